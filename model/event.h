@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "model/bytes.h"
+#include "model/calendar.h"
+#include "model/schema.h"
+
+namespace tailrace {
+
+// The numbers are stored.
+enum class Label : std::uint8_t { kIdentical = 0, kChanged = 1, kNew = 2, kDeleted = 3 };
+
+constexpr std::array kLabels = {Label::kIdentical, Label::kChanged, Label::kNew, Label::kDeleted};
+
+[[nodiscard]] std::string_view label_name(Label label);
+
+class LabelCounts {
+ public:
+  std::uint64_t& operator[](Label label) { return counts_[static_cast<std::size_t>(label)]; }
+  std::uint64_t operator[](Label label) const { return counts_[static_cast<std::size_t>(label)]; }
+
+ private:
+  std::array<std::uint64_t, kLabels.size()> counts_{};
+};
+
+// Where a run of rows came from: one source transaction, one poll, or one chunk of a scan.
+struct Origin {
+  Instant time = 0;           // The commit's time if the source tells it, else when the rows were read.
+  std::string_view position;  // In the source's log; empty outside log capture.
+  std::string_view tx;        // Empty outside log capture.
+  bool scan = false;
+
+  void encode(std::string& out) const;
+  static Origin decode(ByteReader& in);
+};
+
+// Events of one source are numbered from 1.
+using Seq = std::uint64_t;
+
+// A labelled change. It borrows its bytes; an image that is absent is empty.
+struct Event {
+  Seq seq = 0;
+  Label label = Label::kNew;
+  SchemaId schema = 0;
+  std::string_view key;
+  std::string_view before;
+  std::string_view after;
+  Origin origin;
+};
+
+// A place in the history of one state folder. Sinks and sources keep one, so that a folder that was
+// lost, swapped or restored is noticed.
+struct Mark {
+  std::string stream;
+  std::string epoch;
+  Seq seq = 0;
+
+  bool operator==(const Mark&) const = default;
+};
+
+}  // namespace tailrace

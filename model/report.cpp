@@ -1,0 +1,93 @@
+#include "model/report.h"
+
+#include <bit>
+
+namespace tailrace {
+
+void ReportBatch::start(ReportKind kind, SchemaId schema) {
+  put_byte(bytes_, static_cast<unsigned>(kind));
+  put_varint(bytes_, schema);
+  ++count_;
+  if (Report{.kind = kind}.is_table_wide()) joinable_ = false;
+}
+
+void ReportBatch::origin(const Origin& origin) {
+  start(ReportKind::kOrigin, 0);
+  origin.encode(bytes_);
+  if (origin.scan) joinable_ = false;
+}
+
+void ReportBatch::row(SchemaId schema, std::string_view key, std::string_view row, std::string_view old_key,
+                      bool partial) {
+  start(partial ? ReportKind::kPartialRow : ReportKind::kRow, schema);
+  put_string(bytes_, key);
+  put_string(bytes_, row);
+  put_string(bytes_, old_key);
+}
+
+void ReportBatch::gone(SchemaId schema, std::string_view key) {
+  start(ReportKind::kGone, schema);
+  put_string(bytes_, key);
+}
+
+void ReportBatch::truncate(SchemaId schema) { start(ReportKind::kTruncate, schema); }
+
+void ReportBatch::scan_begin(SchemaId schema) { start(ReportKind::kScanBegin, schema); }
+
+void ReportBatch::scan_end(SchemaId schema, float max_deletes) {
+  start(ReportKind::kScanEnd, schema);
+  put_fixed(bytes_, std::bit_cast<std::uint32_t>(max_deletes));
+}
+
+void ReportBatch::note(std::string_view name, std::string_view value) {
+  start(ReportKind::kNote, 0);
+  put_string(bytes_, name);
+  put_string(bytes_, value);
+}
+
+void ReportBatch::append(const ReportBatch& next) {
+  bytes_ += next.bytes_;
+  count_ += next.count_;
+  open_ = next.open_;
+  joinable_ = joinable_ && next.joinable_;
+}
+
+Reports Reports::decode(std::string_view bytes) {
+  Reports reports;
+  reports.origins.emplace_back();  // Notes need no origin before them.
+  for (ByteReader in(bytes); !in.done();) {
+    Report report{.kind = static_cast<ReportKind>(in.byte()),
+                  .schema = in.varint<SchemaId>(),
+                  .origin = static_cast<std::uint32_t>(reports.origins.size() - 1)};
+    switch (report.kind) {
+      case ReportKind::kOrigin:
+        reports.origins.push_back(Origin::decode(in));
+        continue;
+      case ReportKind::kRow:
+      case ReportKind::kPartialRow:
+        report.key = in.string();
+        report.row = in.string();
+        report.old_key = in.string();
+        break;
+      case ReportKind::kGone:
+        report.key = in.string();
+        break;
+      case ReportKind::kScanEnd:
+        report.max_deletes = std::bit_cast<float>(in.fixed<std::uint32_t>());
+        break;
+      case ReportKind::kNote:
+        report.key = in.string();
+        report.row = in.string();
+        break;
+      case ReportKind::kTruncate:
+      case ReportKind::kScanBegin:
+        break;
+      default:
+        ByteReader::fail();
+    }
+    reports.items.push_back(report);
+  }
+  return reports;
+}
+
+}  // namespace tailrace

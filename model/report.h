@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/event.h"
+
+namespace tailrace {
+
+// What capture tells the merge stage. The numbers are stored in spools.
+enum class ReportKind : std::uint8_t {
+  kOrigin = 0,
+  kRow = 1,         // `key` now holds `row`. If `old_key` is set, the row moved from there.
+  kPartialRow = 2,  // The same, with Kind::kUnchanged for values that the source's log left out.
+  kGone = 3,        // `key` holds no row.
+  kTruncate = 4,    // No key holds a row.
+  kScanBegin = 5,
+  kScanEnd = 6,  // Keys that were not reported since kScanBegin hold no row.
+  kNote = 7,     // Capture's own state: stores `row` under the name `key`, in the same checkpoint.
+};
+
+struct Report {
+  ReportKind kind = ReportKind::kRow;
+  SchemaId schema = 0;
+  std::uint32_t origin = 0;  // Index into Reports::origins.
+  float max_deletes = 0;     // For kScanEnd: the share of the table that it may delete.
+  std::string_view key;
+  std::string_view row;
+  std::string_view old_key;
+
+  [[nodiscard]] bool is_table_wide() const {
+    return kind >= ReportKind::kTruncate && kind <= ReportKind::kScanEnd;
+  }
+};
+
+// A decoded batch. It borrows the batch's bytes.
+struct Reports {
+  std::vector<Origin> origins;
+  std::vector<Report> items;
+
+  static Reports decode(std::string_view bytes);
+};
+
+// Reports in source order, in one buffer. Rows belong to the last origin before them.
+class ReportBatch {
+ public:
+  void origin(const Origin& origin);
+  void row(SchemaId schema, std::string_view key, std::string_view row, std::string_view old_key = {},
+           bool partial = false);
+  void gone(SchemaId schema, std::string_view key);
+  void truncate(SchemaId schema);
+  void scan_begin(SchemaId schema);
+  void scan_end(SchemaId schema, float max_deletes);
+  void note(std::string_view name, std::string_view value);
+
+  // Says that the last transaction goes on in the next batch.
+  void leave_open() { open_ = true; }
+  [[nodiscard]] bool is_open() const { return open_; }
+
+  // Whether labelling it together with its neighbours saves work.
+  [[nodiscard]] bool is_joinable() const { return joinable_ && !open_; }
+  void append(const ReportBatch& next);
+
+  [[nodiscard]] bool empty() const { return bytes_.empty(); }
+  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  // Stands for the memory that labelling takes; limits on batches are in this unit.
+  [[nodiscard]] std::size_t weight() const { return bytes_.size() + (count_ * kWeightPerReport); }
+
+ private:
+  static constexpr std::size_t kWeightPerReport = 64;
+
+  void start(ReportKind kind, SchemaId schema);
+
+  std::string bytes_;
+  std::size_t count_ = 0;
+  bool open_ = false;
+  bool joinable_ = true;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/bytes.h"
+#include "model/value.h"
+
+// A row is its encoded values, one after another; a key is a row of the key columns.
+//
+// The encoding is canonical, so rows are equal exactly when their bytes are. Integers, dates and times
+// sort as bytes in their natural order. docs/formats.md has the layout.
+namespace tailrace {
+
+void put_value(std::string& row, const Value& value);
+
+class RowReader {
+ public:
+  explicit RowReader(std::string_view row) : bytes_(row) {}
+
+  [[nodiscard]] bool done() const { return bytes_.done(); }
+  Value next();
+  // The next value, still encoded.
+  std::string_view next_encoded();
+
+ private:
+  ByteReader bytes_;
+};
+
+// Replaces `cells` with the encoded values of `row`.
+void split_row(std::string_view row, std::vector<std::string_view>& cells);
+
+// Appends the values at `positions` of `row` to `out`, in the order of `positions`.
+void project_row(std::string_view row, std::span<const std::size_t> positions, std::string& out);
+
+[[nodiscard]] bool row_has(std::string_view row, Kind kind);
+
+// Orders as the bytes do, as far as the first eight go. Sorting by it first saves most comparisons.
+[[nodiscard]] std::uint64_t sort_prefix(std::string_view key);
+
+}  // namespace tailrace

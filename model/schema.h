@@ -1,0 +1,70 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/value.h"
+
+namespace tailrace {
+
+struct TableName {
+  std::string space;  // The SQL schema. Empty where the engine has none, or for a target's default one.
+  std::string table;
+
+  [[nodiscard]] std::string text() const { return space.empty() ? table : space + "." + table; }
+  bool operator==(const TableName&) const = default;
+  bool operator<(const TableName& other) const {
+    return space != other.space ? space < other.space : table < other.table;
+  }
+};
+
+struct Type {
+  Kind kind = Kind::kOther;
+  std::string declared;  // As the source's engine spells it.
+  std::string builtin;   // What stands in for a user-defined type on a server that lacks it.
+
+  bool operator==(const Type&) const = default;
+};
+
+struct Column {
+  std::uint32_t id = 0;  // Stays the same through all versions of its table's schema.
+  std::string name;
+  Type type;
+
+  bool operator==(const Column&) const = default;
+};
+
+using SchemaId = std::uint32_t;
+using TableId = std::uint32_t;
+
+// One version of what is kept of a source table. It never changes once it is stored.
+struct Schema {
+  SchemaId id = 0;
+  TableId table_id = 0;
+  std::string engine;
+  TableName name;
+  bool in_default_space = true;
+  std::vector<Column> columns;
+  std::vector<std::size_t> key;       // Positions in `columns`.
+  std::vector<std::size_t> compared;  // The positions that tell identical from changed, ascending.
+  bool fingerprints = false;          // Whether the row index holds hashes in place of rows.
+
+  [[nodiscard]] bool is_key(std::size_t position) const;
+  [[nodiscard]] std::vector<std::string> column_names() const;
+  [[nodiscard]] std::vector<std::string> key_names() const;
+  // For messages: `id = 7, region = 'eu'`.
+  [[nodiscard]] std::string describe_key(std::string_view encoded_key) const;
+
+  [[nodiscard]] std::string encode() const;
+  static Schema decode(std::string_view bytes);
+
+  bool operator==(const Schema&) const = default;
+};
+
+using SchemaPtr = std::shared_ptr<const Schema>;
+
+}  // namespace tailrace

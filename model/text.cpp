@@ -1,0 +1,146 @@
+#include "model/text.h"
+
+#include <fmt/format.h>
+#include <utf8.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <iterator>
+#include <random>
+
+#include "model/bytes.h"
+#include "model/calendar.h"
+
+namespace tailrace {
+namespace {
+
+void put_float(std::string& out, const Value& value) {
+  const double real = value.real();
+  if (std::isnan(real)) {
+    out += "NaN";
+  } else if (std::isinf(real)) {
+    out += real > 0 ? "Infinity" : "-Infinity";
+  } else if (value.kind == Kind::kFloat32) {
+    fmt::format_to(std::back_inserter(out), "{}", static_cast<float>(real));
+  } else {
+    fmt::format_to(std::back_inserter(out), "{}", real);
+  }
+}
+
+void put_uuid(std::string& out, std::string_view bytes) {
+  std::string digits = to_hex(bytes);
+  for (const std::size_t at : {20U, 16U, 12U, 8U}) digits.insert(at, 1, '-');
+  out += digits;
+}
+
+}  // namespace
+
+void put_text(std::string& out, const Value& value) {
+  switch (value.kind) {
+    case Kind::kNull:
+    case Kind::kUnchanged:
+      out += "NULL";
+      break;
+    case Kind::kBool:
+      out += value.number != 0 ? "true" : "false";
+      break;
+    case Kind::kInt:
+      out += fmt::format_int(value.number).c_str();
+      break;
+    case Kind::kUnsigned:
+      out += fmt::format_int(static_cast<std::uint64_t>(value.number)).c_str();
+      break;
+    case Kind::kFloat32:
+    case Kind::kFloat64:
+      put_float(out, value);
+      break;
+    case Kind::kDate:
+    case Kind::kTime:
+    case Kind::kTimestamp:
+    case Kind::kTimestampTz:
+      put_temporal(out, value, 'T');
+      break;
+    case Kind::kBytes:
+      out.append("\\x").append(to_hex(value.bytes));
+      break;
+    case Kind::kUuid:
+      put_uuid(out, value.bytes);
+      break;
+    case Kind::kDecimal:
+    case Kind::kText:
+    case Kind::kJson:
+    case Kind::kOther:
+      out += value.bytes;
+      break;
+  }
+}
+
+std::string to_text(const Value& value) {
+  std::string text;
+  put_text(text, value);
+  return text;
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string digits;
+  digits.reserve(2 * bytes.size());
+  for (const char byte : bytes) {
+    digits += kDigits[static_cast<std::uint8_t>(byte) >> 4U];
+    digits += kDigits[static_cast<std::uint8_t>(byte) & 15U];
+  }
+  return digits;
+}
+
+std::optional<std::string> from_hex(std::string_view digits) {
+  std::string bytes;
+  while (!digits.empty()) {
+    if (digits[0] == '-') digits.remove_prefix(1);
+    const std::string_view pair = digits.substr(0, 2);
+    unsigned byte = 0;
+    if (pair.size() < 2 || std::from_chars(pair.begin(), pair.end(), byte, 16).ptr != pair.end()) {
+      return std::nullopt;
+    }
+    put_byte(bytes, byte);
+    digits.remove_prefix(2);
+  }
+  return bytes;
+}
+
+bool is_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
+
+std::string lower_case(std::string_view ascii) {
+  std::string lower(ascii);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char each) { return std::tolower(each); });
+  return lower;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  return fmt::to_string(fmt::join(parts, separator));
+}
+
+std::string enclose(std::string_view text, char mark) {
+  std::string quoted(1, mark);
+  for (const char each : text) quoted.append(each == mark ? 2 : 1, each);
+  return quoted + mark;
+}
+
+std::array<char, 16> fingerprint(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  std::array<char, 16> result{};
+  store_fixed(result.data(), hash.high64);
+  store_fixed(&result[8], hash.low64);
+  return result;
+}
+
+std::string digest(std::string_view bytes, std::size_t digits) {
+  const std::array<char, 16> hash = fingerprint(bytes);
+  return to_hex({hash.data(), hash.size()}).substr(0, digits);
+}
+
+std::string random_id() {
+  std::random_device entropy;
+  return fmt::format("{:08x}{:08x}", entropy(), entropy());
+}
+
+}  // namespace tailrace

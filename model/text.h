@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/value.h"
+
+namespace tailrace {
+
+// Appends the one text form of `value`, from which it can be read back exactly. Bytes are "\x" and hex.
+void put_text(std::string& out, const Value& value);
+[[nodiscard]] std::string to_text(const Value& value);
+
+[[nodiscard]] std::string to_hex(std::string_view bytes);
+// Dashes between bytes are skipped, as in a UUID.
+[[nodiscard]] std::optional<std::string> from_hex(std::string_view digits);
+
+// The number that is all of `text`.
+template <typename T>
+[[nodiscard]] std::optional<T> parse_number(std::string_view text) {
+  T number{};
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
+  if (problem != std::errc() || end != text.end()) return std::nullopt;
+  return number;
+}
+
+[[nodiscard]] bool is_utf8(std::string_view text);
+[[nodiscard]] std::string lower_case(std::string_view ascii);
+[[nodiscard]] std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+// `text` between two `mark`s, with each inner one doubled, as SQL quotes names and strings.
+[[nodiscard]] std::string enclose(std::string_view text, char mark);
+
+// 128 bits that tell contents apart.
+[[nodiscard]] std::array<char, 16> fingerprint(std::string_view bytes);
+// The fingerprint's first `digits` hex digits.
+[[nodiscard]] std::string digest(std::string_view bytes, std::size_t digits = 32);
+// 16 random hex digits.
+[[nodiscard]] std::string random_id();
+
+}  // namespace tailrace
