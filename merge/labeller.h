@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "merge/workspace.h"
+
+namespace tailrace::merge {
+
+// Reads a row from the source, as of the transaction in `origin` or later. Nothing if the row is gone.
+using Reread =
+    std::function<std::optional<std::string>(const Schema&, std::string_view key, const Origin& origin)>;
+
+// Turns reports about single keys into events, by comparing them with the row index.
+class Labeller {
+ public:
+  Labeller(const stream::Stream& stream, const Reread& reread, stream::Checkpoint& checkpoint)
+      : stream_(stream), reread_(reread), checkpoint_(checkpoint) {}
+
+  // Labels from the front of `run` until about `max_bytes` are in use, and returns how many reports that
+  // took: at least one. `run` holds no table-wide report. Call it once.
+  std::size_t label(std::span<const Report> run, std::span<const Origin> origins, std::size_t max_bytes);
+
+ private:
+  using Slot = Workspace::Slot;
+
+  void apply(std::size_t at, const Report& report, const Origin& origin);
+  void put(Slot& slot, const Schema& schema, const Origin& origin, std::string_view row);
+  void erase(Slot& slot, const Schema& schema, const Origin& origin);
+  std::optional<std::string_view> complete(const Schema& schema, const Report& report, const Origin& origin,
+                                           const stream::Entry& previous);
+  std::optional<std::string> reread(const Schema& schema, std::string_view key, const Origin& origin);
+
+  const stream::Stream& stream_;
+  const Reread& reread_;
+  stream::Checkpoint& checkpoint_;
+  std::unique_ptr<Workspace> workspace_;
+  std::size_t completed_bytes_ = 0;
+  std::string scratch_;
+  std::string old_scratch_;
+  std::vector<std::string_view> cells_;
+  std::vector<std::string_view> donor_cells_;
+};
+
+}  // namespace tailrace::merge

@@ -1,0 +1,105 @@
+#include "merge/workspace.h"
+
+#include <algorithm>
+
+#include "model/row.h"
+
+namespace tailrace::merge {
+
+void Workspace::assign_slots(const stream::Catalog& catalog, std::span<const Report> reports) {
+  struct Use {
+    std::uint64_t prefix;
+    const Schema* schema;
+    TableId table;
+    std::uint32_t place;
+  };
+  std::vector<Use> uses;
+  uses.reserve(reports.size());
+  const Schema* schema = nullptr;
+  for (std::uint32_t at = 0; at < reports.size(); ++at) {
+    const Report& report = reports[at];
+    if (report.kind == ReportKind::kNote) continue;
+    if (schema == nullptr || schema->id != report.schema) schema = &catalog.schema(report.schema);
+    uses.push_back({sort_prefix(report.key), schema, schema->table_id, 2 * at});
+    if (!report.old_key.empty())
+      uses.push_back({sort_prefix(report.old_key), schema, schema->table_id, (2 * at) + 1});
+  }
+  const auto key_of = [&](const Use& use) {
+    return use.place % 2 == 0 ? reports[use.place / 2].key : reports[use.place / 2].old_key;
+  };
+  std::ranges::sort(uses, [&](const Use& a, const Use& b) {
+    if (a.table != b.table) return a.table < b.table;
+    return a.prefix != b.prefix ? a.prefix < b.prefix : key_of(a) < key_of(b);
+  });
+
+  places_.resize(2 * reports.size());
+  slots_.reserve(uses.size());
+  for (const Use& use : uses) {
+    if (slots_.empty() || slots_.back().schema->table_id != use.table || slots_.back().key != key_of(use)) {
+      slots_.push_back({.schema = use.schema, .key = key_of(use)});
+    }
+    places_[use.place] = static_cast<std::uint32_t>(slots_.size() - 1);
+  }
+}
+
+std::size_t Workspace::table_end(std::size_t first) const {
+  std::size_t end = first;
+  while (end < slots_.size() && slots_[end].schema->table_id == slots_[first].schema->table_id) ++end;
+  return end;
+}
+
+bool Workspace::load(const stream::Stream& stream, std::span<const Report> reports, bool dense,
+                     std::size_t max_bytes) {
+  assign_slots(stream.catalog(), reports);
+  std::size_t bytes = 0;
+  std::vector<std::string_view> keys;
+  std::vector<bool> gaps;
+  for (std::size_t first = 0; first < slots_.size() && bytes <= max_bytes; first += keys.size()) {
+    const std::span<Slot> slots = std::span(slots_).subspan(first, table_end(first) - first);
+    keys.clear();
+    for (const Slot& slot : slots) keys.push_back(slot.key);
+    const auto found = [&](std::size_t at, const stream::Entry& entry) {
+      slots[at].entry = {.form = entry.form, .schema = entry.schema, .bytes = keep(entry.bytes)};
+      bytes += entry.bytes.size();
+      return bytes <= max_bytes;
+    };
+    if (dense) {
+      stream.index().find_run(slots[0].schema->table_id, keys, found, gaps);
+      for (std::size_t at = 0; at < slots.size(); ++at) slots[at].gap_before = gaps[at];
+    } else {
+      stream.index().find(slots[0].schema->table_id, keys, found);
+    }
+  }
+  return bytes <= max_bytes;
+}
+
+std::string_view Workspace::keep(std::string_view bytes) {
+  char* const copy = static_cast<char*>(arena_.allocate(bytes.size(), 1));
+  std::ranges::copy(bytes, copy);
+  return {copy, bytes.size()};
+}
+
+void Workspace::store(stream::Checkpoint& checkpoint) const {
+  for (std::size_t first = 0; first < slots_.size();) {
+    const std::span<const Slot> slots = std::span(slots_).subspan(first, table_end(first) - first);
+    const TableId table = slots[0].schema->table_id;
+    for (const Slot& slot : slots) {
+      if (slot.dirty) stream::RowIndex::put(checkpoint.batch(), table, slot.key, slot.entry);
+    }
+    const stream::TableState& state = checkpoint.table(table);
+    if (state.scan == stream::Scan::kAgain) mark_seen(checkpoint, {table, state.scans_begun}, slots);
+    first += slots.size();
+  }
+}
+
+void Workspace::mark_seen(stream::Checkpoint& checkpoint, stream::ScanId scan, std::span<const Slot> slots) {
+  for (std::size_t first = 0; first < slots.size(); ++first) {
+    if (!slots[first].reported) continue;
+    std::size_t last = first;
+    while (last + 1 < slots.size() && slots[last + 1].reported && !slots[last + 1].gap_before) ++last;
+    stream::RowIndex::mark_seen(checkpoint.batch(), scan, slots[first].key, slots[last].key);
+    first = last;
+  }
+}
+
+}  // namespace tailrace::merge

@@ -1,0 +1,102 @@
+#include "stream/catalog.h"
+
+#include <utility>
+
+namespace tailrace::stream {
+namespace {
+
+constexpr std::string_view kSchemaPrefix = "schema/";
+constexpr std::string_view kTablePrefix = "table/";
+
+std::string numbered(std::string_view prefix, std::uint32_t id) {
+  std::string key(prefix);
+  put_fixed(key, id);
+  return key;
+}
+
+TableState decode_state(std::string_view bytes) {
+  ByteReader in(bytes);
+  TableState state;
+  for (const Label label : kLabels) state.counts[label] = in.varint();
+  state.first_seq = in.varint();
+  state.scan = static_cast<Scan>(in.byte());
+  state.scans_begun = in.varint();
+  state.held_deletes = in.varint();
+  state.missed_rows = in.byte() != 0;
+  return state;
+}
+
+}  // namespace
+
+Catalog::Catalog(Store& store) : store_(store) {
+  for (auto cursor = store.with_prefix(Family::kMeta, kSchemaPrefix); cursor.valid(); cursor.next()) {
+    remember(Schema::decode(cursor.value()));
+  }
+  for (auto cursor = store.with_prefix(Family::kMeta, kTablePrefix); cursor.valid(); cursor.next()) {
+    tables_[ByteReader(cursor.key().substr(kTablePrefix.size())).fixed<TableId>()] =
+        decode_state(cursor.value());
+  }
+}
+
+SchemaPtr Catalog::remember(Schema schema) {
+  if (schema.id != schemas_.size() + 1) ByteReader::fail();
+  const SchemaPtr& stored = schemas_.emplace_back(std::make_shared<const Schema>(std::move(schema)));
+  return newest_[stored->name] = stored;
+}
+
+SchemaPtr Catalog::add(Schema schema) {
+  const std::scoped_lock lock(mutex_);
+  schema.id = static_cast<SchemaId>(schemas_.size() + 1);
+  if (schema.table_id == 0) schema.table_id = schema.id;
+  store_.write(Family::kMeta, numbered(kSchemaPrefix, schema.id), schema.encode());
+  return remember(std::move(schema));
+}
+
+const Schema& Catalog::schema(SchemaId id) const {
+  const std::scoped_lock lock(mutex_);
+  if (id == 0 || id > schemas_.size()) ByteReader::fail();
+  return *schemas_[id - 1];
+}
+
+SchemaId Catalog::last_id() const {
+  const std::scoped_lock lock(mutex_);
+  return static_cast<SchemaId>(schemas_.size());
+}
+
+SchemaPtr Catalog::newest(const TableName& name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = newest_.find(name);
+  return found == newest_.end() ? nullptr : found->second;
+}
+
+std::vector<SchemaPtr> Catalog::newest() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<SchemaPtr> schemas;
+  schemas.reserve(newest_.size());
+  for (const auto& [name, schema] : newest_) schemas.push_back(schema);
+  return schemas;
+}
+
+TableState Catalog::table(TableId id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = tables_.find(id);
+  return found == tables_.end() ? TableState{} : found->second;
+}
+
+void Catalog::stage(Store::Batch& batch, TableId id, const TableState& state) {
+  std::string out;
+  for (const Label label : kLabels) put_varint(out, state.counts[label]);
+  put_varint(out, state.first_seq);
+  put_byte(out, static_cast<unsigned>(state.scan));
+  put_varint(out, state.scans_begun);
+  put_varint(out, state.held_deletes);
+  put_byte(out, state.missed_rows ? 1 : 0);
+  batch.put(Family::kMeta, numbered(kTablePrefix, id), out);
+}
+
+void Catalog::publish(const std::map<TableId, TableState>& states) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, state] : states) tables_[id] = state;
+}
+
+}  // namespace tailrace::stream

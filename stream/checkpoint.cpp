@@ -1,0 +1,51 @@
+#include "stream/checkpoint.h"
+
+namespace tailrace::stream {
+namespace {
+
+constexpr std::size_t kSegmentBytes = std::size_t{256} * 1024;
+
+}  // namespace
+
+Checkpoint::Checkpoint(Stream& stream, Instant now)
+    : stream_(stream), now_(now), batch_(stream.store_), head_(stream.log_.head()) {}
+
+void Checkpoint::add(const Schema& schema, const Origin& origin, const Event& event) {
+  TableState& state = table(schema.table_id);
+  ++state.counts[event.label];
+  if (event.label == Label::kIdentical) return;
+  if (segment_.body().size() >= kSegmentBytes) close_segment(false);
+  segment_.add(origin, event);
+  ++head_.last;
+  if (state.first_seq == 0) state.first_seq = head_.last;
+}
+
+TableState& Checkpoint::table(TableId id) {
+  const auto [place, added] = tables_.try_emplace(id);
+  if (added) place->second = stream_.catalog_.table(id);
+  return place->second;
+}
+
+void Checkpoint::note(std::string_view name, std::string_view value) {
+  batch_.put(Family::kMeta, Stream::note_key(name), value);
+}
+
+void Checkpoint::close_segment(bool whole) {
+  if (segment_.count() == 0) return;
+  const std::string header = segment_.header(head_.last - segment_.count() + 1, now_, whole);
+  batch_.put(Family::kLog, Log::segment_key(head_.last), header, segment_.body());
+  head_.bytes += header.size() + segment_.body().size();
+  segment_.clear();
+}
+
+void Checkpoint::commit(bool whole) {
+  close_segment(whole);
+  if (whole) head_.whole = head_.last;
+  Log::stage(batch_, head_);
+  for (const auto& [id, state] : tables_) Catalog::stage(batch_, id, state);
+  stream_.store_.write(batch_);
+  stream_.catalog_.publish(tables_);
+  stream_.log_.publish(head_);
+}
+
+}  // namespace tailrace::stream

@@ -1,0 +1,64 @@
+#include "stream/segment.h"
+
+#include <utility>
+
+namespace tailrace::stream {
+namespace {
+
+constexpr std::size_t kHeaderBytes = 8 + 4 + 8 + 1;
+constexpr unsigned kOriginFollows = 0x80;  // Added to an event's label.
+
+}  // namespace
+
+Segment::Segment(std::string bytes) : bytes_(std::move(bytes)) {
+  ByteReader in(bytes_);
+  first_seq_ = in.fixed<Seq>();
+  count_ = in.fixed<std::uint32_t>();
+  stored_at_ = in.fixed<Instant>();
+  ends_whole_ = in.byte() != 0;
+}
+
+Segment::Reader::Reader(const Segment& segment)
+    : in_(std::string_view(segment.bytes_).substr(kHeaderBytes)), event_{.seq = segment.first_seq_ - 1} {}
+
+const Event* Segment::Reader::next() {
+  if (in_.done()) return nullptr;
+  const unsigned head = in_.byte();
+  if ((head & ~kOriginFollows) >= kLabels.size()) ByteReader::fail();
+  if ((head & kOriginFollows) != 0) event_.origin = Origin::decode(in_);
+  ++event_.seq;
+  event_.label = static_cast<Label>(head & ~kOriginFollows);
+  event_.schema = in_.varint<SchemaId>();
+  event_.key = in_.string();
+  event_.before = in_.string();
+  event_.after = in_.string();
+  return &event_;
+}
+
+void SegmentBuilder::add(const Origin& origin, const Event& event) {
+  const bool new_origin = std::exchange(origin_, &origin) != &origin;
+  put_byte(body_, static_cast<unsigned>(event.label) | (new_origin ? kOriginFollows : 0));
+  if (new_origin) origin.encode(body_);
+  put_varint(body_, event.schema);
+  put_string(body_, event.key);
+  put_string(body_, event.before);
+  put_string(body_, event.after);
+  ++count_;
+}
+
+std::string SegmentBuilder::header(Seq first_seq, Instant stored_at, bool ends_whole) const {
+  std::string out;
+  put_fixed(out, first_seq);
+  put_fixed(out, count_);
+  put_fixed(out, stored_at);
+  put_byte(out, ends_whole ? 1 : 0);
+  return out;
+}
+
+void SegmentBuilder::clear() {
+  body_.clear();
+  count_ = 0;
+  origin_ = nullptr;
+}
+
+}  // namespace tailrace::stream

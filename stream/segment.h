@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/event.h"
+
+namespace tailrace::stream {
+
+// A run of events with consecutive numbers: the unit in which the log is stored, read and trimmed.
+class Segment {
+ public:
+  explicit Segment(std::string bytes);
+
+  [[nodiscard]] Seq first_seq() const { return first_seq_; }
+  [[nodiscard]] Seq last_seq() const { return first_seq_ + count_ - 1; }
+  [[nodiscard]] Instant stored_at() const { return stored_at_; }
+  // If true, the last event ends a source transaction.
+  [[nodiscard]] bool ends_whole() const { return ends_whole_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_.size(); }
+
+  // Events borrow from the segment.
+  class Reader {
+   public:
+    explicit Reader(const Segment& segment);
+    // Null at the end. The event lasts until the next call.
+    const Event* next();
+
+   private:
+    ByteReader in_;
+    Event event_;
+  };
+
+ private:
+  std::string bytes_;
+  Seq first_seq_;
+  std::uint32_t count_;
+  Instant stored_at_;
+  bool ends_whole_;
+};
+
+class SegmentBuilder {
+ public:
+  // Successive events share an origin if they pass the same object. `event.seq` is ignored.
+  void add(const Origin& origin, const Event& event);
+
+  [[nodiscard]] std::uint32_t count() const { return count_; }
+  [[nodiscard]] std::string_view body() const { return body_; }
+  // What stands before the body in a stored segment.
+  [[nodiscard]] std::string header(Seq first_seq, Instant stored_at, bool ends_whole) const;
+  void clear();
+
+ private:
+  std::string body_;
+  std::uint32_t count_ = 0;
+  const Origin* origin_ = nullptr;
+};
+
+}  // namespace tailrace::stream

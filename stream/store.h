@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tailrace::stream {
+
+// Key spaces, each tuned for its own pattern of use.
+enum class Family : std::uint8_t { kMeta, kLog, kIndex, kSeen, kSpool };
+
+enum class Access : std::uint8_t {
+  kWrite,  // One process at a time.
+  kRead,   // Sees the store as it was when opened, and takes no lock.
+};
+
+// One RocksDB database. Any thread may call; failures throw Error.
+class Store {
+  struct Engine;
+
+ public:
+  // Changes that reach the disk together or not at all.
+  class Batch {
+   public:
+    explicit Batch(const Store& store);
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
+    ~Batch();
+
+    // The value is `head` followed by `tail`.
+    void put(Family family, std::string_view key, std::string_view head, std::string_view tail = {});
+    void erase(Family family, std::string_view key);
+    // Erases the stored keys that start with `prefix`.
+    void erase_prefix(Family family, std::string_view prefix);
+    [[nodiscard]] std::size_t bytes() const;
+
+   private:
+    friend class Store;
+    struct Changes;
+    const Store& store_;
+    std::unique_ptr<Changes> changes_;
+  };
+
+  // Walks the keys in [first, limit) in order. What it returns lasts until it moves.
+  class Cursor {
+   public:
+    Cursor(const Store& store, Family family, std::string_view first, std::string limit);
+    Cursor(const Cursor&) = delete;
+    Cursor& operator=(const Cursor&) = delete;
+    ~Cursor();
+
+    [[nodiscard]] bool valid() const;
+    [[nodiscard]] std::string_view key() const;
+    [[nodiscard]] std::string_view value() const;
+    void next();
+    void seek(std::string_view key);
+
+   private:
+    struct Position;
+    std::unique_ptr<Position> position_;
+  };
+
+  Store(const std::filesystem::path& folder, Access access);
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store();
+
+  [[nodiscard]] std::optional<std::string> get(Family family, std::string_view key) const;
+
+  // Calls `found` with the position and value of each stored one of the sorted `keys`, until it says false.
+  using Found = std::function<bool(std::size_t, std::string_view)>;
+  void get_sorted(Family family, std::span<const std::string_view> keys, const Found& found) const;
+
+  [[nodiscard]] Cursor with_prefix(Family family, std::string_view prefix) const;
+
+  // Durable on return. No reader sees the changes before that.
+  void write(Batch& batch);
+  void write(Family family, std::string_view key, std::string_view value);
+  // Durable with the next write(), and never after a later change.
+  void write_unsynced(Batch& batch);
+
+  // Frees the files that hold only keys below `limit`. Other such keys stay for now.
+  void drop_files_below(Family family, std::string_view limit);
+
+ private:
+  std::unique_ptr<Engine> engine_;
+};
+
+// The first key past all that start with `prefix`.
+[[nodiscard]] std::string prefix_end(std::string_view prefix);
+
+}  // namespace tailrace::stream

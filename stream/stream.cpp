@@ -1,0 +1,76 @@
+#include "stream/stream.h"
+
+#include <fmt/core.h>
+
+#include "model/error.h"
+#include "model/text.h"
+
+namespace tailrace::stream {
+namespace {
+
+constexpr std::string_view kFormatKey = "format";
+constexpr std::string_view kIdKey = "id";
+constexpr std::string_view kEpochKey = "epoch";
+
+std::string epoch_end_key(std::string_view epoch) { return fmt::format("epoch/{}", epoch); }
+
+}  // namespace
+
+Stream::Stream(const std::filesystem::path& folder, Access access)
+    : store_(folder, access),
+      catalog_(with_known_format(store_, folder)),
+      log_(store_),
+      index_(store_),
+      spool_(store_),
+      id_(store_.get(Family::kMeta, kIdKey).value_or(random_id())),
+      epoch_(store_.get(Family::kMeta, kEpochKey).value_or("")) {
+  if (access == Access::kWrite) begin_epoch();
+}
+
+Store& Stream::with_known_format(Store& store, const std::filesystem::path& folder) {
+  const std::optional<std::string> format = store.get(Family::kMeta, kFormatKey);
+  if (!format || parse_number<int>(*format) == kFormatVersion) return store;
+  throw Error(Fault::kNeedsPerson,
+              fmt::format("state folder {} has format {}, but this version knows format {}", folder.string(),
+                          *format, kFormatVersion),
+              "run the Tailrace version that wrote it, or a newer one");
+}
+
+void Stream::begin_epoch() {
+  Store::Batch batch(store_);
+  if (!epoch_.empty()) batch.put(Family::kMeta, epoch_end_key(epoch_), std::to_string(log_.head().whole));
+  epoch_ = random_id();
+  batch.put(Family::kMeta, kFormatKey, std::to_string(kFormatVersion));
+  batch.put(Family::kMeta, kIdKey, id_);
+  batch.put(Family::kMeta, kEpochKey, epoch_);
+  store_.write(batch);
+}
+
+// A restored folder hands out numbers a second time, but under a new epoch. So a mark is ours only if
+// its own epoch got as far here.
+Standing Stream::judge(const Mark& mark) const {
+  if (mark.stream != id_) return Standing::kForeign;
+  const std::optional<Seq> reached =
+      mark.epoch == epoch_
+          ? log_.head().whole
+          : parse_number<Seq>(store_.get(Family::kMeta, epoch_end_key(mark.epoch)).value_or(""));
+  return mark.seq <= reached.value_or(0) ? Standing::kOurs : Standing::kAhead;
+}
+
+std::optional<std::string> Stream::note(std::string_view name) const {
+  return store_.get(Family::kMeta, note_key(name));
+}
+
+void Stream::save_note(std::string_view name, std::string_view value) {
+  store_.write(Family::kMeta, note_key(name), value);
+}
+
+void Stream::drop_rows(TableId table) {
+  Store::Batch batch(store_);
+  RowIndex::erase_table(batch, table);
+  store_.write(batch);
+}
+
+std::string Stream::note_key(std::string_view name) { return fmt::format("note/{}", name); }
+
+}  // namespace tailrace::stream

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/event.h"
+#include "stream/catalog.h"
+#include "stream/log.h"
+#include "stream/row_index.h"
+#include "stream/spool.h"
+#include "stream/store.h"
+
+namespace tailrace::stream {
+
+constexpr int kFormatVersion = 1;
+
+// How a mark that was kept elsewhere relates to this stream.
+enum class Standing : std::uint8_t {
+  kOurs,
+  kForeign,  // Another state folder made it.
+  kAhead,    // It names events that this folder never had: the folder was restored from a backup.
+};
+
+// Everything that is stored for one source. Each part says which threads may use it.
+class Stream {
+ public:
+  // Opening for writing creates the folder if need be, and starts a new epoch.
+  Stream(const std::filesystem::path& folder, Access access);
+
+  [[nodiscard]] Catalog& catalog() { return catalog_; }
+  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] Log& log() { return log_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  [[nodiscard]] const RowIndex& index() const { return index_; }
+  [[nodiscard]] Spool& spool() { return spool_; }
+
+  // Any thread may call the rest.
+  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] Mark mark(Seq seq) const { return {.stream = id_, .epoch = epoch_, .seq = seq}; }
+  [[nodiscard]] Standing judge(const Mark& mark) const;
+
+  // Notes are small named values that other stages keep here. What note() returns is durable.
+  [[nodiscard]] std::optional<std::string> note(std::string_view name) const;
+  void save_note(std::string_view name, std::string_view value);
+
+  // Frees the index entries of a table that will never be reported again.
+  void drop_rows(TableId table);
+
+ private:
+  friend class Checkpoint;
+  static std::string note_key(std::string_view name);
+  static Store& with_known_format(Store& store, const std::filesystem::path& folder);
+  void begin_epoch();
+
+  Store store_;
+  Catalog catalog_;
+  Log log_;
+  RowIndex index_;
+  Spool spool_;
+  std::string id_;
+  std::string epoch_;
+};
+
+}  // namespace tailrace::stream
