@@ -1,0 +1,69 @@
+#include "config/config.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/values.h"
+
+namespace tailrace::config {
+namespace {
+
+bool pattern_names(std::string_view pattern, const TableName& table, bool in_default_space) {
+  if (in_default_space && matches(pattern, table.table)) return true;
+  return pattern.find('.') != std::string_view::npos && matches(pattern, table.text());
+}
+
+// Entries of a higher rank override those of a lower one.
+int rank(const TableEntry* entry) {
+  if (is_wildcard(entry->name)) return 0;
+  return is_wildcard(entry->source) ? 1 : 2;
+}
+
+}  // namespace
+
+bool TableEntry::names(const TableName& table, bool in_default_space) const {
+  const auto skips = [&](const std::string& pattern) {
+    return matches(pattern, table.table) || pattern_names(pattern, table, false);
+  };
+  return pattern_names(name, table, in_default_space) && std::ranges::none_of(options.names("skip"), skips);
+}
+
+std::vector<const TableEntry*> Config::entries(std::string_view source) const {
+  std::vector<const TableEntry*> found;
+  for (const TableEntry& entry : tables) {
+    if (matches(entry.source, source)) found.push_back(&entry);
+  }
+  return found;
+}
+
+std::optional<Options> Config::table_options(std::string_view source, const TableName& table,
+                                             bool in_default_space) const {
+  std::vector<const TableEntry*> found;
+  for (const TableEntry& entry : tables) {
+    if (entry.names(table, in_default_space) && matches(entry.source, source)) found.push_back(&entry);
+  }
+  if (found.empty()) return std::nullopt;
+  std::ranges::stable_sort(found, {}, rank);
+  if (const auto rival = std::ranges::adjacent_find(found, {}, rank); rival != found.end()) {
+    throw rival[1]->options.error(
+        "name", fmt::format("table {} is also selected at {}", table.text(), rival[0]->options.place("name")),
+        "remove one of the entries, or leave the table out of one wildcard with skip");
+  }
+  Options options;
+  for (const TableEntry* entry : found) options.override_with(entry->options);
+  return options;
+}
+
+std::vector<std::string> names_of(const std::vector<Endpoint>& endpoints) {
+  std::vector<std::string> names;
+  names.reserve(endpoints.size());
+  for (const Endpoint& endpoint : endpoints) names.push_back(endpoint.name);
+  return names;
+}
+
+bool goes_to(const Options& table, const Endpoint& sink) {
+  return !table.has("sinks") || std::ranges::count(table.names("sinks"), sink.name) > 0;
+}
+
+}  // namespace tailrace::config

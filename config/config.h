@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/options.h"
+#include "model/schema.h"
+
+namespace tailrace::config {
+
+// A source or a sink.
+struct Endpoint {
+  std::string name;
+  std::string engine;
+  std::string url;             // May hold a password: never print it.
+  std::string password;        // From password_file.
+  std::filesystem::path path;  // For an engine that works on files.
+  Options options;
+};
+
+// One [[tables]] entry. `source` and `name` may be wildcards.
+struct TableEntry {
+  std::string source;
+  std::string name;
+  Options options;
+
+  [[nodiscard]] bool names(const TableName& table, bool in_default_space) const;
+};
+
+struct Config {
+  std::string name;
+  std::filesystem::path state_dir;
+  Duration retain{};
+  std::uint64_t max_bytes = 0;
+  std::vector<Endpoint> sources;
+  std::vector<Endpoint> sinks;
+  std::vector<TableEntry> tables;
+
+  [[nodiscard]] std::vector<const TableEntry*> entries(std::string_view source) const;
+
+  // The options of a table: those of its wildcard, overridden by its own entry. Nothing if the table is
+  // not selected. Throws if entries compete for it.
+  [[nodiscard]] std::optional<Options> table_options(std::string_view source, const TableName& table,
+                                                     bool in_default_space) const;
+};
+
+[[nodiscard]] std::vector<std::string> names_of(const std::vector<Endpoint>& endpoints);
+
+// Whether a table with these options goes to `sink`.
+[[nodiscard]] bool goes_to(const Options& table, const Endpoint& sink);
+
+// A kind of source or sink, as it declares itself.
+struct EngineSpec {
+  std::string_view name;
+  std::vector<std::string_view> schemes;
+  bool is_file = false;  // SCHEME:PATH, as against SCHEME://SERVER.
+  std::vector<OptionSpec> options;
+};
+
+// A capture strategy, as it declares itself.
+struct StrategySpec {
+  std::string_view name;
+  std::vector<std::string_view> engines;
+  std::vector<OptionSpec> options;
+};
+
+// What this build offers. Whatever is not in here is refused.
+struct Vocabulary {
+  std::vector<EngineSpec> sources;
+  std::vector<EngineSpec> sinks;
+  std::vector<StrategySpec> strategies;
+};
+
+enum class Secrets : std::uint8_t {
+  kRead,
+  kSkip,  // URLs and passwords are not looked at, so their variables need not be set.
+};
+
+// Reads and checks the file without connecting anywhere. The Error that it throws lists every problem.
+[[nodiscard]] Config load(const std::filesystem::path& file, const Vocabulary& vocabulary, Secrets secrets);
+
+}  // namespace tailrace::config

@@ -1,0 +1,150 @@
+#include "config/document.h"
+
+#include <fmt/core.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cstring>
+#include <sstream>
+
+#include "config/values.h"
+#include "model/text.h"
+
+namespace tailrace::config {
+namespace {
+
+constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20U;
+// Each dot in a key nests a table, and the TOML library recurses over them without a limit.
+constexpr std::ptrdiff_t kMaxDotsPerLine = 200;
+constexpr int kMaxDepth = 8;
+
+std::string place_of(const std::filesystem::path& file, std::size_t line) {
+  return fmt::format("{}:{}", file.string(), std::max<std::size_t>(line, 1));
+}
+
+void refuse_deep_keys(const std::filesystem::path& file, const std::string& text) {
+  std::istringstream lines(text);
+  std::size_t number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    if (std::ranges::count(line, '.') <= kMaxDotsPerLine) continue;
+    throw Error(Fault::kConfig,
+                fmt::format("{}: more than {} dots in one line", place_of(file, number), kMaxDotsPerLine),
+                "spread a long list over several lines");
+  }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxDepth.
+Node convert(const toml::node& value, std::string_view key, const std::filesystem::path& file, int depth) {
+  Node node{.key = std::string(key), .place = place_of(file, value.source().begin.line)};
+  if (depth > kMaxDepth) {
+    throw Error(Fault::kConfig, fmt::format("{}: nested more than {} levels deep", node.place, kMaxDepth),
+                "see docs/configuration.md for the layout");
+  }
+  if (const toml::table* table = value.as_table()) {
+    for (const auto& [name, child] : *table)
+      node.children.push_back(convert(child, name.str(), file, depth + 1));
+  } else if (const toml::array* list = value.as_array()) {
+    node.shape = Node::Shape::kList;
+    for (const toml::node& child : *list) node.children.push_back(convert(child, key, file, depth + 1));
+  } else {
+    node.shape = value.is_string() ? Node::Shape::kText : Node::Shape::kScalar;
+    node.text = value.is_integer() ? std::to_string(value.value_or(std::int64_t{0})) : value.value_or("");
+  }
+  return node;
+}
+
+Setting read_setting(const OptionSpec& spec, const Node& node) {
+  const auto read_text = [&](const Node& each) {
+    if (each.shape == Node::Shape::kText) return parse_setting(spec, expand_variables(each.text));
+    // A bare number gets the hint about units.
+    if (spec.type >= OptionType::kDuration && !each.text.empty()) return parse_setting(spec, each.text);
+    throw Error(Fault::kConfig, fmt::format("{} has the wrong kind of value", spec.name),
+                spec.type == OptionType::kNames
+                    ? fmt::format(R"(write {} = ["a", "b"])", spec.name)
+                    : fmt::format(R"(write text in quotes: {} = "...")", spec.name));
+  };
+  if (spec.type != OptionType::kNames || node.shape != Node::Shape::kList) return read_text(node);
+  Setting list;
+  for (const Node& child : node.children) {
+    std::string name = read_text(child).names.front();
+    if (std::ranges::count(list.names, name) > 0) {
+      throw Error(Fault::kConfig, fmt::format("{} lists \"{}\" twice", spec.name, name),
+                  "remove one of them");
+    }
+    list.names.push_back(std::move(name));
+  }
+  return list;
+}
+
+}  // namespace
+
+const Node* Node::child(std::string_view name) const {
+  const auto found = std::ranges::find(children, name, &Node::key);
+  return found == children.end() ? nullptr : &*found;
+}
+
+Node parse_document(const std::filesystem::path& file) {
+  std::string text;
+  try {
+    text = read_file(file, kMaxFileBytes);
+  } catch (const Error& error) {
+    throw Error(Fault::kConfig, error.what(),
+                "name the configuration file with -c FILE; `tailrace demo` needs none");
+  }
+  refuse_deep_keys(file, text);
+  try {
+    return convert(toml::parse(text), {}, file, 0);
+  } catch (const toml::parse_error& error) {
+    throw Error(Fault::kConfig,
+                fmt::format("{}: {}", place_of(file, error.source().begin.line), error.description()),
+                "the file must be TOML, saved as UTF-8, with text in straight quotes: name = \"orders\"");
+  }
+}
+
+void Problems::add(const Error& placed) {
+  if (std::ranges::count(found_, placed.describe()) == 0) found_.push_back(placed.describe());
+}
+
+void Problems::add(const Node& node, const std::string& message, std::string hint) {
+  add(Error(Fault::kConfig, message, std::move(hint)).within(node.place));
+}
+
+void Problems::throw_if_any() {
+  if (found_.empty()) return;
+  std::ranges::sort(found_, [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  throw Error(Fault::kConfig, join(found_, "\n"));
+}
+
+Options read_options(const Node& node, const std::vector<OptionSpec>& specs,
+                     const std::vector<std::string>& others, std::string_view owner, Problems& problems) {
+  constexpr std::size_t kMostChildren = 100;
+  Options options(node.place);
+  if (node.children.size() > kMostChildren) {
+    problems.add(node, fmt::format("{} has more than {} options", owner, kMostChildren),
+                 "check that this is the right file");
+    return options;
+  }
+  std::vector<std::string> known = others;
+  for (const OptionSpec& spec : specs) known.emplace_back(spec.name);
+  for (const Node& child : node.children) {
+    if (std::ranges::count(others, child.key) > 0) continue;
+    const auto spec = std::ranges::find(specs, child.key, &OptionSpec::name);
+    if (spec == specs.end()) {
+      problems.add(child, fmt::format("{} has no option \"{}\"", owner, child.key),
+                   suggest(child.key, known));
+      continue;
+    }
+    try {
+      Setting setting = read_setting(*spec, child);
+      setting.place = child.place;
+      options.set(child.key, std::move(setting));
+    } catch (const Error& error) {
+      problems.add(error.within(child.place));
+    }
+  }
+  return options;
+}
+
+}  // namespace tailrace::config

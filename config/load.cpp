@@ -1,0 +1,213 @@
+// Reads the top level and the [[tables]] entries, and checks what refers to what.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/config.h"
+#include "config/document.h"
+#include "config/endpoint.h"
+#include "config/target.h"
+#include "config/values.h"
+#include "model/text.h"
+
+namespace tailrace::config {
+namespace {
+
+std::vector<OptionSpec> common_table_options(const Vocabulary& vocabulary) {
+  OptionSpec capture{"capture", OptionType::kChoice};
+  for (const StrategySpec& strategy : vocabulary.strategies) capture.choices.push_back(strategy.name);
+  return {{"source"},
+          {"name"},
+          capture,
+          {"skip", OptionType::kNames},
+          {"key", OptionType::kNames},
+          {"columns", OptionType::kNames},
+          {"exclude", OptionType::kNames},
+          {"compare", OptionType::kNames},
+          {"sinks", OptionType::kNames},
+          {"target"},
+          {"remember", OptionType::kChoice, {"rows", "fingerprints"}},
+          {"max_deletes", OptionType::kShare}};
+}
+
+class Loader {
+ public:
+  Loader(const std::filesystem::path& file, const Vocabulary& vocabulary)
+      : vocabulary_(vocabulary), folder_(file.parent_path()), root_(parse_document(file)) {}
+
+  Config load(Secrets secrets) {
+    read_top_level();
+    config_.sources =
+        read_endpoints(root_.child("sources"), "source", vocabulary_.sources, folder_, secrets, problems_);
+    config_.sinks =
+        read_endpoints(root_.child("sinks"), "sink", vocabulary_.sinks, folder_, secrets, problems_);
+    if (root_.child("sources") == nullptr || root_.child("sources")->children.empty()) {
+      problems_.add(root_, "there is no source", "add a section [sources.NAME] with a url");
+    }
+    for (const Endpoint& sink : config_.sinks) check_target(sink.options);
+    read_tables();
+    problems_.throw_if_any();
+    return std::move(config_);
+  }
+
+ private:
+  void read_top_level() {
+    const Options options = read_options(
+        root_, {{"name"}, {"state_dir"}, {"retain", OptionType::kDuration}, {"max_size", OptionType::kSize}},
+        {"sources", "sinks", "tables"}, "the top level", problems_);
+    config_.name = options.text("name", "tailrace");
+    if (options.has("name")) check_plain_name(*root_.child("name"), config_.name, problems_);
+    config_.state_dir = resolve_path(options.text("state_dir", "state"), folder_);
+    config_.retain = options.duration("retain", std::chrono::days(7));
+    config_.max_bytes = static_cast<std::uint64_t>(options.number("max_size", 50e9));
+    if (config_.max_bytes < 1'000'000) {
+      problems_.add(options.error("max_size", "max_size is too small", R"(give at least "1MB")"));
+    }
+  }
+
+  void read_tables() {
+    const Node* const list = root_.child("tables");
+    const auto is_table = [](const Node& node) { return node.shape == Node::Shape::kTable; };
+    if (list == nullptr || list->shape != Node::Shape::kList ||
+        !std::ranges::all_of(list->children, is_table)) {
+      problems_.add(list == nullptr ? root_ : *list, "there is no list of tables",
+                    "start each table with [[tables]], in double brackets, and give it a name and a capture");
+      return;
+    }
+    std::vector<OptionSpec> specs = common_table_options(vocabulary_);
+    for (const StrategySpec& strategy : vocabulary_.strategies) {
+      for (const OptionSpec& spec : strategy.options) {
+        if (std::ranges::count(specs, spec.name, &OptionSpec::name) == 0) specs.push_back(spec);
+      }
+    }
+    const std::string only_source = config_.sources.size() == 1 ? config_.sources[0].name : "";
+    for (const Node& node : list->children) {
+      const Node* const name = node.child("name");
+      const std::string owner = name == nullptr ? "this table" : fmt::format("table \"{}\"", name->text);
+      const Options options = read_options(node, specs, {}, owner, problems_);
+      config_.tables.push_back({options.text("source", only_source), options.text("name"), options});
+    }
+    for (std::size_t at = 0; at < config_.tables.size(); ++at) {
+      check_references(config_.tables[at], list->children[at]);
+      check_columns(config_.tables[at].options);
+      check_strategy(config_.tables[at], list->children[at]);
+    }
+  }
+
+  void check_references(const TableEntry& entry, const Node& node) {
+    const Options& options = entry.options;
+    const std::vector<std::string> sources = names_of(config_.sources);
+    const std::vector<std::string> sinks = names_of(config_.sinks);
+    if (node.child("name") == nullptr) problems_.add(node, "this table needs a name", R"(add name = "...")");
+    if (!sources.empty() &&
+        std::ranges::none_of(sources, [&](const auto& each) { return matches(entry.source, each); })) {
+      problems_.add(options.error("source",
+                                  entry.source.empty()
+                                      ? "this table needs a source, as there are several"
+                                      : fmt::format("there is no source \"{}\"", entry.source),
+                                  suggest(entry.source, sources)));
+    }
+    for (const std::string& sink : options.names("sinks")) {
+      if (std::ranges::count(sinks, sink) > 0) continue;
+      problems_.add(
+          options.error("sinks", fmt::format("there is no sink \"{}\"", sink), suggest(sink, sinks)));
+    }
+    if (options.has("skip") && !is_wildcard(entry.name)) {
+      problems_.add(
+          options.error("skip", "skip is only for a name with *", "remove it, or use exclude for columns"));
+    }
+    const auto twin = std::ranges::find_if(config_.tables, [&](const TableEntry& other) {
+      return other.name == entry.name && other.source == entry.source;
+    });
+    if (&*twin != &entry && !entry.name.empty()) {
+      problems_.add(options.error(
+          "name", fmt::format("\"{}\" is already listed at {}", entry.name, twin->options.place("name")),
+          "keep one of the two entries"));
+    }
+    check_target(options);
+  }
+
+  void check_target(const Options& options) {
+    try {
+      static_cast<void>(fill_target(options.text("target"), {}, {}, false));
+    } catch (const Error& error) {
+      problems_.add(error.within(options.place("target")));
+    }
+  }
+
+  void check_columns(const Options& options) {
+    for (const std::string_view list : {"key", "columns", "compare"}) {
+      if (options.has(list) && options.names(list).empty()) {
+        problems_.add(
+            options.error(list, fmt::format("{} is empty", list), "name a column, or remove the option"));
+      }
+    }
+  }
+
+  // The entry's own strategy, or that of a wildcard which it may inherit from. Whether a bare name and a
+  // qualified one mean the same table is known only to the source.
+  [[nodiscard]] std::string strategy_of(const TableEntry& entry) const {
+    const auto bare = [](const std::string& name) { return name.substr(name.find('.') + 1); };
+    if (entry.options.has("capture") || (is_wildcard(entry.name))) return entry.options.text("capture");
+    std::string inherited;
+    for (const TableEntry& other : config_.tables) {
+      if (!other.options.has("capture") || !matches(other.source, entry.source)) continue;
+      if (other.names({.table = entry.name}, true)) return other.options.text("capture");
+      if (matches(bare(other.name), bare(entry.name))) inherited = other.options.text("capture");
+    }
+    return inherited;
+  }
+
+  void check_strategy(const TableEntry& entry, const Node& node) {
+    const auto strategy = std::ranges::find(vocabulary_.strategies, strategy_of(entry), &StrategySpec::name);
+    if (strategy == vocabulary_.strategies.end()) {
+      if (node.child("capture") == nullptr)
+        problems_.add(node, "this table needs a capture", offer_strategies(""));
+      return;
+    }
+    for (const Endpoint& source : config_.sources) {
+      if (source.engine.empty() || !matches(entry.source, source.name) ||
+          std::ranges::count(strategy->engines, source.engine) > 0) {
+        continue;
+      }
+      problems_.add(entry.options.error("capture",
+                                        fmt::format("capture = \"{}\" is not available for {} source \"{}\"",
+                                                    strategy->name, source.engine, source.name),
+                                        offer_strategies(source.engine)));
+    }
+    for (const StrategySpec& other : vocabulary_.strategies) {
+      for (const OptionSpec& spec : other.options) {
+        if (!entry.options.has(spec.name) ||
+            std::ranges::count(strategy->options, spec.name, &OptionSpec::name) > 0)
+          continue;
+        problems_.add(entry.options.error(
+            spec.name, fmt::format("{} does not apply to capture = \"{}\"", spec.name, strategy->name),
+            "remove it"));
+      }
+    }
+  }
+
+  [[nodiscard]] std::string offer_strategies(std::string_view engine) const {
+    std::vector<std::string> names;
+    for (const StrategySpec& strategy : vocabulary_.strategies) {
+      if (engine.empty() || std::ranges::count(strategy.engines, engine) > 0)
+        names.push_back(enclose(strategy.name, '"'));
+    }
+    return "write capture = " + join(names, " or ");
+  }
+
+  const Vocabulary& vocabulary_;
+  std::filesystem::path folder_;
+  Node root_;
+  Problems problems_;
+  Config config_;
+};
+
+}  // namespace
+
+Config load(const std::filesystem::path& file, const Vocabulary& vocabulary, Secrets secrets) {
+  return Loader(file, vocabulary).load(secrets);
+}
+
+}  // namespace tailrace::config

@@ -1,0 +1,83 @@
+#include "config/options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "model/text.h"
+
+namespace tailrace::config {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char each : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = diagonal + (each == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+void Options::set(std::string_view name, Setting setting) {
+  settings_[std::string(name)] = std::move(setting);
+}
+
+void Options::override_with(const Options& other) {
+  place_ = other.place_;
+  for (const auto& [name, setting] : other.settings_) set(name, setting);
+}
+
+const Setting* Options::find(std::string_view name) const {
+  const auto found = settings_.find(name);
+  return found == settings_.end() ? nullptr : &found->second;
+}
+
+std::string Options::text(std::string_view name, std::string_view fallback) const {
+  return has(name) ? find(name)->text : std::string(fallback);
+}
+
+std::vector<std::string> Options::names(std::string_view name) const {
+  return has(name) ? find(name)->names : std::vector<std::string>();
+}
+
+double Options::number(std::string_view name, double fallback) const {
+  return has(name) ? find(name)->number : fallback;
+}
+
+Duration Options::duration(std::string_view name, Duration fallback) const {
+  return has(name) ? Duration(static_cast<Duration::rep>(find(name)->number)) : fallback;
+}
+
+const std::string& Options::place(std::string_view name) const {
+  return has(name) ? find(name)->place : place_;
+}
+
+Error Options::error(std::string_view name, const std::string& message, std::string hint) const {
+  return Error(Fault::kConfig, message, std::move(hint)).within(place(name));
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& known) {
+  constexpr std::size_t kMostListed = 20;
+  if (known.empty()) return "there are none to choose from";
+  const auto distance = [&](const std::string& other) {
+    return edit_distance(lower_case(name), lower_case(other));
+  };
+  const std::string& nearest = *std::ranges::min_element(known, {}, distance);
+  if (distance(nearest) <= 1 + (name.size() / 4)) return fmt::format("did you mean \"{}\"?", nearest);
+  std::vector<std::string> listed = known;
+  if (listed.size() > kMostListed) {
+    listed.resize(kMostListed);
+    listed.back() = "...";
+  }
+  return "choose from: " + join(listed);
+}
+
+}  // namespace tailrace::config

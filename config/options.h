@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/error.h"
+#include "model/system.h"
+
+namespace tailrace::config {
+
+enum class OptionType : std::uint8_t {
+  kText,
+  kNames,     // A list of names; a single name may stand without brackets.
+  kChoice,    // One of OptionSpec::choices, in any letter case.
+  kDuration,  // "90s", "1h30m" or "never".
+  kSize,      // "50GB".
+  kShare,     // "50%".
+};
+
+// How a component declares an option. The file's reader checks each value against it.
+struct OptionSpec {
+  std::string_view name;
+  OptionType type = OptionType::kText;
+  std::vector<std::string_view> choices;
+};
+
+struct Setting {
+  std::string place;  // FILE:LINE
+  std::string text;
+  std::vector<std::string> names;
+  double number = 0;  // Milliseconds, bytes, or a share from 0 to 1.
+};
+
+// The checked options of one section of the file.
+class Options {
+ public:
+  Options() = default;
+  explicit Options(std::string place) : place_(std::move(place)) {}
+
+  void set(std::string_view name, Setting setting);
+  // Takes over the place and every option of `other`.
+  void override_with(const Options& other);
+
+  [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
+  [[nodiscard]] std::string text(std::string_view name, std::string_view fallback = {}) const;
+  [[nodiscard]] std::vector<std::string> names(std::string_view name) const;
+  [[nodiscard]] double number(std::string_view name, double fallback) const;
+  [[nodiscard]] Duration duration(std::string_view name, Duration fallback) const;
+
+  // The line of the option, or of the section if the option is not set.
+  [[nodiscard]] const std::string& place(std::string_view name) const;
+  // A configuration error at that line.
+  [[nodiscard]] Error error(std::string_view name, const std::string& message, std::string hint) const;
+
+ private:
+  [[nodiscard]] const Setting* find(std::string_view name) const;
+
+  std::string place_;
+  std::map<std::string, Setting, std::less<>> settings_;
+};
+
+// A hint for a name that is not among `known`: the nearest one, or else a list of them.
+[[nodiscard]] std::string suggest(std::string_view name, const std::vector<std::string>& known);
+
+}  // namespace tailrace::config

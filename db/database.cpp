@@ -1,0 +1,75 @@
+#include "db/database.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "db/postgres/database.h"
+#include "db/sqlite/database.h"
+#include "model/text.h"
+
+namespace tailrace::db {
+
+const std::vector<Engine>& engines() {
+  static const std::vector<Engine> all = {postgres::engine(), sqlite::engine()};
+  return all;
+}
+
+const Engine& engine_of(const config::Endpoint& endpoint) {
+  const auto found =
+      std::ranges::find(engines(), endpoint.engine, [](const Engine& each) { return each.spec.name; });
+  require(found != engines().end());
+  return *found;
+}
+
+std::unique_ptr<Database> connect(const config::Endpoint& endpoint, Purpose purpose,
+                                  const std::stop_token& stop) {
+  return engine_of(endpoint).connect(endpoint, purpose, stop);
+}
+
+std::string Database::quote(std::string_view name) const { return enclose(name, '"'); }
+
+std::string Database::literal(std::string_view text) const { return enclose(text, '\''); }
+
+std::string Database::quote_table(const TableName& name) const {
+  return name.space.empty() ? quote(name.table) : quote(name.space) + "." + quote(name.table);
+}
+
+std::string Database::quote_all(const std::vector<std::string>& names, std::string_view prefix) const {
+  std::vector<std::string> quoted;
+  quoted.reserve(names.size());
+  for (const std::string& name : names) quoted.push_back(std::string(prefix) + quote(name));
+  return join(quoted);
+}
+
+std::optional<TableInfo> Database::find_table(const TableName& name) {
+  std::vector<TableInfo> found = describe({name});
+  if (found.empty()) return std::nullopt;
+  return std::move(found.front());
+}
+
+std::string Database::create_table_sql(const TableName& name, const Schema& schema,
+                                       const std::function<std::string(const Type&)>& type_name) const {
+  std::string columns;
+  for (std::size_t at = 0; at < schema.columns.size(); ++at) {
+    columns += fmt::format("{} {}{}, ", quote(schema.columns[at].name), type_name(schema.columns[at].type),
+                           schema.is_key(at) ? " NOT NULL" : "");
+  }
+  return fmt::format("CREATE TABLE IF NOT EXISTS {} ({}PRIMARY KEY ({}))", quote_table(name), columns,
+                     quote_all(schema.key_names()));
+}
+
+Transaction::~Transaction() {
+  try {
+    database_.rollback();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a lost connection rolls back by itself.
+  }
+}
+
+Error unfit_value(const ColumnInfo& column, std::string_view reason) {
+  return {Fault::kRejected,
+          fmt::format("column \"{}\" ({}) cannot hold {}", column.name, column.type.declared, reason),
+          "change the column in the target so that it can; loading then goes on, and nothing was skipped"};
+}
+
+}  // namespace tailrace::db

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.h"
+#include "db/table_info.h"
+
+namespace tailrace::db {
+
+using TextRows = std::vector<std::vector<std::string>>;  // NULL reads as "".
+
+// Reads the columns of a schema from its table, as encoded rows that last for one call of the visitor.
+// Each read is one snapshot, and holds nothing afterwards. A visitor ends it early by returning false.
+class TableReader {
+ public:
+  virtual ~TableReader() = default;
+
+  // Up to `limit` rows in the source's own key order, past the key `after` unless that is empty.
+  using VisitRow = std::function<bool(std::string_view row)>;
+  virtual void read_after(std::string_view after, std::size_t limit, const VisitRow& visit) = 0;
+
+  // The rows under `keys`, each with its key's position, in the order of `keys`.
+  using VisitMatch = std::function<bool(std::size_t position, std::string_view row)>;
+  virtual void read_keys(std::span<const std::string_view> keys, const VisitMatch& visit) = 0;
+};
+
+struct Change {
+  std::string_view key;
+  std::string_view row;  // Empty for a removal.
+};
+
+// Writes rows of one schema into one table, inside the caller's transaction. Keys are distinct and sorted.
+// A row that the table cannot hold exactly throws Fault::kRejected; the caller must then roll back.
+class TableWriter {
+ public:
+  virtual ~TableWriter() = default;
+
+  virtual void remove(std::span<const Change> changes) = 0;
+  // `probably_new` only chooses the faster way. The result is that of an upsert either way.
+  virtual void upsert(std::span<const Change> changes, bool probably_new) = 0;
+  // After a rollback: the column that got `change` rejected, if the error itself could not name it.
+  virtual std::string blame(const Change& /*change*/) { return {}; }
+};
+
+// The keys that our triggers have noted for one table.
+class DeltaTable {
+ public:
+  virtual ~DeltaTable() = default;
+
+  // Differs after each time that the triggers had to be made anew, and so may have missed changes.
+  [[nodiscard]] virtual std::string installation() const = 0;
+  // Up to `limit` committed entries that are not consumed, oldest first.
+  virtual std::vector<std::string> peek(std::size_t limit) = 0;
+  // Counts the first `count` entries of the last peek() as consumed.
+  virtual void consume(std::size_t count) = 0;
+  // Deletes exactly the consumed entries, inside the caller's transaction.
+  virtual void purge() = 0;
+};
+
+// The triggers and delta tables of one pipeline in one database.
+class Triggers {
+ public:
+  virtual ~Triggers() = default;
+
+  // Changes nothing if the right ones are in place.
+  virtual std::unique_ptr<DeltaTable> install(const TableInfo& table, const Schema& schema) = 0;
+  virtual void remove_except(const std::vector<TableName>& tables) = 0;
+};
+
+// One connection, used by one thread. Calls that wait throw Interrupted once a stop is requested.
+// Readers, writers and triggers borrow the connection, and copy what they need of their arguments.
+class Database {
+ public:
+  virtual ~Database() = default;
+
+  // Returns the number of rows changed.
+  virtual std::uint64_t execute(const std::string& sql) = 0;
+  virtual TextRows query(const std::string& sql) = 0;
+  // For CREATE ... IF NOT EXISTS, which two connections must not run at once.
+  virtual void define(const std::string& sql) { execute(sql); }
+  virtual void begin() = 0;
+  virtual void commit() { execute("COMMIT"); }
+  // Does nothing outside a transaction.
+  virtual void rollback() = 0;
+
+  [[nodiscard]] virtual std::string quote(std::string_view name) const;
+  [[nodiscard]] virtual std::string literal(std::string_view text) const;
+  [[nodiscard]] std::string quote_table(const TableName& name) const;
+  [[nodiscard]] std::string quote_all(const std::vector<std::string>& names,
+                                      std::string_view prefix = {}) const;
+  // What stands after FROM to read the table's own rows.
+  [[nodiscard]] virtual std::string from(const TableInfo& table) const { return quote_table(table.name); }
+
+  virtual std::vector<ListedTable> list_tables() = 0;
+  // Leaves out tables that do not exist.
+  virtual std::vector<TableInfo> describe(const std::vector<TableName>& names) = 0;
+  std::optional<TableInfo> find_table(const TableName& name);
+
+  virtual std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) = 0;
+  // Returns once later reads see the transaction that the log named `tx`.
+  virtual void await_visible(std::string_view /*tx*/) {}
+  // Null if the engine has no trigger capture. `owner` keeps pipelines apart.
+  virtual std::unique_ptr<Triggers> triggers(std::string_view /*owner*/) { return nullptr; }
+  // What the operator should know about using this database as a source; may be empty.
+  virtual std::string source_advice() { return {}; }
+
+  // Throws unless this connection may create the table, or write to it if it `exists`. Changes nothing.
+  virtual void check_writable(const TableName& name, bool exists) = 0;
+  // Creates a table that holds every value of `schema` exactly, with its key as the primary key.
+  virtual void create_table(const TableName& name, const Schema& schema) = 0;
+  virtual std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) = 0;
+
+ protected:
+  [[nodiscard]] std::string create_table_sql(const TableName& name, const Schema& schema,
+                                             const std::function<std::string(const Type&)>& type_name) const;
+};
+
+// Rolls back unless commit() was reached.
+class Transaction {
+ public:
+  explicit Transaction(Database& database) : database_(database) { database_.begin(); }
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+
+  void commit() { database_.commit(); }
+
+ private:
+  Database& database_;
+};
+
+enum class Purpose : std::uint8_t {
+  kSource,
+  kTarget,
+  kTargetCheck,  // A target that is only looked at: a missing file is not created.
+};
+
+struct Engine {
+  config::EngineSpec spec;
+  bool has_spaces = false;  // Whether tables lie in SQL schemas.
+  std::unique_ptr<Database> (*connect)(const config::Endpoint&, Purpose, const std::stop_token&) = nullptr;
+};
+
+[[nodiscard]] const std::vector<Engine>& engines();
+[[nodiscard]] const Engine& engine_of(const config::Endpoint& endpoint);
+[[nodiscard]] std::unique_ptr<Database> connect(const config::Endpoint& endpoint, Purpose purpose,
+                                                const std::stop_token& stop);
+
+// The error of a writer for a value that does not fit its column.
+[[nodiscard]] Error unfit_value(const ColumnInfo& column, std::string_view reason);
+
+}  // namespace tailrace::db

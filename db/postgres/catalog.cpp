@@ -1,0 +1,114 @@
+// Reads PostgreSQL's catalog. None of these queries takes a lock on a user's table.
+
+#include <map>
+
+#include "db/postgres/database.h"
+#include "db/postgres/types.h"
+
+namespace tailrace::db::postgres {
+namespace {
+
+using TablesById = std::map<std::uint32_t, TableInfo>;
+
+TableKind table_kind(const std::string& relkind) {
+  if (relkind == "r") return TableKind::kTable;
+  return relkind == "p" ? TableKind::kPartitioned : TableKind::kView;
+}
+
+void add_columns(Connection& connection, const std::string& ids, TablesById& tables) {
+  const Result result = connection.run(R"(
+      WITH RECURSIVE under AS (
+        SELECT attrelid, attnum, atttypid AS type, atttypmod AS modifier
+        FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped
+        UNION ALL
+        SELECT attrelid, attnum, t.typbasetype, t.typtypmod FROM under JOIN pg_type t ON t.oid = type AND t.typtype = 'd')
+      SELECT attrelid, a.attname, format_type(a.atttypid, a.atttypmod),
+             CASE WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN format_type(type, modifier) ELSE 'text' END,
+             NOT a.attnotnull, a.attgenerated <> '', attnum, a.atttypid, type, modifier, format_type(a.atttypid, -1),
+             t.typtype = 'e'
+      FROM under JOIN pg_type t ON t.oid = type AND t.typtype <> 'd' JOIN pg_attribute a USING (attrelid, attnum)
+      ORDER BY attrelid, attnum)",
+                                       {ids});
+  for (int row = 0; row < result.rows(); ++row) {
+    const Kind kind =
+        result.flag(row, 11) ? Kind::kText : kind_of(result.oid(row, 8));  // An enum sends its label.
+    tables[result.oid(row, 0)].columns.push_back(
+        {.name = result.text(row, 1),
+         .type = {.kind = kind, .declared = result.text(row, 2), .builtin = result.text(row, 3)},
+         .nullable = result.flag(row, 4),
+         .generated = result.flag(row, 5),
+         .number = result.oid(row, 6),
+         .type_id = result.oid(row, 7),
+         .base_id = result.oid(row, 8),
+         .modifier = static_cast<std::int32_t>(result.number(row, 9)),
+         .cast = result.text(row, 10)});
+  }
+}
+
+void add_keys(Connection& connection, const std::string& ids, TablesById& tables) {
+  const Result result = connection.run(R"(
+      SELECT i.indrelid, k.place = 1, i.indisprimary, NOT i.indimmediate, a.attname
+      FROM pg_index i, unnest(i.indkey::int2[]) WITH ORDINALITY k (attnum, place), pg_attribute a
+      WHERE i.indrelid = ANY ($1::oid[]) AND i.indisunique AND i.indisvalid AND i.indpred IS NULL
+        AND i.indexprs IS NULL AND k.place <= i.indnkeyatts AND a.attrelid = i.indrelid AND a.attnum = k.attnum
+      ORDER BY i.indrelid, i.indisprimary DESC, i.indisreplident DESC, i.indexrelid, k.place)",
+                                       {ids});
+  for (int row = 0; row < result.rows(); ++row) {
+    std::vector<UniqueKey>& keys = tables[result.oid(row, 0)].keys;
+    if (result.flag(row, 1))
+      keys.push_back({.primary = result.flag(row, 2), .deferrable = result.flag(row, 3)});
+    keys.back().columns.push_back(result.text(row, 4));
+  }
+}
+
+}  // namespace
+
+std::vector<ListedTable> Postgres::list_tables() {
+  const Result result = connection_.run(R"(
+      SELECT n.nspname, c.relname, n.nspname = current_schema(), c.relkind IN ('r', 'p') AND NOT c.relispartition
+      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+      ORDER BY 1, 2)");
+  std::vector<ListedTable> tables;
+  tables.reserve(static_cast<std::size_t>(result.rows()));
+  for (int row = 0; row < result.rows(); ++row) {
+    tables.push_back({.name = {result.text(row, 0), result.text(row, 1)},
+                      .in_default_space = result.flag(row, 2),
+                      .ordinary = result.flag(row, 3) && !result.text(row, 1).starts_with(kOwnPrefix)});
+  }
+  return tables;
+}
+
+std::vector<TableInfo> Postgres::describe(const std::vector<TableName>& names) {
+  std::vector<std::string> spaces;
+  std::vector<std::string> bare_names;
+  for (const TableName& name : names) {
+    spaces.push_back(name.space);
+    bare_names.push_back(name.table);
+  }
+  const Result result = connection_.run(R"(
+      SELECT c.oid, n.nspname, c.relname, n.nspname = current_schema(), c.relkind, greatest(c.reltuples, 0)::bigint
+      FROM unnest($1::text[], $2::text[]) wanted (space, name)
+      JOIN pg_namespace n ON n.nspname = coalesce(nullif(wanted.space, ''), current_schema())::name
+      JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = wanted.name::name
+      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f'))",
+                                        {array_literal(spaces), array_literal(bare_names)});
+  TablesById tables;
+  std::vector<std::string> ids;
+  for (int row = 0; row < result.rows(); ++row) {
+    ids.push_back(result.text(row, 0));
+    tables[result.oid(row, 0)] = {.name = {result.text(row, 1), result.text(row, 2)},
+                                  .in_default_space = result.flag(row, 3),
+                                  .kind = table_kind(result.text(row, 4)),
+                                  .id = result.oid(row, 0),
+                                  .estimated_rows = static_cast<std::uint64_t>(result.number(row, 5))};
+  }
+  std::vector<TableInfo> described;
+  if (ids.empty()) return described;
+  add_columns(connection_, array_literal(ids), tables);
+  add_keys(connection_, array_literal(ids), tables);
+  for (auto& [id, table] : tables) described.push_back(std::move(table));
+  return described;
+}
+
+}  // namespace tailrace::db::postgres

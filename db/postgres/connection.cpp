@@ -1,0 +1,250 @@
+#include "db/postgres/connection.h"
+
+#include <fmt/core.h>
+#include <libpq-fe.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/text.h"
+
+namespace tailrace::db::postgres {
+namespace {
+
+// A role's or a server's defaults must not change how values are spelt, hide rows, or cut work short.
+constexpr const char* kSessionSettings =
+    "SET DateStyle = ISO; SET IntervalStyle = postgres; SET TimeZone = 'UTC'; SET extra_float_digits = 3;"
+    "SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on; SET row_security = "
+    "off;"
+    "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET jit = off;"
+    "SET default_transaction_isolation = 'read committed'";
+
+std::string first_line(std::string_view message) {
+  return std::string(message.substr(0, message.find('\n')));
+}
+
+std::string field(const PGresult* result, int code) {
+  const char* const text = PQresultErrorField(result, code);
+  return text == nullptr ? "" : text;
+}
+
+// The DETAIL of an error is left out, as it quotes rows.
+Error server_error(const PGresult* result) {
+  const std::string state = field(result, PG_DIAG_SQLSTATE);
+  if (state.empty()) return {Fault::kPassing, first_line(PQresultErrorMessage(result))};
+  const std::string message = fmt::format("{} (SQLSTATE {})", field(result, PG_DIAG_MESSAGE_PRIMARY), state);
+  const std::string hint = field(result, PG_DIAG_MESSAGE_HINT);
+  const auto is_any = [&](std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return state.starts_with(prefix); });
+  };
+  if (is_any({"08", "40", "53", "57", "55006", "55P03"})) return {Fault::kPassing, message, hint};
+  if (is_any({"22", "23", "54"})) {
+    return {Fault::kRejected, message,
+            "change the column or constraint so that the row fits; nothing was skipped"};
+  }
+  if (state == "42501") {
+    return {Fault::kNeedsPerson, message,
+            "grant this to the role in the url; docs/operations.md lists the privileges"};
+  }
+  return {Fault::kNeedsPerson, message,
+          hint.empty() ? "run `tailrace check`, and see the server's log" : hint};
+}
+
+}  // namespace
+
+Result::Result(pg_result* result) : result_(result, PQclear) {}
+
+int Result::rows() const { return PQntuples(result_.get()); }
+int Result::columns() const { return PQnfields(result_.get()); }
+std::string Result::text(int row, int column) const { return PQgetvalue(result_.get(), row, column); }
+std::uint32_t Result::column_type(int column) const { return PQftype(result_.get(), column); }
+
+std::int64_t Result::number(int row, int column) const {
+  return parse_number<std::int64_t>(text(row, column)).value_or(0);
+}
+
+std::uint64_t Result::changed_rows() const {
+  return parse_number<std::uint64_t>(PQcmdTuples(result_.get())).value_or(0);
+}
+
+Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_token stop)
+    : stop_(std::move(stop)), connection_(nullptr, PQfinish), message_(nullptr, PQfreemem) {
+  // libpq's own complaint would quote the URL, password and all.
+  PQconninfoOption* const parsed = PQconninfoParse(endpoint.url.c_str(), nullptr);
+  PQconninfoFree(parsed);
+  if (parsed == nullptr) {
+    throw endpoint.options.error(
+        "url", "the url cannot be read",
+        "write postgresql://USER:PASSWORD@HOST:PORT/DATABASE?OPTION=VALUE, with % as %25");
+  }
+  // The URL overrides what stands before it.
+  const std::array<const char*, 10> keys = {
+      "connect_timeout", "keepalives_idle", "keepalives_interval", "keepalives_count", "application_name",
+      "password",        "dbname",          "client_encoding",     "replication",      nullptr};
+  const std::array<const char*, 10> values = {"10",
+                                              "30",
+                                              "10",
+                                              "3",
+                                              "tailrace",
+                                              endpoint.password.c_str(),
+                                              endpoint.url.c_str(),
+                                              "UTF8",
+                                              mode == Mode::kReplication ? "database" : "false",
+                                              nullptr};
+  connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
+  if (PQstatus(connection_.get()) != CONNECTION_OK) {
+    const std::string message = first_line(PQerrorMessage(connection_.get()));
+    check_stop(stop_);
+    // libpq gives no code for a failed login. A server that is up and still refuses us needs a person.
+    const PGPing ping = PQpingParams(keys.data(), values.data(), 1);
+    if (ping == PQPING_REJECT || ping == PQPING_NO_RESPONSE) {
+      throw Error(Fault::kPassing, message,
+                  "check that the server is running, and the host and port in the url");
+    }
+    connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));  // It may have come up just now.
+    if (PQstatus(connection_.get()) != CONNECTION_OK) {
+      throw Error(Fault::kNeedsPerson, first_line(PQerrorMessage(connection_.get())),
+                  "check the user, password and database in the url, and the server's pg_hba.conf");
+    }
+  }
+  PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
+  if (PQsetnonblocking(connection_.get(), 1) != 0) lost();
+  run(kSessionSettings);
+}
+
+void Connection::lost() const { throw Error(Fault::kPassing, first_line(PQerrorMessage(connection_.get()))); }
+
+void Connection::wait(int events) {
+  try {
+    wait_for_io(socket(), events, Clock::now() + kForever, stop_);
+  } catch (const Interrupted&) {
+    // Otherwise the server would go on waiting, and keep its locks or a half-made slot.
+    const std::unique_ptr<PGcancel, void (*)(PGcancel*)> cancel(PQgetCancel(connection_.get()), PQfreeCancel);
+    std::array<char, 256> ignored{};
+    PQcancel(cancel.get(), ignored.data(), ignored.size());
+    throw;
+  }
+  if (PQconsumeInput(connection_.get()) == 0) lost();
+}
+
+void Connection::flush() {
+  while (const int state = PQflush(connection_.get())) {
+    if (state < 0) lost();
+    wait(POLLIN | POLLOUT);
+  }
+}
+
+void Connection::submit(const std::string& sql, const std::vector<std::string>& parameters, Format format) {
+  std::vector<const char*> values;
+  std::vector<int> lengths;
+  for (const std::string& parameter : parameters) {
+    values.push_back(parameter.c_str());
+    lengths.push_back(static_cast<int>(parameter.size()));
+  }
+  const std::vector<int> formats(parameters.size(), static_cast<int>(format));
+  const int sent = parameters.empty() ? PQsendQuery(connection_.get(), sql.c_str())
+                                      : PQsendQueryParams(connection_.get(), sql.c_str(),
+                                                          static_cast<int>(parameters.size()), nullptr,
+                                                          values.data(), lengths.data(), formats.data(), 0);
+  if (sent == 0) lost();
+  flush();
+}
+
+// Collects results up to the end of the command, or to the start of a COPY.
+Result Connection::finish() {
+  Result last(nullptr);
+  while (true) {
+    const bool failed = last.result_ && PQresultStatus(last.result_.get()) == PGRES_FATAL_ERROR;
+    if (failed && field(last.result_.get(), PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR") {
+      throw server_error(last.result_.get());  // The server hangs up after this one.
+    }
+    while (PQisBusy(connection_.get()) != 0) wait(POLLIN);
+    Result next(PQgetResult(connection_.get()));
+    if (!next.result_ && failed) throw server_error(last.result_.get());
+    if (!next.result_) return last;
+    const ExecStatusType status = PQresultStatus(next.result_.get());
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) return next;
+    if (!failed) last = std::move(next);
+  }
+}
+
+Result Connection::run(const std::string& sql, const std::vector<std::string>& parameters, Format format) {
+  submit(sql, parameters, format);
+  return finish();
+}
+
+void Connection::copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit) {
+  run(sql);
+  // A visitor's exception waits for the end of the data, so that the connection stays usable.
+  std::exception_ptr failure;
+  while (true) {
+    char* buffer = nullptr;
+    const int size = PQgetCopyData(connection_.get(), &buffer, 1);
+    message_.reset(buffer);
+    if (size == -1) break;
+    if (size < 0) lost();
+    if (size == 0) wait(POLLIN);
+    try {
+      if (size > 0 && !failure) visit({buffer, static_cast<std::size_t>(size)});
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+  }
+  finish();
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Connection::copy_in(const std::string& sql, std::string_view data) {
+  constexpr std::size_t kPieceBytes = std::size_t{128} * 1024;
+  run(sql);
+  while (!data.empty()) {
+    const std::string_view piece = data.substr(0, kPieceBytes);
+    if (PQputCopyData(connection_.get(), piece.data(), static_cast<int>(piece.size())) != 1) lost();
+    flush();
+    data.remove_prefix(piece.size());
+  }
+  if (PQputCopyEnd(connection_.get(), nullptr) != 1) lost();
+  flush();
+  finish();
+}
+
+std::optional<std::string_view> Connection::receive() {
+  char* buffer = nullptr;
+  int size = PQgetCopyData(connection_.get(), &buffer, 1);
+  // One read takes only so much. A message is awaited for as long as the socket has more of it.
+  for (pollfd ready{.fd = socket(), .events = POLLIN, .revents = 0}; size == 0;) {
+    if (poll(&ready, 1, 0) <= 0) return std::nullopt;
+    if (PQconsumeInput(connection_.get()) == 0) lost();
+    size = PQgetCopyData(connection_.get(), &buffer, 1);
+  }
+  message_.reset(buffer);
+  if (size > 0) return std::string_view(buffer, static_cast<std::size_t>(size));
+  if (size != -1) lost();
+  finish();
+  throw Error(Fault::kPassing, "the server ended the stream");
+}
+
+void Connection::send(std::string_view message) {
+  if (PQputCopyData(connection_.get(), message.data(), static_cast<int>(message.size())) < 0) lost();
+  if (PQflush(connection_.get()) < 0) lost();
+}
+
+int Connection::socket() const { return PQsocket(connection_.get()); }
+int Connection::server_version() const { return PQserverVersion(connection_.get()); }
+bool Connection::in_transaction() const { return PQtransactionStatus(connection_.get()) != PQTRANS_IDLE; }
+
+std::string array_literal(const std::vector<std::string>& elements) {
+  std::string text = "{";
+  for (const std::string& element : elements) {
+    text += text.size() > 1 ? ",\"" : "\"";
+    for (const char each : element) {
+      if (each == '"' || each == '\\') text += '\\';
+      text += each;
+    }
+    text += '"';
+  }
+  return text + "}";
+}
+
+}  // namespace tailrace::db::postgres

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.h"
+
+struct pg_conn;
+struct pg_result;
+
+namespace tailrace::db::postgres {
+
+class Result {
+ public:
+  explicit Result(pg_result* result);
+
+  [[nodiscard]] int rows() const;
+  [[nodiscard]] int columns() const;
+  // NULL reads as "", 0 or false.
+  [[nodiscard]] std::string text(int row, int column) const;
+  [[nodiscard]] std::int64_t number(int row, int column) const;
+  [[nodiscard]] std::uint32_t oid(int row, int column) const {
+    return static_cast<std::uint32_t>(number(row, column));
+  }
+  [[nodiscard]] bool flag(int row, int column) const { return text(row, column) == "t"; }
+  [[nodiscard]] std::uint32_t column_type(int column) const;
+  [[nodiscard]] std::uint64_t changed_rows() const;
+
+ private:
+  friend class Connection;
+  std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
+};
+
+enum class Format : std::uint8_t { kText = 0, kBinary = 1 };
+
+// A libpq connection whose every wait can be interrupted, and whose settings fix how values are spelt.
+class Connection {
+ public:
+  enum class Mode : std::uint8_t { kSql, kReplication };
+
+  Connection(const config::Endpoint& endpoint, Mode mode, std::stop_token stop);
+
+  // Without parameters, `sql` may hold several statements; the last one's result is returned.
+  Result run(const std::string& sql, const std::vector<std::string>& parameters = {},
+             Format format = Format::kText);
+
+  // Runs COPY ... TO STDOUT and hands over each message.
+  void copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit);
+  // Runs COPY ... FROM STDIN.
+  void copy_in(const std::string& sql, std::string_view data);
+
+  // After START_REPLICATION: the next message if one has arrived. It lasts until the next call. Never waits.
+  std::optional<std::string_view> receive();
+  // Never waits; what does not fit the socket goes with a later call.
+  void send(std::string_view message);
+
+  [[nodiscard]] int socket() const;
+  [[nodiscard]] int server_version() const;
+  [[nodiscard]] bool in_transaction() const;
+  [[nodiscard]] const std::stop_token& stop() const { return stop_; }
+
+ private:
+  void submit(const std::string& sql, const std::vector<std::string>& parameters, Format format);
+  void flush();
+  void wait(int events);
+  Result finish();
+  [[noreturn]] void lost() const;
+
+  std::stop_token stop_;
+  std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
+  std::unique_ptr<char, void (*)(void*)> message_;
+};
+
+// An array parameter in text form.
+[[nodiscard]] std::string array_literal(const std::vector<std::string>& elements);
+
+}  // namespace tailrace::db::postgres

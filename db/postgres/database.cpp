@@ -1,0 +1,117 @@
+#include "db/postgres/database.h"
+
+#include <fmt/core.h>
+
+#include "db/postgres/snapshot.h"
+#include "db/postgres/types.h"
+#include "model/text.h"
+
+namespace tailrace::db::postgres {
+namespace {
+
+constexpr int kOldestVersion = 14;
+
+// The server would cut a longer name short without an error.
+void check_name_length(const std::string& name) {
+  constexpr std::size_t kLongest = 63;
+  if (name.size() <= kLongest) return;
+  throw Error(Fault::kNeedsPerson,
+              fmt::format("the name \"{}\" is longer than PostgreSQL's {} bytes", name, kLongest),
+              "choose a shorter target, or exclude the column");
+}
+
+}  // namespace
+
+Engine engine() {
+  return {.spec = {.name = kEngine, .schemes = {"postgresql", "postgres"}, .options = {{"password_file"}}},
+          .has_spaces = true,
+          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+              -> std::unique_ptr<Database> { return std::make_unique<Postgres>(endpoint, purpose, stop); }};
+}
+
+Postgres::Postgres(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+    : connection_(endpoint, Connection::Mode::kSql, stop) {
+  if (const int version = connection_.server_version() / 10000; version < kOldestVersion) {
+    throw Error(Fault::kNeedsPerson, fmt::format("the server is PostgreSQL {}", version),
+                fmt::format("use PostgreSQL {} or later", kOldestVersion));
+  }
+  // Each batch of sorted keys should be looked up in the index. Left alone, the planner scans the table.
+  if (purpose == Purpose::kTarget) {
+    connection_.run("SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_seqscan = off");
+  }
+}
+
+TextRows Postgres::query(const std::string& sql) {
+  const Result result = connection_.run(sql);
+  TextRows rows;
+  for (int row = 0; row < result.rows(); ++row) {
+    rows.emplace_back();
+    for (int column = 0; column < result.columns(); ++column) rows.back().push_back(result.text(row, column));
+  }
+  return rows;
+}
+
+void Postgres::define(const std::string& sql) {
+  execute("SELECT pg_advisory_xact_lock(hashtext('tailrace')); " + sql);
+}
+
+void Postgres::rollback() {
+  if (connection_.in_transaction()) execute("ROLLBACK");
+}
+
+// The rows of a table that inherits from this one are that table's, as they are in the log.
+std::string Postgres::from(const TableInfo& table) const {
+  return (table.kind == TableKind::kTable ? "ONLY " : "") + quote_table(table.name);
+}
+
+void Postgres::await_visible(std::string_view tx) {
+  const std::optional<Xid> xid = parse_number<Xid>(tx);
+  while (xid && !Snapshot::take(connection_).has_ended(*xid)) pause_for(Duration(10), connection_.stop());
+}
+
+void Postgres::check_writable(const TableName& name, bool exists) {
+  check_name_length(name.space);
+  check_name_length(name.table);
+  const Result result = connection_.run(R"(
+      SELECT quote_ident(current_user), quote_ident(current_database()), quote_ident(n.nspname),
+             has_database_privilege(current_database(), 'CREATE'), has_schema_privilege(n.oid, 'CREATE'),
+             (SELECT bool_and(has_table_privilege(c.oid, p)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p)
+      FROM (SELECT) one
+      LEFT JOIN pg_namespace n ON n.nspname = coalesce(nullif($1, ''), current_schema())
+      LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2)",
+                                        {name.space, name.table});
+  std::string missing;
+  if (exists) {
+    if (!result.flag(0, 5)) missing = "SELECT, INSERT, UPDATE, DELETE ON " + quote_table(name);
+  } else if (result.text(0, 2).empty()) {
+    if (!result.flag(0, 3)) missing = "CREATE ON DATABASE " + result.text(0, 1);
+  } else if (!result.flag(0, 4)) {
+    missing = "CREATE ON SCHEMA " + result.text(0, 2);
+  }
+  if (missing.empty()) return;
+  throw Error(Fault::kNeedsPerson,
+              fmt::format("role {} may not {} table {}", result.text(0, 0), exists ? "write to" : "create",
+                          name.text()),
+              fmt::format("GRANT {} TO {}", missing, result.text(0, 0)));
+}
+
+void Postgres::create_table(const TableName& name, const Schema& schema) {
+  for (const Column& column : schema.columns) check_name_length(column.name);
+  // IF NOT EXISTS alone would still need the right to create schemas.
+  if (!name.space.empty() &&
+      connection_.run("SELECT FROM pg_namespace WHERE nspname = $1", {name.space}).rows() == 0) {
+    define("CREATE SCHEMA IF NOT EXISTS " + quote(name.space));
+  }
+  define(create_table_sql(name, schema, [&](const Type& type) {
+    if (schema.engine != kEngine) return std::string(widest_type(type.kind));
+    const bool is_known = type.declared == type.builtin ||
+                          connection_.run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);
+    return is_known ? type.declared : type.builtin;
+  }));
+}
+
+std::string printed(std::string_view expression) {
+  return fmt::format("CASE WHEN num_nulls({0}) = 0 THEN format('%s', {0}) END", expression);
+}
+
+}  // namespace tailrace::db::postgres

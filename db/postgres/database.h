@@ -1,0 +1,41 @@
+#pragma once
+
+#include "db/database.h"
+#include "db/postgres/connection.h"
+
+namespace tailrace::db::postgres {
+
+constexpr std::string_view kEngine = "postgresql";
+
+[[nodiscard]] Engine engine();
+
+class Postgres final : public Database {
+ public:
+  Postgres(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop);
+
+  [[nodiscard]] Connection& connection() { return connection_; }
+
+  std::uint64_t execute(const std::string& sql) override { return connection_.run(sql).changed_rows(); }
+  TextRows query(const std::string& sql) override;
+  void define(const std::string& sql) override;
+  void begin() override { execute("BEGIN"); }
+  void rollback() override;
+  [[nodiscard]] std::string from(const TableInfo& table) const override;
+  void await_visible(std::string_view tx) override;
+  void check_writable(const TableName& name, bool exists) override;
+  void create_table(const TableName& name, const Schema& schema) override;
+
+  // In catalog.cpp, reader.cpp and writer.cpp.
+  std::vector<ListedTable> list_tables() override;
+  std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
+  std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
+  std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
+
+ private:
+  Connection connection_;
+};
+
+// SQL for the text that the type of `expression` prints. A cast to text differs for some types.
+[[nodiscard]] std::string printed(std::string_view expression);
+
+}  // namespace tailrace::db::postgres

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <filesystem>
+
+#include "db/database.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace tailrace::db::sqlite {
+
+constexpr std::string_view kEngine = "sqlite";
+
+[[nodiscard]] Engine engine();
+
+class Sqlite final : public Database {
+ public:
+  Sqlite(const std::filesystem::path& path, Purpose purpose, std::stop_token stop);
+
+  [[nodiscard]] sqlite3* handle() const { return handle_.get(); }
+  // Throws the error behind a result code, unless it means success.
+  void check(int code) const;
+
+  std::uint64_t execute(const std::string& sql) override;
+  TextRows query(const std::string& sql) override;
+  void begin() override;
+  void rollback() override;
+  std::string source_advice() override;
+  void check_writable(const TableName& name, bool exists) override;
+  void create_table(const TableName& name, const Schema& schema) override;
+
+  // In catalog.cpp, reader.cpp, writer.cpp and triggers.cpp.
+  std::vector<ListedTable> list_tables() override;
+  std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
+  std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
+  std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
+  std::unique_ptr<Triggers> triggers(std::string_view owner) override;
+
+ private:
+  void check_not_moved() const;
+
+  std::filesystem::path path_;
+  std::stop_token stop_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+class Statement {
+ public:
+  Statement(const Sqlite& database, const std::string& sql);
+
+  // Parameters count from 1. The value is NULL, an integer, a float, text or bytes, and is copied.
+  void bind(int parameter, const Value& value);
+  // Binds the values of an encoded row, from parameter 1 on.
+  void bind_row(std::string_view row);
+
+  // Runs it, and calls `visit` for each row until that returns false. It holds no lock afterwards.
+  void run(const std::function<bool()>& visit = nullptr);
+
+  // These read the current row.
+  [[nodiscard]] int columns() const;
+  [[nodiscard]] Value value(int column) const;
+  // Replaces `row` with the encoded values from `first_column` on.
+  void encode(std::string& row, int first_column = 0) const;
+
+ private:
+  const Sqlite& database_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+};
+
+// How a column converts what is stored in it. SQLite derives this from the declared type.
+enum class Affinity : std::uint8_t { kInteger, kText, kNone, kReal, kNumeric };
+
+[[nodiscard]] Affinity affinity_of(std::string_view declared);
+
+// "?1, ?2, ..."
+[[nodiscard]] std::string placeholders(std::size_t count);
+
+}  // namespace tailrace::db::sqlite

@@ -1,0 +1,59 @@
+// Reads rows from SQLite. Columns are qualified, because a bare quoted name that is no column reads as text.
+
+#include <fmt/core.h>
+
+#include "db/sqlite/database.h"
+
+namespace tailrace::db::sqlite {
+namespace {
+
+class Reader final : public TableReader {
+ public:
+  Reader(Sqlite& database, const TableInfo& table, const Schema& schema)
+      : database_(database),
+        select_(fmt::format("SELECT {} FROM {} t", database.quote_all(schema.column_names(), "t."),
+                            database.from(table))),
+        key_(database.quote_all(schema.key_names(), "t.")),
+        marks_(placeholders(schema.key.size())) {}
+
+  void read_after(std::string_view after, std::size_t limit, const VisitRow& visit) override {
+    const std::string where = after.empty() ? "" : fmt::format("WHERE ({}) > ({})", key_, marks_);
+    Statement statement(database_, fmt::format("{} {} ORDER BY {} LIMIT {}", select_, where, key_, limit));
+    statement.bind_row(after);
+    statement.run([&] {
+      statement.encode(row_);
+      return visit(row_);
+    });
+  }
+
+  void read_keys(std::span<const std::string_view> keys, const VisitMatch& visit) override {
+    // A statement that is under way keeps one snapshot open for all the lookups, and takes no write lock.
+    Statement(database_, "SELECT 1 FROM sqlite_master").run([&] {
+      Statement lookup(database_, fmt::format("{} WHERE ({}) IS ({})", select_, key_, marks_));
+      bool wanted = true;
+      for (std::size_t at = 0; wanted && at < keys.size(); ++at) {
+        lookup.bind_row(keys[at]);
+        lookup.run([&] {
+          lookup.encode(row_);
+          return wanted = visit(at, row_);
+        });
+      }
+      return false;
+    });
+  }
+
+ private:
+  Sqlite& database_;
+  std::string select_;
+  std::string key_;
+  std::string marks_;
+  std::string row_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableReader> Sqlite::reader(const TableInfo& table, const Schema& schema) {
+  return std::make_unique<Reader>(*this, table, schema);
+}
+
+}  // namespace tailrace::db::sqlite

@@ -1,0 +1,214 @@
+// Triggers that note the keys of changed rows in a delta table, one per captured table.
+//
+// The delta table has no constraint and its columns no type, so an insert into it cannot fail the
+// application's statement, and keys keep their exact values.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "db/sqlite/database.h"
+#include "db/sqlite/index_sql.h"
+#include "model/text.h"
+
+namespace tailrace::db::sqlite {
+namespace {
+
+constexpr std::size_t kTableDigits = 12;
+
+// SQLite has one writer at a time, so ids become visible in order, and "up to the last id" is exactly
+// what was consumed.
+class Delta final : public DeltaTable {
+ public:
+  Delta(Sqlite& database, const std::string& name, std::string installation)
+      : database_(database), name_(database.quote(name)), installation_(std::move(installation)) {}
+
+  [[nodiscard]] std::string installation() const override { return installation_; }
+
+  std::vector<std::string> peek(std::size_t limit) override {
+    std::vector<std::string> keys;
+    peeked_.clear();
+    Statement entries(database_, fmt::format("SELECT * FROM {} WHERE id > {} ORDER BY id LIMIT {}", name_,
+                                             consumed_, limit));
+    entries.run([&] {
+      peeked_.push_back(entries.value(0).number);
+      entries.encode(keys.emplace_back(), 1);
+      return true;
+    });
+    return keys;
+  }
+
+  void consume(std::size_t count) override {
+    if (count > 0) consumed_ = peeked_[count - 1];
+  }
+
+  // Once the table is empty, SQLite hands out the same ids again.
+  void purge() override {
+    if (consumed_ > 0)
+      database_.execute(fmt::format("DELETE FROM {} WHERE id <= {}", name_, std::exchange(consumed_, 0)));
+  }
+
+ private:
+  Sqlite& database_;
+  std::string name_;
+  std::string installation_;
+  std::int64_t consumed_ = 0;
+  std::vector<std::int64_t> peeked_;
+};
+
+class SqliteTriggers final : public Triggers {
+ public:
+  SqliteTriggers(Sqlite& database, std::string_view owner)
+      : database_(database), prefix_(fmt::format("{}{}_", kOwnPrefix, digest(owner, 8))) {}
+
+  std::unique_ptr<DeltaTable> install(const TableInfo& table, const Schema& schema) override {
+    const std::string delta = delta_name(table.name);
+    const Objects wanted = triggers_for(table, schema, delta);
+    Objects found = objects(delta);
+    std::string definition = found[delta];
+    found.erase(delta);
+    if (definition.empty() || found != wanted) {
+      std::string columns;
+      for (std::size_t at = 0; at < schema.key.size(); ++at) columns += fmt::format(", k{}", at);
+      definition =
+          fmt::format("CREATE TABLE {} (id INTEGER PRIMARY KEY{} /* {} */)", delta, columns, random_id());
+      Transaction transaction(database_);
+      drop(objects(delta));
+      database_.execute(definition);
+      for (const auto& [name, sql] : wanted) database_.execute(sql);
+      transaction.commit();
+    }
+    return std::make_unique<Delta>(database_, delta, definition);
+  }
+
+  void remove_except(const std::vector<TableName>& tables) override {
+    std::set<std::string> kept;
+    for (const TableName& table : tables) kept.insert(delta_name(table));
+    Objects unwanted = objects(prefix_);
+    std::erase_if(unwanted, [&](const auto& object) {
+      return kept.contains(object.first.substr(0, prefix_.size() + kTableDigits));
+    });
+    if (unwanted.empty()) return;
+    Transaction transaction(database_);
+    drop(unwanted);
+    transaction.commit();
+  }
+
+ private:
+  using Objects = std::map<std::string, std::string>;  // The SQL of each, by name.
+
+  [[nodiscard]] std::string delta_name(const TableName& table) const {
+    return prefix_ + digest(table.table, kTableDigits);
+  }
+
+  Objects objects(const std::string& prefix) {
+    Objects found;
+    for (const auto& row : database_.query(fmt::format(
+             "SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'trigger') AND name GLOB '{}*'",
+             prefix))) {
+      found[row[0]] = row[1];
+    }
+    return found;
+  }
+
+  void drop(const Objects& unwanted) {
+    for (const auto& [name, sql] : unwanted) {
+      database_.execute(fmt::format("DROP {} IF EXISTS {}",
+                                    sql.starts_with("CREATE TABLE") ? "TABLE" : "TRIGGER",
+                                    database_.quote(name)));
+    }
+  }
+
+  Objects triggers_for(const TableInfo& table, const Schema& schema, const std::string& delta) {
+    const std::string name = database_.quote_table(table.name);
+    const std::string old_key = database_.quote_all(schema.key_names(), "OLD.");
+    const std::string new_key = database_.quote_all(schema.key_names(), "NEW.");
+    const auto note = [&](const std::string& keys) {
+      return fmt::format("INSERT INTO {} SELECT NULL, {}; ", delta, keys);
+    };
+    Objects triggers;
+    const auto add = [&](std::string_view suffix, std::string_view event, const std::string& body) {
+      const std::string trigger = fmt::format("{}_{}", delta, suffix);
+      triggers[trigger] = fmt::format("CREATE TRIGGER {} {} ON {} BEGIN {}END", trigger, event, name, body);
+    };
+    add("ai", "AFTER INSERT", note(new_key));
+    add("ad", "AFTER DELETE", note(old_key));
+    std::vector<std::string> moved;
+    for (const std::string& column : schema.key_names()) {
+      moved.push_back(
+          fmt::format("NEW.{0} IS NOT OLD.{0} COLLATE BINARY OR typeof(NEW.{0}) <> typeof(OLD.{0})",
+                      database_.quote(column)));
+    }
+    add("au", "AFTER UPDATE", note(old_key + " WHERE " + join(moved, " OR ")) + note(new_key));
+
+    // REPLACE removes the rows in its way and fires no trigger for them, so they are noted beforehand.
+    std::string displaced;
+    for (const std::string& conflict : conflicts(table, schema)) {
+      displaced +=
+          note(fmt::format("{} FROM {} WHERE {}", database_.quote_all(schema.key_names()), name, conflict));
+    }
+    if (!displaced.empty()) {
+      add("bi", "BEFORE INSERT", displaced);
+      add("bu", "BEFORE UPDATE", displaced);
+    }
+    return triggers;
+  }
+
+  // For each way in which the row NEW can collide with another row, the condition that finds that row.
+  std::vector<std::string> conflicts(const TableInfo& table, const Schema& schema) {
+    const std::string name = database_.literal(table.name.table);
+    std::vector<std::string> conditions;
+    bool key_has_index = false;
+    for (const auto& index :
+         database_.query(fmt::format("SELECT i.name, i.origin, m.sql FROM pragma_index_list({}) i LEFT JOIN "
+                                     "sqlite_master m USING (name) "
+                                     "WHERE i.\"unique\" ORDER BY i.name",
+                                     name))) {
+      key_has_index = key_has_index || index[1] == "pk";
+      conditions.push_back(index_conflict(table, index[0], split_index_sql(index[2])));
+    }
+    const bool key_is_row_id = !key_has_index && !table.keys.empty() && table.keys[0].primary &&
+                               table.keys[0].columns == schema.key_names();
+    const bool has_row_id =
+        database_.query(fmt::format("SELECT wr FROM pragma_table_list({})", name))[0][0] == "0";
+    if (has_row_id && !key_is_row_id) conditions.emplace_back("_rowid_ = NEW._rowid_");
+    return conditions;
+  }
+
+  std::string index_conflict(const TableInfo& table, const std::string& index, const IndexSql& sql) {
+    std::vector<std::string> terms;
+    for (const auto& part :
+         database_.query(fmt::format("SELECT name, coll FROM pragma_index_xinfo({}) WHERE key ORDER BY seqno",
+                                     database_.literal(index)))) {
+      const std::string collation = database_.quote(part[1]);
+      if (!part[0].empty()) {
+        terms.push_back(fmt::format("{0} = NEW.{0} COLLATE {1}", database_.quote(part[0]), collation));
+        continue;
+      }
+      // To evaluate an expression for NEW, its columns are offered under their own names.
+      const std::string& expression = sql.terms.at(terms.size());
+      std::string offered = "NULL";
+      for (const ColumnInfo& column : table.columns) {
+        if (lower_case(expression).find(lower_case(column.name)) == std::string::npos) continue;
+        offered += fmt::format(", NEW.{0} AS {0}", database_.quote(column.name));
+      }
+      terms.push_back(
+          fmt::format("({0}) = (SELECT {0} FROM (SELECT {1})) COLLATE {2}", expression, offered, collation));
+    }
+    if (!sql.condition.empty()) terms.push_back("(" + sql.condition + ")");
+    return join(terms, " AND ");
+  }
+
+  Sqlite& database_;
+  std::string prefix_;
+};
+
+}  // namespace
+
+std::unique_ptr<Triggers> Sqlite::triggers(std::string_view owner) {
+  return std::make_unique<SqliteTriggers>(*this, owner);
+}
+
+}  // namespace tailrace::db::sqlite

@@ -1,0 +1,34 @@
+#include "db/table_info.h"
+
+#include <algorithm>
+
+namespace tailrace::db {
+
+const ColumnInfo* TableInfo::column(std::string_view wanted) const {
+  const auto found = std::ranges::find(columns, wanted, &ColumnInfo::name);
+  return found == columns.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> TableInfo::column_names() const {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const ColumnInfo& each : columns) names.push_back(each.name);
+  return names;
+}
+
+bool TableInfo::any_nullable(const std::vector<std::string>& names) const {
+  return std::ranges::any_of(columns, [&](const ColumnInfo& each) {
+    return each.nullable && std::ranges::count(names, each.name) > 0;
+  });
+}
+
+bool TableInfo::is_unique(const std::vector<std::string>& names, bool at_once) const {
+  const auto is_named = [&](const std::string& column_name) {
+    return std::ranges::count(names, column_name) > 0;
+  };
+  return std::ranges::any_of(keys, [&](const UniqueKey& key) {
+    return !(at_once && key.deferrable) && std::ranges::all_of(key.columns, is_named);
+  });
+}
+
+}  // namespace tailrace::db
