@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(tailrace VERSION 0.1.0 LANGUAGES CXX)
+
+option(TAILRACE_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${TAILRACE_WERROR})
+# Designated initializers leave out members on purpose, and GCC 12 sees overlaps in std::string that are not there.
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(package libpq libxxhash rocksdb sqlite3 tomlplusplus)
+  pkg_check_modules(${package} REQUIRED IMPORTED_TARGET ${package})
+endforeach()
+
+# Makes the library of one folder from every source in it. USES names the folders that it may include.
+function(tailrace_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;NEEDS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(TRANSFORM arg_USES PREPEND tailrace_)
+  add_library(tailrace_${name} STATIC ${sources})
+  target_include_directories(tailrace_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(tailrace_${name} PUBLIC ${arg_USES} fmt::fmt Threads::Threads PRIVATE ${arg_NEEDS})
+endfunction()
+
+tailrace_library(model NEEDS spdlog::spdlog PkgConfig::libxxhash)
+tailrace_library(config USES model NEEDS PkgConfig::tomlplusplus)
+tailrace_library(db USES config NEEDS PkgConfig::libpq PkgConfig::sqlite3)
+tailrace_library(stream USES model NEEDS PkgConfig::rocksdb)
+tailrace_library(merge USES stream)
+tailrace_library(capture USES db stream)
+tailrace_library(sinks USES db stream)
+tailrace_library(daemon USES capture merge sinks)
+
+add_executable(tailrace daemon/main.cpp)
+target_compile_definitions(tailrace PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tailrace PRIVATE tailrace_daemon)
+
+find_package(GTest QUIET)
+if(GTest_FOUND)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <utility>
+
+#include "model/report.h"
+
+namespace tailrace::capture {
+
+// Where capture's batches go. Both calls may block, and throw Interrupted.
+class Outlet {
+ public:
+  virtual ~Outlet() = default;
+
+  virtual void send(ReportBatch batch) = 0;
+  // Returns once everything that was sent is checkpointed.
+  virtual void await_durable() = 0;
+};
+
+// The batch that is being filled. It is stored whole or not at all, so a note about the source's
+// position goes into the same batch as the rows before that position.
+class Outbox {
+ public:
+  explicit Outbox(Outlet& outlet) : outlet_(outlet) {}
+
+  ReportBatch& batch() { return batch_; }
+
+  // Whether a transaction has been sent in part.
+  [[nodiscard]] bool has_spilled() const { return spilled_; }
+
+  // Sends the batch in the middle of a transaction. The next one must start with its origin again.
+  void spill() {
+    batch_.leave_open();
+    outlet_.send(std::exchange(batch_, {}));
+    spilled_ = true;
+  }
+
+  void flush() {
+    if (std::exchange(spilled_, false) || !batch_.empty()) outlet_.send(std::exchange(batch_, {}));
+  }
+
+  void sync() {
+    flush();
+    outlet_.await_durable();
+  }
+
+ private:
+  Outlet& outlet_;
+  ReportBatch batch_;
+  bool spilled_ = false;
+};
+
+}  // namespace tailrace::capture

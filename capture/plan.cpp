@@ -1,0 +1,158 @@
+#include "capture/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "capture/strategy.h"
+#include "config/values.h"
+#include "model/text.h"
+
+namespace tailrace::capture {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool contains(const Names& names, const std::string& name) { return std::ranges::count(names, name) > 0; }
+
+void check_column_names(const config::Options& options, const db::TableInfo& info) {
+  for (const std::string_view option : {"key", "columns", "exclude", "compare"}) {
+    // One wildcard may exclude a column that only some of its tables have.
+    if (option == "exclude" && config::is_wildcard(options.text("name"))) continue;
+    for (const std::string& name : options.names(option)) {
+      if (info.column(name) != nullptr) continue;
+      throw options.error(option, fmt::format("{} names \"{}\", but there is no such column", option, name),
+                          config::suggest(name, info.column_names()));
+    }
+  }
+}
+
+Names choose_key(const config::Options& options, const db::TableInfo& info) {
+  if (options.has("key")) return options.names("key");
+  for (const db::UniqueKey& key : info.keys) {
+    if (key.primary || !info.any_nullable(key.columns)) return key.columns;
+  }
+  throw options.error("name", "there is no primary key, and no unique index on NOT NULL columns",
+                      R"(add one, or name the columns that tell rows apart: key = ["..."])");
+}
+
+Plan missing_table(const config::TableEntry& entry, const std::vector<db::ListedTable>& listed) {
+  Names known;
+  for (const db::ListedTable& table : listed) {
+    const bool bare = table.in_default_space && entry.name.find('.') == std::string::npos;
+    if (table.ordinary) known.push_back(bare ? table.name.table : table.name.text());
+  }
+  return {.name = {.table = entry.name},
+          .problem = entry.options.error("name", "the source has no such table",
+                                         config::suggest(entry.name, known))};
+}
+
+// Plans with only their names and options, or a problem.
+std::vector<Plan> select_tables(const Site& site) {
+  const std::vector<db::ListedTable> listed = site.database.list_tables();
+  std::vector<Plan> plans;
+  for (const db::ListedTable& table : listed) {
+    try {
+      std::optional<config::Options> options =
+          site.config.table_options(site.source.name, table.name, table.in_default_space);
+      if (!options || (!table.ordinary && config::is_wildcard(options->text("name")))) continue;
+      plans.push_back({.name = table.name, .options = std::move(*options)});
+    } catch (const Error& error) {
+      if (table.ordinary) plans.push_back({.name = table.name, .problem = error});
+    }
+  }
+  for (const config::TableEntry* entry : site.config.entries(site.source.name)) {
+    const auto is_named = [&](const db::ListedTable& table) {
+      return entry->names(table.name, table.in_default_space);
+    };
+    if (!config::is_wildcard(entry->name) && std::ranges::none_of(listed, is_named))
+      plans.push_back(missing_table(*entry, listed));
+  }
+  return plans;
+}
+
+}  // namespace
+
+Schema plan_schema(const config::Options& options, const db::TableInfo& info, std::string_view engine) {
+  check_column_names(options, info);
+  const Names key = choose_key(options, info);
+  const Names chosen = options.names("columns");
+  const Names excluded = options.names("exclude");
+  const Names compared = options.names("compare");
+  Schema schema{.engine = std::string(engine),
+                .name = info.name,
+                .in_default_space = info.in_default_space,
+                .fingerprints = options.text("remember") == "fingerprints"};
+  for (const db::ColumnInfo& column : info.columns) {
+    const bool is_excluded = contains(excluded, column.name);
+    if (is_excluded || (!chosen.empty() && !contains(chosen, column.name))) {
+      if (!contains(key, column.name) && !contains(compared, column.name)) continue;
+      throw options.error(is_excluded ? "exclude" : "columns",
+                          fmt::format("column \"{}\" is left out, but {} needs it", column.name,
+                                      contains(key, column.name) ? "the key" : "compare"),
+                          "keep the column");
+    }
+    if (compared.empty() || contains(compared, column.name)) schema.compared.push_back(schema.columns.size());
+    schema.columns.push_back({.id = static_cast<std::uint32_t>(schema.columns.size() + 1),
+                              .name = column.name,
+                              .type = column.type});
+  }
+  for (const std::string& name : key) {
+    schema.key.push_back(static_cast<std::size_t>(std::ranges::find(schema.columns, name, &Column::name) -
+                                                  schema.columns.begin()));
+  }
+  return schema;
+}
+
+std::vector<Plan> plan_tables(const Site& site) {
+  std::vector<Plan> plans = select_tables(site);
+  std::vector<TableName> names;
+  for (const Plan& plan : plans) {
+    if (!plan.problem) names.push_back(plan.name);
+  }
+  std::map<TableName, db::TableInfo> infos;
+  for (db::TableInfo& info : site.database.describe(names)) infos[info.name] = info;
+
+  std::map<std::string, std::vector<Plan*>> by_strategy;
+  for (Plan& plan : plans) {
+    if (plan.problem) continue;
+    try {
+      if (!infos.contains(plan.name)) throw Error(Fault::kPassing, "the table was dropped just now");
+      if (plan.strategy().empty())
+        throw plan.options.error("name", "this table needs a capture", "add one to its entry");
+      plan.info = std::move(infos[plan.name]);
+      plan.schema = plan_schema(plan.options, plan.info, site.source.engine);
+      by_strategy[plan.strategy()].push_back(&plan);
+    } catch (const Error& error) {
+      plan.problem = error;
+    }
+  }
+  for (const StrategyKind& kind : strategies()) {
+    const std::vector<Plan*>& users = by_strategy[std::string(kind.spec.name)];
+    if (kind.check != nullptr && !users.empty()) kind.check(site, users);
+  }
+  return plans;
+}
+
+std::string describe_change(const Schema& stored, const Schema& planned) {
+  for (const Column& column : stored.columns) {
+    const auto now = std::ranges::find(planned.columns, column.name, &Column::name);
+    if (now == planned.columns.end())
+      return fmt::format("column \"{}\" was dropped, renamed or left out", column.name);
+    if (now->type != column.type) {
+      return fmt::format("column \"{}\" changed from {} to {}", column.name, column.type.declared,
+                         now->type.declared);
+    }
+  }
+  const Names stored_names = stored.column_names();
+  for (const Column& column : planned.columns) {
+    if (!contains(stored_names, column.name)) return fmt::format("column \"{}\" was added", column.name);
+  }
+  if (stored_names != planned.column_names()) return "the order of the columns changed";
+  if (stored.key == planned.key) return {};
+  return fmt::format("the key changed from ({}) to ({})", join(stored.key_names()),
+                     join(planned.key_names()));
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,125 @@
+#include "capture/scanner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/log.h"
+#include "model/text.h"
+
+namespace tailrace::capture {
+namespace {
+
+constexpr std::size_t kChunkBytes = std::size_t{6} << 20U;
+constexpr std::size_t kMostChunkRows = 50'000;
+
+// Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
+void verify_key(db::Database& database, const Table& table) {
+  const std::vector<std::string> names = table.schema->key_names();
+  const std::string from = database.from(table.plan.info) + " t";
+  if (table.plan.info.any_nullable(names)) {
+    std::vector<std::string> tests;
+    tests.reserve(names.size());
+    for (const std::string& name : names) tests.push_back(fmt::format("t.{} IS NULL", database.quote(name)));
+    if (!database.query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", from, join(tests, " OR ")))
+             .empty()) {
+      throw table.null_key();
+    }
+  }
+  if (table.plan.info.is_unique(names, false)) return;
+  const db::TextRows twins = database.query(fmt::format(
+      "SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1", database.quote_all(names, "t."), from));
+  if (!twins.empty()) throw table.repeated_key(fmt::format("({})", join(twins[0])));
+}
+
+// Returns whether the table has no rows past the chunk.
+bool fill(db::Database& database, const Table& table, Chunk& chunk) {
+  std::string key;
+  bool has_room = true;
+  database.reader(table.plan.info, *table.schema)
+      ->read_after(table.progress.after, table.scan.chunk_rows, [&](std::string_view row) {
+        table.key_of(row, key);
+        if (chunk.rows() > 0 && key == chunk.last_key())
+          throw table.repeated_key(table.schema->describe_key(key));
+        chunk.add(key, row);
+        return has_room = chunk.bytes() < 2 * kChunkBytes;
+      });
+  return has_room && chunk.rows() < table.scan.chunk_rows;
+}
+
+void show_progress(const Context& context, const Table& table) {
+  const std::uint64_t estimate = table.plan.info.estimated_rows;
+  log::show_progress(fmt::format("{}: scanning {}: {} rows{}", context.site.source.name,
+                                 table.plan.name.text(), table.scan.rows,
+                                 estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
+}
+
+void end_scan(const Context& context, Table& table) {
+  table.progress.scanning = false;
+  table.progress.after.clear();
+  table.progress.scanned_at = wall_clock();
+  context.outbox.batch().origin({.time = table.progress.scanned_at, .scan = true});
+  context.outbox.batch().scan_end(table.schema->id,
+                                  static_cast<float>(table.plan.options.number("max_deletes", 0.5)));
+  table.progress.save(context.outbox, table.schema->table_id);
+  context.outbox.sync();
+
+  log::show_progress({});
+  const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
+  if (state.scans_begun == 1) {
+    log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.site.source.name,
+                          table.plan.name.text(), state.rows()));
+  }
+  if (state.held_deletes == 0) return;
+  table.trouble =
+      Error(Fault::kNeedsPerson,
+            fmt::format(
+                "the scan found {} of {} rows gone, which is more than max_deletes allows; none was deleted",
+                state.held_deletes, state.rows()),
+            R"(if they are really gone, set max_deletes = "100%" for this table and start again)");
+}
+
+}  // namespace
+
+bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
+  db::Database& database = context.site.database;
+  Chunk chunk;
+  bool is_last = false;
+  bool in_strategy = false;  // Faults of the strategy are the source's, not this table's.
+  try {
+    if (!table.scan.prepared) {
+      verify_key(database, table);
+      strategy.prepare_scan(table);
+      table.scan.prepared = true;
+    }
+    in_strategy = true;
+    const bool accepted = strategy.read_chunk(table, chunk, [&] {
+      in_strategy = false;
+      is_last = fill(database, table, chunk);
+      in_strategy = true;
+    });
+    if (!accepted) return false;
+  } catch (const Error& error) {
+    if (in_strategy) throw;
+    table.scan.prepared = false;
+    table.fail(error);
+    return false;
+  }
+  table.trouble.reset();
+
+  if (chunk.rows() > 0) {
+    table.progress.after = chunk.last_key();
+    table.scan.rows += chunk.rows();
+    table.scan.chunk_rows =
+        std::clamp<std::size_t>(kChunkBytes * chunk.rows() / chunk.bytes(), 1, kMostChunkRows);
+    context.outbox.batch().origin({.time = wall_clock(), .scan = true});
+    chunk.report(table.schema->id, context.outbox.batch());
+    table.progress.save(context.outbox, table.schema->table_id);
+    context.outbox.flush();
+    show_progress(context, table);
+  }
+  if (is_last) end_scan(context, table);
+  return true;
+}
+
+}  // namespace tailrace::capture

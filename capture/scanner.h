@@ -1,0 +1,13 @@
+#pragma once
+
+#include "capture/strategy.h"
+
+namespace tailrace::capture {
+
+// Takes the table's scan one chunk further, and ends it after the last. Returns false if it has to wait.
+//
+// Each chunk is one short read in the source's key order, stored together with its last key. So a scan
+// holds no snapshot for long, runs beside the table's strategy, and goes on after a restart.
+bool scan_chunk(const Context& context, Strategy& strategy, Table& table);
+
+}  // namespace tailrace::capture

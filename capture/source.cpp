@@ -1,0 +1,218 @@
+#include "capture/source.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <set>
+
+#include "capture/scanner.h"
+#include "model/log.h"
+#include "model/text.h"
+
+namespace tailrace::capture {
+namespace {
+
+constexpr std::chrono::seconds kRefreshEvery(10);
+constexpr Duration kScanRetry(20);
+
+std::string revision_of(const Table& table) {
+  std::string parts = fmt::format("{} {} {}", table.plan.strategy(), table.schema->id, table.attachment);
+  for (const Column& column : table.schema->columns)
+    parts += fmt::format(" {}", table.plan.info.column(column.name)->number);
+  return digest(parts);
+}
+
+}  // namespace
+
+void check_against_stream(Plan& plan, const stream::Stream& stream) {
+  const SchemaPtr stored = stream.catalog().newest(plan.name);
+  if (plan.problem || !stored) return;
+  const std::string change = describe_change(*stored, plan.schema);
+  const bool has_history = stream.catalog().table(stored->table_id).first_seq != 0;
+  if (change.empty() || !has_history || Progress::load(stream, stored->table_id).retired) return;
+  plan.problem =
+      Error(Fault::kNeedsPerson, change + ", and schema changes are not followed",
+            "undo the change or exclude the new column, and the table catches up by itself. To load it "
+            "afresh, take it out of the configuration for one run, drop its targets, and put it back");
+}
+
+Source::Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
+               Outlet& outlet, const std::stop_token& stop)
+    : database_(db::connect(endpoint, db::Purpose::kSource, stop)),
+      outbox_(outlet),
+      context_{.site = {config, endpoint, *database_, stop}, .stream = stream, .outbox = outbox_} {}
+
+void Source::run() {
+  refresh();
+  log::info(fmt::format("source \"{}\": capturing {} table(s)", context_.site.source.name,
+                        std::ranges::count_if(tables_, [](const auto& each) { return each.second.live; })));
+  Clock::time_point refresh_at = Clock::now() + kRefreshEvery;
+  while (true) {
+    if (Clock::now() >= refresh_at || needs_refresh()) {
+      refresh();
+      refresh_at = Clock::now() + kRefreshEvery;
+    }
+    Clock::time_point wake_at = refresh_at;
+    int descriptor = -1;
+    for (const auto& [name, strategy] : strategies_) {
+      wake_at = std::min(wake_at, strategy->poll());
+      descriptor = std::max(descriptor, strategy->descriptor());  // A source has at most one log.
+    }
+    if (scan_some() || needs_refresh()) wake_at = Clock::now();
+    if (has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
+    report_problems();
+    wait_for_io(descriptor, POLLIN, wake_at, context_.site.stop);
+  }
+}
+
+std::optional<Fault> Source::run_once() {
+  refresh();
+  finish_scans();
+  for (const auto& [name, strategy] : strategies_) strategy->catch_up();
+  // The log says nothing of some changes, so the catalog has the last word.
+  do {
+    outbox_.sync();
+    refresh();
+    finish_scans();
+  } while (needs_refresh());
+  outbox_.sync();
+  for (const auto& [name, strategy] : strategies_) strategy->acknowledge();
+  return report_problems();
+}
+
+bool Source::needs_refresh() const {
+  return std::ranges::any_of(tables_,
+                             [](const auto& each) { return !each.second.live && !each.second.plan.problem; });
+}
+
+void Source::refresh() {
+  outbox_.sync();  // What follows reads the stored state of tables.
+  std::map<TableName, Table> planned;
+  for (Plan& plan : plan_tables(context_.site)) {
+    Table& table = planned[plan.name] = std::move(tables_[plan.name]);
+    table.plan = std::move(plan);
+    check_against_stream(table.plan, context_.stream);
+    if (!table.plan.problem) {
+      adopt_schema(table);
+    } else if (table.live) {
+      table.lose_track(outbox_);
+    }
+  }
+  tables_ = std::move(planned);
+  retire_missing_tables();
+  outbox_.flush();
+  attach_strategies();
+  for (auto& [name, table] : tables_) {
+    if (!table.plan.problem) resume(table);
+  }
+  report_problems();
+}
+
+void Source::adopt_schema(Table& table) {
+  stream::Catalog& catalog = context_.stream.catalog();
+  const SchemaPtr stored = catalog.newest(table.plan.name);
+  Schema planned = table.plan.schema;
+  if (stored && describe_change(*stored, planned).empty()) {
+    planned.id = stored->id;
+    planned.table_id = stored->table_id;
+  } else if (stored) {
+    context_.stream.drop_rows(stored->table_id);
+  }
+  const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
+  if (std::exchange(table.schema, schema) != schema)
+    table.progress = Progress::load(context_.stream, schema->table_id);
+}
+
+// Their index stays, so a table that comes back unchanged in shape emits only its differences.
+void Source::retire_missing_tables() {
+  for (const SchemaPtr& schema : context_.stream.catalog().newest()) {
+    if (tables_.contains(schema->name) || Progress::load(context_.stream, schema->table_id).retired) continue;
+    Progress{.retired = true}.save(outbox_, schema->table_id);
+  }
+}
+
+void Source::attach_strategies() {
+  std::set<std::string> configured;
+  for (const config::TableEntry* entry : context_.site.config.entries(context_.site.source.name)) {
+    configured.insert(entry->options.text("capture"));
+  }
+  for (const StrategyKind& kind : strategies()) {
+    const std::string name(kind.spec.name);
+    const std::string note = "strategy/" + name;
+    const bool was_used = context_.stream.note(note) == "used";
+    if (!configured.contains(name)) {
+      // Left in place, a slot or a delta table would grow without end.
+      if (!was_used) continue;
+      kind.open(context_)->release();
+      context_.stream.save_note(note, "");
+      continue;
+    }
+    if (!was_used) context_.stream.save_note(note, "used");
+    std::vector<Table*> users;
+    for (auto& [table_name, table] : tables_) {
+      if (!table.plan.problem && table.plan.strategy() == name) users.push_back(&table);
+    }
+    if (!strategies_.contains(name)) strategies_[name] = kind.open(context_);
+    strategies_[name]->attach(users);
+  }
+}
+
+void Source::resume(Table& table) {
+  const stream::TableState state = context_.stream.catalog().table(table.schema->table_id);
+  const bool was_live = std::exchange(table.live, true);
+  const std::string revision = revision_of(table);
+  const bool has_held_deletes = !was_live && state.held_deletes > 0 && !table.progress.scanning;
+  if (table.progress.revision == revision && !state.missed_rows && !has_held_deletes) return;
+  if (state.first_seq != 0) {
+    log::info(
+        fmt::format("source \"{}\": table {}: changes may have been missed, so it is scanned for differences",
+                    context_.site.source.name, table.plan.name.text()));
+  }
+  table.progress.revision = revision;
+  table.progress.retired = false;
+  table.begin_scan(outbox_);
+}
+
+bool Source::has_scans() const {
+  return std::ranges::any_of(
+      tables_, [](const auto& each) { return each.second.progress.scanning && each.second.is_ready(); });
+}
+
+// Tables take turns, so that a large one holds up no small one.
+bool Source::scan_some() {
+  auto next = tables_.upper_bound(last_scanned_);
+  for (std::size_t tried = 0; tried < tables_.size(); ++tried, ++next) {
+    if (next == tables_.end()) next = tables_.begin();
+    Table& table = next->second;
+    if (!table.progress.scanning || !table.is_ready()) continue;
+    last_scanned_ = next->first;
+    if (scan_chunk(context_, *strategies_.at(table.plan.strategy()), table)) return true;
+  }
+  return false;
+}
+
+void Source::finish_scans() {
+  while (has_scans()) {
+    check_stop(context_.site.stop);
+    if (!scan_some() && has_scans()) pause_for(kScanRetry, context_.site.stop);
+    // No second try within one run.
+    for (auto& [name, table] : tables_) {
+      if (table.trouble) table.retry_at = Clock::now() + kForever;
+    }
+  }
+}
+
+std::optional<Fault> Source::report_problems() {
+  std::optional<Fault> gravest;
+  for (auto& [name, table] : tables_) {
+    const std::optional<Error>& problem = table.plan.problem ? table.plan.problem : table.trouble;
+    const std::string text = problem ? problem->describe() : "";
+    if (problem) gravest = std::max(gravest.value_or(Fault::kPassing), problem->fault());
+    if (std::exchange(table.reported, text) == text || !problem) continue;
+    log::error(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, name.text(), text));
+  }
+  return gravest;
+}
+
+}  // namespace tailrace::capture

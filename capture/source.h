@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "capture/strategy.h"
+
+namespace tailrace::capture {
+
+// Captures one source on the calling thread: follows its catalog, and takes turns between its strategies
+// and the scanner.
+//
+// A problem with one table is logged and stops only that table. A problem with the whole source is thrown;
+// a new Source then goes on from the last checkpoint.
+class Source {
+ public:
+  Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
+         Outlet& outlet, const std::stop_token& stop);
+
+  // Ends only by an exception.
+  [[noreturn]] void run();
+
+  // Makes everything durable that was committed before the call. Returns the gravest fault of a table
+  // for which that was not possible.
+  std::optional<Fault> run_once();
+
+ private:
+  void refresh();
+  void adopt_schema(Table& table);
+  void retire_missing_tables();
+  void attach_strategies();
+  void resume(Table& table);
+  bool scan_some();
+  [[nodiscard]] bool has_scans() const;
+  void finish_scans();
+  [[nodiscard]] bool needs_refresh() const;
+  std::optional<Fault> report_problems();
+
+  std::unique_ptr<db::Database> database_;
+  Outbox outbox_;
+  Context context_;
+  std::map<TableName, Table> tables_;
+  std::map<std::string, std::unique_ptr<Strategy>> strategies_;
+  TableName last_scanned_;
+};
+
+// Sets the plan's problem if its table differs from the one that the stream has followed so far.
+void check_against_stream(Plan& plan, const stream::Stream& stream);
+
+}  // namespace tailrace::capture

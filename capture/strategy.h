@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "capture/chunk.h"
+#include "capture/outbox.h"
+#include "capture/table.h"
+
+namespace tailrace::capture {
+
+// What a strategy works with. All of it outlives the strategy.
+struct Context {
+  Site site;
+  stream::Stream& stream;  // For notes and marks. Rows go through the outbox.
+  Outbox& outbox;
+};
+
+// One way of learning what changed, for all tables of a source that use it.
+//
+// The source's one capture thread makes every call, and each call leaves the outbox empty. After an
+// exception the strategy is dropped, and a new one goes on from the last checkpoint. Reporting a row's
+// present state twice is harmless; reporting an older state after a newer one is not.
+class Strategy {
+ public:
+  virtual ~Strategy() = default;
+
+  // Makes the objects in the source fit exactly these tables, and sets each table's `attachment`.
+  // The tables stay valid until the next call. It is called again every few seconds.
+  virtual void attach(const std::vector<Table*>& tables) = 0;
+  // Removes all its objects from the source.
+  virtual void release() {}
+
+  // Reports a bounded amount of what is new, and returns when to call again.
+  virtual Clock::time_point poll() = 0;
+  // A descriptor that becomes readable when poll() has work before that time, or -1.
+  [[nodiscard]] virtual int descriptor() const { return -1; }
+
+  // Reports, or begins scans for, everything that was committed before the call.
+  virtual void catch_up() = 0;
+  // Everything reported is durable: lets the source forget it.
+  virtual void acknowledge() {}
+
+  // Comes before the first chunk that this process reads in a scan.
+  virtual void prepare_scan(Table& /*table*/) {}
+  // Calls `read`, which fills `chunk`, such that reporting the chunk right afterwards takes no key back to
+  // an older state. Returns false if the chunk must be dropped and read again later.
+  virtual bool read_chunk(Table& /*table*/, Chunk& /*chunk*/, const std::function<void()>& read) {
+    read();
+    return true;
+  }
+};
+
+struct StrategyKind {
+  config::StrategySpec spec;
+  // Sets `problem` on plans that it cannot serve, and throws if it can serve none. It changes nothing.
+  void (*check)(const Site&, const std::vector<Plan*>&) = nullptr;
+  std::unique_ptr<Strategy> (*open)(const Context&) = nullptr;
+};
+
+[[nodiscard]] StrategyKind wal_strategy();
+[[nodiscard]] StrategyKind trigger_strategy();
+[[nodiscard]] StrategyKind compare_strategy();
+
+[[nodiscard]] inline const std::vector<StrategyKind>& strategies() {
+  static const std::vector<StrategyKind> all = {wal_strategy(), trigger_strategy(), compare_strategy()};
+  return all;
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "capture/outbox.h"
+#include "capture/plan.h"
+#include "stream/stream.h"
+
+namespace tailrace::capture {
+
+// How far capture has come with a table. It is stored with the rows that it speaks of.
+struct Progress {
+  // Stands for everything that an unbroken run of changes depends on: the strategy, its objects in the
+  // source, the columns. While it stays the same nothing was missed; when it differs, the table is scanned.
+  std::string revision;
+  bool scanning = false;
+  std::string after;       // The last key of the last chunk, in the source's order.
+  Instant scanned_at = 0;  // When the last scan ended.
+  bool retired = false;    // The table has left the configuration.
+
+  static Progress load(const stream::Stream& stream, TableId table);
+  void save(Outbox& outbox, TableId table) const;
+};
+
+// A table while its source is being captured.
+struct Table {
+  // What this process knows of the scan that is under way.
+  struct ScanRun {
+    bool prepared = false;
+    std::size_t chunk_rows = 1000;
+    std::uint64_t rows = 0;
+  };
+
+  Plan plan;
+  SchemaPtr schema;
+  std::string attachment;  // The strategy's share of the revision.
+  Progress progress;
+  bool live = false;  // Whether its changes are being reported.
+
+  ScanRun scan;
+  bool scanned_from_start = false;  // Whether this process has begun a scan.
+
+  // The last scan or poll failed. Nothing is lost by that: it is tried again.
+  std::optional<Error> trouble;
+  Clock::time_point retry_at;
+  std::string reported;  // The last problem that was logged.
+
+  [[nodiscard]] bool is_ready() const { return live && Clock::now() >= retry_at; }
+
+  void begin_scan(Outbox& outbox);
+  // Says that a change was not reported. The table rests until it is planned and scanned again.
+  void lose_track(Outbox& outbox);
+  // Records `error` as the table's trouble, or throws it on if it is a passing fault of the whole source.
+  void fail(const Error& error);
+
+  // Replaces `key` with that of `row`. Throws if a part of it is NULL.
+  void key_of(std::string_view row, std::string& key) const;
+  [[nodiscard]] Error null_key() const;
+  [[nodiscard]] Error repeated_key(std::string_view described) const;
+};
+
+}  // namespace tailrace::capture

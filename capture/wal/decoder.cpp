@@ -1,0 +1,214 @@
+#include "capture/wal/decoder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "db/postgres/types.h"
+#include "model/row.h"
+
+namespace tailrace::capture::wal {
+namespace {
+
+// A transaction that outgrows this is sent on in parts, to be spooled.
+constexpr std::size_t kSpillWeight = std::size_t{8} << 20U;
+
+template <typename Tuple>
+void read_tuple(ByteReader& in, Tuple& tuple) {
+  tuple.resize(in.fixed<std::uint16_t>());
+  for (auto& cell : tuple) {
+    cell.form = static_cast<char>(in.byte());
+    if (cell.form == 't' || cell.form == 'b') {
+      cell.data = in.take(in.fixed<std::uint32_t>());
+    } else if (cell.form != 'n' && cell.form != 'u') {
+      ByteReader::fail();
+    }
+  }
+}
+
+void put_cell(std::string& row, const db::ColumnInfo& column, char form, std::string_view data) {
+  if (form == 'b') {
+    require(column.type.kind != Kind::kOther);
+    db::postgres::put_from_binary(row, column, data);
+  } else if (form == 't') {
+    db::postgres::put_from_text(row, column, data);
+  } else {
+    put_value(row, {.kind = form == 'u' ? Kind::kUnchanged : Kind::kNull});
+  }
+}
+
+}  // namespace
+
+void Decoder::watch(const std::vector<Table*>& tables) {
+  tables_.clear();
+  for (Table* table : tables) tables_[table->plan.info.id] = table;
+  for (auto& [id, relation] : relations_) bind(id, relation);
+}
+
+bool Decoder::decode(std::string_view message) {
+  ByteReader in(message);
+  const auto type = static_cast<char>(in.byte());
+  switch (type) {
+    case 'B':
+      on_begin(in);
+      break;
+    case 'C':
+      in.take(1 + sizeof(Lsn));
+      commit_.end = {in.fixed<std::uint64_t>()};
+      in_transaction_ = false;
+      return true;
+    case 'R':
+      on_relation(in);
+      break;
+    case 'I':
+    case 'U':
+    case 'D':
+      on_row(type, in);
+      break;
+    case 'T':
+      on_truncate(in);
+      break;
+    case 'O':  // The replication origin.
+    case 'Y':  // The name of a type.
+      break;
+    default:
+      throw Error(Fault::kNeedsPerson,
+                  fmt::format("the log has a message of the unknown type {} near {}", static_cast<int>(type),
+                              commit_position_.text()),
+                  "nothing was skipped; please report this with the server's version");
+  }
+  return false;
+}
+
+void Decoder::on_begin(ByteReader& in) {
+  commit_position_ = {in.fixed<std::uint64_t>()};
+  commit_.time = in.fixed<Instant>();
+  commit_.xid = in.fixed<db::postgres::Xid>();
+  in_transaction_ = true;
+  origin_sent_ = false;
+}
+
+void Decoder::on_relation(ByteReader& in) {
+  const auto id = in.fixed<std::uint32_t>();
+  in.terminated();  // The schema's name.
+  in.terminated();  // The table's name.
+  in.byte();        // The kind of replica identity.
+  Relation& relation = relations_[id];
+  relation.columns.resize(in.fixed<std::uint16_t>());
+  for (LoggedColumn& column : relation.columns) {
+    column.in_identity = (in.byte() & 1U) != 0;
+    column.name = in.terminated();
+    column.type_id = in.fixed<std::uint32_t>();
+    in.fixed<std::int32_t>();  // The type's modifier.
+  }
+  bind(id, relation);
+}
+
+// Columns are matched by name, because the log shows the table as it was, not as it is now.
+void Decoder::bind(std::uint32_t id, Relation& relation) {
+  relation.sources.clear();
+  relation.table = tables_.contains(id) ? tables_[id] : nullptr;
+  if (relation.table == nullptr) return;
+  const db::TableInfo& table = relation.table->plan.info;
+  const Schema& schema = *relation.table->schema;
+  for (const Column& column : schema.columns) {
+    const db::ColumnInfo* const info = table.column(column.name);
+    const auto logged = std::ranges::find(relation.columns, column.name, &LoggedColumn::name);
+    // The identity that counts for a partitioned table is that of each partition.
+    const bool needs_identity =
+        schema.is_key(relation.sources.size()) && table.kind != db::TableKind::kPartitioned;
+    if (logged == relation.columns.end() || logged->type_id != info->type_id ||
+        (needs_identity && !logged->in_identity)) {
+      relation.sources.clear();
+      return;
+    }
+    relation.sources.push_back({static_cast<std::size_t>(logged - relation.columns.begin()), info});
+  }
+}
+
+Decoder::Relation* Decoder::live_relation(std::uint32_t id) {
+  const auto found = relations_.find(id);
+  if (found == relations_.end()) ByteReader::fail();
+  return found->second.table != nullptr && found->second.table->live ? &found->second : nullptr;
+}
+
+void Decoder::on_row(char operation, ByteReader& in) {
+  const Relation* const relation = live_relation(in.fixed<std::uint32_t>());
+  if (relation == nullptr) return;
+  old_tuple_.clear();
+  new_tuple_.clear();
+  while (!in.done()) {
+    Tuple& tuple = in.byte() == 'N' ? new_tuple_ : old_tuple_;
+    read_tuple(in, tuple);
+    if (tuple.size() != relation->columns.size()) ByteReader::fail();
+  }
+  if ((operation == 'D' ? old_tuple_ : new_tuple_).empty()) ByteReader::fail();
+  if (relation->sources.empty() || !report_row(operation, *relation)) relation->table->lose_track(outbox_);
+}
+
+// Returns false if the message does not tell the row's key.
+bool Decoder::report_row(char operation, const Relation& relation) {
+  const Table& table = *relation.table;
+  old_key_.clear();
+  if (!old_tuple_.empty() && !encode_key(relation, old_tuple_, old_key_)) return false;
+  if (operation == 'D') {
+    batch().gone(table.schema->id, old_key_);
+    touched_(table, old_key_);
+    return true;
+  }
+
+  // An unchanged value that is stored out of line (TOAST) is left out. The old tuple may have it; a NULL
+  // there means only "not sent".
+  bool partial = false;
+  row_.clear();
+  for (const Source& source : relation.sources) {
+    Cell& cell = new_tuple_[source.position];
+    if (cell.form == 'u' && !old_tuple_.empty() && old_tuple_[source.position].form != 'n')
+      cell = old_tuple_[source.position];
+    partial = partial || cell.form == 'u';
+    put_cell(row_, *source.info, cell.form, cell.data);
+  }
+  if (!encode_key(relation, new_tuple_, key_)) return false;
+  if (old_key_ == key_) old_key_.clear();
+  batch().row(table.schema->id, key_, row_, old_key_, partial);
+  touched_(table, key_);
+  if (!old_key_.empty()) touched_(table, old_key_);
+  return true;
+}
+
+bool Decoder::encode_key(const Relation& relation, const Tuple& tuple, std::string& key) {
+  key.clear();
+  for (const std::size_t position : relation.table->schema->key) {
+    const Source& source = relation.sources[position];
+    const Cell& cell = tuple[source.position];
+    if (cell.form == 'n' || cell.form == 'u') return false;
+    put_cell(key, *source.info, cell.form, cell.data);
+  }
+  return true;
+}
+
+void Decoder::on_truncate(ByteReader& in) {
+  auto count = in.fixed<std::uint32_t>();
+  in.byte();  // CASCADE and RESTART IDENTITY.
+  for (; count > 0; --count) {
+    const Relation* const relation = live_relation(in.fixed<std::uint32_t>());
+    if (relation == nullptr) continue;
+    batch().truncate(relation->table->schema->id);
+    touched_(*relation->table, {});
+  }
+}
+
+// The batch for the next row, with the transaction's origin in it.
+ReportBatch& Decoder::batch() {
+  if (outbox_.batch().weight() >= kSpillWeight) {
+    outbox_.spill();
+    origin_sent_ = false;
+  }
+  if (!std::exchange(origin_sent_, true)) {
+    outbox_.batch().origin(
+        {.time = commit_.time, .position = commit_position_.text(), .tx = std::to_string(commit_.xid)});
+  }
+  return outbox_.batch();
+}
+
+}  // namespace tailrace::capture::wal

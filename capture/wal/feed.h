@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "capture/wal/lsn.h"
+#include "db/postgres/connection.h"
+#include "model/calendar.h"
+
+namespace tailrace::capture::wal {
+
+struct Frame {
+  std::string_view message;  // From pgoutput; empty for a keepalive. It lasts until the next frame.
+  Lsn sent_up_to;            // For a keepalive: no transaction that ends before here is still to come.
+  Instant sent_at = 0;       // By the server's clock.
+};
+
+// A running replication stream. A thread of its own tells the server our position on a timer, so the
+// server does not hang up while the reader is held back by a large transaction, a scan or a full queue.
+class Feed {
+ public:
+  // `durable` is called from both threads. Only what it returns is ever acknowledged.
+  Feed(db::postgres::Connection connection, const std::string& slot, bool binary,
+       std::function<Lsn()> durable);
+
+  // Never waits. Throws if the connection is lost or has been silent for too long.
+  std::optional<Frame> receive();
+  // Sends our position, and asks for a keepalive in return.
+  void send_status();
+
+  [[nodiscard]] int socket() const { return socket_; }
+
+ private:
+  void beat(const std::stop_token& stop);
+
+  std::mutex mutex_;
+  db::postgres::Connection connection_;
+  int socket_;
+  std::function<Lsn()> durable_;
+  std::optional<Clock::time_point> silent_since_;
+  std::jthread heart_;
+};
+
+}  // namespace tailrace::capture::wal

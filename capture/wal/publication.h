@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/strategy.h"
+#include "db/postgres/connection.h"
+
+namespace tailrace::capture::wal {
+
+// The name of both the publication and the slot. A slot's name must be unique in the whole cluster.
+[[nodiscard]] std::string object_name(const Site& site);
+
+// Our publication: which tables the log reports. Its comment names the stream that it belongs to.
+class Publication {
+ public:
+  explicit Publication(const Context& context);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  // Nothing if there is no publication.
+  [[nodiscard]] std::optional<bool> is_ours();
+
+  // Creates it if need be, and throws if it is another stream's. Returns what tells it from an earlier
+  // one of the same name, or from itself with other settings.
+  std::string claim();
+
+  // Publishes exactly these tables, and sets their attachments to something that changes whenever the
+  // log may have left out a change to them.
+  void publish(const std::vector<Table*>& tables);
+
+  void drop();
+
+ private:
+  std::map<std::uint32_t, std::string> members();
+
+  const Context& context_;
+  db::postgres::Connection& connection_;
+  std::string name_;
+  std::string comment_;
+};
+
+}  // namespace tailrace::capture::wal

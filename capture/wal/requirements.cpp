@@ -1,0 +1,155 @@
+#include "capture/wal/requirements.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "capture/wal/publication.h"
+#include "db/postgres/database.h"
+#include "model/text.h"
+
+namespace tailrace::capture::wal {
+namespace {
+
+using db::postgres::Result;
+
+constexpr const char* kOrCompare = R"(; or use capture = "compare")";
+
+Error unmet(const std::string& message, const std::string& hint) {
+  return {Fault::kNeedsPerson, message, hint + kOrCompare};
+}
+
+void check_server(const Site& site) {
+  const Result facts = connection_of(site).run(R"(
+      SELECT current_setting('wal_level'), pg_is_in_recovery(), quote_ident(current_user),
+             rolsuper OR rolreplication
+               OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'USAGE')),
+             has_database_privilege(current_database(), 'CREATE') OR EXISTS (SELECT FROM pg_publication WHERE pubname = $1),
+             quote_ident(current_database()),
+             current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1)
+      FROM pg_roles WHERE rolname = current_user)",
+                                               {object_name(site)});
+  const std::string role = facts.text(0, 2);
+  std::vector<std::string> faults;
+  std::vector<std::string> remedies;
+  const auto need = [&](bool holds, const std::string& fault, const std::string& remedy) {
+    if (holds) return;
+    faults.push_back(fault);
+    remedies.push_back(remedy);
+  };
+  need(facts.text(0, 0) == "logical", "wal_level is " + facts.text(0, 0),
+       "ALTER SYSTEM SET wal_level = logical, and restart the server");
+  need(!facts.flag(0, 1), "the server is a standby", "connect to the primary");
+  need(facts.flag(0, 3), fmt::format("role {} may not replicate", role),
+       fmt::format("ALTER ROLE {} REPLICATION", role));
+  need(facts.flag(0, 4), fmt::format("role {} may not create a publication", role),
+       fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.text(0, 5), role));
+  need(facts.flag(0, 6), "every replication slot is taken",
+       "raise max_replication_slots, and restart the server");
+  if (!faults.empty()) throw unmet("the log cannot be read: " + join(faults, "; "), join(remedies, "; "));
+}
+
+// Publishing a table without a replica identity would make the application's updates fail.
+void check_part(const Plan& plan, const Part& part) {
+  if (!part.logged)
+    throw unmet(part.name + " is not written to the log",
+                fmt::format("ALTER TABLE {} SET LOGGED", part.name));
+  for (const std::string& column : plan.schema.key_names()) {
+    if (part.has_full_identity || part.identity.find("\n" + column + "\n") != std::string::npos) continue;
+    throw unmet(
+        fmt::format("the replica identity of {} lacks the key column \"{}\", so the log does not say which "
+                    "row was deleted",
+                    part.name, column),
+        fmt::format("ALTER TABLE {} REPLICA IDENTITY FULL, or USING INDEX with the key's index", part.name));
+  }
+}
+
+void check_table(const Plan& plan) {
+  const std::vector<std::string> key = plan.schema.key_names();
+  if (plan.info.kind == db::TableKind::kView)
+    throw unmet("a view or foreign table is not in the log", "capture the tables behind it");
+  // Within one statement, a deferrable key can belong to two rows.
+  if (!plan.info.is_unique(key, true) || plan.info.any_nullable(key)) {
+    throw unmet(fmt::format("nothing keeps the key ({}) unique and NOT NULL at all times", join(key)),
+                "make it the primary key, or add NOT NULL and a unique index that is not deferrable");
+  }
+  for (const Column& column : plan.schema.columns) {
+    if (!plan.info.column(column.name)->generated) continue;
+    throw unmet(fmt::format("the generated column \"{}\" is not in the log", column.name),
+                "add it to exclude");
+  }
+}
+
+}  // namespace
+
+db::postgres::Connection& connection_of(const Site& site) {
+  return dynamic_cast<db::postgres::Postgres&>(site.database).connection();
+}
+
+std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& connection,
+                                                      const std::vector<std::string>& table_ids) {
+  // The row in pg_inherits is new after each ATTACH PARTITION, and the file after a TRUNCATE or a rewrite.
+  const Result result = connection.run(R"(
+      WITH RECURSIVE tree AS (
+        SELECT oid AS root, oid, '' AS path FROM pg_class WHERE oid = ANY ($1::oid[])
+        UNION ALL
+        SELECT root, c.oid, path || '/' || i.xmin::text
+        FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
+      SELECT root, c.oid::regclass, concat(c.oid, ':', c.relfilenode, path), c.oid, c.oid = c.relfilenode,
+             c.relpersistence = 'p' AND c.relkind = 'r', c.relreplident = 'f',
+             (SELECT E'\n' || string_agg(a.attname, E'\n') || E'\n'
+              FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[:i.indnkeyatts - 1])
+              WHERE i.indrelid = c.oid AND i.indimmediate
+                AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END)
+      FROM tree JOIN pg_class c USING (oid) WHERE c.relkind <> 'p' ORDER BY root, c.oid)",
+                                       {db::postgres::array_literal(table_ids)});
+  std::map<std::uint32_t, std::vector<Part>> parts;
+  for (int row = 0; row < result.rows(); ++row) {
+    parts[result.oid(row, 0)].push_back({.name = result.text(row, 1),
+                                         .storage = result.text(row, 2),
+                                         .oid = result.text(row, 3),
+                                         .never_rewritten = result.flag(row, 4),
+                                         .logged = result.flag(row, 5),
+                                         .has_full_identity = result.flag(row, 6),
+                                         .identity = result.text(row, 7)});
+  }
+  return parts;
+}
+
+void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
+  check_server(site);
+  std::vector<std::string> ids;
+  std::map<std::uint32_t, Plan*> by_id;
+  for (Plan* plan : plans) {
+    ids.push_back(std::to_string(plan->info.id));
+    by_id[plan->info.id] = plan;
+  }
+  auto parts = read_parts(connection_of(site), ids);
+  for (Plan* plan : plans) {
+    try {
+      check_table(*plan);
+      for (const Part& part : parts[plan->info.id]) check_part(*plan, part);
+    } catch (const Error& error) {
+      plan->problem = error;
+    }
+  }
+
+  const Result obstacles = connection_of(site).run(R"(
+      SELECT c.oid, quote_ident(current_user), c.relowner::regrole, NULL
+      FROM pg_class c WHERE c.oid = ANY ($1::oid[]) AND NOT pg_has_role(c.relowner, 'USAGE')
+      UNION ALL
+      SELECT c.oid, NULL, NULL, a.relid FROM pg_class c, pg_partition_ancestors(c.oid) a
+      WHERE c.oid = ANY ($1::oid[]) AND a.relid <> c.oid AND a.relid::oid = ANY ($1::oid[]))",
+                                                   {db::postgres::array_literal(ids)});
+  for (int row = 0; row < obstacles.rows(); ++row) {
+    const std::string role = obstacles.text(row, 1);
+    by_id[obstacles.oid(row, 0)]->problem =
+        role.empty() ? unmet(fmt::format("the log reports its rows as those of {}, which is captured too",
+                                         obstacles.text(row, 3)),
+                             "remove one of the two")
+                     : unmet(fmt::format("only its owner may publish it, and role {} is not", role),
+                             fmt::format("GRANT {} TO {}", obstacles.text(row, 2), role));
+  }
+}
+
+}  // namespace tailrace::capture::wal

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "capture/plan.h"
+#include "db/postgres/connection.h"
+
+namespace tailrace::capture::wal {
+
+// A relation that holds rows of a table: the table itself, or one of its partitions.
+struct Part {
+  std::string name;     // Quoted.
+  std::string storage;  // Changes when its rows may have changed with no word in the log.
+  std::string oid;
+  bool never_rewritten = false;
+  bool logged = true;
+  bool has_full_identity = false;
+  std::string identity;  // The columns that a logged delete carries, each between two line breaks.
+};
+
+// By the id of the table.
+[[nodiscard]] std::map<std::uint32_t, std::vector<Part>> read_parts(
+    db::postgres::Connection& connection, const std::vector<std::string>& table_ids);
+
+[[nodiscard]] db::postgres::Connection& connection_of(const Site& site);
+
+// StrategyKind::check for the log.
+void check_requirements(const Site& site, const std::vector<Plan*>& plans);
+
+}  // namespace tailrace::capture::wal

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "capture/strategy.h"
+#include "capture/wal/lsn.h"
+#include "db/postgres/connection.h"
+
+namespace tailrace::capture::wal {
+
+// The note that holds the position up to which the log is in the stream.
+constexpr std::string_view kPositionNote = "wal/position";
+
+[[nodiscard]] Lsn durable_position(const stream::Stream& stream);
+
+// Makes sure that the slot `name` holds the log from the durable position on. If it does not, or is
+// missing, the position moves to where a slot does. Returns a token that changes at each such gap.
+//
+// `replication` is a replication connection, and `publication` the result of Publication::claim().
+std::string secure_slot(const Context& context, db::postgres::Connection& replication,
+                        const std::string& name, const std::string& publication);
+
+void drop_slot(db::postgres::Connection& connection, const std::string& name);
+
+}  // namespace tailrace::capture::wal

@@ -1,0 +1,268 @@
+// capture = "wal": follows PostgreSQL's log by logical replication.
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <algorithm>
+
+#include "capture/strategy.h"
+#include "capture/wal/decoder.h"
+#include "capture/wal/feed.h"
+#include "capture/wal/publication.h"
+#include "capture/wal/requirements.h"
+#include "capture/wal/slot.h"
+#include "db/postgres/database.h"
+#include "model/log.h"
+
+namespace tailrace::capture {
+namespace wal {
+namespace {
+
+using db::postgres::Connection;
+using db::postgres::Result;
+using db::postgres::Snapshot;
+using db::postgres::Xid;
+
+constexpr std::size_t kSendWeight = std::size_t{2} << 20U;
+constexpr int kMostFramesPerPoll = 50'000;
+constexpr std::chrono::seconds kIdleCheckpointEvery(1);
+// Under a backlog, a reader that takes each message at once makes the server spend most of its time on
+// small sends. A nap lets the socket fill.
+constexpr Duration kBacklogNap(20);
+constexpr std::chrono::microseconds kBacklogAge = Duration(250);
+
+bool needs_text(const std::vector<Table*>& tables) {
+  return std::ranges::any_of(tables, [](const Table* table) {
+    return std::ranges::any_of(table->schema->columns,
+                               [](const Column& column) { return column.type.kind == Kind::kOther; });
+  });
+}
+
+class Wal final : public Strategy {
+ public:
+  explicit Wal(const Context& context)
+      : context_(context),
+        sql_(connection_of(context.site)),
+        publication_(context),
+        decoder_(context.outbox, [this](const Table& table, std::string_view key) { touched(table, key); }) {}
+
+  void attach(const std::vector<Table*>& tables) override {
+    if (feed_) {
+      if (binary_ && needs_text(tables))
+        throw Error(Fault::kPassing, "a new table has a type that must be read as text");
+      publication_.publish(tables);
+      forget_visible(Snapshot::take(sql_));
+    } else if (!tables.empty() || publication_.is_ours()) {
+      start(tables);
+    }
+    for (Table* table : tables) table->attachment += " " + generation_;
+    decoder_.watch(tables);
+  }
+
+  void release() override {
+    if (!publication_.is_ours().value_or(true)) return;
+    drop_slot(sql_, publication_.name());
+    publication_.drop();
+  }
+
+  Clock::time_point poll() override {
+    if (feed_ && pump()) return Clock::now();
+    return Clock::now() + kIdleCheckpointEvery;
+  }
+
+  [[nodiscard]] int descriptor() const override { return feed_ ? feed_->socket() : -1; }
+
+  void catch_up() override {
+    if (!feed_) return;
+    read_up_to_now();
+    send_position();
+  }
+
+  void acknowledge() override {
+    if (feed_) feed_->send_status();
+  }
+
+  // A transaction that is writing to the table now may have changes that the log will not report: from
+  // before the table was published, or that an earlier process has passed. It holds its lock until it
+  // is visible.
+  void prepare_scan(Table& table) override {
+    const Result writers = sql_.run(R"(
+        WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+        SELECT DISTINCT own.transactionid::text FROM locks held JOIN locks own USING (virtualtransaction)
+        WHERE held.mode = 'RowExclusiveLock' AND own.locktype = 'transactionid' AND own.mode = 'ExclusiveLock'
+          AND held.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+          AND (held.relation = $1::oid OR $1::oid IN (SELECT relid::oid FROM pg_partition_ancestors(held.relation))))",
+                                    {std::to_string(table.plan.info.id)});
+    Fence& fence = fences_[table.schema->table_id] = {.warn_at = Clock::now() + std::chrono::seconds(5)};
+    for (int row = 0; row < writers.rows(); ++row) fence.writers.push_back(writers.oid(row, 0));
+  }
+
+  // The chunk must be no older than anything reported so far, and nothing older than it may follow. So it
+  // is read only once every reported transaction is visible. Then the log is read up to a later position;
+  // for the keys that it touches on the way, its word counts.
+  bool read_chunk(Table& table, Chunk& chunk, const std::function<void()>& read) override {
+    const Snapshot snapshot = Snapshot::take(sql_);
+    forget_visible(snapshot);
+    if (!has_passed_fence(table, snapshot)) {
+      pump();
+      return false;
+    }
+    // Each of these is committed, so the wait is short. Reading on meanwhile would only add more.
+    for (; !unseen_commits_.empty(); forget_visible(Snapshot::take(sql_)))
+      pause_for(Duration(2), context_.site.stop);
+    read();
+    pending_ = {.table = &table, .chunk = &chunk};
+    read_up_to_now();
+    return std::exchange(pending_, {}).chunk != nullptr && table.live;
+  }
+
+ private:
+  struct Fence {
+    std::vector<Xid> writers;
+    Clock::time_point warn_at;
+  };
+  struct PendingChunk {
+    const Table* table = nullptr;
+    Chunk* chunk = nullptr;
+  };
+
+  void start(const std::vector<Table*>& tables) {
+    Connection replication(context_.site.source, Connection::Mode::kReplication, context_.site.stop);
+    const std::string identity = publication_.claim();
+    publication_.publish(tables);
+    generation_ = secure_slot(context_, replication, publication_.name(), identity);
+    received_ = sent_ = durable_position(context_.stream);
+    binary_ = !needs_text(tables);
+    feed_ = std::make_unique<Feed>(std::move(replication), publication_.name(), binary_,
+                                   [&stream = context_.stream] { return durable_position(stream); });
+  }
+
+  // Reads whole transactions until the socket is empty or a batch is full. Returns true in the second case.
+  bool pump() {
+    Outbox& outbox = context_.outbox;
+    bool has_more = true;
+    for (int frames = 0; decoder_.in_transaction() || (frames < kMostFramesPerPoll && !outbox.has_spilled() &&
+                                                       outbox.batch().weight() < kSendWeight);
+         ++frames) {
+      if (const std::optional<Frame> frame = feed_->receive()) {
+        accept(*frame);
+      } else if (std::exchange(is_behind_, false)) {
+        pause_for(kBacklogNap, context_.site.stop);
+      } else if (decoder_.in_transaction()) {
+        wait_for_io(feed_->socket(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.site.stop);
+      } else {
+        has_more = false;
+        break;
+      }
+    }
+    // Even with no rows the position moves on now and then, or quiet tables would hold back the server's log.
+    if (!outbox.batch().empty() || outbox.has_spilled() || Clock::now() >= sent_at_ + kIdleCheckpointEvery)
+      send_position();
+    return has_more;
+  }
+
+  void accept(const Frame& frame) {
+    if (frame.message.empty()) {
+      if (!decoder_.in_transaction()) received_ = std::max(received_, frame.sent_up_to);
+      return;
+    }
+    if (decoder_.decode(frame.message)) {
+      received_ = std::max(received_, decoder_.commit().end);
+      unseen_commits_.push_back(decoder_.commit().xid);
+    }
+    is_behind_ = frame.sent_at - decoder_.commit().time > kBacklogAge.count();
+  }
+
+  void send_position() {
+    if (std::exchange(sent_, received_) != received_)
+      context_.outbox.batch().note(kPositionNote, received_.text());
+    sent_at_ = Clock::now();
+    context_.outbox.flush();
+  }
+
+  // Reads every transaction that a query could have seen so far.
+  void read_up_to_now() {
+    const auto look = [&] {
+      return sql_.run(
+          "SELECT pg_current_snapshot(), pg_current_wal_insert_lsn(), pg_current_wal_insert_lsn() > "
+          "pg_current_wal_flush_lsn()");
+    };
+    // The server sends only what it has flushed, and flushes soon only after a commit. This one writes
+    // nothing.
+    const auto nudge = [&] { sql_.run("SELECT pg_current_xact_id()"); };
+    Result now = look();
+    if (now.text(0, 0) == passed_snapshot_) return;  // No transaction has ended since the last time.
+    if (now.flag(0, 2)) {
+      nudge();
+      now = look();
+    }
+    const Lsn goal = Lsn::parse(now.text(0, 1));
+    Clock::time_point nudge_at = Clock::now() + Duration(500);
+    while (received_ < goal) {
+      check_stop(context_.site.stop);
+      if (pump() || received_ >= goal) continue;
+      if (Clock::now() >= nudge_at) {
+        if (Lsn::parse(sql_.run("SELECT pg_current_wal_flush_lsn()").text(0, 0)) < goal) nudge();
+        nudge_at = Clock::now() + Duration(500);
+      }
+      if (!wait_for_io(feed_->socket(), POLLIN, Clock::now() + Duration(5), context_.site.stop))
+        feed_->send_status();
+    }
+    passed_snapshot_ = now.text(0, 0);
+  }
+
+  void touched(const Table& table, std::string_view key) {
+    if (&table != pending_.table) return;
+    if (key.empty()) {
+      pending_ = {};
+    } else {
+      pending_.chunk->leave_out(key);
+    }
+  }
+
+  void forget_visible(const Snapshot& snapshot) {
+    std::erase_if(unseen_commits_, [&](Xid xid) { return snapshot.has_ended(xid); });
+  }
+
+  bool has_passed_fence(const Table& table, const Snapshot& snapshot) {
+    Fence& fence = fences_[table.schema->table_id];
+    std::erase_if(fence.writers, [&](Xid xid) { return snapshot.has_ended(xid); });
+    if (!fence.writers.empty() && Clock::now() >= fence.warn_at) {
+      log::warn(fmt::format("source \"{}\": table {}: its scan waits for the open transaction {} to end",
+                            context_.site.source.name, table.plan.name.text(), fence.writers.front()));
+      fence.warn_at += kForever;
+    }
+    return fence.writers.empty();
+  }
+
+  const Context& context_;
+  Connection& sql_;
+  Publication publication_;
+  Decoder decoder_;
+  std::unique_ptr<Feed> feed_;  // Null while no table has ever been fit for the log.
+  bool binary_ = true;
+  std::string generation_;
+
+  Lsn received_;  // Every transaction that ends up to here has been decoded.
+  Lsn sent_;      // The last position that went into the outbox.
+  Clock::time_point sent_at_;
+  bool is_behind_ = false;
+
+  std::vector<Xid> unseen_commits_;  // Reported, but not yet known to be visible.
+  std::map<TableId, Fence> fences_;
+  PendingChunk pending_;
+  std::string passed_snapshot_;
+};
+
+}  // namespace
+}  // namespace wal
+
+StrategyKind wal_strategy() {
+  return {.spec = {.name = "wal", .engines = {db::postgres::kEngine}},
+          .check = wal::check_requirements,
+          .open = [](const Context& context) -> std::unique_ptr<Strategy> {
+            return std::make_unique<wal::Wal>(context);
+          }};
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,43 @@
+#include "daemon/batch_queue.h"
+
+namespace tailrace::daemon {
+
+void BatchQueue::send(ReportBatch batch) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, stop_, [&] { return batches_.empty() || weight_ + batch.weight() <= max_weight_; });
+  check_stop(stop_);
+  weight_ += batch.weight();
+  if (!batches_.empty() && batches_.back().is_joinable() && batch.is_joinable()) {
+    batches_.back().append(batch);
+  } else {
+    batches_.push_back(std::move(batch));
+  }
+  changed_.notify_all();
+}
+
+void BatchQueue::await_durable() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, stop_, [&] { return batches_.empty() && !is_merging_; });
+  check_stop(stop_);
+}
+
+std::optional<ReportBatch> BatchQueue::take(Duration timeout) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, stop_, timeout, [&] { return !batches_.empty(); });
+  check_stop(stop_);
+  if (batches_.empty()) return std::nullopt;
+  ReportBatch batch = std::move(batches_.front());
+  batches_.pop_front();
+  weight_ -= batch.weight();
+  is_merging_ = true;
+  changed_.notify_all();
+  return batch;
+}
+
+void BatchQueue::done() {
+  const std::scoped_lock lock(mutex_);
+  is_merging_ = false;
+  changed_.notify_all();
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "model/system.h"
+
+// The socket in the state folder through which commands reach a running daemon. A request gets any
+// amount of output, and then a result or an error.
+namespace tailrace::daemon {
+
+using Output = std::function<void(std::string_view)>;
+
+class ControlServer {
+ public:
+  // Called on a thread per request. It may throw Error; `Output` throws if the client is gone.
+  using Handler = std::function<std::string(std::string_view request, const Output&)>;
+
+  // The caller holds the folder's lock.
+  ControlServer(const std::filesystem::path& state_dir, Handler handler);
+  ControlServer(const ControlServer&) = delete;
+  ControlServer& operator=(const ControlServer&) = delete;
+  ~ControlServer();
+
+ private:
+  void accept_clients(const std::stop_token& stop);
+  void serve(const Descriptor& client, const std::stop_token& stop) const;
+
+  std::filesystem::path path_;
+  Handler handler_;
+  Descriptor listener_;
+  std::jthread acceptor_;
+};
+
+// Returns the result, or nothing if no daemon listens. Throws the handler's error, or a passing fault if
+// the daemon went away.
+std::optional<std::string> ask_daemon(const std::filesystem::path& state_dir, std::string_view request,
+                                      const Output& output);
+
+}  // namespace tailrace::daemon

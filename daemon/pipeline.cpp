@@ -1,0 +1,152 @@
+#include "daemon/pipeline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <thread>
+
+#include "capture/rereader.h"
+#include "capture/source.h"
+#include "model/log.h"
+#include "model/text.h"
+#include "sinks/loader.h"
+
+namespace tailrace::daemon {
+namespace {
+
+constexpr std::size_t kQueueWeight = std::size_t{16} << 20U;
+constexpr std::chrono::seconds kTrimEvery(10);
+
+// Lets the log be trimmed while a sink is down.
+std::string loaded_note(const config::Endpoint& sink) { return "loaded/" + sink.name; }
+
+}  // namespace
+
+bool feeds(const config::Config& config, const config::Endpoint& source, const config::Endpoint& sink) {
+  return std::ranges::any_of(config.entries(source.name), [&](const config::TableEntry* entry) {
+    return config::goes_to(entry->options, sink);
+  });
+}
+
+Pipeline::Pipeline(const config::Config& config, const config::Endpoint& source, stream::Stream& stream,
+                   sinks::Claims& claims, Mode mode, std::stop_token stop)
+    : config_(config),
+      source_(source),
+      stream_(stream),
+      claims_(claims),
+      mode_(mode),
+      stop_(std::move(stop)),
+      retention_{.retain = config.retain, .max_bytes = config.max_bytes / config.sources.size()} {
+  for (const config::Endpoint& endpoint : config.sinks) {
+    if (!feeds(config, source, endpoint)) continue;
+    SinkState& sink = sinks_.emplace_back();
+    sink.endpoint = &endpoint;
+    sink.loaded = sink.noted = parse_number<Seq>(stream.note(loaded_note(endpoint)).value_or("")).value_or(0);
+  }
+}
+
+std::optional<Fault> Pipeline::run() {
+  std::vector<std::jthread> loaders;
+  for (SinkState& sink : sinks_) {
+    loaders.emplace_back([&] {
+      const std::string who =
+          fmt::format(R"(sink "{}", from source "{}")", sink.endpoint->name, source_.name);
+      sink.fault = keep_trying(who, mode_, stop_, [&] { load(sink); });
+      if (sink.fault) a_sink_gave_up_ = true;
+    });
+  }
+  const std::string who = fmt::format("source \"{}\"", source_.name);
+  std::optional<Fault> table_fault;
+  std::optional<Fault> gravest = keep_trying(who, mode_, stop_, [&] { table_fault = capture(); });
+  capture_ended_ = true;
+  loaders.clear();
+  gravest = std::max({gravest, table_fault, keep_trying(who, Mode::kOnce, stop_, [&] { trim(); })});
+  for (const SinkState& sink : sinks_) gravest = std::max(gravest, sink.fault);
+  return gravest;
+}
+
+std::optional<Fault> Pipeline::capture() {
+  std::stop_source attempt;
+  const std::stop_callback pass_on_stop(stop_, [&] { attempt.request_stop(); });
+  capture::Rereader rereader(source_, attempt.get_token());
+  merge::Merger merger(stream_, std::bind_front(&capture::Rereader::read, &rereader), attempt.get_token());
+  merger.recover();
+
+  // Whichever of the two fails first stops the other, and its exception is the one that counts.
+  std::exception_ptr failure;
+  const auto guarded = [&](const std::function<void()>& stage) {
+    try {
+      stage();
+      attempt.request_stop();
+    } catch (const std::exception&) {
+      if (attempt.request_stop()) failure = std::current_exception();
+    }
+  };
+  BatchQueue queue(kQueueWeight, attempt.get_token());
+  std::optional<Fault> table_fault;
+  std::jthread merging([&] { guarded([&] { merge(merger, queue, attempt.get_token()); }); });
+  guarded([&] {
+    capture::Source source(config_, source_, stream_, queue, attempt.get_token());
+    if (mode_ == Mode::kFollow) source.run();
+    table_fault = source.run_once();
+  });
+  merging.join();
+  if (failure) std::rethrow_exception(failure);
+  return table_fault;
+}
+
+void Pipeline::merge(merge::Merger& merger, BatchQueue& queue, const std::stop_token& stop) {
+  for (Clock::time_point trim_at = Clock::now() + kTrimEvery;;) {
+    if (const std::optional<ReportBatch> batch = queue.take(kTrimEvery)) {
+      if (!stream_.spool().is_filling()) wait_for_room(stop);
+      merger.merge(*batch);
+      queue.done();
+    }
+    if (Clock::now() < trim_at) continue;
+    trim();
+    trim_at = Clock::now() + kTrimEvery;
+  }
+}
+
+void Pipeline::wait_for_room(const std::stop_token& stop) {
+  const auto is_full = [&] { return stream_.log().head().bytes >= retention_.max_bytes; };
+  if (is_full()) trim();
+  if (!is_full()) return;
+  const auto slowest =
+      std::ranges::min_element(sinks_, {}, [](const SinkState& sink) { return sink.loaded.load(); });
+  const std::string reason =
+      fmt::format("the log is at max_size, and sink \"{}\" has not loaded it", slowest->endpoint->name);
+  const Clock::time_point warn_at = Clock::now() + std::chrono::seconds(1);
+  for (bool warned = false; is_full(); trim()) {
+    if (a_sink_gave_up_) throw Error(Fault::kNeedsPerson, reason, "mend the sink, or raise max_size");
+    if (Clock::now() >= warn_at && !std::exchange(warned, true)) {
+      log::warn(fmt::format("source \"{}\": capture is paused: {}", source_.name, reason));
+    }
+    pause_for(Duration(50), stop);
+  }
+}
+
+void Pipeline::trim() {
+  Seq loaded_by_all = stream_.log().head().whole;
+  for (SinkState& sink : sinks_) {
+    const Seq loaded = sink.loaded;
+    if (std::exchange(sink.noted, loaded) != loaded)
+      stream_.save_note(loaded_note(*sink.endpoint), std::to_string(loaded));
+    loaded_by_all = std::min(loaded_by_all, loaded);
+  }
+  stream_.log().trim(retention_, loaded_by_all, wall_clock());
+}
+
+void Pipeline::load(SinkState& sink) {
+  sinks::Loader loader({config_, source_, *sink.endpoint, stop_}, stream_, claims_);
+  while (true) {
+    sink.loaded = loader.loaded();
+    const bool nothing_more_comes = capture_ended_;
+    if (loader.load_some()) continue;
+    if (nothing_more_comes) return;
+    stream_.log().wait_past(loader.loaded(), Duration(mode_ == Mode::kOnce ? 10 : 1000), stop_);
+  }
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,70 @@
+#include "daemon/retry.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "model/log.h"
+
+namespace tailrace::daemon {
+namespace {
+
+constexpr Duration kFirstDelay(50);
+constexpr Duration kLongestDelay = std::chrono::seconds(15);
+constexpr int kMostFailuresOnce = 7;
+
+// Nothing if `attempt` returned.
+std::optional<Error> failure_of(const std::function<void()>& attempt) {
+  try {
+    attempt();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::filesystem::filesystem_error& error) {
+    return Error(Fault::kNeedsPerson, error.what(),
+                 "check that the path exists and that this user may use it");
+  }
+}
+
+}  // namespace
+
+// A daemon also tries again after a fault that needs a person, so that mending its cause is enough.
+std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode) {
+  if (mode == Mode::kOnce && (fault != Fault::kPassing || failures > kMostFailuresOnce)) return std::nullopt;
+  if (fault != Fault::kPassing) return kLongestDelay;
+  return std::min(kLongestDelay, kFirstDelay * (1 << std::min(failures - 1, 16)));
+}
+
+std::optional<Fault> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
+                                 const std::function<void()>& attempt) {
+  std::string last_message;
+  try {
+    for (int failures = 1;; ++failures) {
+      const Clock::time_point started = Clock::now();
+      const std::optional<Error> error = failure_of(attempt);
+      if (!error) return std::nullopt;
+      check_stop(stop);
+      if (Clock::now() - started > 2 * kLongestDelay) {  // It had recovered.
+        failures = 1;
+        last_message.clear();
+      }
+      const std::optional<Duration> delay = retry_delay(error->fault(), failures, mode);
+      const std::string message = error->within(who).describe();
+      const bool is_news = std::exchange(last_message, message) != message;
+      if (!delay || (is_news && error->fault() != Fault::kPassing)) {
+        log::error(message);
+      } else if (is_news) {
+        log::warn(fmt::format("{}: {}; trying again", who, error->what()));
+      }
+      if (!delay) return error->fault();
+      pause_for(*delay, stop);
+    }
+  } catch (const Interrupted&) {
+    return std::nullopt;
+  }
+}
+
+int exit_status(Fault fault) { return fault == Fault::kConfig ? 2 : 1; }
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "model/error.h"
+#include "model/system.h"
+
+namespace tailrace::daemon {
+
+enum class Mode : std::uint8_t {
+  kFollow,  // Until stopped.
+  kOnce,    // Until everything up to the present is loaded.
+};
+
+// The one retry policy: how long to wait after the `failures`th failure in a row, or nothing to give up.
+[[nodiscard]] std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode);
+
+// Runs `attempt` until it returns, a stop is requested, or the policy gives up; only then is a fault
+// returned. Each failure is logged under `who`, unless it repeats the one before.
+std::optional<Fault> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
+                                 const std::function<void()>& attempt);
+
+[[nodiscard]] int exit_status(Fault fault);
+
+}  // namespace tailrace::daemon

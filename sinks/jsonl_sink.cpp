@@ -1,0 +1,156 @@
+// Appends the events of a source to files of JSON Lines, each named after the first number that it can hold.
+//
+// A small hidden file holds the mark and the length of the newest file. Replacing it is the commit: on
+// opening, whatever lies past that length is cut off and written again.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "model/json.h"
+#include "sinks/sink.h"
+
+namespace tailrace::sinks {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kFileBytes = std::uint64_t{128} << 20U;
+constexpr std::size_t kBufferBytes = std::size_t{1} << 20U;
+
+class JsonlSink final : public Sink {
+ public:
+  explicit JsonlSink(const Route& route)
+      : source_(route.source.name),
+        folder_(fs::absolute(route.sink.path)),
+        mark_path_(folder_ / ("." + source_ + ".mark")) {}
+
+  [[nodiscard]] TableName target(const Schema& /*schema*/, const config::Options& /*table*/) const override {
+    return {};
+  }
+
+  [[nodiscard]] std::string how_to_reset() const override {
+    return fmt::format("move the files {}.*.jsonl away and remove {}", source_, mark_path_.string());
+  }
+
+  std::optional<Mark> peek() override {
+    fs::path existing = folder_;
+    while (access(existing.c_str(), F_OK) != 0 && errno == ENOENT) existing = existing.parent_path();
+    if (access((existing / ".").c_str(), W_OK) != 0) throw os_error("write in " + existing.string());
+    if (!fs::exists(mark_path_)) {
+      refuse_unmarked_files();
+      return std::nullopt;
+    }
+    Mark mark;
+    std::istringstream in(read_file(mark_path_, kBufferBytes));
+    if (in >> mark.stream >> mark.epoch >> mark.seq >> file_start_ >> file_bytes_) return mark;
+    throw Error(Fault::kNeedsPerson, mark_path_.string() + " is damaged",
+                "restore it. To start again, " + how_to_reset());
+  }
+
+  void check(const Schema& /*schema*/, const TableName& /*target*/, bool /*loaded*/) override {}
+  void prepare(const Schema& /*schema*/, const TableName& /*target*/, bool /*loaded*/) override {}
+
+  Mark open(const Mark& initial) override {
+    make_folder(folder_);
+    lock_ = Descriptor::open(folder_ / ("." + source_ + ".lock"), O_RDWR | O_CREAT);
+    if (!lock_.try_lock()) {
+      throw Error(
+          Fault::kPassing,
+          fmt::format("another process writes the events of \"{}\" into {}", source_, folder_.string()),
+          "give each pipeline and each sink a folder of its own");
+    }
+    const std::optional<Mark> stored = peek();
+    const Mark mark = stored.value_or(initial);
+    // Another stream's files are not ours to mend; the caller refuses them.
+    if (mark.stream != initial.stream) return mark;
+    const std::uint64_t found_bytes = fs::exists(file_path()) ? fs::file_size(file_path()) : 0;
+    if (found_bytes > file_bytes_) fs::resize_file(file_path(), file_bytes_);
+    // A consumer may have taken the newest file away.
+    if (!stored || found_bytes < file_bytes_) {
+      start_file(mark);
+      save(mark);
+    }
+    return mark;
+  }
+
+  void write(std::span<const Delivery> deliveries) override {
+    for (const Delivery& each : deliveries) {
+      put_event_json(buffer_, source_, *each.schema, each.event);
+      if (buffer_.size() >= kBufferBytes) drain();
+    }
+  }
+
+  void commit(const Mark& mark) override {
+    drain();
+    if (file_.is_open()) file_.sync(file_path().string());
+    if (file_bytes_ >= kFileBytes) start_file(mark);
+    save(mark);
+  }
+
+ private:
+  [[nodiscard]] fs::path file_path() const {
+    return folder_ / fmt::format("{}.{:012}.jsonl", source_, file_start_);
+  }
+
+  void refuse_unmarked_files() const {
+    if (!fs::exists(folder_)) return;
+    for (const fs::path& path : fs::directory_iterator(folder_)) {
+      if (!path.filename().string().starts_with(source_ + ".") || path.extension() != ".jsonl") continue;
+      throw Error(Fault::kNeedsPerson, path.string() + " already holds events",
+                  "move such files away, or choose another folder");
+    }
+  }
+
+  void start_file(const Mark& mark) {
+    file_ = Descriptor();
+    file_start_ = mark.seq + 1;
+    file_bytes_ = 0;
+  }
+
+  void drain() {
+    if (buffer_.empty()) return;
+    if (!file_.is_open()) {
+      file_ = Descriptor::open(file_path(), O_WRONLY | O_CREAT | O_APPEND);
+      sync_folder();
+    }
+    if (!fs::exists(file_path())) throw Error(Fault::kPassing, file_path().string() + " was taken away");
+    file_.write(buffer_, file_path().string());
+    file_bytes_ += buffer_.size();
+    buffer_.clear();
+  }
+
+  void save(const Mark& mark) const {
+    const std::string draft = mark_path_.string() + ".new";
+    const Descriptor file = Descriptor::open(draft, O_WRONLY | O_CREAT | O_TRUNC);
+    file.write(fmt::format("{} {} {} {} {}\n", mark.stream, mark.epoch, mark.seq, file_start_, file_bytes_),
+               draft);
+    file.sync(draft);
+    fs::rename(draft, mark_path_);
+    sync_folder();
+  }
+
+  void sync_folder() const { Descriptor::open(folder_, O_RDONLY | O_DIRECTORY).sync(folder_.string()); }
+
+  std::string source_;
+  fs::path folder_;
+  fs::path mark_path_;
+  Descriptor lock_;
+  Descriptor file_;
+  Seq file_start_ = 1;
+  std::uint64_t file_bytes_ = 0;
+  std::string buffer_;
+};
+
+}  // namespace
+
+SinkKind jsonl_sink() {
+  return {.spec = {.name = "jsonl", .schemes = {"jsonl"}, .is_file = true},
+          .connect = [](const Route& route, Intent) -> std::unique_ptr<Sink> {
+            return std::make_unique<JsonlSink>(route);
+          }};
+}
+
+}  // namespace tailrace::sinks
