@@ -1,11 +1,14 @@
 # Debian's Python, which sees Debian's pytest.
 find_program(TAILRACE_PYTHON python3 HINTS /usr/bin REQUIRED)
 
-# The tests of each folder run as one ctest test; those that need a server get one.
+# One program holds the C++ tests. It is not optimized, as compiling it takes longer than running it.
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *.cpp)
-if(unit_sources)
-  include(unit.cmake)
-endif()
+add_executable(tailrace_tests ${unit_sources})
+target_compile_options(tailrace_tests PRIVATE -O0)
+target_link_libraries(tailrace_tests PRIVATE tailrace_daemon GTest::gtest_main)
+add_test(NAME unit COMMAND ${TAILRACE_PYTHON} -m tools.postgres $<TARGET_FILE:tailrace_tests> --gtest_brief=1
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(unit PROPERTIES TIMEOUT 900 ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
 
 # Each Python file drives the real binary, against servers of its own.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)

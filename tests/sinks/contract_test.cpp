@@ -1,0 +1,255 @@
+// The promises of sinks/sink.h, checked against every kind of sink.
+
+#include <gtest/gtest.h>
+
+#include <deque>
+
+#include "sinks/reduce.h"
+#include "tests/support/errors.h"
+#include "tests/support/rows.h"
+#include "tests/support/target.h"
+
+namespace tailrace::test {
+namespace {
+
+using enum Label;
+using sinks::Sink;
+
+struct Step {
+  Label label = kNew;
+  int id = 0;
+  std::string text;
+};
+using Steps = std::vector<Step>;
+
+Steps steps_for(Label label, int first, int last, const std::string& text) {
+  Steps steps;
+  for (int id = first; id <= last; ++id) steps.push_back({label, id, text});
+  return steps;
+}
+
+// Deliveries, with the bytes that they borrow.
+class Parcel {
+ public:
+  void add(const Schema& schema, const Steps& steps, Seq after = 0) {
+    for (const Step& step : steps) {
+      Event event{.seq = ++after, .label = step.label, .key = bytes_.emplace_back(key_of(step.id))};
+      const Value text = step.text == kNull ? Value{} : Value::text(step.text);
+      if (step.label != kDeleted) event.after = bytes_.emplace_back(row_of({Value::integer(step.id), text}));
+      deliveries.push_back({&schema, event});
+    }
+  }
+
+  std::vector<sinks::Delivery> deliveries;
+
+ private:
+  std::deque<std::string> bytes_;
+};
+
+void write_steps(Sink& sink, const Schema& schema, const Steps& steps, Seq after) {
+  Parcel parcel;
+  parcel.add(schema, steps, after);
+  sink.write(parcel.deliveries);
+}
+
+Mark mark_at(Seq seq) { return {.stream = "stream", .epoch = "epoch", .seq = seq}; }
+
+struct EverySink : testing::TestWithParam<std::string> {
+  [[nodiscard]] std::unique_ptr<Sink> opened() {
+    std::unique_ptr<Sink> fresh = sinks::connect(target.route(), sinks::Intent::kLoad);
+    written = fresh->open(mark_at(0)).seq;
+    fresh->prepare(schema, fresh->target(schema, {}), written > 0);
+    return fresh;
+  }
+
+  void restart() {
+    sink.reset();
+    sink = opened();
+  }
+
+  void write(const Steps& steps) {
+    write_steps(*sink, schema, steps, written);
+    written += steps.size();
+  }
+
+  void load(const Steps& steps) {
+    write(steps);
+    sink->commit(mark_at(written));
+  }
+
+  [[nodiscard]] std::optional<Mark> stored_mark() const {
+    return sinks::connect(target.route(), sinks::Intent::kCheck)->peek();
+  }
+  [[nodiscard]] Rows rows() const { return target.rows(schema); }
+
+  Target target{GetParam()};
+  Schema schema = table_of("items", {"name"});
+  std::unique_ptr<Sink> sink;
+  Seq written = 0;
+};
+
+TEST_P(EverySink, LookingAtANewTargetLeavesNoMark) {
+  const std::unique_ptr<Sink> looker = sinks::connect(target.route(), sinks::Intent::kCheck);
+  EXPECT_EQ(looker->peek(), std::nullopt);
+  looker->check(schema, looker->target(schema, {}), false);
+  EXPECT_EQ(stored_mark(), std::nullopt);
+}
+
+TEST_P(EverySink, CommitMovesTheMarkAndTheRowsTogether) {
+  restart();
+  write({{kNew, 1, "a"}, {kNew, 2, "b"}});
+  EXPECT_EQ(rows(), Rows{});
+  EXPECT_EQ(stored_mark(), mark_at(0));
+  const Mark later{.stream = "stream", .epoch = "later", .seq = 2};
+  sink->commit(later);
+  EXPECT_EQ(rows(), (Rows{{1, "a"}, {2, "b"}}));
+  EXPECT_EQ(stored_mark(), later);
+}
+
+TEST_P(EverySink, AWriteWithoutCommitLeavesNothingAndIsRedelivered) {
+  const std::string large(std::size_t{3} << 20U, 'x');  // More than a sink would buffer.
+  restart();
+  load({{kNew, 1, "a"}});
+  write({{kDeleted, 1}, {kNew, 2, large}});
+  restart();
+  EXPECT_EQ(written, 1U);
+  EXPECT_TRUE(rows() == (Rows{{1, "a"}}));
+  load({{kDeleted, 1}, {kNew, 2, large}});
+  EXPECT_TRUE(rows() == (Rows{{2, large}}));
+}
+
+TEST_P(EverySink, ACommitWithoutRowsStillMovesTheMark) {
+  restart();
+  sink->commit(mark_at(5));
+  EXPECT_EQ(stored_mark(), mark_at(5));
+}
+
+TEST_P(EverySink, TheLastEventOfAKeyWins) {
+  restart();
+  load({{kNew, 1, "a"}, {kNew, 2, "a"}});
+  load({{kDeleted, 1}, {kNew, 1, "b"}, {kChanged, 2, "b"}, {kDeleted, 2}, {kNew, 3, "a"}, {kDeleted, 3}});
+  EXPECT_EQ(rows(), (Rows{{1, "b"}}));
+}
+
+TEST_P(EverySink, SeveralWritesMakeOneTransaction) {
+  restart();
+  write({{kNew, 1, "a"}, {kNew, 2, "a"}});
+  write({{kDeleted, 1}, {kChanged, 2, "b"}});
+  EXPECT_EQ(rows(), Rows{});
+  load({{kNew, 1, "c"}});
+  EXPECT_EQ(rows(), (Rows{{1, "c"}, {2, "b"}}));
+}
+
+TEST_P(EverySink, ASecondLoaderCannotAlsoCommit) {
+  restart();
+  EXPECT_TRUE(fails(Fault::kPassing, "another process", [&] {
+    const std::unique_ptr<Sink> second = opened();
+    load({{kNew, 1, "first"}});
+    write_steps(*second, schema, {{kNew, 1, "second"}}, 0);
+    second->commit(mark_at(1));
+  }));
+  if (written == 0) load({{kNew, 1, "first"}});  // A sink may refuse the second one as early as open().
+  EXPECT_EQ(rows(), (Rows{{1, "first"}}));
+}
+
+TEST_P(EverySink, AFilledTargetIsRefusedAndLeftAlone) {
+  restart();
+  load({{kNew, 1, "a"}});
+  target.forget_mark();
+  EXPECT_TRUE(fails(Fault::kNeedsPerson, "already holds", [&] { restart(); }));
+  EXPECT_EQ(rows(), (Rows{{1, "a"}}));
+}
+
+TEST_P(EverySink, LargeBatchesActAsUpsertsWhateverTheirLabelsClaim) {
+  restart();
+  Rows expected;
+  // The third and fourth are wrong about some of their keys, and the last deletes some that are absent.
+  for (const Steps& steps :
+       {steps_for(kNew, 1, 300, "a"), steps_for(kChanged, 21, 300, "b"), steps_for(kNew, 300, 600, "c"),
+        steps_for(kChanged, 351, 601, kNull), steps_for(kDeleted, 400, 700, "")}) {
+    load(steps);
+    for (const Step& step : steps) {
+      expected[step.id] = step.text;
+      if (step.label == kDeleted) expected.erase(step.id);
+    }
+    ASSERT_EQ(rows(), expected);
+  }
+}
+
+TEST_P(EverySink, AwkwardNamesAndValuesArriveUnchanged) {
+  schema = table_of("Order \"lines\"; a.b", {"sel'ect \"$1\" {} ü?"});
+  const Lines texts = {"", kNull, "NULL", "\\N", "'\"\\", "\t\r\n\\.\n", "{a,b}", " 007 ", "1e3", "ü𝄞"};
+  restart();
+  Rows expected;
+  int id = -5;
+  for (const std::size_t count : {10U, 250U}) {
+    Steps steps;
+    for (std::size_t at = 0; at < count; ++at, ++id) {
+      steps.push_back({kNew, id, texts[at % texts.size()]});
+      expected[id] = steps.back().text;
+    }
+    load(steps);
+  }
+  EXPECT_EQ(rows(), expected);
+}
+
+Lines kinds(bool only_sql) {
+  Lines names;
+  for (const sinks::SinkKind& kind : only_sql ? sinks::sql_sinks() : sinks::sink_kinds()) {
+    names.emplace_back(kind.spec.name);
+  }
+  return names;
+}
+
+std::string kind_name(const testing::TestParamInfo<std::string>& info) { return info.param; }
+
+INSTANTIATE_TEST_SUITE_P(Contract, EverySink, testing::ValuesIn(kinds(false)), kind_name);
+
+struct EverySqlSink : EverySink {};
+
+TEST_P(EverySqlSink, ARejectedRowIsNamedAndNothingIsKept) {
+  target.database()->execute("CREATE TABLE items (id bigint PRIMARY KEY, name text CHECK (name <> 'bad'))");
+  restart();
+  Steps steps = steps_for(kNew, 1, 300, "a");
+  steps[122].text = "bad";
+  EXPECT_TRUE(fails(Fault::kRejected, "table items: key id = 123", [&] { load(steps); }));
+  EXPECT_EQ(rows(), Rows{});
+  EXPECT_EQ(stored_mark(), mark_at(0));
+}
+
+TEST_P(EverySqlSink, ATargetOfTheWrongShapeIsRefused) {
+  target.database()->execute("CREATE TABLE items (id bigint)");
+  EXPECT_TRUE(fails(Fault::kNeedsPerson, "has no column \"name\"", [&] { restart(); }));
+  target.database()->execute("ALTER TABLE items ADD name text");
+  EXPECT_TRUE(fails(Fault::kNeedsPerson, "no primary key or unique index on (id)", [&] { restart(); }));
+}
+
+TEST_P(EverySqlSink, ALoadedTargetThatWasDroppedIsNotCreatedAgain) {
+  restart();
+  load({{kNew, 1, "a"}});
+  target.database()->execute("DROP TABLE items");
+  EXPECT_TRUE(fails(Fault::kNeedsPerson, "target items is gone", [&] { restart(); }));
+}
+
+INSTANTIATE_TEST_SUITE_P(Contract, EverySqlSink, testing::ValuesIn(kinds(true)), kind_name);
+
+TEST(Reduce, LeavesEachKeyOnceInItsLastStateAndInOrder) {
+  const Schema first{.table_id = 1, .name = {.table = "first"}};
+  const Schema second{.table_id = 2, .name = {.table = "second"}};
+  Parcel parcel;
+  parcel.add(second, {{kChanged, 1, "z"}});
+  parcel.add(first, {{kNew, 300, "a"}, {kNew, -1, "a"}, {kChanged, 300, "b"}, {kDeleted, 1}, {kNew, 1, "c"}});
+  parcel.add(first, {{kChanged, 2, "a"}, {kDeleted, 2}});
+  Lines lines;
+  for (const sinks::NetChanges& table : sinks::reduce(parcel.deliveries)) {
+    const std::string name = table.schema->name.text();
+    for (const db::Change& each : table.removed) lines.push_back(name + " removed " + show(each.key));
+    for (const db::Change& each : table.changed) lines.push_back(name + " changed " + show(each.row));
+    for (const db::Change& each : table.added) lines.push_back(name + " added " + show(each.row));
+  }
+  EXPECT_EQ(lines, (Lines{"first removed (2)", "first changed (1,c)", "first added (-1,a)",
+                          "first added (300,b)", "second changed (1,z)"}));
+}
+
+}  // namespace
+}  // namespace tailrace::test

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "db/database.h"
+#include "sinks/sink.h"
+#include "tests/support/folder.h"
+#include "tests/support/postgres.h"
+
+namespace tailrace::test {
+
+// The rows of a table that has an id and one more column.
+using Rows = std::map<int, std::string>;
+constexpr const char* kNull = "<null>";
+
+// An empty place for a sink of one engine to load, and a view of it from outside.
+class Target {
+ public:
+  explicit Target(const std::string& engine)
+      : sink_(engine == "postgresql"
+                  ? new_postgres_database()
+                  : config::Endpoint{.name = "warehouse", .engine = engine, .path = folder_ / "target"}) {}
+
+  [[nodiscard]] sinks::Route route() const { return {.config = config, .source = source_, .sink = sink_}; }
+  [[nodiscard]] bool is_sql() const { return sink_.engine != "jsonl"; }
+  [[nodiscard]] std::unique_ptr<db::Database> database() const {
+    return db::connect(sink_, db::Purpose::kTarget, {});
+  }
+
+  [[nodiscard]] Rows rows(const Schema& schema) const {
+    if (!is_sql()) return replay_files(schema);
+    const std::unique_ptr<db::Database> sql = database();
+    Rows found;
+    for (const auto& row : sql->query("SELECT id, coalesce(" + sql->quote(schema.columns[1].name) + ", '" +
+                                      kNull + "') FROM " + sql->quote(schema.name.table))) {
+      EXPECT_TRUE(found.emplace(std::stoi(row[0]), row[1]).second) << "a key is there twice";
+    }
+    return found;
+  }
+
+  void forget_mark() const {
+    if (is_sql()) {
+      database()->execute("DELETE FROM _tailrace_marks");
+    } else {
+      std::filesystem::remove(sink_.path / ".shop.mark");
+    }
+  }
+
+  config::Config config{.name = "test", .tables = {{.source = "shop", .name = "*"}}};
+
+ private:
+  // SQLite serves as the JSON parser.
+  [[nodiscard]] Rows replay_files(const Schema& schema) const {
+    const auto json = db::connect({.engine = "sqlite", .path = folder_ / "parser"}, db::Purpose::kTarget, {});
+    const std::string select =
+        "SELECT e ->> 'seq', e ->> 'label', e ->> '$.key.id', (SELECT coalesce(value, '" +
+        std::string(kNull) +
+        "') FROM json_each(e, '$.after') WHERE key = " + json->literal(schema.columns[1].name) +
+        ") FROM (SELECT ";
+    Rows found;
+    int seq = 0;
+    for (const std::filesystem::path& path :
+         std::set<std::filesystem::path>(std::filesystem::directory_iterator(sink_.path), {})) {
+      if (path.extension() != ".jsonl") continue;
+      std::ifstream file(path);
+      for (std::string line; std::getline(file, line);) {
+        const auto event = json->query(select + json->literal(line) + " AS e)").at(0);
+        EXPECT_EQ(std::stoi(event[0]), ++seq) << "an event is missing or repeated";
+        found[std::stoi(event[2])] = event[3];
+        if (event[1] == "deleted") found.erase(std::stoi(event[2]));
+      }
+    }
+    return found;
+  }
+
+  Folder folder_;
+  config::Endpoint source_{.name = "shop", .engine = "sqlite"};
+  config::Endpoint sink_;
+};
+
+}  // namespace tailrace::test
