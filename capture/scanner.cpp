@@ -106,6 +106,7 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     return false;
   }
   table.trouble.reset();
+  if (table.progress.after.empty()) table.scanned_from_start = true;
 
   if (chunk.rows() > 0) {
     table.progress.after = chunk.last_key();

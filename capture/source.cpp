@@ -30,7 +30,7 @@ void check_against_stream(Plan& plan, const stream::Stream& stream) {
   if (plan.problem || !stored) return;
   const std::string change = describe_change(*stored, plan.schema);
   const bool has_history = stream.catalog().table(stored->table_id).first_seq != 0;
-  if (change.empty() || !has_history || Progress::load(stream, stored->table_id).retired) return;
+  if (change.empty() || !has_history || stream.catalog().is_retired(stored->table_id)) return;
   plan.problem =
       Error(Fault::kNeedsPerson, change + ", and schema changes are not followed",
             "undo the change or exclude the new column, and the table catches up by itself. To load it "
@@ -120,15 +120,15 @@ void Source::adopt_schema(Table& table) {
     context_.stream.drop_rows(stored->table_id);
   }
   const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
+  catalog.set_retired(schema->table_id, false);
   if (std::exchange(table.schema, schema) != schema)
     table.progress = Progress::load(context_.stream, schema->table_id);
 }
 
-// Their index stays, so a table that comes back unchanged in shape emits only its differences.
 void Source::retire_missing_tables() {
-  for (const SchemaPtr& schema : context_.stream.catalog().newest()) {
-    if (tables_.contains(schema->name) || Progress::load(context_.stream, schema->table_id).retired) continue;
-    Progress{.retired = true}.save(outbox_, schema->table_id);
+  stream::Catalog& catalog = context_.stream.catalog();
+  for (const SchemaPtr& schema : catalog.newest()) {
+    if (!tables_.contains(schema->name)) catalog.set_retired(schema->table_id, true);
   }
 }
 
@@ -170,7 +170,7 @@ void Source::resume(Table& table) {
                     context_.site.source.name, table.plan.name.text()));
   }
   table.progress.revision = revision;
-  table.progress.retired = false;
+
   table.begin_scan(outbox_);
 }
 

@@ -23,8 +23,7 @@ Progress Progress::load(const stream::Stream& stream, TableId table) {
   return {.revision = std::string(in.string()),
           .scanning = in.byte() != 0,
           .after = std::string(in.string()),
-          .scanned_at = in.fixed<Instant>(),
-          .retired = in.byte() != 0};
+          .scanned_at = in.fixed<Instant>()};
 }
 
 void Progress::save(Outbox& outbox, TableId table) const {
@@ -33,7 +32,7 @@ void Progress::save(Outbox& outbox, TableId table) const {
   put_byte(out, scanning ? 1 : 0);
   put_string(out, after);
   put_fixed(out, scanned_at);
-  put_byte(out, retired ? 1 : 0);
+
   outbox.batch().note(note_name(table), out);
 }
 
@@ -41,7 +40,7 @@ void Table::begin_scan(Outbox& outbox) {
   progress.scanning = true;
   progress.after.clear();
   scan = {};
-  scanned_from_start = true;
+
   outbox.flush();
   outbox.batch().scan_begin(schema->id);
   progress.save(outbox, schema->table_id);

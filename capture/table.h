@@ -17,7 +17,6 @@ struct Progress {
   bool scanning = false;
   std::string after;       // The last key of the last chunk, in the source's order.
   Instant scanned_at = 0;  // When the last scan ended.
-  bool retired = false;    // The table has left the configuration.
 
   static Progress load(const stream::Stream& stream, TableId table);
   void save(Outbox& outbox, TableId table) const;
@@ -39,7 +38,7 @@ struct Table {
   bool live = false;  // Whether its changes are being reported.
 
   ScanRun scan;
-  bool scanned_from_start = false;  // Whether this process has begun a scan.
+  bool scanned_from_start = false;  // Whether this process has read the first chunk of a scan.
 
   // The last scan or poll failed. Nothing is lost by that: it is tried again.
   std::optional<Error> trouble;

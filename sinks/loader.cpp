@@ -107,12 +107,14 @@ bool Loader::takes(const Schema& schema) {
 }
 
 void Loader::prepare_tables() {
-  const SchemaId last = stream_.catalog().last_id();
-  if (std::exchange(known_schemas_, last) == last) return;
-  const std::vector<SchemaPtr> schemas = stream_.catalog().newest();
-  for (const SchemaPtr& schema : schemas) {
+  const stream::Catalog& catalog = stream_.catalog();
+  const std::uint64_t version = catalog.version();
+  if (std::exchange(catalog_version_, version) == version) return;
+  for (const SchemaPtr& schema : catalog.newest()) {
+    const TableId id = schema->table_id;
+    if (taken_.contains(id) || (catalog.is_retired(id) && catalog.table(id).last_seq <= loaded_)) continue;
     try {
-      if (!taken_.contains(schema->table_id)) prepare(*schema);
+      prepare(*schema);
     } catch (const Error& error) {
       throw error.within("table " + schema->name.text());
     }

@@ -32,7 +32,7 @@ class Loader {
   Claims& claims_;
   std::unique_ptr<Sink> sink_;
   Seq loaded_ = 0;
-  SchemaId known_schemas_ = 0;
+  std::uint64_t catalog_version_ = 0;
   std::map<TableId, bool> taken_;
   std::vector<Delivery> deliveries_;
 };

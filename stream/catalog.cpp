@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::string_view kSchemaPrefix = "schema/";
 constexpr std::string_view kTablePrefix = "table/";
+constexpr std::string_view kRetiredPrefix = "retired/";
 
 std::string numbered(std::string_view prefix, std::uint32_t id) {
   std::string key(prefix);
@@ -19,6 +20,7 @@ TableState decode_state(std::string_view bytes) {
   TableState state;
   for (const Label label : kLabels) state.counts[label] = in.varint();
   state.first_seq = in.varint();
+  state.last_seq = in.varint();
   state.scan = static_cast<Scan>(in.byte());
   state.scans_begun = in.varint();
   state.held_deletes = in.varint();
@@ -41,6 +43,7 @@ Catalog::Catalog(Store& store) : store_(store) {
 SchemaPtr Catalog::remember(Schema schema) {
   if (schema.id != schemas_.size() + 1) ByteReader::fail();
   const SchemaPtr& stored = schemas_.emplace_back(std::make_shared<const Schema>(std::move(schema)));
+  ++version_;
   return newest_[stored->name] = stored;
 }
 
@@ -58,9 +61,20 @@ const Schema& Catalog::schema(SchemaId id) const {
   return *schemas_[id - 1];
 }
 
-SchemaId Catalog::last_id() const {
+std::uint64_t Catalog::version() const {
   const std::scoped_lock lock(mutex_);
-  return static_cast<SchemaId>(schemas_.size());
+  return version_;
+}
+
+void Catalog::set_retired(TableId id, bool retired) {
+  if (is_retired(id) == retired) return;
+  const std::scoped_lock lock(mutex_);
+  store_.write(Family::kMeta, numbered(kRetiredPrefix, id), retired ? "1" : "");
+  ++version_;
+}
+
+bool Catalog::is_retired(TableId id) const {
+  return store_.get(Family::kMeta, numbered(kRetiredPrefix, id)) == "1";
 }
 
 SchemaPtr Catalog::newest(const TableName& name) const {
@@ -87,6 +101,7 @@ void Catalog::stage(Store::Batch& batch, TableId id, const TableState& state) {
   std::string out;
   for (const Label label : kLabels) put_varint(out, state.counts[label]);
   put_varint(out, state.first_seq);
+  put_varint(out, state.last_seq);
   put_byte(out, static_cast<unsigned>(state.scan));
   put_varint(out, state.scans_begun);
   put_varint(out, state.held_deletes);

@@ -21,6 +21,7 @@ enum class Scan : std::uint8_t {
 struct TableState {
   LabelCounts counts;
   Seq first_seq = 0;  // Of the table's first event; 0 before that.
+  Seq last_seq = 0;
   Scan scan = Scan::kNone;
   std::uint64_t scans_begun = 0;
   std::uint64_t held_deletes = 0;  // Rows that the last scan missed, but was not allowed to delete.
@@ -39,14 +40,18 @@ class Catalog {
 
   // Lasts as long as the catalog.
   [[nodiscard]] const Schema& schema(SchemaId id) const;
-  // Grows with every add().
-  [[nodiscard]] SchemaId last_id() const;
+  // Grows with every add() and every change by set_retired().
+  [[nodiscard]] std::uint64_t version() const;
   // The last version under this name, or null.
   [[nodiscard]] SchemaPtr newest(const TableName& name) const;
   // The last version under each name.
   [[nodiscard]] std::vector<SchemaPtr> newest() const;
 
   [[nodiscard]] TableState table(TableId id) const;
+
+  // A retired table has left the configuration or the source. Its rows stay, in case it comes back.
+  void set_retired(TableId id, bool retired);
+  [[nodiscard]] bool is_retired(TableId id) const;
 
  private:
   friend class Checkpoint;
@@ -59,6 +64,7 @@ class Catalog {
   std::vector<SchemaPtr> schemas_;  // Ids count from 1.
   std::map<TableName, SchemaPtr> newest_;
   std::map<TableId, TableState> tables_;
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace tailrace::stream

@@ -16,7 +16,7 @@ void Checkpoint::add(const Schema& schema, const Origin& origin, const Event& ev
   if (event.label == Label::kIdentical) return;
   if (segment_.body().size() >= kSegmentBytes) close_segment(false);
   segment_.add(origin, event);
-  ++head_.last;
+  state.last_seq = ++head_.last;
   if (state.first_seq == 0) state.first_seq = head_.last;
 }
 

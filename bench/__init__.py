@@ -1,0 +1,1 @@
+"""Benchmarks. docs/performance.md describes the cases and holds the current figures."""

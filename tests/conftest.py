@@ -1,0 +1,52 @@
+import itertools
+
+import pytest
+
+from tests.harness import Database, Tailrace
+from tools.postgres import Cluster
+
+# Unusual defaults, which must not show in any value.
+ODD_SETTINGS = {
+    "timezone": "Asia/Kathmandu",
+    "datestyle": "ISO, DMY",
+    "intervalstyle": "iso_8601",
+    "bytea_output": "escape",
+    "max_prepared_transactions": "5",
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Cluster(**ODD_SETTINGS) as started:
+        yield started
+
+
+@pytest.fixture
+def database(request, tmp_path):
+    """database(engine) makes an empty one, and database(url) opens one more connection."""
+    numbers, opened = itertools.count(), []
+
+    def make(what):
+        if what == "sqlite":
+            what = f"sqlite:{tmp_path}/{next(numbers)}.db"
+        elif what == "postgres":
+            what = request.getfixturevalue("cluster").create_database()
+        opened.append(Database(what))
+        return opened[-1]
+
+    yield make
+    for each in opened:
+        each.connection.close()
+
+
+@pytest.fixture
+def pipeline(database, tmp_path):
+    """pipeline(capture, *statements) captures the table t, which the statements create."""
+
+    def make(capture, *statements, source=None, target=None, **options):
+        source = source or ("postgres" if capture == "wal" else "sqlite")
+        tailrace = Tailrace(tmp_path, database(source), database(target or source))
+        tailrace.source(*statements)
+        return tailrace.configure({"name": "t", "capture": capture, **options})
+
+    return make

@@ -1,0 +1,141 @@
+"""Drives the real binary against real databases."""
+
+import contextlib
+import json
+import os
+import sqlite3
+import subprocess
+
+import psycopg2
+
+from tools.process import binary, wait_until
+
+
+class Database:
+    """One connection in autocommit mode, to either engine."""
+
+    def __init__(self, url):
+        self.url = url
+        self.is_sqlite = url.startswith("sqlite:")
+        if self.is_sqlite:
+            path = url.removeprefix("sqlite:")
+            self.connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+            self("PRAGMA journal_mode = WAL")
+        else:
+            self.connection = psycopg2.connect(url)
+            self.connection.autocommit = True
+
+    def __call__(self, *statements):
+        """Runs the statements, and returns the rows of the last."""
+        with contextlib.closing(self.connection.cursor()) as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def one(self, query):
+        ((value,),) = self(query)
+        return value
+
+    def rows(self, table):
+        """Sorted; None if there is no such table yet."""
+        try:
+            return sorted(self(f"SELECT * FROM {table}"), key=repr)
+        except (psycopg2.errors.UndefinedTable, sqlite3.OperationalError):
+            return None
+
+
+def series(first, last):
+    """A subquery with one column, n, that works on both engines."""
+    counting = f"SELECT {first} UNION ALL SELECT n + 1 FROM s WHERE n < {last}"
+    return f"(WITH RECURSIVE s (n) AS ({counting}) SELECT n FROM s) s"
+
+
+class Tailrace:
+    """A configuration with the source `src` and the sink `dst`, in a folder of its own."""
+
+    def __init__(self, folder, source, target):
+        self.folder, self.source, self.target = folder, source, target
+        self.file = folder / "tailrace.toml"
+        self.log = folder / "daemon.log"
+        self.last_seq = 0
+
+    def configure(self, *tables, top="", more=""):
+        lines = [
+            top,
+            f'[sources.src]\nurl = "{self.source.url}"',
+            f'[sinks.dst]\nurl = "{self.target.url}"',
+            more,
+        ]
+        for table in tables:
+            lines += ["[[tables]]", *(f"{option} = {json.dumps(value)}" for option, value in table.items())]
+        self.file.write_text("\n".join(lines) + "\n")
+        return self
+
+    def command(self, *words):
+        return [binary(), *map(str, words), "-c", str(self.file)]
+
+    def run(self, *words, status=0, **environment):
+        result = subprocess.run(
+            self.command(*words), capture_output=True, text=True, timeout=300, env=os.environ | environment
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    def fails(self, status=1):
+        """What `run --once` says as it fails."""
+        return self.run("run", "--once", status=status).stderr
+
+    def sync(self):
+        """Runs once, and returns the counts that are not zero."""
+        tables = json.loads(self.run("run", "--once", "--json").stdout)["tables"]
+        totals = {
+            label: sum(each[label] for each in tables) for label in ("identical", "changed", "new", "deleted")
+        }
+        return {label: count for label, count in totals.items() if count}
+
+    def events(self):
+        """Those since the last call, which must be numbered without a gap."""
+        events = list(map(json.loads, self.run("tail", "--from", self.last_seq).stdout.splitlines()))
+        assert [event["seq"] for event in events] == list(
+            range(self.last_seq + 1, self.last_seq + 1 + len(events))
+        )
+        self.last_seq += len(events)
+        return events
+
+    def changes(self):
+        """The new events as (label, before, after), with rows as tuples."""
+
+        def values(row):
+            return row and tuple(row.values())
+
+        return [(event["label"], values(event["before"]), values(event["after"])) for event in self.events()]
+
+    def is_equal(self, table="t"):
+        return self.target.rows(table) == self.source.rows(table) is not None
+
+    def assert_equal(self, table="t"):
+        assert self.target.rows(table) == self.source.rows(table) is not None
+
+    def await_equal(self, table="t"):
+        wait_until(lambda: self.is_equal(table), f"{table} to be equal")
+
+    def await_message(self, text):
+        wait_until(lambda: text in self.log.read_text(), f"the message {text!r}")
+
+    @contextlib.contextmanager
+    def killed_afterwards(self):
+        with open(self.log, "a") as log:
+            process = subprocess.Popen(self.command("run"), stderr=log)
+        try:
+            yield process
+            assert process.poll() in (None, 0), self.log.read_text()
+        finally:
+            process.kill()
+            process.wait()
+
+    @contextlib.contextmanager
+    def daemon(self):
+        with self.killed_afterwards() as process:
+            yield process
+            process.terminate()
+            assert process.wait(15) == 0, self.log.read_text()

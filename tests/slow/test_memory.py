@@ -1,0 +1,30 @@
+"""Memory stays bounded, whatever the size of a transaction or the width of its rows."""
+
+import pytest
+
+from bench import orders
+from tools.process import measure_run_once
+
+WIDE_ROWS = (
+    "INSERT INTO orders (id, note) SELECT n, repeat(md5(n::text), 8000) FROM generate_series(1, 2500) n"
+)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        [orders.insert("1", "5000000")],
+        # The last two are tiny in the log, but each of their events holds whole rows.
+        [WIDE_ROWS, "UPDATE orders SET status = 'paid'", "DELETE FROM orders WHERE id > 1"],
+    ],
+    ids=["five million rows", "wide rows"],
+)
+def test_one_large_transaction_takes_under_400_megabytes(database, tmp_path, statements):
+    source, target = database("postgres"), database("postgres")
+    source(orders.CREATE)
+    config = orders.write_config(tmp_path, source.url, target.url)
+    measure_run_once(config)
+    for statement in statements:
+        source(statement)
+        assert measure_run_once(config).peak_megabytes < 400
+        assert orders.checksum(target.url) == orders.checksum(source.url)
