@@ -11,7 +11,8 @@ CREATE = """CREATE TABLE orders (
 
 def insert(first: str, last: str) -> str:
     return f"""INSERT INTO orders
-        SELECT n, random() * 100000, 'open', random() * 1000, left(md5(n::text) || md5((-n)::text), 60), now(), now()
+        SELECT n, random() * 100000, 'open', random() * 1000,
+               left(md5(n::text) || md5((-n)::text), 60), now(), now()
         FROM generate_series(({first})::bigint, {last}) n"""
 
 

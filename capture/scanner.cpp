@@ -47,6 +47,22 @@ bool fill(db::Database& database, const Table& table, Chunk& chunk) {
   return has_room && chunk.rows() < table.scan.chunk_rows;
 }
 
+// A read that waited for a lock would hold up every other table of the source.
+bool must_wait_for_lock(const Context& context, Table& table) {
+  constexpr Duration kAskEvery(500);
+  std::optional<Clock::time_point>& locked_at = table.scan.locked_at;
+  if (locked_at && Clock::now() < *locked_at + kAskEvery) return true;
+  if (!context.site.database.is_locked(table.plan.info)) {
+    locked_at.reset();
+    return false;
+  }
+  if (!std::exchange(locked_at, Clock::now())) {
+    log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context.site.source.name,
+                          table.plan.name.text()));
+  }
+  return true;
+}
+
 void show_progress(const Context& context, const Table& table) {
   const std::uint64_t estimate = table.plan.info.estimated_rows;
   log::show_progress(fmt::format("{}: scanning {}: {} rows{}", context.site.source.name,
@@ -75,13 +91,14 @@ void end_scan(const Context& context, Table& table) {
       Error(Fault::kNeedsPerson,
             fmt::format(
                 "the scan found {} of {} rows gone, which is more than max_deletes allows; none was deleted",
-                state.held_deletes, state.rows()),
+                state.held_deletes, std::max(state.held_deletes, state.rows_before_scan)),
             R"(if they are really gone, set max_deletes = "100%" for this table and start again)");
 }
 
 }  // namespace
 
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
+  if (must_wait_for_lock(context, table)) return false;
   db::Database& database = context.site.database;
   Chunk chunk;
   bool is_last = false;

@@ -140,15 +140,13 @@ void Source::attach_strategies() {
   for (const StrategyKind& kind : strategies()) {
     const std::string name(kind.spec.name);
     const std::string note = "strategy/" + name;
-    const bool was_used = context_.stream.note(note) == "used";
-    if (!configured.contains(name)) {
-      // Left in place, a slot or a delta table would grow without end.
-      if (!was_used) continue;
-      kind.open(context_)->release();
-      context_.stream.save_note(note, "");
-      continue;
+    // The note holds the pipeline name under which the strategy has objects in the source.
+    const std::string owner = configured.contains(name) ? context_.site.config.name : "";
+    if (const std::string previous = context_.stream.note(note).value_or(""); previous != owner) {
+      if (!previous.empty()) release(kind, previous);
+      context_.stream.save_note(note, owner);
     }
-    if (!was_used) context_.stream.save_note(note, "used");
+    if (owner.empty()) continue;
     std::vector<Table*> users;
     for (auto& [table_name, table] : tables_) {
       if (!table.plan.problem && table.plan.strategy() == name) users.push_back(&table);
@@ -156,6 +154,15 @@ void Source::attach_strategies() {
     if (!strategies_.contains(name)) strategies_[name] = kind.open(context_);
     strategies_[name]->attach(users);
   }
+}
+
+// Left in place, a slot or a delta table would grow without end.
+void Source::release(const StrategyKind& kind, const std::string& pipeline) {
+  config::Config config = context_.site.config;
+  config.name = pipeline;
+  const Context former{
+      {config, context_.site.source, *database_, context_.site.stop}, context_.stream, outbox_};
+  kind.open(former)->release();
 }
 
 void Source::resume(Table& table) {

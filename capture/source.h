@@ -31,6 +31,7 @@ class Source {
   void adopt_schema(Table& table);
   void retire_missing_tables();
   void attach_strategies();
+  void release(const StrategyKind& kind, const std::string& pipeline);
   void resume(Table& table);
   bool scan_some();
   [[nodiscard]] bool has_scans() const;

@@ -29,6 +29,7 @@ struct Table {
     bool prepared = false;
     std::size_t chunk_rows = 1000;
     std::uint64_t rows = 0;
+    std::optional<Clock::time_point> locked_at;  // When the table was last found locked, if it still is.
   };
 
   Plan plan;

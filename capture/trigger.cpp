@@ -9,7 +9,7 @@
 
 #include "capture/strategy.h"
 #include "db/marks.h"
-#include "model/row.h"
+#include "model/text.h"
 
 namespace tailrace::capture {
 namespace {
@@ -20,6 +20,8 @@ constexpr std::size_t kBytesPerPoll = std::size_t{4} << 20U;
 // A purge is a write in the source, and in SQLite takes the one write lock. So it is done seldom.
 constexpr std::size_t kEntriesPerPurge = 50'000;
 constexpr std::chrono::seconds kPurgeEvery(10);
+
+constexpr std::string_view kMarkNote = "trigger/purged";
 
 class Trigger final : public Strategy {
  public:
@@ -42,6 +44,7 @@ class Trigger final : public Strategy {
       table->attachment = delta->installation();
       if (!each.delta || each.delta->installation() != table->attachment) each.delta = std::move(delta);
       each.table = table;
+      check_not_restored(each);
       names.push_back(table->plan.name);
     }
     watched_ = std::move(watched);
@@ -79,10 +82,16 @@ class Trigger final : public Strategy {
 
   void acknowledge() override {
     if (unpurged_ == 0) return;
+    for (auto& [name, each] : watched_) {
+      check_not_restored(each);
+      context_.outbox.batch().note(bookmark_note(each), "");
+    }
+    context_.outbox.sync();
     db::Transaction transaction(context_.site.database);
     for (auto& [name, each] : watched_) each.delta->purge();
     move_mark();
     transaction.commit();
+    note_mark();
     unpurged_ = 0;
     purged_at_ = Clock::now();
   }
@@ -105,12 +114,26 @@ class Trigger final : public Strategy {
               "restore that folder, or give this pipeline its own name = \"...\". To take them over, run: {}",
               mark_row_.removal()));
     }
-    if (standing == stream::Standing::kAhead) {
-      triggers_->remove_except(
-          {});  // Entries that this folder never saw are gone. New triggers cause a scan.
+    // Either the state folder or the source was restored from a backup. New triggers cause a scan.
+    if (standing == stream::Standing::kAhead ||
+        mark_->seq < parse_number<Seq>(context_.stream.note(kMarkNote).value_or(""))) {
+      triggers_->remove_except({});
       move_mark();
+      note_mark();
     }
   }
+
+  static std::string bookmark_note(const Watched& each) {
+    return fmt::format("trigger/bookmark/{}", each.table->schema->table_id);
+  }
+
+  void check_not_restored(const Watched& each) {
+    if (!each.delta->has_lost(context_.stream.note(bookmark_note(each)).value_or(""))) return;
+    triggers_->remove_except({});
+    throw Error(Fault::kPassing, "the database has gone back to an earlier state");
+  }
+
+  void note_mark() { context_.stream.save_note(kMarkNote, std::to_string(mark_.value_or(Mark{}).seq)); }
 
   void move_mark() {
     const Mark now = context_.stream.mark(context_.stream.log().head().whole);
@@ -124,6 +147,8 @@ class Trigger final : public Strategy {
       const std::vector<std::string> entries = each.delta->peek(kEntriesPerPoll);
       const std::size_t done = entries.empty() ? 0 : report_rows(*each.table, entries);
       each.delta->consume(done);
+      if (done > 0) context_.outbox.batch().note(bookmark_note(each), each.delta->bookmark());
+      context_.outbox.flush();
       unpurged_ += done;
       if (!each.table->progress.scanning && done > 0) each.table->trouble.reset();
       return done < entries.size() || done == kEntriesPerPoll;
@@ -168,7 +193,6 @@ class Trigger final : public Strategy {
         });
     for (; next < end; ++next) batch.gone(schema, keys[next]);
     context_.outbox.batch().append(batch);
-    context_.outbox.flush();
     return entry_of[end];
   }
 

@@ -72,7 +72,8 @@ class Loader {
     if (list == nullptr || list->shape != Node::Shape::kList ||
         !std::ranges::all_of(list->children, is_table)) {
       problems_.add(list == nullptr ? root_ : *list, "there is no list of tables",
-                    "start each table with [[tables]], in double brackets, and give it a name and a capture");
+                    "start each table with [[tables]], in double brackets, and give it a name and a capture; "
+                    "for none, put tables = [] on the first line");
       return;
     }
     std::vector<OptionSpec> specs = common_table_options(vocabulary_);

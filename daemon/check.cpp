@@ -89,7 +89,7 @@ class Checker {
     passes(place, [&] {
       const std::unique_ptr<sinks::Sink> sink = sinks::connect(route, sinks::Intent::kCheck);
       const std::optional<Mark> mark = sink->peek();
-      if (mark) sinks::check_mark(*sink, *mark, stream);
+      if (mark || stream != nullptr) sinks::check_mark(*sink, mark ? *mark : stream->mark(0), stream);
       for (Listed& table : tables) {
         const capture::Plan& plan = table.plan;
         if (!config::goes_to(plan.options, route.sink)) continue;
@@ -97,7 +97,7 @@ class Checker {
         table.targets.push_back(target.table.empty() ? route.sink.name
                                                      : route.sink.name + ":" + target.text());
         passes(fmt::format("{}: table {}", place, plan.name.text()), [&] {
-          claims_.claim(route, plan.schema, plan.options, target);
+          claims_.claim(route, *sink, plan.schema, plan.options, target);
           const SchemaPtr stored = mark ? stream->catalog().newest(plan.name) : nullptr;
           const bool goes_on = stored && capture::describe_change(*stored, plan.schema).empty();
           sink->check(plan.schema, target,

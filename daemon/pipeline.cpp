@@ -133,7 +133,8 @@ void Pipeline::trim() {
     const Seq loaded = sink.loaded;
     if (std::exchange(sink.noted, loaded) != loaded)
       stream_.save_note(loaded_note(*sink.endpoint), std::to_string(loaded));
-    loaded_by_all = std::min(loaded_by_all, loaded);
+    // Keeping more cannot help a sink that needs events which are gone.
+    if (loaded >= stream_.log().head().trimmed) loaded_by_all = std::min(loaded_by_all, loaded);
   }
   stream_.log().trim(retention_, loaded_by_all, wall_clock());
 }

@@ -10,7 +10,6 @@
 namespace tailrace::daemon {
 namespace {
 
-constexpr Duration kFirstDelay(50);
 constexpr Duration kLongestDelay = std::chrono::seconds(15);
 constexpr int kMostFailuresOnce = 7;
 
@@ -32,8 +31,8 @@ std::optional<Error> failure_of(const std::function<void()>& attempt) {
 // A daemon also tries again after a fault that needs a person, so that mending its cause is enough.
 std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode) {
   if (mode == Mode::kOnce && (fault != Fault::kPassing || failures > kMostFailuresOnce)) return std::nullopt;
-  if (fault != Fault::kPassing) return kLongestDelay;
-  return std::min(kLongestDelay, kFirstDelay * (1 << std::min(failures - 1, 16)));
+  const Duration first = fault == Fault::kPassing ? Duration(50) : std::chrono::seconds(1);
+  return std::min(kLongestDelay, first * (1 << std::min(failures - 1, 16)));
 }
 
 std::optional<Fault> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,

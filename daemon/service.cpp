@@ -9,6 +9,7 @@
 #include "capture/strategy.h"
 #include "daemon/pipeline.h"
 #include "db/database.h"
+#include "model/log.h"
 #include "sinks/sink.h"
 
 namespace tailrace::daemon {
@@ -64,6 +65,13 @@ Service::Service(const config::Config& config) : config_(config), lock_(lock_sta
     const fs::path folder = stream_folder(config, source.name);
     make_folder(folder);
     streams_[source.name] = std::make_unique<stream::Stream>(folder, stream::Access::kWrite);
+  }
+  for (const fs::path& folder : fs::directory_iterator(stream_folder(config, ""))) {
+    if (streams_.contains(folder.filename())) continue;
+    log::warn(
+        fmt::format("source \"{}\" is no longer configured, so a slot or triggers may be left in it\n"
+                    "  hint: list the source with no tables for one run, which removes them; then delete {}",
+                    folder.filename().string(), folder.string()));
   }
 }
 

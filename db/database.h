@@ -61,6 +61,10 @@ class DeltaTable {
   virtual std::vector<std::string> peek(std::size_t limit) = 0;
   // Counts the first `count` entries of the last peek() as consumed.
   virtual void consume(std::size_t count) = 0;
+  // Names the last consumed entry, until the next purge. An entry that has left without a purge shows that
+  // the database was restored from a backup.
+  [[nodiscard]] virtual std::string bookmark() const = 0;
+  virtual bool has_lost(std::string_view bookmark) = 0;
   // Deletes exactly the consumed entries, inside the caller's transaction.
   virtual void purge() = 0;
 };
@@ -105,6 +109,8 @@ class Database {
   std::optional<TableInfo> find_table(const TableName& name);
 
   virtual std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) = 0;
+  // Whether a read of the table would have to wait, as it does for a migration.
+  virtual bool is_locked(const TableInfo& /*table*/) { return false; }
   // Returns once later reads see the transaction that the log named `tx`.
   virtual void await_visible(std::string_view /*tx*/) {}
   // Null if the engine has no trigger capture. `owner` keeps pipelines apart.
@@ -112,6 +118,8 @@ class Database {
   // What the operator should know about using this database as a source; may be empty.
   virtual std::string source_advice() { return {}; }
 
+  // The same text for every spelling of one table in one database, whether or not it exists.
+  virtual std::string identify(const TableName& name) = 0;
   // Throws unless this connection may create the table, or write to it if it `exists`. Changes nothing.
   virtual void check_writable(const TableName& name, bool exists) = 0;
   // Creates a table that holds every value of `schema` exactly, with its key as the primary key.

@@ -52,13 +52,27 @@ void Labeller::apply(std::size_t at, const Report& report, const Origin& origin)
     return;
   }
   Slot& previous = report.old_key.empty() ? slot : workspace_->old_slot(at);
-  const std::optional<std::string_view> row =
-      report.kind == ReportKind::kPartialRow ? complete(schema, report, origin, previous.entry) : report.row;
+  std::string_view row = report.row;
+  bool is_sure = true;
+  if (report.kind == ReportKind::kPartialRow) {
+    split_row(report.row, cells_);
+    is_sure = can_fill_from(previous.entry, schema);
+    const std::optional<std::string> current = is_sure ? std::nullopt : reread(schema, report.key, origin);
+    row = is_sure || current ? fill_from(current ? std::string_view(*current) : previous.entry.bytes)
+                             : std::string_view();
+  }
   if (&previous != &slot) erase(previous, schema, origin);
-  if (row) put(slot, schema, origin, *row);
+  if (!row.empty()) {
+    put(slot, schema, origin, row, is_sure);
+  } else if (slot.entry.form == Form::kRow) {
+    // The row has left the source since, and the log will tell where it went. Its entry misses this change.
+    slot.entry.form = Form::kUnsureRow;
+    slot.dirty = true;
+  }
 }
 
-void Labeller::put(Slot& slot, const Schema& schema, const Origin& origin, std::string_view row) {
+void Labeller::put(Slot& slot, const Schema& schema, const Origin& origin, std::string_view row,
+                   bool is_sure) {
   const stream::Entry old = slot.entry;
   const std::string_view compared = compared_part(schema, row, scratch_);
   std::array<char, 16> hash{};
@@ -67,15 +81,18 @@ void Labeller::put(Slot& slot, const Schema& schema, const Origin& origin, std::
 
   Label label = Label::kNew;
   if (old.exists()) {
-    const bool same = old.form == Form::kRow ? compared_part(schema, old.bytes, old_scratch_) == compared
-                                             : old.bytes == hash_bytes;
+    const bool same = old.form != Form::kFingerprint
+                          ? compared_part(schema, old.bytes, old_scratch_) == compared
+                          : old.bytes == hash_bytes;
     label = same ? Label::kIdentical : Label::kChanged;
   }
   checkpoint_.add(schema, origin,
                   {.label = label, .schema = schema.id, .key = slot.key, .before = old.row(), .after = row});
 
-  const Form form = schema.fingerprints ? Form::kFingerprint : Form::kRow;
+  const Form row_form = is_sure ? Form::kRow : Form::kUnsureRow;
+  const Form form = schema.fingerprints ? Form::kFingerprint : row_form;
   if (label == Label::kIdentical && old.form == form) return;
+  if (label == Label::kIdentical && !old.row().empty()) row = old.row();  // The one that was emitted.
   slot.entry = {
       .form = form, .schema = schema.id, .bytes = schema.fingerprints ? workspace_->keep(hash_bytes) : row};
   slot.dirty = true;
@@ -90,27 +107,25 @@ void Labeller::erase(Slot& slot, const Schema& schema, const Origin& origin) {
   slot.dirty = true;
 }
 
-// Fills in the values that the log left out. The index knows such a value only if it has followed every
-// change to it: not for a column outside `compare`, and not while a scan mends a gap.
-//
-// Gives nothing if the row has left the source since. The log will then tell where it went.
-std::optional<std::string_view> Labeller::complete(const Schema& schema, const Report& report,
-                                                   const Origin& origin, const stream::Entry& previous) {
-  split_row(report.row, cells_);
-  const stream::TableState& state = checkpoint_.table(schema.table_id);
-  bool known = previous.form == Form::kRow && state.scan != stream::Scan::kAgain;
-  for (std::size_t at = 0; known && at < cells_.size(); ++at) {
-    known = !is_left_out(cells_[at]) || std::ranges::binary_search(schema.compared, at);
+// The index knows a value that the log left out only if it has followed every change to it. That is not
+// so for a column outside `compare`, nor while a scan mends a gap. Nor is it after a value was read from
+// the source, which may by then have held another row under that key.
+bool Labeller::can_fill_from(const stream::Entry& previous, const Schema& schema) {
+  if (previous.form != Form::kRow || checkpoint_.table(schema.table_id).scan == stream::Scan::kAgain)
+    return false;
+  for (std::size_t at = 0; at < cells_.size(); ++at) {
+    if (is_left_out(cells_[at]) && !std::ranges::binary_search(schema.compared, at)) return false;
   }
-  std::optional<std::string> current;
-  if (!known) current = reread(schema, report.key, origin);
-  if (!known && !current) return std::nullopt;
+  return true;
+}
 
-  split_row(current ? *current : previous.bytes, donor_cells_);
+std::string_view Labeller::fill_from(std::string_view donor) {
+  split_row(donor, donor_cells_);
   require(donor_cells_.size() == cells_.size());
   scratch_.clear();
-  for (std::size_t at = 0; at < cells_.size(); ++at)
+  for (std::size_t at = 0; at < cells_.size(); ++at) {
     scratch_ += is_left_out(cells_[at]) ? donor_cells_[at] : cells_[at];
+  }
   completed_bytes_ += scratch_.size();
   return workspace_->keep(scratch_);
 }

@@ -29,10 +29,10 @@ class Labeller {
   using Slot = Workspace::Slot;
 
   void apply(std::size_t at, const Report& report, const Origin& origin);
-  void put(Slot& slot, const Schema& schema, const Origin& origin, std::string_view row);
+  void put(Slot& slot, const Schema& schema, const Origin& origin, std::string_view row, bool is_sure);
   void erase(Slot& slot, const Schema& schema, const Origin& origin);
-  std::optional<std::string_view> complete(const Schema& schema, const Report& report, const Origin& origin,
-                                           const stream::Entry& previous);
+  bool can_fill_from(const stream::Entry& previous, const Schema& schema);
+  std::string_view fill_from(std::string_view donor);
   std::optional<std::string> reread(const Schema& schema, std::string_view key, const Origin& origin);
 
   const stream::Stream& stream_;
@@ -42,7 +42,7 @@ class Labeller {
   std::size_t completed_bytes_ = 0;
   std::string scratch_;
   std::string old_scratch_;
-  std::vector<std::string_view> cells_;
+  std::vector<std::string_view> cells_;  // Of the partial row at hand.
   std::vector<std::string_view> donor_cells_;
 };
 

@@ -86,6 +86,8 @@ bool Merger::apply_to_table(const Report& report, const Origin& origin, Checkpoi
   stream::TableState& state = checkpoint.table(schema.table_id);
   if (state.scan == Scan::kAgain)
     RowIndex::forget_seen(checkpoint.batch(), {schema.table_id, state.scans_begun});
+  // New rows that came with a mass delete, held or not yet found, must not make that delete look smaller.
+  if (state.held_deletes == 0 && state.scan != Scan::kAgain) state.rows_before_scan = state.rows();
   state.scan = state.rows() == 0 ? Scan::kFirst : Scan::kAgain;
   state.missed_rows = false;
   ++state.scans_begun;
@@ -103,9 +105,9 @@ bool Merger::end_scan(const Schema& schema, const Report& report, const Origin& 
       stream_.index().each_unseen(scan, {},
                                   [&](std::string_view, const stream::Entry&) { return ++unseen > 0; });
     }
-    if (unseen > kDeletesAlwaysAllowed &&
-        static_cast<float>(static_cast<double>(unseen) / static_cast<double>(state.rows())) >
-            report.max_deletes) {
+    const double share =
+        static_cast<double>(unseen) / static_cast<double>(std::max(unseen, state.rows_before_scan));
+    if (unseen > kDeletesAlwaysAllowed && static_cast<float>(share) > report.max_deletes) {
       state.held_deletes = unseen;
     } else if (!delete_rows(schema, origin, true, checkpoint)) {
       return false;

@@ -45,7 +45,7 @@ class ByteReader {
 
   std::string_view take(std::size_t size) {
     if (size > rest_.size()) fail();
-    const std::string_view taken(rest_.data(), size);
+    const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;
   }

@@ -73,8 +73,9 @@ class Parser {
     std::int64_t micros = number(2, 2) * kHour;
     demand(skip(':'));
     micros += sexagesimal() * kMinute;
-    if (skip(':')) micros += sexagesimal() * kSecond;
-    if (skip('.')) {
+    const bool has_seconds = skip(':');
+    if (has_seconds) micros += sexagesimal() * kSecond;
+    if (has_seconds && skip('.')) {
       demand(at_digit());
       for (std::int64_t weight = kSecond / 10; at_digit(); weight /= 10) {
         const std::int64_t digit = number(1, 1);

@@ -4,11 +4,10 @@
 
 namespace tailrace::sinks {
 
-void Claims::claim(const Route& route, const Schema& schema, const config::Options& table,
+void Claims::claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
                    const TableName& target) {
-  if (target.table.empty()) return;
-  const std::string place =
-      fmt::format("{}\n{}\n{}", route.sink.url, route.sink.path.lexically_normal().string(), target.text());
+  const std::string place = sink.identify(target);
+  if (place.empty()) return;
   const std::string holder = fmt::format(R"(table {} of source "{}" through sink "{}")", schema.name.text(),
                                          route.source.name, route.sink.name);
   const std::scoped_lock lock(mutex_);

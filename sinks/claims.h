@@ -13,7 +13,8 @@ namespace tailrace::sinks {
 class Claims {
  public:
   // Throws if another table holds `target`.
-  void claim(const Route& route, const Schema& schema, const config::Options& table, const TableName& target);
+  void claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
+             const TableName& target);
 
  private:
   std::mutex mutex_;

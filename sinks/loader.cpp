@@ -20,7 +20,14 @@ std::string route_value(const TableName& target) { return "to " + target.text();
 
 void check_mark(const Sink& sink, const Mark& mark, const stream::Stream* stream) {
   const stream::Standing standing = stream == nullptr ? stream::Standing::kForeign : stream->judge(mark);
-  if (standing == stream::Standing::kOurs) return;
+  if (standing == stream::Standing::kOurs) {
+    const Seq trimmed = stream->log().head().trimmed;
+    if (mark.seq >= trimmed) return;
+    throw Error(Fault::kNeedsPerson,
+                fmt::format("it needs the events after {}, but those up to {} are no longer retained",
+                            mark.seq, trimmed),
+                "remove the sink, or load everything afresh as in \"Starting again\" in docs/operations.md");
+  }
   throw Error(
       Fault::kNeedsPerson,
       standing == stream::Standing::kForeign
@@ -126,7 +133,7 @@ void Loader::prepare(const Schema& schema) {
       route_.config.table_options(route_.source.name, schema.name, schema.in_default_space);
   if (!table || !config::goes_to(*table, route_.sink)) return;
   const TableName target = sink_->target(schema, *table);
-  claims_.claim(route_, schema, *table, target);
+  claims_.claim(route_, *sink_, schema, *table, target);
   const bool loaded = check_loaded(route_, *sink_, stream_, schema, target, loaded_);
   sink_->prepare(schema, target, loaded);
   const std::string note = route_note(route_, schema.table_id);

@@ -35,6 +35,8 @@ class Sink {
 
   // Where a table goes. Empty if all tables go to one place.
   [[nodiscard]] virtual TableName target(const Schema& schema, const config::Options& table) const = 0;
+  // The same text for every spelling of a target, through any sink. Empty if tables may share it.
+  virtual std::string identify(const TableName& /*target*/) { return {}; }
   // In words, how a person makes the sink forget its mark.
   [[nodiscard]] virtual std::string how_to_reset() const = 0;
 

@@ -54,6 +54,8 @@ class SqlSink final : public Sink {
                                route_.source.name, schema.name, has_spaces);
   }
 
+  std::string identify(const TableName& target) override { return database_->identify(target); }
+
   [[nodiscard]] std::string how_to_reset() const override {
     return "drop its tables and run: " + mark_row_.removal();
   }

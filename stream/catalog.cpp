@@ -23,6 +23,7 @@ TableState decode_state(std::string_view bytes) {
   state.last_seq = in.varint();
   state.scan = static_cast<Scan>(in.byte());
   state.scans_begun = in.varint();
+  state.rows_before_scan = in.varint();
   state.held_deletes = in.varint();
   state.missed_rows = in.byte() != 0;
   return state;
@@ -104,6 +105,7 @@ void Catalog::stage(Store::Batch& batch, TableId id, const TableState& state) {
   put_varint(out, state.last_seq);
   put_byte(out, static_cast<unsigned>(state.scan));
   put_varint(out, state.scans_begun);
+  put_varint(out, state.rows_before_scan);
   put_varint(out, state.held_deletes);
   put_byte(out, state.missed_rows ? 1 : 0);
   batch.put(Family::kMeta, numbered(kTablePrefix, id), out);

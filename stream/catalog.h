@@ -24,8 +24,9 @@ struct TableState {
   Seq last_seq = 0;
   Scan scan = Scan::kNone;
   std::uint64_t scans_begun = 0;
-  std::uint64_t held_deletes = 0;  // Rows that the last scan missed, but was not allowed to delete.
-  bool missed_rows = false;        // A partial row could not be completed. Only a new scan mends that.
+  std::uint64_t rows_before_scan = 0;  // What max_deletes is a share of.
+  std::uint64_t held_deletes = 0;      // Rows that the last scan missed, but was not allowed to delete.
+  bool missed_rows = false;            // A partial row could not be completed. Only a new scan mends that.
 
   [[nodiscard]] std::uint64_t rows() const { return counts[Label::kNew] - counts[Label::kDeleted]; }
 };

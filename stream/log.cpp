@@ -31,7 +31,7 @@ std::deque<Segment> Log::read(Seq after, Seq until, std::size_t max_bytes) const
   if (const Seq trimmed = head().trimmed; after < trimmed) {
     throw Error(Fault::kNeedsPerson,
                 fmt::format("event {} is no longer retained; the log starts after {}", after + 1, trimmed),
-                "raise retain or max_size to keep more; see \"Starting again\" in docs/operations.md");
+                "start from there; to keep more in future, raise retain or max_size");
   }
   for (std::size_t bytes = 0; after < until && bytes < max_bytes; cursor.next()) {
     if (!cursor.valid()) ByteReader::fail();

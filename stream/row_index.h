@@ -14,7 +14,12 @@ namespace tailrace::stream {
 // What is remembered of the last row emitted under a key.
 struct Entry {
   // The numbers are stored.
-  enum class Form : std::uint8_t { kAbsent = 0, kRow = 1, kFingerprint = 2 };
+  enum class Form : std::uint8_t {
+    kAbsent = 0,
+    kRow = 1,
+    kFingerprint = 2,
+    kUnsureRow = 3,  // As emitted, but some values may not be those that the source's log had at that point.
+  };
 
   Form form = Form::kAbsent;
   SchemaId schema = 0;
@@ -22,7 +27,9 @@ struct Entry {
 
   [[nodiscard]] bool exists() const { return form != Form::kAbsent; }
   // The row, or nothing if only its fingerprint is known.
-  [[nodiscard]] std::string_view row() const { return form == Form::kRow ? bytes : std::string_view(); }
+  [[nodiscard]] std::string_view row() const {
+    return form == Form::kFingerprint ? std::string_view() : bytes;
+  }
 };
 
 // One scan of one table.

@@ -39,7 +39,8 @@ void put_cell(std::string& row, const db::ColumnInfo& column, char form, std::st
 
 }  // namespace
 
-void Decoder::watch(const std::vector<Table*>& tables) {
+void Decoder::watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders) {
+  holders_ = std::move(holders);
   tables_.clear();
   for (Table* table : tables) tables_[table->plan.info.id] = table;
   for (auto& [id, relation] : relations_) bind(id, relation);
@@ -48,6 +49,7 @@ void Decoder::watch(const std::vector<Table*>& tables) {
 bool Decoder::decode(std::string_view message) {
   ByteReader in(message);
   const auto type = static_cast<char>(in.byte());
+  if (type != 'R' && type != 'Y') just_described_ = nullptr;
   switch (type) {
     case 'B':
       on_begin(in);
@@ -102,6 +104,12 @@ void Decoder::on_relation(ByteReader& in) {
     in.fixed<std::int32_t>();  // The type's modifier.
   }
   bind(id, relation);
+
+  // A partition is described right after its table. One that the catalog never showed us may be dropped
+  // again before the next look, and its rows with it.
+  Table* const parent = std::exchange(just_described_, relation.table);
+  if (parent != nullptr && relation.table == nullptr && parent->live && !holders_.contains(id))
+    parent->lose_track(outbox_);
 }
 
 // Columns are matched by name, because the log shows the table as it was, not as it is now.

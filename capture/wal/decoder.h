@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,8 +29,8 @@ class Decoder {
 
   Decoder(Outbox& outbox, Touched touched) : outbox_(outbox), touched_(std::move(touched)) {}
 
-  // The rows of other tables are passed over.
-  void watch(const std::vector<Table*>& tables);
+  // The rows of other tables are passed over. `holders` are the known partitions of these.
+  void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders);
 
   // Returns whether `message` ends a transaction.
   bool decode(std::string_view message);
@@ -74,7 +75,9 @@ class Decoder {
   Outbox& outbox_;
   Touched touched_;
   std::map<std::uint32_t, Table*> tables_;
+  std::set<std::uint32_t> holders_;
   std::map<std::uint32_t, Relation> relations_;
+  Table* just_described_ = nullptr;  // By the message before this one.
 
   bool in_transaction_ = false;
   bool origin_sent_ = false;

@@ -19,11 +19,28 @@ constexpr std::string_view kSettings =
 // A partition that has never held a row brought none with it, so adding it needs no scan.
 bool is_pristine(db::postgres::Connection& connection, const Part& part) {
   return part.never_rewritten &&
-         connection.run("SELECT pg_relation_size($1::oid) = 0", {part.oid}).flag(0, 0);
+         connection.run("SELECT pg_relation_size($1::oid) = 0", {std::to_string(part.id)}).flag(0, 0);
 }
 
-// A token that changes when a part of the table was rewritten, truncated, detached, or attached with rows.
-std::string storage_token(const Context& context, const Table& table, const std::vector<Part>& parts) {
+// The labels of the enums that each table uses, also within arrays and domains.
+std::map<std::uint32_t, std::vector<std::string>> read_enum_labels(
+    db::postgres::Connection& connection, const std::vector<std::string>& table_ids) {
+  const Result result = connection.run(R"(
+      WITH RECURSIVE used AS (
+        SELECT attrelid, atttypid AS type FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND atttypid >= 16384
+        UNION
+        SELECT attrelid, greatest(t.typbasetype, t.typelem) FROM used JOIN pg_type t ON t.oid = type)
+      SELECT attrelid, concat(e.oid, '=', e.enumlabel) FROM used JOIN pg_enum e ON e.enumtypid = type ORDER BY 1, e.oid)",
+                                       {db::postgres::array_literal(table_ids)});
+  std::map<std::uint32_t, std::vector<std::string>> labels;
+  for (int row = 0; row < result.rows(); ++row) labels[result.oid(row, 0)].push_back(result.text(row, 1));
+  return labels;
+}
+
+// A token that changes when a part of the table was rewritten, truncated, detached or attached with rows,
+// or when a label was renamed.
+std::string storage_token(const Context& context, const Table& table, const std::vector<Part>& parts,
+                          const std::vector<std::string>& labels) {
   const std::string name = fmt::format("wal/parts/{}", table.schema->table_id);
   const std::string stored = context.stream.note(name).value_or("");
   ByteReader in(stored);
@@ -36,10 +53,12 @@ std::string storage_token(const Context& context, const Table& table, const std:
     if (known.erase(part.storage) == 0)
       unbroken = unbroken && !stored.empty() && is_pristine(connection_of(context.site), part);
   }
+  for (const std::string& label : labels) known.erase(label);
   if (!unbroken || !known.empty()) token = random_id();
   std::string note;
   put_string(note, token);
   for (const Part& part : parts) put_string(note, part.storage);
+  for (const std::string& label : labels) put_string(note, label);
   if (note != stored) context.stream.save_note(name, note);
   return token;
 }
@@ -104,7 +123,7 @@ std::map<std::uint32_t, std::string> Publication::members() {
   return found;
 }
 
-void Publication::publish(const std::vector<Table*>& tables) {
+std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) {
   std::map<std::uint32_t, std::string> unwanted = members();
   std::vector<std::string> ids;
   for (const Table* table : tables) {
@@ -119,10 +138,14 @@ void Publication::publish(const std::vector<Table*>& tables) {
   }
   auto memberships = members();
   auto parts = read_parts(connection_, ids);
+  auto labels = read_enum_labels(connection_, ids);
+  std::set<std::uint32_t> holders;
   for (Table* table : tables) {
     const std::uint32_t id = table->plan.info.id;
-    table->attachment = memberships[id] + " " + storage_token(context_, *table, parts[id]);
+    table->attachment = memberships[id] + " " + storage_token(context_, *table, parts[id], labels[id]);
+    for (const Part& part : parts[id]) holders.insert(part.id);
   }
+  return holders;
 }
 
 void Publication::drop() { connection_.run(fmt::format(R"(DROP PUBLICATION IF EXISTS "{}")", name_)); }

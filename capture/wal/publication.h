@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,7 +29,8 @@ class Publication {
 
   // Publishes exactly these tables, and sets their attachments to something that changes whenever the
   // log may have left out a change to them.
-  void publish(const std::vector<Table*>& tables);
+  // Returns the ids of the relations that hold their rows.
+  std::set<std::uint32_t> publish(const std::vector<Table*>& tables);
 
   void drop();
 

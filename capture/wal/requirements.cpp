@@ -26,7 +26,9 @@ void check_server(const Site& site) {
                OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'USAGE')),
              has_database_privilege(current_database(), 'CREATE') OR EXISTS (SELECT FROM pg_publication WHERE pubname = $1),
              quote_ident(current_database()),
-             current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1)
+             current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),
+             regexp_split_to_array(lower(current_setting('synchronous_standby_names')), '["\s,()]+')
+               && ARRAY['*', lower(current_setting('application_name'))]
       FROM pg_roles WHERE rolname = current_user)",
                                                {object_name(site)});
   const std::string role = facts.text(0, 2);
@@ -46,6 +48,9 @@ void check_server(const Site& site) {
        fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.text(0, 5), role));
   need(facts.flag(0, 6), "every replication slot is taken",
        "raise max_replication_slots, and restart the server");
+  need(!facts.flag(0, 7),
+       "the server would take Tailrace for a synchronous standby, and commits would wait for it",
+       "list the real standbys by name in synchronous_standby_names");
   if (!faults.empty()) throw unmet("the log cannot be read: " + join(faults, "; "), join(remedies, "; "));
 }
 
@@ -107,7 +112,7 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
   for (int row = 0; row < result.rows(); ++row) {
     parts[result.oid(row, 0)].push_back({.name = result.text(row, 1),
                                          .storage = result.text(row, 2),
-                                         .oid = result.text(row, 3),
+                                         .id = result.oid(row, 3),
                                          .never_rewritten = result.flag(row, 4),
                                          .logged = result.flag(row, 5),
                                          .has_full_identity = result.flag(row, 6),

@@ -13,7 +13,7 @@ namespace tailrace::capture::wal {
 struct Part {
   std::string name;     // Quoted.
   std::string storage;  // Changes when its rows may have changed with no word in the log.
-  std::string oid;
+  std::uint32_t id = 0;
   bool never_rewritten = false;
   bool logged = true;
   bool has_full_identity = false;

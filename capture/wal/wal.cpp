@@ -47,16 +47,17 @@ class Wal final : public Strategy {
         decoder_(context.outbox, [this](const Table& table, std::string_view key) { touched(table, key); }) {}
 
   void attach(const std::vector<Table*>& tables) override {
+    std::set<std::uint32_t> holders;
     if (feed_) {
       if (binary_ && needs_text(tables))
         throw Error(Fault::kPassing, "a new table has a type that must be read as text");
-      publication_.publish(tables);
+      holders = publication_.publish(tables);
       forget_visible(Snapshot::take(sql_));
     } else if (!tables.empty() || publication_.is_ours()) {
-      start(tables);
+      holders = start(tables);
     }
     for (Table* table : tables) table->attachment += " " + generation_;
-    decoder_.watch(tables);
+    decoder_.watch(tables, std::move(holders));
   }
 
   void release() override {
@@ -86,13 +87,13 @@ class Wal final : public Strategy {
   // before the table was published, or that an earlier process has passed. It holds its lock until it
   // is visible.
   void prepare_scan(Table& table) override {
-    const Result writers = sql_.run(R"(
+    const std::string query = fmt::format(R"(
         WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
         SELECT DISTINCT own.transactionid::text FROM locks held JOIN locks own USING (virtualtransaction)
         WHERE held.mode = 'RowExclusiveLock' AND own.locktype = 'transactionid' AND own.mode = 'ExclusiveLock'
-          AND held.database = (SELECT oid FROM pg_database WHERE datname = current_database())
-          AND (held.relation = $1::oid OR $1::oid IN (SELECT relid::oid FROM pg_partition_ancestors(held.relation))))",
-                                    {std::to_string(table.plan.info.id)});
+          AND {})",
+                                          db::postgres::kLockIsOnTable);
+    const Result writers = sql_.run(query, {std::to_string(table.plan.info.id)});
     Fence& fence = fences_[table.schema->table_id] = {.warn_at = Clock::now() + std::chrono::seconds(5)};
     for (int row = 0; row < writers.rows(); ++row) fence.writers.push_back(writers.oid(row, 0));
   }
@@ -126,15 +127,16 @@ class Wal final : public Strategy {
     Chunk* chunk = nullptr;
   };
 
-  void start(const std::vector<Table*>& tables) {
+  std::set<std::uint32_t> start(const std::vector<Table*>& tables) {
     Connection replication(context_.site.source, Connection::Mode::kReplication, context_.site.stop);
     const std::string identity = publication_.claim();
-    publication_.publish(tables);
+    std::set<std::uint32_t> holders = publication_.publish(tables);
     generation_ = secure_slot(context_, replication, publication_.name(), identity);
     received_ = sent_ = durable_position(context_.stream);
     binary_ = !needs_text(tables);
     feed_ = std::make_unique<Feed>(std::move(replication), publication_.name(), binary_,
                                    [&stream = context_.stream] { return durable_position(stream); });
+    return holders;
   }
 
   // Reads whole transactions until the socket is empty or a batch is full. Returns true in the second case.

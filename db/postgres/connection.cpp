@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
+#include <thread>
 
 #include "model/text.h"
 
@@ -49,6 +51,19 @@ Error server_error(const PGresult* result) {
   }
   return {Fault::kNeedsPerson, message,
           hint.empty() ? "run `tailrace check`, and see the server's log" : hint};
+}
+
+// Otherwise the server would go on waiting, and keep its locks or a half-made slot. PQcancel has no
+// timeout, so it is left behind if the server does not answer.
+void cancel_query(PGconn* connection) {
+  std::packaged_task<void()> task(
+      [cancel = std::shared_ptr<PGcancel>(PQgetCancel(connection), PQfreeCancel)] {
+        std::array<char, 256> ignored{};
+        PQcancel(cancel.get(), ignored.data(), ignored.size());
+      });
+  const std::future<void> sent = task.get_future();
+  std::thread(std::move(task)).detach();
+  sent.wait_for(std::chrono::seconds(1));
 }
 
 }  // namespace
@@ -119,10 +134,7 @@ void Connection::wait(int events) {
   try {
     wait_for_io(socket(), events, Clock::now() + kForever, stop_);
   } catch (const Interrupted&) {
-    // Otherwise the server would go on waiting, and keep its locks or a half-made slot.
-    const std::unique_ptr<PGcancel, void (*)(PGcancel*)> cancel(PQgetCancel(connection_.get()), PQfreeCancel);
-    std::array<char, 256> ignored{};
-    PQcancel(cancel.get(), ignored.data(), ignored.size());
+    cancel_query(connection_.get());
     throw;
   }
   if (PQconsumeInput(connection_.get()) == 0) lost();

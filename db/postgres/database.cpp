@@ -20,6 +20,20 @@ void check_name_length(const std::string& name) {
               "choose a shorter target, or exclude the column");
 }
 
+// Changes are applied table by table, so a cascade could remove rows that the source still has.
+void refuse_cascades(Connection& connection, const std::string& table) {
+  const Result found = connection.run(
+      "SELECT conrelid::regclass, quote_ident(conname) FROM pg_constraint "
+      "WHERE contype = 'f' AND conparentid = 0 AND confrelid = $1::regclass AND (confdeltype NOT IN ('a', "
+      "'r') OR confupdtype NOT IN ('a', 'r'))",
+      {table});
+  if (found.rows() == 0) return;
+  throw Error(
+      Fault::kNeedsPerson,
+      fmt::format("a foreign key of {} would change its rows when {} is loaded", found.text(0, 0), table),
+      fmt::format("ALTER TABLE {} DROP CONSTRAINT {}", found.text(0, 0), found.text(0, 1)));
+}
+
 }  // namespace
 
 Engine engine() {
@@ -64,6 +78,22 @@ std::string Postgres::from(const TableInfo& table) const {
   return (table.kind == TableKind::kTable ? "ONLY " : "") + quote_table(table.name);
 }
 
+bool Postgres::is_locked(const TableInfo& table) {
+  const std::string query =
+      fmt::format("SELECT FROM pg_locks held WHERE mode = 'AccessExclusiveLock' AND {}", kLockIsOnTable);
+  return connection_.run(query, {std::to_string(table.id)}).rows() > 0;
+}
+
+// The start time tells servers apart however their URLs are spelt, and needs no privilege.
+std::string Postgres::identify(const TableName& name) {
+  return connection_
+      .run(
+          "SELECT (pg_postmaster_start_time(), current_database(), coalesce(nullif($1, ''), "
+          "current_schema()), $2::text)",
+          {name.space, name.table})
+      .text(0, 0);
+}
+
 void Postgres::await_visible(std::string_view tx) {
   const std::optional<Xid> xid = parse_number<Xid>(tx);
   while (xid && !Snapshot::take(connection_).has_ended(*xid)) pause_for(Duration(10), connection_.stop());
@@ -72,6 +102,7 @@ void Postgres::await_visible(std::string_view tx) {
 void Postgres::check_writable(const TableName& name, bool exists) {
   check_name_length(name.space);
   check_name_length(name.table);
+  if (exists) refuse_cascades(connection_, quote_table(name));
   const Result result = connection_.run(R"(
       SELECT quote_ident(current_user), quote_ident(current_database()), quote_ident(n.nspname),
              has_database_privilege(current_database(), 'CREATE'), has_schema_privilege(n.oid, 'CREATE'),

@@ -21,6 +21,8 @@ class Postgres final : public Database {
   void begin() override { execute("BEGIN"); }
   void rollback() override;
   [[nodiscard]] std::string from(const TableInfo& table) const override;
+  bool is_locked(const TableInfo& table) override;
+  std::string identify(const TableName& name) override;
   void await_visible(std::string_view tx) override;
   void check_writable(const TableName& name, bool exists) override;
   void create_table(const TableName& name, const Schema& schema) override;
@@ -34,6 +36,11 @@ class Postgres final : public Database {
  private:
   Connection connection_;
 };
+
+// SQL that is true if the row `held` of pg_locks is about the table with the id $1, or a partition of it.
+constexpr std::string_view kLockIsOnTable =
+    "held.database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND "
+    "(held.relation = $1::oid OR $1::oid IN (SELECT relid::oid FROM pg_partition_ancestors(held.relation)))";
 
 // SQL for the text that the type of `expression` prints. A cast to text differs for some types.
 [[nodiscard]] std::string printed(std::string_view expression);

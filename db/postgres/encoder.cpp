@@ -64,6 +64,11 @@ void Encoder::put_field(std::string& out, const Value& value) {
     demand(column_.nullable, "NULL");
     return;
   }
+  if (refuses_conversions_) {
+    const bool is_sqlite_kind = kind_ == Kind::kInt || kind_ == Kind::kFloat64 || kind_ == Kind::kBytes;
+    demand(value.kind == (is_sqlite_kind ? kind_ : Kind::kText),
+           "a key of another type, which could collide with one of its own");
+  }
   const std::size_t start = out.size();
   switch (kind_) {
     case Kind::kBool:

@@ -19,6 +19,9 @@ class Encoder {
   [[nodiscard]] std::uint32_t wire_type() const { return wire_type_; }
   [[nodiscard]] bool needs_cast() const { return wire_type_ != column_.base_id; }
 
+  // For a key that may mix kinds of value: converted, 1 and '1' would become one row.
+  void refuse_conversions() { refuses_conversions_ = true; }
+
   // Appends the length and the bytes. Throws Fault::kRejected.
   void put_field(std::string& out, const Value& value);
 
@@ -35,6 +38,7 @@ class Encoder {
   Kind kind_;
   std::uint32_t wire_type_;
   bool trust_text_;
+  bool refuses_conversions_ = false;
   std::string scratch_;
 };
 

@@ -70,6 +70,9 @@ class Writer final : public TableWriter {
         delete_matches.push_back(
             fmt::format("{} = {}", printed(name), printed(fmt::format("v.c{}", key_.size()))));
       }
+      const Type& type = schema.columns[position].type;
+      if (schema.engine == "sqlite" && (type.declared.empty() || type.kind == Kind::kBytes))
+        row_[position].refuse_conversions();
       key_.push_back(row_[position]);
     }
     std::vector<std::string> names;

@@ -132,6 +132,10 @@ std::string Sqlite::source_advice() {
          "that";
 }
 
+std::string Sqlite::identify(const TableName& name) {
+  return std::filesystem::weakly_canonical(path_) / lower_case(name.table);
+}
+
 void Sqlite::check_writable(const TableName& /*name*/, bool /*exists*/) {
   const std::filesystem::path folder = path_.parent_path();
   if (access(folder.c_str(), W_OK) != 0) throw os_error("write in " + folder.string());

@@ -26,6 +26,7 @@ class Sqlite final : public Database {
   void begin() override;
   void rollback() override;
   std::string source_advice() override;
+  std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
   void create_table(const TableName& name, const Schema& schema) override;
 

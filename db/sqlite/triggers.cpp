@@ -9,8 +9,9 @@
 #include <map>
 #include <set>
 
+#include "db/sqlite/conflicts.h"
 #include "db/sqlite/database.h"
-#include "db/sqlite/index_sql.h"
+#include "model/bytes.h"
 #include "model/text.h"
 
 namespace tailrace::db::sqlite {
@@ -44,6 +45,14 @@ class Delta final : public DeltaTable {
     if (count > 0) consumed_ = peeked_[count - 1];
   }
 
+  [[nodiscard]] std::string bookmark() const override { return bookmark_of(consumed_); }
+
+  bool has_lost(std::string_view bookmark) override {
+    ByteReader in(bookmark);
+    return !in.done() && in.string() == digest(installation_) &&
+           bookmark_of(in.fixed<std::int64_t>()) != bookmark;
+  }
+
   // Once the table is empty, SQLite hands out the same ids again.
   void purge() override {
     if (consumed_ > 0)
@@ -51,6 +60,19 @@ class Delta final : public DeltaTable {
   }
 
  private:
+  [[nodiscard]] std::string bookmark_of(std::int64_t id) const {
+    std::string key;
+    Statement entry(database_, fmt::format("SELECT * FROM {} WHERE id = {}", name_, id));
+    entry.run([&] {
+      entry.encode(key, 1);
+      return false;
+    });
+    std::string bookmark;
+    put_string(bookmark, digest(installation_));
+    put_fixed(bookmark, id);
+    return bookmark + key;
+  }
+
   Sqlite& database_;
   std::string name_;
   std::string installation_;
@@ -69,11 +91,13 @@ class SqliteTriggers final : public Triggers {
     Objects found = objects(delta);
     std::string definition = found[delta];
     found.erase(delta);
-    if (definition.empty() || found != wanted) {
+    // A change to the table may have changed its rows. A newer trigger fires before ours, and can skip them.
+    const std::string surroundings = digest(surrounding_sql(table));
+    if (definition.find(surroundings) == std::string::npos || found != wanted) {
       std::string columns;
       for (std::size_t at = 0; at < schema.key.size(); ++at) columns += fmt::format(", k{}", at);
-      definition =
-          fmt::format("CREATE TABLE {} (id INTEGER PRIMARY KEY{} /* {} */)", delta, columns, random_id());
+      definition = fmt::format("CREATE TABLE {} (id INTEGER PRIMARY KEY{} /* {} {} */)", delta, columns,
+                               random_id(), surroundings);
       Transaction transaction(database_);
       drop(objects(delta));
       database_.execute(definition);
@@ -113,6 +137,18 @@ class SqliteTriggers final : public Triggers {
     return found;
   }
 
+  std::string surrounding_sql(const TableInfo& table) {
+    std::string all;
+    for (const auto& row :
+         database_.query(fmt::format("SELECT sql FROM sqlite_master WHERE type IN ('table', 'trigger') AND "
+                                     "tbl_name = {} COLLATE NOCASE "
+                                     "AND name NOT GLOB '{}*' ORDER BY name",
+                                     database_.literal(table.name.table), kOwnPrefix))) {
+      all += row[0];
+    }
+    return all;
+  }
+
   void drop(const Objects& unwanted) {
     for (const auto& [name, sql] : unwanted) {
       database_.execute(fmt::format("DROP {} IF EXISTS {}",
@@ -145,7 +181,7 @@ class SqliteTriggers final : public Triggers {
 
     // REPLACE removes the rows in its way and fires no trigger for them, so they are noted beforehand.
     std::string displaced;
-    for (const std::string& conflict : conflicts(table, schema)) {
+    for (const std::string& conflict : replace_conflicts(database_, table, schema)) {
       displaced +=
           note(fmt::format("{} FROM {} WHERE {}", database_.quote_all(schema.key_names()), name, conflict));
     }
@@ -154,51 +190,6 @@ class SqliteTriggers final : public Triggers {
       add("bu", "BEFORE UPDATE", displaced);
     }
     return triggers;
-  }
-
-  // For each way in which the row NEW can collide with another row, the condition that finds that row.
-  std::vector<std::string> conflicts(const TableInfo& table, const Schema& schema) {
-    const std::string name = database_.literal(table.name.table);
-    std::vector<std::string> conditions;
-    bool key_has_index = false;
-    for (const auto& index :
-         database_.query(fmt::format("SELECT i.name, i.origin, m.sql FROM pragma_index_list({}) i LEFT JOIN "
-                                     "sqlite_master m USING (name) "
-                                     "WHERE i.\"unique\" ORDER BY i.name",
-                                     name))) {
-      key_has_index = key_has_index || index[1] == "pk";
-      conditions.push_back(index_conflict(table, index[0], split_index_sql(index[2])));
-    }
-    const bool key_is_row_id = !key_has_index && !table.keys.empty() && table.keys[0].primary &&
-                               table.keys[0].columns == schema.key_names();
-    const bool has_row_id =
-        database_.query(fmt::format("SELECT wr FROM pragma_table_list({})", name))[0][0] == "0";
-    if (has_row_id && !key_is_row_id) conditions.emplace_back("_rowid_ = NEW._rowid_");
-    return conditions;
-  }
-
-  std::string index_conflict(const TableInfo& table, const std::string& index, const IndexSql& sql) {
-    std::vector<std::string> terms;
-    for (const auto& part :
-         database_.query(fmt::format("SELECT name, coll FROM pragma_index_xinfo({}) WHERE key ORDER BY seqno",
-                                     database_.literal(index)))) {
-      const std::string collation = database_.quote(part[1]);
-      if (!part[0].empty()) {
-        terms.push_back(fmt::format("{0} = NEW.{0} COLLATE {1}", database_.quote(part[0]), collation));
-        continue;
-      }
-      // To evaluate an expression for NEW, its columns are offered under their own names.
-      const std::string& expression = sql.terms.at(terms.size());
-      std::string offered = "NULL";
-      for (const ColumnInfo& column : table.columns) {
-        if (lower_case(expression).find(lower_case(column.name)) == std::string::npos) continue;
-        offered += fmt::format(", NEW.{0} AS {0}", database_.quote(column.name));
-      }
-      terms.push_back(
-          fmt::format("({0}) = (SELECT {0} FROM (SELECT {1})) COLLATE {2}", expression, offered, collation));
-    }
-    if (!sql.condition.empty()) terms.push_back("(" + sql.condition + ")");
-    return join(terms, " AND ");
   }
 
   Sqlite& database_;

@@ -46,12 +46,14 @@ std::string upsert_sql(const Sqlite& database, const TableInfo& table, const Sch
                      assignments.empty() ? "NOTHING" : "UPDATE SET " + join(assignments));
 }
 
-// The second comparison spares a key that is equal only under the target's collation.
+// The further comparisons spare a key that only the target finds equal, such as "A" to "a" or 1.0 to 1.
 std::string delete_sql(const Sqlite& database, const TableInfo& table, const Schema& schema) {
   std::vector<std::string> matches;
   for (const std::string& name : schema.key_names()) {
     matches.push_back(fmt::format("t.{0} = ?{1} AND t.{0} = ?{1} COLLATE BINARY", database.quote(name),
                                   matches.size() + 1));
+    if (affinity_of(table.column(name)->type.declared) != Affinity::kNone) continue;
+    matches.back() += fmt::format(" AND typeof(t.{}) = typeof(?{})", database.quote(name), matches.size());
   }
   return fmt::format("DELETE FROM {} AS t WHERE {}", database.quote_table(table.name),
                      join(matches, " AND "));

@@ -24,7 +24,8 @@ TEST(Retry, APassingFaultWaitsTwiceAsLongEachTimeUpToALimit) {
 
 TEST(Retry, ADaemonNeverGivesUpButASingleRunDoes) {
   for (const Fault fault : {Fault::kNeedsPerson, Fault::kRejected, Fault::kConfig}) {
-    EXPECT_EQ(retry_delay(fault, 1, Mode::kFollow), std::chrono::seconds(15));
+    EXPECT_EQ(retry_delay(fault, 1, Mode::kFollow), std::chrono::seconds(1));
+    EXPECT_EQ(retry_delay(fault, 40, Mode::kFollow), std::chrono::seconds(15));
     EXPECT_EQ(retry_delay(fault, 1, Mode::kOnce), std::nullopt);
   }
   EXPECT_TRUE(retry_delay(Fault::kPassing, 7, Mode::kOnce).has_value());

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -176,11 +177,12 @@ def test_a_second_daemon_is_refused(pipeline):
 
 def test_sigterm_ends_a_wait_for_the_source_and_for_the_target(pipeline, database):
     run = pipeline("wal", TABLE, ROWS)
-    waiting = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'tailrace' AND wait_event_type = 'Lock'"
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
     for blocker, statement in (
         (database(run.source.url), "UPDATE t SET v = 'x'"),
         (database(run.target.url), "LOCK t"),
     ):
+        run.source("INSERT INTO t SELECT max(id) + 1 FROM t")
         blocker("BEGIN", statement)
         with run.daemon():
             wait_until(lambda: run.source.one(waiting), "the daemon to be blocked")
@@ -231,3 +233,19 @@ def test_the_example_in_the_docs_runs(page, database, tmp_path):
         result = tailrace(*words, cwd=tmp_path)
         assert result.returncode == 0, result.stderr
     assert target("SELECT id FROM orders") == [(1,)]
+
+
+def test_sigterm_does_not_wait_for_a_frozen_server(database, tmp_path):
+    with Cluster() as server:
+        run = Tailrace(tmp_path, database(server.create_database()), database("sqlite"))
+        run.source(TABLE, ROWS)
+        run.configure({"name": "t", "capture": "wal"})
+        database(run.source.url)("BEGIN", "UPDATE t SET v = 'x'")
+        postmaster = int((server.folder / "data/postmaster.pid").read_text().split()[0])
+        try:
+            with run.daemon():
+                waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+                wait_until(lambda: run.source(waiting), "the daemon to be blocked")
+                os.kill(postmaster, signal.SIGSTOP)
+        finally:
+            os.kill(postmaster, signal.SIGCONT)

@@ -116,3 +116,74 @@ def test_a_restored_state_folder_notices_purged_entries(pipeline):
     shutil.rmtree(run.folder / "state")
     (run.folder / "backup").rename(run.folder / "state")
     assert run.sync() == {"identical": 1, "new": 1}
+
+
+@pytest.mark.parametrize(
+    ("columns", "index", "statement"),
+    [
+        (
+            "mail text, low text AS (lower(mail))",
+            "(low)",
+            "UPDATE OR REPLACE t SET mail = 'A' WHERE id = 2",
+        ),
+        ("mail text NOT NULL DEFAULT 'a'", "(mail)", "REPLACE INTO t VALUES (3, NULL)"),
+        ("mail text NOT NULL DEFAULT a", "(mail)", "REPLACE INTO t VALUES (3, NULL)"),
+    ],
+)
+def test_replace_by_a_value_that_the_statement_does_not_give(pipeline, columns, index, statement):
+    run = pipeline(
+        "trigger",
+        f"CREATE TABLE t (id integer PRIMARY KEY, {columns})",
+        f"CREATE UNIQUE INDEX i ON t {index}",
+        "INSERT INTO t (id, mail) VALUES (1, 'a'), (2, 'b')",
+    )
+    run.sync()
+    run.source(statement)
+    assert run.sync()["deleted"] == 1
+    run.assert_equal()
+
+
+def test_a_row_that_a_partial_index_leaves_out_can_be_written(pipeline):
+    run = pipeline(
+        "trigger",
+        "CREATE TABLE t (id integer PRIMARY KEY, doc text)",
+        "CREATE UNIQUE INDEX i ON t (json_extract(doc, '$.a')) WHERE json_valid(doc)",
+        """INSERT INTO t VALUES (1, '{"a": 1}')""",
+    )
+    run.sync()
+    run.source("INSERT INTO t VALUES (2, 'no json')")
+    assert run.sync() == {"new": 1}
+
+
+def test_a_newer_trigger_that_skips_ours_hides_no_change(pipeline):
+    run = pipeline("trigger", "CREATE TABLE t (id integer PRIMARY KEY)")
+    run.sync()
+    run.source("CREATE TRIGGER theirs AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END")
+    for key in (1, 2):
+        run.source(f"INSERT INTO t VALUES ({key})")
+        assert run.sync()["new"] == 1
+
+
+@pytest.mark.parametrize("purged", [True, False])
+def test_a_restored_source_is_scanned(pipeline, database, purged):
+    run = pipeline("trigger", "CREATE TABLE t (id integer PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+    run.sync()
+    backup = database("sqlite")
+    run.source.connection.backup(backup.connection)
+    run.source("INSERT INTO t VALUES (2)")
+    if purged:
+        run.sync()
+    else:
+        with run.killed_afterwards():
+            run.await_equal()
+    backup.connection.backup(run.source.connection)
+    assert run.sync() == {"identical": 1, "deleted": 1}
+    run.assert_equal()
+
+
+def test_keys_that_differ_only_in_their_type_never_share_a_row(pipeline):
+    run = pipeline(
+        "compare", "CREATE TABLE t (k PRIMARY KEY)", "INSERT INTO t VALUES (1), ('1')", target="postgres"
+    )
+    assert "a key of another type" in run.fails()
+    assert run.target.rows("t") == []

@@ -227,3 +227,24 @@ def test_a_restart_causes_no_extra_scan(pipeline):
             run.source(f"INSERT INTO clock VALUES ({tick})")
             run.await_equal("clock")
     assert len(run.target.rows("t")) == 3
+
+
+def test_new_rows_do_not_make_a_mass_delete_look_small(pipeline):
+    run = pipeline("compare", TABLE, f"INSERT INTO t (id) SELECT n FROM {series(1, 3000)}")
+    run.sync()
+    run.source("DELETE FROM t", f"INSERT INTO t (id) SELECT n FROM {series(5001, 9000)}")
+    for _ in range(2):
+        assert "3000 of 3000 rows gone" in run.fails()
+
+
+def test_a_locked_table_holds_up_no_other(pipeline, database):
+    run = pipeline("compare", TABLE, ROWS, "CREATE TABLE u (id int PRIMARY KEY)", source="postgres")
+    run.configure({"name": "*", "capture": "compare", "every": "50ms"}).sync()
+    migration = database(run.source.url)
+    migration("BEGIN", "LOCK t", "DELETE FROM t")
+    with run.daemon():
+        run.await_message("waits for a lock")
+        run.source("INSERT INTO u VALUES (1)")
+        run.await_equal("u")
+        migration("COMMIT")
+        run.await_equal()

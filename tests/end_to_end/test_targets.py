@@ -64,7 +64,8 @@ def test_postgres_values_stay_exact_in_sqlite(pipeline):
     run = pipeline(
         "wal",
         "CREATE TABLE t (id numeric(30, 10) PRIMARY KEY, f float8, b bool, at timestamptz, raw bytea)",
-        "INSERT INTO t VALUES (12345678901234567890.0123456789, 'NaN', true, '2024-02-29 12:00:00.5+02', '\\x00')",
+        "INSERT INTO t VALUES (12345678901234567890.0123456789, 'NaN', true,"
+        " '2024-02-29 12:00:00.5+02', '\\x00')",
         target="sqlite",
     )
     run.sync()
@@ -171,7 +172,7 @@ def test_a_lost_state_folder_is_refused_and_the_hints_lead_out(pipeline, capture
     assert run.target.rows("t") == [(1, "a")]
     run.source(suggested_sql(message, "source"))
     run.target("DROP TABLE t", suggested_sql(message, "sink"))
-    assert run.sync() == {"new": 2}
+    assert run.sync()["new"] == 2
     run.assert_equal()
 
 
@@ -222,3 +223,41 @@ def test_capture_pauses_at_max_size_and_goes_on(pipeline):
         run.await_message("capture is paused")
         run.target("DELETE FROM t")
         run.await_equal()
+
+
+def test_two_spellings_of_one_target_are_one_target(pipeline):
+    run = pipeline("compare", TABLE, "CREATE TABLE u (id int PRIMARY KEY, v text)", target="postgres")
+    run.configure(
+        {"name": "t", "capture": "compare", "target": "one"},
+        {"name": "u", "capture": "compare", "target": "public.one"},
+    )
+    assert "is also loaded from table t" in run.run("check", status=2).stderr
+
+
+def test_a_target_that_would_cascade_is_refused(pipeline):
+    run = pipeline("compare", TABLE, ROW, target="postgres")
+    run.target(TABLE, "CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE)")
+    assert "ALTER TABLE child DROP CONSTRAINT child_id_fkey" in run.fails()
+
+
+def test_a_sink_that_comes_after_the_log_was_trimmed_is_refused(pipeline):
+    run = pipeline("compare", TABLE, ROW)
+    table = {"name": "t", "capture": "compare"}
+    run.configure(table, top='retain = "0s"').sync()
+    run.configure(table, top='retain = "0s"', more='[sinks.late]\nurl = "sqlite:late.db"')
+    assert "no longer retained" in run.run("check", status=1).stderr
+    run.source("INSERT INTO t VALUES (2, 'b')")
+    assert "no longer retained" in run.fails()
+    run.assert_equal()
+    assert run.run("tail").stdout == ""
+
+
+@pytest.mark.parametrize("capture", ["wal", "trigger"])
+def test_starting_again_as_the_docs_say(pipeline, capture):
+    run = pipeline(capture, TABLE, ROW)
+    run.sync()
+    run.configure(top="tables = []").sync()
+    shutil.rmtree(run.folder / "state")
+    run.target("DROP TABLE t", "DROP TABLE _tailrace_marks")
+    assert run.configure({"name": "t", "capture": capture}).sync() == {"new": 1}
+    run.assert_equal()

@@ -333,3 +333,63 @@ def test_a_commit_that_is_logged_but_not_visible_is_not_undone_by_a_scan(databas
             commit.result()
         assert run.sync() == {"identical": 1}
         assert run.target.rows("t") == [(1, "new")]
+
+
+def test_a_value_that_was_read_again_is_not_trusted_later(pipeline):
+    run = pipeline(
+        "wal",
+        "CREATE TABLE t (id int PRIMARY KEY, n int, body text)",
+        f"INSERT INTO t SELECT n, 0, {LARGE} || n FROM {series(1, 2)}",
+        remember="fingerprints",
+    )
+    run.sync()
+    run.source(
+        "UPDATE t SET n = 1 WHERE id = 1",
+        "UPDATE t SET id = 3 WHERE id = 1",
+        "UPDATE t SET id = 1 WHERE id = 2",
+    )
+    run.configure({"name": "t", "capture": "wal"}).sync()
+    run.source("UPDATE t SET n = 2")
+    run.sync()
+    run.assert_equal()
+
+
+def test_a_partition_that_came_and_went_leaves_no_rows(pipeline):
+    run = pipeline("wal", TABLE + " PARTITION BY RANGE (id)")
+    run.sync()
+    run.source(
+        "CREATE TABLE brief PARTITION OF t FOR VALUES FROM (0) TO (10)",
+        "INSERT INTO t VALUES (1, 'a')",
+        "DROP TABLE brief",
+    )
+    run.sync()
+    assert run.target.rows("t") == []
+
+
+def test_a_renamed_enum_label_is_scanned(pipeline):
+    run = pipeline(
+        "wal",
+        "CREATE TYPE mood AS ENUM ('glad')",
+        "CREATE TABLE t (id int PRIMARY KEY, m mood)",
+        "INSERT INTO t VALUES (1, 'glad')",
+    )
+    run.sync()
+    run.source("ALTER TYPE mood ADD VALUE 'sad'")
+    assert run.sync() == {}
+    run.source("ALTER TYPE mood RENAME VALUE 'glad' TO 'happy'")
+    assert run.sync() == {"changed": 1}
+    run.assert_equal()
+
+
+def test_a_server_that_would_wait_for_us_is_refused(database, tmp_path):
+    with Cluster(synchronous_standby_names="*", synchronous_commit="local") as waiting:
+        run = Tailrace(tmp_path, database(waiting.create_database()), database("sqlite"))
+        run.source(TABLE)
+        assert "synchronous standby" in run.configure({"name": "t", "capture": "wal"}).fails()
+
+
+def test_a_renamed_pipeline_leaves_no_slot_behind(pipeline):
+    run = pipeline("wal", TABLE, sinks=[])
+    run.sync()
+    run.configure({"name": "t", "capture": "wal", "sinks": []}, top='name = "renamed"').sync()
+    assert "renamed" in run.source.one(f"SELECT slot_name {SLOT}")
