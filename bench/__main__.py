@@ -43,9 +43,9 @@ def drain_natively(target: str, last_key: int) -> float:
         return ask
 
     cursor.execute("ALTER SUBSCRIPTION peer ENABLE")
-    wait_until(finds("SELECT FROM pg_stat_subscription WHERE pid IS NOT NULL"), "the subscription's worker")
+    wait_until(finds("SELECT 1 FROM pg_stat_subscription WHERE pid IS NOT NULL"), "the subscription's worker")
     started = time.monotonic()
-    wait_until(finds(f"SELECT FROM orders WHERE id = {last_key}"), "the subscription", 600)
+    wait_until(finds(f"SELECT 1 FROM orders WHERE id = {last_key}"), "the subscription", 600)
     seconds = time.monotonic() - started
     cursor.execute("ALTER SUBSCRIPTION peer DISABLE")
     cursor.connection.close()
@@ -62,7 +62,7 @@ def backlog_round(peer_first: bool) -> tuple[float, Usage]:
         settle(source)
         subscribe = f"CREATE SUBSCRIPTION peer CONNECTION '{source}' PUBLICATION peer WITH (binary = true)"
         run_sql(theirs, orders.CREATE, subscribe)
-        is_copied = "SELECT FROM pg_subscription_rel WHERE srsubstate = 'r'"
+        is_copied = "SELECT 1 FROM pg_subscription_rel WHERE srsubstate = 'r'"
         wait_until(lambda: run_sql(theirs, is_copied), "the subscription's first load", 600)
         run_sql(theirs, "ALTER SUBSCRIPTION peer DISABLE")
         config = orders.write_config(folder, source, ours)

@@ -244,7 +244,7 @@ def test_sigterm_does_not_wait_for_a_frozen_server(database, tmp_path):
         postmaster = int((server.folder / "data/postmaster.pid").read_text().split()[0])
         try:
             with run.daemon():
-                waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+                waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
                 wait_until(lambda: run.source(waiting), "the daemon to be blocked")
                 os.kill(postmaster, signal.SIGSTOP)
         finally:

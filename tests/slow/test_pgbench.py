@@ -44,7 +44,7 @@ def test_the_target_ends_equal(database, tmp_path):
         finally:
             pgbench.terminate()
     wait_until(
-        lambda: not run.source("SELECT FROM pg_stat_activity WHERE application_name = 'pgbench'"), "pgbench"
+        lambda: not run.source("SELECT 1 FROM pg_stat_activity WHERE application_name = 'pgbench'"), "pgbench"
     )
     run.sync()
     for table in TABLES:
