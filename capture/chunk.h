@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "model/report.h"
@@ -38,6 +39,28 @@ class Chunk {
   std::string bytes_;
   std::vector<Row> rows_;
   std::unordered_map<std::string_view, Row*> by_key_;  // Built when it is first needed.
+};
+
+// The chunk that is waiting for the log, if there is one. It hears of every key that the log reports.
+class PendingChunk {
+ public:
+  void hold(const Schema& schema, Chunk& chunk) {
+    schema_ = schema.id;
+    chunk_ = &chunk;
+  }
+  // Returns false if the chunk was dropped meanwhile.
+  bool release() { return std::exchange(chunk_, nullptr) != nullptr; }
+
+  void touch(const Schema& schema, std::string_view key) {
+    if (chunk_ != nullptr && schema.id == schema_) chunk_->leave_out(key);
+  }
+  void drop_if_of(const Schema& schema) {
+    if (schema.id == schema_) release();
+  }
+
+ private:
+  SchemaId schema_ = 0;
+  Chunk* chunk_ = nullptr;
 };
 
 }  // namespace tailrace::capture

@@ -1,32 +1,29 @@
-// capture = "compare": scans the whole table on a timer. It needs nothing in the source but SELECT.
+// capture = "compare" and "reload": both read the whole table on a timer, and need nothing but SELECT.
 
 #include <algorithm>
 
+#include "capture/scanner.h"
 #include "capture/strategy.h"
+#include "capture/timetable.h"
 
 namespace tailrace::capture {
 namespace {
 
-constexpr std::chrono::minutes kDefaultEvery(1);
-
-class Compare final : public Strategy {
+class Compare : public Strategy {
  public:
-  explicit Compare(Outbox& outbox) : outbox_(outbox) {}
+  Compare(Outbox& outbox, Duration default_every) : outbox_(outbox), default_every_(default_every) {}
 
   void attach(const std::vector<Table*>& tables) override { tables_ = tables; }
 
-  // The time of the last scan is stored, so that a restart causes no extra one.
   Clock::time_point poll() override {
-    Duration soonest = kForever;
+    Clock::time_point soonest = Clock::now() + kForever;
     for (Table* table : tables_) {
       if (!table->live || table->progress.scanning) continue;
-      const auto since =
-          std::chrono::floor<Duration>(std::chrono::microseconds(wall_clock() - table->progress.scanned_at));
-      const Duration left = table->plan.options.duration("every", kDefaultEvery) - since;
-      if (left <= Duration(0) || since < Duration(0)) table->begin_scan(outbox_);
-      soonest = std::min(soonest, left);
+      const Clock::time_point due = next_run(table->plan.options, table->progress.scanned_at, default_every_);
+      if (due <= Clock::now()) table->begin_scan(outbox_);
+      soonest = std::min(soonest, due);
     }
-    return Clock::now() + soonest;
+    return soonest;
   }
 
   // A scan that was resumed has not seen the rows before its resume point as they are now.
@@ -38,17 +35,30 @@ class Compare final : public Strategy {
 
  private:
   Outbox& outbox_;
+  Duration default_every_;
   std::vector<Table*> tables_;
+};
+
+class Reload final : public Compare {
+ public:
+  using Compare::Compare;
+
+  bool scan(const Context& context, Table& table) override { return scan_whole(context, table); }
 };
 
 }  // namespace
 
 StrategyKind compare_strategy() {
-  return {.spec = {.name = "compare",
-                   .engines = {"postgresql", "sqlite"},
-                   .options = {{"every", config::OptionType::kDuration}}},
+  return {.spec = {.name = "compare", .engines = db::engine_names(), .options = with_timetable({})},
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
-            return std::make_unique<Compare>(context.outbox);
+            return std::make_unique<Compare>(context.outbox, std::chrono::minutes(1));
+          }};
+}
+
+StrategyKind reload_strategy() {
+  return {.spec = {.name = "reload", .engines = db::engine_names(), .options = with_timetable({})},
+          .open = [](const Context& context) -> std::unique_ptr<Strategy> {
+            return std::make_unique<Reload>(context.outbox, std::chrono::hours(1));
           }};
 }
 

@@ -27,11 +27,21 @@ class Outbox {
   // Whether a transaction has been sent in part.
   [[nodiscard]] bool has_spilled() const { return spilled_; }
 
-  // Sends the batch in the middle of a transaction. The next one must start with its origin again.
-  void spill() {
+  // If the batch is full, sends it in the middle of a transaction, to be spooled. Returns whether it did:
+  // the next one must then start with its origin again.
+  bool spill_if_full() {
+    if (batch_.weight() < kSpillWeight) return false;
     batch_.leave_open();
     outlet_.send(std::exchange(batch_, {}));
-    spilled_ = true;
+    return spilled_ = true;
+  }
+
+  // Takes back everything since the last flush.
+  void abandon() {
+    batch_ = {};
+    if (!spilled_) return;
+    batch_.cancel_open();
+    flush();
   }
 
   void flush() {
@@ -44,6 +54,8 @@ class Outbox {
   }
 
  private:
+  static constexpr std::size_t kSpillWeight = std::size_t{8} << 20U;
+
   Outlet& outlet_;
   ReportBatch batch_;
   bool spilled_ = false;

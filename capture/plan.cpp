@@ -20,21 +20,44 @@ void check_column_names(const config::Options& options, const db::TableInfo& inf
   for (const std::string_view option : {"key", "columns", "exclude", "compare"}) {
     // One wildcard may exclude a column that only some of its tables have.
     if (option == "exclude" && config::is_wildcard(options.text("name"))) continue;
-    for (const std::string& name : options.names(option)) {
-      if (info.column(name) != nullptr) continue;
-      throw options.error(option, fmt::format("{} names \"{}\", but there is no such column", option, name),
-                          config::suggest(name, info.column_names()));
-    }
+    for (const std::string& name : options.names(option))
+      static_cast<void>(named_column(options, option, name, info));
   }
 }
 
-Names choose_key(const config::Options& options, const db::TableInfo& info) {
+// Empty if the table has none.
+Names find_key(const config::Options& options, const db::TableInfo& info) {
   if (options.has("key")) return options.names("key");
   for (const db::UniqueKey& key : info.keys) {
     if (key.primary || !info.any_nullable(key.columns)) return key.columns;
   }
-  throw options.error("name", "there is no primary key, and no unique index on NOT NULL columns",
-                      R"(add one, or name the columns that tell rows apart: key = ["..."])");
+  return {};
+}
+
+// Returns false if the table is to be skipped. A table that has an entry of its own never is.
+bool apply_without_key(Plan& plan) {
+  if (!config::is_wildcard(plan.options.text("name")) || !find_key(plan.options, plan.info).empty())
+    return true;
+  const std::string choice = plan.options.text("without_key");
+  if (choice == "reload")
+    plan.options.set("capture", {.place = plan.options.place("without_key"), .text = choice});
+  return choice != "skip";
+}
+
+void check_strategy(const Site& site, const StrategyKind& kind, const std::vector<Plan*>& plans) {
+  if (site.source.options.number("max_connections", kind.connections) < kind.connections) {
+    throw site.source.options.error(
+        "max_connections",
+        fmt::format(R"(capture = "{}" needs {} connections)", kind.spec.name, kind.connections),
+        "raise max_connections");
+  }
+  check_each(plans, [&](const Plan& plan) {
+    for (const config::OptionSpec& spec : kind.spec.options) {
+      if (spec.required && !plan.options.has(spec.name))
+        throw config::missing_option(plan.options, kind.spec.name, spec.name);
+    }
+  });
+  if (kind.check != nullptr) kind.check(site, plans);
 }
 
 Plan missing_table(const config::TableEntry& entry, const std::vector<db::ListedTable>& listed) {
@@ -74,16 +97,51 @@ std::vector<Plan> select_tables(const Site& site) {
 
 }  // namespace
 
+void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)>& step) {
+  for (Plan* plan : plans) {
+    try {
+      if (!plan->problem) step(*plan);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kPassing) throw;
+      plan->problem = error;
+    }
+  }
+}
+
+void note_cascades(const Site& site, const std::vector<Plan*>& plans) {
+  const std::vector<TableName> children = site.database.silently_cascaded();
+  for (Plan* plan : plans) {
+    if (std::ranges::count(children, plan->name) == 0) continue;
+    plan->notes.emplace_back(
+        R"(the server does not tell what ON DELETE or ON UPDATE of a foreign key does to this table; capture = "compare" sees it)");
+  }
+}
+
+const db::ColumnInfo& named_column(const config::Options& options, std::string_view option,
+                                   const std::string& name, const db::TableInfo& table) {
+  if (const db::ColumnInfo* const column = table.column(name)) return *column;
+  throw options.error(option, fmt::format(R"({} names "{}", but there is no such column)", option, name),
+                      config::suggest(name, table.column_names()));
+}
+
 Schema plan_schema(const config::Options& options, const db::TableInfo& info, std::string_view engine) {
   check_column_names(options, info);
-  const Names key = choose_key(options, info);
+  const Names key = find_key(options, info);
+  if (key.empty() && options.text("capture") != "reload") {
+    throw options.error(
+        "name", "there is no primary key, and no unique index on NOT NULL columns",
+        fmt::format(R"(add one, or name the columns that tell rows apart: key = ["..."]; or write {})",
+                    config::is_wildcard(options.text("name")) ? R"(without_key = "skip" or "reload")"
+                                                              : R"(capture = "reload")"));
+  }
   const Names chosen = options.names("columns");
   const Names excluded = options.names("exclude");
   const Names compared = options.names("compare");
   Schema schema{.engine = std::string(engine),
                 .name = info.name,
                 .in_default_space = info.in_default_space,
-                .fingerprints = options.text("remember") == "fingerprints"};
+                .fingerprints = options.text("remember") == "fingerprints",
+                .emits_identical = options.flag("emit_identical")};
   for (const db::ColumnInfo& column : info.columns) {
     const bool is_excluded = contains(excluded, column.name);
     if (is_excluded || (!chosen.empty() && !contains(chosen, column.name))) {
@@ -113,6 +171,10 @@ std::vector<Plan> plan_tables(const Site& site) {
   }
   std::map<TableName, db::TableInfo> infos;
   for (db::TableInfo& info : site.database.describe(names)) infos[info.name] = info;
+  for (auto plan = plans.begin(); plan != plans.end();) {
+    if (infos.contains(plan->name)) plan->info = std::move(infos[plan->name]);
+    plan = plan->info.columns.empty() || apply_without_key(*plan) ? plan + 1 : plans.erase(plan);
+  }
 
   std::map<std::string, std::vector<Plan*>> by_strategy;
   for (Plan& plan : plans) {
@@ -121,7 +183,6 @@ std::vector<Plan> plan_tables(const Site& site) {
       if (!infos.contains(plan.name)) throw Error(Fault::kPassing, "the table was dropped just now");
       if (plan.strategy().empty())
         throw plan.options.error("name", "this table needs a capture", "add one to its entry");
-      plan.info = std::move(infos[plan.name]);
       plan.schema = plan_schema(plan.options, plan.info, site.source.engine);
       by_strategy[plan.strategy()].push_back(&plan);
     } catch (const Error& error) {
@@ -130,7 +191,7 @@ std::vector<Plan> plan_tables(const Site& site) {
   }
   for (const StrategyKind& kind : strategies()) {
     const std::vector<Plan*>& users = by_strategy[std::string(kind.spec.name)];
-    if (kind.check != nullptr && !users.empty()) kind.check(site, users);
+    if (!users.empty()) check_strategy(site, kind, users);
   }
   return plans;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <vector>
@@ -25,12 +26,24 @@ struct Plan {
   Schema schema;                 // Without ids.
   std::optional<Error> problem;  // Why the table cannot be captured. Nothing else but `name` is then sure.
 
+  std::vector<std::string> notes;  // What `check` should tell about the table.
+
   [[nodiscard]] std::string strategy() const { return options.text("capture"); }
 };
 
 // A plan for each table that is selected, or named but missing. It changes nothing in the source.
 // Throws if the source as a whole is unfit for a strategy.
 [[nodiscard]] std::vector<Plan> plan_tables(const Site& site);
+
+// Runs `step` on each plan. An error becomes that plan's problem, unless it is a passing one.
+void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)>& step);
+
+// For a strategy that does not see what foreign keys do in this source.
+void note_cascades(const Site& site, const std::vector<Plan*>& plans);
+
+// The column that `option` names. Throws if `table` has no such column.
+[[nodiscard]] const db::ColumnInfo& named_column(const config::Options& options, std::string_view option,
+                                                 const std::string& name, const db::TableInfo& table);
 
 // Chooses the key and the columns to keep.
 [[nodiscard]] Schema plan_schema(const config::Options& options, const db::TableInfo& info,

@@ -3,6 +3,9 @@
 namespace tailrace::capture {
 
 std::optional<std::string> Rereader::read(const Schema& schema, std::string_view key, const Origin& origin) {
+  // The log and the scanner take one connection each.
+  if (source_.options.number("max_connections", 3) < 3)
+    throw Error(Fault::kNeedsPerson, "max_connections leaves none for reading a row again");
   if (!database_) database_ = db::connect(source_, db::Purpose::kSource, stop_);
   if (origin.tx != visible_tx_) {
     database_->await_visible(origin.tx);
@@ -16,7 +19,7 @@ std::optional<std::string> Rereader::read(const Schema& schema, std::string_view
     reader = database_->reader(*table, schema);
   }
   std::optional<std::string> found;
-  reader->read_keys({&key, 1}, [&](std::size_t, std::string_view row) {
+  reader->read_keys({&key, 1}, [&](std::string_view row) {
     found = row;
     return false;
   });

@@ -16,6 +16,7 @@ constexpr std::size_t kMostChunkRows = 50'000;
 // Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
 void verify_key(db::Database& database, const Table& table) {
   const std::vector<std::string> names = table.schema->key_names();
+  if (names.empty()) return;
   const std::string from = database.from(table.plan.info) + " t";
   if (table.plan.info.any_nullable(names)) {
     std::vector<std::string> tests;
@@ -33,18 +34,21 @@ void verify_key(db::Database& database, const Table& table) {
 }
 
 // Returns whether the table has no rows past the chunk.
-bool fill(db::Database& database, const Table& table, Chunk& chunk) {
+bool fill(const Context& context, const Table& table, Chunk& chunk) {
+  const std::size_t limit = std::min(table.scan.chunk_rows, context.pace.burst());
+  const Clock::time_point began = Clock::now();
   std::string key;
   bool has_room = true;
-  database.reader(table.plan.info, *table.schema)
-      ->read_after(table.progress.after, table.scan.chunk_rows, [&](std::string_view row) {
+  context.site.database.reader(table.plan.info, *table.schema)
+      ->read_page({.after = table.progress.after, .limit = limit}, [&](std::string_view row) {
         table.key_of(row, key);
         if (chunk.rows() > 0 && key == chunk.last_key())
           throw table.repeated_key(table.schema->describe_key(key));
         chunk.add(key, row);
         return has_room = chunk.bytes() < 2 * kChunkBytes;
       });
-  return has_room && chunk.rows() < table.scan.chunk_rows;
+  context.pace.spend(chunk.rows(), began);
+  return has_room && chunk.rows() < limit;
 }
 
 // A read that waited for a lock would hold up every other table of the source.
@@ -70,13 +74,20 @@ void show_progress(const Context& context, const Table& table) {
                                  estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
 }
 
-void end_scan(const Context& context, Table& table) {
+Error too_many_deletes(std::uint64_t gone, std::uint64_t before) {
+  return {Fault::kNeedsPerson,
+          fmt::format(
+              "the scan found {} of {} rows gone, which is more than max_deletes allows; none was deleted",
+              gone, before),
+          R"(if they are really gone, set max_deletes = "100%" for this table and start again)"};
+}
+
+// Returns the table's state once the outbox is durable.
+stream::TableState finish(const Context& context, Table& table) {
   table.progress.scanning = false;
   table.progress.after.clear();
   table.progress.scanned_at = wall_clock();
-  context.outbox.batch().origin({.time = table.progress.scanned_at, .scan = true});
-  context.outbox.batch().scan_end(table.schema->id,
-                                  static_cast<float>(table.plan.options.number("max_deletes", 0.5)));
+  if (!table.progress.owes_scan) table.progress.trusts_deletes = false;
   table.progress.save(context.outbox, table.schema->table_id);
   context.outbox.sync();
 
@@ -86,13 +97,40 @@ void end_scan(const Context& context, Table& table) {
     log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.site.source.name,
                           table.plan.name.text(), state.rows()));
   }
-  if (state.held_deletes == 0) return;
-  table.trouble =
-      Error(Fault::kNeedsPerson,
-            fmt::format(
-                "the scan found {} of {} rows gone, which is more than max_deletes allows; none was deleted",
-                state.held_deletes, std::max(state.held_deletes, state.rows_before_scan)),
-            R"(if they are really gone, set max_deletes = "100%" for this table and start again)");
+  return state;
+}
+
+void end_scan(const Context& context, Table& table) {
+  context.outbox.batch().origin({.time = wall_clock(), .scan = true});
+  context.outbox.batch().scan_end(table.schema->id, static_cast<float>(table.max_deletes()));
+  const stream::TableState state = finish(context, table);
+  if (state.held_deletes > 0)
+    table.trouble =
+        too_many_deletes(state.held_deletes, std::max(state.held_deletes, state.rows_before_scan));
+}
+
+// Leaves the transaction open in the outbox.
+void report_all_rows(const Context& context, Table& table) {
+  const Origin origin{.time = wall_clock(), .scan = true};
+  context.outbox.batch().origin(origin);
+  context.outbox.batch().reset(table.schema->id);
+  const std::size_t burst = std::min(context.pace.burst(), kMostChunkRows);
+  Clock::time_point began = Clock::now();
+  std::string key;
+  table.scan.rows = 0;
+  context.site.database.reader(table.plan.info, *table.schema)->read_where({}, [&](std::string_view row) {
+    if (context.outbox.spill_if_full()) context.outbox.batch().origin(origin);
+    table.key_of(row, key);
+    context.outbox.batch().row(table.schema->id, key, row);
+    if (++table.scan.rows % burst == 0) {
+      show_progress(context, table);
+      context.pace.spend(burst, began);
+      pause_for(context.pace.ready_at() - Clock::now(), context.site.stop);
+      began = Clock::now();
+    }
+    return true;
+  });
+  context.pace.spend(table.scan.rows % burst, began);
 }
 
 }  // namespace
@@ -112,7 +150,8 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     in_strategy = true;
     const bool accepted = strategy.read_chunk(table, chunk, [&] {
       in_strategy = false;
-      is_last = fill(database, table, chunk);
+      if (table.progress.after.empty()) table.progress.owes_scan = false;
+      is_last = fill(context, table, chunk);
       in_strategy = true;
     });
     if (!accepted) return false;
@@ -123,6 +162,7 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     return false;
   }
   table.trouble.reset();
+  table.retry_at = {};
   if (table.progress.after.empty()) table.scanned_from_start = true;
 
   if (chunk.rows() > 0) {
@@ -137,6 +177,27 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     show_progress(context, table);
   }
   if (is_last) end_scan(context, table);
+  return true;
+}
+
+bool scan_whole(const Context& context, Table& table) {
+  if (must_wait_for_lock(context, table)) return false;
+  context.outbox.sync();
+  const std::uint64_t before = context.stream.catalog().table(table.schema->table_id).rows();
+  try {
+    verify_key(context.site.database, table);
+    report_all_rows(context, table);
+    const std::uint64_t gone = before - std::min(before, table.scan.rows);
+    if (stream::is_mass_delete(gone, before, static_cast<float>(table.max_deletes())))
+      throw too_many_deletes(gone, before);
+  } catch (const Error& error) {
+    context.outbox.abandon();
+    table.fail(error);
+    return false;
+  }
+  table.trouble.reset();
+  table.scanned_from_start = true;
+  finish(context, table);
   return true;
 }
 

@@ -10,4 +10,7 @@ namespace tailrace::capture {
 // holds no snapshot for long, runs beside the table's strategy, and goes on after a restart.
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table);
 
+// The same in one step and from one snapshot, as a reset and then every row.
+bool scan_whole(const Context& context, Table& table);
+
 }  // namespace tailrace::capture

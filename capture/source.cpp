@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/scanner.h"
 #include "model/log.h"
 #include "model/text.h"
 
@@ -15,6 +14,8 @@ namespace {
 
 constexpr std::chrono::seconds kRefreshEvery(10);
 constexpr Duration kScanRetry(20);
+// A table whose changes are missed again and again gets this much rest between scans.
+constexpr std::chrono::seconds kOwedScanRest(1);
 
 std::string revision_of(const Table& table) {
   std::string parts = fmt::format("{} {} {}", table.plan.strategy(), table.schema->id, table.attachment);
@@ -41,7 +42,9 @@ Source::Source(const config::Config& config, const config::Endpoint& endpoint, s
                Outlet& outlet, const std::stop_token& stop)
     : database_(db::connect(endpoint, db::Purpose::kSource, stop)),
       outbox_(outlet),
-      context_{.site = {config, endpoint, *database_, stop}, .stream = stream, .outbox = outbox_} {}
+      pace_(endpoint.options),
+      context_{
+          .site = {config, endpoint, *database_, stop}, .stream = stream, .outbox = outbox_, .pace = pace_} {}
 
 void Source::run() {
   refresh();
@@ -56,9 +59,12 @@ void Source::run() {
     Clock::time_point wake_at = refresh_at;
     int descriptor = -1;
     for (const auto& [name, strategy] : strategies_) {
-      wake_at = std::min(wake_at, strategy->poll());
+      Clock::time_point& due = poll_at_[name];
+      if (strategy->descriptor() >= 0 || due <= Clock::now()) due = strategy->poll();
+      wake_at = std::min(wake_at, due);
       descriptor = std::max(descriptor, strategy->descriptor());  // A source has at most one log.
     }
+    begin_owed_scans(kOwedScanRest);
     if (scan_some() || needs_refresh()) wake_at = Clock::now();
     if (has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
     report_problems();
@@ -74,6 +80,7 @@ std::optional<Fault> Source::run_once() {
   do {
     outbox_.sync();
     refresh();
+    begin_owed_scans({});
     finish_scans();
   } while (needs_refresh());
   outbox_.sync();
@@ -93,19 +100,20 @@ void Source::refresh() {
     Table& table = planned[plan.name] = std::move(tables_[plan.name]);
     table.plan = std::move(plan);
     check_against_stream(table.plan, context_.stream);
+    if (!table.plan.problem) adopt_schema(table);
+  }
+  tables_ = std::move(planned);
+  retire_missing_tables();
+  attach_strategies();
+  for (auto& [name, table] : tables_) {
     if (!table.plan.problem) {
-      adopt_schema(table);
+      resume(table);
     } else if (table.live) {
       table.lose_track(outbox_);
     }
   }
-  tables_ = std::move(planned);
-  retire_missing_tables();
   outbox_.flush();
-  attach_strategies();
-  for (auto& [name, table] : tables_) {
-    if (!table.plan.problem) resume(table);
-  }
+  poll_at_.clear();
   report_problems();
 }
 
@@ -135,7 +143,7 @@ void Source::retire_missing_tables() {
 void Source::attach_strategies() {
   std::set<std::string> configured;
   for (const config::TableEntry* entry : context_.site.config.entries(context_.site.source.name)) {
-    configured.insert(entry->options.text("capture"));
+    configured.insert({entry->options.text("capture"), entry->options.text("without_key")});
   }
   for (const StrategyKind& kind : strategies()) {
     const std::string name(kind.spec.name);
@@ -161,7 +169,7 @@ void Source::release(const StrategyKind& kind, const std::string& pipeline) {
   config::Config config = context_.site.config;
   config.name = pipeline;
   const Context former{
-      {config, context_.site.source, *database_, context_.site.stop}, context_.stream, outbox_};
+      {config, context_.site.source, *database_, context_.site.stop}, context_.stream, outbox_, pace_};
   kind.open(former)->release();
 }
 
@@ -177,8 +185,15 @@ void Source::resume(Table& table) {
                     context_.site.source.name, table.plan.name.text()));
   }
   table.progress.revision = revision;
-
   table.begin_scan(outbox_);
+}
+
+void Source::begin_owed_scans(Duration rest) {
+  for (auto& [name, table] : tables_) {
+    if (!table.progress.owes_scan || table.progress.scanning || !table.is_ready()) continue;
+    if (std::chrono::microseconds(std::abs(wall_clock() - table.progress.scanned_at)) >= rest)
+      table.begin_scan(outbox_);
+  }
 }
 
 bool Source::has_scans() const {
@@ -188,13 +203,16 @@ bool Source::has_scans() const {
 
 // Tables take turns, so that a large one holds up no small one.
 bool Source::scan_some() {
+  if (Clock::now() < pace_.ready_at()) return false;
   auto next = tables_.upper_bound(last_scanned_);
   for (std::size_t tried = 0; tried < tables_.size(); ++tried, ++next) {
     if (next == tables_.end()) next = tables_.begin();
     Table& table = next->second;
     if (!table.progress.scanning || !table.is_ready()) continue;
     last_scanned_ = next->first;
-    if (scan_chunk(context_, *strategies_.at(table.plan.strategy()), table)) return true;
+    if (!strategies_.at(table.plan.strategy())->scan(context_, table)) continue;
+    if (!table.progress.scanning) poll_at_.erase(table.plan.strategy());
+    return true;
   }
   return false;
 }

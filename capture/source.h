@@ -33,6 +33,7 @@ class Source {
   void attach_strategies();
   void release(const StrategyKind& kind, const std::string& pipeline);
   void resume(Table& table);
+  void begin_owed_scans(Duration rest);
   bool scan_some();
   [[nodiscard]] bool has_scans() const;
   void finish_scans();
@@ -41,9 +42,11 @@ class Source {
 
   std::unique_ptr<db::Database> database_;
   Outbox outbox_;
+  Pace pace_;
   Context context_;
   std::map<TableName, Table> tables_;
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;
+  std::map<std::string, Clock::time_point> poll_at_;  // Cleared whenever tables may have become due.
   TableName last_scanned_;
 };
 

@@ -6,6 +6,7 @@
 
 #include "capture/chunk.h"
 #include "capture/outbox.h"
+#include "capture/pace.h"
 #include "capture/table.h"
 
 namespace tailrace::capture {
@@ -15,6 +16,7 @@ struct Context {
   Site site;
   stream::Stream& stream;  // For notes and marks. Rows go through the outbox.
   Outbox& outbox;
+  Pace& pace;
 };
 
 // One way of learning what changed, for all tables of a source that use it.
@@ -27,7 +29,8 @@ class Strategy {
   virtual ~Strategy() = default;
 
   // Makes the objects in the source fit exactly these tables, and sets each table's `attachment`.
-  // The tables stay valid until the next call. It is called again every few seconds.
+  // It sets the plan's problem for one that it cannot serve just now. The tables stay valid until the next
+  // call, which comes after a few seconds.
   virtual void attach(const std::vector<Table*>& tables) = 0;
   // Removes all its objects from the source.
   virtual void release() {}
@@ -42,6 +45,8 @@ class Strategy {
   // Everything reported is durable: lets the source forget it.
   virtual void acknowledge() {}
 
+  // Takes the table's scan one step further. Returns false if it has to wait.
+  virtual bool scan(const Context& context, Table& table);
   // Comes before the first chunk that this process reads in a scan.
   virtual void prepare_scan(Table& /*table*/) {}
   // Calls `read`, which fills `chunk`, such that reporting the chunk right afterwards takes no key back to
@@ -54,18 +59,23 @@ class Strategy {
 
 struct StrategyKind {
   config::StrategySpec spec;
+  int connections = 1;  // The fewest with which it works.
   // Sets `problem` on plans that it cannot serve, and throws if it can serve none. It changes nothing.
   void (*check)(const Site&, const std::vector<Plan*>&) = nullptr;
   std::unique_ptr<Strategy> (*open)(const Context&) = nullptr;
 };
 
 [[nodiscard]] StrategyKind wal_strategy();
+[[nodiscard]] StrategyKind binlog_strategy();
 [[nodiscard]] StrategyKind trigger_strategy();
+[[nodiscard]] StrategyKind timestamp_strategy();
+[[nodiscard]] StrategyKind log_table_strategy();
 [[nodiscard]] StrategyKind compare_strategy();
+[[nodiscard]] StrategyKind reload_strategy();
 
-[[nodiscard]] inline const std::vector<StrategyKind>& strategies() {
-  static const std::vector<StrategyKind> all = {wal_strategy(), trigger_strategy(), compare_strategy()};
-  return all;
-}
+[[nodiscard]] const std::vector<StrategyKind>& strategies();
+
+// The options that a source of any engine has.
+[[nodiscard]] std::vector<config::OptionSpec> source_options();
 
 }  // namespace tailrace::capture

@@ -23,7 +23,10 @@ Progress Progress::load(const stream::Stream& stream, TableId table) {
   return {.revision = std::string(in.string()),
           .scanning = in.byte() != 0,
           .after = std::string(in.string()),
-          .scanned_at = in.fixed<Instant>()};
+          .scanned_at = in.fixed<Instant>(),
+          .polled_at = in.fixed<Instant>(),
+          .owes_scan = in.byte() != 0,
+          .trusts_deletes = in.byte() != 0};
 }
 
 void Progress::save(Outbox& outbox, TableId table) const {
@@ -32,12 +35,19 @@ void Progress::save(Outbox& outbox, TableId table) const {
   put_byte(out, scanning ? 1 : 0);
   put_string(out, after);
   put_fixed(out, scanned_at);
-
+  put_fixed(out, polled_at);
+  put_byte(out, owes_scan ? 1 : 0);
+  put_byte(out, trusts_deletes ? 1 : 0);
   outbox.batch().note(note_name(table), out);
+}
+
+double Table::max_deletes() const {
+  return progress.trusts_deletes ? 1 : plan.options.number("max_deletes", 0.5);
 }
 
 void Table::begin_scan(Outbox& outbox) {
   progress.scanning = true;
+  progress.owes_scan = false;
   progress.after.clear();
   scan = {};
 
@@ -45,6 +55,12 @@ void Table::begin_scan(Outbox& outbox) {
   outbox.batch().scan_begin(schema->id);
   progress.save(outbox, schema->table_id);
   outbox.flush();
+}
+
+void Table::owe_scan(Outbox& outbox, Deletes deletes) {
+  progress.owes_scan = true;
+  if (deletes == Deletes::kTrusted) progress.trusts_deletes = true;
+  progress.save(outbox, schema->table_id);
 }
 
 void Table::lose_track(Outbox& outbox) {
@@ -57,6 +73,11 @@ void Table::fail(const Error& error) {
   if (error.fault() == Fault::kPassing) throw Error(error);
   trouble = error;
   retry_at = Clock::now() + kRetryAfter;
+}
+
+// The trouble of a scan stays, and so does that of held deletes, which is not tried again.
+void Table::recover() {
+  if (!progress.scanning && std::exchange(retry_at, {}) != Clock::time_point()) trouble.reset();
 }
 
 void Table::key_of(std::string_view row, std::string& key) const {
@@ -75,6 +96,17 @@ Error Table::repeated_key(std::string_view described) const {
       Fault::kNeedsPerson,
       fmt::format("the key ({}) is not unique: several rows have {}", join(schema->key_names()), described),
       kKeyHint};
+}
+
+std::optional<Error> survive(db::Database& database, const std::function<void()>& step) {
+  try {
+    step();
+    return std::nullopt;
+  } catch (const Error& error) {
+    database.rollback();
+    database.query("SELECT 1");
+    return error;
+  }
 }
 
 }  // namespace tailrace::capture

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,10 +18,15 @@ struct Progress {
   bool scanning = false;
   std::string after;       // The last key of the last chunk, in the source's order.
   Instant scanned_at = 0;  // When the last scan ended.
+  Instant polled_at = 0;
+  bool owes_scan = false;       // A change was missed, and the scan that is under way may be past it.
+  bool trusts_deletes = false;  // The source told of that change, so max_deletes does not apply.
 
   static Progress load(const stream::Stream& stream, TableId table);
   void save(Outbox& outbox, TableId table) const;
 };
+
+enum class Deletes : std::uint8_t { kGuarded, kTrusted };
 
 // A table while its source is being captured.
 struct Table {
@@ -48,16 +54,27 @@ struct Table {
 
   [[nodiscard]] bool is_ready() const { return live && Clock::now() >= retry_at; }
 
+  // The share of its rows that the present scan may delete.
+  [[nodiscard]] double max_deletes() const;
+
   void begin_scan(Outbox& outbox);
-  // Says that a change was not reported. The table rests until it is planned and scanned again.
+  // Says that a change was not reported. The table goes on, and is scanned soon.
+  void owe_scan(Outbox& outbox, Deletes deletes);
+  // The same, where the table may also have another shape now. It rests until it is planned and scanned
+  // again.
   void lose_track(Outbox& outbox);
   // Records `error` as the table's trouble, or throws it on if it is a passing fault of the whole source.
   void fail(const Error& error);
+  // Says that a poll has succeeded.
+  void recover();
 
   // Replaces `key` with that of `row`. Throws if a part of it is NULL.
   void key_of(std::string_view row, std::string& key) const;
   [[nodiscard]] Error null_key() const;
   [[nodiscard]] Error repeated_key(std::string_view described) const;
 };
+
+// Runs `step`, and returns its error if the connection has survived it. Any other is thrown on.
+[[nodiscard]] std::optional<Error> survive(db::Database& database, const std::function<void()>& step);
 
 }  // namespace tailrace::capture

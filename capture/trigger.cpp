@@ -5,29 +5,35 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
+#include "capture/keyed.h"
 #include "capture/strategy.h"
+#include "capture/timetable.h"
 #include "db/marks.h"
+#include "model/row.h"
 #include "model/text.h"
 
 namespace tailrace::capture {
 namespace {
 
-constexpr std::chrono::seconds kDefaultEvery(1);
 constexpr std::size_t kEntriesPerPoll = 5000;
-constexpr std::size_t kBytesPerPoll = std::size_t{4} << 20U;
-// A purge is a write in the source, and in SQLite takes the one write lock. So it is done seldom.
+constexpr Duration kAskAgainIfLocked(500);
+// A purge is a write in the source, and in SQLite takes the one write lock. So it is done seldom if it can
+// be.
 constexpr std::size_t kEntriesPerPurge = 50'000;
 constexpr std::chrono::seconds kPurgeEvery(10);
 
 constexpr std::string_view kMarkNote = "trigger/purged";
 
+std::string owner_of(const Site& site) {
+  return fmt::format("source/{}/{}", site.config.name, site.source.name);
+}
+
 class Trigger final : public Strategy {
  public:
   explicit Trigger(const Context& context)
       : context_(context),
-        owner_(fmt::format("source/{}/{}", context.site.config.name, context.site.source.name)),
+        owner_(owner_of(context.site)),
         triggers_(context.site.database.triggers(owner_)),
         mark_row_(context.site.database, owner_) {}
 
@@ -39,16 +45,25 @@ class Trigger final : public Strategy {
     std::map<TableName, Watched> watched;
     std::vector<TableName> names;
     for (Table* table : tables) {
-      Watched& each = watched[table->plan.name] = std::move(watched_[table->plan.name]);
-      std::unique_ptr<db::DeltaTable> delta = triggers_->install(table->plan.info, *table->schema);
-      table->attachment = delta->installation();
-      if (!each.delta || each.delta->installation() != table->attachment) each.delta = std::move(delta);
-      each.table = table;
-      check_not_restored(each);
       names.push_back(table->plan.name);
+      db::Installation installed;
+      table->plan.problem = survive(
+          context_.site.database, [&] { installed = triggers_->install(table->plan.info, *table->schema); });
+      if (table->plan.problem) continue;
+      Watched& each = watched[table->plan.name] = std::move(watched_[table->plan.name]);
+      if (!each.delta || table->attachment != installed.id) each.delta = std::move(installed.delta);
+      table->attachment = installed.id;
+      each.table = table;
+      each.sees_truncates = !installed.storage.empty();
+      check_not_restored(each);
+      notice_truncate(*table, installed);
     }
     watched_ = std::move(watched);
-    triggers_->remove_except(names);
+    context_.outbox.flush();
+    // A table that is busy loses its triggers in a later round.
+    const std::optional<Error> error =
+        survive(context_.site.database, [&] { triggers_->remove_except(names); });
+    if (error && error->fault() != Fault::kPassing) throw Error(*error);
   }
 
   void release() override {
@@ -59,30 +74,44 @@ class Trigger final : public Strategy {
   }
 
   Clock::time_point poll() override {
-    Clock::time_point soonest = Clock::now() + (unpurged_ > 0 ? kPurgeEvery : kForever);
+    Clock::time_point soonest = Clock::now() + kPurgeEvery;
+    bool has_more = false;
     for (auto& [name, each] : watched_) {
       if (!each.table->is_ready()) continue;
-      if (Clock::now() >= each.due && !report_some(each)) {
-        each.due = Clock::now() + each.table->plan.options.duration("every", kDefaultEvery);
+      if (const Clock::time_point due = std::max(next_poll(*each.table), each.locked_until);
+          due <= Clock::now()) {
+        if (report_some(each, true)) {
+          has_more = true;
+        } else if (each.locked_until < Clock::now()) {
+          note_poll(*each.table, context_.outbox);
+          sweep_if_due(*each.table, context_.outbox, !each.sees_truncates);
+        }
       }
-      soonest = std::min(soonest, each.due);
+      soonest = std::min(soonest, std::max(next_poll(*each.table), each.locked_until));
     }
-    if (unpurged_ >= kEntriesPerPurge || (unpurged_ > 0 && Clock::now() >= purged_at_ + kPurgeEvery)) {
-      context_.outbox.sync();
-      acknowledge();
-    }
+    const bool is_time = triggers_->commits_in_order()
+                             ? Clock::now() >= purged_at_ + kPurgeEvery
+                             : !has_more || Clock::now() >= purged_at_ + std::chrono::seconds(1);
+    if (is_time || unpurged_ >= kEntriesPerPurge) acknowledge();
     return soonest;
   }
 
   void catch_up() override {
     for (auto& [name, each] : watched_) {
-      while (each.table->is_ready() && report_some(each)) check_stop(context_.site.stop);
+      while (each.table->is_ready() && report_some(each, false)) {
+        check_stop(context_.site.stop);
+        if (unpurged_ >= kEntriesPerPurge) acknowledge();
+      }
+      if (each.table->is_ready() && !each.table->scanned_from_start)
+        sweep_if_due(*each.table, context_.outbox, !each.sees_truncates);
     }
   }
 
   void acknowledge() override {
     if (unpurged_ == 0) return;
+    context_.outbox.sync();
     for (auto& [name, each] : watched_) {
+      if (!std::exchange(each.has_consumed, false)) continue;
       check_not_restored(each);
       context_.outbox.batch().note(bookmark_note(each), "");
     }
@@ -100,8 +129,19 @@ class Trigger final : public Strategy {
   struct Watched {
     Table* table = nullptr;
     std::unique_ptr<db::DeltaTable> delta;
-    Clock::time_point due;
+    bool sees_truncates = false;
+    bool has_consumed = false;
+    Clock::time_point locked_until;
   };
+
+  void notice_truncate(Table& table, const db::Installation& installed) {
+    const std::string note = fmt::format("trigger/storage/{}", table.schema->table_id);
+    const std::string before = context_.stream.note(note).value_or("");
+    const std::string triggers = digest(installed.id);
+    if (before == triggers + installed.storage) return;
+    if (before.starts_with(triggers)) table.owe_scan(context_.outbox, Deletes::kTrusted);
+    context_.outbox.batch().note(note, triggers + installed.storage);
+  }
 
   // The mark says how far the stream had come at the last purge.
   void claim() {
@@ -142,58 +182,31 @@ class Trigger final : public Strategy {
   }
 
   // Returns whether more entries may be waiting.
-  bool report_some(Watched& each) {
+  bool report_some(Watched& each, bool avoids_locks) {
+    Table& table = *each.table;
     try {
       const std::vector<std::string> entries = each.delta->peek(kEntriesPerPoll);
-      const std::size_t done = entries.empty() ? 0 : report_rows(*each.table, entries);
+      if (entries.empty()) return false;
+      if (avoids_locks && context_.site.database.is_locked(table.plan.info)) {
+        each.locked_until = Clock::now() + kAskAgainIfLocked;
+        return false;
+      }
+      const std::size_t done = report_keys(context_, table, entries);
+      if (std::ranges::any_of(std::span(entries).first(done),
+                              [](const std::string& key) { return row_has(key, Kind::kNull); })) {
+        table.owe_scan(context_.outbox, Deletes::kGuarded);
+      }
       each.delta->consume(done);
-      if (done > 0) context_.outbox.batch().note(bookmark_note(each), each.delta->bookmark());
+      each.has_consumed = true;
+      context_.outbox.batch().note(bookmark_note(each), each.delta->bookmark());
       context_.outbox.flush();
       unpurged_ += done;
-      if (!each.table->progress.scanning && done > 0) each.table->trouble.reset();
+      table.recover();
       return done < entries.size() || done == kEntriesPerPoll;
     } catch (const Error& error) {
-      each.table->fail(error);
+      table.fail(error);
       return false;
     }
-  }
-
-  // Reports the rows under a first part of `entries`, and returns how long that part is.
-  std::size_t report_rows(const Table& table, const std::vector<std::string>& entries) {
-    std::vector<std::string_view> keys;
-    std::vector<std::size_t> entry_of;
-    std::unordered_set<std::string_view> seen;
-    for (std::size_t at = 0; at < entries.size(); ++at) {
-      if (!seen.insert(entries[at]).second) continue;
-      keys.emplace_back(entries[at]);
-      entry_of.push_back(at);
-    }
-    entry_of.push_back(entries.size());
-
-    const SchemaId schema = table.schema->id;
-    ReportBatch batch;
-    batch.origin({.time = wall_clock()});
-    std::size_t next = 0;
-    std::size_t end = keys.size();
-    std::string key;
-    context_.site.database.reader(table.plan.info, *table.schema)
-        ->read_keys(keys, [&](std::size_t at, std::string_view row) {
-          if (at < next) throw table.repeated_key(table.schema->describe_key(keys[at]));
-          if (batch.weight() >= kBytesPerPoll) {
-            end = at;
-            return false;
-          }
-          for (; next < at; ++next) batch.gone(schema, keys[next]);
-          table.key_of(row, key);
-          // The source's collation may find 'A' under the key 'a', which to us is another key.
-          if (key != keys[at]) batch.gone(schema, keys[at]);
-          if (key == keys[at] || !seen.contains(key)) batch.row(schema, key, row);
-          ++next;
-          return true;
-        });
-    for (; next < end; ++next) batch.gone(schema, keys[next]);
-    context_.outbox.batch().append(batch);
-    return entry_of[end];
   }
 
   const Context& context_;
@@ -207,21 +220,25 @@ class Trigger final : public Strategy {
 };
 
 void check(const Site& site, const std::vector<Plan*>& plans) {
-  for (Plan* plan : plans) {
-    if (plan->info.kind == db::TableKind::kView) {
-      plan->problem = plan->options.error("capture", "only a real table can have our triggers",
-                                          R"(use capture = "compare")");
-    }
-  }
   site.database.check_writable(db::MarkRow::table(), false);
+  const std::unique_ptr<db::Triggers> triggers = site.database.triggers(owner_of(site));
+  check_each(plans, [&](Plan& plan) {
+    if (plan.info.kind == db::TableKind::kView) {
+      throw plan.options.error("capture", "only a real table can have our triggers",
+                               R"(use capture = "compare")");
+    }
+    if (std::string misses = triggers->check(plan.info); !misses.empty())
+      plan.notes.push_back(std::move(misses));
+  });
+  note_cascades(site, plans);
 }
 
 }  // namespace
 
 StrategyKind trigger_strategy() {
   return {.spec = {.name = "trigger",
-                   .engines = {"sqlite"},
-                   .options = {{"every", config::OptionType::kDuration}}},
+                   .engines = db::engine_names(),
+                   .options = with_timetable({{"sweep_every", config::OptionType::kDuration}})},
           .check = check,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<Trigger>(context);

@@ -62,6 +62,11 @@ std::vector<std::string> names_of(const std::vector<Endpoint>& endpoints) {
   return names;
 }
 
+Error missing_option(const Options& table, std::string_view strategy, std::string_view option) {
+  return table.error("capture", fmt::format("capture = \"{}\" needs {}", strategy, option),
+                     "add it to the table's entry; docs/strategies.md has examples");
+}
+
 bool goes_to(const Options& table, const Endpoint& sink) {
   return !table.has("sinks") || std::ranges::count(table.names("sinks"), sink.name) > 0;
 }

@@ -49,15 +49,31 @@ Node convert(const toml::node& value, std::string_view key, const std::filesyste
   } else {
     node.shape = value.is_string() ? Node::Shape::kText : Node::Shape::kScalar;
     node.text = value.is_integer() ? std::to_string(value.value_or(std::int64_t{0})) : value.value_or("");
+    if (value.is_boolean()) node.text = value.value_or(false) ? "true" : "false";
+    if (value.is_floating_point()) node.text = fmt::format("{}", value.value_or(0.0));
   }
   return node;
 }
 
+void check_is_table(const OptionSpec& spec, const Node& node) {
+  if (node.shape == Node::Shape::kTable) return;
+  std::vector<std::string> fields;
+  for (const OptionSpec& field : *spec.fields)
+    fields.push_back(
+        fmt::format("{} = {}", field.name, field.type == OptionType::kNames ? R"(["..."])" : R"("...")"));
+  throw Error(Fault::kConfig, fmt::format("{} has the wrong kind of value", spec.name),
+              fmt::format("write {} = {{ {} }}", spec.name, join(fields)));
+}
+
 Setting read_setting(const OptionSpec& spec, const Node& node) {
+  if (spec.type == OptionType::kTable) {
+    check_is_table(spec, node);
+    return {};
+  }
   const auto read_text = [&](const Node& each) {
     if (each.shape == Node::Shape::kText) return parse_setting(spec, expand_variables(each.text));
-    // A bare number gets the hint about units.
-    if (spec.type >= OptionType::kDuration && !each.text.empty()) return parse_setting(spec, each.text);
+    // Where a unit is needed, a bare number gets the hint about units.
+    if (spec.type >= OptionType::kFlag && !each.text.empty()) return parse_setting(spec, each.text);
     throw Error(Fault::kConfig, fmt::format("{} has the wrong kind of value", spec.name),
                 spec.type == OptionType::kNames
                     ? fmt::format(R"(write {} = ["a", "b"])", spec.name)
@@ -117,6 +133,7 @@ void Problems::throw_if_any() {
   throw Error(Fault::kConfig, join(found_, "\n"));
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no field has fields.
 Options read_options(const Node& node, const std::vector<OptionSpec>& specs,
                      const std::vector<std::string>& others, std::string_view owner, Problems& problems) {
   constexpr std::size_t kMostChildren = 100;
@@ -140,6 +157,12 @@ Options read_options(const Node& node, const std::vector<OptionSpec>& specs,
       Setting setting = read_setting(*spec, child);
       setting.place = child.place;
       options.set(child.key, std::move(setting));
+      if (spec->fields == nullptr) continue;
+      options.nest(child.key, read_options(child, *spec->fields, {}, child.key, problems));
+      for (const OptionSpec& field : *spec->fields) {
+        if (field.required && child.child(field.name) == nullptr)
+          problems.add(child, fmt::format("{} needs {}", child.key, field.name), "add it between the braces");
+      }
     } catch (const Error& error) {
       problems.add(error.within(child.place));
     }

@@ -21,6 +21,8 @@ std::vector<OptionSpec> common_table_options(const Vocabulary& vocabulary) {
           {"name"},
           capture,
           {"skip", OptionType::kNames},
+          {"without_key", OptionType::kChoice, {"error", "skip", "reload"}},
+          {"emit_identical", OptionType::kFlag},
           {"key", OptionType::kNames},
           {"columns", OptionType::kNames},
           {"exclude", OptionType::kNames},
@@ -114,6 +116,13 @@ class Loader {
       problems_.add(
           options.error("sinks", fmt::format("there is no sink \"{}\"", sink), suggest(sink, sinks)));
     }
+    if (options.has("without_key") && !is_wildcard(entry.name)) {
+      problems_.add(options.error("without_key", "without_key is only for a name with *",
+                                  R"(remove it, or write capture = "reload")"));
+    }
+    if (options.has("every") && options.has("schedule")) {
+      problems_.add(options.error("schedule", "every and schedule are both set", "keep one of them"));
+    }
     if (options.has("skip") && !is_wildcard(entry.name)) {
       problems_.add(
           options.error("skip", "skip is only for a name with *", "remove it, or use exclude for columns"));
@@ -173,19 +182,36 @@ class Loader {
         continue;
       }
       problems_.add(entry.options.error("capture",
-                                        fmt::format("capture = \"{}\" is not available for {} source \"{}\"",
+                                        fmt::format(R"(capture = "{}" is not available for {} source "{}")",
                                                     strategy->name, source.engine, source.name),
                                         offer_strategies(source.engine)));
     }
+    check_strategy_options(entry, node, *strategy);
+  }
+
+  void check_strategy_options(const TableEntry& entry, const Node& node, const StrategySpec& strategy) {
+    std::vector<OptionSpec> allowed = strategy.options;
+    for (const StrategySpec& other : vocabulary_.strategies) {
+      if (other.name == entry.options.text("without_key"))
+        allowed.insert(allowed.end(), other.options.begin(), other.options.end());
+    }
     for (const StrategySpec& other : vocabulary_.strategies) {
       for (const OptionSpec& spec : other.options) {
-        if (!entry.options.has(spec.name) ||
-            std::ranges::count(strategy->options, spec.name, &OptionSpec::name) > 0)
+        if (!entry.options.has(spec.name) || std::ranges::count(allowed, spec.name, &OptionSpec::name) > 0)
           continue;
         problems_.add(entry.options.error(
-            spec.name, fmt::format("{} does not apply to capture = \"{}\"", spec.name, strategy->name),
+            spec.name, fmt::format("{} does not apply to capture = \"{}\"", spec.name, strategy.name),
             "remove it"));
       }
+    }
+    for (const OptionSpec& spec : strategy.options) {
+      const auto hands_down = [&](const TableEntry& other) {
+        return (is_wildcard(other.name) || is_wildcard(other.source)) && other.options.has(spec.name);
+      };
+      if (!spec.required || node.child(spec.name) != nullptr ||
+          std::ranges::any_of(config_.tables, hands_down))
+        continue;
+      problems_.add(missing_option(entry.options, strategy.name, spec.name));
     }
   }
 

@@ -30,8 +30,16 @@ void Options::set(std::string_view name, Setting setting) {
   settings_[std::string(name)] = std::move(setting);
 }
 
+void Options::nest(const std::string& name, const Options& fields) {
+  for (const auto& [field, setting] : fields.settings_) set(fmt::format("{}.{}", name, field), setting);
+}
+
 void Options::override_with(const Options& other) {
   place_ = other.place_;
+  std::erase_if(settings_,
+                [&](const auto& each) { return other.has(each.first.substr(0, each.first.find('.'))); });
+  if (other.has("every")) settings_.erase("schedule");
+  if (other.has("schedule")) settings_.erase("every");
   for (const auto& [name, setting] : other.settings_) set(name, setting);
 }
 

@@ -15,6 +15,13 @@ enum class OptionType : std::uint8_t {
   kText,
   kNames,     // A list of names; a single name may stand without brackets.
   kChoice,    // One of OptionSpec::choices, in any letter case.
+  kSchedule,  // A cron expression.
+  kZone,      // "Europe/Berlin".
+  kTable,     // { ... } with OptionSpec::fields, which are then known as OPTION.FIELD.
+
+  // These may also stand without quotes.
+  kFlag,      // true or false.
+  kCount,     // A whole number from 1.
   kDuration,  // "90s", "1h30m" or "never".
   kSize,      // "50GB".
   kShare,     // "50%".
@@ -25,6 +32,8 @@ struct OptionSpec {
   std::string_view name;
   OptionType type = OptionType::kText;
   std::vector<std::string_view> choices;
+  const std::vector<OptionSpec>* fields = nullptr;
+  bool required = false;
 };
 
 struct Setting {
@@ -41,13 +50,17 @@ class Options {
   explicit Options(std::string place) : place_(std::move(place)) {}
 
   void set(std::string_view name, Setting setting);
-  // Takes over the place and every option of `other`.
+  // Takes the fields of the option `name`.
+  void nest(const std::string& name, const Options& fields);
+  // Takes over the place and every option of `other`. Its `every` also replaces a `schedule`, and the
+  // reverse.
   void override_with(const Options& other);
 
   [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
   [[nodiscard]] std::string text(std::string_view name, std::string_view fallback = {}) const;
   [[nodiscard]] std::vector<std::string> names(std::string_view name) const;
   [[nodiscard]] double number(std::string_view name, double fallback) const;
+  [[nodiscard]] bool flag(std::string_view name) const { return number(name, 0) != 0; }
   [[nodiscard]] Duration duration(std::string_view name, Duration fallback) const;
 
   // The line of the option, or of the section if the option is not set.

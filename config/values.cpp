@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "config/schedule.h"
 #include "model/text.h"
 
 namespace tailrace::config {
@@ -107,6 +108,21 @@ Setting parse_setting(const OptionSpec& spec, std::string text) {
       if (std::ranges::count(spec.choices, lower_case(text)) > 0) return {.text = lower_case(text)};
       throw Error(Fault::kConfig, fmt::format("{} cannot be \"{}\"", spec.name, text),
                   suggest(text, {spec.choices.begin(), spec.choices.end()}));
+    case OptionType::kSchedule:
+      static_cast<void>(Schedule(text));
+      return {.text = std::move(text)};
+    case OptionType::kZone:
+      check_zone(text);
+      return {.text = std::move(text)};
+    case OptionType::kFlag:
+      if (lower_case(text) == "true" || lower_case(text) == "false")
+        return {.number = lower_case(text) == "true" ? 1.0 : 0.0};
+      throw Error(Fault::kConfig, fmt::format("{} cannot be \"{}\"", spec.name, text), "write true or false");
+    case OptionType::kCount:
+      if (const std::uint32_t count = parse_number<std::uint32_t>(text).value_or(0); count > 0)
+        return {.number = static_cast<double>(count)};
+      throw Error(Fault::kConfig, fmt::format("{} cannot be \"{}\"", spec.name, text),
+                  "write a whole number from 1 to 4294967295, with no unit");
     default:
       return {.text = text, .number = parse_amount(spec, text)};
   }

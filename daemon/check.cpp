@@ -69,15 +69,16 @@ class Checker {
     }
     for (const Listed& table : tables) {
       rows_.push_back({source.name, table.plan.name.text(), table.plan.strategy(),
-                       join(table.plan.schema.key_names()),
+                       table.plan.schema.key.empty() ? "-" : join(table.plan.schema.key_names()),
                        table.targets.empty() ? "-" : join(table.targets)});
     }
   }
 
   void check_table(db::Database& database, const capture::Plan& plan, const std::string& place) {
     if (plan.problem) throw Error(*plan.problem);
-    database.reader(plan.info, plan.schema)->read_after({}, 0, [](std::string_view) { return false; });
-    if (!plan.info.is_unique(plan.schema.key_names(), false)) {
+    database.reader(plan.info, plan.schema)->read_where("LIMIT 0", [](std::string_view) { return false; });
+    for (const std::string& note : plan.notes) messages_.push_back(fmt::format("{}: note: {}", place, note));
+    if (!plan.schema.key.empty() && !plan.info.is_unique(plan.schema.key_names(), false)) {
       messages_.push_back(place +
                           ": note: no unique index covers the key, so each scan checks it and sorts the "
                           "table once per chunk");

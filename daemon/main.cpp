@@ -91,17 +91,23 @@ int dispatch(int argc, char** argv) {
   return exit_status(Fault::kConfig);
 }
 
-}  // namespace
-}  // namespace tailrace::daemon
-
-int main(int argc, char** argv) {
+int status_of(int argc, char** argv) {
   try {
-    return tailrace::daemon::dispatch(argc, argv);
-  } catch (const tailrace::Error& error) {
+    return dispatch(argc, argv);
+  } catch (const Error& error) {
     std::cerr << error.describe() << '\n';
-    return tailrace::daemon::exit_status(error.fault());
+    return exit_status(error.fault());
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;
   }
+}
+
+}  // namespace
+}  // namespace tailrace::daemon
+
+// A library call that was left behind may still be running, so static objects must not be destroyed.
+int main(int argc, char** argv) {
+  const int status = tailrace::daemon::status_of(argc, argv);
+  std::quick_exit(std::fflush(nullptr) == 0 ? status : 1);
 }

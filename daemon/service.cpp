@@ -37,7 +37,10 @@ Descriptor lock_state_folder(const fs::path& folder) {
 
 config::Config load_config(const std::string& file, config::Secrets secrets) {
   config::Vocabulary vocabulary;
-  for (const db::Engine& engine : db::engines()) vocabulary.sources.push_back(engine.spec);
+  for (const db::Engine& engine : db::engines()) {
+    config::EngineSpec& spec = vocabulary.sources.emplace_back(engine.spec);
+    std::ranges::copy(capture::source_options(), std::back_inserter(spec.options));
+  }
   for (const sinks::SinkKind& kind : sinks::sink_kinds()) vocabulary.sinks.push_back(kind.spec);
   for (const capture::StrategyKind& kind : capture::strategies()) vocabulary.strategies.push_back(kind.spec);
   const fs::path local = "tailrace.toml";

@@ -70,7 +70,7 @@ class Filter {
 
   [[nodiscard]] bool takes_key(const Schema& schema, std::string_view key) const {
     RowReader reader(key);
-    return key_.empty() || std::ranges::all_of(schema.key, [&](std::size_t position) {
+    return key_.empty() || key.empty() || std::ranges::all_of(schema.key, [&](std::size_t position) {
              const Value value = reader.next();
              const auto wanted = key_.find(schema.columns[position].name);
              return wanted == key_.end() || wanted->second == to_text(value);

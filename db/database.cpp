@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "db/mysql/database.h"
 #include "db/postgres/database.h"
 #include "db/sqlite/database.h"
 #include "model/text.h"
@@ -11,8 +12,14 @@
 namespace tailrace::db {
 
 const std::vector<Engine>& engines() {
-  static const std::vector<Engine> all = {postgres::engine(), sqlite::engine()};
+  static const std::vector<Engine> all = {postgres::engine(), mysql::engine(), sqlite::engine()};
   return all;
+}
+
+std::vector<std::string_view> engine_names() {
+  std::vector<std::string_view> names;
+  for (const Engine& engine : engines()) names.push_back(engine.spec.name);
+  return names;
 }
 
 const Engine& engine_of(const config::Endpoint& endpoint) {
@@ -25,6 +32,14 @@ const Engine& engine_of(const config::Endpoint& endpoint) {
 std::unique_ptr<Database> connect(const config::Endpoint& endpoint, Purpose purpose,
                                   const std::stop_token& stop) {
   return engine_of(endpoint).connect(endpoint, purpose, stop);
+}
+
+std::string TableReader::page_clauses(const Page& page, const std::string& past, std::string_view order) {
+  std::vector<std::string> conditions;
+  if (!page.after.empty()) conditions.push_back(fmt::format("({})", past));
+  if (!page.filter.empty()) conditions.push_back(fmt::format("({})", page.filter));
+  return fmt::format("{}{} ORDER BY {} LIMIT {}", conditions.empty() ? "" : "WHERE ",
+                     join(conditions, " AND "), order, page.limit);
 }
 
 std::string Database::quote(std::string_view name) const { return enclose(name, '"'); }
@@ -49,14 +64,14 @@ std::optional<TableInfo> Database::find_table(const TableName& name) {
 }
 
 std::string Database::create_table_sql(const TableName& name, const Schema& schema,
-                                       const std::function<std::string(const Type&)>& type_name) const {
-  std::string columns;
+                                       const std::function<std::string(std::size_t)>& type_name) const {
+  std::vector<std::string> parts;
   for (std::size_t at = 0; at < schema.columns.size(); ++at) {
-    columns += fmt::format("{} {}{}, ", quote(schema.columns[at].name), type_name(schema.columns[at].type),
-                           schema.is_key(at) ? " NOT NULL" : "");
+    parts.push_back(fmt::format("{} {}{}", quote(schema.columns[at].name), type_name(at),
+                                schema.is_key(at) ? " NOT NULL" : ""));
   }
-  return fmt::format("CREATE TABLE IF NOT EXISTS {} ({}PRIMARY KEY ({}))", quote_table(name), columns,
-                     quote_all(schema.key_names()));
+  if (!schema.key.empty()) parts.push_back(fmt::format("PRIMARY KEY ({})", quote_all(schema.key_names())));
+  return fmt::format("CREATE TABLE IF NOT EXISTS {} ({})", quote_table(name), join(parts));
 }
 
 Transaction::~Transaction() {
@@ -64,6 +79,11 @@ Transaction::~Transaction() {
     database_.rollback();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a lost connection rolls back by itself.
   }
+}
+
+Error changed_column(std::string_view name) {
+  return {Fault::kNeedsPerson, fmt::format("column \"{}\" was changed while it was being read", name),
+          "run `tailrace check`"};
 }
 
 Error unfit_value(const ColumnInfo& column, std::string_view reason) {

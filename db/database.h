@@ -11,25 +11,39 @@
 #include <vector>
 
 #include "config/config.h"
+#include "db/activity.h"
 #include "db/table_info.h"
+#include "db/triggers.h"
 
 namespace tailrace::db {
 
 using TextRows = std::vector<std::vector<std::string>>;  // NULL reads as "".
 
+// Rows in the source's own key order.
+struct Page {
+  std::string_view after;  // A key, or empty for the start.
+  std::size_t limit = 0;
+  std::string_view filter;  // A condition, or empty.
+};
+
 // Reads the columns of a schema from its table, as encoded rows that last for one call of the visitor.
-// Each read is one snapshot, and holds nothing afterwards. A visitor ends it early by returning false.
+// It holds nothing after a read. A visitor ends one early by returning false. In SQL, the table is `t`.
 class TableReader {
  public:
+  using VisitRow = std::function<bool(std::string_view row)>;
+
   virtual ~TableReader() = default;
 
-  // Up to `limit` rows in the source's own key order, past the key `after` unless that is empty.
-  using VisitRow = std::function<bool(std::string_view row)>;
-  virtual void read_after(std::string_view after, std::size_t limit, const VisitRow& visit) = 0;
+  // These two read from one snapshot. `clauses` is what follows the table in a SELECT.
+  virtual void read_where(std::string_view clauses, const VisitRow& visit) = 0;
+  virtual void read_page(const Page& page, const VisitRow& visit) = 0;
 
-  // The rows under `keys`, each with its key's position, in the order of `keys`.
-  using VisitMatch = std::function<bool(std::size_t position, std::string_view row)>;
-  virtual void read_keys(std::span<const std::string_view> keys, const VisitMatch& visit) = 0;
+  // The rows that the source finds under `keys`, in any order. A key has no NULL.
+  virtual void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) = 0;
+
+ protected:
+  // `past` is the condition for `page.after`.
+  static std::string page_clauses(const Page& page, const std::string& past, std::string_view order);
 };
 
 struct Change {
@@ -43,44 +57,17 @@ class TableWriter {
  public:
   virtual ~TableWriter() = default;
 
+  virtual void clear() = 0;
   virtual void remove(std::span<const Change> changes) = 0;
-  // `probably_new` only chooses the faster way. The result is that of an upsert either way.
+  // `probably_new` only chooses the faster way. The result is that of an upsert either way, or of an
+  // insert if the schema has no key.
   virtual void upsert(std::span<const Change> changes, bool probably_new) = 0;
   // After a rollback: the column that got `change` rejected, if the error itself could not name it.
   virtual std::string blame(const Change& /*change*/) { return {}; }
 };
 
-// The keys that our triggers have noted for one table.
-class DeltaTable {
- public:
-  virtual ~DeltaTable() = default;
-
-  // Differs after each time that the triggers had to be made anew, and so may have missed changes.
-  [[nodiscard]] virtual std::string installation() const = 0;
-  // Up to `limit` committed entries that are not consumed, oldest first.
-  virtual std::vector<std::string> peek(std::size_t limit) = 0;
-  // Counts the first `count` entries of the last peek() as consumed.
-  virtual void consume(std::size_t count) = 0;
-  // Names the last consumed entry, until the next purge. An entry that has left without a purge shows that
-  // the database was restored from a backup.
-  [[nodiscard]] virtual std::string bookmark() const = 0;
-  virtual bool has_lost(std::string_view bookmark) = 0;
-  // Deletes exactly the consumed entries, inside the caller's transaction.
-  virtual void purge() = 0;
-};
-
-// The triggers and delta tables of one pipeline in one database.
-class Triggers {
- public:
-  virtual ~Triggers() = default;
-
-  // Changes nothing if the right ones are in place.
-  virtual std::unique_ptr<DeltaTable> install(const TableInfo& table, const Schema& schema) = 0;
-  virtual void remove_except(const std::vector<TableName>& tables) = 0;
-};
-
 // One connection, used by one thread. Calls that wait throw Interrupted once a stop is requested.
-// Readers, writers and triggers borrow the connection, and copy what they need of their arguments.
+// The objects that it makes borrow the connection, and copy what they need of their arguments.
 class Database {
  public:
   virtual ~Database() = default;
@@ -113,8 +100,11 @@ class Database {
   virtual bool is_locked(const TableInfo& /*table*/) { return false; }
   // Returns once later reads see the transaction that the log named `tx`.
   virtual void await_visible(std::string_view /*tx*/) {}
-  // Null if the engine has no trigger capture. `owner` keeps pipelines apart.
-  virtual std::unique_ptr<Triggers> triggers(std::string_view /*owner*/) { return nullptr; }
+  // `owner` keeps pipelines apart.
+  virtual std::unique_ptr<Triggers> triggers(std::string_view owner) = 0;
+  virtual std::unique_ptr<Activity> activity() = 0;
+  // The tables in which a foreign key changes rows without firing a trigger or writing to the log.
+  virtual std::vector<TableName> silently_cascaded() { return {}; }
   // What the operator should know about using this database as a source; may be empty.
   virtual std::string source_advice() { return {}; }
 
@@ -127,8 +117,9 @@ class Database {
   virtual std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) = 0;
 
  protected:
-  [[nodiscard]] std::string create_table_sql(const TableName& name, const Schema& schema,
-                                             const std::function<std::string(const Type&)>& type_name) const;
+  [[nodiscard]] std::string create_table_sql(
+      const TableName& name, const Schema& schema,
+      const std::function<std::string(std::size_t position)>& type_name) const;
 };
 
 // Rolls back unless commit() was reached.
@@ -151,17 +142,23 @@ enum class Purpose : std::uint8_t {
   kTargetCheck,  // A target that is only looked at: a missing file is not created.
 };
 
+// What stands before the dot in a table's name.
+enum class Spaces : std::uint8_t { kNone, kSchemas, kDatabases };
+
 struct Engine {
   config::EngineSpec spec;
-  bool has_spaces = false;  // Whether tables lie in SQL schemas.
+  Spaces spaces = Spaces::kNone;
   std::unique_ptr<Database> (*connect)(const config::Endpoint&, Purpose, const std::stop_token&) = nullptr;
 };
 
 [[nodiscard]] const std::vector<Engine>& engines();
+[[nodiscard]] std::vector<std::string_view> engine_names();
 [[nodiscard]] const Engine& engine_of(const config::Endpoint& endpoint);
 [[nodiscard]] std::unique_ptr<Database> connect(const config::Endpoint& endpoint, Purpose purpose,
                                                 const std::stop_token& stop);
 
+// The error of a reader for a column that is no longer as it was described.
+[[nodiscard]] Error changed_column(std::string_view name);
 // The error of a writer for a value that does not fit its column.
 [[nodiscard]] Error unfit_value(const ColumnInfo& column, std::string_view reason);
 

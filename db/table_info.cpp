@@ -16,6 +16,15 @@ std::vector<std::string> TableInfo::column_names() const {
   return names;
 }
 
+Schema TableInfo::schema_of(const std::vector<std::string>& names) const {
+  Schema schema{.name = name};
+  for (const std::string& each : names) {
+    schema.key.push_back(schema.columns.size());
+    schema.columns.push_back({.name = each, .type = column(each)->type});
+  }
+  return schema;
+}
+
 bool TableInfo::any_nullable(const std::vector<std::string>& names) const {
   return std::ranges::any_of(columns, [&](const ColumnInfo& each) {
     return each.nullable && std::ranges::count(names, each.name) > 0;

@@ -30,6 +30,8 @@ struct ColumnInfo {
   std::uint32_t type_id = 0;   // Of the declared type.
   std::uint32_t base_id = 0;   // Of the type under all domains.
   std::int32_t modifier = -1;  // The base type's length or precision.
+  std::int32_t scale = -1;     // Of a number, where `modifier` does not hold it.
+  std::string collation;       // Where it is no part of the type.
   std::string cast;            // The declared type without its length or precision.
 };
 
@@ -53,6 +55,8 @@ struct TableInfo {
 
   [[nodiscard]] const ColumnInfo* column(std::string_view wanted) const;
   [[nodiscard]] std::vector<std::string> column_names() const;
+  // For a reader of just these columns, which are all its key.
+  [[nodiscard]] Schema schema_of(const std::vector<std::string>& names) const;
   [[nodiscard]] bool any_nullable(const std::vector<std::string>& names) const;
   // Whether an index keeps these columns unique; with `at_once`, also within a statement.
   [[nodiscard]] bool is_unique(const std::vector<std::string>& names, bool at_once) const;

@@ -46,6 +46,10 @@ void Labeller::apply(std::size_t at, const Report& report, const Origin& origin)
   Slot& slot = workspace_->slot(at);
   const Schema& schema =
       slot.schema->id == report.schema ? *slot.schema : stream_.catalog().schema(report.schema);
+  if (schema.key.empty()) {
+    checkpoint_.add(schema, origin, {.label = Label::kNew, .schema = schema.id, .after = report.row});
+    return;
+  }
   slot.reported = true;
   if (report.kind == ReportKind::kGone) {
     erase(slot, schema, origin);
@@ -54,9 +58,9 @@ void Labeller::apply(std::size_t at, const Report& report, const Origin& origin)
   Slot& previous = report.old_key.empty() ? slot : workspace_->old_slot(at);
   std::string_view row = report.row;
   bool is_sure = true;
-  if (report.kind == ReportKind::kPartialRow) {
+  if (report.kind != ReportKind::kRow) {
     split_row(report.row, cells_);
-    is_sure = can_fill_from(previous.entry, schema);
+    is_sure = report.kind == ReportKind::kPartialRow && can_fill_from(previous.entry, schema);
     const std::optional<std::string> current = is_sure ? std::nullopt : reread(schema, report.key, origin);
     row = is_sure || current ? fill_from(current ? std::string_view(*current) : previous.entry.bytes)
                              : std::string_view();

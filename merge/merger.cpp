@@ -22,6 +22,10 @@ void Merger::recover() {
 
 void Merger::merge(const ReportBatch& batch) {
   Spool& spool = stream_.spool();
+  if (batch.cancels_open()) {
+    spool.drop_unsealed();
+    return;
+  }
   if (batch.is_open() || spool.is_filling()) {
     spool.add(batch.bytes());
     if (batch.is_open()) return;
@@ -84,6 +88,13 @@ bool Merger::apply_to_table(const Report& report, const Origin& origin, Checkpoi
   if (report.kind == ReportKind::kScanEnd) return end_scan(schema, report, origin, checkpoint);
 
   stream::TableState& state = checkpoint.table(schema.table_id);
+  if (report.kind == ReportKind::kReset) {
+    checkpoint.add(schema, origin, {.label = Label::kReset, .schema = schema.id});
+    RowIndex::erase_table(checkpoint.batch(), schema.table_id);
+    state.scan = Scan::kNone;
+    state.held_deletes = 0;
+    return true;
+  }
   if (state.scan == Scan::kAgain)
     RowIndex::forget_seen(checkpoint.batch(), {schema.table_id, state.scans_begun});
   // New rows that came with a mass delete, held or not yet found, must not make that delete look smaller.
@@ -105,9 +116,7 @@ bool Merger::end_scan(const Schema& schema, const Report& report, const Origin& 
       stream_.index().each_unseen(scan, {},
                                   [&](std::string_view, const stream::Entry&) { return ++unseen > 0; });
     }
-    const double share =
-        static_cast<double>(unseen) / static_cast<double>(std::max(unseen, state.rows_before_scan));
-    if (unseen > kDeletesAlwaysAllowed && static_cast<float>(share) > report.max_deletes) {
+    if (stream::is_mass_delete(unseen, state.rows_before_scan, report.max_deletes)) {
       state.held_deletes = unseen;
     } else if (!delete_rows(schema, origin, true, checkpoint)) {
       return false;

@@ -10,9 +10,6 @@
 
 namespace tailrace::merge {
 
-// A scan may always delete this many rows, whatever share of the table they are.
-constexpr std::uint64_t kDeletesAlwaysAllowed = 1000;
-
 struct MergeSettings {
   std::size_t checkpoint_bytes = std::size_t{24} << 20U;
   std::function<Instant()> now = wall_clock;

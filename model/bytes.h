@@ -25,6 +25,10 @@ void put_fixed(std::string& out, T number) {
   out.append(bytes.data(), bytes.size());
 }
 
+inline void put_little(std::string& out, std::uint64_t number, std::size_t size) {
+  for (; size > 0; --size, number >>= 8) put_byte(out, number & 0xff);
+}
+
 inline void put_varint(std::string& out, std::uint64_t number) {
   for (; number >= 0x80; number >>= 7) put_byte(out, (number & 0x7f) | 0x80);
   put_byte(out, static_cast<unsigned>(number));
@@ -54,9 +58,20 @@ class ByteReader {
 
   template <std::integral T>
   T fixed() {
+    return static_cast<T>(big(sizeof(T)));
+  }
+
+  // An integer of up to eight bytes, with the highest or the lowest first.
+  std::uint64_t big(std::size_t size) {
     std::uint64_t number = 0;
-    for (const char each : take(sizeof(T))) number = number << 8 | static_cast<std::uint8_t>(each);
-    return static_cast<T>(number);
+    for (const char each : take(size)) number = number << 8 | static_cast<std::uint8_t>(each);
+    return number;
+  }
+  std::uint64_t little(std::size_t size) {
+    std::uint64_t number = 0;
+    for (const std::string_view bytes = take(size); size > 0; --size)
+      number = number << 8 | static_cast<std::uint8_t>(bytes[size - 1]);
+    return number;
   }
 
   template <std::integral T = std::uint64_t>

@@ -10,10 +10,10 @@ namespace {
 
 namespace chrono = std::chrono;
 
-constexpr std::int64_t kSecond = 1'000'000;
+constexpr std::int64_t kSecond = kMicrosPerSecond;
 constexpr std::int64_t kMinute = 60 * kSecond;
-constexpr std::int64_t kHour = 60 * kMinute;
-constexpr std::int64_t kDay = 24 * kHour;
+constexpr std::int64_t kHour = kMicrosPerHour;
+constexpr std::int64_t kDay = kMicrosPerDay;
 constexpr chrono::sys_days kEpoch = chrono::year(2000) / 1 / 1;
 // std::chrono's years end at 32767, PostgreSQL's at 5874897. The calendar repeats every 400 years.
 constexpr std::int64_t kDaysPerCycle = 146'097;

@@ -21,6 +21,11 @@ void put_temporal(std::string& out, const Value& value, char separator);
 // An instant, in microseconds since 2000-01-01 00:00 UTC.
 using Instant = std::int64_t;
 
+constexpr std::int64_t kMicrosPerSecond = 1'000'000;
+constexpr std::int64_t kMicrosPerHour = 3600 * kMicrosPerSecond;
+constexpr std::int64_t kMicrosPerDay = 24 * kMicrosPerHour;
+constexpr Instant kUnixEpoch = -10'957 * kMicrosPerDay;
+
 [[nodiscard]] Instant wall_clock();
 
 // RFC 3339 with six decimals.

@@ -3,7 +3,7 @@
 namespace tailrace {
 
 std::string_view label_name(Label label) {
-  constexpr std::array<std::string_view, kLabels.size()> kNames = {"identical", "changed", "new", "deleted"};
+  constexpr std::array kNames = {"identical", "changed", "new", "deleted", "reset"};
   return kNames.at(static_cast<std::size_t>(label));
 }
 

@@ -12,8 +12,15 @@
 namespace tailrace {
 
 // The numbers are stored.
-enum class Label : std::uint8_t { kIdentical = 0, kChanged = 1, kNew = 2, kDeleted = 3 };
+enum class Label : std::uint8_t {
+  kIdentical = 0,
+  kChanged = 1,
+  kNew = 2,
+  kDeleted = 3,
+  kReset = 4,  // Of a whole table: it has no rows but those that follow.
+};
 
+// Those of rows.
 constexpr std::array kLabels = {Label::kIdentical, Label::kChanged, Label::kNew, Label::kDeleted};
 
 [[nodiscard]] std::string_view label_name(Label label);

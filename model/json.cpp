@@ -39,6 +39,10 @@ class JsonWriter {
   }
 
   void key(const Schema& schema, std::string_view key) {
+    if (key.empty()) {
+      json_.Null();
+      return;
+    }
     json_.StartObject();
     RowReader reader(key);
     for (const std::size_t position : schema.key) field(schema.columns[position].name).value(reader.next());

@@ -18,8 +18,8 @@ void ReportBatch::origin(const Origin& origin) {
 }
 
 void ReportBatch::row(SchemaId schema, std::string_view key, std::string_view row, std::string_view old_key,
-                      bool partial) {
-  start(partial ? ReportKind::kPartialRow : ReportKind::kRow, schema);
+                      ReportKind kind) {
+  start(kind, schema);
   put_string(bytes_, key);
   put_string(bytes_, row);
   put_string(bytes_, old_key);
@@ -31,6 +31,8 @@ void ReportBatch::gone(SchemaId schema, std::string_view key) {
 }
 
 void ReportBatch::truncate(SchemaId schema) { start(ReportKind::kTruncate, schema); }
+
+void ReportBatch::reset(SchemaId schema) { start(ReportKind::kReset, schema); }
 
 void ReportBatch::scan_begin(SchemaId schema) { start(ReportKind::kScanBegin, schema); }
 
@@ -65,6 +67,7 @@ Reports Reports::decode(std::string_view bytes) {
         continue;
       case ReportKind::kRow:
       case ReportKind::kPartialRow:
+      case ReportKind::kVagueRow:
         report.key = in.string();
         report.row = in.string();
         report.old_key = in.string();
@@ -80,6 +83,7 @@ Reports Reports::decode(std::string_view bytes) {
         report.row = in.string();
         break;
       case ReportKind::kTruncate:
+      case ReportKind::kReset:
       case ReportKind::kScanBegin:
         break;
       default:

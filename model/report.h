@@ -17,8 +17,10 @@ enum class ReportKind : std::uint8_t {
   kGone = 3,        // `key` holds no row.
   kTruncate = 4,    // No key holds a row.
   kScanBegin = 5,
-  kScanEnd = 6,  // Keys that were not reported since kScanBegin hold no row.
-  kNote = 7,     // Capture's own state: stores `row` under the name `key`, in the same checkpoint.
+  kScanEnd = 6,   // Keys that were not reported since kScanBegin hold no row.
+  kNote = 7,      // Capture's own state: stores `row` under the name `key`, in the same checkpoint.
+  kReset = 8,     // Like kTruncate, but as one event. It also ends a scan.
+  kVagueRow = 9,  // Like kPartialRow, but the values that are left out may have changed.
 };
 
 struct Report {
@@ -31,7 +33,7 @@ struct Report {
   std::string_view old_key;
 
   [[nodiscard]] bool is_table_wide() const {
-    return kind >= ReportKind::kTruncate && kind <= ReportKind::kScanEnd;
+    return (kind >= ReportKind::kTruncate && kind <= ReportKind::kScanEnd) || kind == ReportKind::kReset;
   }
 };
 
@@ -48,9 +50,10 @@ class ReportBatch {
  public:
   void origin(const Origin& origin);
   void row(SchemaId schema, std::string_view key, std::string_view row, std::string_view old_key = {},
-           bool partial = false);
+           ReportKind kind = ReportKind::kRow);
   void gone(SchemaId schema, std::string_view key);
   void truncate(SchemaId schema);
+  void reset(SchemaId schema);
   void scan_begin(SchemaId schema);
   void scan_end(SchemaId schema, float max_deletes);
   void note(std::string_view name, std::string_view value);
@@ -58,6 +61,24 @@ class ReportBatch {
   // Says that the last transaction goes on in the next batch.
   void leave_open() { open_ = true; }
   [[nodiscard]] bool is_open() const { return open_; }
+
+  // Makes this empty batch say that the open ones before it do not count.
+  void cancel_open() {
+    cancels_ = true;
+    joinable_ = false;
+  }
+  [[nodiscard]] bool cancels_open() const { return cancels_; }
+
+  struct Extent {
+    std::size_t bytes = 0;
+    std::size_t count = 0;
+  };
+  [[nodiscard]] Extent extent() const { return {bytes_.size(), count_}; }
+  // Takes back what was added since.
+  void cut_to(Extent extent) {
+    bytes_.resize(extent.bytes);
+    count_ = extent.count;
+  }
 
   // Whether labelling it together with its neighbours saves work.
   [[nodiscard]] bool is_joinable() const { return joinable_ && !open_; }
@@ -76,6 +97,7 @@ class ReportBatch {
   std::string bytes_;
   std::size_t count_ = 0;
   bool open_ = false;
+  bool cancels_ = false;
   bool joinable_ = true;
 };
 

@@ -66,6 +66,7 @@ std::string Schema::encode() const {
   put_positions(out, key);
   put_positions(out, compared);
   put_byte(out, fingerprints ? 1 : 0);
+  put_byte(out, emits_identical ? 1 : 0);
   return out;
 }
 
@@ -87,6 +88,7 @@ Schema Schema::decode(std::string_view bytes) {
   schema.key = read_positions(in);
   schema.compared = read_positions(in);
   schema.fingerprints = in.byte() != 0;
+  schema.emits_identical = in.byte() != 0;
   return schema;
 }
 

@@ -49,9 +49,10 @@ struct Schema {
   TableName name;
   bool in_default_space = true;
   std::vector<Column> columns;
-  std::vector<std::size_t> key;       // Positions in `columns`.
+  std::vector<std::size_t> key;       // Positions in `columns`. Only a reloaded table may have none.
   std::vector<std::size_t> compared;  // The positions that tell identical from changed, ascending.
   bool fingerprints = false;          // Whether the row index holds hashes in place of rows.
+  bool emits_identical = false;
 
   [[nodiscard]] bool is_key(std::size_t position) const;
   [[nodiscard]] std::vector<std::string> column_names() const;

@@ -9,11 +9,15 @@
 #include <algorithm>
 #include <array>
 #include <condition_variable>
+#include <future>
 #include <mutex>
+#include <thread>
 
 #include "model/error.h"
 
 namespace tailrace {
+
+constexpr Duration kStopLatency(100);
 
 void check_stop(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Interrupted();
@@ -27,7 +31,6 @@ void pause_for(Clock::duration duration, const std::stop_token& stop) {
 }
 
 bool wait_for_io(int descriptor, int events, Clock::time_point deadline, const std::stop_token& stop) {
-  constexpr Duration kStopLatency(100);
   while (true) {
     check_stop(stop);
     const Duration left = std::chrono::ceil<Duration>(deadline - Clock::now());
@@ -36,6 +39,20 @@ bool wait_for_io(int descriptor, int events, Clock::time_point deadline, const s
       return true;
     if (Clock::now() >= deadline) return false;
   }
+}
+
+void run_detachably(std::function<void()> call, const std::stop_token& stop) {
+  check_stop(stop);
+  std::packaged_task<void()> task(std::move(call));
+  std::future<void> done = task.get_future();
+  std::thread thread(std::move(task));
+  while (done.wait_for(kStopLatency) != std::future_status::ready) {
+    if (!stop.stop_requested()) continue;
+    thread.detach();
+    throw Interrupted();
+  }
+  thread.join();
+  done.get();
 }
 
 Descriptor::~Descriptor() {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <stop_token>
 #include <string_view>
 #include <utility>
@@ -20,6 +21,10 @@ void check_stop(const std::stop_token& stop);
 void pause_for(Clock::duration duration, const std::stop_token& stop);
 // Waits for poll(2) `events` on `descriptor`. Returns false if `deadline` came first.
 bool wait_for_io(int descriptor, int events, Clock::time_point deadline, const std::stop_token& stop);
+
+// For a library call that cannot be interrupted. It runs on a thread of its own, which is left behind if a
+// stop is requested. So `call` must own everything that it uses.
+void run_detachably(std::function<void()> call, const std::stop_token& stop);
 
 class Descriptor {
  public:

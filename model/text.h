@@ -31,6 +31,8 @@ template <typename T>
 [[nodiscard]] bool is_utf8(std::string_view text);
 [[nodiscard]] std::string lower_case(std::string_view ascii);
 [[nodiscard]] std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+// The parts point into `text`. An empty text has one empty part.
+[[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 // `text` between two `mark`s, with each inner one doubled, as SQL quotes names and strings.
 [[nodiscard]] std::string enclose(std::string_view text, char mark);
 

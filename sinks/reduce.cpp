@@ -14,9 +14,12 @@ std::vector<NetChanges> reduce(std::span<const Delivery> deliveries) {
   };
   std::vector<Item> items;
   items.reserve(deliveries.size());
-  for (const Delivery& each : deliveries) {
-    items.push_back(
-        {sort_prefix(each.event.key), each.schema->table_id, static_cast<std::uint32_t>(items.size())});
+  for (std::uint32_t at = 0; at < deliveries.size(); ++at) {
+    const Event& event = deliveries[at].event;
+    const TableId table = deliveries[at].schema->table_id;
+    if (event.label == Label::kReset)
+      std::erase_if(items, [&](const Item& item) { return item.table == table; });
+    if (event.label != Label::kIdentical) items.push_back({sort_prefix(event.key), table, at});
   }
   const auto compare = [&](const Item& a, const Item& b) {
     if (a.table != b.table) return a.table <=> b.table;
@@ -31,12 +34,15 @@ std::vector<NetChanges> reduce(std::span<const Delivery> deliveries) {
   std::vector<NetChanges> tables;
   for (std::size_t next = 0; next < items.size(); ++next) {
     const Item& first = items[next];
-    while (next + 1 < items.size() && std::is_eq(compare(first, items[next + 1]))) ++next;
+    const bool has_key = !deliveries[first.at].event.key.empty();
+    while (has_key && next + 1 < items.size() && std::is_eq(compare(first, items[next + 1]))) ++next;
     const Delivery& last = deliveries[items[next].at];
     if (tables.empty() || tables.back().schema->table_id != first.table)
       tables.push_back({.schema = last.schema});
     NetChanges& table = tables.back();
-    if (last.event.label == Label::kDeleted) {
+    if (last.event.label == Label::kReset) {
+      table.is_reset = true;
+    } else if (last.event.label == Label::kDeleted) {
       table.removed.push_back({.key = last.event.key});
     } else {
       const bool is_new = deliveries[first.at].event.label == Label::kNew;

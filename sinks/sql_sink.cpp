@@ -29,7 +29,7 @@ void check_shape(const db::TableInfo& table, const Schema& schema) {
   const auto is_the_key = [&](const db::UniqueKey& each) {
     return !each.deferrable && std::ranges::is_permutation(each.columns, key);
   };
-  if (std::ranges::any_of(table.keys, is_the_key)) return;
+  if (key.empty() || std::ranges::any_of(table.keys, is_the_key)) return;
   throw Error(
       Fault::kNeedsPerson,
       fmt::format("target {} has no primary key or unique index on ({})", table.name.text(), join(key)),
@@ -47,11 +47,12 @@ class SqlSink final : public Sink {
                   fmt::format("sink/{}/{}/{}", route.config.name, route.source.name, route.sink.name)) {}
 
   [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
-    const bool has_spaces = db::engine_of(route_.sink).has_spaces;
-    const std::string_view usual =
-        has_spaces && schema.engine == route_.sink.engine ? "{schema}.{table}" : "{table}";
+    const db::Spaces spaces = db::engine_of(route_.sink).spaces;
+    const std::string_view usual = spaces == db::Spaces::kSchemas && schema.engine == route_.sink.engine
+                                       ? "{schema}.{table}"
+                                       : "{table}";
     return config::fill_target(table.text("target", route_.sink.options.text("target", usual)),
-                               route_.source.name, schema.name, has_spaces);
+                               route_.source.name, schema.name, spaces != db::Spaces::kNone);
   }
 
   std::string identify(const TableName& target) override { return database_->identify(target); }
@@ -94,6 +95,7 @@ class SqlSink final : public Sink {
     begin();
     for (const NetChanges& table : reduce(deliveries)) {
       db::TableWriter& writer = *writers_.at(table.schema->table_id);
+      if (table.is_reset) writer.clear();
       apply(*table.schema, table.removed, [&](Changes changes) { writer.remove(changes); });
       apply(*table.schema, table.changed, [&](Changes changes) { writer.upsert(changes, false); });
       apply(*table.schema, table.added, [&](Changes changes) { writer.upsert(changes, true); });
@@ -161,8 +163,8 @@ class SqlSink final : public Sink {
     const std::optional<Error> own = rejection(changes);
     if (!own) return error;  // It takes two rows, as with a unique index that only the target has.
     const std::string column = writers_.at(schema.table_id)->blame(changes[0]);
-    return (column.empty() ? *own : own->within(fmt::format("column \"{}\"", column)))
-        .within("key " + schema.describe_key(changes[0].key));
+    const Error placed = column.empty() ? *own : own->within(fmt::format("column \"{}\"", column));
+    return schema.key.empty() ? placed : placed.within("key " + schema.describe_key(changes[0].key));
   }
 
   Route route_;

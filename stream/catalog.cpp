@@ -26,10 +26,17 @@ TableState decode_state(std::string_view bytes) {
   state.rows_before_scan = in.varint();
   state.held_deletes = in.varint();
   state.missed_rows = in.byte() != 0;
+  state.reset_rows = in.varint();
   return state;
 }
 
 }  // namespace
+
+bool is_mass_delete(std::uint64_t gone, std::uint64_t before, float max_deletes) {
+  return gone > kDeletesAlwaysAllowed &&
+         static_cast<float>(static_cast<double>(gone) / static_cast<double>(std::max(gone, before))) >
+             max_deletes;
+}
 
 Catalog::Catalog(Store& store) : store_(store) {
   for (auto cursor = store.with_prefix(Family::kMeta, kSchemaPrefix); cursor.valid(); cursor.next()) {
@@ -108,6 +115,7 @@ void Catalog::stage(Store::Batch& batch, TableId id, const TableState& state) {
   put_varint(out, state.rows_before_scan);
   put_varint(out, state.held_deletes);
   put_byte(out, state.missed_rows ? 1 : 0);
+  put_varint(out, state.reset_rows);
   batch.put(Family::kMeta, numbered(kTablePrefix, id), out);
 }
 

@@ -27,9 +27,18 @@ struct TableState {
   std::uint64_t rows_before_scan = 0;  // What max_deletes is a share of.
   std::uint64_t held_deletes = 0;      // Rows that the last scan missed, but was not allowed to delete.
   bool missed_rows = false;            // A partial row could not be completed. Only a new scan mends that.
+  std::uint64_t reset_rows = 0;        // Rows that left by a reset.
 
-  [[nodiscard]] std::uint64_t rows() const { return counts[Label::kNew] - counts[Label::kDeleted]; }
+  [[nodiscard]] std::uint64_t rows() const {
+    return counts[Label::kNew] - counts[Label::kDeleted] - reset_rows;
+  }
 };
+
+// A scan may always delete this many rows, whatever share of the table they are.
+constexpr std::uint64_t kDeletesAlwaysAllowed = 1000;
+
+// Whether a scan must hold back the deletes of `gone` rows out of `before`.
+[[nodiscard]] bool is_mass_delete(std::uint64_t gone, std::uint64_t before, float max_deletes);
 
 // Every schema version and table of one source. Any thread may call.
 class Catalog {

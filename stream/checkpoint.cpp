@@ -12,8 +12,12 @@ Checkpoint::Checkpoint(Stream& stream, Instant now)
 
 void Checkpoint::add(const Schema& schema, const Origin& origin, const Event& event) {
   TableState& state = table(schema.table_id);
-  ++state.counts[event.label];
-  if (event.label == Label::kIdentical) return;
+  if (event.label == Label::kReset) {
+    state.reset_rows += state.rows();
+  } else {
+    ++state.counts[event.label];
+  }
+  if (event.label == Label::kIdentical && !schema.emits_identical) return;
   if (segment_.body().size() >= kSegmentBytes) close_segment(false);
   segment_.add(origin, event);
   state.last_seq = ++head_.last;

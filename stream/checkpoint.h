@@ -12,7 +12,7 @@ class Checkpoint {
  public:
   Checkpoint(Stream& stream, Instant now);
 
-  // Counts the event, and gives it the next number unless it is identical.
+  // Counts the event, and gives it the next number unless it is an identical one that is not emitted.
   // `origin` must stay in place until commit().
   void add(const Schema& schema, const Origin& origin, const Event& event);
 

@@ -24,7 +24,7 @@ Segment::Reader::Reader(const Segment& segment)
 const Event* Segment::Reader::next() {
   if (in_.done()) return nullptr;
   const unsigned head = in_.byte();
-  if ((head & ~kOriginFollows) >= kLabels.size()) ByteReader::fail();
+  if ((head & ~kOriginFollows) > static_cast<unsigned>(Label::kReset)) ByteReader::fail();
   if ((head & kOriginFollows) != 0) event_.origin = Origin::decode(in_);
   ++event_.seq;
   event_.label = static_cast<Label>(head & ~kOriginFollows);

@@ -6,7 +6,8 @@ file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tailrace_tests ${unit_sources})
 target_compile_options(tailrace_tests PRIVATE -O0)
 target_link_libraries(tailrace_tests PRIVATE tailrace_daemon GTest::gtest_main)
-add_test(NAME unit COMMAND ${TAILRACE_PYTHON} -m tools.postgres $<TARGET_FILE:tailrace_tests> --gtest_brief=1
+add_test(NAME unit COMMAND ${TAILRACE_PYTHON} -m tools.postgres ${TAILRACE_PYTHON} -m tools.mysql
+                           $<TARGET_FILE:tailrace_tests> --gtest_brief=1
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(unit PROPERTIES TIMEOUT 900 ENVIRONMENT PYTHONDONTWRITEBYTECODE=1)
 

@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from tests.harness import Database, Tailrace
+from tools.mysql import Server
 from tools.postgres import Cluster
 
 # Unusual defaults, which must not show in any value.
@@ -13,6 +14,21 @@ ODD_SETTINGS = {
     "bytea_output": "escape",
     "max_prepared_transactions": "5",
 }
+
+
+ODD_MYSQL_SETTINGS = {"default_time_zone": "+05:45"}
+
+
+@pytest.fixture(scope="module")
+def mariadb():
+    with Server("mariadb", **ODD_MYSQL_SETTINGS) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def mysql():
+    with Server("mysql", **ODD_MYSQL_SETTINGS) as started:
+        yield started
 
 
 @pytest.fixture(scope="module")
@@ -31,12 +47,15 @@ def database(request, tmp_path):
             what = f"sqlite:{tmp_path}/{next(numbers)}.db"
         elif what == "postgres":
             what = request.getfixturevalue("cluster").create_database()
+        elif what in ("mariadb", "mysql"):
+            what = request.getfixturevalue(what).create_database()
         opened.append(Database(what))
         return opened[-1]
 
     yield make
     for each in opened:
-        each.connection.close()
+        if not each.is_mysql or each.connection.open:
+            each.connection.close()
 
 
 @pytest.fixture
@@ -44,7 +63,7 @@ def pipeline(database, tmp_path):
     """pipeline(capture, *statements) captures the table t, which the statements create."""
 
     def make(capture, *statements, source=None, target=None, **options):
-        source = source or ("postgres" if capture == "wal" else "sqlite")
+        source = source or {"wal": "postgres", "binlog": "mariadb"}.get(capture, "sqlite")
         tailrace = Tailrace(tmp_path, database(source), database(target or source))
         tailrace.source(*statements)
         return tailrace.configure({"name": "t", "capture": capture, **options})

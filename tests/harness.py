@@ -7,20 +7,26 @@ import sqlite3
 import subprocess
 
 import psycopg2
+import pymysql
 
+from tools import mysql
 from tools.process import binary, wait_until
 
 
 class Database:
-    """One connection in autocommit mode, to either engine."""
+    """One connection in autocommit mode, to any engine."""
 
     def __init__(self, url):
         self.url = url
-        self.is_sqlite = url.startswith("sqlite:")
+        self.engine = url.split(":")[0].replace("postgresql", "postgres")
+        self.is_sqlite = self.engine == "sqlite"
+        self.is_mysql = self.engine in ("mysql", "mariadb")
         if self.is_sqlite:
             path = url.removeprefix("sqlite:")
             self.connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
             self("PRAGMA journal_mode = WAL")
+        elif self.is_mysql:
+            self.connection = mysql.connect(url)
         else:
             self.connection = psycopg2.connect(url)
             self.connection.autocommit = True
@@ -30,7 +36,7 @@ class Database:
         with contextlib.closing(self.connection.cursor()) as cursor:
             for statement in statements:
                 cursor.execute(statement)
-            return cursor.fetchall() if cursor.description else []
+            return list(cursor.fetchall()) if cursor.description else []
 
     def one(self, query):
         ((value,),) = self(query)
@@ -40,14 +46,20 @@ class Database:
         """Sorted; None if there is no such table yet."""
         try:
             return sorted(self(f"SELECT * FROM {table}"), key=repr)
-        except (psycopg2.errors.UndefinedTable, sqlite3.OperationalError):
+        except (psycopg2.errors.UndefinedTable, pymysql.ProgrammingError, sqlite3.OperationalError):
             return None
 
 
 def series(first, last):
-    """A subquery with one column, n, that works on both engines."""
+    """A subquery with one column, n, that works on every engine."""
     counting = f"SELECT {first} UNION ALL SELECT n + 1 FROM s WHERE n < {last}"
     return f"(WITH RECURSIVE s (n) AS ({counting}) SELECT n FROM s) s"
+
+
+def toml(value):
+    if not isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "{" + ", ".join(f"{json.dumps(name)} = {toml(each)}" for name, each in value.items()) + "}"
 
 
 class Tailrace:
@@ -59,15 +71,15 @@ class Tailrace:
         self.log = folder / "daemon.log"
         self.last_seq = 0
 
-    def configure(self, *tables, top="", more=""):
+    def configure(self, *tables, top="", source="", more=""):
         lines = [
             top,
-            f'[sources.src]\nurl = "{self.source.url}"',
+            f'[sources.src]\nurl = "{self.source.url}"\n{source}'.rstrip(),
             f'[sinks.dst]\nurl = "{self.target.url}"',
             more,
         ]
         for table in tables:
-            lines += ["[[tables]]", *(f"{option} = {json.dumps(value)}" for option, value in table.items())]
+            lines += ["[[tables]]", *(f"{option} = {toml(value)}" for option, value in table.items())]
         self.file.write_text("\n".join(lines) + "\n")
         return self
 

@@ -10,9 +10,6 @@
 namespace tailrace::capture::wal {
 namespace {
 
-// A transaction that outgrows this is sent on in parts, to be spooled.
-constexpr std::size_t kSpillWeight = std::size_t{8} << 20U;
-
 template <typename Tuple>
 void read_tuple(ByteReader& in, Tuple& tuple) {
   tuple.resize(in.fixed<std::uint16_t>());
@@ -161,7 +158,7 @@ bool Decoder::report_row(char operation, const Relation& relation) {
   if (!old_tuple_.empty() && !encode_key(relation, old_tuple_, old_key_)) return false;
   if (operation == 'D') {
     batch().gone(table.schema->id, old_key_);
-    touched_(table, old_key_);
+    pending_.touch(*table.schema, old_key_);
     return true;
   }
 
@@ -178,9 +175,9 @@ bool Decoder::report_row(char operation, const Relation& relation) {
   }
   if (!encode_key(relation, new_tuple_, key_)) return false;
   if (old_key_ == key_) old_key_.clear();
-  batch().row(table.schema->id, key_, row_, old_key_, partial);
-  touched_(table, key_);
-  if (!old_key_.empty()) touched_(table, old_key_);
+  batch().row(table.schema->id, key_, row_, old_key_, partial ? ReportKind::kPartialRow : ReportKind::kRow);
+  pending_.touch(*table.schema, key_);
+  if (!old_key_.empty()) pending_.touch(*table.schema, old_key_);
   return true;
 }
 
@@ -202,16 +199,13 @@ void Decoder::on_truncate(ByteReader& in) {
     const Relation* const relation = live_relation(in.fixed<std::uint32_t>());
     if (relation == nullptr) continue;
     batch().truncate(relation->table->schema->id);
-    touched_(*relation->table, {});
+    pending_.drop_if_of(*relation->table->schema);
   }
 }
 
 // The batch for the next row, with the transaction's origin in it.
 ReportBatch& Decoder::batch() {
-  if (outbox_.batch().weight() >= kSpillWeight) {
-    outbox_.spill();
-    origin_sent_ = false;
-  }
+  if (outbox_.spill_if_full()) origin_sent_ = false;
   if (!std::exchange(origin_sent_, true)) {
     outbox_.batch().origin(
         {.time = commit_.time, .position = commit_position_.text(), .tx = std::to_string(commit_.xid)});

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "capture/chunk.h"
 #include "capture/table.h"
 #include "capture/wal/lsn.h"
 #include "db/postgres/snapshot.h"
@@ -24,10 +24,7 @@ struct Commit {
 // A row that does not fit its table's schema makes that table lose track. An unknown message throws.
 class Decoder {
  public:
-  // Hears of each key that is reported; an empty one stands for all keys of the table.
-  using Touched = std::function<void(const Table&, std::string_view key)>;
-
-  Decoder(Outbox& outbox, Touched touched) : outbox_(outbox), touched_(std::move(touched)) {}
+  Decoder(Outbox& outbox, PendingChunk& pending) : outbox_(outbox), pending_(pending) {}
 
   // The rows of other tables are passed over. `holders` are the known partitions of these.
   void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders);
@@ -73,7 +70,7 @@ class Decoder {
   ReportBatch& batch();
 
   Outbox& outbox_;
-  Touched touched_;
+  PendingChunk& pending_;
   std::map<std::uint32_t, Table*> tables_;
   std::set<std::uint32_t> holders_;
   std::map<std::uint32_t, Relation> relations_;

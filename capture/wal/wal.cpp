@@ -44,7 +44,7 @@ class Wal final : public Strategy {
       : context_(context),
         sql_(connection_of(context.site)),
         publication_(context),
-        decoder_(context.outbox, [this](const Table& table, std::string_view key) { touched(table, key); }) {}
+        decoder_(context.outbox, pending_) {}
 
   void attach(const std::vector<Table*>& tables) override {
     std::set<std::uint32_t> holders;
@@ -112,19 +112,15 @@ class Wal final : public Strategy {
     for (; !unseen_commits_.empty(); forget_visible(Snapshot::take(sql_)))
       pause_for(Duration(2), context_.site.stop);
     read();
-    pending_ = {.table = &table, .chunk = &chunk};
+    pending_.hold(*table.schema, chunk);
     read_up_to_now();
-    return std::exchange(pending_, {}).chunk != nullptr && table.live;
+    return pending_.release() && table.live;
   }
 
  private:
   struct Fence {
     std::vector<Xid> writers;
     Clock::time_point warn_at;
-  };
-  struct PendingChunk {
-    const Table* table = nullptr;
-    Chunk* chunk = nullptr;
   };
 
   std::set<std::uint32_t> start(const std::vector<Table*>& tables) {
@@ -213,15 +209,6 @@ class Wal final : public Strategy {
     passed_snapshot_ = now.text(0, 0);
   }
 
-  void touched(const Table& table, std::string_view key) {
-    if (&table != pending_.table) return;
-    if (key.empty()) {
-      pending_ = {};
-    } else {
-      pending_.chunk->leave_out(key);
-    }
-  }
-
   void forget_visible(const Snapshot& snapshot) {
     std::erase_if(unseen_commits_, [&](Xid xid) { return snapshot.has_ended(xid); });
   }
@@ -240,6 +227,7 @@ class Wal final : public Strategy {
   const Context& context_;
   Connection& sql_;
   Publication publication_;
+  PendingChunk pending_;
   Decoder decoder_;
   std::unique_ptr<Feed> feed_;  // Null while no table has ever been fit for the log.
   bool binary_ = true;
@@ -252,7 +240,6 @@ class Wal final : public Strategy {
 
   std::vector<Xid> unseen_commits_;  // Reported, but not yet known to be visible.
   std::map<TableId, Fence> fences_;
-  PendingChunk pending_;
   std::string passed_snapshot_;
 };
 
@@ -261,6 +248,7 @@ class Wal final : public Strategy {
 
 StrategyKind wal_strategy() {
   return {.spec = {.name = "wal", .engines = {db::postgres::kEngine}},
+          .connections = 2,
           .check = wal::check_requirements,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<wal::Wal>(context);

@@ -38,7 +38,7 @@ void refuse_cascades(Connection& connection, const std::string& table) {
 
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"postgresql", "postgres"}, .options = {{"password_file"}}},
-          .has_spaces = true,
+          .spaces = Spaces::kSchemas,
           .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
               -> std::unique_ptr<Database> { return std::make_unique<Postgres>(endpoint, purpose, stop); }};
 }
@@ -133,7 +133,8 @@ void Postgres::create_table(const TableName& name, const Schema& schema) {
       connection_.run("SELECT FROM pg_namespace WHERE nspname = $1", {name.space}).rows() == 0) {
     define("CREATE SCHEMA IF NOT EXISTS " + quote(name.space));
   }
-  define(create_table_sql(name, schema, [&](const Type& type) {
+  define(create_table_sql(name, schema, [&](std::size_t position) {
+    const Type& type = schema.columns[position].type;
     if (schema.engine != kEngine) return std::string(widest_type(type.kind));
     const bool is_known = type.declared == type.builtin ||
                           connection_.run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);

@@ -27,11 +27,13 @@ class Postgres final : public Database {
   void check_writable(const TableName& name, bool exists) override;
   void create_table(const TableName& name, const Schema& schema) override;
 
-  // In catalog.cpp, reader.cpp and writer.cpp.
+  // In catalog.cpp, and in the files of their own names.
   std::vector<ListedTable> list_tables() override;
   std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
+  std::unique_ptr<Triggers> triggers(std::string_view owner) override;
+  std::unique_ptr<Activity> activity() override;
 
  private:
   Connection connection_;

@@ -19,42 +19,50 @@ class Reader final : public TableReader {
     std::vector<std::string> expressions;
     for (const Column& column : schema.columns) {
       const ColumnInfo* const info = table.column(column.name);
-      if (info == nullptr || info->type.kind != column.type.kind) throw changed(column.name);
+      if (info == nullptr || info->type.kind != column.type.kind) throw changed_column(column.name);
       columns_.push_back(*info);
       const std::string name = "t." + database.quote(column.name);
       expressions.push_back(column.type.kind == Kind::kOther ? printed(name) : name);
     }
     select_ = join(expressions);
+    for (const std::size_t position : schema.key) key_types_.push_back(columns_[position].cast);
   }
 
-  void read_after(std::string_view after, std::size_t limit, const VisitRow& visit) override {
-    const std::string where = after.empty() ? "" : fmt::format("WHERE ({}) > ({})", key_, literals(after));
-    copy(fmt::format("SELECT {} FROM {} {} ORDER BY {} LIMIT {}", select_, from_, where, key_, limit),
-         [&](ByteReader& fields) { return visit(decode(fields)); });
+  void read_where(std::string_view clauses, const VisitRow& visit) override {
+    constexpr std::size_t kHeaderBytes = 19;
+    Transaction transaction(database_);
+    lock_and_check_types();
+    std::size_t skip = kHeaderBytes;
+    bool wanted = true;
+    database_.connection().copy_out(
+        fmt::format("COPY (SELECT {} FROM {} {}) TO STDOUT (FORMAT binary)", select_, from_, clauses),
+        [&](std::string_view message) {
+          ByteReader fields(message);
+          fields.take(std::exchange(skip, 0));
+          wanted = wanted && fields.fixed<std::int16_t>() >= 0 && visit(decode(fields));
+        });
+    transaction.commit();
   }
 
-  void read_keys(std::span<const std::string_view> keys, const VisitMatch& visit) override {
-    std::vector<std::string> lookups;
-    for (const std::string_view key : keys) {
-      lookups.push_back(fmt::format("SELECT {}, {} FROM {} WHERE ({}) = ({})", lookups.size(), select_, from_,
-                                    key_, literals(key)));
-    }
-    copy(join(lookups, " UNION ALL ") + " ORDER BY 1", [&](ByteReader& fields) {
-      fields.take(4);
-      const std::size_t position = fields.fixed<std::uint32_t>();
-      return visit(position, decode(fields));
-    });
+  void read_page(const Page& page, const VisitRow& visit) override {
+    read_where(page_clauses(page, fmt::format("({}) > ({})", key_, literals(page.after, false)), key_),
+               visit);
+  }
+
+  // The first row of the list gives the others their types.
+  void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {
+    std::vector<std::string> rows;
+    for (const std::string_view key : keys) rows.push_back(fmt::format("({})", literals(key, rows.empty())));
+    read_where(fmt::format("WHERE ({}) IN (VALUES {})", key_, join(rows)), visit);
   }
 
  private:
-  static Error changed(const std::string& column) {
-    return {Fault::kNeedsPerson, fmt::format("column \"{}\" was changed while it was being read", column),
-            "run `tailrace check`"};
-  }
-
-  [[nodiscard]] std::string literals(std::string_view key) const {
+  [[nodiscard]] std::string literals(std::string_view key, bool with_types) const {
     std::vector<std::string> values;
-    for (RowReader reader(key); !reader.done();) values.push_back(database_.literal(to_text(reader.next())));
+    for (RowReader reader(key); !reader.done();) {
+      values.push_back(database_.literal(to_text(reader.next())) +
+                       (with_types ? "::" + key_types_[values.size()] : ""));
+    }
     return join(values);
   }
 
@@ -65,23 +73,8 @@ class Reader final : public TableReader {
     int at = 0;
     for (const ColumnInfo& column : columns_) {
       const std::uint32_t type = shape.column_type(at++);
-      if (column.type.kind != Kind::kOther && type != column.base_id) throw changed(column.name);
+      if (column.type.kind != Kind::kOther && type != column.base_id) throw changed_column(column.name);
     }
-  }
-
-  void copy(const std::string& query, const std::function<bool(ByteReader&)>& visit) {
-    constexpr std::size_t kHeaderBytes = 19;
-    Transaction transaction(database_);
-    lock_and_check_types();
-    std::size_t skip = kHeaderBytes;
-    bool wanted = true;
-    database_.connection().copy_out(fmt::format("COPY ({}) TO STDOUT (FORMAT binary)", query),
-                                    [&](std::string_view message) {
-                                      ByteReader fields(message);
-                                      fields.take(std::exchange(skip, 0));
-                                      wanted = wanted && fields.fixed<std::int16_t>() >= 0 && visit(fields);
-                                    });
-    transaction.commit();
   }
 
   std::string_view decode(ByteReader& fields) {
@@ -100,6 +93,7 @@ class Reader final : public TableReader {
   Postgres& database_;
   std::string from_;
   std::string key_;
+  std::vector<std::string> key_types_;
   std::string select_;
   std::vector<ColumnInfo> columns_;
   std::string row_;

@@ -75,13 +75,14 @@ std::string_view builtin_name(std::uint32_t base_id) {
 }
 
 std::string_view widest_type(Kind kind) {
+  if (kind == Kind::kTime) return "interval";  // A time in MySQL can be negative, or longer than a day.
   const auto* const found =
       std::ranges::find(kBuiltins, kind == Kind::kUnsigned ? Kind::kDecimal : kind, &Builtin::kind);
   return found == kBuiltins.end() ? "text" : found->name;
 }
 
 void put_from_binary(std::string& row, const ColumnInfo& column, std::string_view binary) {
-  thread_local std::string digits;
+  static thread_local std::string digits;
   const Kind kind = column.type.kind;
   Value value = Value::of(kind, binary);
   switch (kind) {

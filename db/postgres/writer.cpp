@@ -88,11 +88,14 @@ class Writer final : public TableWriter {
     const std::string target = database.quote_table(table.name);
     delete_ = fmt::format("DELETE FROM {} t USING {} WHERE {}", target, unnested(key_),
                           join(delete_matches, " AND "));
-    upsert_ = fmt::format(
-        "INSERT INTO {} AS t ({}) OVERRIDING SYSTEM VALUE SELECT * FROM {} ON CONFLICT ({}) DO {}", target,
-        join(names), unnested(row_), database.quote_all(schema.key_names()),
-        from_conflict.empty() ? "NOTHING" : "UPDATE SET " + join(from_conflict));
-    if (!from_array.empty()) {
+    clear_ = "DELETE FROM " + target;
+    upsert_ = fmt::format("INSERT INTO {} AS t ({}) OVERRIDING SYSTEM VALUE SELECT * FROM {}", target,
+                          join(names), unnested(row_));
+    if (!key_.empty()) {
+      upsert_ += fmt::format(" ON CONFLICT ({}) DO {}", database.quote_all(schema.key_names()),
+                             from_conflict.empty() ? "NOTHING" : "UPDATE SET " + join(from_conflict));
+    }
+    if (!key_.empty() && !from_array.empty()) {
       update_ = fmt::format("UPDATE {} t SET {} FROM {} WHERE {}", target, join(from_array), unnested(row_),
                             join(update_matches, " AND "));
     }
@@ -100,6 +103,9 @@ class Writer final : public TableWriter {
       copy_ = fmt::format("COPY {} ({}) FROM STDIN (FORMAT binary)", target, join(names));
     }
   }
+
+  // After a TRUNCATE, a reader with an older snapshot would see the table empty.
+  void clear() override { connection_.run(clear_); }
 
   void remove(std::span<const Change> changes) override {
     connection_.run(delete_, arrays(key_, changes, &Change::key), Format::kBinary);
@@ -159,6 +165,7 @@ class Writer final : public TableWriter {
   Connection& connection_;
   Encoders row_;
   Encoders key_;
+  std::string clear_;
   std::string delete_;
   std::string upsert_;
   std::string update_;  // Empty if there is nothing but the key.

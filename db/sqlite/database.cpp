@@ -91,6 +91,14 @@ void Sqlite::check(int code) const {
   }
 }
 
+bool Sqlite::is_being_written() {
+  sqlite3_busy_handler(handle(), nullptr, nullptr);
+  const int code = sqlite3_exec(handle(), "BEGIN IMMEDIATE; ROLLBACK", nullptr, nullptr, nullptr);
+  sqlite3_busy_handler(handle(), wait_for_lock, &stop_);
+  if (code != SQLITE_BUSY) check(code);
+  return code == SQLITE_BUSY;
+}
+
 // An open connection would go on using a file that was deleted or replaced.
 void Sqlite::check_not_moved() const {
   int moved = 0;
@@ -143,8 +151,9 @@ void Sqlite::check_writable(const TableName& /*name*/, bool /*exists*/) {
 }
 
 void Sqlite::create_table(const TableName& name, const Schema& schema) {
-  define(create_table_sql(name, schema,
-                          [&](const Type& type) { return column_type(type, schema.engine == kEngine); }));
+  define(create_table_sql(name, schema, [&](std::size_t position) {
+    return column_type(schema.columns[position].type, schema.engine == kEngine);
+  }));
 }
 
 Statement::Statement(const Sqlite& database, const std::string& sql)

@@ -20,6 +20,8 @@ class Sqlite final : public Database {
   [[nodiscard]] sqlite3* handle() const { return handle_.get(); }
   // Throws the error behind a result code, unless it means success.
   void check(int code) const;
+  // Whether another connection has the write lock. Finding that it has not takes the lock for an instant.
+  bool is_being_written();
 
   std::uint64_t execute(const std::string& sql) override;
   TextRows query(const std::string& sql) override;
@@ -30,12 +32,13 @@ class Sqlite final : public Database {
   void check_writable(const TableName& name, bool exists) override;
   void create_table(const TableName& name, const Schema& schema) override;
 
-  // In catalog.cpp, reader.cpp, writer.cpp and triggers.cpp.
+  // In catalog.cpp, and in the files of their own names.
   std::vector<ListedTable> list_tables() override;
   std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;
+  std::unique_ptr<Activity> activity() override;
 
  private:
   void check_not_moved() const;

@@ -16,26 +16,22 @@ class Reader final : public TableReader {
         key_(database.quote_all(schema.key_names(), "t.")),
         marks_(placeholders(schema.key.size())) {}
 
-  void read_after(std::string_view after, std::size_t limit, const VisitRow& visit) override {
-    const std::string where = after.empty() ? "" : fmt::format("WHERE ({}) > ({})", key_, marks_);
-    Statement statement(database_, fmt::format("{} {} ORDER BY {} LIMIT {}", select_, where, key_, limit));
-    statement.bind_row(after);
-    statement.run([&] {
-      statement.encode(row_);
-      return visit(row_);
-    });
+  void read_where(std::string_view clauses, const VisitRow& visit) override { read(clauses, {}, visit); }
+
+  void read_page(const Page& page, const VisitRow& visit) override {
+    read(page_clauses(page, fmt::format("({}) > ({})", key_, marks_), key_), page.after, visit);
   }
 
-  void read_keys(std::span<const std::string_view> keys, const VisitMatch& visit) override {
+  void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {
     // A statement that is under way keeps one snapshot open for all the lookups, and takes no write lock.
     Statement(database_, "SELECT 1 FROM sqlite_master").run([&] {
-      Statement lookup(database_, fmt::format("{} WHERE ({}) IS ({})", select_, key_, marks_));
+      Statement lookup(database_, fmt::format("{} WHERE ({}) = ({})", select_, key_, marks_));
       bool wanted = true;
       for (std::size_t at = 0; wanted && at < keys.size(); ++at) {
         lookup.bind_row(keys[at]);
         lookup.run([&] {
           lookup.encode(row_);
-          return wanted = visit(at, row_);
+          return wanted = visit(row_);
         });
       }
       return false;
@@ -43,6 +39,15 @@ class Reader final : public TableReader {
   }
 
  private:
+  void read(std::string_view clauses, std::string_view parameters, const VisitRow& visit) {
+    Statement statement(database_, fmt::format("{} {}", select_, clauses));
+    statement.bind_row(parameters);
+    statement.run([&] {
+      statement.encode(row_);
+      return visit(row_);
+    });
+  }
+
   Sqlite& database_;
   std::string select_;
   std::string key_;

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "db/sqlite/conflicts.h"
 #include "db/sqlite/database.h"
@@ -17,16 +16,12 @@
 namespace tailrace::db::sqlite {
 namespace {
 
-constexpr std::size_t kTableDigits = 12;
-
 // SQLite has one writer at a time, so ids become visible in order, and "up to the last id" is exactly
 // what was consumed.
 class Delta final : public DeltaTable {
  public:
   Delta(Sqlite& database, const std::string& name, std::string installation)
       : database_(database), name_(database.quote(name)), installation_(std::move(installation)) {}
-
-  [[nodiscard]] std::string installation() const override { return installation_; }
 
   std::vector<std::string> peek(std::size_t limit) override {
     std::vector<std::string> keys;
@@ -82,11 +77,13 @@ class Delta final : public DeltaTable {
 
 class SqliteTriggers final : public Triggers {
  public:
-  SqliteTriggers(Sqlite& database, std::string_view owner)
-      : database_(database), prefix_(fmt::format("{}{}_", kOwnPrefix, digest(owner, 8))) {}
+  SqliteTriggers(Sqlite& database, std::string_view owner) : database_(database), names_(owner) {}
 
-  std::unique_ptr<DeltaTable> install(const TableInfo& table, const Schema& schema) override {
-    const std::string delta = delta_name(table.name);
+  std::string check(const TableInfo& /*table*/) override { return {}; }
+  [[nodiscard]] bool commits_in_order() const override { return true; }
+
+  Installation install(const TableInfo& table, const Schema& schema) override {
+    const std::string delta = names_.delta(table.name);
     const Objects wanted = triggers_for(table, schema, delta);
     Objects found = objects(delta);
     std::string definition = found[delta];
@@ -104,16 +101,15 @@ class SqliteTriggers final : public Triggers {
       for (const auto& [name, sql] : wanted) database_.execute(sql);
       transaction.commit();
     }
-    return std::make_unique<Delta>(database_, delta, definition);
+    // SQLite has no TRUNCATE.
+    return {
+        .id = definition, .storage = "fixed", .delta = std::make_unique<Delta>(database_, delta, definition)};
   }
 
   void remove_except(const std::vector<TableName>& tables) override {
-    std::set<std::string> kept;
-    for (const TableName& table : tables) kept.insert(delta_name(table));
-    Objects unwanted = objects(prefix_);
-    std::erase_if(unwanted, [&](const auto& object) {
-      return kept.contains(object.first.substr(0, prefix_.size() + kTableDigits));
-    });
+    const auto is_stray = names_.is_stray(tables);
+    Objects unwanted = objects(names_.prefix());
+    std::erase_if(unwanted, [&](const auto& object) { return !is_stray(object.first); });
     if (unwanted.empty()) return;
     Transaction transaction(database_);
     drop(unwanted);
@@ -122,10 +118,6 @@ class SqliteTriggers final : public Triggers {
 
  private:
   using Objects = std::map<std::string, std::string>;  // The SQL of each, by name.
-
-  [[nodiscard]] std::string delta_name(const TableName& table) const {
-    return prefix_ + digest(table.table, kTableDigits);
-  }
 
   Objects objects(const std::string& prefix) {
     Objects found;
@@ -193,7 +185,7 @@ class SqliteTriggers final : public Triggers {
   }
 
   Sqlite& database_;
-  std::string prefix_;
+  TriggerNames names_;
 };
 
 }  // namespace

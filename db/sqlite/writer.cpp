@@ -40,9 +40,11 @@ std::string upsert_sql(const Sqlite& database, const TableInfo& table, const Sch
     assignments.push_back(fmt::format("{0} = excluded.{0}", database.quote(schema.columns[at].name)));
   }
   // OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
-  return fmt::format("INSERT OR ABORT INTO {} ({}) VALUES ({}) ON CONFLICT ({}) DO {}",
-                     database.quote_table(table.name), database.quote_all(schema.column_names()),
-                     placeholders(schema.columns.size()), database.quote_all(schema.key_names()),
+  std::string insert =
+      fmt::format("INSERT OR ABORT INTO {} ({}) VALUES ({})", database.quote_table(table.name),
+                  database.quote_all(schema.column_names()), placeholders(schema.columns.size()));
+  if (schema.key.empty()) return insert;
+  return fmt::format("{} ON CONFLICT ({}) DO {}", insert, database.quote_all(schema.key_names()),
                      assignments.empty() ? "NOTHING" : "UPDATE SET " + join(assignments));
 }
 
@@ -56,20 +58,23 @@ std::string delete_sql(const Sqlite& database, const TableInfo& table, const Sch
     matches.back() += fmt::format(" AND typeof(t.{}) = typeof(?{})", database.quote(name), matches.size());
   }
   return fmt::format("DELETE FROM {} AS t WHERE {}", database.quote_table(table.name),
-                     join(matches, " AND "));
+                     matches.empty() ? "false" : join(matches, " AND "));
 }
 
 class Writer final : public TableWriter {
  public:
   Writer(Sqlite& database, const TableInfo& table, const Schema& schema)
       : upsert_(database, upsert_sql(database, table, schema)),
-        delete_(database, delete_sql(database, table, schema)) {
+        delete_(database, delete_sql(database, table, schema)),
+        clear_(database, "DELETE FROM " + database.quote_table(table.name)) {
     for (const Column& column : schema.columns) {
       const ColumnInfo& info = *table.column(column.name);
       row_.push_back({info, affinity_of(info.type.declared)});
     }
     for (const std::size_t position : schema.key) key_.push_back(row_[position]);
   }
+
+  void clear() override { clear_.run(); }
 
   void remove(std::span<const Change> changes) override {
     for (const Change& change : changes) run(delete_, key_, change.key);
@@ -118,6 +123,7 @@ class Writer final : public TableWriter {
 
   Statement upsert_;
   Statement delete_;
+  Statement clear_;
   std::vector<Target> row_;
   std::vector<Target> key_;
   std::string text_;

@@ -80,7 +80,7 @@ sinks = ["filez"]
             R"(t.toml:1: max_size = "50" is not a size
   hint: write a number and a unit, such as "500MB" or "50GB"
 t.toml:8: capture = "wal" is not available for sqlite source "shop"
-  hint: write capture = "trigger" or "compare"
+  hint: write capture = "trigger" or "timestamp" or "log_table" or "compare" or "reload"
 t.toml:9: table "items" has no option "colums"
   hint: did you mean "columns"?
 t.toml:10: there is no sink "filez"
@@ -90,7 +90,7 @@ t.toml:10: there is no sink "filez"
 TEST_F(ConfigFile, WhatIsNotBuiltIsRefusedAndNotIgnored) {
   EXPECT_TRUE(refuses(source() + table("items", "binlog"), "t.toml:5: capture cannot be \"binlog\""));
   EXPECT_TRUE(refuses(source() + table() + "filter = \"id > 1\"", "has no option \"filter\""));
-  EXPECT_TRUE(refuses(source("mysql://u@localhost/d") + table(), "no kind that is supported"));
+  EXPECT_TRUE(refuses(source("oracle://u@localhost/d") + table(), "no kind that is supported"));
   EXPECT_TRUE(refuses(source("jsonl:events") + table(), "no kind that is supported"));
   EXPECT_TRUE(
       refuses(source("postgresql:///d") + table("items", "wal") + "every = \"1s\"", "does not apply"));

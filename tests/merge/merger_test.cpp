@@ -41,7 +41,7 @@ struct Merge : testing::Test {
 
   void put(int id, std::string_view name, std::string_view memo = "m", int old_id = 0) {
     batch.row(schema.id, key_of(id), item(id, name, memo), old_id == 0 ? "" : key_of(old_id),
-              memo == kLeftOut);
+              memo == kLeftOut ? ReportKind::kPartialRow : ReportKind::kRow);
   }
 
   void put_range(int first, int last) {
@@ -245,7 +245,7 @@ TEST_F(Merge, AScanDeletesNothingIfItWouldExceedMaxDeletes) {
   EXPECT_EQ(state().held_deletes, 1002U);
   EXPECT_EQ(scan(1001, 0.5F), 1001U);
   EXPECT_EQ(state().held_deletes, 0U);
-  EXPECT_EQ(scan(1, 0), merge::kDeletesAlwaysAllowed);
+  EXPECT_EQ(scan(1, 0), stream::kDeletesAlwaysAllowed);
 }
 
 TEST_F(Merge, RestartBeforeSealDropsTheSpool) {

@@ -9,6 +9,7 @@
 #include "db/database.h"
 #include "sinks/sink.h"
 #include "tests/support/folder.h"
+#include "tests/support/mysql.h"
 #include "tests/support/postgres.h"
 
 namespace tailrace::test {
@@ -20,10 +21,7 @@ constexpr const char* kNull = "<null>";
 // An empty place for a sink of one engine to load, and a view of it from outside.
 class Target {
  public:
-  explicit Target(const std::string& engine)
-      : sink_(engine == "postgresql"
-                  ? new_postgres_database()
-                  : config::Endpoint{.name = "warehouse", .engine = engine, .path = folder_ / "target"}) {}
+  explicit Target(const std::string& engine) : sink_(new_endpoint(engine)) {}
 
   [[nodiscard]] sinks::Route route() const { return {.config = config, .source = source_, .sink = sink_}; }
   [[nodiscard]] bool is_sql() const { return sink_.engine != "jsonl"; }
@@ -53,6 +51,12 @@ class Target {
   config::Config config{.name = "test", .tables = {{.source = "shop", .name = "*"}}};
 
  private:
+  [[nodiscard]] config::Endpoint new_endpoint(const std::string& engine) const {
+    if (engine == "postgresql") return new_postgres_database();
+    if (engine == "mysql") return new_mysql_database();
+    return {.name = "warehouse", .engine = engine, .path = folder_ / "target"};
+  }
+
   // SQLite serves as the JSON parser.
   [[nodiscard]] Rows replay_files(const Schema& schema) const {
     const auto json = db::connect({.engine = "sqlite", .path = folder_ / "parser"}, db::Purpose::kTarget, {});

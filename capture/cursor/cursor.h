@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "capture/strategy.h"
+
+// What `timestamp` and `log_table` share. Each follows a column whose values grow, but do not become visible
+// in order. A value is final only once every transaction that was open some time after it was seen has
+// ended. The rows up to it are then read once more.
+namespace tailrace::capture::cursor {
+
+// How far a column has been followed. It is stored with the rows that it speaks of.
+struct Reach {
+  std::int64_t final = 0;   // All rows up to this value are reported, and no more can appear.
+  std::int64_t seen = 0;    // The highest value that was read.
+  std::int64_t oldest = 0;  // The first id that a log table was last known to hold.
+
+  bool operator==(const Reach&) const = default;
+};
+
+// The cursor column of one table.
+class Trail {
+ public:
+  struct Terms {
+    std::string basis;          // A reach is good only while this stays the same.
+    Duration settling{};        // From seeing a value until no new transaction can be given a lesser one.
+    Duration first_settling{};  // The same for the value that start() gives.
+    bool needs_fence = true;
+    bool needs_sweep = true;
+  };
+  struct Step {
+    std::size_t rows = 0;
+    bool is_last = false;
+  };
+
+  virtual ~Trail() = default;
+
+  [[nodiscard]] virtual Terms terms() const = 0;
+  // From where to follow a table that is about to be scanned.
+  virtual Reach start() = 0;
+  // Whether changes beyond `reach` may have left no trace.
+  virtual bool is_broken(Reach& /*reach*/) { return false; }
+  virtual bool is_locked() = 0;
+
+  // A pass puts the changes above `from` into the outbox, a page at a time.
+  virtual void begin_pass(std::int64_t from) = 0;
+  virtual Step read_page(Reach& reach) = 0;
+  // The scanner is about to report rows of the table.
+  virtual void forget_reports() {}
+};
+
+using OpenTrail = std::unique_ptr<Trail> (*)(const Context&, db::Activity&, const Table&, bool is_blind);
+
+[[nodiscard]] std::unique_ptr<Strategy> open_cursor(const Context& context, OpenTrail open_trail);
+
+// Adds the notes that both strategies give on their column.
+void note_column(const Site& site, Plan& plan, const db::TableInfo& table, const db::ColumnInfo& column,
+                 const db::CursorFacts& facts, const std::string& blind_spot);
+
+}  // namespace tailrace::capture::cursor

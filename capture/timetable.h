@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "capture/table.h"
+
+// When the strategies that poll do so. The times of the last runs are stored, so a restart causes no extra
+// one.
+namespace tailrace::capture {
+
+// `others`, and the options `every`, `schedule` and `timezone`.
+[[nodiscard]] std::vector<config::OptionSpec> with_timetable(std::vector<config::OptionSpec> others);
+
+// The time that those options give for the run after the one at `last`.
+[[nodiscard]] Clock::time_point next_run(const config::Options& options, Instant last,
+                                         Duration default_every);
+
+// The same for a strategy whose polls are cheap.
+[[nodiscard]] Clock::time_point next_poll(const Table& table);
+void note_poll(Table& table, Outbox& outbox);
+
+// Begins a scan if `sweep_every` has passed since the last. `is_needed` gives that option its default.
+void sweep_if_due(Table& table, Outbox& outbox, bool is_needed);
+
+}  // namespace tailrace::capture

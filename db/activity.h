@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "db/table_info.h"
+#include "model/calendar.h"
+
+namespace tailrace::db {
+
+// What the catalog tells of a column that serves as a cursor.
+struct CursorFacts {
+  bool indexed = false;
+  bool by_server = false;        // Its default is the server's clock, or a counter of the server's.
+  bool cached = false;           // Connections take their numbers in blocks, and so out of order.
+  bool in_commit_order = false;  // No transaction can commit a number below one that is visible.
+};
+
+struct ServerClock {
+  Instant now = 0;
+  // Of its default zone from UTC, in microseconds. If its clocks are about to go back, the lesser one.
+  std::int64_t offset = 0;
+};
+
+// Names for the unfinished work of other connections, by stage. Work that leaves one stage has ended, or is
+// in a later one: a statement may leave a transaction open, and a transaction may be prepared.
+using OpenWork = std::vector<std::set<std::string>>;
+
+// What it takes to know when no more rows can appear below a cursor. It borrows its connection.
+class Activity {
+ public:
+  virtual ~Activity() = default;
+
+  virtual CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) = 0;
+  virtual ServerClock clock() = 0;
+  // Why this connection cannot see open work, and the remedy. Empty if it can.
+  virtual std::string blind_spot() = 0;
+  // Nothing if the server does not tell just now. Not to be called with a blind spot.
+  virtual std::optional<OpenWork> open_work() = 0;
+};
+
+}  // namespace tailrace::db

@@ -1,0 +1,100 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "db/mysql/database.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+class MysqlActivity final : public Activity {
+ public:
+  explicit MysqlActivity(Mysql& database) : database_(database) {}
+
+  CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
+    const std::string where =
+        fmt::format("WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} AND COLUMN_NAME = {}",
+                    database_.literal(table.name.space), database_.literal(table.name.table),
+                    database_.literal(column.name));
+    const auto finds = [&](std::string_view view, std::string_view condition) {
+      return !database_
+                  .query(fmt::format("SELECT 1 FROM information_schema.{} {} AND {}", view, where, condition))
+                  .empty();
+    };
+    return {.indexed = finds("STATISTICS", "SEQ_IN_INDEX = 1"),
+            .by_server = finds("COLUMNS",
+                               "(LOWER(EXTRA) LIKE '%auto_increment%' OR LOWER(EXTRA) LIKE '%on update%')")};
+  }
+
+  ServerClock clock() override {
+    const auto offset = [](std::string_view at) {
+      return fmt::format("TIMESTAMPDIFF(SECOND, {0}, CONVERT_TZ({0}, '+00:00', @@global.time_zone))", at);
+    };
+    const auto now =
+        database_.query(fmt::format("SELECT TIMESTAMPDIFF(MICROSECOND, '2000-01-01', NOW(6)), LEAST({}, {})",
+                                    offset("NOW()"), offset("NOW() + INTERVAL 2 HOUR")))[0];
+    return {.now = parse_number<Instant>(now[0]).value_or(0),
+            .offset = parse_number<std::int64_t>(now[1]).value_or(0) * kMicrosPerSecond};
+  }
+
+  std::string blind_spot() override {
+    const Grants grants = database_.grants();
+    if (!grants.has("PROCESS"))
+      return fmt::format("user {} cannot see open transactions; {}", grants.account(),
+                         grants.statement({"PROCESS"}));
+    return database_.query("SELECT @@read_only + 0")[0][0] == "0"
+               ? ""
+               : "a replica does not see the open transactions of its primary; connect to the primary";
+  }
+
+  std::optional<OpenWork> open_work() override {
+    constexpr int kMostAttempts = 5;
+    constexpr Duration kCacheRest(110);
+    const std::set<std::string> running = statements();
+    for (int attempt = 1; attempt <= kMostAttempts; ++attempt) {
+      if (const auto open = transactions()) return OpenWork{running, *open};
+      pause_for(kCacheRest * attempt, database_.connection().stop());
+    }
+    return std::nullopt;
+  }
+
+ private:
+  // A statement fixes NOW() when it starts, which may be long before it has a transaction. Its start is
+  // known only to the second, so it gets the names of the seconds around that.
+  std::set<std::string> statements() {
+    std::set<std::string> names;
+    for (const auto& row : database_.query(
+             "SELECT ID, UNIX_TIMESTAMP() - TIME FROM information_schema.PROCESSLIST "
+             "WHERE ID <> CONNECTION_ID() AND (INFO IS NOT NULL OR COMMAND IN ('Query', 'Execute'))")) {
+      const std::int64_t start = parse_number<std::int64_t>(row[1]).value_or(0);
+      for (const std::int64_t second : {start - 1, start, start + 1})
+        names.insert(fmt::format("{}@{}", row[0], second));
+    }
+    return names;
+  }
+
+  // The list is a cache, which is filled again only after a tenth of a second in which nobody has read it.
+  // It is fresh if it shows this very query.
+  std::optional<std::set<std::string>> transactions() {
+    database_.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT");
+    const TextRows rows = database_.query(fmt::format(
+        "SELECT trx_query LIKE '%{}%', trx_rows_modified > 0, trx_id FROM information_schema.INNODB_TRX",
+        random_id()));
+    database_.execute("COMMIT");
+    if (std::ranges::none_of(rows, [](const auto& row) { return row[0] == "1"; })) return std::nullopt;
+    std::set<std::string> writers;
+    for (const auto& row : rows) {
+      if (row[1] == "1") writers.insert(row[2]);
+    }
+    return writers;
+  }
+
+  Mysql& database_;
+};
+
+}  // namespace
+
+std::unique_ptr<Activity> Mysql::activity() { return std::make_unique<MysqlActivity>(*this); }
+
+}  // namespace tailrace::db::mysql

@@ -1,0 +1,123 @@
+// Reads information_schema. Some servers compare its names without regard to case, so we compare again.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "db/mysql/database.h"
+#include "db/mysql/types.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+using TablesByName = std::map<std::string, TableInfo>;
+
+std::int32_t number_or_none(const std::string& text) {
+  return static_cast<std::int32_t>(
+      std::min<std::int64_t>(parse_number<std::int64_t>(text).value_or(-1), INT32_MAX));
+}
+
+void add_columns(Mysql& database, const std::string& where, TablesByName& tables) {
+  for (const auto& row : database.query(
+           "SELECT TABLE_NAME, COLUMN_NAME, DATA_TYPE, COLUMN_TYPE, COLLATION_NAME, IS_NULLABLE = 'YES', "
+           "GENERATION_EXPRESSION <> '', COALESCE(DATETIME_PRECISION, NUMERIC_PRECISION, "
+           "CHARACTER_MAXIMUM_LENGTH), NUMERIC_SCALE "
+           "FROM information_schema.COLUMNS " +
+           where + " ORDER BY ORDINAL_POSITION")) {
+    if (!tables.contains(row[0])) continue;
+    // MariaDB adds remarks on how the column is stored.
+    const std::string builtin = row[3].ends_with("*/") ? row[3].substr(0, row[3].rfind(" /*")) : row[3];
+    tables[row[0]].columns.push_back(
+        {.name = row[1],
+         .type = {.kind = kind_of(row[2], builtin),
+                  .declared = row[4].empty() ? builtin : builtin + " COLLATE " + row[4],
+                  .builtin = builtin},
+         .nullable = row[5] == "1",
+         .generated = row[6] == "1",
+         .modifier = number_or_none(row[7]),
+         .scale = number_or_none(row[8]),
+         .collation = row[4],
+         .cast = row[2]});
+  }
+}
+
+void add_keys(Mysql& database, const std::string& where, TablesByName& tables) {
+  for (const auto& row :
+       database.query("SELECT TABLE_NAME, INDEX_NAME = 'PRIMARY', SEQ_IN_INDEX = 1, COLUMN_NAME FROM "
+                      "information_schema.STATISTICS " +
+                      where + " AND NON_UNIQUE = 0 ORDER BY 2 DESC, INDEX_NAME, SEQ_IN_INDEX")) {
+    if (!tables.contains(row[0])) continue;
+    std::vector<UniqueKey>& keys = tables[row[0]].keys;
+    if (row[2] == "1") keys.push_back({.primary = row[1] == "1"});
+    keys.back().columns.push_back(row[3]);
+  }
+  for (auto& [name, table] : tables) {
+    const auto is_expression = [&](const std::string& column) { return table.column(column) == nullptr; };
+    std::erase_if(table.keys,
+                  [&](const UniqueKey& key) { return std::ranges::any_of(key.columns, is_expression); });
+  }
+}
+
+TablesByName describe_in(Mysql& database, const std::string& space, const std::set<std::string>& names) {
+  std::vector<std::string> literals;
+  literals.reserve(names.size());
+  for (const std::string& name : names) literals.push_back(database.literal(name));
+  const std::string where =
+      fmt::format("WHERE TABLE_SCHEMA = {} AND TABLE_NAME {} ({})", database.literal(space),
+                  names.size() == 1 ? "=" : "IN", join(literals));
+  TablesByName tables;
+  for (const auto& row :
+       database.query("SELECT TABLE_NAME, TABLE_TYPE, TABLE_ROWS FROM information_schema.TABLES " + where)) {
+    if (!names.contains(row[0])) continue;
+    tables[row[0]] = {.name = {space, row[0]},
+                      .in_default_space = space == database.default_space(),
+                      .kind = row[1] == "VIEW" ? TableKind::kView : TableKind::kTable,
+                      .estimated_rows = parse_number<std::uint64_t>(row[2]).value_or(0)};
+  }
+  if (tables.empty()) return tables;
+  add_columns(database, where, tables);
+  add_keys(database, where, tables);
+  return tables;
+}
+
+}  // namespace
+
+std::vector<ListedTable> Mysql::list_tables() {
+  std::vector<ListedTable> tables;
+  for (const auto& row : query("SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE NOT IN ('VIEW', 'SEQUENCE') FROM "
+                               "information_schema.TABLES "
+                               "WHERE TABLE_SCHEMA NOT IN ('information_schema', 'mysql', "
+                               "'performance_schema', 'sys') ORDER BY 1, 2")) {
+    tables.push_back({.name = {row[0], row[1]},
+                      .in_default_space = row[0] == default_space_,
+                      .ordinary = row[2] == "1" && !row[1].starts_with(kOwnPrefix)});
+  }
+  return tables;
+}
+
+std::vector<TableInfo> Mysql::describe(const std::vector<TableName>& names) {
+  std::map<std::string, std::set<std::string>> by_space;
+  for (const TableName& name : names) by_space[resolve(name).space].insert(resolve(name).table);
+  std::vector<TableInfo> described;
+  for (const auto& [space, tables] : by_space) {
+    for (auto& [name, table] : describe_in(*this, space, tables)) {
+      if (!table.columns.empty()) described.push_back(std::move(table));
+    }
+  }
+  return described;
+}
+
+std::vector<TableName> Mysql::silently_cascaded() {
+  std::vector<TableName> tables;
+  for (const auto& row :
+       query("SELECT DISTINCT CONSTRAINT_SCHEMA, TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS "
+             "WHERE UPDATE_RULE IN ('CASCADE', 'SET NULL') OR DELETE_RULE IN ('CASCADE', 'SET NULL')")) {
+    tables.push_back({row[0], row[1]});
+  }
+  return tables;
+}
+
+}  // namespace tailrace::db::mysql

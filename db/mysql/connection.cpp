@@ -1,0 +1,153 @@
+#include "db/mysql/connection.h"
+
+#include <cppconn/connection.h>
+#include <cppconn/driver.h>
+#include <cppconn/exception.h>
+#include <cppconn/resultset.h>
+#include <cppconn/statement.h>
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "db/mysql/errors.h"
+#include "model/bytes.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+sql::Driver& driver() {
+  static sql::Driver* const instance = get_driver_instance();  // Making it is not safe among threads.
+  return *instance;
+}
+
+sql::ConnectOptionsMap options_for(const Address& address) {
+  constexpr int kLongestSilenceSeconds = 3600;
+  sql::ConnectOptionsMap options;
+  const auto set_text = [&](const char* name, const std::string& text) {
+    if (!text.empty()) options[name] = sql::SQLString(text);
+  };
+  set_text("hostName", address.socket.empty() ? fmt::format("tcp://[{}]:{}", address.host, address.port)
+                                              : "unix://" + address.socket);
+  set_text("userName", address.user);
+  set_text("password", address.password);
+  set_text("schema", address.database);
+  set_text("OPT_CHARSET_NAME", "utf8mb4");
+  options["OPT_CONNECT_TIMEOUT"] = kConnectSeconds;
+  options["OPT_READ_TIMEOUT"] = kLongestSilenceSeconds;
+  options["OPT_WRITE_TIMEOUT"] = kLongestSilenceSeconds;
+  options["OPT_LOCAL_INFILE"] = 0;
+  options["CLIENT_FOUND_ROWS"] = true;
+  if (address.tls == Tls::kDisabled) return options;
+  options["sslEnforce"] = true;
+  options["sslVerify"] = address.tls == Tls::kVerifyIdentity;
+  set_text("sslCA", address.ca_file);
+  set_text("sslCert", address.certificate_file);
+  set_text("sslKey", address.key_file);
+  return options;
+}
+
+}  // namespace
+
+struct Connection::State {
+  void start(const std::string& sql, bool streamed) {
+    result.reset();
+    statement->setResultSetType(streamed ? sql::ResultSet::TYPE_FORWARD_ONLY
+                                         : sql::ResultSet::TYPE_SCROLL_INSENSITIVE);
+    result.reset(statement->executeQuery(sql));
+    columns = result->getMetaData()->getColumnCount();
+  }
+
+  // Refills `cells`, and closes the result at its end.
+  void fetch() {
+    constexpr std::size_t kBytesPerFetch = std::size_t{1} << 20U;
+    cells.clear();
+    while (cells.size() < kBytesPerFetch && result->next()) {
+      for (unsigned column = 1; column <= columns; ++column) {
+        const bool is_null = result->isNull(column);
+        put_byte(cells, is_null ? 0 : 1);
+        if (!is_null) put_string(cells, result->getString(column).asStdString());
+      }
+    }
+    if (cells.size() < kBytesPerFetch) result.reset();
+  }
+
+  std::unique_ptr<sql::Connection> connection;
+  std::unique_ptr<sql::Statement> statement;
+  std::unique_ptr<sql::ResultSet> result;
+  unsigned columns = 0;
+  std::string cells;
+  std::uint64_t matched = 0;
+};
+
+Connection::Connection(const Address& address, std::stop_token stop)
+    : stop_(std::move(stop)), state_(std::make_shared<State>()) {
+  call(
+      [address](State& state) {
+        sql::ConnectOptionsMap options = options_for(address);
+        state.connection.reset(driver().connect(options));
+        state.statement.reset(state.connection->createStatement());
+      },
+      true);
+  const TextRows status = query("SHOW SESSION STATUS LIKE 'Ssl_version'");
+  address.check_encrypted(!status.empty() && !status[0][1].empty());
+}
+
+// Closing a result reads all the rest of it.
+Connection::~Connection() {
+  if (stop_.stop_requested()) std::thread([state = std::move(state_)] {}).detach();
+}
+
+void Connection::call(std::function<void(State&)> work, bool is_connecting) {
+  run_detachably(
+      [state = state_, work = std::move(work), is_connecting] {
+        try {
+          work(*state);
+        } catch (const sql::SQLException& error) {
+          throw server_error(static_cast<unsigned>(error.getErrorCode()), error.what(), is_connecting);
+        }
+      },
+      stop_);
+}
+
+std::uint64_t Connection::execute(std::string sql) {
+  call([sql = std::move(sql)](State& state) {
+    state.result.reset();
+    state.statement->execute(sql);
+    state.matched = state.statement->getUpdateCount();
+  });
+  return state_->matched;
+}
+
+void Connection::read(std::string sql, bool streamed, const std::function<bool(Cells)>& visit) {
+  call([sql = std::move(sql), streamed](State& state) {
+    state.start(sql, streamed);
+    state.fetch();
+  });
+  std::vector<std::optional<std::string_view>> row(state_->columns);
+  for (bool wanted = true;; call(&State::fetch)) {
+    for (ByteReader in(state_->cells); wanted && !in.done(); wanted = visit(row)) {
+      for (auto& cell : row) cell = in.byte() == 0 ? std::nullopt : std::optional(in.string());
+    }
+    if (!state_->result) return;
+  }
+}
+
+TextRows Connection::query(std::string sql) {
+  TextRows rows;
+  read(std::move(sql), false, [&](Cells cells) {
+    rows.emplace_back();
+    for (const auto& cell : cells) rows.back().emplace_back(cell.value_or(""));
+    return true;
+  });
+  return rows;
+}
+
+void Connection::stream(std::string sql, const std::function<bool(Cells)>& visit) {
+  read(std::move(sql), true, visit);
+  // The connector takes an error in the middle of a result for its end.
+  const TextRows errors = query("SHOW ERRORS");
+  if (!errors.empty()) throw server_error(parse_number<unsigned>(errors[0][1]).value_or(0), errors[0][2]);
+}
+
+}  // namespace tailrace::db::mysql

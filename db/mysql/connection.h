@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "db/database.h"
+#include "db/mysql/address.h"
+
+namespace tailrace::db::mysql {
+
+// The only code that sees Connector/C++. Each wait can be interrupted, after which the connection is of no
+// further use. It never reconnects and never reads a local file. Values come as the server's text, because
+// the connector's prepared statements garble some of them.
+class Connection {
+ public:
+  Connection(const Address& address, std::stop_token stop);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // Returns the number of rows that matched.
+  std::uint64_t execute(std::string sql);
+  TextRows query(std::string sql);
+
+  // Hands over the rows of a result of any size, until `visit` returns false. A result that was cut short
+  // throws.
+  using Cells = std::span<const std::optional<std::string_view>>;
+  void stream(std::string sql, const std::function<bool(Cells)>& visit);
+
+  [[nodiscard]] const std::stop_token& stop() const { return stop_; }
+
+ private:
+  struct State;
+
+  void call(std::function<void(State&)> work, bool is_connecting = false);
+  void read(std::string sql, bool streamed, const std::function<bool(Cells)>& visit);
+
+  std::stop_token stop_;
+  std::shared_ptr<State> state_;  // Shared with a call that was left behind.
+};
+
+}  // namespace tailrace::db::mysql

@@ -1,0 +1,144 @@
+#include "db/mysql/database.h"
+
+#include <fmt/core.h>
+
+#include "db/mysql/errors.h"
+#include "db/mysql/literals.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+constexpr int kLockWaitSeconds = 60;
+
+// A user's or a server's defaults must not change how values are spelt, hide rows, or cut work short.
+constexpr const char* kSessionSettings =
+    "SET NAMES utf8mb4 COLLATE utf8mb4_bin, time_zone = '+00:00', autocommit = 1, completion_type = 0, "
+    "sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION', "
+    "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = "
+    "0, "
+    "sql_quote_show_create = 1, default_storage_engine = InnoDB, max_sort_length = 16384, sort_buffer_size = "
+    "4194304, "
+    "wait_timeout = 2147483, net_write_timeout = 3600";
+
+void check_version(const std::string& version, bool is_mariadb) {
+  const std::vector<std::string_view> parts =
+      split(std::string_view(version).substr(0, version.find('-')), '.');
+  std::vector<int> numbers;
+  numbers.reserve(parts.size());
+  for (const std::string_view part : parts) numbers.push_back(parse_number<int>(part).value_or(0));
+  if (numbers >= (is_mariadb ? std::vector{10, 6} : std::vector{8, 0, 22})) return;
+  throw Error(Fault::kNeedsPerson, "the server's version is " + version,
+              "use MySQL 8.0.22 or later, or MariaDB 10.6 or later");
+}
+
+}  // namespace
+
+Engine engine() {
+  return {.spec = {.name = kEngine, .schemes = {"mysql", "mariadb"}, .options = {{"password_file"}}},
+          .spaces = Spaces::kDatabases,
+          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+              -> std::unique_ptr<Database> { return std::make_unique<Mysql>(endpoint, purpose, stop); }};
+}
+
+Mysql::Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+    : address_(Address::of(endpoint)), connection_(address_, stop) {
+  constexpr std::size_t kPacketOverhead = 64;
+  const std::vector<std::string> facts = connection_.query(
+      "SELECT VERSION(), DATABASE(), @@lower_case_table_names, @@max_allowed_packet, @@binlog_format LIMIT 1")
+                                             [0];
+  is_mariadb_ = facts[0].find("MariaDB") != std::string::npos;
+  check_version(facts[0], is_mariadb_);
+  default_space_ = facts[1];
+  folds_names_ = facts[2] == "1";
+  longest_statement_ = parse_number<std::size_t>(facts[3]).value_or(0) - kPacketOverhead;
+  // Targets are loaded table by table, so their foreign keys must neither object nor cascade.
+  connection_.execute(fmt::format("{}, lock_wait_timeout = {}, foreign_key_checks = {}, {}", kSessionSettings,
+                                  kLockWaitSeconds, purpose == Purpose::kSource ? 1 : 0,
+                                  is_mariadb_
+                                      ? "max_statement_time = 0, in_predicate_conversion_threshold = 0"
+                                      : "max_execution_time = 0, range_optimizer_max_mem_size = 0"));
+  // This level locks no gaps, but a log of statements cannot record its writes.
+  connection_.execute(fmt::format("SET SESSION TRANSACTION ISOLATION LEVEL {}",
+                                  facts[4] == "STATEMENT" ? "REPEATABLE READ" : "READ COMMITTED"));
+}
+
+TableName Mysql::resolve(const TableName& name) const {
+  const std::string& space = name.space.empty() ? default_space_ : name.space;
+  return folds_names_ ? TableName{lower_case(space), lower_case(name.table)} : TableName{space, name.table};
+}
+
+Grants Mysql::grants() { return {query("SELECT CURRENT_USER()")[0][0], query("SHOW GRANTS")}; }
+
+void Mysql::execute_impatiently(const std::string& sql, std::chrono::seconds patience) {
+  const auto wait_for = [&](std::int64_t seconds) {
+    execute(fmt::format("SET lock_wait_timeout = {}", seconds));
+  };
+  wait_for(patience.count());
+  try {
+    execute(sql);
+  } catch (const Error&) {
+    wait_for(kLockWaitSeconds);
+    throw;
+  }
+  wait_for(kLockWaitSeconds);
+}
+
+void Mysql::begin() {
+  execute("START TRANSACTION");
+  in_transaction_ = true;
+}
+
+void Mysql::commit() {
+  execute("COMMIT");
+  in_transaction_ = false;
+}
+
+void Mysql::rollback() {
+  if (std::exchange(in_transaction_, false)) execute("ROLLBACK");
+}
+
+std::string Mysql::quote(std::string_view name) const { return enclose(name, '`'); }
+
+std::string Mysql::literal(std::string_view text) const {
+  std::string quoted;
+  put_quoted(quoted, text);
+  return quoted;
+}
+
+// MySQL takes a wait of no seconds for one second.
+bool Mysql::is_locked(const TableInfo& table) {
+  constexpr unsigned kLockWaitTimeout = 1205;
+  try {
+    execute_impatiently(fmt::format("DO (SELECT 1 FROM {} LIMIT 0)", from(table)), {});
+    return false;
+  } catch (const Error& error) {
+    return has_code(error, kLockWaitTimeout);  // The read itself meets any other error again.
+  }
+}
+
+std::string Mysql::identify(const TableName& name) {
+  return fmt::format("{} {}", join(query("SELECT @@hostname, @@port, @@datadir")[0]),
+                     quote_table(resolve(name)));
+}
+
+void Mysql::check_writable(const TableName& name, bool exists) {
+  const TableName table = resolve(name);
+  const Grants held = grants();
+  if (!exists) {
+    held.demand({"CREATE", "SELECT", "INSERT", "UPDATE", "DELETE"}, table, "create table " + name.text());
+    return;
+  }
+  held.demand({"SELECT", "INSERT", "UPDATE", "DELETE"}, table, "write to table " + name.text());
+  const TextRows engines =
+      query(fmt::format("SELECT t.ENGINE FROM information_schema.TABLES t JOIN information_schema.ENGINES e "
+                        "ON e.ENGINE = t.ENGINE "
+                        "WHERE t.TABLE_SCHEMA = {} AND t.TABLE_NAME = {} AND e.TRANSACTIONS <> 'YES'",
+                        literal(table.space), literal(table.table)));
+  if (engines.empty()) return;
+  throw Error(Fault::kNeedsPerson,
+              fmt::format("table {} uses {}, which has no transactions", name.text(), engines[0][0]),
+              fmt::format("ALTER TABLE {} ENGINE = InnoDB", quote_table(table)));
+}
+
+}  // namespace tailrace::db::mysql

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "db/database.h"
+#include "db/mysql/connection.h"
+#include "db/mysql/grants.h"
+
+namespace tailrace::db::mysql {
+
+// MariaDB too.
+constexpr std::string_view kEngine = "mysql";
+
+[[nodiscard]] Engine engine();
+
+class Mysql final : public Database {
+ public:
+  Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop);
+
+  [[nodiscard]] Connection& connection() { return connection_; }
+  [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] bool is_mariadb() const { return is_mariadb_; }
+  [[nodiscard]] const std::string& default_space() const { return default_space_; }
+  [[nodiscard]] std::size_t longest_statement() const { return longest_statement_; }
+  // As the server stores it: with its database, and in lower case where names are folded.
+  [[nodiscard]] TableName resolve(const TableName& name) const;
+  [[nodiscard]] Grants grants();
+  // Runs a statement that gives up soon if another connection holds its table.
+  void execute_impatiently(const std::string& sql, std::chrono::seconds patience);
+
+  std::uint64_t execute(const std::string& sql) override { return connection_.execute(sql); }
+  TextRows query(const std::string& sql) override { return connection_.query(sql); }
+  void begin() override;
+  void commit() override;
+  void rollback() override;
+  [[nodiscard]] std::string quote(std::string_view name) const override;
+  [[nodiscard]] std::string literal(std::string_view text) const override;
+  bool is_locked(const TableInfo& table) override;
+  std::string identify(const TableName& name) override;
+  void check_writable(const TableName& name, bool exists) override;
+
+  // In catalog.cpp, log_position.cpp, and the files of their own names.
+  std::vector<ListedTable> list_tables() override;
+  std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
+  std::vector<TableName> silently_cascaded() override;
+  void await_visible(std::string_view tx) override;
+  void create_table(const TableName& name, const Schema& schema) override;
+  std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
+  std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
+  std::unique_ptr<Triggers> triggers(std::string_view owner) override;
+  std::unique_ptr<Activity> activity() override;
+
+ private:
+  Address address_;
+  Connection connection_;
+  bool is_mariadb_ = false;
+  bool folds_names_ = false;
+  bool in_transaction_ = false;
+  std::string default_space_;
+  std::size_t longest_statement_ = 0;
+};
+
+}  // namespace tailrace::db::mysql

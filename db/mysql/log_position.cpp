@@ -1,0 +1,74 @@
+#include "db/mysql/log_position.h"
+
+#include <algorithm>
+#include <set>
+
+#include "db/mysql/database.h"
+#include "db/mysql/errors.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+constexpr Duration kLookAgainAfter(2);
+
+FilePosition position_of(const std::string& file, const std::string& offset) {
+  return {file.substr(file.rfind('/') + 1), parse_number<std::uint64_t>(offset).value_or(0)};
+}
+
+// MariaDB tells up to where the log is committed.
+FilePosition committed_end(Mysql& database) {
+  const TextRows status = database.query("SHOW STATUS LIKE 'binlog_snapshot_%'");
+  return position_of(status.at(0)[1], status.at(1)[1]);
+}
+
+// In MySQL, a transaction owns its GTID from when it is logged until it is visible. Without GTIDs, only
+// the state of its thread tells.
+std::set<std::string> committing(Mysql& database) {
+  std::set<std::string> names;
+  const auto gtids = database.query("SELECT @@global.gtid_mode, @@global.gtid_owned")[0];
+  if (gtids[0] == "ON") {
+    for (const std::string_view server : split(gtids[1], ',')) {
+      for (const std::string_view part : split(server, ':')) {
+        if (part.find('#') != std::string_view::npos) names.emplace(part);
+      }
+    }
+    return names;
+  }
+  for (const auto& row : database.query("SELECT ID FROM information_schema.PROCESSLIST WHERE STATE LIKE "
+                                        "'%handler commit%' OR STATE LIKE '%semi-sync ACK%'")) {
+    names.insert(row[0]);
+  }
+  return names;
+}
+
+}  // namespace
+
+FilePosition log_end(Mysql& database) {
+  constexpr unsigned kSyntaxError = 1064;
+  TextRows status;
+  try {
+    status = database.query(database.is_mariadb() ? "SHOW MASTER STATUS" : "SHOW BINARY LOG STATUS");
+  } catch (const Error& error) {
+    if (!has_code(error, kSyntaxError)) throw;
+    status = database.query("SHOW MASTER STATUS");  // Before MySQL 8.2.
+  }
+  if (status.empty()) throw Error(Fault::kNeedsPerson, "the binary log is off", "run `tailrace check`");
+  return position_of(status[0][0], status[0][1]);
+}
+
+// A commit is logged first and becomes visible afterwards. This waits for every one that is logged by now.
+void Mysql::await_visible(std::string_view /*tx*/) {
+  if (is_mariadb_) {
+    const FilePosition end = log_end(*this);
+    while (committed_end(*this) < end) pause_for(kLookAgainAfter, connection_.stop());
+    return;
+  }
+  for (std::set<std::string> waiting = committing(*this); !waiting.empty();) {
+    pause_for(kLookAgainAfter, connection_.stop());
+    const std::set<std::string> still = committing(*this);
+    std::erase_if(waiting, [&](const std::string& name) { return !still.contains(name); });
+  }
+}
+
+}  // namespace tailrace::db::mysql

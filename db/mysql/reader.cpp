@@ -1,0 +1,104 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "db/mysql/database.h"
+#include "db/mysql/literals.h"
+#include "db/mysql/types.h"
+#include "model/row.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+// An ENUM or a SET sorts by its numbers, but compares with text as text. An ENUM is compared by number, so
+// that its index serves. The catalog shows some characters of labels as "?", and then that cannot be done.
+bool goes_by_number(const ColumnInfo& column) {
+  return column.cast == "enum" && column.type.builtin.find('?') == std::string::npos;
+}
+
+bool goes_by_spelling(const ColumnInfo& column) {
+  return (column.cast == "enum" || column.cast == "set") && !goes_by_number(column);
+}
+
+class Reader final : public TableReader {
+ public:
+  Reader(Mysql& database, const TableInfo& table, const Schema& schema) : connection_(database.connection()) {
+    std::vector<std::string> expressions;
+    for (const Column& column : schema.columns) {
+      const ColumnInfo* const info = table.column(column.name);
+      if (info == nullptr || info->type.kind != column.type.kind) throw changed_column(column.name);
+      columns_.push_back(*info);
+      expressions.push_back(selected(*info, "t." + database.quote(column.name)));
+    }
+    select_ = fmt::format("SELECT {} FROM {} t ", join(expressions), database.from(table));
+    for (const std::size_t position : schema.key) {
+      const ColumnInfo& column = columns_[position];
+      const std::string name = "t." + database.quote(column.name);
+      key_.emplace_back(column, column.type);
+      order_.push_back(goes_by_spelling(column) ? spelling(name) : name);
+    }
+  }
+
+  void read_where(std::string_view clauses, const VisitRow& visit) override {
+    connection_.stream(select_ + std::string(clauses), [&](Connection::Cells cells) {
+      row_.clear();
+      for (std::size_t at = 0; at < cells.size(); ++at) {
+        if (!cells[at]) {
+          put_value(row_, {});
+        } else if (!put_from_text(row_, columns_[at], cells[at].value_or(""))) {
+          throw changed_column(columns_[at].name);
+        }
+      }
+      return visit(row_);
+    });
+  }
+
+  void read_page(const Page& page, const VisitRow& visit) override {
+    read_where(page_clauses(page, past(page.after), join(order_)), visit);
+  }
+
+  void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {
+    for (bool wanted = true; wanted && !keys.empty();) {
+      const auto some = keys.first(std::min(keys.size(), keys_per_match(key_)));
+      read_where("WHERE " + match_keys(key_, some, Match::kCollated),
+                 [&](std::string_view row) { return wanted = visit(row); });
+      keys = keys.subspan(some.size());
+    }
+  }
+
+ private:
+  // Spelt out, because the server uses no index for (a, b) > (x, y).
+  [[nodiscard]] std::string past(std::string_view key) const {
+    std::vector<std::string> choices;
+    std::string equal_so_far;
+    for (RowReader values(key); !values.done();) {
+      const Literals& column = key_[choices.size()];
+      const std::string& name = order_[choices.size()];
+      std::string literal;
+      column.put(literal, values.next());
+      if (goes_by_number(column.column())) {
+        literal = fmt::format("FIELD({}, {}", spelling(literal),
+                              column.column().type.builtin.substr(sizeof("enum")));
+      }
+      choices.push_back(fmt::format("{}{} > {}", equal_so_far, name, literal));
+      equal_so_far += fmt::format("{} = {} AND ", name, literal);
+    }
+    return join(choices, " OR ");
+  }
+
+  Connection& connection_;
+  std::string select_;
+  std::vector<ColumnInfo> columns_;
+  std::vector<Literals> key_;
+  std::vector<std::string> order_;
+  std::string row_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableReader> Mysql::reader(const TableInfo& table, const Schema& schema) {
+  return std::make_unique<Reader>(*this, table, schema);
+}
+
+}  // namespace tailrace::db::mysql

@@ -1,0 +1,201 @@
+// Three triggers per table, which note the keys of changed rows in a delta table.
+//
+// They must not fail the application's write. So they catch what a change to the table can cause: an unknown
+// column, a key that no longer fits, a missing delta table or privilege. They then note NULLs if they can.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "db/mysql/database.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+constexpr std::string_view kCaught = "1054, 1142, 1143, 1146, 1264, 1265, 1292, 1366, 1406";
+// While we wait for a table's lock, the application's statements wait behind us.
+constexpr std::chrono::seconds kPatience(2);
+
+class MysqlTriggers final : public Triggers {
+ public:
+  MysqlTriggers(Mysql& database, std::string_view owner) : database_(database), names_(owner) {}
+
+  std::string check(const TableInfo& table) override {
+    const Survey& found = survey();
+    found.grants.demand({"TRIGGER", "SELECT"}, table.name, "put triggers on the table");
+    found.grants.demand({"CREATE", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE"},
+                        {.space = database_.default_space()}, "keep delta tables");
+    if (found.needs_super && !found.grants.has("SUPER")) {
+      throw Error(Fault::kNeedsPerson,
+                  "with the binary log on, the server lets only SUPER users create triggers",
+                  "SET GLOBAL log_bin_trust_function_creators = ON, also in its option file");
+    }
+    if (!storage_of(table.name).empty()) return {};
+    return "a TRUNCATE is found only by sweep_every" +
+           (found.grants.has("PROCESS") ? "" : "; to see it at once, " + found.grants.statement({"PROCESS"}));
+  }
+
+  Installation install(const TableInfo& table, const Schema& schema) override {
+    const TableName name{database_.default_space(), names_.delta(table.name)};
+    const std::string delta = database_.quote_table(name);
+    const std::vector<std::string> statements = definitions(table, schema, name);
+    const std::string wanted = digest(join(statements));
+    if (!installed_id(table.name, name.table).starts_with(wanted)) {
+      drop([&](std::string_view object) { return object.starts_with(name.table); });
+      database_.execute(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
+      for (const std::string& sql : std::span(statements).subspan(1))
+        database_.execute_impatiently(sql, kPatience);
+      survey_.reset();
+    }
+    const std::string id = installed_id(table.name, name.table);
+    // A range of ids would wait for the uncommitted entries beside it. A join looks up each on its own.
+    return {.id = id,
+            .storage = storage_of(table.name),
+            .delta = server_delta(database_, name, schema, id, [delta](const std::string& ids) {
+              return fmt::format(
+                  "DELETE d FROM JSON_TABLE('[{}]', '$[*]' COLUMNS (id bigint PATH '$')) v "
+                  "STRAIGHT_JOIN {} d FORCE INDEX (PRIMARY) ON d.id = v.id",
+                  ids, delta);
+            })};
+  }
+
+  void remove_except(const std::vector<TableName>& tables) override {
+    drop(names_.is_stray(tables));
+    survey_.reset();
+  }
+
+ private:
+  struct FoundTrigger {
+    TableName table;
+    std::string created;
+  };
+  // What the catalog said at the start of this round.
+  struct Survey {
+    Grants grants;
+    bool needs_super = false;
+    std::map<std::string, std::string> delta_comments;
+    std::multimap<std::string, FoundTrigger> triggers;
+    std::map<std::string, std::string> storage;  // By InnoDB's name for the table.
+  };
+
+  const Survey& survey() {
+    if (survey_) return *survey_;
+    Survey found{
+        .grants = database_.grants(),
+        .needs_super =
+            database_.query("SELECT @@log_bin AND NOT @@log_bin_trust_function_creators")[0][0] == "1"};
+    for (const auto& row :
+         database_.query(fmt::format("SELECT TABLE_NAME, TABLE_COMMENT FROM information_schema.TABLES "
+                                     "WHERE TABLE_SCHEMA = {} AND TABLE_NAME LIKE '{}%'",
+                                     database_.literal(database_.default_space()), names_.prefix()))) {
+      found.delta_comments[row[0]] = row[1];
+    }
+    // Another database of the server may have a pipeline of the same name.
+    const std::string ours =
+        database_.quote(database_.default_space()) + "." + database_.quote(names_.prefix());
+    for (const auto& row : database_.query(fmt::format(
+             "SELECT TRIGGER_NAME, EVENT_OBJECT_SCHEMA, EVENT_OBJECT_TABLE, CREATED, ACTION_STATEMENT "
+             "FROM information_schema.TRIGGERS WHERE TRIGGER_NAME LIKE '{}%'",
+             names_.prefix()))) {
+      if (row[1] == database_.default_space() ||
+          row[4].find(ours.substr(0, ours.size() - 1)) != std::string::npos)
+        found.triggers.insert({row[0], {{row[1], row[2]}, row[3]}});
+    }
+    if (found.grants.has("PROCESS")) {
+      for (const auto& row :
+           database_.query(fmt::format("SELECT NAME, TABLE_ID FROM information_schema.{} ORDER BY 2",
+                                       database_.is_mariadb() ? "INNODB_SYS_TABLES" : "INNODB_TABLES"))) {
+        found.storage[row[0].substr(0, lower_case(row[0]).find("#p#"))] += row[1] + " ";
+      }
+    }
+    return survey_.emplace(std::move(found));
+  }
+
+  // InnoDB gives a table, or a partition, a new id when it is truncated or rebuilt.
+  std::string storage_of(const TableName& table) {
+    const auto as_file = [&](const std::string& name) {
+      return fmt::format("CAST(CONVERT({} USING filename) AS BINARY)", database_.literal(name));
+    };
+    const std::string name = database_.is_mariadb()
+                                 ? join(database_.query(fmt::format("SELECT {}, {}", as_file(table.space),
+                                                                    as_file(table.table)))[0],
+                                        "/")
+                                 : table.space + "/" + table.table;
+    const auto found = survey().storage.find(name);
+    return found == survey().storage.end() ? "" : digest(found->second);
+  }
+
+  // Empty unless the delta table and all its triggers are there.
+  std::string installed_id(const TableName& table, const std::string& delta) {
+    const Survey& found = survey();
+    if (!found.delta_comments.contains(delta)) return {};
+    std::string id = found.delta_comments.at(delta);
+    for (const char* const suffix : {"_i", "_u", "_d"}) {
+      const auto trigger = found.triggers.find(delta + suffix);
+      if (trigger == found.triggers.end() || trigger->second.table != table) return {};
+      id += " " + trigger->second.created;
+    }
+    return id;
+  }
+
+  void drop(const std::function<bool(std::string_view)>& is_unwanted) {
+    for (const auto& [name, trigger] : survey().triggers) {
+      if (is_unwanted(name))
+        database_.execute_impatiently(
+            "DROP TRIGGER IF EXISTS " + database_.quote_table({trigger.table.space, name}), kPatience);
+    }
+    for (const auto& [name, comment] : survey().delta_comments) {
+      if (is_unwanted(name))
+        database_.execute_impatiently("DROP TABLE IF EXISTS " + database_.quote(name), kPatience);
+    }
+  }
+
+  // Those of the delta table, and then of the triggers.
+  [[nodiscard]] std::vector<std::string> definitions(const TableInfo& table, const Schema& schema,
+                                                     const TableName& name) const {
+    const std::string delta = database_.quote_table(name);
+    std::string columns;
+    std::vector<std::string> same;
+    for (const std::size_t position : schema.key) {
+      const Column& column = schema.columns[position];
+      columns +=
+          fmt::format(", k{} {} NULL", same.size(),
+                      column.type.kind == Kind::kText ? "text CHARACTER SET utf8mb4" : column.type.declared);
+      same.push_back(fmt::format(
+          fmt::runtime(column.type.kind == Kind::kText ? "CAST(OLD.{0} AS BINARY) <=> CAST(NEW.{0} AS BINARY)"
+                                                       : "OLD.{0} <=> NEW.{0}"),
+          database_.quote(column.name)));
+    }
+    const auto note = [&](std::string_view row) {
+      return fmt::format("INSERT INTO {} VALUES (NULL, {});", delta,
+                         database_.quote_all(schema.key_names(), row));
+    };
+    const auto trigger = [&](std::string_view suffix, std::string_view event, const std::string& body) {
+      return fmt::format(
+          "CREATE TRIGGER {0} AFTER {1} ON {2} FOR EACH ROW BEGIN DECLARE EXIT HANDLER FOR {3} "
+          "BEGIN DECLARE EXIT HANDLER FOR {3} BEGIN END; INSERT INTO {4} (id) VALUES (NULL); END; {5} END",
+          database_.quote_table({table.name.space, name.table + std::string(suffix)}), event,
+          database_.quote_table(table.name), kCaught, delta, body);
+    };
+    return {fmt::format("CREATE TABLE {} (id bigint AUTO_INCREMENT PRIMARY KEY{})", delta, columns),
+            trigger("_i", "INSERT", note("NEW.")),
+            trigger("_u", "UPDATE",
+                    fmt::format("IF NOT ({}) THEN {} END IF; {}", join(same, " AND "), note("OLD."),
+                                note("NEW."))),
+            trigger("_d", "DELETE", note("OLD."))};
+  }
+
+  Mysql& database_;
+  TriggerNames names_;
+  std::optional<Survey> survey_;
+};
+
+}  // namespace
+
+std::unique_ptr<Triggers> Mysql::triggers(std::string_view owner) {
+  return std::make_unique<MysqlTriggers>(*this, owner);
+}
+
+}  // namespace tailrace::db::mysql

@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include "db/postgres/database.h"
+
+namespace tailrace::db::postgres {
+namespace {
+
+class PostgresActivity final : public Activity {
+ public:
+  explicit PostgresActivity(Connection& connection) : connection_(connection) {}
+
+  CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
+    const Result facts = connection_.run(R"(
+        WITH def AS (SELECT oid, pg_get_expr(adbin, 0) AS sql FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2),
+        counter AS (
+          SELECT seqcache FROM pg_sequence WHERE seqrelid IN (
+            SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refobjid = $1::oid AND refobjsubid = $2::int2
+            UNION SELECT refobjid FROM pg_depend JOIN def ON def.oid = objid WHERE classid = 'pg_attrdef'::regclass))
+        SELECT EXISTS (SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
+                       WHERE indrelid = $1::oid AND indkey[0] = $2::int2 AND indisvalid AND indpred IS NULL AND amname = 'btree'),
+               EXISTS (SELECT FROM counter) OR EXISTS (SELECT FROM def WHERE sql ~* 'now\(|timestamp\(|(current_|local)timestamp|current_date'),
+               EXISTS (SELECT FROM counter WHERE seqcache > 1))",
+                                         {std::to_string(table.id), std::to_string(column.number)});
+    return {.indexed = facts.flag(0, 0), .by_server = facts.flag(0, 1), .cached = facts.flag(0, 2)};
+  }
+
+  ServerClock clock() override {
+    const Result now = connection_.run(R"(
+        SELECT (extract(epoch FROM now()) * 1000000)::bigint,
+               min(extract(epoch FROM (at AT TIME ZONE reset_val) - (at AT TIME ZONE 'UTC')) * 1000000)::bigint
+        FROM pg_settings, (VALUES (now()), (now() + '2 hours')) soon (at) WHERE name = 'TimeZone')");
+    return {.now = kUnixEpoch + now.number(0, 0), .offset = now.number(0, 1)};
+  }
+
+  std::string blind_spot() override {
+    return connection_.run("SELECT pg_is_in_recovery()").flag(0, 0)
+               ? "a standby does not see the open transactions of its primary; connect to the primary"
+               : "";
+  }
+
+  // A snapshot would leave out a transaction that has fixed now() but not yet written. Every role sees the
+  // virtual ids. The start times also cover the transactions of one query string, which share their now().
+  std::optional<OpenWork> open_work() override {
+    return OpenWork{names(R"(
+        SELECT name FROM pg_stat_activity a
+        LEFT JOIN pg_locks l ON l.pid = a.pid AND l.locktype = 'virtualxid' AND l.mode = 'ExclusiveLock',
+        LATERAL (VALUES (l.virtualxid), (CASE WHEN a.state <> 'idle' THEN a.pid || '@' || coalesce(a.xact_start, a.query_start) END)) v (name)
+        WHERE name IS NOT NULL AND a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.usesysid IS NOT NULL
+          AND a.backend_type IS DISTINCT FROM 'walsender')"),
+                    names("SELECT transaction FROM pg_prepared_xacts WHERE database = current_database()")};
+  }
+
+ private:
+  std::set<std::string> names(const std::string& query) {
+    const Result result = connection_.run(query);
+    std::set<std::string> found;
+    for (int row = 0; row < result.rows(); ++row) found.insert(result.text(row, 0));
+    return found;
+  }
+
+  Connection& connection_;
+};
+
+}  // namespace
+
+std::unique_ptr<Activity> Postgres::activity() { return std::make_unique<PostgresActivity>(connection_); }
+
+}  // namespace tailrace::db::postgres

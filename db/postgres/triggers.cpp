@@ -1,0 +1,162 @@
+// A row trigger per table, whose function notes the keys of changed rows in a delta table.
+//
+// The function must not fail the application's write. It reads the key inside an exception block, as a
+// column may have been renamed. It writes outside that block, where no row costs a subtransaction id.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "db/postgres/database.h"
+#include "db/postgres/types.h"
+#include "model/text.h"
+
+namespace tailrace::db::postgres {
+namespace {
+
+// While we wait for a table's lock, the application's statements wait behind us.
+constexpr const char* kShortWait = "SET LOCAL lock_timeout = '2s'; ";
+
+// A key that is kept as text must be spelt as in our own connections.
+constexpr const char* kSpelling =
+    "SET DateStyle = ISO SET IntervalStyle = postgres SET TimeZone = 'UTC' SET extra_float_digits = 3 "
+    "SET bytea_output = hex SET lc_monetary = 'C'";
+
+std::string_view noted_type(const ColumnInfo& column) {
+  return kind_of(column.base_id) == Kind::kOther ? "text" : builtin_name(column.base_id);
+}
+
+class PostgresTriggers final : public Triggers {
+ public:
+  PostgresTriggers(Postgres& database, std::string_view owner)
+      : database_(database), names_(owner), space_(database.query("SELECT current_schema()")[0][0]) {}
+
+  std::string check(const TableInfo& table) override {
+    const Result facts = database_.connection().run(
+        "SELECT pg_has_role(relowner, 'USAGE'), quote_ident(current_user), relowner::regrole, "
+        "pg_is_in_recovery() "
+        "FROM pg_class WHERE oid = $1::oid",
+        {std::to_string(table.id)});
+    if (facts.rows() == 0) throw Error(Fault::kPassing, "the table was dropped just now");
+    if (facts.flag(0, 3))
+      throw Error(Fault::kNeedsPerson, "a standby can have no triggers of ours", "connect to the primary");
+    if (facts.flag(0, 0)) return {};
+    throw Error(Fault::kNeedsPerson,
+                fmt::format("role {} does not own the table, so it could not remove a trigger again",
+                            facts.text(0, 1)),
+                fmt::format("GRANT {} TO {}", facts.text(0, 2), facts.text(0, 1)));
+  }
+
+  Installation install(const TableInfo& table, const Schema& schema) override {
+    const TableName name{space_, names_.delta(table.name)};
+    const std::string delta = database_.quote_table(name);
+    const std::string body = function_body(table, schema, delta);
+    Result found = look(table, name, body);
+    if (!found.flag(0, 0)) {
+      create(table, schema, name, body);
+      found = look(table, name, body);
+    }
+    const std::string id = found.text(0, 1);
+    return {.id = id,
+            .storage = digest(found.text(0, 2)),
+            .delta = server_delta(database_, name, schema, id, [delta](const std::string& ids) {
+              return fmt::format("DELETE FROM {} WHERE id = ANY ('{{{}}}')", delta, ids);
+            })};
+  }
+
+  void remove_except(const std::vector<TableName>& tables) override {
+    const auto is_stray = names_.is_stray(tables);
+    for (const auto& row : database_.query(fmt::format(R"(
+        SELECT name, n.nspname
+        FROM (SELECT relname, relnamespace FROM pg_class WHERE relkind = 'r'
+              UNION SELECT proname, pronamespace FROM pg_proc) o (name, space) JOIN pg_namespace n ON n.oid = space
+        WHERE name BETWEEN '{0}' AND '{0}g')",
+                                                       names_.prefix()))) {
+      if (is_stray(row[0])) database_.execute(kShortWait + removal({row[1], row[0]}));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string removal(const TableName& name) const {
+    return fmt::format("DROP FUNCTION IF EXISTS {0}() CASCADE; DROP TABLE IF EXISTS {0}; ",
+                       database_.quote_table(name));
+  }
+
+  // Whether all is in place, the installation's id, and the storage. A trigger's row gets a new xmin each
+  // time that it is switched off or on.
+  Result look(const TableInfo& table, const TableName& name, const std::string& body) {
+    return database_.connection().run(
+        R"(
+        WITH RECURSIVE tree AS (
+          SELECT $1::oid AS oid
+          UNION ALL
+          SELECT c.oid FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
+        SELECT to_regclass($2) IS NOT NULL AND bool_and(coalesce(t.tgenabled = 'A' AND p.prosrc = $4, false)),
+               concat(to_regclass($2)::oid, ' ', md5(string_agg(concat(t.oid, ':', t.xmin, ':', p.xmin), ' ' ORDER BY c.oid))),
+               string_agg(c.relfilenode::text, ' ' ORDER BY c.oid)
+        FROM tree JOIN pg_class c USING (oid)
+        LEFT JOIN pg_trigger t ON t.tgrelid = c.oid AND t.tgname = $3 LEFT JOIN pg_proc p ON p.oid = t.tgfoid)",
+        {std::to_string(table.id), database_.quote_table(name), name.table, body});
+  }
+
+  [[nodiscard]] std::string function_body(const TableInfo& table, const Schema& schema,
+                                          const std::string& delta) const {
+    std::string variables;
+    std::string reads;
+    std::vector<std::string> olds;
+    std::vector<std::string> news;
+    for (const std::string& name : schema.key_names()) {
+      const ColumnInfo& column = *table.column(name);
+      for (const auto& [record, list] : {std::pair("OLD", &olds), std::pair("NEW", &news)}) {
+        const std::string field = fmt::format("{}.{}", record, database_.quote(name));
+        list->push_back(fmt::format("{}_{}", record, list->size()));
+        variables += fmt::format("{} {}; ", list->back(), noted_type(column));
+        reads += fmt::format("{} := {}; ", list->back(),
+                             kind_of(column.base_id) == Kind::kOther ? printed(field) : field);
+      }
+    }
+    return fmt::format(R"(
+DECLARE {0}
+BEGIN
+  IF to_regclass({1}) IS NULL THEN RETURN NULL; END IF;
+  BEGIN {2}EXCEPTION WHEN OTHERS THEN NULL; END;
+  IF TG_OP = 'DELETE' OR TG_OP = 'UPDATE' AND record_image_ne(ROW({4}), ROW({5})) THEN
+    INSERT INTO {3} VALUES (DEFAULT, {4});
+  END IF;
+  IF TG_OP <> 'DELETE' THEN INSERT INTO {3} VALUES (DEFAULT, {5}); END IF;
+  RETURN NULL;
+END)",
+                       variables, database_.literal(delta), reads, delta, join(olds), join(news));
+  }
+
+  // ALWAYS, so that it also fires for rows that a subscription or a restore writes.
+  void create(const TableInfo& table, const Schema& schema, const TableName& name, const std::string& body) {
+    std::string columns;
+    bool has_text_form = false;
+    for (std::size_t at = 0; at < schema.key.size(); ++at) {
+      const Column& column = schema.columns[schema.key[at]];
+      columns += fmt::format(", k{} {}", at, noted_type(*table.column(column.name)));
+      has_text_form = has_text_form || column.type.kind == Kind::kOther;
+    }
+    database_.execute(kShortWait + removal(name) +
+                      fmt::format(R"(
+        CREATE TABLE {0} (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY{1});
+        CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp {2} AS {3};
+        CREATE OR REPLACE TRIGGER {4} AFTER INSERT OR UPDATE OR DELETE ON {5} FOR EACH ROW EXECUTE FUNCTION {0}();
+        ALTER TABLE {5} ENABLE ALWAYS TRIGGER {4})",
+                                  database_.quote_table(name), columns, has_text_form ? kSpelling : "",
+                                  database_.literal(body), name.table, database_.quote_table(table.name)));
+  }
+
+  Postgres& database_;
+  TriggerNames names_;
+  std::string space_;
+};
+
+}  // namespace
+
+std::unique_ptr<Triggers> Postgres::triggers(std::string_view owner) {
+  return std::make_unique<PostgresTriggers>(*this, owner);
+}
+
+}  // namespace tailrace::db::postgres

@@ -1,0 +1,108 @@
+#include "db/triggers.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "db/database.h"
+#include "model/row.h"
+#include "model/text.h"
+
+namespace tailrace::db {
+namespace {
+
+constexpr std::size_t kTableDigits = 12;
+
+class ServerDelta final : public DeltaTable {
+ public:
+  ServerDelta(Database& database, TableName name, const Schema& schema, std::string_view installation,
+              std::function<std::string(const std::string&)> removal)
+      : database_(database),
+        name_(std::move(name)),
+        installation_(digest(installation)),
+        removal_(std::move(removal)) {
+    for (const std::size_t position : schema.key) kinds_.push_back(schema.columns[position].type.kind);
+  }
+
+  std::vector<std::string> peek(std::size_t limit) override {
+    std::vector<std::string> keys;
+    peeked_.clear();
+    const std::string clauses = fmt::format("WHERE t.id > {} ORDER BY t.id LIMIT {}", last_consumed(), limit);
+    reader().read_where(clauses, [&](std::string_view row) {
+      RowReader values(row);
+      peeked_.push_back(values.next().number);
+      keys.emplace_back();
+      for (const Kind kind : kinds_) {
+        Value value = values.next();
+        if (kind == Kind::kOther && !value.is_null()) value.kind = kind;  // It may be kept as text.
+        put_value(keys.back(), value);
+      }
+      return true;
+    });
+    return keys;
+  }
+
+  void consume(std::size_t count) override {
+    consumed_.insert(consumed_.end(), peeked_.begin(), peeked_.begin() + static_cast<std::ptrdiff_t>(count));
+  }
+
+  [[nodiscard]] std::string bookmark() const override {
+    return fmt::format("{}{}", installation_, last_consumed());
+  }
+
+  bool has_lost(std::string_view bookmark) override {
+    if (!bookmark.starts_with(installation_)) return false;
+    const std::int64_t id = parse_number<std::int64_t>(bookmark.substr(installation_.size())).value_or(0);
+    return database_.query(fmt::format("SELECT 1 FROM {} WHERE id = {}", database_.quote_table(name_), id))
+        .empty();
+  }
+
+  void purge() override {
+    if (!consumed_.empty()) database_.execute(removal_(fmt::to_string(fmt::join(consumed_, ","))));
+    consumed_.clear();
+  }
+
+ private:
+  [[nodiscard]] std::int64_t last_consumed() const { return consumed_.empty() ? 0 : consumed_.back(); }
+
+  TableReader& reader() {
+    if (reader_) return *reader_;
+    const std::optional<TableInfo> table = database_.find_table(name_);
+    if (!table) throw Error(Fault::kPassing, fmt::format("{} was dropped", name_.text()));
+    return *(reader_ = database_.reader(*table, table->schema_of(table->column_names())));
+  }
+
+  Database& database_;
+  TableName name_;
+  std::string installation_;
+  std::function<std::string(const std::string&)> removal_;
+  std::vector<Kind> kinds_;
+  std::unique_ptr<TableReader> reader_;
+  std::vector<std::int64_t> peeked_;
+  std::vector<std::int64_t> consumed_;
+};
+
+}  // namespace
+
+TriggerNames::TriggerNames(std::string_view owner)
+    : prefix_(fmt::format("{}{}_", kOwnPrefix, digest(owner, 8))) {}
+
+std::string TriggerNames::delta(const TableName& table) const {
+  return prefix_ + digest(table.text(), kTableDigits);
+}
+
+std::function<bool(std::string_view)> TriggerNames::is_stray(const std::vector<TableName>& tables) const {
+  std::set<std::string, std::less<>> kept;
+  for (const TableName& table : tables) kept.insert(delta(table));
+  return [prefix = prefix_, kept = std::move(kept)](std::string_view object) {
+    return object.starts_with(prefix) && !kept.contains(object.substr(0, prefix.size() + kTableDigits));
+  };
+}
+
+std::unique_ptr<DeltaTable> server_delta(Database& database, TableName name, const Schema& schema,
+                                         std::string_view installation,
+                                         std::function<std::string(const std::string&)> removal) {
+  return std::make_unique<ServerDelta>(database, std::move(name), schema, installation, std::move(removal));
+}
+
+}  // namespace tailrace::db
