@@ -20,6 +20,8 @@ class Outlet {
 // position goes into the same batch as the rows before that position.
 class Outbox {
  public:
+  static constexpr std::size_t kSpillWeight = std::size_t{8} << 20U;
+
   explicit Outbox(Outlet& outlet) : outlet_(outlet) {}
 
   ReportBatch& batch() { return batch_; }
@@ -54,8 +56,6 @@ class Outbox {
   }
 
  private:
-  static constexpr std::size_t kSpillWeight = std::size_t{8} << 20U;
-
   Outlet& outlet_;
   ReportBatch batch_;
   bool spilled_ = false;

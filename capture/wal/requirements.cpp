@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/log_requirements.h"
 #include "capture/wal/publication.h"
 #include "db/postgres/database.h"
 #include "model/text.h"
@@ -12,12 +13,6 @@ namespace tailrace::capture::wal {
 namespace {
 
 using db::postgres::Result;
-
-constexpr const char* kOrCompare = R"(; or use capture = "compare")";
-
-Error unmet(const std::string& message, const std::string& hint) {
-  return {Fault::kNeedsPerson, message, hint + kOrCompare};
-}
 
 void check_server(const Site& site) {
   const Result facts = connection_of(site).run(R"(
@@ -32,36 +27,30 @@ void check_server(const Site& site) {
       FROM pg_roles WHERE rolname = current_user)",
                                                {object_name(site)});
   const std::string role = facts.text(0, 2);
-  std::vector<std::string> faults;
-  std::vector<std::string> remedies;
-  const auto need = [&](bool holds, const std::string& fault, const std::string& remedy) {
-    if (holds) return;
-    faults.push_back(fault);
-    remedies.push_back(remedy);
-  };
-  need(facts.text(0, 0) == "logical", "wal_level is " + facts.text(0, 0),
-       "ALTER SYSTEM SET wal_level = logical, and restart the server");
-  need(!facts.flag(0, 1), "the server is a standby", "connect to the primary");
-  need(facts.flag(0, 3), fmt::format("role {} may not replicate", role),
-       fmt::format("ALTER ROLE {} REPLICATION", role));
-  need(facts.flag(0, 4), fmt::format("role {} may not create a publication", role),
-       fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.text(0, 5), role));
-  need(facts.flag(0, 6), "every replication slot is taken",
-       "raise max_replication_slots, and restart the server");
-  need(!facts.flag(0, 7),
-       "the server would take Tailrace for a synchronous standby, and commits would wait for it",
-       "list the real standbys by name in synchronous_standby_names");
-  if (!faults.empty()) throw unmet("the log cannot be read: " + join(faults, "; "), join(remedies, "; "));
+  Shortfalls shortfalls;
+  shortfalls.need(facts.text(0, 0) == "logical", "wal_level is " + facts.text(0, 0),
+                  "ALTER SYSTEM SET wal_level = logical, and restart the server");
+  shortfalls.need(!facts.flag(0, 1), "the server is a standby", "connect to the primary");
+  shortfalls.need(facts.flag(0, 3), fmt::format("role {} may not replicate", role),
+                  fmt::format("ALTER ROLE {} REPLICATION", role));
+  shortfalls.need(facts.flag(0, 4), fmt::format("role {} may not create a publication", role),
+                  fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.text(0, 5), role));
+  shortfalls.need(facts.flag(0, 6), "every replication slot is taken",
+                  "raise max_replication_slots, and restart the server");
+  shortfalls.need(!facts.flag(0, 7),
+                  "the server would take Tailrace for a synchronous standby, and commits would wait for it",
+                  "list the real standbys by name in synchronous_standby_names");
+  shortfalls.raise();
 }
 
 // Publishing a table without a replica identity would make the application's updates fail.
 void check_part(const Plan& plan, const Part& part) {
   if (!part.logged)
-    throw unmet(part.name + " is not written to the log",
-                fmt::format("ALTER TABLE {} SET LOGGED", part.name));
+    throw unfit_for_log(part.name + " is not written to the log",
+                        fmt::format("ALTER TABLE {} SET LOGGED", part.name));
   for (const std::string& column : plan.schema.key_names()) {
     if (part.has_full_identity || part.identity.find("\n" + column + "\n") != std::string::npos) continue;
-    throw unmet(
+    throw unfit_for_log(
         fmt::format("the replica identity of {} lacks the key column \"{}\", so the log does not say which "
                     "row was deleted",
                     part.name, column),
@@ -70,18 +59,11 @@ void check_part(const Plan& plan, const Part& part) {
 }
 
 void check_table(const Plan& plan) {
-  const std::vector<std::string> key = plan.schema.key_names();
-  if (plan.info.kind == db::TableKind::kView)
-    throw unmet("a view or foreign table is not in the log", "capture the tables behind it");
-  // Within one statement, a deferrable key can belong to two rows.
-  if (!plan.info.is_unique(key, true) || plan.info.any_nullable(key)) {
-    throw unmet(fmt::format("nothing keeps the key ({}) unique and NOT NULL at all times", join(key)),
-                "make it the primary key, or add NOT NULL and a unique index that is not deferrable");
-  }
+  check_fit_for_log(plan);
   for (const Column& column : plan.schema.columns) {
     if (!plan.info.column(column.name)->generated) continue;
-    throw unmet(fmt::format("the generated column \"{}\" is not in the log", column.name),
-                "add it to exclude");
+    throw unfit_for_log(fmt::format("the generated column \"{}\" is not in the log", column.name),
+                        "add it to exclude");
   }
 }
 
@@ -149,11 +131,12 @@ void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
   for (int row = 0; row < obstacles.rows(); ++row) {
     const std::string role = obstacles.text(row, 1);
     by_id[obstacles.oid(row, 0)]->problem =
-        role.empty() ? unmet(fmt::format("the log reports its rows as those of {}, which is captured too",
-                                         obstacles.text(row, 3)),
-                             "remove one of the two")
-                     : unmet(fmt::format("only its owner may publish it, and role {} is not", role),
-                             fmt::format("GRANT {} TO {}", obstacles.text(row, 2), role));
+        role.empty()
+            ? unfit_for_log(fmt::format("the log reports its rows as those of {}, which is captured too",
+                                        obstacles.text(row, 3)),
+                            "remove one of the two")
+            : unfit_for_log(fmt::format("only its owner may publish it, and role {} is not", role),
+                            fmt::format("GRANT {} TO {}", obstacles.text(row, 2), role));
   }
 }
 

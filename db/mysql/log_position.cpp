@@ -44,7 +44,7 @@ std::set<std::string> committing(Mysql& database) {
 
 }  // namespace
 
-FilePosition log_end(Mysql& database) {
+LogStatus log_status(Mysql& database) {
   constexpr unsigned kSyntaxError = 1064;
   TextRows status;
   try {
@@ -54,7 +54,9 @@ FilePosition log_end(Mysql& database) {
     status = database.query("SHOW MASTER STATUS");  // Before MySQL 8.2.
   }
   if (status.empty()) throw Error(Fault::kNeedsPerson, "the binary log is off", "run `tailrace check`");
-  return position_of(status[0][0], status[0][1]);
+  return {.end = position_of(status[0][0], status[0][1]),
+          .only_databases = status[0][2],
+          .ignored_databases = status[0][3]};
 }
 
 // A commit is logged first and becomes visible afterwards. This waits for every one that is logged by now.

@@ -21,7 +21,13 @@ struct FilePosition {
   }
 };
 
-// Lies between two transactions, and after each one that a query has seen so far.
-[[nodiscard]] FilePosition log_end(Mysql& database);
+struct LogStatus {
+  FilePosition end;  // Lies between two transactions, and after each one that a query has seen so far.
+  std::string only_databases;  // Both have commas between the names.
+  std::string ignored_databases;
+};
+
+[[nodiscard]] LogStatus log_status(Mysql& database);
+[[nodiscard]] inline FilePosition log_end(Mysql& database) { return log_status(database).end; }
 
 }  // namespace tailrace::db::mysql

@@ -88,7 +88,7 @@ t.toml:10: there is no sink "filez"
 }
 
 TEST_F(ConfigFile, WhatIsNotBuiltIsRefusedAndNotIgnored) {
-  EXPECT_TRUE(refuses(source() + table("items", "binlog"), "t.toml:5: capture cannot be \"binlog\""));
+  EXPECT_TRUE(refuses(source() + table("items", "redo"), "t.toml:5: capture cannot be \"redo\""));
   EXPECT_TRUE(refuses(source() + table() + "filter = \"id > 1\"", "has no option \"filter\""));
   EXPECT_TRUE(refuses(source("oracle://u@localhost/d") + table(), "no kind that is supported"));
   EXPECT_TRUE(refuses(source("jsonl:events") + table(), "no kind that is supported"));

@@ -1,0 +1,215 @@
+// capture = "binlog": follows the binary log of MySQL or MariaDB, as a replica does.
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include "capture/binlog/decoder.h"
+#include "capture/binlog/feed.h"
+#include "capture/binlog/requirements.h"
+#include "capture/strategy.h"
+#include "db/mysql/errors.h"
+#include "model/log.h"
+#include "model/text.h"
+
+namespace tailrace::capture {
+namespace binlog {
+namespace {
+
+using db::mysql::FilePosition;
+
+constexpr std::string_view kPositionNote = "binlog/position";
+constexpr std::size_t kSendWeight = std::size_t{2} << 20U;
+constexpr int kMostEventsPerPoll = 100'000;
+constexpr std::chrono::seconds kIdleCheckpointEvery(1);
+
+// The server drops a reader when another one comes with its id. People give their servers small ones.
+std::uint32_t replica_id(const stream::Stream& stream) {
+  const std::array<char, 16> hash = fingerprint(stream.id());
+  return ByteReader({hash.data(), hash.size()}).fixed<std::uint32_t>() | 0x80000000U;
+}
+
+class Binlog final : public Strategy {
+ public:
+  explicit Binlog(const Context& context)
+      : context_(context),
+        database_(mysql_of(context.site)),
+        roster_(context.stream),
+        prepared_(context.stream),
+        decoder_(context.site.source.name, database_,
+                 {.outbox = context.outbox,
+                  .pending = pending_,
+                  .roster = roster_,
+                  .send_earlier = [this] { send_position(); }},
+                 prepared_),
+        sent_(context.stream.note(kPositionNote).value_or("")) {}
+
+  void attach(const std::vector<Table*>& tables) override {
+    roster_.enrol(tables);
+    if (feed_) {
+      end_of_log();
+    } else if (!tables.empty()) {
+      start();
+    }
+    decoder_.watch();
+    send_position();
+  }
+
+  void release() override {
+    roster_.enrol({});
+    prepared_.clear();
+    send_position();
+  }
+
+  Clock::time_point poll() override {
+    return feed_ && pump() ? Clock::now() : Clock::now() + kIdleCheckpointEvery;
+  }
+
+  [[nodiscard]] int descriptor() const override { return feed_ ? feed_->descriptor() : -1; }
+
+  void catch_up() override {
+    if (!feed_) return;
+    read_up_to_now();
+    send_position();
+  }
+
+  // The chunk must be no older than anything reported so far, so it is read once all that is logged is
+  // visible. Then the log is read up to a later position; for the keys that it touches on the way, its
+  // word counts.
+  bool read_chunk(Table& table, Chunk& chunk, const std::function<void()>& read) override {
+    if (roster_.is_muted(table)) {
+      read_up_to_now();
+      if (!table.live) return false;
+      roster_.unmute(table);
+      send_position();
+    }
+    database_.await_visible({});
+    read();
+    pending_.hold(*table.schema, chunk);
+    read_up_to_now();
+    return pending_.release() && table.live;
+  }
+
+ private:
+  void start() {
+    const std::uint32_t id = replica_id(context_.stream);
+    if (roster_.needs_past()) {
+      const Position stored = Position::decode(sent_);
+      feed_ = Feed::open(database_, stored, id);
+      if (feed_) return;
+      log::warn(fmt::format(
+          "source \"{}\": the binary log no longer has {}: it was purged or reset, or this is another server",
+          context_.site.source.name, stored.place.at.text()));
+    }
+    roster_.start_afresh();
+    prepared_.clear();
+    feed_ = Feed::open(database_, Feed::end_of_log(database_), id);
+    if (!feed_) throw Error(Fault::kPassing, "the server does not send the end of its binary log");
+  }
+
+  // A server whose log is reset does not always tell its readers.
+  FilePosition end_of_log() {
+    FilePosition end = log_end(database_);
+    if (end < feed_->next()) throw Error(Fault::kPassing, "the binary log was reset");
+    return end;
+  }
+
+  // Reads every transaction that a query could have seen so far.
+  void read_up_to_now() {
+    const FilePosition goal = end_of_log();
+    while (feed_->next() < goal) {
+      check_stop(context_.site.stop);
+      if (!pump() && feed_->next() < goal && !await_event()) end_of_log();
+    }
+  }
+
+  bool await_event() {
+    return wait_for_io(feed_->descriptor(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.site.stop);
+  }
+
+  // Reads whole transactions until none has arrived or a batch is full. Returns true in the second case.
+  bool pump() {
+    Outbox& outbox = context_.outbox;
+    bool has_more = true;
+    try {
+      for (int events = 0;
+           has_more && (decoder_.in_transaction() || (events < kMostEventsPerPoll && !outbox.has_spilled() &&
+                                                      outbox.batch().weight() < kSendWeight));
+           ++events) {
+        if (const std::optional<LogEvent> event = feed_->receive()) {
+          accept(*event);
+        } else if (decoder_.in_transaction()) {
+          await_event();
+        } else {
+          has_more = false;
+        }
+      }
+    } catch (const Error& error) {
+      stop_at(error);
+    }
+    // Even with no rows the position moves on now and then, or the server would purge the file that it is in.
+    if (!outbox.batch().empty() || outbox.has_spilled() || Clock::now() >= sent_at_ + kIdleCheckpointEvery)
+      send_position();
+    return has_more;
+  }
+
+  void accept(const LogEvent& event) {
+    const bool was_in_transaction = decoder_.in_transaction();
+    decoder_.decode(event, feed_->next());
+    feed_->pass(event, was_in_transaction || decoder_.in_transaction());
+    if (decoder_.in_transaction()) return;
+    feed_->settle(decoder_.take_ended());
+    has_read_ = true;
+  }
+
+  // Delivers what came before the fault.
+  [[noreturn]] void stop_at(const Error& error) {
+    if (error.fault() == Fault::kPassing) throw Error(error);
+    decoder_.withdraw();
+    send_position();
+    context_.outbox.sync();
+    // It says the same of a log that was reset. The next connection tells the two apart.
+    if (has_read_ && db::mysql::has_code(error, kCannotSendLog)) throw Error(Fault::kPassing, error.what());
+    throw Error(Fault::kNeedsPerson,
+                fmt::format("the binary log cannot be read at {}: {}", feed_->next().text(), error.what()),
+                "nothing was skipped. If the file is damaged, run FLUSH BINARY LOGS and PURGE BINARY LOGS "
+                "past it; the tables are then scanned for differences");
+  }
+
+  void send_position() {
+    Outbox& outbox = context_.outbox;
+    if (const std::string position = feed_ ? feed_->position().encode() : sent_;
+        std::exchange(sent_, position) != position) {
+      outbox.batch().note(kPositionNote, position);
+    }
+    roster_.save_if_changed(outbox);
+    prepared_.save_if_changed(outbox);
+    sent_at_ = Clock::now();
+    outbox.flush();
+  }
+
+  const Context& context_;
+  db::mysql::Mysql& database_;
+  Roster roster_;
+  Prepared prepared_;
+  PendingChunk pending_;
+  Decoder decoder_;
+  std::unique_ptr<Feed> feed_;  // Null while no table has been fit for the log.
+  bool has_read_ = false;
+
+  std::string sent_;  // The last position that went into the outbox.
+  Clock::time_point sent_at_;
+};
+
+}  // namespace
+}  // namespace binlog
+
+StrategyKind binlog_strategy() {
+  return {.spec = {.name = "binlog", .engines = {db::mysql::kEngine}},
+          .connections = 2,
+          .check = binlog::check_requirements,
+          .open = [](const Context& context) -> std::unique_ptr<Strategy> {
+            return std::make_unique<binlog::Binlog>(context);
+          }};
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,101 @@
+#include "capture/binlog/charset.h"
+
+#include <fmt/core.h>
+
+#include <set>
+#include <vector>
+
+#include "model/text.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+constexpr std::size_t kMostPerQuery = 500;
+constexpr std::size_t kMostKnown = 100'000;
+
+bool is_surrogate(std::uint8_t high) { return (high & 0xfcU) == 0xd8; }
+
+// How many bytes a character has, told by its first two.
+auto width_in(std::string_view name) -> std::size_t (*)(std::uint8_t, std::uint8_t) {
+  using Byte = std::uint8_t;
+  using Size = std::size_t;
+  if (name == "ucs2") return [](Byte, Byte) -> Size { return 2; };
+  if (name == "utf32") return [](Byte, Byte) -> Size { return 4; };
+  if (name == "utf16") return [](Byte first, Byte) -> Size { return is_surrogate(first) ? 4 : 2; };
+  if (name == "utf16le") return [](Byte, Byte second) -> Size { return is_surrogate(second) ? 4 : 2; };
+  if (name == "sjis" || name == "cp932") {
+    return [](Byte first, Byte) -> Size { return (first > 0x80 && first < 0xa0) || first >= 0xe0 ? 2 : 1; };
+  }
+  if (name == "ujis" || name == "eucjpms") {
+    return [](Byte first, Byte) -> Size {
+      if (first < 0x80) return 1;
+      return first == 0x8f ? 3 : 2;
+    };
+  }
+  if (name == "big5" || name == "euckr" || name.starts_with("gb")) {
+    return [](Byte first, Byte second) -> Size {
+      if (first <= 0x80) return 1;
+      return second >= '0' && second <= '9' ? 4 : 2;  // Only gb18030 has the long form.
+    };
+  }
+  return [](Byte, Byte) -> Size { return 1; };
+}
+
+}  // namespace
+
+Charset::Charset(db::Database& database, std::string name)
+    : database_(database), name_(std::move(name)), width_(width_in(name_)) {}
+
+std::string_view Charset::to_utf8(std::string_view text, std::string& buffer) {
+  buffer.clear();
+  while (!text.empty()) {
+    if (const std::string& single = known_bytes_[static_cast<std::uint8_t>(text[0])]; !single.empty()) {
+      buffer += single;
+      text.remove_prefix(1);
+    } else if (const auto found = known_.find(std::string(first_character(text))); found != known_.end()) {
+      buffer += found->second;
+      text.remove_prefix(found->first.size());
+    } else {
+      learn(text);
+    }
+  }
+  return buffer;
+}
+
+std::string_view Charset::first_character(std::string_view text) const {
+  return text.substr(0, width_(static_cast<std::uint8_t>(text[0]),
+                               static_cast<std::uint8_t>(text.size() > 1 ? text[1] : 0)));
+}
+
+// Asks for the first character, and for as many other new ones as one query takes.
+void Charset::learn(std::string_view text) {
+  if (known_.size() > kMostKnown) known_.clear();
+  std::set<std::string> wanted;
+  while (!text.empty() && wanted.size() < kMostPerQuery) {
+    const std::string character(first_character(text));
+    if (!known_.contains(character)) wanted.insert(character);
+    text.remove_prefix(character.size());
+  }
+  std::vector<std::string> questions;
+  questions.reserve(wanted.size());
+  for (const std::string& character : wanted) {
+    questions.push_back(
+        fmt::format("HEX(CONVERT(CONVERT(x'{}' USING {}) USING utf8mb4))", to_hex(character), name_));
+  }
+  const std::vector<std::string> answers = database_.query("SELECT " + join(questions))[0];
+  auto answer = answers.begin();
+  for (const std::string& character : wanted) {
+    std::string& converted = known_[character] = from_hex(*answer++).value_or("");
+    if (converted.empty()) converted = "?";  // As the server prints bytes that are no character.
+    const auto first = static_cast<std::uint8_t>(character[0]);
+    if (width_(first, 0) == 1) known_bytes_[first] = converted;
+  }
+}
+
+Charset* Charsets::of(std::string_view collation) {
+  const std::string name(collation.substr(0, collation.find('_')));
+  if (name.empty() || name == "binary" || name.starts_with("utf8")) return nullptr;
+  return &by_name_.try_emplace(name, database_, name).first->second;
+}
+
+}  // namespace tailrace::capture::binlog

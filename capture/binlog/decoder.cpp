@@ -1,0 +1,287 @@
+#include "capture/binlog/decoder.h"
+
+#include <fmt/core.h>
+
+#include "capture/binlog/compression.h"
+#include "model/log.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+using db::mysql::FilePosition;
+
+std::string mapped_name(const TableName& name) {
+  std::string out;
+  for (const std::string& part : {name.space, name.table}) {
+    put_little(out, part.size(), 1);
+    out += part + '\0';
+  }
+  return out;
+}
+
+bool says_nothing_of_rows(EventType type) {
+  using enum EventType;
+  switch (type) {
+    case kStop:
+    case kRotate:
+    case kIntVariable:
+    case kAppendBlock:
+    case kDeleteFile:
+    case kRandomSeed:
+    case kUserVariable:
+    case kBeginLoad:
+    case kHeartbeat:
+    case kIgnorable:
+    case kRowsQuery:
+    case kPreviousGtids:
+    case kTransactionContext:
+    case kViewChange:
+    case kHeartbeatV2:
+    case kAnnotation:
+    case kCheckpoint:
+    case kGtidList:
+    case kStartEncryption:
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+Decoder::Decoder(std::string source, db::mysql::Mysql& database, Transaction::Parts parts, Prepared& prepared)
+    : source_(std::move(source)),
+      database_(database),
+      roster_(parts.roster),
+      prepared_(prepared),
+      transaction_(std::move(parts)),
+      charsets_(database) {}
+
+void Decoder::watch() {
+  tables_.clear();
+  for (Table* table : roster_.tables()) tables_.try_emplace(mapped_name(table->plan.name), *table, charsets_);
+}
+
+void Decoder::decode(const LogEvent& event, const FilePosition& at) {
+  if (event.type == EventType::kPayload) {
+    each_inner_event(event, [&](const LogEvent& inner) { on_event(inner, at); });
+  } else {
+    on_event(event, at);
+  }
+}
+
+void Decoder::on_event(const LogEvent& event, const FilePosition& at) {
+  using enum EventType;
+  switch (event.type) {
+    case kGtid:
+    case kAnonymousGtid:
+    case kTaggedGtid:
+    case kMariaGtid:
+      open(Opening::parse(event), at);
+      break;
+    case kFormat:
+      drop_cut_transaction();
+      break;
+    case kTableMap:
+      on_table_map(event);
+      break;
+    case kQuery:
+    case kCompressedQuery:
+      on_query(event);
+      break;
+    case kExecuteLoad:
+      on_statement({Statement::Effect::kWrite}, event);
+      break;
+    case kCommit:
+      commit();
+      break;
+    case kPrepare:
+      on_prepare(event);
+      break;
+    case kIncident:
+      if (!opening_) open({}, at);
+      doubt_all("the server says that its log misses changes");
+      if (!opening().begins) commit();
+      break;
+    default:
+      if (const std::optional<RowsEvent> rows = RowsEvent::parse(event)) {
+        on_rows(*rows);
+      } else if (!says_nothing_of_rows(event.type) && !event.may_be_ignored()) {
+        unreadable(fmt::format("an event is of the unknown type {}", static_cast<int>(event.type)));
+      }
+  }
+}
+
+void Decoder::open(Opening opening, const FilePosition& at) {
+  drop_cut_transaction();
+  transaction_.begin(opening.time, at.text(), opening.gtid.prefix.empty() ? at.text() : opening.gtid.text());
+  if (opening.is_xa) transaction_.expect_prepare();
+  opening_ = std::move(opening);
+}
+
+// A crash can leave the start of a transaction at the end of a file.
+void Decoder::drop_cut_transaction() {
+  if (!opening_) return;
+  transaction_.give_up();
+  commit();
+  ended_.reset();
+}
+
+void Decoder::on_table_map(const LogEvent& event) {
+  opening();
+  ByteReader in(event.body);
+  RowDecoder*& mapped = mapped_[in.little(6)] = nullptr;
+  in.take(2);  // Flags.
+  const std::string_view start = in.rest();
+  for (int part = 0; part < 2; ++part) in.take(std::size_t{in.byte()} + 1);
+  const auto found = tables_.find(start.substr(0, start.size() - in.rest().size()));
+  if (found == tables_.end() || !roster_.hears(found->second.table())) return;
+  mapped = &found->second;
+  mapped->describe(in.rest());
+}
+
+void Decoder::on_rows(const RowsEvent& event) {
+  const auto found = mapped_.find(event.table_id);
+  if (found == mapped_.end() && event.rows.empty()) return;  // It only ends a statement.
+  if (found == mapped_.end()) unreadable("rows come without a description of their table");
+  if (found->second == nullptr) return;
+  Table& table = found->second->table();
+  const auto leave_to_scan = [&](Doubt doubt, std::string_view reason) {
+    transaction_.doubt(table, doubt);
+    warn_once(fmt::format("table {}: {}, so it is scanned for differences", table.plan.name.text(), reason));
+  };
+  switch (found->second->decode(event, transaction_)) {
+    case RowDecoder::Result::kReported:
+      break;
+    case RowDecoder::Result::kUnnamedColumns:
+      leave_to_scan(Doubt::kRows,
+                    "rows were logged without binlog_row_metadata = FULL, or with an unknown type");
+      break;
+    case RowDecoder::Result::kOtherColumns:
+      leave_to_scan(Doubt::kColumns, "rows were logged with other columns than it has now");
+      break;
+    case RowDecoder::Result::kNoKey:
+      leave_to_scan(Doubt::kRows, "a session without binlog_row_image = FULL left the key out of the log");
+      break;
+  }
+}
+
+// The text may hold passwords and values, so no message quotes it.
+void Decoder::on_query(const LogEvent& event) {
+  ByteReader in(event.body);
+  in.take(8);  // The thread, and how long it took.
+  const std::size_t name_length = in.byte();
+  in.take(2);             // An error code.
+  in.take(in.little(2));  // The session's settings.
+  const std::string_view database = in.take(name_length);
+  in.byte();
+  std::string expanded;
+  const std::string_view sql =
+      event.type == EventType::kCompressedQuery ? expand(in.rest(), expanded) : in.rest();
+  on_statement(sql == "BEGIN" ? Statement{Statement::Effect::kBegin} : Statement::parse(sql, database),
+               event);
+}
+
+void Decoder::on_statement(const Statement& statement, const LogEvent& event) {
+  using enum Statement::Effect;
+  bool& goes_on = opening().begins;
+  switch (statement.effect) {
+    case kNone:
+      break;
+    case kXaStart:
+      transaction_.expect_prepare();
+      [[fallthrough]];
+    case kBegin:
+      goes_on = true;
+      break;
+    case kRollback:
+      transaction_.give_up();
+      [[fallthrough]];
+    case kCommit:
+      goes_on = false;
+      break;
+    case kSavepoint:
+      transaction_.set_savepoint(statement.name);
+      break;
+    case kRollbackTo:
+      transaction_.roll_back_to(statement.name);
+      break;
+    case kXaEnd:
+      xid_ = statement.name;
+      break;
+    case kXaCommit:
+      if (!transaction_.replay(prepared_.find(statement.name))) {
+        warn_once(
+            "an XA transaction was prepared before capture began, or is too large to hold, so tables are "
+            "scanned for differences");
+      }
+      [[fallthrough]];
+    case kXaRollback:
+      prepared_.remove(statement.name);
+      goes_on = false;
+      break;
+    case kTruncate:
+    case kAlter:
+    case kRemove:
+      on_table_statement(statement, event);
+      break;
+    case kWrite:
+      doubt_all("a session without binlog_format = ROW logged a statement in place of its rows");
+      break;
+  }
+  if (!goes_on) commit();
+}
+
+// This counts for muted tables too: their columns were read from the catalog before the log got here.
+void Decoder::on_table_statement(const Statement& statement, const LogEvent& event) {
+  using enum Statement::Effect;
+  for (Table* table : roster_.tables()) {
+    if (!table->live || !statement.may_name(table->plan.name)) continue;
+    if (statement.effect != kTruncate) {
+      transaction_.doubt(*table, statement.effect == kAlter ? Doubt::kColumns : Doubt::kIdentity);
+    } else if (event.uses_temporary_table() || database_.resolve(statement.tables[0]) != table->plan.name) {
+      transaction_.doubt(*table, Doubt::kRows);
+    } else if (roster_.hears(*table)) {
+      transaction_.add(*table, {.kind = ReportKind::kTruncate});
+    }
+  }
+}
+
+void Decoder::on_prepare(const LogEvent& event) {
+  if (const bool is_one_phase = ByteReader(event.body).byte() != 0; is_one_phase) {
+    commit();
+    return;
+  }
+  prepared_.add(xid_, transaction_.prepare(prepared_));
+  close();
+}
+
+void Decoder::doubt_all(const std::string& reason) {
+  for (Table* table : roster_.tables()) {
+    if (!roster_.hears(*table)) continue;
+    transaction_.doubt(*table, Doubt::kRows);
+    warn_once(reason + ", so every table is scanned for differences");
+  }
+}
+
+void Decoder::commit() {
+  transaction_.commit();
+  close();
+}
+
+void Decoder::close() {
+  ended_ = std::move(opening().gtid);
+  opening_.reset();
+  mapped_.clear();
+}
+
+Opening& Decoder::opening() {
+  if (!opening_) unreadable("an event stands outside any transaction");
+  return *opening_;
+}
+
+void Decoder::warn_once(const std::string& message) {
+  if (warned_.insert(message).second) log::warn(fmt::format("source \"{}\": {}", source_, message));
+}
+
+}  // namespace tailrace::capture::binlog

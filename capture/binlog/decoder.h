@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "capture/binlog/gtid.h"
+#include "capture/binlog/rows.h"
+#include "capture/binlog/statement.h"
+#include "db/mysql/database.h"
+#include "db/mysql/log_position.h"
+
+namespace tailrace::capture::binlog {
+
+// Turns the events of the log into reports, whole transactions at a time.
+//
+// What it cannot tell from an event, it leaves to a scan. An event that it does not know throws.
+class Decoder {
+ public:
+  // `source` names it in warnings.
+  Decoder(std::string source, db::mysql::Mysql& database, Transaction::Parts parts, Prepared& prepared);
+
+  // Takes up the roster's present tables.
+  void watch();
+
+  // `at` is where the event begins.
+  void decode(const LogEvent& event, const db::mysql::FilePosition& at);
+  [[nodiscard]] bool in_transaction() const { return opening_.has_value(); }
+  // The transaction that the last event ended, if any.
+  std::optional<Gtid> take_ended() { return std::exchange(ended_, std::nullopt); }
+  // Takes back what it has of the open transaction. It is of no further use.
+  void withdraw() { transaction_.withdraw(); }
+
+ private:
+  void on_event(const LogEvent& event, const db::mysql::FilePosition& at);
+  void open(Opening opening, const db::mysql::FilePosition& at);
+  void on_table_map(const LogEvent& event);
+  void on_rows(const RowsEvent& event);
+  void on_query(const LogEvent& event);
+  void on_statement(const Statement& statement, const LogEvent& event);
+  void on_table_statement(const Statement& statement, const LogEvent& event);
+  void on_prepare(const LogEvent& event);
+  void doubt_all(const std::string& reason);
+  void drop_cut_transaction();
+  void commit();
+  void close();
+  Opening& opening();
+  void warn_once(const std::string& message);
+
+  std::string source_;
+  db::mysql::Mysql& database_;
+  const Roster& roster_;
+  Prepared& prepared_;
+  Transaction transaction_;
+  Charsets charsets_;
+  std::map<std::string, RowDecoder, std::less<>> tables_;  // By their names as a table map spells them.
+  std::set<std::string> warned_;
+
+  std::optional<Opening> opening_;
+  std::optional<Gtid> ended_;
+  std::string xid_;
+  std::map<std::uint64_t, RowDecoder*> mapped_;  // In this transaction. Null for a table that is not heard.
+};
+
+}  // namespace tailrace::capture::binlog

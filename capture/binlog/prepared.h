@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "capture/outbox.h"
+#include "stream/stream.h"
+
+namespace tailrace::capture::binlog {
+
+// An XA transaction's rows are logged when it is prepared, and may be rolled back any time later.
+struct Held {
+  std::string reports;
+  std::set<SchemaId> complete;  // The tables of which `reports` has every change.
+};
+
+// The XA transactions that are prepared as of the stored position. They are stored with it.
+class Prepared {
+ public:
+  explicit Prepared(const stream::Stream& stream);
+
+  // Whether so many more bytes of reports may be held.
+  [[nodiscard]] bool has_room(std::size_t bytes) const;
+  // One that is unknown has no complete table.
+  [[nodiscard]] const Held& find(const std::string& xid) const;
+
+  void add(const std::string& xid, Held held);
+  void remove(const std::string& xid);
+  void clear();
+
+  void save_if_changed(Outbox& outbox);
+
+ private:
+  std::map<std::string, Held> held_;
+  bool has_changed_ = false;
+};
+
+}  // namespace tailrace::capture::binlog

@@ -1,0 +1,134 @@
+#include "capture/binlog/requirements.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "capture/log_requirements.h"
+#include "db/mysql/log_position.h"
+#include "model/text.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+using db::mysql::Mysql;
+using Settings = std::map<std::string, std::string>;
+
+Settings read_settings(Mysql& database) {
+  Settings settings;
+  for (const auto& row :
+       database.query("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', "
+                      "'binlog_row_metadata', 'binlog_row_image', 'gtid_mode', 'log_slave_updates', "
+                      "'log_replica_updates')")) {
+    settings[row[0]] = row[1];
+  }
+  return settings;
+}
+
+std::vector<std::string> missing_privileges(const Mysql& database, const db::mysql::Grants& grants,
+                                            Settings& settings) {
+  std::vector<std::string> needed = {"REPLICATION SLAVE",
+                                     database.is_mariadb() ? "BINLOG MONITOR" : "REPLICATION CLIENT"};
+  // Only the list of threads tells then whether a commit is visible yet.
+  if (!database.is_mariadb() && settings["gtid_mode"] != "ON") needed.emplace_back("PROCESS");
+  std::erase_if(needed, [&](const std::string& each) { return grants.has(each); });
+  return needed;
+}
+
+bool is_replica(Mysql& database) {
+  return !database
+              .query(database.is_mariadb()
+                         ? "SHOW GLOBAL STATUS WHERE Variable_name = 'Slaves_running' AND Value <> '0'"
+                         : "SHOW REPLICA STATUS")
+              .empty();
+}
+
+void check_server(Mysql& database, Settings& settings) {
+  Shortfalls shortfalls;
+  shortfalls.need(settings["log_bin"] == "ON", "log_bin is OFF",
+                  "put log_bin in the server's configuration file, and restart it");
+  for (const auto& [name, wanted] : {std::pair{"binlog_format", "ROW"}, {"binlog_row_metadata", "FULL"}}) {
+    shortfalls.need(settings[name] == wanted, fmt::format("{} is {}", name, settings[name]),
+                    database.is_mariadb()
+                        ? fmt::format("SET GLOBAL {} = '{}', and put that in the server's configuration file",
+                                      name, wanted)
+                        : fmt::format("SET PERSIST {} = '{}'", name, wanted));
+  }
+  const db::mysql::Grants grants = database.grants();
+  const std::vector<std::string> missing = missing_privileges(database, grants, settings);
+  shortfalls.need(missing.empty(), fmt::format("user {} lacks {}", grants.account(), join(missing)),
+                  grants.statement(missing));
+  const char* const relay =
+      settings.contains("log_replica_updates") ? "log_replica_updates" : "log_slave_updates";
+  shortfalls.need(
+      !missing.empty() || settings[relay] == "ON" || !is_replica(database),
+      "the server is a replica that does not log what it receives",
+      fmt::format("put {} in its configuration file and restart it, or connect to the primary", relay));
+  shortfalls.raise();
+}
+
+bool is_logged(const db::mysql::LogStatus& status, const std::string& database) {
+  const auto is_in = [&](const std::string& list) {
+    return std::ranges::count(split(list, ','), database) > 0;
+  };
+  return status.only_databases.empty() ? !is_in(status.ignored_databases) : is_in(status.only_databases);
+}
+
+// The log of one that is versioned has its history among its rows. The old formats of time do not say how
+// long their values are.
+void check_mariadb_tables(Mysql& database, const std::vector<Plan*>& plans) {
+  std::set<std::string> spaces;
+  std::vector<std::string> names;
+  for (const Plan* plan : plans) {
+    spaces.insert(database.literal(plan->name.space));
+    names.push_back(database.literal(plan->name.table));
+  }
+  std::map<TableName, std::string> unfit;
+  for (const auto& row : database.query(
+           fmt::format("SELECT TABLE_SCHEMA, TABLE_NAME, '' FROM information_schema.TABLES WHERE {0} AND "
+                       "TABLE_TYPE = 'SYSTEM VERSIONED' UNION ALL "
+                       "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE "
+                       "{0} AND COLUMN_TYPE LIKE '%/* mariadb-5.3 */'",
+                       fmt::format("TABLE_SCHEMA IN ({}) AND TABLE_NAME IN ({})",
+                                   join({spaces.begin(), spaces.end()}), join(names))))) {
+    unfit[{row[0], row[1]}] = row[2];
+  }
+  check_each(plans, [&](const Plan& plan) {
+    if (!unfit.contains(plan.name)) return;
+    const std::string table = database.quote_table(plan.name);
+    if (unfit[plan.name].empty()) {
+      throw unfit_for_log("the log does not tell the rows of a versioned table from their history",
+                          fmt::format("ALTER TABLE {} DROP SYSTEM VERSIONING", table));
+    }
+    throw unfit_for_log(fmt::format("column \"{}\" is stored in the format of MariaDB 5.3", unfit[plan.name]),
+                        fmt::format("SET GLOBAL mysql56_temporal_format = ON; ALTER TABLE {} FORCE", table));
+  });
+}
+
+}  // namespace
+
+void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
+  Mysql& database = mysql_of(site);
+  Settings settings = read_settings(database);
+  check_server(database, settings);
+  const db::mysql::LogStatus status = log_status(database);
+  check_each(plans, [&](Plan& plan) {
+    check_fit_for_log(plan);
+    if (!is_logged(status, plan.name.space)) {
+      throw unfit_for_log(
+          fmt::format("the server keeps database \"{}\" out of its log", plan.name.space),
+          "change binlog_do_db or binlog_ignore_db in its configuration file, and restart it");
+    }
+    if (settings["binlog_row_image"].starts_with("FULL")) return;
+    plan.notes.push_back(
+        fmt::format("binlog_row_image is {}, so some rows are read again from the table; FULL is faster and "
+                    "shows every state",
+                    settings["binlog_row_image"]));
+  });
+  if (database.is_mariadb()) check_mariadb_tables(database, plans);
+  note_cascades(site, plans);
+}
+
+}  // namespace tailrace::capture::binlog

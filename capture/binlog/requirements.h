@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "capture/plan.h"
+#include "db/mysql/database.h"
+
+namespace tailrace::capture::binlog {
+
+[[nodiscard]] inline db::mysql::Mysql& mysql_of(const Site& site) {
+  return dynamic_cast<db::mysql::Mysql&>(site.database);
+}
+
+// Names each server setting and privilege that is missing, and each table that the log does not follow.
+void check_requirements(const Site& site, const std::vector<Plan*>& plans);
+
+}  // namespace tailrace::capture::binlog

@@ -1,0 +1,57 @@
+#include "capture/binlog/roster.h"
+
+#include <algorithm>
+
+#include "model/text.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+constexpr std::string_view kNote = "binlog/roster";
+
+}  // namespace
+
+Roster::Roster(const stream::Stream& stream) {
+  const std::string note = stream.note(kNote).value_or("");
+  for (ByteReader in(note); !in.done();) {
+    const auto schema = in.varint<SchemaId>();
+    members_[schema] = {.token = std::string(in.string()), .is_muted = in.byte() != 0};
+  }
+  saved_ = members_;
+}
+
+void Roster::enrol(const std::vector<Table*>& tables) {
+  tables_ = tables;
+  const std::map<SchemaId, Member> before = std::exchange(members_, {});
+  for (Table* table : tables_) {
+    const SchemaId schema = table->schema->id;
+    const bool stays = before.contains(schema) && !table->progress.revision.empty();
+    members_[schema] = stays ? before.at(schema) : Member{.token = random_id()};
+    table->attachment = members_[schema].token;
+  }
+}
+
+void Roster::start_afresh() {
+  members_.clear();
+  enrol(tables_);
+}
+
+void Roster::unmute(const Table& table) { members_.at(table.schema->id).is_muted = false; }
+
+bool Roster::needs_past() const {
+  return std::ranges::any_of(members_, [](const auto& each) { return !each.second.is_muted; });
+}
+
+void Roster::save_if_changed(Outbox& outbox) {
+  if (saved_ == members_) return;
+  saved_ = members_;
+  std::string note;
+  for (const auto& [schema, member] : members_) {
+    put_varint(note, schema);
+    put_string(note, member.token);
+    put_byte(note, member.is_muted ? 1 : 0);
+  }
+  outbox.batch().note(kNote, note);
+}
+
+}  // namespace tailrace::capture::binlog

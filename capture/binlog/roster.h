@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "capture/table.h"
+
+namespace tailrace::capture::binlog {
+
+// The tables for which every change up to the stored position was reported. It is stored with that position.
+//
+// A table that joins is muted at first: the log may be far behind, and what it says of the table would be
+// older than what is known, or of another shape.
+class Roster {
+ public:
+  explicit Roster(const stream::Stream& stream);
+
+  // Strikes every other table off, and sets each table's `attachment`. The tables stay in use until the
+  // next call.
+  void enrol(const std::vector<Table*>& tables);
+  // A part of the log is missed. Every table joins anew.
+  void start_afresh();
+  void unmute(const Table& table);
+
+  [[nodiscard]] const std::vector<Table*>& tables() const { return tables_; }
+  [[nodiscard]] bool is_muted(const Table& table) const { return members_.at(table.schema->id).is_muted; }
+  [[nodiscard]] bool hears(const Table& table) const { return table.live && !is_muted(table); }
+  // Whether any table needs the log from the stored position on.
+  [[nodiscard]] bool needs_past() const;
+
+  void save_if_changed(Outbox& outbox);
+
+ private:
+  struct Member {
+    std::string token;  // New each time the table joins.
+    bool is_muted = true;
+
+    bool operator==(const Member&) const = default;
+  };
+
+  std::map<SchemaId, Member> members_;
+  std::map<SchemaId, Member> saved_;
+  std::vector<Table*> tables_;
+};
+
+}  // namespace tailrace::capture::binlog

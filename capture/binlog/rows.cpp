@@ -1,0 +1,153 @@
+#include "capture/binlog/rows.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "capture/binlog/compression.h"
+#include "model/row.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+using Operation = RowsEvent::Operation;
+
+std::string_view take_bits(ByteReader& in, std::size_t count) {
+  return in.take((count / 8) + (count % 8 == 0 ? 0 : 1));
+}
+
+bool has_bit(std::string_view bits, std::size_t at) {
+  return ((static_cast<std::uint8_t>(bits[at / 8]) >> (at % 8)) & 1) != 0;
+}
+
+}  // namespace
+
+// Each family of types has an insert, an update and a delete, in that order.
+std::optional<RowsEvent> RowsEvent::parse(const LogEvent& event) {
+  using enum EventType;
+  const EventType type = event.type == kPartialUpdate ? kUpdate : event.type;
+  for (const EventType family : {kInsertV1, kInsert, kCompressedInsertV1, kCompressedInsert}) {
+    const int place = static_cast<int>(type) - static_cast<int>(family);
+    if (place < 0 || place > 2) continue;
+    ByteReader in(event.body);
+    RowsEvent rows{.operation = static_cast<Operation>(place),
+                   .is_compressed = family >= kCompressedInsertV1,
+                   .has_json_edits = event.type == kPartialUpdate,
+                   .table_id = in.little(6)};
+    in.take(2);                                                                       // Flags.
+    if (family == kInsert || family == kCompressedInsert) in.take(in.little(2) - 2);  // The partition.
+    rows.columns = read_packed(in);
+    if (rows.operation != Operation::kInsert) rows.in_before = take_bits(in, rows.columns);
+    if (rows.operation != Operation::kDelete) rows.in_after = take_bits(in, rows.columns);
+    rows.rows = in.rest();
+    return rows;
+  }
+  return std::nullopt;
+}
+
+void RowDecoder::describe(std::string_view description) {
+  if (description == description_) return;
+  description_ = description;
+  sources_.clear();
+  columns_ = read_columns(description).value_or(std::vector<LoggedColumn>());
+  fit_ = columns_.empty() ? Result::kUnnamedColumns : Result::kReported;
+  if (columns_.empty()) return;
+  for (const Column& column : table_.schema->columns) {
+    const db::ColumnInfo& info = *table_.plan.info.column(column.name);
+    const auto logged = std::ranges::find(columns_, column.name, &LoggedColumn::name);
+    if (logged == columns_.end() || !Converter::fits(*logged, info)) {
+      fit_ = Result::kOtherColumns;
+      return;
+    }
+    sources_.push_back({.position = static_cast<std::size_t>(logged - columns_.begin()),
+                        .is_generated = info.generated,
+                        .converter = Converter(*logged, info, charsets_)});
+  }
+}
+
+RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& transaction) {
+  if (fit_ != Result::kReported) return fit_;
+  if (event.columns != columns_.size()) ByteReader::fail();
+  std::string expanded;
+  ByteReader in(event.is_compressed ? expand(event.rows, expanded) : event.rows);
+  // A row that is all defaults may take no bytes at all.
+  do {
+    if (event.operation != Operation::kInsert) read_image(in, event.in_before, before_);
+    if (event.has_json_edits) {
+      read_edited_image(in, event.in_after);
+    } else if (event.operation != Operation::kDelete) {
+      read_image(in, event.in_after, after_);
+    }
+    if (!report(event.operation, transaction)) return Result::kNoKey;
+  } while (!in.done());
+  return Result::kReported;
+}
+
+// A bit for each column that is present says whether it is NULL. The other values follow.
+void RowDecoder::read_image(ByteReader& in, std::string_view present, Image& image) const {
+  std::size_t count = 0;
+  for (std::size_t at = 0; at < columns_.size(); ++at) count += has_bit(present, at) ? 1U : 0U;
+  const std::string_view nulls = take_bits(in, count);
+  image.assign(columns_.size(), {});
+  for (std::size_t at = 0, seen = 0; at < columns_.size(); ++at) {
+    if (!has_bit(present, at)) continue;
+    image[at] = has_bit(nulls, seen++) ? Cell{Form::kNull} : Cell{Form::kValue, columns_[at].take_value(in)};
+  }
+}
+
+// In front of it may stand a bit for each JSON column, which says whether its value is a list of edits.
+void RowDecoder::read_edited_image(ByteReader& in, std::string_view present) {
+  const bool has_bits = (read_packed(in) & 1U) != 0;
+  const auto count =
+      static_cast<std::size_t>(std::ranges::count(columns_, ColumnType::kJson, &LoggedColumn::type));
+  const std::string_view edited = take_bits(in, has_bits ? count : 0);
+  read_image(in, present, after_);
+  for (std::size_t at = 0, seen = 0; has_bits && at < columns_.size(); ++at) {
+    if (columns_[at].type == ColumnType::kJson && has_bit(edited, seen++) && after_[at].form == Form::kValue)
+      after_[at].form = Form::kEdits;
+  }
+}
+
+// Returns false if the images do not tell the row's key.
+bool RowDecoder::report(Operation operation, Transaction& transaction) {
+  old_key_.clear();
+  if (operation != Operation::kInsert && !encode_key(before_, old_key_)) return false;
+  if (operation == Operation::kDelete) {
+    transaction.add(table_, {.kind = ReportKind::kGone, .key = old_key_});
+    return true;
+  }
+  const ReportKind kind = encode_row(operation == Operation::kUpdate);
+  if (!encode_key(after_, key_)) return false;
+  if (old_key_ == key_) old_key_.clear();
+  transaction.add(table_, {.kind = kind, .key = key_, .row = row_, .old_key = old_key_});
+  return true;
+}
+
+bool RowDecoder::encode_key(const Image& image, std::string& key) {
+  key.clear();
+  return std::ranges::all_of(table_.schema->key, [&](std::size_t position) {
+    Source& source = sources_[position];
+    const Cell& cell = image[source.position];
+    return cell.form == Form::kValue && source.converter.put(key, cell.stored);
+  });
+}
+
+// What an update leaves out has stayed the same, unless it is computed. What an insert leaves out has its
+// default, which the log does not tell.
+ReportKind RowDecoder::encode_row(bool is_update) {
+  ReportKind kind = ReportKind::kRow;
+  row_.clear();
+  for (Source& source : sources_) {
+    Cell& cell = after_[source.position];
+    const bool is_same = cell.form == Form::kLeftOut && is_update && !source.is_generated;
+    if (is_same) cell = before_[source.position];
+    if (cell.form == Form::kNull) {
+      put_value(row_, {});
+    } else if (cell.form != Form::kValue || !source.converter.put(row_, cell.stored)) {
+      put_value(row_, {.kind = Kind::kUnchanged});
+      kind = std::max(kind, is_same ? ReportKind::kPartialRow : ReportKind::kVagueRow);
+    }
+  }
+  return kind;
+}
+
+}  // namespace tailrace::capture::binlog

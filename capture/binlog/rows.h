@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "capture/binlog/converter.h"
+#include "capture/binlog/log_event.h"
+#include "capture/binlog/transaction.h"
+
+namespace tailrace::capture::binlog {
+
+// The frame of an event that holds rows.
+struct RowsEvent {
+  enum class Operation : std::uint8_t { kInsert, kUpdate, kDelete };
+
+  Operation operation = Operation::kInsert;
+  bool is_compressed = false;
+  bool has_json_edits = false;
+  std::uint64_t table_id = 0;
+  std::uint64_t columns = 0;
+  std::string_view in_before;  // A bit for each column that the images have.
+  std::string_view in_after;
+  std::string_view rows;
+
+  // Nothing for an event of another type.
+  static std::optional<RowsEvent> parse(const LogEvent& event);
+};
+
+// Reports the logged rows of one table. Columns are matched by name, because the log shows the table as it
+// was, not as it is now.
+class RowDecoder {
+ public:
+  enum class Result : std::uint8_t { kReported, kUnnamedColumns, kOtherColumns, kNoKey };
+
+  RowDecoder(Table& table, Charsets& charsets) : table_(table), charsets_(charsets) {}
+
+  [[nodiscard]] Table& table() const { return table_; }
+
+  // Takes the part of a table map that follows the name.
+  void describe(std::string_view description);
+  // Stops at the first row that it cannot report.
+  Result decode(const RowsEvent& event, Transaction& transaction);
+
+ private:
+  // A session may log only some columns, and for JSON only its edits.
+  enum class Form : std::uint8_t { kLeftOut, kNull, kValue, kEdits };
+  struct Cell {
+    Form form = Form::kLeftOut;
+    std::string_view stored;
+  };
+  using Image = std::vector<Cell>;
+  // Where a column of the schema stands in the images.
+  struct Source {
+    std::size_t position = 0;
+    bool is_generated = false;
+    Converter converter;
+  };
+
+  void read_image(ByteReader& in, std::string_view present, Image& image) const;
+  void read_edited_image(ByteReader& in, std::string_view present);
+  bool encode_key(const Image& image, std::string& key);
+  ReportKind encode_row(bool is_update);
+  bool report(RowsEvent::Operation operation, Transaction& transaction);
+
+  Table& table_;
+  Charsets& charsets_;
+  std::string description_;
+  Result fit_ = Result::kUnnamedColumns;
+  std::vector<LoggedColumn> columns_;
+  std::vector<Source> sources_;
+
+  Image before_;
+  Image after_;
+  std::string key_;
+  std::string old_key_;
+  std::string row_;
+};
+
+}  // namespace tailrace::capture::binlog

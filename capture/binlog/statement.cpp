@@ -1,0 +1,149 @@
+#include "capture/binlog/statement.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "capture/binlog/words.h"
+#include "model/text.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+using enum Statement::Effect;
+
+class Parser {
+ public:
+  Parser(std::string_view sql, std::string_view database)
+      : words_(sql), database_(database), has_backslash_(sql.find('\\') != std::string_view::npos) {}
+
+  Statement parse() {
+    if (words_.take({"set"})) {
+      if (!words_.take({"statement"})) return {};
+      while (!words_.done() && !words_.take({"for"})) words_.next();
+    }
+    if (words_.take({"begin"})) return {kBegin};
+    if (words_.take({"commit"})) return {kCommit};
+    if (words_.take({"savepoint"})) return {kSavepoint, lower_case(words_.next())};
+    if (words_.take({"rollback"}))
+      return words_.take({"to"}) ? Statement{kRollbackTo, lower_case(words_.next())} : Statement{kRollback};
+    if (words_.take({"xa"})) return xa();
+    if (words_.take({"truncate"})) {
+      words_.take({"table"});
+      return {.effect = kTruncate, .tables = {table()}};
+    }
+    if (words_.take({"alter"})) return alter();
+    if (words_.take({"drop", "rename", "repair"})) return removal();
+    if (words_.take({"create"}))
+      return words_.take({"or"}) && words_.take({"replace"}) ? replacement() : Statement{};
+    if (words_.done() ||
+        words_.take({"analyze", "flush", "grant", "install", "optimize", "release", "revoke", "uninstall"}))
+      return {};
+    // Hosted servers keep their own books in `mysql`, by statements.
+    while (words_.take({"insert", "replace", "update", "delete", "low_priority", "ignore", "into", "from"})) {
+    }
+    return {table().space == "mysql" ? kNone : kWrite};
+  }
+
+ private:
+  TableName table() {
+    std::string first = words_.next();
+    if (!words_.take({"."})) return {std::string(database_), std::move(first)};
+    return {std::move(first), words_.next()};
+  }
+
+  void skip_condition() {
+    if (words_.take({"if"})) words_.take({"exists"});
+  }
+
+  // The server spells the name itself, as X'..',X'..',N.
+  Statement xa() {
+    Statement statement{kXaStart};
+    if (words_.take({"end"})) statement.effect = kXaEnd;
+    if (words_.take({"commit"})) statement.effect = kXaCommit;
+    if (words_.take({"rollback"})) statement.effect = kXaRollback;
+    while (!words_.done() && !words_.take({"one"})) statement.name += lower_case(words_.next());
+    return statement;
+  }
+
+  Statement whole_database() {
+    skip_condition();
+    return {.effect = kRemove, .tables = {{.space = words_.next()}}};
+  }
+
+  Statement replacement() {
+    if (words_.take({"database", "schema"})) return whole_database();
+    if (!words_.take({"table"})) return {};
+    return {.effect = kRemove, .tables = {table()}};
+  }
+
+  Statement removal() {
+    if (words_.take({"database", "schema"})) return whole_database();
+    if (!words_.take({"table", "tables"})) return {};
+    skip_condition();
+    Statement statement{kRemove};
+    while (!words_.done()) {
+      if (!words_.take({",", "to"})) statement.tables.push_back(table());
+    }
+    return statement;
+  }
+
+  // Whether the clause that begins here leaves every column and row as it is.
+  bool takes_harmless_clause() {
+    if (words_.take({"add", "drop", "rename"})) {
+      return words_.take({"index", "key", "unique", "fulltext", "spatial", "foreign", "check", "constraint"});
+    }
+    return words_.take({"alter", "algorithm", "lock", "comment", "auto_increment", "enable", "disable",
+                        "analyze", "optimize"});
+  }
+
+  Statement alter() {
+    words_.take({"online"});
+    // IGNORE deletes the rows that a new index rejects. A backslash may or may not end a string.
+    bool is_harmless = !words_.take({"ignore"}) && !has_backslash_;
+    words_.take({"online"});
+    if (!words_.take({"table"})) return {};
+    skip_condition();
+    Statement statement{.effect = kAlter, .tables = {table()}};
+    is_harmless = takes_harmless_clause() && is_harmless;
+    for (int depth = 0; !words_.done();) {
+      if (words_.take({"("})) {
+        ++depth;
+      } else if (words_.take({")"})) {
+        --depth;
+      } else if (depth == 0 && words_.take({","})) {
+        is_harmless = takes_harmless_clause() && is_harmless;
+      } else if (words_.take({"table"})) {  // It trades rows with a partition.
+        statement.tables.push_back(table());
+      } else {
+        words_.next();
+      }
+    }
+    return is_harmless ? Statement{} : statement;
+  }
+
+  Words words_;
+  std::string_view database_;
+  bool has_backslash_;
+};
+
+bool resembles(const std::string& written, const std::string& stored) {
+  const auto is_ascii = [](const std::string& text) {
+    return std::ranges::all_of(text, [](char each) { return static_cast<std::uint8_t>(each) < 0x80; });
+  };
+  return is_ascii(written) ? lower_case(written) == lower_case(stored) : !is_ascii(stored);
+}
+
+}  // namespace
+
+Statement Statement::parse(std::string_view sql, std::string_view database) {
+  return Parser(sql, database).parse();
+}
+
+bool Statement::may_name(const TableName& table) const {
+  return std::ranges::any_of(tables, [&](const TableName& named) {
+    return resembles(named.space, table.space) &&
+           (named.table.empty() || resembles(named.table, table.table));
+  });
+}
+
+}  // namespace tailrace::capture::binlog

@@ -1,0 +1,123 @@
+#include "capture/binlog/table_map.h"
+
+#include "capture/binlog/decimal.h"
+#include "capture/binlog/log_event.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+using enum ColumnType;
+
+constexpr std::size_t kLongestShortValue = 255;
+
+// ENUM and SET are logged as CHAR. The first byte holds the real type, and two more bits of the size.
+void read_char_layout(ByteReader& in, LoggedColumn& column) {
+  const std::uint8_t first = in.byte();
+  column.type = static_cast<ColumnType>(first | 0x30U);
+  column.size = in.byte() | ((~std::size_t{first} & 0x30U) << 4U);
+  if (column.type == kChar) column.length_bytes = column.size > kLongestShortValue ? 2 : 1;
+}
+
+// Returns false for an unknown type.
+bool read_layout(ByteReader& in, LoggedColumn& column) {
+  if (column.type == kCompressedBlob || column.type == kCompressedVarchar) {
+    column.is_compressed = true;
+    column.type = column.type == kCompressedBlob ? kBlob : kVarchar;
+  }
+  const auto fraction_bytes = [&] { return (std::size_t{in.byte()} + 1) / 2; };
+  switch (column.type) {
+    case kTiny:
+    case kYear:
+      column.size = 1;
+      break;
+    case kShort:
+      column.size = 2;
+      break;
+    case kMedium:
+    case kDate:
+      column.size = 3;
+      break;
+    case kLong:
+      column.size = 4;
+      break;
+    case kLongLong:
+      column.size = 8;
+      break;
+    case kFloat:
+    case kDouble:
+      column.size = in.byte();
+      break;
+    case kTime:
+      column.size = 3 + fraction_bytes();
+      break;
+    case kTimestamp:
+      column.size = 4 + fraction_bytes();
+      break;
+    case kDatetime:
+      column.size = 5 + fraction_bytes();
+      break;
+    case kBit:
+      column.size = in.byte() == 0 ? 0 : 1;
+      column.size += in.byte();
+      break;
+    case kDecimal:
+      column.precision = in.byte();
+      column.scale = in.byte();
+      column.size = decimal_bytes(column.precision, column.scale);
+      break;
+    case kVarchar:
+      column.length_bytes = in.little(2) > kLongestShortValue ? 2 : 1;
+      break;
+    case kBlob:
+    case kGeometry:
+    case kJson:
+    case kVector:
+      column.length_bytes = in.byte();
+      break;
+    case kChar:
+      read_char_layout(in, column);
+      break;
+    default:
+      return false;
+  }
+  return true;
+}
+
+void read_labels(ByteReader& in, ColumnType type, std::vector<LoggedColumn>& columns) {
+  for (LoggedColumn& column : columns) {
+    if (column.type != type) continue;
+    for (std::uint64_t count = read_packed(in); count > 0; --count)
+      column.labels.emplace_back(read_packed_string(in));
+  }
+}
+
+}  // namespace
+
+std::optional<std::vector<LoggedColumn>> read_columns(std::string_view description) {
+  constexpr std::uint8_t kNames = 4;
+  constexpr std::uint8_t kSetLabels = 5;
+  constexpr std::uint8_t kEnumLabels = 6;
+  ByteReader in(description);
+  const std::string_view types = read_packed_string(in);
+  ByteReader layouts(read_packed_string(in));
+  std::vector<LoggedColumn> columns;
+  for (const char type : types) {
+    if (!read_layout(layouts, columns.emplace_back(LoggedColumn{.type = static_cast<ColumnType>(type)})))
+      return std::nullopt;
+  }
+  in.take((columns.size() + 7) / 8);  // Which may be NULL.
+  bool has_names = false;
+  while (!in.done()) {
+    const std::uint8_t field = in.byte();
+    ByteReader value(read_packed_string(in));
+    if (field == kSetLabels || field == kEnumLabels)
+      read_labels(value, field == kSetLabels ? kSet : kEnum, columns);
+    if (field != kNames) continue;
+    for (LoggedColumn& column : columns) column.name = read_packed_string(value);
+    has_names = true;
+  }
+  if (!has_names) return std::nullopt;
+  return columns;
+}
+
+}  // namespace tailrace::capture::binlog

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/bytes.h"
+
+namespace tailrace::capture::binlog {
+
+enum class ColumnType : std::uint8_t {
+  kTiny = 1,
+  kShort = 2,
+  kLong = 3,
+  kFloat = 4,
+  kDouble = 5,
+  kOldTimestamp = 7,
+  kLongLong = 8,
+  kMedium = 9,
+  kDate = 10,
+  kOldTime = 11,
+  kOldDatetime = 12,
+  kYear = 13,
+  kVarchar = 15,
+  kBit = 16,
+  kTimestamp = 17,
+  kDatetime = 18,
+  kTime = 19,
+  kCompressedBlob = 140,
+  kCompressedVarchar = 141,
+  kVector = 242,
+  kJson = 245,
+  kDecimal = 246,
+  kEnum = 247,
+  kSet = 248,
+  kBlob = 252,
+  kChar = 254,
+  kGeometry = 255,
+};
+
+// A column as it was when the rows that follow were written.
+struct LoggedColumn {
+  std::string name;
+  ColumnType type = ColumnType::kTiny;
+  bool is_compressed = false;
+  std::size_t length_bytes = 0;  // In front of each value; 0 if all have `size` bytes.
+  std::size_t size = 0;          // Of a CHAR, the most.
+  unsigned precision = 0;
+  unsigned scale = 0;
+  std::vector<std::string> labels;  // Of an ENUM or a SET, in the column's character set.
+
+  std::string_view take_value(ByteReader& in) const {
+    return in.take(length_bytes == 0 ? size : in.little(length_bytes));
+  }
+};
+
+// Reads what follows the table's name in a table map. Returns nothing if the columns have no names there, or
+// if one is of an unknown type.
+[[nodiscard]] std::optional<std::vector<LoggedColumn>> read_columns(std::string_view description);
+
+}  // namespace tailrace::capture::binlog

@@ -1,0 +1,125 @@
+#include "capture/binlog/transaction.h"
+
+#include <algorithm>
+
+namespace tailrace::capture::binlog {
+
+void Transaction::begin(Instant time, std::string position, std::string name) {
+  time_ = time;
+  position_ = std::move(position);
+  name_ = std::move(name);
+}
+
+void Transaction::add(Table& table, const Report& report) {
+  if (batch_.weight() >= Outbox::kSpillWeight) make_room();
+  if (is_given_up_) {
+    doubt(table, Doubt::kRows);
+    return;
+  }
+  changed_.insert(&table);
+  if (!std::exchange(has_origin_, true)) batch_.origin({.time = time_, .position = position_, .tx = name_});
+  const Schema& schema = *table.schema;
+  if (report.kind == ReportKind::kTruncate) {
+    batch_.truncate(schema.id);
+    parts_.pending.drop_if_of(schema);
+    return;
+  }
+  if (report.kind == ReportKind::kGone) {
+    batch_.gone(schema.id, report.key);
+  } else {
+    batch_.row(schema.id, report.key, report.row, report.old_key, report.kind);
+  }
+  parts_.pending.touch(schema, report.key);
+  if (!report.old_key.empty()) parts_.pending.touch(schema, report.old_key);
+}
+
+void Transaction::make_room() {
+  if (may_prepare_) {
+    give_up();
+    return;
+  }
+  if (!std::exchange(has_spilled_, true)) parts_.send_earlier();
+  parts_.outbox.batch() = std::exchange(batch_, {});
+  parts_.outbox.spill_if_full();
+  has_origin_ = false;
+  savepoints_.clear();
+}
+
+void Transaction::doubt(Table& table, Doubt doubt) {
+  Doubt& gravest = doubts_[&table];
+  gravest = std::max(gravest, doubt);
+}
+
+bool Transaction::replay(const Held& held) {
+  std::map<SchemaId, Table*> complete;
+  for (Table* table : parts_.roster.tables()) {
+    if (!parts_.roster.hears(*table)) continue;
+    if (held.complete.contains(table->schema->id)) {
+      complete[table->schema->id] = table;
+    } else {
+      doubt(*table, Doubt::kRows);
+    }
+  }
+  for (const Report& report : Reports::decode(held.reports).items) {
+    if (complete.contains(report.schema)) add(*complete[report.schema], report);
+  }
+  return doubts_.empty();
+}
+
+void Transaction::set_savepoint(const std::string& name) { savepoints_[name] = batch_.extent(); }
+
+// The server cuts such rows from the log itself, unless a table without transactions was written too.
+void Transaction::roll_back_to(const std::string& name) {
+  const auto found = savepoints_.find(name);
+  if (found == savepoints_.end()) {
+    give_up();
+    return;
+  }
+  batch_.cut_to(found->second);
+  has_origin_ = false;
+  for (const Table* table : changed_) parts_.pending.drop_if_of(*table->schema);
+}
+
+void Transaction::commit() {
+  parts_.outbox.batch().append(batch_);
+  for (const auto& [table, doubt] : doubts_) {
+    if (doubt != Doubt::kIdentity) table->owe_scan(parts_.outbox, Deletes::kTrusted);
+    if (doubt != Doubt::kRows) table->lose_track(parts_.outbox);
+  }
+  clear();
+}
+
+Held Transaction::prepare(const Prepared& others) {
+  if (has_spilled_ || !others.has_room(batch_.bytes().size())) give_up();
+  Held held{.reports = std::string(batch_.bytes())};
+  for (Table* table : parts_.roster.tables()) {
+    if (parts_.roster.hears(*table) && !doubts_.contains(table)) held.complete.insert(table->schema->id);
+  }
+  withdraw();
+  clear();
+  return held;
+}
+
+void Transaction::give_up() {
+  for (Table* table : changed_) doubt(*table, Doubt::kRows);
+  withdraw();
+  is_given_up_ = true;
+}
+
+// A waiting chunk has left out the keys of these rows, so it must be read again.
+void Transaction::withdraw() {
+  if (std::exchange(has_spilled_, false)) parts_.outbox.abandon();
+  for (const Table* table : changed_) parts_.pending.drop_if_of(*table->schema);
+  batch_ = {};
+  savepoints_.clear();
+}
+
+void Transaction::clear() {
+  batch_ = {};
+  may_prepare_ = has_origin_ = has_spilled_ = is_given_up_ = false;
+  savepoints_.clear();
+  changed_.clear();
+  doubts_.clear();
+}
+
+}  // namespace tailrace::capture::binlog

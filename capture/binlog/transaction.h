@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "capture/binlog/prepared.h"
+#include "capture/binlog/roster.h"
+#include "capture/chunk.h"
+
+namespace tailrace::capture::binlog {
+
+// What the log leaves open about a table. Each includes the one before.
+enum class Doubt : std::uint8_t {
+  kRows,      // Which rows changed.
+  kColumns,   // Also whether it has the same columns.
+  kIdentity,  // Also whether it is the same table, so max_deletes applies to its scan.
+};
+
+// Collects the reports of the transaction that is being read. The log also holds rows that are rolled back
+// later, so nothing counts before commit().
+class Transaction {
+ public:
+  struct Parts {
+    Outbox& outbox;
+    PendingChunk& pending;
+    const Roster& roster;
+    // Sends the transactions before this one, with their position.
+    std::function<void()> send_earlier;
+  };
+
+  explicit Transaction(Parts parts) : parts_(std::move(parts)) {}
+
+  void begin(Instant time, std::string position, std::string name);
+  // It may end by being prepared. Comes before its first row.
+  void expect_prepare() { may_prepare_ = true; }
+
+  // Takes a row, a deletion or a truncation.
+  void add(Table& table, const Report& report);
+  void doubt(Table& table, Doubt doubt);
+  // Takes the place of the rows of a transaction that was prepared earlier. Returns whether it had them all.
+  bool replay(const Held& held);
+
+  void set_savepoint(const std::string& name);
+  void roll_back_to(const std::string& name);
+
+  void commit();
+  [[nodiscard]] Held prepare(const Prepared& others);
+  // Takes its rows back, and has their tables scanned: one without transactions keeps its changes.
+  void give_up();
+  // Takes its rows back, as it will be read again.
+  void withdraw();
+
+ private:
+  void make_room();
+  void clear();
+
+  Parts parts_;
+  Instant time_ = 0;
+  std::string position_;
+  std::string name_;
+  bool may_prepare_ = false;
+
+  ReportBatch batch_;
+  bool has_origin_ = false;
+  bool has_spilled_ = false;
+  bool is_given_up_ = false;
+  std::map<std::string, ReportBatch::Extent> savepoints_;  // Those that lie in `batch_`.
+  std::set<Table*> changed_;
+  std::map<Table*, Doubt> doubts_;
+};
+
+}  // namespace tailrace::capture::binlog
