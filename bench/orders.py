@@ -1,4 +1,4 @@
-"""The table that the benchmarks use, and their workloads on it."""
+"""The table that the benchmarks use, and their workloads on it in PostgreSQL."""
 
 from pathlib import Path
 
@@ -43,10 +43,10 @@ def checksum(url: str) -> object:
     return run_sql(url, "SELECT count(*), sum(hashtextextended(o::text, 0)) FROM orders o")
 
 
-def write_config(folder: Path, source: str, target: str) -> Path:
+def write_config(folder: Path, source: str, target: str, capture: str = "wal") -> Path:
     config = folder / "tailrace.toml"
     config.write_text(
         f'[sources.shop]\nurl = "{source}"\n[sinks.warehouse]\nurl = "{target}"\n'
-        '[[tables]]\nname = "orders"\ncapture = "wal"\n'
+        f'[[tables]]\nname = "orders"\ncapture = "{capture}"\n'
     )
     return config
