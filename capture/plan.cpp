@@ -60,7 +60,8 @@ void check_strategy(const Site& site, const StrategyKind& kind, const std::vecto
   if (kind.check != nullptr) kind.check(site, plans);
 }
 
-Plan missing_table(const config::TableEntry& entry, const std::vector<db::ListedTable>& listed) {
+Plan missing_table(const Site& site, const config::TableEntry& entry,
+                   const std::vector<db::ListedTable>& listed) {
   Names known;
   for (const db::ListedTable& table : listed) {
     const bool bare = table.in_default_space && entry.name.find('.') == std::string::npos;
@@ -68,7 +69,7 @@ Plan missing_table(const config::TableEntry& entry, const std::vector<db::Listed
   }
   return {.name = {.table = entry.name},
           .problem = entry.options.error("name", "the source has no such table",
-                                         config::suggest(entry.name, known))};
+                                         suggest_table(site.database, entry.name, known))};
 }
 
 // Plans with only their names and options, or a problem.
@@ -90,7 +91,7 @@ std::vector<Plan> select_tables(const Site& site) {
       return entry->names(table.name, table.in_default_space);
     };
     if (!config::is_wildcard(entry->name) && std::ranges::none_of(listed, is_named))
-      plans.push_back(missing_table(*entry, listed));
+      plans.push_back(missing_table(site, *entry, listed));
   }
   return plans;
 }
@@ -115,6 +116,22 @@ void note_cascades(const Site& site, const std::vector<Plan*>& plans) {
     plan->notes.emplace_back(
         R"(the server does not tell what ON DELETE or ON UPDATE of a foreign key does to this table; capture = "compare" sees it)");
   }
+}
+
+void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns) {
+  if (const std::string grant = activity.grant_to_read(table, columns); !grant.empty())
+    throw Error(Fault::kNeedsPerson, fmt::format("the user in the url may not read {}", table.text()), grant);
+}
+
+std::string suggest_table(db::Database& database, const std::string& name,
+                          const std::vector<std::string>& known) {
+  const std::size_t dot = name.find('.');
+  const std::string grant = database.activity()->grant_to_read(
+      dot == std::string::npos ? TableName{.table = name}
+                               : TableName{name.substr(0, dot), name.substr(dot + 1)},
+      {});
+  return config::suggest(name, known) +
+         (grant.empty() ? "" : "; if it is only hidden from this user, " + grant);
 }
 
 const db::ColumnInfo& named_column(const config::Options& options, std::string_view option,
@@ -189,9 +206,12 @@ std::vector<Plan> plan_tables(const Site& site) {
       plan.problem = error;
     }
   }
+  const std::unique_ptr<db::Activity> activity = site.database.activity();
   for (const StrategyKind& kind : strategies()) {
     const std::vector<Plan*>& users = by_strategy[std::string(kind.spec.name)];
     if (!users.empty()) check_strategy(site, kind, users);
+    check_each(users,
+               [&](const Plan& plan) { check_readable(*activity, plan.name, plan.schema.column_names()); });
   }
   return plans;
 }

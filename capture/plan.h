@@ -41,6 +41,13 @@ void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)
 // For a strategy that does not see what foreign keys do in this source.
 void note_cascades(const Site& site, const std::vector<Plan*>& plans);
 
+// Throws unless these columns may be read.
+void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns);
+
+// The hint for a table that the catalog does not list.
+[[nodiscard]] std::string suggest_table(db::Database& database, const std::string& name,
+                                        const std::vector<std::string>& known);
+
 // The column that `option` names. Throws if `table` has no such column.
 [[nodiscard]] const db::ColumnInfo& named_column(const config::Options& options, std::string_view option,
                                                  const std::string& name, const db::TableInfo& table);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kChunkBytes = std::size_t{6} << 20U;
 constexpr std::size_t kMostChunkRows = 50'000;
+constexpr int kRestPerFailedRead = 10;
 
 // Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
 void verify_key(db::Database& database, const Table& table) {
@@ -137,6 +138,8 @@ void report_all_rows(const Context& context, Table& table) {
 
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
   if (must_wait_for_lock(context, table)) return false;
+  // This scan can pay the debt, but only by forgetting the keys that were reported since it began.
+  if (table.progress.owes_scan && table.progress.after.empty()) table.begin_scan(context.outbox);
   db::Database& database = context.site.database;
   Chunk chunk;
   bool is_last = false;
@@ -150,7 +153,6 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     in_strategy = true;
     const bool accepted = strategy.read_chunk(table, chunk, [&] {
       in_strategy = false;
-      if (table.progress.after.empty()) table.progress.owes_scan = false;
       is_last = fill(context, table, chunk);
       in_strategy = true;
     });
@@ -184,6 +186,7 @@ bool scan_whole(const Context& context, Table& table) {
   if (must_wait_for_lock(context, table)) return false;
   context.outbox.sync();
   const std::uint64_t before = context.stream.catalog().table(table.schema->table_id).rows();
+  const Clock::time_point began = Clock::now();
   try {
     verify_key(context.site.database, table);
     report_all_rows(context, table);
@@ -193,6 +196,8 @@ bool scan_whole(const Context& context, Table& table) {
   } catch (const Error& error) {
     context.outbox.abandon();
     table.fail(error);
+    // Each try reads the whole table again.
+    table.retry_at = std::max(table.retry_at, Clock::now() + (kRestPerFailedRead * (Clock::now() - began)));
     return false;
   }
   table.trouble.reset();

@@ -97,7 +97,8 @@ void Source::refresh() {
   outbox_.sync();  // What follows reads the stored state of tables.
   std::map<TableName, Table> planned;
   for (Plan& plan : plan_tables(context_.site)) {
-    Table& table = planned[plan.name] = std::move(tables_[plan.name]);
+    planned.insert(tables_.extract(plan.name));  // Strategies rely on a table keeping its address.
+    Table& table = planned[plan.name];
     table.plan = std::move(plan);
     check_against_stream(table.plan, context_.stream);
     if (!table.plan.problem) adopt_schema(table);

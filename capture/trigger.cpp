@@ -44,6 +44,7 @@ class Trigger final : public Strategy {
     }
     std::map<TableName, Watched> watched;
     std::vector<TableName> names;
+    const std::vector<TableName> cascaded = context_.site.database.silently_cascaded();
     for (Table* table : tables) {
       names.push_back(table->plan.name);
       db::Installation installed;
@@ -54,7 +55,7 @@ class Trigger final : public Strategy {
       if (!each.delta || table->attachment != installed.id) each.delta = std::move(installed.delta);
       table->attachment = installed.id;
       each.table = table;
-      each.sees_truncates = !installed.storage.empty();
+      each.needs_sweep = installed.storage.empty() || std::ranges::count(cascaded, table->plan.name) > 0;
       check_not_restored(each);
       notice_truncate(*table, installed);
     }
@@ -84,7 +85,7 @@ class Trigger final : public Strategy {
           has_more = true;
         } else if (each.locked_until < Clock::now()) {
           note_poll(*each.table, context_.outbox);
-          sweep_if_due(*each.table, context_.outbox, !each.sees_truncates);
+          sweep_if_due(*each.table, context_.outbox, each.needs_sweep);
         }
       }
       soonest = std::min(soonest, std::max(next_poll(*each.table), each.locked_until));
@@ -103,7 +104,7 @@ class Trigger final : public Strategy {
         if (unpurged_ >= kEntriesPerPurge) acknowledge();
       }
       if (each.table->is_ready() && !each.table->scanned_from_start)
-        sweep_if_due(*each.table, context_.outbox, !each.sees_truncates);
+        sweep_if_due(*each.table, context_.outbox, each.needs_sweep);
     }
   }
 
@@ -129,7 +130,7 @@ class Trigger final : public Strategy {
   struct Watched {
     Table* table = nullptr;
     std::unique_ptr<db::DeltaTable> delta;
-    bool sees_truncates = false;
+    bool needs_sweep = false;  // Truncates or cascades change it unseen.
     bool has_consumed = false;
     Clock::time_point locked_until;
   };
@@ -184,13 +185,19 @@ class Trigger final : public Strategy {
   // Returns whether more entries may be waiting.
   bool report_some(Watched& each, bool avoids_locks) {
     Table& table = *each.table;
+    const auto must_wait = [&] {
+      if (!avoids_locks || !context_.site.database.is_locked(table.plan.info)) return false;
+      each.locked_until = Clock::now() + kAskAgainIfLocked;
+      return true;
+    };
     try {
+      if (triggers_->shares_locks() && must_wait()) return false;
       const std::vector<std::string> entries = each.delta->peek(kEntriesPerPoll);
-      if (entries.empty()) return false;
-      if (avoids_locks && context_.site.database.is_locked(table.plan.info)) {
-        each.locked_until = Clock::now() + kAskAgainIfLocked;
+      if (entries.empty()) {
+        table.recover();
         return false;
       }
+      if (!triggers_->shares_locks() && must_wait()) return false;
       const std::size_t done = report_keys(context_, table, entries);
       if (std::ranges::any_of(std::span(entries).first(done),
                               [](const std::string& key) { return row_has(key, Kind::kNull); })) {
@@ -221,6 +228,8 @@ class Trigger final : public Strategy {
 
 void check(const Site& site, const std::vector<Plan*>& plans) {
   site.database.check_writable(db::MarkRow::table(), false);
+  if (site.database.find_table(db::MarkRow::table()))
+    site.database.check_writable(db::MarkRow::table(), true);
   const std::unique_ptr<db::Triggers> triggers = site.database.triggers(owner_of(site));
   check_each(plans, [&](Plan& plan) {
     if (plan.info.kind == db::TableKind::kView) {

@@ -28,10 +28,15 @@ struct ServerClock {
 // in a later one: a statement may leave a transaction open, and a transaction may be prepared.
 using OpenWork = std::vector<std::set<std::string>>;
 
-// What it takes to know when no more rows can appear below a cursor. It borrows its connection.
+// What a connection can see of its source, and above all what it takes to know when no more rows can
+// appear below a cursor. It borrows the connection.
 class Activity {
  public:
   virtual ~Activity() = default;
+
+  // The SQL that lets this connection read these columns; empty if it may. Without columns, it is for a
+  // table that the catalog may be hiding. Privileges may be as old as this object.
+  virtual std::string grant_to_read(const TableName& table, const std::vector<std::string>& columns) = 0;
 
   virtual CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) = 0;
   virtual ServerClock clock() = 0;
@@ -39,6 +44,8 @@ class Activity {
   virtual std::string blind_spot() = 0;
   // Nothing if the server does not tell just now. Not to be called with a blind spot.
   virtual std::optional<OpenWork> open_work() = 0;
+  // Whether another connection gives the same work the same name.
+  [[nodiscard]] virtual bool has_lasting_names() const { return true; }
 };
 
 }  // namespace tailrace::db

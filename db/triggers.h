@@ -50,6 +50,8 @@ class Triggers {
   virtual void remove_except(const std::vector<TableName>& tables) = 0;
   // Whether entries become visible in order. If not, each poll must end in a purge.
   [[nodiscard]] virtual bool commits_in_order() const { return false; }
+  // Whether locking a table also locks its delta table.
+  [[nodiscard]] virtual bool shares_locks() const { return false; }
 };
 
 // The names of one pipeline's objects. Those of one table all start with the name of its delta table.

@@ -38,6 +38,11 @@ struct State {
     put_string(out, basis);
     put_string(out, token);
     for (const std::int64_t value : {reach.final, reach.seen, reach.oldest}) put_fixed(out, value);
+    put_varint(out, reach.landmarks.size());
+    for (const auto& [id, key] : reach.landmarks) {
+      put_fixed(out, id);
+      put_string(out, key);
+    }
     if (!candidate) return out;
     put_fixed(out, candidate->value);
     put_fixed(out, candidate->ripe_at);
@@ -53,6 +58,10 @@ struct State {
     State state{.basis = std::string(in.string()),
                 .token = std::string(in.string()),
                 .reach = {number(), number(), number()}};
+    for (auto count = in.varint(); count > 0; --count) {
+      const std::int64_t id = number();
+      state.reach.landmarks[id] = in.string();
+    }
     if (!in.done())
       state.candidate = {
           .value = number(), .ripe_at = number(), .is_first = in.byte() != 0, .fence = Fence::decode(in)};
@@ -161,6 +170,7 @@ class Cursor final : public Strategy {
     if (!each.trail) {
       each.saved = context_.stream.note(note_name(table)).value_or("");
       each.state = State::decode(each.saved);
+      if (each.state.candidate && !activity_->has_lasting_names()) each.state.candidate->fence = {};
     }
     std::unique_ptr<Trail> trail = open_trail_(context_, *activity_, table, is_blind_);
     each.terms = trail->terms();
@@ -256,7 +266,8 @@ class Cursor final : public Strategy {
     std::optional<Candidate>& candidate = each.state.candidate;
     each.window_rows = pass.is_whole ? pass.rows : each.window_rows + pass.rows;
     if (candidate && pass.confirms) {
-      if (candidate->is_first) each.table->owe_scan(context_.outbox, Deletes::kGuarded);
+      const bool is_scan_ahead = each.table->progress.scanning && each.table->progress.after.empty();
+      if (candidate->is_first && !is_scan_ahead) each.table->owe_scan(context_.outbox, Deletes::kGuarded);
       reach.final = std::max(reach.final, candidate->value);
     }
     if (candidate && candidate->value <= reach.final && (pass.confirms || !candidate->is_first))

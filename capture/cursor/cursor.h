@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "capture/strategy.h"
@@ -16,8 +16,8 @@ struct Reach {
   std::int64_t final = 0;   // All rows up to this value are reported, and no more can appear.
   std::int64_t seen = 0;    // The highest value that was read.
   std::int64_t oldest = 0;  // The first id that a log table was last known to hold.
-
-  bool operator==(const Reach&) const = default;
+  // Digests of the keys in its newest entries, by id. They tell when ids are given out a second time.
+  std::map<std::int64_t, std::string> landmarks;
 };
 
 // The cursor column of one table.

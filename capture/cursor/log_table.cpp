@@ -1,9 +1,11 @@
 // capture = "log_table": the application notes the keys that change in a table of its own, which we only
 // read.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "capture/cursor/cursor.h"
 #include "capture/keyed.h"
@@ -17,6 +19,7 @@ namespace cursor {
 namespace {
 
 constexpr std::size_t kEntriesPerPage = 5000;
+constexpr std::size_t kMostLandmarks = 8;
 // For ids that open transactions do not account for.
 constexpr std::chrono::minutes kDefaultOverlap(1);
 
@@ -39,7 +42,7 @@ db::TableInfo find_log(db::Database& database, const Plan& plan) {
     if (std::optional<db::TableInfo> found = database.find_table(table.name)) return std::move(*found);
   }
   throw plan.options.error("log_table.name", fmt::format(R"(the source has no log table "{}")", name),
-                           config::suggest(name, known));
+                           suggest_table(database, name, known));
 }
 
 Log describe_log(db::Database& database, db::Activity& activity, const Plan& plan) {
@@ -63,12 +66,21 @@ Log describe_log(db::Database& database, db::Activity& activity, const Plan& pla
   for (const std::string& name : names) static_cast<void>(named_column(options, kKeys, name, log.table));
   names.insert(names.begin(), log.id.name);
   log.schema = log.table.schema_of(names);
+  check_readable(activity, log.table.name, names);
   log.facts = activity.cursor_facts(log.table, log.id);
   return log;
 }
 
+// PostgreSQL refuses to look for a number that the column could not hold.
+bool is_out_of_range(const Value& value, const Type& type) {
+  if (value.kind != Kind::kInt) return false;
+  if (type.builtin == "smallint") return !std::in_range<std::int16_t>(value.number);
+  return type.builtin == "integer" && !std::in_range<std::int32_t>(value.number);
+}
+
 // A log that serves several tables may keep keys in another type. A value that no key can equal becomes NULL.
-void put_as(std::string& key, const Value& value, Kind kind, bool is_untyped) {
+void put_as(std::string& key, const Value& value, const Type& type, bool is_untyped) {
+  const Kind kind = type.kind;
   const std::string text = value.is_null() ? "" : to_text(value);
   Value converted = value;
   std::string bytes;
@@ -84,7 +96,7 @@ void put_as(std::string& key, const Value& value, Kind kind, bool is_untyped) {
     bytes = from_hex(text).value_or("");
     converted = bytes.size() == 16 ? Value::of(kind, bytes) : Value{};
   }
-  put_value(key, converted);
+  put_value(key, !is_untyped && is_out_of_range(converted, type) ? Value{} : converted);
 }
 
 void check_key_types(const Site& site, const Plan& plan, const Log& log) {
@@ -113,6 +125,7 @@ class LogTrail final : public Trail {
         table_(table),
         log_(std::move(log)),
         is_blind_(is_blind),
+        has_unique_ids_(log_.table.is_unique({log_.id.name}, false)),
         id_("t." + database_.quote(log_.id.name)) {}
 
   [[nodiscard]] Terms terms() const override {
@@ -129,16 +142,21 @@ class LogTrail final : public Trail {
 
   Reach start() override {
     const auto [first, last] = ends();
-    return {.final = last.value_or(0), .seen = last.value_or(0), .oldest = first.value_or(1)};
+    Reach reach{.final = last.value_or(0), .seen = last.value_or(0), .oldest = first.value_or(1)};
+    Entries newest;
+    read_entries(fmt::format("WHERE {0} <= {1} ORDER BY {0} DESC LIMIT {2}", id_, reach.seen, kMostLandmarks),
+                 newest);
+    note_landmarks(newest, reach);
+    return reach;
   }
 
   // The application may purge entries before we have read them, or start its ids again.
   bool is_broken(Reach& reach) override {
     const auto [first, last] = ends();
     const std::int64_t before = std::exchange(reach.oldest, first.value_or(reach.seen + 1));
+    if (reach.oldest - 1 > reach.final && reach.oldest > before) return true;
     if (!first) return false;
-    const bool was_purged = *first > reach.seen + 1 && *first > before;
-    return was_purged || last < reach.final || (*first < before && *first <= reach.final);
+    return last < reach.final || (*first < before && *first <= reach.final) || has_reused_ids(reach);
   }
 
   bool is_locked() override {
@@ -148,26 +166,52 @@ class LogTrail final : public Trail {
   void begin_pass(std::int64_t from) override { after_ = from; }
 
   Step read_page(Reach& reach) override {
-    std::vector<std::int64_t> ids;
-    std::vector<std::string> keys;
-    read_entries(fmt::format("WHERE {0} > {1} ORDER BY {0} LIMIT {2}", id_, after_, kEntriesPerPage), ids,
-                 keys);
+    Entries entries;
+    const auto& [ids, keys] = entries;
+    read_entries(fmt::format("WHERE {0} > {1} ORDER BY {0} LIMIT {2}", id_, after_, kEntriesPerPage),
+                 entries);
     const bool is_full = ids.size() == kEntriesPerPage;
-    const bool is_unique = log_.table.is_unique({log_.id.name}, false);
-    if (is_full && !is_unique) read_entries(fmt::format("WHERE {} = {}", id_, ids.back()), ids, keys);
+    if (is_full && !has_unique_ids_) read_entries(fmt::format("WHERE {} = {}", id_, ids.back()), entries);
     for (std::span<const std::string> rest = keys; !rest.empty(); context_.outbox.flush()) {
       rest = rest.subspan(report_keys(context_, table_, rest));
     }
     for (const std::int64_t id : ids) {
       // No late commit can fill a gap that is not there.
-      if (is_unique && id == reach.final + 1) reach.final = id;
+      if (has_unique_ids_ && id - 1 == reach.final) reach.final = id;
       after_ = id;
     }
     reach.seen = std::max(reach.seen, after_);
+    note_landmarks(entries, reach);
     return {.rows = ids.size(), .is_last = !is_full};
   }
 
  private:
+  struct Entries {
+    std::vector<std::int64_t> ids;
+    std::vector<std::string> keys;
+  };
+
+  // One that is known stays, so that a new start of the ids during a pass shows afterwards.
+  void note_landmarks(const Entries& entries, Reach& reach) const {
+    if (!has_unique_ids_) return;
+    for (std::size_t at = entries.ids.size() - std::min(entries.ids.size(), kMostLandmarks);
+         at < entries.ids.size(); ++at)
+      reach.landmarks.try_emplace(entries.ids[at], digest(entries.keys[at]));
+    while (reach.landmarks.size() > kMostLandmarks) reach.landmarks.erase(reach.landmarks.begin());
+  }
+
+  // A log that was emptied may have grown past our place again by the next poll.
+  bool has_reused_ids(const Reach& reach) {
+    if (reach.landmarks.empty()) return false;
+    Entries now;
+    read_entries(fmt::format("WHERE {} IN ({})", id_, fmt::join(std::views::keys(reach.landmarks), ", ")),
+                 now);
+    for (std::size_t at = 0; at < now.ids.size(); ++at) {
+      if (reach.landmarks.at(now.ids[at]) != digest(now.keys[at])) return true;
+    }
+    return false;
+  }
+
   std::pair<std::optional<std::int64_t>, std::optional<std::int64_t>> ends() {
     const auto found =
         database_.query(fmt::format("SELECT (SELECT min({0}) FROM {1} t), (SELECT max({0}) FROM {1} t)", id_,
@@ -175,8 +219,7 @@ class LogTrail final : public Trail {
     return {parse_number<std::int64_t>(found[0]), parse_number<std::int64_t>(found[1])};
   }
 
-  void read_entries(const std::string& clauses, std::vector<std::int64_t>& ids,
-                    std::vector<std::string>& keys) {
+  void read_entries(const std::string& clauses, Entries& entries) {
     const Schema& schema = *table_.schema;
     database_.reader(log_.table, log_.schema)->read_where(clauses, [&](std::string_view entry) {
       RowReader values(entry);
@@ -185,10 +228,10 @@ class LogTrail final : public Trail {
         throw Error(Fault::kNeedsPerson,
                     fmt::format("an id in {} is no 64-bit integer", log_.table.name.text()),
                     "mend or delete that entry");
-      ids.push_back(*id);
-      keys.emplace_back();
+      entries.ids.push_back(*id);
+      std::string& key = entries.keys.emplace_back();
       for (const std::size_t position : schema.key)
-        put_as(keys.back(), values.next(), schema.columns[position].type.kind, schema.engine == "sqlite");
+        put_as(key, values.next(), schema.columns[position].type, schema.engine == "sqlite");
       return true;
     });
   }
@@ -198,6 +241,7 @@ class LogTrail final : public Trail {
   const Table& table_;
   Log log_;
   bool is_blind_;
+  bool has_unique_ids_;
   std::string id_;
   std::int64_t after_ = 0;
 };
@@ -208,10 +252,6 @@ void check(const Site& site, const std::vector<Plan*>& plans) {
   check_each(plans, [&](Plan& plan) {
     const Log log = describe_log(site.database, *activity, plan);
     check_key_types(site, plan, log);
-    if (!site.database.is_locked(log.table))
-      site.database.reader(log.table, log.schema)->read_where("LIMIT 0", [](std::string_view) {
-        return false;
-      });
     if (log.facts.in_commit_order) return;
     note_column(site, plan, log.table, log.id, log.facts, blind_spot);
     if (log.facts.by_server && !log.facts.cached) return;

@@ -10,7 +10,12 @@
 namespace tailrace::capture::cursor {
 namespace {
 
+// How much of "2026-12-31 23:59:59.999999" it takes to tell each.
 constexpr std::size_t kDateLength = 10;
+constexpr std::size_t kMinutesLength = 16;
+constexpr std::size_t kSecondsLength = 19;
+constexpr std::size_t kMillisLength = 23;
+constexpr std::size_t kMicrosLength = 26;
 
 // A number's size tells its unit: as seconds, each limit would be the year 5138.
 struct Unit {
@@ -44,11 +49,30 @@ std::optional<Instant> if_reached(std::optional<Instant> time, Instant present) 
 
 // An offset at its end is passed over, as it is when the text is sorted.
 std::optional<Instant> time_of_text(std::string_view text, Instant present) {
-  constexpr std::size_t kMicrosLength = 26;
   text = text.substr(0, std::min(kMicrosLength, text.find_first_not_of("0123456789:.", kDateLength + 1)));
   const std::optional<Value> time = parse_temporal(Kind::kTimestamp, text);
   if (!time) return std::nullopt;
-  return if_reached(time->number, text.size() <= kDateLength ? present - kMicrosPerDay : present);
+  if (text.size() <= kDateLength) return if_reached(time->number, present - kMicrosPerDay);
+  return if_reached(time->number,
+                    text.size() <= kMinutesLength ? present - (60 * kMicrosPerSecond) : present);
+}
+
+// Text past `from` and below `upper`, among the stamps that have `separator` before their time.
+//
+// Some spellings of `from` itself sort after it: those with more digits or an offset, and even later those
+// with fewer digits and a Z. All the rows that share the last stamp would be read in every poll.
+void add_text_ranges(std::vector<Range>& ranges, const std::string& name, Instant from, char separator,
+                     const std::string& upper) {
+  std::string text;
+  put_instant(text, from);
+  text[kDateLength] = separator;
+  std::string lower = text.substr(0, kMicrosLength) + "~";
+  for (const std::size_t length : {kMillisLength, kSecondsLength}) {
+    const std::string twin = text.substr(0, length) + "Z";
+    ranges.push_back({fmt::format("{} > '{}'", name, lower), fmt::format("{} < '{}'", name, twin)});
+    lower = twin;
+  }
+  ranges.push_back({fmt::format("{} > '{}'", name, lower), upper});
 }
 
 }  // namespace
@@ -104,8 +128,8 @@ std::vector<Range> Stamps::after(Instant from) const {
   if (has_text_) {
     // Within a day, all times that follow a space sort before those that follow a T.
     const std::string day = to_text(Value::of(Kind::kTimestamp, from)).substr(0, kDateLength);
-    ranges = {{compare(">", from, ' '), fmt::format("{} < '{}T'", name_, day)},
-              {.lower = compare(">", from, 'T')}};
+    add_text_ranges(ranges, name_, from, ' ', fmt::format("{} < '{}T'", name_, day));
+    add_text_ranges(ranges, name_, from, 'T', {});
   }
   if (!has_numbers_) return ranges;
   for (const Unit& unit : kUnits) {

@@ -102,26 +102,30 @@ class StampTrail final : public Trail {
       });
       rows += page.rows;
       const bool is_full = page.rows == kRowsPerPage || page.batch.weight() >= kWeightPerPage;
-      if (!is_first_page || is_full) reported_[at_].clear();
-      if (report_if_different(page, reported_[at_])) reported_.back().clear();
+      if (!is_first_page || is_full) forget_reports();
+      report_unless_known(page, reported_[at_]);
       if (!is_full) continue;
       after_ = std::move(page.last);
       return {.rows = rows};
     }
     if (!unstamped_.empty()) {
       const Page page = gather(reach, [&](const auto& visit) { reader->read_where(unstamped_, visit); });
-      report_if_different(page, reported_.back());
+      report_unless_known(page, reported_.back());
     }
     return {.rows = rows, .is_last = true};
   }
 
-  void forget_reports() override { std::ranges::fill(reported_, ""); }
+  void forget_reports() override { ++era_; }
 
  private:
   struct Page {
     ReportBatch batch;
     std::size_t rows = 0;
     std::string last;  // The stamp and key of its last row.
+  };
+  struct Reported {
+    std::string digest;
+    std::uint64_t era = 0;
   };
 
   // Unless it is known, a column without a zone is taken to be in the one of UTC and the server's that is
@@ -154,13 +158,16 @@ class StampTrail final : public Trail {
     return page;
   }
 
-  // An idle table causes no checkpoint, even if some of its rows are read in every poll.
-  bool report_if_different(const Page& page, std::string& reported) {
+  // An idle table causes no checkpoint, even if some of its rows are read in every poll. A page is
+  // passed over only if nothing else was said since it was reported, as that may have been about its keys.
+  void report_unless_known(const Page& page, Reported& reported) {
     const std::string now = digest(page.batch.bytes());
-    if (std::exchange(reported, now) == now || page.rows == 0) return false;
+    const bool differs = std::exchange(reported.digest, now) != now;
+    if (page.rows == 0) return;
+    if (differs) ++era_;
+    if (std::exchange(reported.era, era_) == era_) return;
     context_.outbox.batch().origin({.time = wall_clock()});
     context_.outbox.batch().append(page.batch);
-    return true;
   }
 
   const Context& context_;
@@ -174,7 +181,8 @@ class StampTrail final : public Trail {
   std::vector<Range> ranges_;
   std::size_t at_ = 0;
   std::string after_;
-  std::vector<std::string> reported_;  // A digest for each range, and then for the rows without a stamp.
+  std::vector<Reported> reported_;  // For each range, and then for the rows without a stamp.
+  std::uint64_t era_ = 0;           // Grows whenever the table's rows may have been reported otherwise.
 };
 
 // Other spellings of a date do not sort by time.
@@ -212,6 +220,7 @@ void check(const Site& site, const std::vector<Plan*>& plans) {
                                            column.type.declared),
                                "name a timestamp, a date or a Unix time");
     }
+    check_readable(*activity, plan.name, {column.name});
     if (site.source.engine == "sqlite") check_spelling(site, plan);
     const db::CursorFacts facts = activity->cursor_facts(plan.info, column);
     note_column(site, plan, plan.info, column, facts, blind_spot);
@@ -220,6 +229,10 @@ void check(const Site& site, const std::vector<Plan*>& plans) {
           fmt::format("{} may come from the application's clock; a stamp that is behind by more than overlap "
                       "is found only by sweep_every",
                       column.name));
+    if (column.type.kind == Kind::kTimestamp && !plan.options.has("timezone") && activity->clock().offset > 0)
+      plan.notes.push_back(fmt::format(
+          R"({} has no zone, and the server's is ahead of UTC; unless timezone = "..." names the zone of the stamps, each poll may read hours of changes again)",
+          column.name));
     if (column.nullable)
       plan.notes.push_back(
           fmt::format("{} may be NULL; beyond {} such rows, their changes are found only by sweep_every",

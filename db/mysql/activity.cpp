@@ -12,6 +12,22 @@ class MysqlActivity final : public Activity {
  public:
   explicit MysqlActivity(Mysql& database) : database_(database) {}
 
+  std::string grant_to_read(const TableName& table, const std::vector<std::string>& columns) override {
+    const TableName name = database_.resolve(table);
+    if (!grants_) grants_ = database_.grants();
+    if (grants_->has("SELECT", name)) return {};
+    std::set<std::string> readable;
+    for (const auto& row : database_.query(
+             fmt::format("SELECT COLUMN_NAME FROM information_schema.COLUMNS "
+                         "WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} AND PRIVILEGES LIKE '%select%'",
+                         database_.literal(name.space), database_.literal(name.table)))) {
+      readable.insert(row[0]);
+    }
+    const auto is_readable = [&](const std::string& column) { return readable.contains(column); };
+    if (!readable.empty() && std::ranges::all_of(columns, is_readable)) return {};
+    return fmt::format("GRANT SELECT ON {} TO {}", database_.quote_table(name), grants_->account());
+  }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const std::string where =
         fmt::format("WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} AND COLUMN_NAME = {}",
@@ -91,6 +107,7 @@ class MysqlActivity final : public Activity {
   }
 
   Mysql& database_;
+  std::optional<Grants> grants_;
 };
 
 }  // namespace

@@ -30,12 +30,15 @@ class MysqlTriggers final : public Triggers {
     if (found.needs_super && !found.grants.has("SUPER")) {
       throw Error(Fault::kNeedsPerson,
                   "with the binary log on, the server lets only SUPER users create triggers",
-                  "SET GLOBAL log_bin_trust_function_creators = ON, also in its option file");
+                  "SET GLOBAL log_bin_trust_function_creators = ON; set it in the option file too");
     }
     if (!storage_of(table.name).empty()) return {};
     return "a TRUNCATE is found only by sweep_every" +
            (found.grants.has("PROCESS") ? "" : "; to see it at once, " + found.grants.statement({"PROCESS"}));
   }
+
+  // LOCK TABLES takes in all that the triggers write to.
+  [[nodiscard]] bool shares_locks() const override { return true; }
 
   Installation install(const TableInfo& table, const Schema& schema) override {
     const TableName name{database_.default_space(), names_.delta(table.name)};
@@ -43,7 +46,7 @@ class MysqlTriggers final : public Triggers {
     const std::vector<std::string> statements = definitions(table, schema, name);
     const std::string wanted = digest(join(statements));
     if (!installed_id(table.name, name.table).starts_with(wanted)) {
-      drop([&](std::string_view object) { return object.starts_with(name.table); });
+      drop(survey(), [&](std::string_view object) { return object.starts_with(name.table); });
       database_.execute(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
       for (const std::string& sql : std::span(statements).subspan(1))
         database_.execute_impatiently(sql, kPatience);
@@ -62,8 +65,9 @@ class MysqlTriggers final : public Triggers {
   }
 
   void remove_except(const std::vector<TableName>& tables) override {
-    drop(names_.is_stray(tables));
-    survey_.reset();
+    const Survey found = survey();
+    survey_.reset();  // First, as a busy table makes the rest throw.
+    drop(found, names_.is_stray(tables));
   }
 
  private:
@@ -103,14 +107,30 @@ class MysqlTriggers final : public Triggers {
           row[4].find(ours.substr(0, ours.size() - 1)) != std::string::npos)
         found.triggers.insert({row[0], {{row[1], row[2]}, row[3]}});
     }
-    if (found.grants.has("PROCESS")) {
-      for (const auto& row :
-           database_.query(fmt::format("SELECT NAME, TABLE_ID FROM information_schema.{} ORDER BY 2",
-                                       database_.is_mariadb() ? "INNODB_SYS_TABLES" : "INNODB_TABLES"))) {
-        found.storage[row[0].substr(0, lower_case(row[0]).find("#p#"))] += row[1] + " ";
-      }
-    }
+    if (found.grants.has("PROCESS")) found.storage = read_storage();
     return survey_.emplace(std::move(found));
+  }
+
+  // InnoDB spells a table's name as that of a file, with codes such as @002d. MariaDB can spell ours alike.
+  // MySQL cannot, but has the plain name for the table's own tablespace, in a list that is slow to read.
+  std::map<std::string, std::string> read_storage() {
+    const TextRows tables =
+        database_.query(fmt::format("SELECT NAME, TABLE_ID, SPACE FROM information_schema.{} ORDER BY 2",
+                                    database_.is_mariadb() ? "INNODB_SYS_TABLES" : "INNODB_TABLES"));
+    const auto has_code = [](const auto& table) { return table[0].find('@') != std::string::npos; };
+    std::map<std::string, std::string> plain_names;
+    if (!database_.is_mariadb() && std::ranges::any_of(tables, has_code)) {
+      for (const auto& row : database_.query("SELECT SPACE, NAME FROM information_schema.INNODB_TABLESPACES"))
+        plain_names[row[0]] = row[1];
+    }
+    const auto partition_at = [](const std::string& name) { return lower_case(name).find("#p#"); };
+    std::map<std::string, std::string> storage;
+    for (const auto& table : tables) {
+      std::string name = has_code(table) && plain_names.contains(table[2]) ? plain_names[table[2]] : table[0];
+      if (partition_at(table[0]) != std::string::npos) name = name.substr(0, partition_at(name));
+      storage[name] += table[1] + " ";
+    }
+    return storage;
   }
 
   // InnoDB gives a table, or a partition, a new id when it is truncated or rebuilt.
@@ -140,13 +160,13 @@ class MysqlTriggers final : public Triggers {
     return id;
   }
 
-  void drop(const std::function<bool(std::string_view)>& is_unwanted) {
-    for (const auto& [name, trigger] : survey().triggers) {
+  void drop(const Survey& found, const std::function<bool(std::string_view)>& is_unwanted) {
+    for (const auto& [name, trigger] : found.triggers) {
       if (is_unwanted(name))
         database_.execute_impatiently(
             "DROP TRIGGER IF EXISTS " + database_.quote_table({trigger.table.space, name}), kPatience);
     }
-    for (const auto& [name, comment] : survey().delta_comments) {
+    for (const auto& [name, comment] : found.delta_comments) {
       if (is_unwanted(name))
         database_.execute_impatiently("DROP TABLE IF EXISTS " + database_.quote(name), kPatience);
     }

@@ -9,6 +9,25 @@ class PostgresActivity final : public Activity {
  public:
   explicit PostgresActivity(Connection& connection) : connection_(connection) {}
 
+  std::string grant_to_read(const TableName& table, const std::vector<std::string>& columns) override {
+    if (!guarded_) {
+      guarded_ = names(R"(
+          SELECT relname FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+            AND NOT (has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')))");
+    }
+    if (!guarded_->contains(table.table)) return {};
+    const Result grants = connection_.run(R"(
+        SELECT concat_ws('; ',
+          CASE WHEN NOT has_schema_privilege(n.oid, 'USAGE')
+            THEN format('GRANT USAGE ON SCHEMA %I TO %I', nspname, current_user) END,
+          CASE WHEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = ANY ($3::name[])
+                                                       AND NOT has_column_privilege(c.oid, attnum, 'SELECT'))
+            THEN format('GRANT SELECT ON %I.%I TO %I', nspname, relname, current_user) END)
+        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2)",
+                                          {table.space, table.table, array_literal(columns)});
+    return grants.rows() == 0 ? "" : grants.text(0, 0);
+  }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const Result facts = connection_.run(R"(
         WITH def AS (SELECT oid, pg_get_expr(adbin, 0) AS sql FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2),
@@ -59,6 +78,7 @@ class PostgresActivity final : public Activity {
   }
 
   Connection& connection_;
+  std::optional<std::set<std::string>> guarded_;  // The bare names of tables that may not be read whole.
 };
 
 }  // namespace

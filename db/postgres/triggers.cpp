@@ -2,6 +2,9 @@
 //
 // The function must not fail the application's write. It reads the key inside an exception block, as a
 // column may have been renamed. It writes outside that block, where no row costs a subtransaction id.
+//
+// It runs with our privileges, and anyone may put it on a table: the owner must be able to, for new
+// partitions. So it does nothing for any other table, whose types could bring casts of their own.
 
 #include <fmt/core.h>
 
@@ -118,6 +121,7 @@ class PostgresTriggers final : public Triggers {
     return fmt::format(R"(
 DECLARE {0}
 BEGIN
+  IF TG_RELID <> {6} AND (pg_partition_root(TG_RELID) = pg_partition_root({6})) IS NOT TRUE THEN RETURN NULL; END IF;
   IF to_regclass({1}) IS NULL THEN RETURN NULL; END IF;
   BEGIN {2}EXCEPTION WHEN OTHERS THEN NULL; END;
   IF TG_OP = 'DELETE' OR TG_OP = 'UPDATE' AND record_image_ne(ROW({4}), ROW({5})) THEN
@@ -126,7 +130,8 @@ BEGIN
   IF TG_OP <> 'DELETE' THEN INSERT INTO {3} VALUES (DEFAULT, {5}); END IF;
   RETURN NULL;
 END)",
-                       variables, database_.literal(delta), reads, delta, join(olds), join(news));
+                       variables, database_.literal(delta), reads, delta, join(olds), join(news),
+                       fmt::format("'{}'::oid", table.id));
   }
 
   // ALWAYS, so that it also fires for rows that a subscription or a restore writes.

@@ -11,6 +11,11 @@ class SqliteActivity final : public Activity {
  public:
   explicit SqliteActivity(Sqlite& database) : database_(database) {}
 
+  std::string grant_to_read(const TableName& /*table*/,
+                            const std::vector<std::string>& /*columns*/) override {
+    return {};
+  }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const auto facts =
         database_.query(fmt::format(R"(
@@ -46,6 +51,9 @@ class SqliteActivity final : public Activity {
     const std::string version = database_.query("PRAGMA data_version")[0][0];
     return database_.is_being_written() ? OpenWork{{version}} : OpenWork{{}};
   }
+
+  // Each connection counts the versions for itself.
+  [[nodiscard]] bool has_lasting_names() const override { return false; }
 
  private:
   Sqlite& database_;
