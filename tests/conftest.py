@@ -65,7 +65,8 @@ def pipeline(database, tmp_path):
     def make(capture, *statements, source=None, target=None, **options):
         source = source or {"wal": "postgres", "binlog": "mariadb"}.get(capture, "sqlite")
         tailrace = Tailrace(tmp_path, database(source), database(target or source))
-        tailrace.source(*statements)
+        if statements:
+            tailrace.source(*statements)
         return tailrace.configure({"name": "t", "capture": capture, **options})
 
     return make

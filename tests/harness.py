@@ -12,6 +12,9 @@ import pymysql
 from tools import mysql
 from tools.process import binary, wait_until
 
+SERVERS = ["postgres", *mysql.FLAVOURS]
+ENGINES = [*SERVERS, "sqlite"]
+
 
 class Database:
     """One connection in autocommit mode, to any engine."""
@@ -37,6 +40,27 @@ class Database:
             for statement in statements:
                 cursor.execute(statement)
             return list(cursor.fetchall()) if cursor.description else []
+
+    def quote(self, name):
+        mark = "`" if self.is_mysql else '"'
+        return mark + name.replace(mark, 2 * mark) + mark
+
+    def own_objects(self):
+        """The names of Tailrace's delta tables, triggers, functions and slots."""
+        if self.is_sqlite:
+            names = "SELECT name FROM sqlite_master"
+        elif self.is_mysql:
+            names = (
+                "SELECT table_name FROM information_schema.tables WHERE table_schema = database() UNION ALL "
+                "SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = database()"
+            )
+        else:
+            names = (
+                "SELECT relname FROM pg_class WHERE relkind = 'r' UNION ALL SELECT tgname FROM pg_trigger "
+                "UNION ALL SELECT proname FROM pg_proc "
+                "UNION ALL SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"
+            )
+        return sorted(name for (name,) in self(names) if "tailrace" in name and "_tailrace_marks" not in name)
 
     def one(self, query):
         ((value,),) = self(query)
@@ -107,7 +131,7 @@ class Tailrace:
 
     def events(self):
         """Those since the last call, which must be numbered without a gap."""
-        events = list(map(json.loads, self.run("tail", "--from", self.last_seq).stdout.splitlines()))
+        events = list(map(json.loads, self.run("tail", "--from", self.last_seq).stdout.split("\n")[:-1]))
         assert [event["seq"] for event in events] == list(
             range(self.last_seq + 1, self.last_seq + 1 + len(events))
         )
@@ -130,6 +154,9 @@ class Tailrace:
 
     def await_equal(self, table="t"):
         wait_until(lambda: self.is_equal(table), f"{table} to be equal")
+
+    def await_rows(self, rows, table="t", seconds=60):
+        wait_until(lambda: self.target.rows(table) == rows, f"{table} to hold {rows}", seconds)
 
     def await_message(self, text):
         wait_until(lambda: text in self.log.read_text(), f"the message {text!r}")

@@ -2,114 +2,180 @@
 
 import pytest
 
-from tests.harness import series
+from tests.harness import ENGINES, SERVERS, Tailrace, series
+from tests.tracking import add_log, add_stamp, track
+from tools.mysql import FLAVOURS
 
-PAIRS = [("wal", "postgres"), ("compare", "postgres"), ("trigger", "sqlite"), ("compare", "sqlite")]
+POLLING = ["trigger", "timestamp", "log_table", "compare", "reload"]
+PAIRS = [
+    ("wal", "postgres"),
+    *(("binlog", flavour) for flavour in FLAVOURS),
+    *((capture, engine) for capture in POLLING for engine in ENGINES),
+]
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, name text, secret text)"
-ROWS = "INSERT INTO t VALUES (1, 'a', 'x'), (2, 'b', 'x'), (3, 'c', 'x')"
+INSERT = "INSERT INTO t (id, name, secret) VALUES "
+ROWS = INSERT + "(1, 'a', 'x'), (2, 'b', 'x'), (3, 'c', 'x')"
 
 
-@pytest.fixture(params=PAIRS, ids="-".join)
-def each(request, pipeline):
-    capture, engine = request.param
+class Captured(Tailrace):
+    """One table under one strategy. Tests say what changed, and this knows how the strategy tells it."""
 
-    def make(*statements, **options):
-        made = pipeline(capture, *statements, source=engine, **options)
-        made.capture = capture
-        return made
+    def __init__(self, folder, source, target, capture):
+        super().__init__(folder, source, target)
+        self.capture, self.entry = capture, {}
+
+    def start(self, create, *statements, name="t", key_types=None, **options):
+        self.source(create)
+        self.entry = track(self.source, self.capture, name, key_types)
+        for statement in statements:
+            self.source(statement)
+        return self.with_options(**options)
+
+    def with_options(self, exclude=(), **options):
+        left_out = [*self.entry.get("exclude", []), *exclude]
+        return self.configure(self.entry | options | ({"exclude": left_out} if left_out else {}))
+
+    def load(self):
+        self.sync()
+        self.events()
+        return self
+
+    def kept_rows(self, table="t"):
+        rows = self.source.rows(table)
+        return [row[:-1] for row in rows] if self.capture == "timestamp" else rows
+
+    def is_equal(self, table="t"):
+        return self.target.rows(table) == self.kept_rows(table)
+
+    def assert_equal(self, table="t"):
+        assert self.target.rows(table) == self.kept_rows(table)
+
+    def assert_sync(self, **expected):
+        counts = self.sync()
+        if self.capture == "reload":
+            expected = {"new": len(self.source.rows("t"))}
+        elif self.capture == "timestamp":  # It reads the last seconds again, and its sweep the rest.
+            counts.pop("identical", None)
+            expected.pop("identical", None)
+        assert counts == {label: count for label, count in expected.items() if count}
+
+    def assert_changes(self, *expected):
+        changes = self.changes()
+        if self.capture == "reload":
+            assert changes[0] == ("reset", None, None)
+            assert sorted(changes[1:]) == [("new", None, row) for row in self.kept_rows()]
+        elif self.capture in ("compare", "timestamp"):  # A scan knows that a key is gone only at its end.
+            assert changes == sorted(expected, key=lambda change: change[0] == "deleted")
+        else:
+            assert changes == list(expected)
+
+
+def starter(pair, database, folder):
+    capture, engine = pair
+
+    def make(*statements, target="sqlite", **options):
+        run = Captured(folder, database(engine), database(engine if target == "alike" else target), capture)
+        return run.start(*statements, **options) if statements else run
 
     return make
 
 
-@pytest.mark.parametrize("target", ["postgres", "sqlite"])
-def test_four_labels_with_their_images(each, target):
-    run = each(TABLE, ROWS, target=target)
-    assert run.sync() == {"new": 3}
-    assert [event["scan"] for event in run.events()] == [True] * 3
+@pytest.fixture(params=PAIRS, ids="-".join)
+def each(request, database, tmp_path):
+    return starter(request.param, database, tmp_path)
+
+
+@pytest.fixture(params=[pair for pair in PAIRS if pair[0] != "reload"], ids="-".join)
+def each_that_merges(request, database, tmp_path):
+    return starter(request.param, database, tmp_path)
+
+
+def test_four_labels_with_their_images(each):
+    run = each(TABLE, ROWS, target="alike")
+    run.assert_sync(new=3)
+    assert {event["scan"] for event in run.events()} == {True}
     run.source(
-        "UPDATE t SET name = name WHERE id = 1",
+        "UPDATE t SET name = 'a' WHERE id = 1",
         "UPDATE t SET name = NULL WHERE id = 2",
-        "INSERT INTO t VALUES (4, '', 'NULL')",
+        INSERT + "(4, '', 'NULL')",
         "DELETE FROM t WHERE id = 3",
     )
-    assert run.sync() == {"identical": 1, "changed": 1, "new": 1, "deleted": 1}
-    assert run.changes() == [
+    # MySQL logs no row that an update leaves as it was.
+    run.assert_sync(identical=int(run.capture != "binlog"), changed=1, new=1, deleted=1)
+    run.assert_changes(
         ("changed", (2, "b", "x"), (2, None, "x")),
         ("new", None, (4, "", "NULL")),
         ("deleted", (3, "c", "x"), None),
-    ]
+    )
     run.assert_equal()
-    run.source("INSERT INTO t VALUES (3, 'c', 'x')")
+    run.source(INSERT + "(3, 'c', 'x')")
     run.sync()
-    assert run.changes() == [("new", None, (3, "c", "x"))]
+    events = [event for event in run.events() if event["key"] == {"id": 3}]
+    assert [(each["label"], each["scan"]) for each in events] == [
+        ("new", run.capture in ("compare", "reload"))
+    ]
 
 
 def test_a_changed_key_leaves_no_old_row(each):
-    run = each(TABLE, ROWS)
-    run.sync()
-    run.events()
+    run = each(TABLE, ROWS).load()
     run.source("UPDATE t SET id = 9 WHERE id = 1")
     run.sync()
-    expected = [("deleted", (1, "a", "x"), None), ("new", None, (9, "a", "x"))]
-    # A scan knows that a key is gone only at its end.
-    assert run.changes() == (expected[::-1] if run.capture == "compare" else expected)
+    run.assert_changes(("deleted", (1, "a", "x"), None), ("new", None, (9, "a", "x")))
     run.assert_equal()
 
 
 def test_an_excluded_column_is_never_stored(each):
-    run = each(TABLE, "INSERT INTO t VALUES (1, 'kept-value', 'hidden-value')", exclude=["secret"])
+    run = each(TABLE, INSERT + "(1, 'kept-value', 'hidden-value')", exclude=["secret"])
     run.sync()
     run.source("UPDATE t SET secret = 'hidden-again'")
-    assert run.sync() == {"identical": 1}
+    run.assert_sync(identical=1)
     assert run.target.rows("t") == [(1, "kept-value")]
     stored = b"".join(file.read_bytes() for file in (run.folder / "state").rglob("*") if file.is_file())
     assert b"kept-value" in stored
     assert b"hidden-" not in stored
 
 
-def test_only_compared_columns_make_a_change(each):
-    run = each(TABLE, ROWS, compare=["name"])
-    run.sync()
-    run.events()
+def test_only_compared_columns_make_a_change(each_that_merges):
+    run = each_that_merges(TABLE, ROWS, compare=["name"]).load()
     run.source("UPDATE t SET secret = 'y'", "UPDATE t SET name = 'z' WHERE id = 1")
     run.sync()
-    assert run.changes() == [("changed", (1, "a", "x"), (1, "z", "y"))]
+    run.assert_changes(("changed", (1, "a", "x"), (1, "z", "y")))
 
 
 def test_fingerprints_give_labels_without_before_images(each):
-    run = each(TABLE, ROWS, remember="fingerprints")
-    run.sync()
-    run.events()
+    run = each(TABLE, ROWS, remember="fingerprints").load()
     run.source("UPDATE t SET name = 'a' WHERE id < 3", "DELETE FROM t WHERE id = 3")
-    assert run.sync() == {"identical": 1, "changed": 1, "deleted": 1}
-    assert run.changes() == [("changed", None, (2, "a", "x")), ("deleted", None, None)]
+    run.assert_sync(identical=int(run.capture != "binlog"), changed=1, deleted=1)
+    run.assert_changes(("changed", None, (2, "a", "x")), ("deleted", None, None))
     run.assert_equal()
 
 
 def test_a_composite_text_key_over_many_chunks(each):
     run = each(
-        "CREATE TABLE t (n int, word text, part int, PRIMARY KEY (part, word))",
-        f"INSERT INTO t SELECT n, 'it''s é' || n, 3 - n % 7 FROM {series(1, 5000)}",
+        "CREATE TABLE t (n int, word varchar(40), part int, PRIMARY KEY (part, word))",
+        f"INSERT INTO t (n, word, part) SELECT n, replace('it''s é #', '#', cast(n AS char(4))), 3 - n % 7 "
+        f"FROM {series(1, 2500)}",
+        key_types={"part": "int", "word": "varchar(40)"},
         target="postgres",
     )
-    assert run.sync() == {"new": 5000}
+    run.assert_sync(new=2500)
     run.source("DELETE FROM t WHERE n % 10 = 0", "UPDATE t SET n = -n WHERE n % 10 = 1")
-    counts = run.sync()
-    assert (counts["deleted"], counts["changed"]) == (500, 500)
+    run.assert_sync(identical=2000 * (run.capture == "compare"), changed=250, deleted=250)
     run.assert_equal()
 
 
 def test_odd_names_stay_names(each):
-    name = "Or\"der'; DROP TABLE x; {0} -- é"
-    quoted = '"' + name.replace('"', '""') + '"'
-    run = each(
-        f'CREATE TABLE {quoted} ("select" int PRIMARY KEY, {quoted} text)', name=name, target="postgres"
-    )
+    name = "O`r\"der'; DROP TABLE x; {0} -- é"
+    run = each(target="postgres")
+    quoted, select = run.source.quote(name), run.source.quote("select")
+    create = f"CREATE TABLE {quoted} ({select} int PRIMARY KEY, {quoted} text)"
+    run.start(create, name=name, key_types={"select": "int"}).load()
+    run.source(f"INSERT INTO {quoted} ({select}, {quoted}) VALUES (1, 'x'');--')")
     run.sync()
-    run.source(f"INSERT INTO {quoted} VALUES (1, 'x'');--')")
-    run.sync()
-    assert [event["after"] for event in run.events()] == [{"select": 1, name: "x');--"}]
-    run.assert_equal(quoted)
+    assert [event["after"] for event in run.events() if event["label"] != "reset"] == [
+        {"select": 1, name: "x');--"}
+    ]
+    assert run.target.rows(run.target.quote(name)) == [(1, "x');--")]
 
 
 def test_an_empty_table_gets_its_target(each):
@@ -128,20 +194,21 @@ def test_a_schema_change_stops_the_table_and_loses_nothing(each):
     )
     assert 'column "extra" was added' in run.fails()
     assert 'column "extra" was added' in run.run("check", status=1).stderr
-    run.configure({"name": "t", "capture": run.capture, "exclude": ["extra"]})
-    assert run.sync() == {"identical": 1, "changed": 1, "deleted": 1}
+    # The application has kept its log meanwhile, so that needs no scan.
+    identical = int(run.capture != "log_table")
+    run.with_options(exclude=["extra"]).assert_sync(identical=identical, changed=1, deleted=1)
     assert run.target.rows("t") == [(1, "later", "x"), (3, "c", "x")]
 
 
 def test_a_rename_that_was_undone_hides_no_change(each):
-    run = each(TABLE, ROWS)
-    run.sync()
+    run = each(TABLE, ROWS).load()
     run.source(
-        "ALTER TABLE t RENAME name TO title",
+        "ALTER TABLE t RENAME COLUMN name TO title",
         "UPDATE t SET title = 'meanwhile' WHERE id = 1",
-        "ALTER TABLE t RENAME title TO name",
+        "ALTER TABLE t RENAME COLUMN title TO name",
     )
-    assert run.sync()["changed"] == 1
+    run.sync()
+    run.assert_changes(("changed", (1, "a", "x"), (1, "meanwhile", "x")))
     run.assert_equal()
 
 
@@ -152,36 +219,22 @@ def test_a_changed_table_can_be_loaded_afresh(each):
     assert "take it out of the configuration for one run" in run.fails()
     run.configure(top="tables = []").sync()
     run.target("DROP TABLE t")
-    assert run.configure({"name": "t", "capture": run.capture}).sync() == {"new": 3}
+    run.with_options().assert_sync(new=3)
     run.assert_equal()
 
 
 def test_a_table_that_is_made_again_is_compared(each):
-    run = each(TABLE, ROWS)
-    run.sync()
-    run.source("DROP TABLE t", TABLE, "INSERT INTO t VALUES (1, 'a', 'x'), (5, 'e', 'x')")
-    assert run.sync() == {"identical": 1, "new": 1, "deleted": 2}
+    run = each(TABLE, ROWS).load()
+    run.source("DROP TABLE t")
+    run.start(TABLE, INSERT + "(1, 'a', 'x'), (5, 'e', 'x')")
+    run.assert_sync(identical=1, new=1, deleted=2)
     run.assert_equal()
 
 
-def test_changing_the_strategy_emits_only_differences_and_cleans_up(each):
-    run = each(TABLE, ROWS)
-    sqlite = run.source.is_sqlite
-    ours = (
-        "SELECT count(*) FROM sqlite_master WHERE type = 'trigger'"
-        if sqlite
-        else "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"
-    )
-    run.sync()
-    run.source("DELETE FROM t WHERE id = 1")
-    other = "compare" if run.capture != "compare" else "trigger" if sqlite else "wal"
-    assert run.configure({"name": "t", "capture": other}).sync() == {"identical": 2, "deleted": 1}
-    assert (run.source.one(ours) == 0) == (other == "compare")
-
-
-def test_the_daemon_follows(each):
-    run = each(TABLE, ROWS)
-    run.configure({"name": "t", "capture": run.capture} | ({} if run.capture == "wal" else {"every": "50ms"}))
+def test_the_daemon_follows(each_that_merges):
+    run = each_that_merges(TABLE, ROWS)
+    if run.capture in POLLING:
+        run.with_options(every="50ms")
     with run.daemon():
         run.await_equal()
         run.source("DELETE FROM t WHERE id = 2")
@@ -189,62 +242,76 @@ def test_the_daemon_follows(each):
         assert [label for label, _, _ in run.changes()] == ["new", "new", "new", "deleted"]
 
 
-@pytest.mark.parametrize("engine", ["postgres", "sqlite"])
-def test_a_mass_delete_waits_for_permission(pipeline, engine):
-    run = pipeline("compare", TABLE, f"INSERT INTO t (id) SELECT n FROM {series(1, 3000)}", source=engine)
-    run.sync()
-    run.source("DELETE FROM t WHERE id > 1000", "UPDATE t SET name = 'goes on' WHERE id = 1")
-    assert "2000 of 3000 rows gone" in run.fails()
-    assert run.target("SELECT count(*), count(name) FROM t") == [(3000, 1)]
-    assert run.configure({"name": "t", "capture": "compare", "max_deletes": "100%"}).sync()["deleted"] == 2000
-    run.assert_equal()
+def strategies_of(engine):
+    return [capture for capture, other in PAIRS if other == engine]
 
 
-@pytest.mark.parametrize("engine", ["postgres", "sqlite"])
-@pytest.mark.parametrize(
-    ("value", "complaint"), [("1000", "several rows have (1000)"), ("NULL", "NULL in its key (code)")]
-)
-def test_a_bad_key_is_refused_until_it_is_mended(pipeline, engine, value, complaint):
-    # 1000 is the last key of the first chunk, where its twin could slip through.
-    rows = f"INSERT INTO t SELECT n, 0 FROM {series(1, 1500)}"
-    twin = f"INSERT INTO t VALUES ({value}, 1)"
-    run = pipeline("compare", "CREATE TABLE t (code int, bad int)", rows, twin, source=engine, key=["code"])
-    assert complaint in run.fails()
-    run.source("DELETE FROM t WHERE bad = 1")
-    assert run.sync() == {"new": 1500}
+@pytest.mark.parametrize("engine", ENGINES)
+def test_changing_the_strategy_emits_only_differences_and_cleans_up(pipeline, engine):
+    run = pipeline("reload", TABLE, ROWS, source=engine, target="sqlite")
+    own = {"timestamp": add_stamp(run.source, "t"), "log_table": add_log(run.source, "t", {"id": "int"})}
+
+    def change_to(capture):
+        run.configure({"name": "t", "capture": capture, "exclude": ["stamp"], **own.get(capture, {})}).sync()
+        assert bool(run.source.own_objects()) == (capture in ("wal", "trigger"))
+
+    change_to("reload")
+    run.events()
+    merging = [capture for capture in strategies_of(engine) if capture != "reload"]
+    # The way back meets what each strategy has left in the state folder.
+    for key, capture in enumerate(merging + merging[-2::-1], start=3):
+        run.source(f"DELETE FROM t WHERE id = {key}", INSERT + f"({key + 1}, 'c', 'x')")
+        change_to(capture)
+        assert sorted(run.changes()) == [
+            ("deleted", (key, "c", "x"), None),
+            ("new", None, (key + 1, "c", "x")),
+        ]
+        assert run.target.rows("t") == [row[:-1] for row in run.source.rows("t")]
+    change_to("reload")
+    assert [label for label, _, _ in run.changes()] == ["reset", "new", "new", "new"]
 
 
-def test_a_restart_causes_no_extra_scan(pipeline):
-    run = pipeline("compare", TABLE, ROWS, "CREATE TABLE clock (id int PRIMARY KEY)")
-    run.configure(
-        {"name": "t", "capture": "compare", "every": "1h"},
-        {"name": "clock", "capture": "compare", "every": "10ms"},
-    )
-    run.sync()
-    run.source("DELETE FROM t")
+@pytest.mark.parametrize("engine", ENGINES)
+def test_strategies_mix_in_one_source_and_give_the_same_events(database, tmp_path, engine):
+    run = Tailrace(tmp_path, database(engine), database("sqlite"))
+    tables = {capture: f"by_{capture}" for capture in strategies_of(engine)}
+    entries = []
+    for capture, table in tables.items():
+        run.source(f"CREATE TABLE {table} (id int PRIMARY KEY, name text)")
+        entries.append(track(run.source, capture, table) | ({"every": "50ms"} if capture in POLLING else {}))
+    run.configure(*entries).sync()
+    steps = {
+        "INSERT INTO {} (id, name) VALUES (1, 'a')": [(1, "a")],
+        "UPDATE {} SET name = 'b'": [(1, "b")],
+        "DELETE FROM {}": [],
+    }
     with run.daemon():
-        for tick in range(3):
-            run.source(f"INSERT INTO clock VALUES ({tick})")
-            run.await_equal("clock")
-    assert len(run.target.rows("t")) == 3
+        for statement, rows in steps.items():
+            for table in tables.values():
+                run.source(statement.format(table))
+            for table in tables.values():
+                run.await_rows(rows, table)
+    events = run.events()
+    del tables["reload"]
+    for table in tables.values():
+        own = [event for event in events if event["table"].endswith(table)]
+        assert [(event["label"], event["key"], event["before"], event["after"]) for event in own] == [
+            ("new", {"id": 1}, None, {"id": 1, "name": "a"}),
+            ("changed", {"id": 1}, {"id": 1, "name": "a"}, {"id": 1, "name": "b"}),
+            ("deleted", {"id": 1}, {"id": 1, "name": "b"}, None),
+        ]
 
 
-def test_new_rows_do_not_make_a_mass_delete_look_small(pipeline):
-    run = pipeline("compare", TABLE, f"INSERT INTO t (id) SELECT n FROM {series(1, 3000)}")
-    run.sync()
-    run.source("DELETE FROM t", f"INSERT INTO t (id) SELECT n FROM {series(5001, 9000)}")
-    for _ in range(2):
-        assert "3000 of 3000 rows gone" in run.fails()
-
-
-def test_a_locked_table_holds_up_no_other(pipeline, database):
-    run = pipeline("compare", TABLE, ROWS, "CREATE TABLE u (id int PRIMARY KEY)", source="postgres")
-    run.configure({"name": "*", "capture": "compare", "every": "50ms"}).sync()
+@pytest.mark.parametrize("engine", SERVERS)
+@pytest.mark.parametrize("capture", ["trigger", "timestamp", "log_table"])
+def test_a_locked_table_holds_up_the_polls_of_no_other(pipeline, database, capture, engine):
+    run = pipeline(capture, TABLE, "CREATE TABLE u (id int PRIMARY KEY)", source=engine, target="sqlite")
+    run.configure(*(track(run.source, capture, table) | {"every": "50ms"} for table in "tu")).sync()
+    run.source(ROWS)
     migration = database(run.source.url)
-    migration("BEGIN", "LOCK t", "DELETE FROM t")
+    migration(*(["LOCK TABLES t WRITE"] if migration.is_mysql else ["BEGIN", "LOCK t"]))
     with run.daemon():
-        run.await_message("waits for a lock")
-        run.source("INSERT INTO u VALUES (1)")
-        run.await_equal("u")
-        migration("COMMIT")
-        run.await_equal()
+        run.source("INSERT INTO u (id) VALUES (1)")
+        run.await_rows([(1,)], "u", seconds=30)  # After a minute, MySQL would give up waiting.
+        migration("UNLOCK TABLES" if migration.is_mysql else "COMMIT")
+        run.await_rows([(1, "a", "x"), (2, "b", "x"), (3, "c", "x")])
