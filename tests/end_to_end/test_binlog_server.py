@@ -247,11 +247,11 @@ def test_check_names_all_that_is_missing_with_the_sql_that_mends_it(database, tm
         assert "binlog_ignore_db" in run.run("check", status=1).stderr
 
 
-def test_check_finds_a_log_that_is_off_and_a_replica_that_logs_nothing(mariadb, database, tmp_path):
-    with Server("mariadb", log_bin=None, replicate_wild_do_table="nothing.%") as server:
+def test_check_finds_a_log_that_is_off_and_a_replica_that_logs_nothing(database, tmp_path):
+    with Server("mariadb") as primary, Server("mariadb", log_bin=None) as server:
         run = Tailrace(tmp_path, database(server.create_database()), database("sqlite"))
         run.source(TABLE)
-        start_replica(server, mariadb)
+        start_replica(server, primary)
         said = run.configure({"name": "t", "capture": "binlog"}).run("check", status=1).stderr
         assert "log_bin is OFF" in said
         assert "put log_slave_updates in" in said
