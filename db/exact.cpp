@@ -73,4 +73,16 @@ bool fits_length(std::string_view utf8, std::int64_t characters) {
   return std::ssize(utf8) <= characters || std::ranges::count_if(utf8, starts_character) <= characters;
 }
 
+bool mixes_kinds(const Schema& schema, std::size_t position) {
+  const Type& type = schema.columns[position].type;
+  return schema.engine == "sqlite" &&
+         (type.declared.empty() || lower_case(type.declared) == "any" || type.kind == Kind::kBytes);
+}
+
+bool is_unconverted(const Value& value, Kind kind) {
+  if (kind == Kind::kUnsigned) kind = Kind::kInt;
+  return value.kind ==
+         (kind == Kind::kInt || kind == Kind::kFloat64 || kind == Kind::kBytes ? kind : Kind::kText);
+}
+
 }  // namespace tailrace::db

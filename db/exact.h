@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/schema.h"
 #include "model/value.h"
 
 // Conversions between kinds of value that lose nothing. Each gives nothing where that is impossible.
@@ -23,5 +24,10 @@ namespace tailrace::db {
 // Whether a time has no more than that many decimals in its seconds.
 [[nodiscard]] bool fits_fraction(std::int64_t micros, int decimals);
 [[nodiscard]] bool fits_length(std::string_view utf8, std::int64_t characters);
+
+// Whether a column can hold both 1 and '1', which would become one key if they were converted.
+[[nodiscard]] bool mixes_kinds(const Schema& schema, std::size_t position);
+// Whether a value of such a column goes into a column of `kind` as it is.
+[[nodiscard]] bool is_unconverted(const Value& value, Kind kind);
 
 }  // namespace tailrace::db

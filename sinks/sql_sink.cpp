@@ -16,7 +16,19 @@ namespace tailrace::sinks {
 namespace {
 
 using Changes = std::span<const db::Change>;
-using Write = std::function<void(Changes)>;
+
+// One call of a writer. Clearing a table is a step without changes.
+struct Step {
+  const Schema* schema = nullptr;
+  Changes changes;
+  std::function<void(Changes)> write;
+};
+
+struct Rejection {
+  const Schema* schema = nullptr;
+  db::Change change;
+  Error error;
+};
 
 void check_shape(const db::TableInfo& table, const Schema& schema) {
   for (const Column& column : schema.columns) {
@@ -93,12 +105,16 @@ class SqlSink final : public Sink {
 
   void write(std::span<const Delivery> deliveries) override {
     begin();
-    for (const NetChanges& table : reduce(deliveries)) {
-      db::TableWriter& writer = *writers_.at(table.schema->table_id);
-      if (table.is_reset) writer.clear();
-      apply(*table.schema, table.removed, [&](Changes changes) { writer.remove(changes); });
-      apply(*table.schema, table.changed, [&](Changes changes) { writer.upsert(changes, false); });
-      apply(*table.schema, table.added, [&](Changes changes) { writer.upsert(changes, true); });
+    const std::vector<NetChanges> tables = reduce(deliveries);
+    const std::vector<Step> steps = steps_for(tables);
+    for (const Step& step : steps) {
+      try {
+        step.write(step.changes);
+      } catch (const Error& error) {
+        const std::optional<Rejection> found =
+            error.fault() == Fault::kRejected ? find_culprit({steps.data(), &step + 1}) : std::nullopt;
+        throw found ? placed(*found) : error.within("table " + step.schema->name.text());
+      }
     }
   }
 
@@ -133,38 +149,65 @@ class SqlSink final : public Sink {
     if (!std::exchange(in_transaction_, true)) database_->begin();
   }
 
-  void apply(const Schema& schema, Changes changes, const Write& write) {
-    try {
-      if (!changes.empty()) write(changes);
-    } catch (const Error& error) {
-      const Error placed =
-          error.fault() == Fault::kRejected ? find_culprit(schema, changes, write, error) : error;
-      throw placed.within("table " + schema.name.text());
+  std::vector<Step> steps_for(const std::vector<NetChanges>& tables) {
+    std::vector<Step> steps;
+    for (const NetChanges& table : tables) {
+      db::TableWriter& writer = *writers_.at(table.schema->table_id);
+      const auto add = [&](Changes changes, std::function<void(Changes)> write) {
+        if (!changes.empty()) steps.push_back({table.schema, changes, std::move(write)});
+      };
+      if (table.is_reset) steps.push_back({table.schema, {}, [&writer](Changes) { writer.clear(); }});
+      add(table.removed, [&writer](Changes changes) { writer.remove(changes); });
+      add(table.changed, [&writer](Changes changes) { writer.upsert(changes, false); });
+      add(table.added, [&writer](Changes changes) { writer.upsert(changes, true); });
     }
+    return steps;
   }
 
-  // Halves the changes until one is left that the target rejects on its own. Nothing is kept.
-  Error find_culprit(const Schema& schema, Changes changes, const Write& write, const Error& error) {
+  // Goes through the steps again, and halves what is rejected until one change is left. What passes stays
+  // until the end, because a row may be rejected only beside another. Nothing is kept.
+  std::optional<Rejection> find_culprit(std::span<const Step> steps) {
     database_->rollback();
-    const auto rejection = [&](Changes some) -> std::optional<Error> {
-      try {
-        const db::Transaction trial(*database_);
-        write(some);
-        return std::nullopt;
-      } catch (const Error& again) {
-        if (again.fault() != Fault::kRejected) throw;
-        return again;
+    const db::Transaction trial(*database_);
+    for (const Step& step : steps) {
+      if (step.changes.empty() && attempt(step, {})) return std::nullopt;
+      std::size_t count = step.changes.size();
+      for (Changes rest = step.changes; !rest.empty();) {
+        const Changes some = rest.first(std::min(count, rest.size()));
+        if (const std::optional<Error> error = attempt(step, some); !error) {
+          rest = rest.subspan(some.size());
+        } else if (some.size() == 1) {
+          return Rejection{step.schema, some[0], *error};
+        } else {
+          count = (some.size() + 1) / 2;
+        }
       }
-    };
-    while (changes.size() > 1) {
-      const Changes half = changes.first(changes.size() / 2);
-      changes = rejection(half) ? half : changes.subspan(half.size());
     }
-    const std::optional<Error> own = rejection(changes);
-    if (!own) return error;  // It takes two rows, as with a unique index that only the target has.
-    const std::string column = writers_.at(schema.table_id)->blame(changes[0]);
-    const Error placed = column.empty() ? *own : own->within(fmt::format("column \"{}\"", column));
-    return schema.key.empty() ? placed : placed.within("key " + schema.describe_key(changes[0].key));
+    return std::nullopt;
+  }
+
+  // Undoes the changes, and returns the error, if the target rejects them.
+  std::optional<Error> attempt(const Step& step, Changes changes) {
+    database_->execute("SAVEPOINT attempt");
+    std::optional<Error> rejection;
+    try {
+      step.write(changes);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kRejected) throw error.within("table " + step.schema->name.text());
+      rejection = error;
+      database_->execute("ROLLBACK TO SAVEPOINT attempt");
+    }
+    database_->execute("RELEASE SAVEPOINT attempt");
+    return rejection;
+  }
+
+  Error placed(const Rejection& rejection) {
+    const Schema& schema = *rejection.schema;
+    Error error = rejection.error;
+    if (const std::string column = writers_.at(schema.table_id)->blame(rejection.change); !column.empty())
+      error = error.within(fmt::format("column \"{}\"", column));
+    if (!schema.key.empty()) error = error.within("key " + schema.describe_key(rejection.change.key));
+    return error.within("table " + schema.name.text());
   }
 
   Route route_;

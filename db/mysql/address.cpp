@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "model/text.h"
 
@@ -60,7 +61,8 @@ void read_options(std::string_view query, Address& address) {
                                                       {"sslca", &address.ca_file},
                                                       {"sslcert", &address.certificate_file},
                                                       {"sslkey", &address.key_file},
-                                                      {"socket", &address.socket}};
+                                                      {"socket", &address.socket},
+                                                      {"unixsocket", &address.socket}};
   for (std::string_view name : split(query, '&')) {
     if (name.empty()) continue;
     const std::string value = percent_decode(cut_after(name, '='));
@@ -71,6 +73,8 @@ void read_options(std::string_view query, Address& address) {
     }
     *place->second = value;
   }
+  if (address.certificate_file.empty() && !address.key_file.empty())
+    throw bad_url("the url has ssl-key without ssl-cert", "add &ssl-cert=FILE to the url");
   if (!address.certificate_file.empty()) address.tls = Tls::kRequired;
   if (!address.ca_file.empty()) address.tls = Tls::kVerifyCa;
   if (!mode.empty()) address.tls = parse_mode(mode);
@@ -78,6 +82,20 @@ void read_options(std::string_view query, Address& address) {
     throw bad_url("ssl-mode=verify_ca needs the authority's certificate", "add &ssl-ca=FILE to the url");
   }
   if (address.tls < Tls::kVerifyCa) address.ca_file.clear();
+}
+
+// HOST, [IPV6] or a socket's escaped path, and perhaps a port.
+void read_host(std::string_view text, Address& address) {
+  const bool has_brackets = text.starts_with('[') && text.find(']') != std::string_view::npos;
+  const std::size_t end = has_brackets ? text.find(']') + 1 : std::min(text.find(':'), text.size());
+  address.host = percent_decode(has_brackets ? text.substr(1, end - 2) : text.substr(0, end));
+  if (address.host.starts_with('/')) address.socket = std::exchange(address.host, "");
+  if (const std::string_view port = text.substr(end); !port.empty() && port != ":")
+    address.port = port[0] == ':' ? parse_number<std::uint16_t>(port.substr(1)).value_or(0) : 0;
+  if (address.port == 0 || (address.host.empty() && address.socket.empty()) ||
+      address.host.find_first_of("[]") != std::string::npos) {
+    throw bad_url("the url has no valid host and port");
+  }
 }
 
 Address parse_url(std::string_view url) {
@@ -91,19 +109,7 @@ Address parse_url(std::string_view url) {
   }
   read_options(cut_after(url, '?'), address);
   address.database = percent_decode(cut_after(url, '/'));
-  std::string_view host = url;
-  std::string_view port;
-  if (host.starts_with('[')) {
-    host.remove_prefix(1);
-    std::string_view rest = cut_after(host, ']');
-    port = cut_after(rest, ':');
-  } else {
-    port = cut_after(host, ':');
-  }
-  address.host = host;
-  if (!port.empty()) address.port = parse_number<std::uint16_t>(port).value_or(0);
-  if (address.port == 0 || (host.empty() && address.socket.empty()))
-    throw bad_url("the url has no valid host and port");
+  read_host(url, address);
   if (address.database.empty()) throw bad_url("the url names no database");
   return address;
 }

@@ -6,18 +6,35 @@
 #include <cppconn/resultset.h>
 #include <cppconn/statement.h>
 #include <fmt/core.h>
+#include <mysql.h>
 
 #include <thread>
 
 #include "db/mysql/errors.h"
 #include "model/bytes.h"
-#include "model/text.h"
+
+// The client library exports this for its tracing plugins, but has it in no header.
+extern "C" int ma_pvio_register_callback(my_bool add,
+                                         void (*on_traffic)(int mode, MYSQL* client,
+                                                            const unsigned char* bytes, std::size_t size));
 
 namespace tailrace::db::mysql {
 namespace {
 
+// The connector hides the client library's handle, which alone knows two things: whether a result ended in an
+// error, and whether the connection is encrypted. Asking the server is no substitute. SHOW ERRORS lacks an
+// error that came after max_error_count warnings, and whoever took the encryption away would also answer.
+MYSQL*& last_client_of_thread() {
+  static thread_local MYSQL* client = nullptr;
+  return client;
+}
+
 sql::Driver& driver() {
-  static sql::Driver* const instance = get_driver_instance();  // Making it is not safe among threads.
+  static sql::Driver* const instance = [] {  // Neither step is safe among threads.
+    ma_pvio_register_callback(1, [](int /*mode*/, MYSQL* client, const unsigned char* /*bytes*/,
+                                    std::size_t /*size*/) { last_client_of_thread() = client; });
+    return get_driver_instance();
+  }();
   return *instance;
 }
 
@@ -33,6 +50,8 @@ sql::ConnectOptionsMap options_for(const Address& address) {
   set_text("password", address.password);
   set_text("schema", address.database);
   set_text("OPT_CHARSET_NAME", "utf8mb4");
+  // The connector runs queries of its own, which a server's limits could refuse or cut short.
+  set_text("preInit", "SET sql_big_selects = 1, sql_select_limit = 18446744073709551615");
   options["OPT_CONNECT_TIMEOUT"] = kConnectSeconds;
   options["OPT_READ_TIMEOUT"] = kLongestSilenceSeconds;
   options["OPT_WRITE_TIMEOUT"] = kLongestSilenceSeconds;
@@ -50,6 +69,18 @@ sql::ConnectOptionsMap options_for(const Address& address) {
 }  // namespace
 
 struct Connection::State {
+  void connect(const Address& address) {
+    sql::ConnectOptionsMap options = options_for(address);
+    connection.reset(driver().connect(options));
+    client = last_client_of_thread();
+    if (client == nullptr) {
+      throw Error(Fault::kNeedsPerson, "Connector/C++ does not run on MariaDB's client library",
+                  "build with Debian's libmysqlcppconn-dev");
+    }
+    address.check_encrypted(mysql_get_ssl_cipher(client) != nullptr);
+    statement.reset(connection->createStatement());
+  }
+
   void start(const std::string& sql, bool streamed) {
     result.reset();
     statement->setResultSetType(streamed ? sql::ResultSet::TYPE_FORWARD_ONLY
@@ -69,10 +100,14 @@ struct Connection::State {
         if (!is_null) put_string(cells, result->getString(column).asStdString());
       }
     }
-    if (cells.size() < kBytesPerFetch) result.reset();
+    if (cells.size() >= kBytesPerFetch) return;
+    // The connector takes an error in the middle of a result for its end.
+    if (mysql_errno(client) != 0) throw server_error(mysql_errno(client), mysql_error(client));
+    result.reset();
   }
 
   std::unique_ptr<sql::Connection> connection;
+  MYSQL* client = nullptr;  // Belongs to `connection`.
   std::unique_ptr<sql::Statement> statement;
   std::unique_ptr<sql::ResultSet> result;
   unsigned columns = 0;
@@ -82,15 +117,7 @@ struct Connection::State {
 
 Connection::Connection(const Address& address, std::stop_token stop)
     : stop_(std::move(stop)), state_(std::make_shared<State>()) {
-  call(
-      [address](State& state) {
-        sql::ConnectOptionsMap options = options_for(address);
-        state.connection.reset(driver().connect(options));
-        state.statement.reset(state.connection->createStatement());
-      },
-      true);
-  const TextRows status = query("SHOW SESSION STATUS LIKE 'Ssl_version'");
-  address.check_encrypted(!status.empty() && !status[0][1].empty());
+  call([address](State& state) { state.connect(address); }, true);
 }
 
 // Closing a result reads all the rest of it.
@@ -145,9 +172,6 @@ TextRows Connection::query(std::string sql) {
 
 void Connection::stream(std::string sql, const std::function<bool(Cells)>& visit) {
   read(std::move(sql), true, visit);
-  // The connector takes an error in the middle of a result for its end.
-  const TextRows errors = query("SHOW ERRORS");
-  if (!errors.empty()) throw server_error(parse_number<unsigned>(errors[0][1]).value_or(0), errors[0][2]);
 }
 
 }  // namespace tailrace::db::mysql

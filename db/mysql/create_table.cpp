@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "db/mysql/database.h"
+#include "db/mysql/errors.h"
 #include "model/text.h"
 
 namespace tailrace::db::mysql {
@@ -14,6 +16,7 @@ namespace {
 constexpr int kKeyBytes = 3072;
 constexpr int kShortTextBytes = 6000;
 constexpr int kBytesPerCharacter = 4;
+constexpr int kUuidLength = 36;
 
 // The numbers in parentheses after a type's name.
 std::vector<int> sizes_of(std::string_view type) {
@@ -35,52 +38,98 @@ int declared_length(const Type& type) {
                                                                                                 : 0;
 }
 
+bool has_labels(const Type& type) {
+  return type.builtin.starts_with("enum(") || type.builtin.starts_with("set(");
+}
+
+// Empty unless the type is MySQL's and holds text.
+std::string collation_of(const Type& type) {
+  return type.declared == type.builtin ? "" : type.declared.substr(type.declared.rfind(' ') + 1);
+}
+
+// What the target has: for each collation that it knows, the most bytes that a character takes.
+std::map<std::string, int> known_collations(Mysql& database, const Schema& schema) {
+  std::map<std::string, int> widths;
+  if (schema.engine != kEngine) return widths;
+  for (const Column& column : schema.columns) widths[collation_of(column.type)] = 0;
+  widths.erase("");
+  for (auto& [collation, width] : widths) {
+    const std::string characters = collation.substr(0, collation.find('_'));
+    try {  // No one catalog lists them all, on every version.
+      database.execute(fmt::format("DO CONVERT('' USING {}) COLLATE {}", database.quote(characters),
+                                   database.quote(collation)));
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kPassing) throw;
+      continue;
+    }
+    const TextRows found =
+        database.query("SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = " +
+                       database.literal(characters));
+    width = found.empty() ? kBytesPerCharacter : parse_number<int>(found[0][0]).value_or(kBytesPerCharacter);
+  }
+  std::erase_if(widths, [](const auto& each) { return each.second == 0; });
+  return widths;
+}
+
 class TypeChooser {
  public:
-  TypeChooser(Mysql& database, const Schema& schema) : database_(database), schema_(schema) {
-    constexpr int kWidestNumber = 32;
+  // Texts with a declared length keep it until they add up to `short_text_bytes`.
+  TypeChooser(Mysql& database, const Schema& schema, int short_text_bytes)
+      : schema_(schema),
+        is_mariadb_(database.is_mariadb()),
+        collations_(known_collations(database, schema)),
+        short_text_room_(short_text_bytes) {
+    // Modest columns get what they want of the index, and the others share the rest.
+    std::vector<std::size_t> key = schema.key;
+    std::ranges::sort(key, {},
+                      [&](std::size_t position) { return wanted_bytes(schema.columns[position].type); });
     int room = kKeyBytes;
-    int open_ended = 0;
-    for (const std::size_t position : schema.key) {
-      const Type& type = schema.columns[position].type;
-      const int length = type.kind == Kind::kUuid ? 36 : declared_length(type);
-      if (!holds_bytes(type.kind)) {
-        room -= kWidestNumber;
-      } else if (length > 0 && length * kBytesPerCharacter * std::ssize(schema.key) <= kKeyBytes) {
-        room -= length * kBytesPerCharacter;
-      } else {
-        ++open_ended;
-      }
+    for (std::size_t at = 0; at < key.size(); ++at) {
+      const int share = room / static_cast<int>(key.size() - at);
+      room -= key_bytes_[key[at]] = std::min(share, wanted_bytes(schema.columns[key[at]].type));
     }
-    key_length_ = room / std::max(open_ended, 1) / kBytesPerCharacter;
-    fair_key_length_ = kKeyBytes / kBytesPerCharacter / std::max(static_cast<int>(schema.key.size()), 1);
   }
 
   std::string choose(std::size_t position) {
     const Type& type = schema_.columns[position].type;
     const bool is_key = schema_.is_key(position);
+    if (is_key && is_string(type) && key_bytes_[position] < wanted_bytes(type)) {
+      return type.kind == Kind::kBytes ? fmt::format("varbinary({})", key_bytes_[position])
+                                       : text(key_bytes_[position] / kBytesPerCharacter, true);
+    }
     // Without NULL, a TIMESTAMP may be taken for NOT NULL and get the time of each update.
-    return (carries_over(type, is_key) ? type.declared : widest(type, is_key)) + (is_key ? "" : " NULL");
+    return (carries_over(type) ? carried(type) : widest(type, is_key)) + (is_key ? "" : " NULL");
   }
 
  private:
-  bool carries_over(const Type& type, bool is_key) {
+  [[nodiscard]] bool carries_over(const Type& type) const {
     if (schema_.engine != kEngine) return false;
-    if (type.kind == Kind::kUuid || type.kind == Kind::kOther) return database_.is_mariadb();
-    const bool has_labels = type.builtin.starts_with("enum") || type.builtin.starts_with("set");
-    if (has_labels && type.builtin.find('?') != std::string::npos)
-      return false;  // As the catalog shows some characters.
-    const bool is_string = (type.kind == Kind::kText && !has_labels) || type.kind == Kind::kBytes;
-    if (is_key && is_string &&
-        (declared_length(type) == 0 || declared_length(type) > std::max(key_length_, fair_key_length_)))
-      return false;
-    if (type.declared == type.builtin) return true;
-    const std::string collation = type.declared.substr(type.declared.rfind(' ') + 1);
-    return !database_
-                .query(fmt::format("SELECT 1 FROM information_schema.COLLATIONS WHERE COLLATION_NAME = {}",
-                                   database_.literal(collation)))
-                .empty() ||
-           (database_.is_mariadb() && collation.find("_uca1400_") != std::string::npos);
+    if (type.kind == Kind::kUuid || type.kind == Kind::kOther) return is_mariadb_;
+    if (type.kind == Kind::kJson) return !is_mariadb_;  // MariaDB's is text that may nest less deeply.
+    // As the catalog shows some characters.
+    if (has_labels(type) && type.builtin.find('?') != std::string::npos) return false;
+    return collation_of(type).empty() || collations_.contains(collation_of(type));
+  }
+
+  static std::string carried(const Type& type) {
+    return type.declared == "geomcollection" ? "geometrycollection" : type.declared;  // Both know this name.
+  }
+
+  // Whether the target's column is one of characters or bytes.
+  [[nodiscard]] bool is_string(const Type& type) const {
+    if (carries_over(type))
+      return (type.kind == Kind::kText && !has_labels(type)) || type.kind == Kind::kBytes;
+    return type.kind == Kind::kDecimal ? decimal(type).empty() : holds_bytes(type.kind);
+  }
+
+  // In an index, for all values of the type.
+  [[nodiscard]] int wanted_bytes(const Type& type) const {
+    constexpr int kWidestDecimal = 30;
+    if (!is_string(type)) return holds_number(type.kind) || has_labels(type) ? 8 : kWidestDecimal;
+    const int length = type.kind == Kind::kUuid ? kUuidLength : declared_length(type);
+    if (length == 0) return kKeyBytes + 1;
+    if (!carries_over(type)) return length * kBytesPerCharacter;
+    return length * (type.kind == Kind::kBytes ? 1 : collations_.at(collation_of(type)));
   }
 
   std::string widest(const Type& type, bool is_key) {
@@ -101,39 +150,51 @@ class TypeChooser {
       case Kind::kTimestampTz:
         return "datetime(6)";  // A TIMESTAMP ends in 2038.
       case Kind::kDecimal:
-        return decimal(type, is_key);
+        return decimal(type).empty() ? text(0, is_key) : decimal(type);
       case Kind::kBytes:
-        return is_key ? fmt::format("varbinary({})", key_length_ * kBytesPerCharacter) : "longblob";
+        return "longblob";
       case Kind::kUuid:
-        return text(36, is_key);
+        return text(kUuidLength, is_key);
       default:
         return text(declared_length(type), is_key);
     }
   }
 
-  std::string decimal(const Type& type, bool is_key) {
+  // Empty if no DECIMAL is wide enough.
+  [[nodiscard]] std::string decimal(const Type& type) const {
     if (schema_.engine == "sqlite") return "decimal(65, 30)";  // SQLite does not keep to what is declared.
     const std::vector<int> sizes = sizes_of(type.builtin);
     const bool fits =
         sizes.size() == 2 && sizes[0] <= 65 && sizes[1] >= 0 && sizes[1] <= std::min(30, sizes[0]);
-    return fits ? fmt::format("decimal({}, {})", sizes[0], sizes[1]) : text(0, is_key);
+    return fits ? fmt::format("decimal({}, {})", sizes[0], sizes[1]) : "";
   }
 
   // The collation tells all texts apart, also by a trailing space.
   std::string text(int length, bool is_key) {
-    if (is_key && (length == 0 || length > std::max(key_length_, fair_key_length_))) length = key_length_;
     if (!is_key && length * kBytesPerCharacter > short_text_room_) length = 0;
     if (!is_key) short_text_room_ -= length * kBytesPerCharacter;
     return fmt::format("{} COLLATE {}", length == 0 ? "longtext" : fmt::format("varchar({})", length),
-                       database_.is_mariadb() ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin");
+                       is_mariadb_ ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin");
   }
 
-  Mysql& database_;
   const Schema& schema_;
-  int key_length_ = 0;       // For each key column that has no short limit of its own.
-  int fair_key_length_ = 0;  // An equal share of the index.
-  int short_text_room_ = kShortTextBytes;
+  bool is_mariadb_;
+  std::map<std::string, int> collations_;
+  std::map<std::size_t, int> key_bytes_;  // By position.
+  int short_text_room_;
 };
+
+// Returns false if the rows could outgrow a page, and the server therefore refuses.
+bool try_create(Mysql& database, const std::string& sql) {
+  constexpr unsigned kRowTooLarge = 1118;
+  try {
+    database.execute(sql + " ROW_FORMAT = DYNAMIC");  // The older formats have shorter keys and rows.
+    return true;
+  } catch (const Error& error) {
+    if (!has_code(error, kRowTooLarge)) throw;
+    return false;
+  }
+}
 
 }  // namespace
 
@@ -144,8 +205,20 @@ void Mysql::create_table(const TableName& name, const Schema& schema) {
           .empty()) {
     execute("CREATE DATABASE IF NOT EXISTS " + quote(name.space));
   }
-  TypeChooser chooser(*this, schema);
-  execute(create_table_sql(name, schema, [&](std::size_t position) { return chooser.choose(position); }));
+  const auto sql = [&](int short_text_bytes) {
+    TypeChooser chooser(*this, schema, short_text_bytes);
+    return create_table_sql(name, schema, [&](std::size_t position) { return chooser.choose(position); });
+  };
+  if (try_create(*this, sql(kShortTextBytes)) || try_create(*this, sql(0))) return;
+  // Strict mode refuses a table in which some row might not fit. Without it, only such a row is refused.
+  const Grants held = grants();
+  if (!is_mariadb() && !held.has("SUPER") && !held.has("SYSTEM_VARIABLES_ADMIN"))
+    held.demand({"SESSION_VARIABLES_ADMIN"}, {}, "create a table with this many columns");
+  execute("SET innodb_strict_mode = OFF");
+  const bool is_created = try_create(*this, sql(0));
+  execute("SET innodb_strict_mode = DEFAULT");
+  if (!is_created)
+    throw Error(Fault::kNeedsPerson, "its rows are too wide for the target", "exclude some columns");
 }
 
 }  // namespace tailrace::db::mysql

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "db/mysql/errors.h"
 #include "db/mysql/literals.h"
 #include "model/text.h"
@@ -15,11 +17,44 @@ constexpr int kLockWaitSeconds = 60;
 constexpr const char* kSessionSettings =
     "SET NAMES utf8mb4 COLLATE utf8mb4_bin, time_zone = '+00:00', autocommit = 1, completion_type = 0, "
     "sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION', "
-    "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = "
-    "0, "
-    "sql_quote_show_create = 1, default_storage_engine = InnoDB, max_sort_length = 16384, sort_buffer_size = "
-    "4194304, "
-    "wait_timeout = 2147483, net_write_timeout = 3600";
+    "sql_safe_updates = 0, sql_auto_is_null = 0, sql_quote_show_create = 1, default_storage_engine = InnoDB, "
+    "max_sort_length = 16384, sort_buffer_size = 4194304, wait_timeout = 2147483, net_write_timeout = 3600";
+
+Grants grants_of(Connection& connection) {
+  return {connection.query("SELECT CURRENT_USER()")[0][0], connection.query("SHOW GRANTS")};
+}
+
+// A user with no privilege in the database may still log in without one, and learn what to ask for.
+Connection log_in(const Address& address, Purpose purpose, const std::stop_token& stop) {
+  constexpr unsigned kDatabaseDenied = 1044;
+  constexpr unsigned kNoSuchDatabase = 1049;
+  try {
+    return {address, stop};
+  } catch (const Error& error) {
+    if (has_code(error, kNoSuchDatabase)) {
+      throw Error(error.fault(), error.what(),
+                  "correct the url, or run: CREATE DATABASE " + enclose(address.database, '`'));
+    }
+    if (!has_code(error, kDatabaseDenied)) throw;
+    Address server = address;
+    server.database.clear();
+    Connection connection(server, stop);
+    std::vector<std::string> needed = {"SELECT"};
+    if (purpose != Purpose::kSource) needed = {"CREATE", "SELECT", "INSERT", "UPDATE", "DELETE"};
+    throw Error(error.fault(), error.what(), grants_of(connection).statement(needed, {address.database, ""}));
+  }
+}
+
+void check_not_read_only(Mysql& database, const Grants& held) {
+  const std::vector<std::string> modes =
+      database.query(database.is_mariadb() ? "SELECT @@read_only NOT IN ('0', 'OFF'), 0"
+                                           : "SELECT @@read_only, @@super_read_only")[0];
+  const bool is_exempt =
+      modes[1] == "0" && (held.has("SUPER") || held.has("CONNECTION_ADMIN") || held.has("READ_ONLY ADMIN"));
+  if (modes[0] == "0" || is_exempt) return;
+  throw Error(Fault::kNeedsPerson, "the server is read-only",
+              "name the primary in the url, or run: SET GLOBAL read_only = OFF");
+}
 
 void check_version(const std::string& version, bool is_mariadb) {
   const std::vector<std::string_view> parts =
@@ -42,11 +77,11 @@ Engine engine() {
 }
 
 Mysql::Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
-    : address_(Address::of(endpoint)), connection_(address_, stop) {
+    : address_(Address::of(endpoint)), connection_(log_in(address_, purpose, stop)) {
   constexpr std::size_t kPacketOverhead = 64;
-  const std::vector<std::string> facts = connection_.query(
-      "SELECT VERSION(), DATABASE(), @@lower_case_table_names, @@max_allowed_packet, @@binlog_format LIMIT 1")
-                                             [0];
+  const TextRows rows = connection_.query(
+      "SELECT VERSION(), DATABASE(), @@lower_case_table_names, @@max_allowed_packet, @@binlog_format");
+  const std::vector<std::string>& facts = rows.at(0);
   is_mariadb_ = facts[0].find("MariaDB") != std::string::npos;
   check_version(facts[0], is_mariadb_);
   default_space_ = facts[1];
@@ -63,12 +98,18 @@ Mysql::Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_
                                   facts[4] == "STATEMENT" ? "REPEATABLE READ" : "READ COMMITTED"));
 }
 
+std::size_t Mysql::room_beside(std::size_t bytes) const {
+  constexpr std::size_t kUsualBytes = std::size_t{1} << 20U;
+  constexpr std::size_t kClauseBytes = 1024;  // Keywords, and the name of a key's column.
+  return std::min(kUsualBytes, longest_statement_ - std::min(longest_statement_, bytes + kClauseBytes));
+}
+
 TableName Mysql::resolve(const TableName& name) const {
   const std::string& space = name.space.empty() ? default_space_ : name.space;
   return folds_names_ ? TableName{lower_case(space), lower_case(name.table)} : TableName{space, name.table};
 }
 
-Grants Mysql::grants() { return {query("SELECT CURRENT_USER()")[0][0], query("SHOW GRANTS")}; }
+Grants Mysql::grants() { return grants_of(connection_); }
 
 void Mysql::execute_impatiently(const std::string& sql, std::chrono::seconds patience) {
   const auto wait_for = [&](std::int64_t seconds) {
@@ -125,6 +166,7 @@ std::string Mysql::identify(const TableName& name) {
 void Mysql::check_writable(const TableName& name, bool exists) {
   const TableName table = resolve(name);
   const Grants held = grants();
+  check_not_read_only(*this, held);
   if (!exists) {
     held.demand({"CREATE", "SELECT", "INSERT", "UPDATE", "DELETE"}, table, "create table " + name.text());
     return;

@@ -20,6 +20,8 @@ class Mysql final : public Database {
   [[nodiscard]] bool is_mariadb() const { return is_mariadb_; }
   [[nodiscard]] const std::string& default_space() const { return default_space_; }
   [[nodiscard]] std::size_t longest_statement() const { return longest_statement_; }
+  // How many bytes of rows or keys to put in a statement whose other text has `bytes`.
+  [[nodiscard]] std::size_t room_beside(std::size_t bytes) const;
   // As the server stores it: with its database, and in lower case where names are folded.
   [[nodiscard]] TableName resolve(const TableName& name) const;
   [[nodiscard]] Grants grants();

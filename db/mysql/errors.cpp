@@ -5,12 +5,26 @@
 #include <algorithm>
 
 namespace tailrace::db::mysql {
+namespace {
+
+// As in "Duplicate entry 'VALUE' for key 'k'" and "Incorrect date value: 'VALUE' for column 'c' at row 1".
+std::string without_value(std::string_view message) {
+  const std::size_t open = message.find('\'');
+  if (open == std::string_view::npos) return std::string(message);
+  const std::size_t close = message.rfind("' for ");
+  return fmt::format("{}'...{}", message.substr(0, open),
+                     close == std::string_view::npos || close <= open ? "'" : message.substr(close));
+}
+
+}  // namespace
 
 Error server_error(unsigned code, std::string_view message, bool while_connecting) {
-  const std::string text = fmt::format("{} (error {})", message.substr(0, message.find('\n')), code);
   const auto is_any = [&](std::initializer_list<unsigned> codes) {
     return std::ranges::count(codes, code) > 0;
   };
+  const std::string told =
+      is_any({1062, 1292, 1366, 1367, 1411}) ? without_value(message) : std::string(message);
+  const std::string text = fmt::format("{} (error {})", told.substr(0, told.find('\n')), code);
   if (is_any({2002, 2003, 2005}))
     return {Fault::kPassing, text, "check that the server is running, and the host and port in the url"};
   if (code == 2026 && while_connecting)
@@ -21,12 +35,15 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
               2055, 4031, 1205, 1213, 1040, 1203, 1226, 1021, 1114, 1412})) {
     return {Fault::kPassing, text};
   }
-  // NULL, duplicates, ranges, lengths, spellings, foreign keys and checks.
-  if (is_any({1048, 1364, 1062, 1264, 1690, 1118, 1265, 1406, 1292, 1366,
-              1367, 1411, 1416, 3140, 3157, 1451, 1452, 1644, 3819, 4025})) {
+  // NULL, duplicates, ranges, lengths, spellings, geometries, JSON, foreign keys, checks and partitions.
+  if (is_any({1048, 1364, 1062, 1264, 1690, 1118, 1265, 1406, 1292, 1366, 1367, 1411, 1416,
+              3037, 3643, 3140, 3141, 3143, 3151, 3157, 1451, 1452, 1644, 3819, 4025, 1526})) {
     return {Fault::kRejected, text,
             "change the column or constraint so that the row fits; nothing was skipped"};
   }
+  // Names that are too long, alike or misspelt; too many columns, in the table or in its key.
+  if (is_any({1059, 1060, 1103, 1166, 1070, 1117}))
+    return {Fault::kNeedsPerson, text, "choose another target or key, or exclude columns"};
   if (while_connecting)
     return {Fault::kNeedsPerson, text, "check the user, password and database in the url"};
   if (is_any({1044, 1045, 1142, 1143, 1227})) {

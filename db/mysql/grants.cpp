@@ -39,19 +39,27 @@ Grants::Grants(std::string_view account, const TextRows& lines) {
   account_ = enclose(account.substr(0, at), '\'') + "@" + enclose(account.substr(at + 1), '\'');
   for (const auto& row : lines) {
     const std::string& line = row[0];
+    const bool is_revoked = line.starts_with("REVOKE ");
+    const std::size_t first = line.find(' ') + 1;
     const std::size_t on = line.find(" ON ");
-    const std::size_t to = line.find(" TO ", on);
-    if (!line.starts_with("GRANT ") || to == std::string::npos) continue;
-    grants_.push_back({.privileges = fmt::format(", {},", line.substr(6, on - 6)),
-                       .scope = line.substr(on + 4, to - on - 4)});
+    const std::size_t to = line.find(is_revoked ? " FROM " : " TO ", on);
+    if ((!is_revoked && !line.starts_with("GRANT ")) || to == std::string::npos) continue;
+    (is_revoked ? revoked_ : grants_)
+        .push_back({.privileges = fmt::format(", {},", line.substr(first, on - first)),
+                    .scope = line.substr(on + 4, to - on - 4)});
   }
 }
 
 bool Grants::has(std::string_view privilege, const TableName& object) const {
+  const auto names_it = [&](const Grant& grant) {
+    return grant.privileges == ", ALL PRIVILEGES," ||
+           grant.privileges.find(fmt::format(", {},", privilege)) != std::string::npos;
+  };
+  const bool is_revoked = std::ranges::any_of(revoked_, [&](const Grant& each) {
+    return names_it(each) && each.scope == enclose(object.space, '`') + ".*";
+  });
   return std::ranges::any_of(grants_, [&](const Grant& grant) {
-    return (grant.privileges == ", ALL PRIVILEGES," ||
-            grant.privileges.find(fmt::format(", {},", privilege)) != std::string::npos) &&
-           covers(grant.scope, object);
+    return names_it(grant) && covers(grant.scope, object) && !(is_revoked && grant.scope == "*.*");
   });
 }
 

@@ -31,6 +31,7 @@ class Grants {
 
   std::string account_;
   std::vector<Grant> grants_;
+  std::vector<Grant> revoked_;  // MySQL's exceptions, by database, from what is granted on the server.
 };
 
 }  // namespace tailrace::db::mysql

@@ -6,6 +6,7 @@
 
 #include "db/database.h"
 #include "db/exact.h"
+#include "db/mysql/json_literal.h"
 #include "model/calendar.h"
 #include "model/row.h"
 #include "model/text.h"
@@ -21,8 +22,66 @@ bool is_plain_number(std::string_view text) {
 
 std::string name_of(const Literals& column) { return "t." + enclose(column.column().name, '`'); }
 
-bool needs_spelling(const Literals& column, Match match) {
-  return match == Match::kExact && column.column().type.kind == Kind::kText;
+std::string among(const Literals& column, const std::string& list, Match match) {
+  std::string collated = fmt::format("{} IN ({})", name_of(column), list);
+  if (match == Match::kCollated || column.column().type.kind != Kind::kText) return collated;
+  return fmt::format("{} AND {} IN ({})", collated, spelling(name_of(column)), list);
+}
+
+// The literal for a key of one column, else a whole condition. Nothing if the columns cannot hold the key.
+std::optional<std::string> key_term(const std::vector<Literals>& columns, std::string_view key, Match match) {
+  RowReader values(key);
+  std::vector<std::string> parts;
+  for (const Literals& column : columns) {
+    std::string literal;
+    try {
+      column.put(literal, values.next());
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+    if (columns.size() == 1) return literal;
+    parts.push_back(among(column, literal, match));
+  }
+  return join(parts, " AND ");
+}
+
+// From a type such as enum('a','it''s','line\n').
+std::vector<std::string> labels_of(std::string_view type) {
+  std::vector<std::string> labels;
+  for (std::size_t at = type.find('\''); at < type.size(); at = type.find('\'', at + 1)) {
+    std::string& label = labels.emplace_back();
+    for (++at; at + 1 < type.size() && (type[at] != '\'' || type[at + 1] == '\''); ++at) {
+      const bool is_escape = type[at] == '\\';
+      if (is_escape || type[at] == '\'') ++at;
+      const std::size_t control = is_escape ? std::string_view("0nr").find(type[at]) : std::string_view::npos;
+      label += control == std::string_view::npos ? type[at] : "\0\n\r"[control];
+    }
+  }
+  return labels;
+}
+
+// The catalog has "?" for each character of four bytes.
+std::string as_catalogued(std::string_view text) {
+  std::string shown;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool is_long = static_cast<unsigned char>(text[at]) >= 0xf0U;
+    shown += is_long ? '?' : text[at];
+    at += is_long ? 3 : 0;
+  }
+  return shown;
+}
+
+// YYYY-MM-DD[ HH:MM:SS[.FFFFFF]], as put_calendar() keeps a date that only MySQL has.
+bool is_odd_date(std::string_view text, const ColumnInfo& column) {
+  constexpr std::size_t kDateLength = 10;
+  if (text.size() < kDateLength || text[4] != '-' || text[7] != '-' ||
+      text.find_first_not_of("-:. 0123456789") != std::string_view::npos) {
+    return false;
+  }
+  if (text.size() == kDateLength) return true;
+  const std::optional<Value> time = parse_temporal(Kind::kTime, text.substr(kDateLength + 1));
+  return time &&
+         (column.type.kind == Kind::kDate ? time->number == 0 : fits_fraction(time->number, column.modifier));
 }
 
 }  // namespace
@@ -43,7 +102,9 @@ void put_quoted(std::string& sql, std::string_view bytes) {
 Literals::Literals(ColumnInfo column, const Type& origin)
     : column_(std::move(column)),
       same_type_(origin.builtin == column_.type.builtin),
-      comes_padded_(origin.builtin.starts_with("character(")) {}
+      comes_padded_(origin.builtin.starts_with("character(")) {
+  if (column_.cast == "enum" || column_.cast == "set") labels_ = labels_of(column_.type.builtin);
+}
 
 void Literals::demand(bool fits, const char* what) const {
   if (!fits) throw unfit_value(column_, what);
@@ -55,6 +116,8 @@ void Literals::put(std::string& sql, const Value& value) const {
     sql += "NULL";
     return;
   }
+  demand(!refuses_conversions_ || is_unconverted(value, column_.type.kind),
+         "a key of another type, which could collide with one of its own");
   switch (column_.type.kind) {
     case Kind::kInt:
     case Kind::kUnsigned:
@@ -110,9 +173,8 @@ void Literals::put_decimal(std::string& sql, const Value& value) const {
 
 void Literals::put_temporal(std::string& sql, const Value& value) const {
   const Kind kind = column_.type.kind;
-  if (value.kind == Kind::kOther && kind != Kind::kTime &&
-      value.bytes.find_first_not_of("-:. 0123456789") == std::string_view::npos) {
-    put_quoted(sql, value.bytes);  // A date that only MySQL has.
+  if (value.kind == Kind::kOther && kind != Kind::kTime && is_odd_date(value.bytes, column_)) {
+    put_quoted(sql, value.bytes);
     return;
   }
   // A DATETIME holds a timestamp with zone in UTC.
@@ -133,15 +195,41 @@ void Literals::put_characters(std::string& sql, const Value& value) const {
   demand(value.kind != Kind::kBytes, "bytes that are not text");
   const bool is_text = holds_bytes(value.kind) && value.kind != Kind::kUuid;
   const std::string printed = is_text ? "" : to_text(value);
-  const std::string_view text = is_text ? value.bytes : printed;
-  const std::size_t start = sql.size();
-  put_quoted(sql, text);
+  std::string_view text = is_text ? value.bytes : printed;
+  if (comes_padded_ && column_.cast == "char") text = text.substr(0, text.find_last_not_of(' ') + 1);
   demand(is_utf8(text), "text that is not UTF-8");
+  if (column_.type.kind == Kind::kJson) {
+    const std::optional<std::string> exact = json_literal(text);
+    demand(exact.has_value(), "a JSON number without rounding it");
+    sql += exact.value_or("");
+    return;
+  }
+  put_quoted(sql, text);
   if (same_type_ || column_.type.kind != Kind::kText) return;
-  demand(fits_length(text, column_.modifier), "text that long");
-  demand(column_.cast != "char" || comes_padded_ || !text.ends_with(' '), "text that ends in a space");
-  demand(column_.cast != "enum" || column_.type.builtin.find(sql.substr(start)) != std::string::npos,
-         "text that is none of its labels");
+  if (!labels_.empty()) {
+    demand(is_labelled(text), "text that is not spelt as its labels are");
+    return;
+  }
+  // Spaces that do not fit are dropped without an error, and a TEXT counts bytes.
+  const bool has_spaces = text.ends_with(' ');
+  demand(has_spaces && column_.cast.ends_with("text") ? std::ssize(text) <= column_.modifier
+                                                      : fits_length(text, column_.modifier),
+         "text that long");
+  demand(column_.cast != "char" || !has_spaces, "text that ends in a space");
+}
+
+// The server would also take a label in another case or by its number, and sort the members of a SET.
+bool Literals::is_labelled(std::string_view text) const {
+  const std::string shown = as_catalogued(text);
+  if (column_.cast == "enum") return std::ranges::count(labels_, shown) > 0;
+  if (shown.empty()) return true;
+  auto next = labels_.begin();
+  for (const std::string_view member : split(shown, ',')) {
+    next = std::find(next, labels_.end(), member);
+    if (next == labels_.end()) return false;
+    ++next;
+  }
+  return true;
 }
 
 void Literals::put_bytes(std::string& sql, const Value& value) const {
@@ -156,33 +244,28 @@ std::string spelling(std::string_view expression) {
 }
 
 // Not every server uses an index for a list of rows. A chain of ORs is tested link by link, so it is short.
-std::size_t keys_per_match(const std::vector<Literals>& columns) { return columns.size() == 1 ? 5000 : 100; }
-
-std::string match_keys(const std::vector<Literals>& columns, std::span<const std::string_view> keys,
-                       Match match) {
-  const auto among = [&](const Literals& column, const std::string& list) {
-    const std::string collated = fmt::format("{} IN ({})", name_of(column), list);
-    return needs_spelling(column, match)
-               ? fmt::format("{} AND {} IN ({})", collated, spelling(name_of(column)), list)
-               : collated;
+void match_keys(const std::vector<Literals>& columns, std::span<const std::string_view> keys, Match match,
+                std::size_t most_bytes, const std::function<bool(const std::string& condition)>& use) {
+  const bool is_list = columns.size() == 1;
+  const std::size_t most_keys = is_list ? 5000 : 100;
+  std::vector<std::string> terms;
+  std::size_t bytes = 0;
+  const auto send = [&] {
+    return use(is_list ? among(columns[0], join(terms, ","), match) : join(terms, " OR "));
   };
-  std::string sql;
   for (const std::string_view key : keys) {
-    RowReader values(key);
-    if (columns.size() == 1) {
-      if (!sql.empty()) sql += ',';
-      columns[0].put(sql, values.next());
-      continue;
+    std::optional<std::string> term = key_term(columns, key, match);
+    if (!term) continue;
+    const std::size_t cost = 2 * (term->size() + 2);  // A list may stand twice.
+    if (!terms.empty() && (terms.size() == most_keys || bytes + cost > most_bytes)) {
+      if (!send()) return;
+      terms.clear();
+      bytes = 0;
     }
-    std::vector<std::string> parts;
-    for (const Literals& column : columns) {
-      std::string literal;
-      column.put(literal, values.next());
-      parts.push_back(among(column, literal));
-    }
-    sql += (sql.empty() ? "" : " OR ") + join(parts, " AND ");
+    terms.push_back(std::move(*term));
+    bytes += cost;
   }
-  return columns.size() == 1 ? among(columns[0], sql) : sql;
+  if (!terms.empty()) send();
 }
 
 }  // namespace tailrace::db::mysql

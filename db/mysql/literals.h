@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ class Literals {
   Literals(ColumnInfo column, const Type& origin);
 
   [[nodiscard]] const ColumnInfo& column() const { return column_; }
+  // For a key that may mix kinds of value: converted, 1 and '1' would become one row.
+  void refuse_conversions() { refuses_conversions_ = true; }
   // Throws Fault::kRejected.
   void put(std::string& sql, const Value& value) const;
 
@@ -30,11 +33,14 @@ class Literals {
   void put_temporal(std::string& sql, const Value& value) const;
   void put_characters(std::string& sql, const Value& value) const;
   void put_bytes(std::string& sql, const Value& value) const;
+  [[nodiscard]] bool is_labelled(std::string_view text) const;
   void demand(bool fits, const char* what) const;
 
   ColumnInfo column_;
   bool same_type_;
   bool comes_padded_;
+  bool refuses_conversions_ = false;
+  std::vector<std::string> labels_;  // Of an ENUM or a SET.
 };
 
 enum class Match : std::uint8_t {
@@ -42,11 +48,11 @@ enum class Match : std::uint8_t {
   kExact,
 };
 
-// A condition on the table `t` that holds for the rows under `keys`.
-[[nodiscard]] std::string match_keys(const std::vector<Literals>& columns,
-                                     std::span<const std::string_view> keys, Match match);
-// How many keys one such condition should have.
-[[nodiscard]] std::size_t keys_per_match(const std::vector<Literals>& columns);
+// Calls `use`, until it returns false, with conditions on the table `t` that together hold for the rows
+// under `keys`. Each has at most `most_bytes`, unless one key needs more. A key that the columns cannot hold
+// has no row, and is left out.
+void match_keys(const std::vector<Literals>& columns, std::span<const std::string_view> keys, Match match,
+                std::size_t most_bytes, const std::function<bool(const std::string& condition)>& use);
 
 // SQL for the UTF-8 bytes of a text, which compare exactly.
 [[nodiscard]] std::string spelling(std::string_view expression);

@@ -17,8 +17,13 @@ bool goes_by_number(const ColumnInfo& column) {
   return column.cast == "enum" && column.type.builtin.find('?') == std::string::npos;
 }
 
-bool goes_by_spelling(const ColumnInfo& column) {
-  return (column.cast == "enum" || column.cast == "set") && !goes_by_number(column);
+// Where a collation does not pad, MariaDB still pads a CHAR in its index. 'a' then sorts after 'a\t', but
+// compares as less.
+bool goes_by_spelling(const ColumnInfo& column, bool is_mariadb) {
+  if (column.cast != "char")
+    return (column.cast == "enum" || column.cast == "set") && !goes_by_number(column);
+  return is_mariadb && (column.collation.find("_nopad_") != std::string::npos ||
+                        column.collation.find("_0900_") != std::string::npos);
 }
 
 class Reader final : public TableReader {
@@ -32,11 +37,12 @@ class Reader final : public TableReader {
       expressions.push_back(selected(*info, "t." + database.quote(column.name)));
     }
     select_ = fmt::format("SELECT {} FROM {} t ", join(expressions), database.from(table));
+    condition_bytes_ = database.room_beside(select_.size());
     for (const std::size_t position : schema.key) {
       const ColumnInfo& column = columns_[position];
       const std::string name = "t." + database.quote(column.name);
       key_.emplace_back(column, column.type);
-      order_.push_back(goes_by_spelling(column) ? spelling(name) : name);
+      order_.push_back(goes_by_spelling(column, database.is_mariadb()) ? spelling(name) : name);
     }
   }
 
@@ -59,12 +65,11 @@ class Reader final : public TableReader {
   }
 
   void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {
-    for (bool wanted = true; wanted && !keys.empty();) {
-      const auto some = keys.first(std::min(keys.size(), keys_per_match(key_)));
-      read_where("WHERE " + match_keys(key_, some, Match::kCollated),
-                 [&](std::string_view row) { return wanted = visit(row); });
-      keys = keys.subspan(some.size());
-    }
+    match_keys(key_, keys, Match::kCollated, condition_bytes_, [&](const std::string& condition) {
+      bool wanted = true;
+      read_where("WHERE " + condition, [&](std::string_view row) { return wanted = visit(row); });
+      return wanted;
+    });
   }
 
  private:
@@ -89,6 +94,7 @@ class Reader final : public TableReader {
 
   Connection& connection_;
   std::string select_;
+  std::size_t condition_bytes_ = 0;
   std::vector<ColumnInfo> columns_;
   std::vector<Literals> key_;
   std::vector<std::string> order_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "db/exact.h"
 #include "db/mysql/database.h"
 #include "db/mysql/errors.h"
 #include "db/mysql/literals.h"
@@ -13,7 +14,6 @@
 namespace tailrace::db::mysql {
 namespace {
 
-constexpr std::size_t kStatementBytes = std::size_t{1} << 20U;
 constexpr unsigned kOutOfRange = 1690;
 
 // ON DUPLICATE KEY acts on any row that any unique index finds equal: also on one under another key, or
@@ -43,6 +43,16 @@ std::string on_duplicate(const Mysql& database, const TableInfo& table, const Sc
   return " ON DUPLICATE KEY UPDATE " + join(assignments);
 }
 
+Error collision(const TableInfo& table) {
+  std::vector<std::string> indexes;
+  indexes.reserve(table.keys.size());
+  for (const UniqueKey& key : table.keys) indexes.push_back(fmt::format("({})", join(key.columns)));
+  return {Fault::kRejected,
+          fmt::format("the target's unique index on {} takes this row for one under another key",
+                      join(indexes, " or ")),
+          "drop that index, or give its columns a type that tells the rows apart; nothing was skipped"};
+}
+
 class Writer final : public TableWriter {
  public:
   Writer(Mysql& database, const TableInfo& table, const Schema& schema)
@@ -50,9 +60,13 @@ class Writer final : public TableWriter {
         target_(database.quote_table(table.name)),
         insert_(
             fmt::format("INSERT INTO {} ({}) VALUES ", target_, database.quote_all(schema.column_names()))),
-        on_duplicate_(on_duplicate(database, table, schema)) {
+        on_duplicate_(on_duplicate(database, table, schema)),
+        collision_(collision(table)) {
     for (const Column& column : schema.columns) row_.emplace_back(*table.column(column.name), column.type);
-    for (const std::size_t position : schema.key) key_.push_back(row_[position]);
+    for (const std::size_t position : schema.key) {
+      if (mixes_kinds(schema, position)) row_[position].refuse_conversions();
+      key_.push_back(row_[position]);
+    }
   }
 
   // TRUNCATE would commit.
@@ -61,21 +75,18 @@ class Writer final : public TableWriter {
   // A scan reports the new spelling of a key before it deletes the old one, which must not hit the new.
   void remove(std::span<const Change> changes) override {
     std::vector<std::string_view> keys;
-    std::size_t bytes = 0;
-    for (const Change& change : changes) {
-      keys.push_back(change.key);
-      bytes += change.key.size();
-      if (keys.size() < keys_per_match(key_) && bytes < kStatementBytes / 8 && &change != &changes.back())
-        continue;
-      database_.execute(
-          fmt::format("DELETE t FROM {} t WHERE {}", target_, match_keys(key_, keys, Match::kExact)));
-      keys.clear();
-      bytes = 0;
-    }
+    keys.reserve(changes.size());
+    for (const Change& change : changes) keys.push_back(change.key);
+    match_keys(key_, keys, Match::kExact, database_.room_beside(target_.size()),
+               [&](const std::string& condition) {
+                 database_.execute(fmt::format("DELETE t FROM {} t WHERE {}", target_, condition));
+                 return true;
+               });
   }
 
   void upsert(std::span<const Change> changes, bool /*probably_new*/) override {
-    const std::size_t room = database_.longest_statement() - insert_.size() - on_duplicate_.size();
+    const std::size_t frame = insert_.size() + on_duplicate_.size();
+    const std::size_t room = database_.room_beside(frame);
     std::string rows;
     std::string row;
     for (const Change& change : changes) {
@@ -86,18 +97,24 @@ class Writer final : public TableWriter {
         column.put(row, values.next());
       }
       row += "),";
-      if (row.size() > room) {
-        throw Error(Fault::kRejected,
-                    fmt::format("the row takes {} bytes, which is more than max_allowed_packet", row.size()),
-                    "SET GLOBAL max_allowed_packet = 1073741824 in the target; nothing was skipped");
-      }
-      if (rows.size() + row.size() > std::min(room, kStatementBytes)) send(rows);
+      if (frame + row.size() > database_.longest_statement()) throw too_large(change.row, frame + row.size());
+      if (rows.size() + row.size() > room) send(rows);
       rows += row;
     }
     send(rows);
   }
 
  private:
+  [[nodiscard]] Error too_large(std::string_view row, std::size_t statement_bytes) const {
+    std::vector<std::size_t> sizes;
+    for (RowReader values(row); !values.done();) sizes.push_back(values.next().bytes.size());
+    const Literals& largest = row_[static_cast<std::size_t>(std::ranges::max_element(sizes) - sizes.begin())];
+    return {Fault::kRejected,
+            fmt::format("column \"{}\" makes a statement of {} bytes, which is more than max_allowed_packet",
+                        largest.column().name, statement_bytes),
+            "nothing was skipped; in the target, run: SET GLOBAL max_allowed_packet = 1073741824"};
+  }
+
   void send(std::string& rows) {
     if (rows.empty()) return;
     rows.pop_back();
@@ -105,8 +122,7 @@ class Writer final : public TableWriter {
       database_.connection().execute(insert_ + rows + on_duplicate_);
     } catch (const Error& error) {
       if (!has_code(error, kOutOfRange)) throw;
-      throw Error(Fault::kRejected, "a unique index of the target takes this row for one under another key",
-                  "drop that index, or give the key a collation that tells them apart; nothing was skipped");
+      throw Error(collision_);
     }
     rows.clear();
   }
@@ -115,6 +131,7 @@ class Writer final : public TableWriter {
   std::string target_;
   std::string insert_;
   std::string on_duplicate_;
+  Error collision_;
   std::vector<Literals> row_;
   std::vector<Literals> key_;
 };

@@ -35,11 +35,8 @@ void Encoder::put_field(std::string& out, const Value& value) {
     demand(column_.nullable, "NULL");
     return;
   }
-  if (refuses_conversions_) {
-    const bool is_sqlite_kind = kind_ == Kind::kInt || kind_ == Kind::kFloat64 || kind_ == Kind::kBytes;
-    demand(value.kind == (is_sqlite_kind ? kind_ : Kind::kText),
-           "a key of another type, which could collide with one of its own");
-  }
+  demand(!refuses_conversions_ || is_unconverted(value, kind_),
+         "a key of another type, which could collide with one of its own");
   const std::size_t start = out.size();
   switch (kind_) {
     case Kind::kBool:
@@ -116,6 +113,7 @@ void Encoder::put_characters(std::string& out, const Value& value) const {
     demand(text.find('\0') == std::string_view::npos, "text with a zero byte");
     demand(is_utf8(text), "text that is not UTF-8");
   }
+  demand(!refuses_padding_ || !text.ends_with(' '), "text that ends in a space");
   demand(
       kind_ != Kind::kText || column_.modifier < 0 || fits_length(text, column_.modifier - kModifierOffset),
       "text that long");

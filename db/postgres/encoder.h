@@ -21,6 +21,8 @@ class Encoder {
 
   // For a key that may mix kinds of value: converted, 1 and '1' would become one row.
   void refuse_conversions() { refuses_conversions_ = true; }
+  // For a key in a char(n), where 'a ' and 'a' would become one row.
+  void refuse_padding() { refuses_padding_ = true; }
 
   // Appends the length and the bytes. Throws Fault::kRejected.
   void put_field(std::string& out, const Value& value);
@@ -39,6 +41,7 @@ class Encoder {
   std::uint32_t wire_type_;
   bool trust_text_;
   bool refuses_conversions_ = false;
+  bool refuses_padding_ = false;
   std::string scratch_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "db/exact.h"
 #include "db/postgres/database.h"
 #include "db/postgres/encoder.h"
 #include "db/postgres/types.h"
@@ -52,6 +53,25 @@ bool has_loose_equality(const ColumnInfo& column) {
   return kind == Kind::kFloat32 || kind == Kind::kFloat64 || kind == Kind::kJson || kind == Kind::kOther;
 }
 
+// Whether the column may equate keys that the source tells apart, as citext or a collation may 'a' and 'A'.
+bool may_fold(const ColumnInfo& column, const Type& origin) {
+  if (column.type == origin && has_loose_equality(column)) return false;
+  return column.type.kind == Kind::kText || column.type.kind == Kind::kOther;
+}
+
+std::string spelt_alike(const std::string& one, const std::string& other) {
+  return fmt::format(R"({}::text COLLATE "C" = {}::text COLLATE "C")", one, other);
+}
+
+bool can_hold(Encoders& encoders, const Change& change) {
+  try {
+    arrays(encoders, {&change, 1}, &Change::key);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 class Writer final : public TableWriter {
  public:
   Writer(Postgres& database, const TableInfo& table, const Schema& schema)
@@ -60,6 +80,8 @@ class Writer final : public TableWriter {
       row_.emplace_back(*table.column(column.name), schema.engine == kEngine);
     std::vector<std::string> delete_matches;
     std::vector<std::string> update_matches;
+    std::vector<std::string> same_as_row;
+    std::vector<std::string> same_as_excluded;
     for (const std::size_t position : schema.key) {
       const ColumnInfo& column = row_[position].column();
       const std::string name = "t." + database.quote(column.name);
@@ -71,8 +93,15 @@ class Writer final : public TableWriter {
             fmt::format("{} = {}", printed(name), printed(fmt::format("v.c{}", key_.size()))));
       }
       const Type& type = schema.columns[position].type;
-      if (schema.engine == "sqlite" && (type.declared.empty() || type.kind == Kind::kBytes))
-        row_[position].refuse_conversions();
+      if (may_fold(column, type)) {
+        delete_matches.push_back(spelt_alike(name, fmt::format("v.c{}", key_.size())));
+        same_as_row.push_back(spelt_alike(name, fmt::format("v.c{}", position)));
+        same_as_excluded.push_back(spelt_alike(name, "excluded." + database.quote(column.name)));
+      }
+      if (mixes_kinds(schema, position)) row_[position].refuse_conversions();
+      if (column.base_id == oid::kBpchar && !type.builtin.starts_with("character(") &&
+          type.builtin != "bpchar")
+        row_[position].refuse_padding();
       key_.push_back(row_[position]);
     }
     std::vector<std::string> names;
@@ -95,6 +124,12 @@ class Writer final : public TableWriter {
       upsert_ += fmt::format(" ON CONFLICT ({}) DO {}", database.quote_all(schema.key_names()),
                              from_conflict.empty() ? "NOTHING" : "UPDATE SET " + join(from_conflict));
     }
+    if (!same_as_row.empty()) {
+      if (!from_conflict.empty()) upsert_ += " WHERE " + join(same_as_excluded, " AND ");
+      find_folded_ = fmt::format("SELECT FROM {} t, {} WHERE {} AND NOT ({}) LIMIT 1", target, unnested(row_),
+                                 join(update_matches, " AND "), join(same_as_row, " AND "));
+      update_matches.push_back(join(same_as_row, " AND "));
+    }
     if (!key_.empty() && !from_array.empty()) {
       update_ = fmt::format("UPDATE {} t SET {} FROM {} WHERE {}", target, join(from_array), unnested(row_),
                             join(update_matches, " AND "));
@@ -108,7 +143,16 @@ class Writer final : public TableWriter {
   void clear() override { connection_.run(clear_); }
 
   void remove(std::span<const Change> changes) override {
-    connection_.run(delete_, arrays(key_, changes, &Change::key), Format::kBinary);
+    std::vector<std::string> columns;
+    try {
+      columns = arrays(key_, changes, &Change::key);
+    } catch (const Error&) {  // A key that the table cannot hold has no row in it.
+      std::vector<Change> held;
+      std::ranges::copy_if(changes, std::back_inserter(held),
+                           [&](const Change& each) { return can_hold(key_, each); });
+      columns = arrays(key_, held, &Change::key);
+    }
+    connection_.run(delete_, columns, Format::kBinary);
   }
 
   void upsert(std::span<const Change> changes, bool probably_new) override {
@@ -119,7 +163,12 @@ class Writer final : public TableWriter {
         connection_.run(update_, columns, Format::kBinary).changed_rows() == changes.size()) {
       return;
     }
-    connection_.run(upsert_, columns, Format::kBinary);
+    if (connection_.run(upsert_, columns, Format::kBinary).changed_rows() == changes.size() ||
+        find_folded_.empty() || connection_.run(find_folded_, columns, Format::kBinary).rows() == 0) {
+      return;
+    }
+    throw Error(Fault::kRejected, "the target's key takes this row for one under another key",
+                "give its columns a type that tells the rows apart; nothing was skipped");
   }
 
   // The server does not say in which column a value failed to parse.
@@ -168,8 +217,9 @@ class Writer final : public TableWriter {
   std::string clear_;
   std::string delete_;
   std::string upsert_;
-  std::string update_;  // Empty if there is nothing but the key.
-  std::string copy_;    // Empty if a column needs a cast.
+  std::string update_;       // Empty if there is nothing but the key.
+  std::string find_folded_;  // Empty if the target cannot take one key for another.
+  std::string copy_;         // Empty if a column needs a cast.
 };
 
 }  // namespace
