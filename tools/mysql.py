@@ -1,9 +1,11 @@
 """A throwaway MariaDB or MySQL server on loopback.
 
 MariaDB is Debian's. MySQL is the one in MYSQL_BINDIR, which `./dev test --all` sets.
-`python3 -m tools.mysql COMMAND...` runs a command with the URL of a MariaDB server in TAILRACE_TEST_MYSQL.
+`python3 -m tools.mysql COMMAND...` runs a command with a server of each flavour, whose URLs are in
+TAILRACE_TEST_MARIADB and TAILRACE_TEST_MYSQL.
 """
 
+import contextlib
 import os
 import shutil
 import signal
@@ -130,5 +132,8 @@ def run_sql(url: str, *statements: str) -> list[tuple[Any, ...]]:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Server("mariadb") as server:
-        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | {"TAILRACE_TEST_MYSQL": server.url()}))
+    with contextlib.ExitStack() as servers:
+        urls = {
+            f"TAILRACE_TEST_{each.upper()}": servers.enter_context(Server(each)).url() for each in FLAVOURS
+        }
+        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | urls))

@@ -196,7 +196,8 @@ TEST_P(EverySink, AwkwardNamesAndValuesArriveUnchanged) {
 Lines kinds(bool only_sql) {
   Lines names;
   for (const sinks::SinkKind& kind : only_sql ? sinks::sql_sinks() : sinks::sink_kinds()) {
-    names.emplace_back(kind.spec.name);
+    const Lines flavours = kind.spec.name == "mysql" ? mysql_flavours() : Lines{std::string(kind.spec.name)};
+    names.insert(names.end(), flavours.begin(), flavours.end());
   }
   return names;
 }
@@ -215,6 +216,16 @@ TEST_P(EverySqlSink, ARejectedRowIsNamedAndNothingIsKept) {
   EXPECT_TRUE(fails(Fault::kRejected, "table items: key id = 123", [&] { load(steps); }));
   EXPECT_EQ(rows(), Rows{});
   EXPECT_EQ(stored_mark(), mark_at(0));
+}
+
+TEST_P(EverySqlSink, ARowThatIsRejectedOnlyBesideAnotherIsNamed) {
+  target.database()->execute("CREATE TABLE items (id bigint PRIMARY KEY, name varchar(9) UNIQUE)");
+  restart();
+  load({{kNew, 1, "freed"}});
+  Steps steps = {{kDeleted, 1}, {kNew, 2, "freed"}};
+  for (int id = 3; id <= 300; ++id) steps.push_back({kNew, id, std::to_string(id == 250 ? 7 : id)});
+  EXPECT_TRUE(fails(Fault::kRejected, "table items: key id = 250", [&] { load(steps); }));
+  EXPECT_EQ(rows(), (Rows{{1, "freed"}}));
 }
 
 TEST_P(EverySqlSink, ATargetOfTheWrongShapeIsRefused) {

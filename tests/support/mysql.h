@@ -3,18 +3,28 @@
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "db/database.h"
 #include "model/text.h"
 
 namespace tailrace::test {
 
-// A new, empty database on the throwaway server of tools/mysql.py.
-inline config::Endpoint new_mysql_database() {
-  const char* const url = std::getenv("TAILRACE_TEST_MYSQL");  // NOLINT(concurrency-mt-unsafe)
-  if (url == nullptr) {
-    throw std::runtime_error("TAILRACE_TEST_MYSQL is not set; run this under `python3 -m tools.mysql`");
-  }
+// The throwaway server of tools/mysql.py for "mariadb" or "mysql". Null if there is none.
+inline const char* mysql_server_url(const std::string& flavour) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  return std::getenv(flavour == "mariadb" ? "TAILRACE_TEST_MARIADB" : "TAILRACE_TEST_MYSQL");
+}
+
+inline std::vector<std::string> mysql_flavours() {
+  if (mysql_server_url("mysql") == nullptr) return {"mariadb"};
+  return {"mariadb", "mysql"};
+}
+
+// A new, empty database on the server of that flavour.
+inline config::Endpoint new_mysql_database(const std::string& flavour = "mariadb") {
+  const char* const url = mysql_server_url(flavour);
+  if (url == nullptr) throw std::runtime_error("run this under `python3 -m tools.mysql`");
   config::Endpoint endpoint{.name = "warehouse", .engine = "mysql", .url = url};
   const std::string name = "test_" + random_id();
   db::connect(endpoint, db::Purpose::kTarget, {})->execute("CREATE DATABASE " + name);

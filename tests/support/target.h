@@ -53,7 +53,7 @@ class Target {
  private:
   [[nodiscard]] config::Endpoint new_endpoint(const std::string& engine) const {
     if (engine == "postgresql") return new_postgres_database();
-    if (engine == "mysql") return new_mysql_database();
+    if (engine == "mariadb" || engine == "mysql") return new_mysql_database(engine);
     return {.name = "warehouse", .engine = engine, .path = folder_ / "target"};
   }
 
