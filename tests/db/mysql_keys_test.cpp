@@ -74,7 +74,7 @@ db::TableReader::VisitRow into(Lines& rows) {
 
 // The table is all key, so that each row is its own key.
 void check_keys(db::Database& database, std::size_t count) {
-  const db::TableInfo table = database.find_table({.table = "t"}).value();
+  const db::TableInfo table = database.describe({{.table = "t"}}).at(0);
   const Schema schema = table.schema_of(table.column_names());
   const std::unique_ptr<db::TableReader> reader = database.reader(table, schema);
   Lines all;
