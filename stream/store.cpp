@@ -45,8 +45,9 @@ rocksdb::ColumnFamilyOptions family_options(Family family) {
     options.level_compaction_dynamic_level_bytes = true;
     options.memtable_whole_key_filtering = true;
     options.memtable_prefix_bloom_size_ratio = 0.02;
+    // Longer than the start of a table's range tombstone, which RocksDB would insert with the rows' hint.
     options.memtable_insert_with_hint_prefix_extractor.reset(
-        rocksdb::NewFixedPrefixTransform(sizeof(TableId)));
+        rocksdb::NewFixedPrefixTransform(sizeof(TableId) + 1));
     table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
     table.data_block_index_type = rocksdb::BlockBasedTableOptions::kDataBlockBinaryAndHash;
   } else if (family == Family::kLog || family == Family::kSpool) {

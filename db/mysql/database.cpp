@@ -147,11 +147,12 @@ std::string Mysql::literal(std::string_view text) const {
   return quoted;
 }
 
-// MySQL takes a wait of no seconds for one second.
+// MySQL waits for at least a second.
 bool Mysql::is_locked(const TableInfo& table) {
   constexpr unsigned kLockWaitTimeout = 1205;
   try {
-    execute_impatiently(fmt::format("DO (SELECT 1 FROM {} LIMIT 0)", from(table)), {});
+    execute_impatiently(fmt::format("DO (SELECT 1 FROM {} LIMIT 0)", from(table)),
+                        std::chrono::seconds(is_mariadb_ ? 0 : 1));
     return false;
   } catch (const Error& error) {
     return has_code(error, kLockWaitTimeout);  // The read itself meets any other error again.

@@ -41,7 +41,7 @@ Error server_error(const PGresult* result) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return state.starts_with(prefix); });
   };
   if (is_any({"08", "40", "53", "57", "55006", "55P03"})) return {Fault::kPassing, message, hint};
-  if (is_any({"22", "23", "54"})) {
+  if (is_any({"21", "22", "23", "54"})) {
     return {Fault::kRejected, message,
             "change the column or constraint so that the row fits; nothing was skipped"};
   }
