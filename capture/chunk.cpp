@@ -22,4 +22,17 @@ void Chunk::report(SchemaId schema, ReportBatch& batch) const {
   }
 }
 
+void PendingChunk::hear(const ReportBatch& batch) {
+  if (chunk_ == nullptr) return;
+  for (const Report& report : Reports::decode(batch.bytes()).items) {
+    if (report.schema != schema_) continue;
+    if (report.is_table_wide()) {
+      release();
+      return;
+    }
+    chunk_->leave_out(report.key);
+    if (!report.old_key.empty()) chunk_->leave_out(report.old_key);
+  }
+}
+
 }  // namespace tailrace::capture

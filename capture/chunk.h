@@ -54,6 +54,8 @@ class PendingChunk {
   void touch(const Schema& schema, std::string_view key) {
     if (chunk_ != nullptr && schema.id == schema_) chunk_->leave_out(key);
   }
+  // The same for each row of `batch`, and its truncations.
+  void hear(const ReportBatch& batch);
   void drop_if_of(const Schema& schema) {
     if (schema.id == schema_) release();
   }

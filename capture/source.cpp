@@ -179,7 +179,9 @@ void Source::resume(Table& table) {
   const bool was_live = std::exchange(table.live, true);
   const std::string revision = revision_of(table);
   const bool has_held_deletes = !was_live && state.held_deletes > 0 && !table.progress.scanning;
-  if (table.progress.revision == revision && !state.missed_rows && !has_held_deletes) return;
+  // A scan that is under way ends first, or rows that are missed again and again would never let it.
+  const bool has_missed_rows = state.missed_rows && !table.progress.scanning;
+  if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
   if (state.first_seq != 0) {
     log::info(
         fmt::format("source \"{}\": table {}: changes may have been missed, so it is scanned for differences",

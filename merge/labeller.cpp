@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/error.h"
+#include "model/log.h"
 #include "model/row.h"
 #include "model/text.h"
 
@@ -142,7 +143,10 @@ std::optional<std::string> Labeller::reread(const Schema& schema, std::string_vi
     if (error.fault() == Fault::kPassing) throw;
     // The table changed under us, or may not be read. Its scan will meet the same fault and report it,
     // while the other tables go on.
-    checkpoint_.table(schema.table_id).missed_rows = true;
+    if (!std::exchange(checkpoint_.table(schema.table_id).missed_rows, true)) {
+      log::warn("table " + schema.name.text() +
+                ": the log has only a part of a row, and the rest cannot be read: " + error.what());
+    }
     return std::nullopt;
   }
 }

@@ -1,10 +1,13 @@
 """Drives the real binary against real databases."""
 
 import contextlib
+import itertools
 import json
 import os
 import sqlite3
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg2
 import pymysql
@@ -78,6 +81,27 @@ def series(first, last):
     """A subquery with one column, n, that works on every engine."""
     counting = f"SELECT {first} UNION ALL SELECT n + 1 FROM s WHERE n < {last}"
     return f"(WITH RECURSIVE s (n) AS ({counting}) SELECT n FROM s) s"
+
+
+@contextlib.contextmanager
+def repeating(step):
+    """Calls `step` with 1, 2, ... on another thread. Yields the list of the numbers that are done."""
+    stop, done = threading.Event(), []
+
+    def loop():
+        for number in itertools.count(1):
+            if stop.wait(0.001):
+                return
+            step(number)
+            done.append(number)
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(loop)
+        try:
+            yield done
+        finally:
+            stop.set()
+        running.result()
 
 
 def toml(value):

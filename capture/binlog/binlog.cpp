@@ -72,9 +72,8 @@ class Binlog final : public Strategy {
     send_position();
   }
 
-  // The chunk must be no older than anything reported so far, so it is read once all that is logged is
-  // visible. Then the log is read up to a later position; for the keys that it touches on the way, its
-  // word counts.
+  // The chunk must be no older than anything reported so far, so it is read once all of that is visible. Then
+  // the log is read up to a later position; for the keys that it touches on the way, its word counts.
   bool read_chunk(Table& table, Chunk& chunk, const std::function<void()>& read) override {
     if (roster_.is_muted(table)) {
       read_up_to_now();
@@ -82,7 +81,8 @@ class Binlog final : public Strategy {
       roster_.unmute(table);
       send_position();
     }
-    database_.await_visible({});
+    const std::optional<Gtids>& reported = feed_->position().gtids;
+    database_.await_visible(reported ? reported->text() : "");
     read();
     pending_.hold(*table.schema, chunk);
     read_up_to_now();

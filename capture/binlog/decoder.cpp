@@ -59,7 +59,8 @@ Decoder::Decoder(std::string source, db::mysql::Mysql& database, Transaction::Pa
 
 void Decoder::watch() {
   tables_.clear();
-  for (Table* table : roster_.tables()) tables_.try_emplace(mapped_name(table->plan.name), *table, charsets_);
+  for (Table* table : roster_.tables())
+    tables_.try_emplace(mapped_name(table->plan.name), *table, charsets_, database_.is_mariadb());
 }
 
 void Decoder::decode(const LogEvent& event, const FilePosition& at) {

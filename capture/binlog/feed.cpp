@@ -81,7 +81,11 @@ Position Feed::end_of_log(Mysql& database) {
 
 std::unique_ptr<Feed> Feed::open(Mysql& database, const Position& from, std::uint32_t replica_id) {
   const std::string server = identity_of(database);
-  const bool by_place = from.server == server && from.place.at.offset <= UINT32_MAX;
+  // A file may have been purged after its last transaction was read. A log that was reset starts over with
+  // its
+  // names and its GTIDs, so there they prove nothing.
+  const bool is_purged = from.place.at < FilePosition{.file = database.query("SHOW BINARY LOGS").at(0)[0]};
+  const bool by_place = from.server == server && from.place.at.offset <= UINT32_MAX && !is_purged;
   std::unique_ptr<Feed> feed;
   if (by_place) {
     feed = std::make_unique<Feed>(database, request_at(from.place.at, replica_id), from);

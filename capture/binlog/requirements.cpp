@@ -76,35 +76,38 @@ bool is_logged(const db::mysql::LogStatus& status, const std::string& database) 
   return status.only_databases.empty() ? !is_in(status.ignored_databases) : is_in(status.only_databases);
 }
 
-// The log of one that is versioned has its history among its rows. The old formats of time do not say how
-// long their values are.
-void check_mariadb_tables(Mysql& database, const std::vector<Plan*>& plans) {
+void check_storage(Mysql& database, const std::vector<Plan*>& plans) {
   std::set<std::string> spaces;
   std::vector<std::string> names;
   for (const Plan* plan : plans) {
     spaces.insert(database.literal(plan->name.space));
     names.push_back(database.literal(plan->name.table));
   }
-  std::map<TableName, std::string> unfit;
-  for (const auto& row : database.query(
-           fmt::format("SELECT TABLE_SCHEMA, TABLE_NAME, '' FROM information_schema.TABLES WHERE {0} AND "
-                       "TABLE_TYPE = 'SYSTEM VERSIONED' UNION ALL "
-                       "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME FROM information_schema.COLUMNS WHERE "
-                       "{0} AND COLUMN_TYPE LIKE '%/* mariadb-5.3 */'",
-                       fmt::format("TABLE_SCHEMA IN ({}) AND TABLE_NAME IN ({})",
-                                   join({spaces.begin(), spaces.end()}), join(names))))) {
-    unfit[{row[0], row[1]}] = row[2];
-  }
-  check_each(plans, [&](const Plan& plan) {
-    if (!unfit.contains(plan.name)) return;
-    const std::string table = database.quote_table(plan.name);
-    if (unfit[plan.name].empty()) {
-      throw unfit_for_log("the log does not tell the rows of a versioned table from their history",
-                          fmt::format("ALTER TABLE {} DROP SYSTEM VERSIONING", table));
+  const std::string these = fmt::format("TABLE_SCHEMA IN ({}) AND TABLE_NAME IN ({})",
+                                        join({spaces.begin(), spaces.end()}), join(names));
+  // `reason` gets the value of `detail`, and `remedy` the table.
+  const auto refuse = [&](std::string_view view, std::string_view detail, std::string_view condition,
+                          std::string_view reason, std::string_view remedy) {
+    for (const auto& row : database.query(
+             fmt::format("SELECT TABLE_SCHEMA, TABLE_NAME, {} FROM information_schema.{} WHERE {} AND {}",
+                         detail, view, these, condition))) {
+      check_each(plans, [&](const Plan& plan) {
+        if (plan.name != TableName{row[0], row[1]}) return;
+        throw unfit_for_log(fmt::format(fmt::runtime(reason), row[2]),
+                            fmt::format(fmt::runtime(remedy), database.quote_table(plan.name)));
+      });
     }
-    throw unfit_for_log(fmt::format("column \"{}\" is stored in the format of MariaDB 5.3", unfit[plan.name]),
-                        fmt::format("SET GLOBAL mysql56_temporal_format = ON; ALTER TABLE {} FORCE", table));
-  });
+  };
+  refuse("TABLES", "ENGINE", "UPPER(ENGINE) IN ('MRG_MYISAM', 'FEDERATED', 'CONNECT', 'SPIDER', 'BLACKHOLE')",
+         "a table of the engine {} holds no rows of its own", "capture the tables behind {}");
+  if (!database.is_mariadb()) return;
+  refuse("TABLES", "''", "TABLE_TYPE = 'SYSTEM VERSIONED'",
+         "the log does not tell the rows of a versioned table from their history",
+         "ALTER TABLE {} DROP SYSTEM VERSIONING");
+  // The log does not say how long such values are.
+  refuse("COLUMNS", "COLUMN_NAME", "COLUMN_TYPE LIKE '%/* mariadb-5.3 */'",
+         R"(column "{}" is stored in the format of MariaDB 5.3)",
+         "SET GLOBAL mysql56_temporal_format = ON; ALTER TABLE {} FORCE");
 }
 
 }  // namespace
@@ -121,13 +124,18 @@ void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
           fmt::format("the server keeps database \"{}\" out of its log", plan.name.space),
           "change binlog_do_db or binlog_ignore_db in its configuration file, and restart it");
     }
+    if (!status.only_databases.empty() || !status.ignored_databases.empty()) {
+      plan.notes.emplace_back(
+          "with binlog_do_db or binlog_ignore_db, a TRUNCATE or ALTER from a session that uses an unlogged "
+          "database is missed");
+    }
     if (settings["binlog_row_image"].starts_with("FULL")) return;
     plan.notes.push_back(
         fmt::format("binlog_row_image is {}, so some rows are read again from the table; FULL is faster and "
                     "shows every state",
                     settings["binlog_row_image"]));
   });
-  if (database.is_mariadb()) check_mariadb_tables(database, plans);
+  check_storage(database, plans);
   note_cascades(site, plans);
 }
 

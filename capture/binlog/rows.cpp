@@ -58,8 +58,10 @@ void RowDecoder::describe(std::string_view description) {
       fit_ = Result::kOtherColumns;
       return;
     }
+    // MariaDB leaves out what REPLACE resets, and what a trigger sets in an upsert.
+    const bool changes_unlogged = info.generated || (is_mariadb_ && !table_.schema->is_key(sources_.size()));
     sources_.push_back({.position = static_cast<std::size_t>(logged - columns_.begin()),
-                        .is_generated = info.generated,
+                        .changes_unlogged = changes_unlogged,
                         .converter = Converter(*logged, info, charsets_)});
   }
 }
@@ -131,14 +133,14 @@ bool RowDecoder::encode_key(const Image& image, std::string& key) {
   });
 }
 
-// What an update leaves out has stayed the same, unless it is computed. What an insert leaves out has its
-// default, which the log does not tell.
+// What an update leaves out has usually stayed the same. What an insert leaves out has its default, which the
+// log does not tell.
 ReportKind RowDecoder::encode_row(bool is_update) {
   ReportKind kind = ReportKind::kRow;
   row_.clear();
   for (Source& source : sources_) {
     Cell& cell = after_[source.position];
-    const bool is_same = cell.form == Form::kLeftOut && is_update && !source.is_generated;
+    const bool is_same = cell.form == Form::kLeftOut && is_update && !source.changes_unlogged;
     if (is_same) cell = before_[source.position];
     if (cell.form == Form::kNull) {
       put_value(row_, {});

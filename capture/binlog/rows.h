@@ -34,7 +34,8 @@ class RowDecoder {
  public:
   enum class Result : std::uint8_t { kReported, kUnnamedColumns, kOtherColumns, kNoKey };
 
-  RowDecoder(Table& table, Charsets& charsets) : table_(table), charsets_(charsets) {}
+  RowDecoder(Table& table, Charsets& charsets, bool is_mariadb)
+      : table_(table), charsets_(charsets), is_mariadb_(is_mariadb) {}
 
   [[nodiscard]] Table& table() const { return table_; }
 
@@ -54,7 +55,7 @@ class RowDecoder {
   // Where a column of the schema stands in the images.
   struct Source {
     std::size_t position = 0;
-    bool is_generated = false;
+    bool changes_unlogged = false;
     Converter converter;
   };
 
@@ -66,6 +67,7 @@ class RowDecoder {
 
   Table& table_;
   Charsets& charsets_;
+  bool is_mariadb_;
   std::string description_;
   Result fit_ = Result::kUnnamedColumns;
   std::vector<LoggedColumn> columns_;

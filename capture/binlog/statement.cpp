@@ -33,15 +33,13 @@ class Parser {
     }
     if (words_.take({"alter"})) return alter();
     if (words_.take({"drop", "rename", "repair"})) return removal();
-    if (words_.take({"create"}))
-      return words_.take({"or"}) && words_.take({"replace"}) ? replacement() : Statement{};
+    if (words_.take({"create"})) return creation();
+    if (words_.take({"analyze"}))
+      return {words_.take({"table", "tables", "local", "no_write_to_binlog"}) ? kNone : kWrite};
     if (words_.done() ||
-        words_.take({"analyze", "flush", "grant", "install", "optimize", "release", "revoke", "uninstall"}))
+        words_.take({"flush", "grant", "install", "optimize", "release", "revoke", "uninstall"}))
       return {};
-    // Hosted servers keep their own books in `mysql`, by statements.
-    while (words_.take({"insert", "replace", "update", "delete", "low_priority", "ignore", "into", "from"})) {
-    }
-    return {table().space == "mysql" ? kNone : kWrite};
+    return {writes_only_to_mysql() ? kNone : kWrite};
   }
 
  private:
@@ -70,10 +68,26 @@ class Parser {
     return {.effect = kRemove, .tables = {{.space = words_.next()}}};
   }
 
-  Statement replacement() {
-    if (words_.take({"database", "schema"})) return whole_database();
+  // Hosted servers keep their own books in that database, by statements.
+  bool writes_only_to_mysql() {
+    const bool is_insert = words_.take({"insert", "replace"});
+    if (is_insert ? !words_.take({"into"})
+                  : !words_.take({"update"}) && !(words_.take({"delete"}) && words_.take({"from"})))
+      return false;
+    return table().space == "mysql" && (is_insert || words_.done() || words_.take({"set", "where"}));
+  }
+
+  Statement creation() {
+    const bool replaces = words_.take({"or"}) && words_.take({"replace"});
+    if (replaces && words_.take({"database", "schema"})) return whole_database();
+    words_.take({"temporary"});
     if (!words_.take({"table"})) return {};
-    return {.effect = kRemove, .tables = {table()}};
+    Statement statement = replaces ? Statement{.effect = kRemove, .tables = {table()}} : Statement{};
+    // Where its rows are logged, its query is not.
+    for (; !words_.done(); words_.next()) {
+      if (words_.take({"select"})) return {kWrite};
+    }
+    return statement;
   }
 
   Statement removal() {
@@ -88,10 +102,17 @@ class Parser {
   }
 
   // Whether the clause that begins here leaves every column and row as it is.
-  bool takes_harmless_clause() {
-    if (words_.take({"add", "drop", "rename"})) {
-      return words_.take({"index", "key", "unique", "fulltext", "spatial", "foreign", "check", "constraint"});
+  bool takes_harmless_clause(Statement& statement) {
+    if (words_.take({"rename"})) {
+      if (words_.take({"index", "key"})) return true;
+      if (words_.take({"column"})) return false;
+      words_.take({"to", "as", "="});
+      statement.effect = kRemove;
+      statement.tables.push_back(table());
+      return false;
     }
+    if (words_.take({"add", "drop"}))
+      return words_.take({"index", "key", "unique", "fulltext", "spatial", "foreign", "check", "constraint"});
     return words_.take({"alter", "algorithm", "lock", "comment", "auto_increment", "enable", "disable",
                         "analyze", "optimize"});
   }
@@ -104,14 +125,14 @@ class Parser {
     if (!words_.take({"table"})) return {};
     skip_condition();
     Statement statement{.effect = kAlter, .tables = {table()}};
-    is_harmless = takes_harmless_clause() && is_harmless;
+    is_harmless = takes_harmless_clause(statement) && is_harmless;
     for (int depth = 0; !words_.done();) {
       if (words_.take({"("})) {
         ++depth;
       } else if (words_.take({")"})) {
         --depth;
       } else if (depth == 0 && words_.take({","})) {
-        is_harmless = takes_harmless_clause() && is_harmless;
+        is_harmless = takes_harmless_clause(statement) && is_harmless;
       } else if (words_.take({"table"})) {  // It trades rows with a partition.
         statement.tables.push_back(table());
       } else {

@@ -18,19 +18,14 @@ void Transaction::add(Table& table, const Report& report) {
   }
   changed_.insert(&table);
   if (!std::exchange(has_origin_, true)) batch_.origin({.time = time_, .position = position_, .tx = name_});
-  const Schema& schema = *table.schema;
+  const SchemaId schema = table.schema->id;
   if (report.kind == ReportKind::kTruncate) {
-    batch_.truncate(schema.id);
-    parts_.pending.drop_if_of(schema);
-    return;
-  }
-  if (report.kind == ReportKind::kGone) {
-    batch_.gone(schema.id, report.key);
+    batch_.truncate(schema);
+  } else if (report.kind == ReportKind::kGone) {
+    batch_.gone(schema, report.key);
   } else {
-    batch_.row(schema.id, report.key, report.row, report.old_key, report.kind);
+    batch_.row(schema, report.key, report.row, report.old_key, report.kind);
   }
-  parts_.pending.touch(schema, report.key);
-  if (!report.old_key.empty()) parts_.pending.touch(schema, report.old_key);
 }
 
 void Transaction::make_room() {
@@ -39,6 +34,7 @@ void Transaction::make_room() {
     return;
   }
   if (!std::exchange(has_spilled_, true)) parts_.send_earlier();
+  parts_.pending.hear(batch_);
   parts_.outbox.batch() = std::exchange(batch_, {});
   parts_.outbox.spill_if_full();
   has_origin_ = false;
@@ -77,10 +73,10 @@ void Transaction::roll_back_to(const std::string& name) {
   }
   batch_.cut_to(found->second);
   has_origin_ = false;
-  for (const Table* table : changed_) parts_.pending.drop_if_of(*table->schema);
 }
 
 void Transaction::commit() {
+  parts_.pending.hear(batch_);
   parts_.outbox.batch().append(batch_);
   for (const auto& [table, doubt] : doubts_) {
     if (doubt != Doubt::kIdentity) table->owe_scan(parts_.outbox, Deletes::kTrusted);
@@ -106,10 +102,12 @@ void Transaction::give_up() {
   is_given_up_ = true;
 }
 
-// A waiting chunk has left out the keys of these rows, so it must be read again.
 void Transaction::withdraw() {
-  if (std::exchange(has_spilled_, false)) parts_.outbox.abandon();
-  for (const Table* table : changed_) parts_.pending.drop_if_of(*table->schema);
+  if (std::exchange(has_spilled_, false)) {
+    parts_.outbox.abandon();
+    // A waiting chunk has left out the keys of those rows.
+    for (const Table* table : changed_) parts_.pending.drop_if_of(*table->schema);
+  }
   batch_ = {};
   savepoints_.clear();
 }

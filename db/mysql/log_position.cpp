@@ -5,6 +5,7 @@
 
 #include "db/mysql/database.h"
 #include "db/mysql/errors.h"
+#include "model/log.h"
 #include "model/text.h"
 
 namespace tailrace::db::mysql {
@@ -59,14 +60,27 @@ LogStatus log_status(Mysql& database) {
           .ignored_databases = status[0][3]};
 }
 
-// A commit is logged first and becomes visible afterwards. This waits for every one that is logged by now.
-void Mysql::await_visible(std::string_view /*tx*/) {
+// A commit is logged first and becomes visible afterwards. Unless `tx` is a set of MySQL's GTIDs, this waits
+// for every one that is logged by now.
+void Mysql::await_visible(std::string_view tx) {
   if (is_mariadb_) {
     const FilePosition end = log_end(*this);
     while (committed_end(*this) < end) pause_for(kLookAgainAfter, connection_.stop());
     return;
   }
+  if (const std::string_view uuid = tx.substr(0, tx.find(':')); !uuid.empty() && from_hex(uuid)) {
+    const std::string question = "SELECT GTID_SUBSET(" + literal(tx) + ", @@global.gtid_executed)";
+    while (query(question)[0][0] != "1") pause_for(kLookAgainAfter, connection_.stop());
+    return;
+  }
+  Clock::time_point warn_at = Clock::now() + std::chrono::seconds(5);
   for (std::set<std::string> waiting = committing(*this); !waiting.empty();) {
+    if (Clock::now() >= warn_at) {
+      const std::string& first = *waiting.begin();
+      log::warn("capture waits for the transaction of MySQL's thread " + first.substr(first.find('#') + 1) +
+                " to end");
+      warn_at += kForever;
+    }
     pause_for(kLookAgainAfter, connection_.stop());
     const std::set<std::string> still = committing(*this);
     std::erase_if(waiting, [&](const std::string& name) { return !still.contains(name); });

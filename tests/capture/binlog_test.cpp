@@ -93,6 +93,15 @@ TEST(BinlogStatement, TellsWhatItDoesToATable) {
       {"UPDATE u SET n = 1", Effect::kWrite},
       {"SELECT `shop`.`f`()", Effect::kWrite},
       {"INSERT INTO mysql.heartbeat VALUES (1)", Effect::kNone},
+      {"DELETE a FROM shop.t a", Effect::kWrite},
+      {"UPDATE mysql.a, t SET t.n = 1", Effect::kWrite},
+      {"DELETE FROM mysql.heartbeat WHERE id = 1", Effect::kNone},
+      {"ANALYZE UPDATE t SET n = 1", Effect::kWrite},
+      {"ANALYZE TABLE t", Effect::kNone},
+      {"CREATE TABLE c AS (SELECT f(1))", Effect::kWrite},
+      {"ALTER TABLE t RENAME TO old", Effect::kRemove},
+      {"ALTER TABLE u ADD KEY (a), RENAME shop.t", Effect::kRemove},
+      {"ALTER TABLE t RENAME COLUMN a TO b", Effect::kAlter},
       {"SOMETHING NEW", Effect::kWrite},
   };
   for (const auto& [sql, effect] : cases) {
@@ -102,6 +111,11 @@ TEST(BinlogStatement, TellsWhatItDoesToATable) {
         effect)
         << sql;
   }
+}
+
+TEST(BinlogStatement, UsingTheServersOwnDatabaseExcusesNoWriteToAnother) {
+  EXPECT_EQ(Statement::parse("DELETE a FROM shop.t a", "mysql").effect, Effect::kWrite);
+  EXPECT_EQ(Statement::parse("DO shop.f()", "mysql").effect, Effect::kWrite);
 }
 
 TEST(BinlogStatement, ANameInAnotherCharacterSetMayBeAnyThatIsNotAscii) {

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.harness import series
+from tests.harness import repeating, series
 from tools.mysql import FLAVOURS
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)"
@@ -144,6 +144,41 @@ def test_prepared_rows_that_are_not_held_are_found_by_a_scan(
     run.assert_equal()
 
 
+def test_a_scan_ends_beside_a_stream_of_prepared_transactions(pipeline, database, flavour):
+    run = pipeline("binlog", TABLE, f"INSERT INTO t SELECT n, '0' FROM {series(1, 120_000)}", source=flavour)
+    session = database(run.source.url)
+
+    def write(number):
+        session("XA START 'x'", f"UPDATE t SET v = {number} WHERE id = 1", "XA END 'x'", "XA PREPARE 'x'")
+        session("XA COMMIT 'x'" if number % 2 else "XA ROLLBACK 'x'")
+
+    with repeating(write), run.daemon():
+        run.await_message("first load read, 120000 rows")
+    run.sync()
+    run.assert_equal()
+
+
+def test_a_session_that_holds_a_gtid_holds_up_nothing(following, database, flavour):
+    run = following(
+        "CREATE TABLE t (id int PRIMARY KEY, n int DEFAULT 7)", "CREATE TABLE u (id int PRIMARY KEY)"
+    )
+    claim = {
+        "mysql": "SET gtid_next = '00112233-4455-6677-8899-aabbccddeeff:1'",
+        "mariadb": "SET gtid_domain_id = 9",
+    }
+    database(run.source.url)(claim[flavour], "BEGIN")
+    run.source("SET binlog_row_image = MINIMAL", "INSERT INTO t (id) VALUES (1)", "INSERT INTO u VALUES (2)")
+    assert run.configure({"name": "*", "capture": "binlog"}).sync() == {"new": 2}
+
+
+def test_rows_that_cannot_be_read_again_are_explained_and_scanned_for(following):
+    run = following("CREATE TABLE t (id int PRIMARY KEY, n int DEFAULT 7)")
+    run.configure({"name": "t", "capture": "binlog"}, source="max_connections = 2")
+    run.source("SET binlog_row_image = MINIMAL", "INSERT INTO t (id) VALUES (1)")
+    assert "the rest cannot be read: max_connections" in run.run("run", "--once").stderr
+    run.assert_equal()
+
+
 def test_compressed_rows_and_statements(following, flavour):
     run = following(TABLE)
     switch = {"mysql": "SESSION binlog_transaction_compression", "mariadb": "GLOBAL log_bin_compress"}[
@@ -189,6 +224,19 @@ def test_a_session_that_logs_only_some_columns(following, image, remember):
         ("new", 4, None),
     ]
     run.assert_equal()
+
+
+@pytest.mark.parametrize("image", ["MINIMAL", "NOBLOB"])
+def test_columns_that_change_without_being_named(following, image):
+    run = following(
+        "CREATE TABLE t (id int PRIMARY KEY, a int, b int DEFAULT 6, v text)",
+        "INSERT INTO t VALUES (1, 1, 1, 'old'), (2, 2, 2, 'old')",
+    )
+    run.source(f"SET binlog_row_image = {image}", "REPLACE INTO t (id, a) VALUES (1, 9)")
+    run.source("CREATE TRIGGER bump BEFORE UPDATE ON t FOR EACH ROW SET NEW.b = OLD.b + 1")
+    run.source("INSERT INTO t (id) VALUES (2) ON DUPLICATE KEY UPDATE a = 7")
+    run.sync()
+    assert run.target.rows("t") == [(1, 9, 6, None), (2, 7, 3, "old")]
 
 
 def test_a_key_that_the_log_leaves_out_is_found_by_a_scan(following):

@@ -75,6 +75,14 @@ def test_the_position_moves_on_while_only_other_tables_change(run):
     follow(run, 1)
 
 
+def test_a_purge_that_takes_no_unread_transaction_causes_no_scan(run):
+    purge_all(run.source)
+    run.source("INSERT INTO t VALUES (1, 'a')")
+    follow(run, 1)
+    run.source("INSERT INTO t VALUES (2, 'b')")
+    follow(run, 2)
+
+
 def test_the_daemon_follows_through_a_crash_of_the_server(run, server, database):
     with run.daemon():
         run.source("INSERT INTO t VALUES (1, 'a')")
@@ -232,7 +240,7 @@ def test_check_names_all_that_is_missing_with_the_sql_that_mends_it(database, tm
         assert "binlog_format is MIXED" in said
         assert len(remedies(said)) == 3
         admin(*remedies(said))
-        run.run("check")
+        assert "TRUNCATE" in run.run("check").stderr
 
         # Without GTIDs, MySQL is followed by file and offset alone.
         run.sync()
@@ -262,6 +270,7 @@ def test_check_finds_a_log_that_is_off_and_a_replica_that_logs_nothing(database,
     [
         (["CREATE VIEW t AS SELECT 1 AS id"], "not in the log"),
         (["CREATE TABLE t (id int)"], "nothing keeps the key (id) unique"),
+        ([TABLE + " ENGINE = MERGE"], "holds no rows of its own"),
         ([TABLE + " WITH SYSTEM VERSIONING"], "DROP SYSTEM VERSIONING"),
         (
             [

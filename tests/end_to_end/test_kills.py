@@ -1,40 +1,15 @@
 """SIGKILL at seeded moments, under writes."""
 
 import collections
-import contextlib
-import itertools
 import json
 import random
 import re
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from tests.harness import series
+from tests.harness import repeating, series
 from tools.process import wait_until
-
-
-@contextlib.contextmanager
-def repeating(step):
-    """Calls `step` with 1, 2, ... on another thread. Yields the list of the numbers that are done."""
-    stop, done = threading.Event(), []
-
-    def loop():
-        for number in itertools.count(1):
-            if stop.wait(0.001):
-                return
-            step(number)
-            done.append(number)
-
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(loop)
-        try:
-            yield done
-        finally:
-            stop.set()
-        running.result()
 
 
 def kill_repeatedly(run, done, times, most_steps):
