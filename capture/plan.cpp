@@ -187,7 +187,7 @@ std::vector<Plan> plan_tables(const Site& site) {
     if (!plan.problem) names.push_back(plan.name);
   }
   std::map<TableName, db::TableInfo> infos;
-  for (db::TableInfo& info : site.database.describe(names)) infos[info.name] = info;
+  for (const db::TableInfo& info : site.database.describe(names)) infos[info.name] = info;
   for (auto plan = plans.begin(); plan != plans.end();) {
     if (infos.contains(plan->name)) plan->info = std::move(infos[plan->name]);
     plan = plan->info.columns.empty() || apply_without_key(*plan) ? plan + 1 : plans.erase(plan);

@@ -48,6 +48,7 @@ Pipeline::Pipeline(const config::Config& config, const config::Endpoint& source,
 
 std::optional<Fault> Pipeline::run() {
   std::vector<std::jthread> loaders;
+  loaders.reserve(sinks_.size());
   for (SinkState& sink : sinks_) {
     loaders.emplace_back([&] {
       const std::string who =

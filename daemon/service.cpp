@@ -94,6 +94,7 @@ Outcome Service::run(Mode mode, const std::stop_token& stop) {
   sinks::Claims claims;
   std::vector<std::optional<Fault>> faults(config_.sources.size());
   std::vector<std::jthread> threads;
+  threads.reserve(faults.size());
   for (std::size_t at = 0; at < faults.size(); ++at) {
     threads.emplace_back([&, at] {
       const config::Endpoint& source = config_.sources[at];

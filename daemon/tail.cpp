@@ -1,7 +1,7 @@
 #include "daemon/tail.h"
 
 #include <fmt/core.h>
-#include <rapidjson/document.h>
+#include <rapidjson/reader.h>
 
 #include <algorithm>
 #include <map>
@@ -20,24 +20,40 @@ namespace {
 constexpr std::size_t kReadBytes = std::size_t{1} << 20U;
 constexpr std::string_view kVerb = "tail/1";
 
+// Takes one object of plain values. RapidJSON fixes the names.
+// NOLINTBEGIN(readability-identifier-naming,readability-convert-member-functions-to-static)
+struct KeyHandler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, KeyHandler> {
+  bool Default() { return false; }
+  bool StartObject() { return !std::exchange(is_open, true); }
+  bool EndObject(rapidjson::SizeType /*members*/) { return true; }
+  bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    name.assign(text, size);
+    return true;
+  }
+  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    key[name].assign(text, size);
+    return is_open;
+  }
+  bool Bool(bool value) {
+    key[name] = value ? "true" : "false";
+    return is_open;
+  }
+
+  bool is_open = false;
+  std::string name;
+  std::map<std::string, std::string> key;
+};
+// NOLINTEND(readability-identifier-naming,readability-convert-member-functions-to-static)
+
 // Values are compared as text, so 7 and "7" find the same row.
 std::map<std::string, std::string> parse_key(const std::string& json) {
-  std::map<std::string, std::string> key;
-  if (json.empty()) return key;
-  const auto bad_key = [] {
-    return Error(Fault::kConfig, "--key is not a JSON object of plain values",
-                 R"(write it like --key '{"id": 7}')");
-  };
-  rapidjson::Document document;
-  document.Parse<rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseIterativeFlag>(json.c_str());
-  if (document.HasParseError() || !document.IsObject()) throw bad_key();
-  for (const auto& member : document.GetObject()) {
-    if (!member.value.IsString() && !member.value.IsBool()) throw bad_key();
-    key[member.name.GetString()] =
-        member.value.IsBool() ? fmt::format("{}", member.value.GetBool())
-                              : std::string(member.value.GetString(), member.value.GetStringLength());
-  }
-  return key;
+  KeyHandler handler;
+  rapidjson::StringStream text(json.c_str());
+  if (json.empty() ||
+      !rapidjson::Reader().Parse<rapidjson::kParseNumbersAsStringsFlag>(text, handler).IsError())
+    return handler.key;
+  throw Error(Fault::kConfig, "--key is not a JSON object of plain values",
+              R"(write it like --key '{"id": 7}')");
 }
 
 class Filter {

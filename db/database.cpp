@@ -66,6 +66,7 @@ std::optional<TableInfo> Database::find_table(const TableName& name) {
 std::string Database::create_table_sql(const TableName& name, const Schema& schema,
                                        const std::function<std::string(std::size_t)>& type_name) const {
   std::vector<std::string> parts;
+  parts.reserve(schema.columns.size() + 1);
   for (std::size_t at = 0; at < schema.columns.size(); ++at) {
     parts.push_back(fmt::format("{} {}{}", quote(schema.columns[at].name), type_name(at),
                                 schema.is_key(at) ? " NOT NULL" : ""));

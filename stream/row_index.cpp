@@ -92,7 +92,7 @@ void RowIndex::each_unseen(ScanId scan, std::string_view from, const Visit& visi
 }
 
 void RowIndex::put(Store::Batch& batch, TableId table, std::string_view key, const Entry& entry) {
-  thread_local std::string full_key;  // Spares long keys an allocation each.
+  static thread_local std::string full_key;  // Spares long keys an allocation each.
   full_key.clear();
   put_fixed(full_key, table);
   full_key += key;

@@ -112,12 +112,12 @@ bool put_opaque(std::string& out, ByteReader& in) {
   }
 }
 
+// NOLINTBEGIN(misc-no-recursion): kDeepest bounds it.
 bool put_part(std::string& out, Form form, std::string_view bytes, int depth);
 
 // A count and a size, an entry for each key, then one for each value. An entry holds an offset, or the value
 // itself if that fits.
-bool put_container(std::string& out, Form form, std::string_view bytes,
-                   int depth) {  // NOLINT(misc-no-recursion)
+bool put_container(std::string& out, Form form, std::string_view bytes, int depth) {
   const bool is_object = form == Form::kSmallObject || form == Form::kLargeObject;
   const std::size_t width = form == Form::kLargeObject || form == Form::kLargeArray ? 4 : 2;
   const auto from = [&](std::uint64_t offset) {
@@ -145,7 +145,7 @@ bool put_container(std::string& out, Form form, std::string_view bytes,
   return true;
 }
 
-bool put_part(std::string& out, Form form, std::string_view bytes, int depth) {  // NOLINT(misc-no-recursion)
+bool put_part(std::string& out, Form form, std::string_view bytes, int depth) {
   ByteReader in(bytes);
   switch (form) {
     case Form::kSmallObject:
@@ -191,6 +191,7 @@ bool put_part(std::string& out, Form form, std::string_view bytes, int depth) { 
   }
   return true;
 }
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace
 

@@ -13,32 +13,37 @@ namespace {
 constexpr std::size_t kMostPerQuery = 500;
 constexpr std::size_t kMostKnown = 100'000;
 
-bool is_surrogate(std::uint8_t high) { return (high & 0xfcU) == 0xd8; }
+using Byte = std::uint8_t;
 
 // How many bytes a character has, told by its first two.
-auto width_in(std::string_view name) -> std::size_t (*)(std::uint8_t, std::uint8_t) {
-  using Byte = std::uint8_t;
-  using Size = std::size_t;
-  if (name == "ucs2") return [](Byte, Byte) -> Size { return 2; };
-  if (name == "utf32") return [](Byte, Byte) -> Size { return 4; };
-  if (name == "utf16") return [](Byte first, Byte) -> Size { return is_surrogate(first) ? 4 : 2; };
-  if (name == "utf16le") return [](Byte, Byte second) -> Size { return is_surrogate(second) ? 4 : 2; };
-  if (name == "sjis" || name == "cp932") {
-    return [](Byte first, Byte) -> Size { return (first > 0x80 && first < 0xa0) || first >= 0xe0 ? 2 : 1; };
-  }
-  if (name == "ujis" || name == "eucjpms") {
-    return [](Byte first, Byte) -> Size {
-      if (first < 0x80) return 1;
-      return first == 0x8f ? 3 : 2;
-    };
-  }
-  if (name == "big5" || name == "euckr" || name.starts_with("gb")) {
-    return [](Byte first, Byte second) -> Size {
-      if (first <= 0x80) return 1;
-      return second >= '0' && second <= '9' ? 4 : 2;  // Only gb18030 has the long form.
-    };
-  }
-  return [](Byte, Byte) -> Size { return 1; };
+template <std::size_t kBytes>
+std::size_t fixed_width(Byte /*first*/, Byte /*second*/) {
+  return kBytes;
+}
+std::size_t utf16_width(Byte first, Byte /*second*/) { return (first & 0xfcU) == 0xd8 ? 4 : 2; }
+std::size_t utf16le_width(Byte /*first*/, Byte second) { return utf16_width(second, 0); }
+std::size_t shift_jis_width(Byte first, Byte /*second*/) {
+  return (first > 0x80 && first < 0xa0) || first >= 0xe0 ? 2 : 1;
+}
+
+std::size_t euc_jp_width(Byte first, Byte /*second*/) {
+  if (first < 0x80) return 1;
+  return first == 0x8f ? 3 : 2;
+}
+
+std::size_t double_byte_width(Byte first, Byte second) {
+  if (first <= 0x80) return 1;
+  return second >= '0' && second <= '9' ? 4 : 2;  // Only gb18030 has the long form.
+}
+
+auto width_in(std::string_view name) -> std::size_t (*)(Byte, Byte) {
+  if (name == "ucs2") return fixed_width<2>;
+  if (name == "utf32") return fixed_width<4>;
+  if (name == "utf16") return utf16_width;
+  if (name == "utf16le") return utf16le_width;
+  if (name == "sjis" || name == "cp932") return shift_jis_width;
+  if (name == "ujis" || name == "eucjpms") return euc_jp_width;
+  return name == "big5" || name == "euckr" || name.starts_with("gb") ? double_byte_width : fixed_width<1>;
 }
 
 }  // namespace

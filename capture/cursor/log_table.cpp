@@ -89,7 +89,8 @@ void put_as(std::string& key, const Value& value, const Type& type, bool is_unty
   } else if (kind == Kind::kInt || kind == Kind::kUnsigned) {
     std::optional<std::int64_t> number = db::exact_integer(Value::of(Kind::kDecimal, text));
     if (kind == Kind::kUnsigned) number = parse_number<std::uint64_t>(text);
-    converted = number ? Value::of(kind, *number) : is_untyped ? value : Value{};
+    const Value unconverted = is_untyped ? value : Value{};
+    converted = number ? Value::of(kind, *number) : unconverted;
   } else if (kind == Kind::kText) {
     converted = is_untyped && value.kind == Kind::kBytes ? value : Value::text(text);
   } else if (kind == Kind::kUuid) {

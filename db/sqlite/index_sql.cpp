@@ -32,7 +32,7 @@ std::string trimmed(const std::string& text) {
 }
 
 std::string without_order(const std::string& written) {
-  std::string term = trimmed(written);
+  const std::string term = trimmed(written);
   const std::size_t last_word = term.find_last_of(" )\"'`]") + 1;
   const std::string word = lower_case(term.substr(last_word));
   return last_word > 0 && (word == "asc" || word == "desc") ? trimmed(term.substr(0, last_word)) : term;
