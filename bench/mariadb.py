@@ -51,10 +51,12 @@ def write_backlog(url: str) -> None:
 
 def settle(url: str) -> None:
     """Writes out what earlier work has left in memory."""
-    run_sql(url, "SET GLOBAL innodb_max_dirty_pages_pct = 0")
+    haste = "GLOBAL innodb_io_capacity_max = 100000, GLOBAL innodb_io_capacity = 100000"
+    run_sql(url, f"SET GLOBAL innodb_max_dirty_pages_pct = 0, {haste}")
     dirty = "SHOW GLOBAL STATUS LIKE 'Innodb_buffer_pool_pages_dirty'"
     wait_until(lambda: int(run_sql(url, dirty)[0][1]) < 100, "dirty pages to be written", 300)
-    run_sql(url, "SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT")
+    usual = "GLOBAL innodb_io_capacity = DEFAULT, GLOBAL innodb_io_capacity_max = 2000"
+    run_sql(url, f"SET GLOBAL innodb_max_dirty_pages_pct = DEFAULT, {usual}")
 
 
 def drain_natively(source: str, replica: str) -> float:
