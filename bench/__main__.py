@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench import mariadb, postgres
+from bench import healing, mariadb, postgres
 
 
 def main() -> None:
@@ -10,6 +10,8 @@ def main() -> None:
         "backlog": postgres.backlog,
         "huge-transaction": postgres.huge_transaction,
         "binlog": mariadb.backlog,
+        "heal": healing.heal,
+        "verify": healing.verify,
     }
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(cases)}; by default all")

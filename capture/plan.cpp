@@ -171,8 +171,11 @@ Schema plan_schema(const config::Options& options, const db::TableInfo& info, st
     if (compared.empty() || contains(compared, column.name)) schema.compared.push_back(schema.columns.size());
     schema.columns.push_back({.id = static_cast<std::uint32_t>(schema.columns.size() + 1),
                               .name = column.name,
-                              .type = column.type});
+                              .type = column.type,
+                              .number = column.number});
   }
+  schema.source_id = info.id;
+  schema.last_column_id = static_cast<std::uint32_t>(schema.columns.size());
   for (const std::string& name : key) {
     schema.key.push_back(static_cast<std::size_t>(std::ranges::find(schema.columns, name, &Column::name) -
                                                   schema.columns.begin()));
@@ -214,26 +217,6 @@ std::vector<Plan> plan_tables(const Site& site) {
                [&](const Plan& plan) { check_readable(*activity, plan.name, plan.schema.column_names()); });
   }
   return plans;
-}
-
-std::string describe_change(const Schema& stored, const Schema& planned) {
-  for (const Column& column : stored.columns) {
-    const auto now = std::ranges::find(planned.columns, column.name, &Column::name);
-    if (now == planned.columns.end())
-      return fmt::format("column \"{}\" was dropped, renamed or left out", column.name);
-    if (now->type != column.type) {
-      return fmt::format("column \"{}\" changed from {} to {}", column.name, column.type.declared,
-                         now->type.declared);
-    }
-  }
-  const Names stored_names = stored.column_names();
-  for (const Column& column : planned.columns) {
-    if (!contains(stored_names, column.name)) return fmt::format("column \"{}\" was added", column.name);
-  }
-  if (stored_names != planned.column_names()) return "the order of the columns changed";
-  if (stored.key == planned.key) return {};
-  return fmt::format("the key changed from ({}) to ({})", join(stored.key_names()),
-                     join(planned.key_names()));
 }
 
 }  // namespace tailrace::capture

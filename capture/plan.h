@@ -56,7 +56,4 @@ void check_readable(db::Activity& activity, const TableName& table, const std::v
 [[nodiscard]] Schema plan_schema(const config::Options& options, const db::TableInfo& info,
                                  std::string_view engine);
 
-// In words, the first difference between the columns or keys of two schemas; empty if there is none.
-[[nodiscard]] std::string describe_change(const Schema& stored, const Schema& planned);
-
 }  // namespace tailrace::capture

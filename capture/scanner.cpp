@@ -80,7 +80,7 @@ Error too_many_deletes(std::uint64_t gone, std::uint64_t before) {
           fmt::format(
               "the scan found {} of {} rows gone, which is more than max_deletes allows; none was deleted",
               gone, before),
-          R"(if they are really gone, set max_deletes = "100%" for this table and start again)"};
+          "if they are really gone, run `tailrace resync --allow-deletes` with --table and this table"};
 }
 
 // Returns the table's state once the outbox is durable.

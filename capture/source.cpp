@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "capture/evolution.h"
 #include "model/log.h"
 #include "model/text.h"
 
@@ -25,18 +26,6 @@ std::string revision_of(const Table& table) {
 }
 
 }  // namespace
-
-void check_against_stream(Plan& plan, const stream::Stream& stream) {
-  const SchemaPtr stored = stream.catalog().newest(plan.name);
-  if (plan.problem || !stored) return;
-  const std::string change = describe_change(*stored, plan.schema);
-  const bool has_history = stream.catalog().table(stored->table_id).first_seq != 0;
-  if (change.empty() || !has_history || stream.catalog().is_retired(stored->table_id)) return;
-  plan.problem =
-      Error(Fault::kNeedsPerson, change + ", and schema changes are not followed",
-            "undo the change or exclude the new column, and the table catches up by itself. To load it "
-            "afresh, take it out of the configuration for one run, drop its targets, and put it back");
-}
 
 Source::Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
                Outlet& outlet, const std::stop_token& stop)
@@ -72,10 +61,16 @@ void Source::run() {
   }
 }
 
-std::optional<Fault> Source::run_once() {
+std::optional<Error> Source::run_once(Wanted wanted) {
+  wanted_ = std::move(wanted);
   refresh();
   finish_scans();
-  for (const auto& [name, strategy] : strategies_) strategy->catch_up();
+  for (const auto& [name, strategy] : strategies_) {
+    const auto is_user = [&, &used = name](const auto& each) {
+      return each.second.plan.strategy() == used && each.second.is_wanted;
+    };
+    if (!wanted_ || std::ranges::any_of(tables_, is_user)) strategy->catch_up();
+  }
   // The log says nothing of some changes, so the catalog has the last word.
   do {
     outbox_.sync();
@@ -100,8 +95,8 @@ void Source::refresh() {
     planned.insert(tables_.extract(plan.name));  // Strategies rely on a table keeping its address.
     Table& table = planned[plan.name];
     table.plan = std::move(plan);
-    check_against_stream(table.plan, context_.stream);
-    if (!table.plan.problem) adopt_schema(table);
+    table.is_wanted = !wanted_ || wanted_(table.plan);
+    if (!table.plan.problem) table.plan.problem = survive(*database_, [&] { adopt_schema(table); });
   }
   tables_ = std::move(planned);
   retire_missing_tables();
@@ -121,14 +116,12 @@ void Source::refresh() {
 void Source::adopt_schema(Table& table) {
   stream::Catalog& catalog = context_.stream.catalog();
   const SchemaPtr stored = catalog.newest(table.plan.name);
-  Schema planned = table.plan.schema;
-  if (stored && describe_change(*stored, planned).empty()) {
-    planned.id = stored->id;
-    planned.table_id = stored->table_id;
-  } else if (stored) {
-    context_.stream.drop_rows(stored->table_id);
-  }
+  Schema planned = stored ? evolve(*stored, table.plan, *database_, context_.stream) : table.plan.schema;
   const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
+  if (const std::string change = stored ? describe_change(*stored, *schema) : ""; !change.empty()) {
+    log::info(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, table.plan.name.text(),
+                          change));
+  }
   catalog.set_retired(schema->table_id, false);
   if (std::exchange(table.schema, schema) != schema)
     table.progress = Progress::load(context_.stream, schema->table_id);
@@ -182,7 +175,8 @@ void Source::resume(Table& table) {
   // A scan that is under way ends first, or rows that are missed again and again would never let it.
   const bool has_missed_rows = state.missed_rows && !table.progress.scanning;
   if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
-  if (state.first_seq != 0) {
+  if (state.scanned_as == table.schema->id && !has_held_deletes) {
+    ++table.progress.heals;
     log::info(
         fmt::format("source \"{}\": table {}: changes may have been missed, so it is scanned for differences",
                     context_.site.source.name, table.plan.name.text()));
@@ -200,8 +194,7 @@ void Source::begin_owed_scans(Duration rest) {
 }
 
 bool Source::has_scans() const {
-  return std::ranges::any_of(
-      tables_, [](const auto& each) { return each.second.progress.scanning && each.second.is_ready(); });
+  return std::ranges::any_of(tables_, [](const auto& each) { return can_scan(each.second); });
 }
 
 // Tables take turns, so that a large one holds up no small one.
@@ -211,7 +204,7 @@ bool Source::scan_some() {
   for (std::size_t tried = 0; tried < tables_.size(); ++tried, ++next) {
     if (next == tables_.end()) next = tables_.begin();
     Table& table = next->second;
-    if (!table.progress.scanning || !table.is_ready()) continue;
+    if (!can_scan(table)) continue;
     last_scanned_ = next->first;
     if (!strategies_.at(table.plan.strategy())->scan(context_, table)) continue;
     if (!table.progress.scanning) poll_at_.erase(table.plan.strategy());
@@ -224,6 +217,9 @@ void Source::finish_scans() {
   while (has_scans()) {
     check_stop(context_.site.stop);
     if (!scan_some() && has_scans()) pause_for(kScanRetry, context_.site.stop);
+    for (const auto& [name, strategy] : strategies_) {
+      if (strategy->descriptor() >= 0) strategy->poll();
+    }
     // No second try within one run.
     for (auto& [name, table] : tables_) {
       if (table.trouble) table.retry_at = Clock::now() + kForever;
@@ -231,12 +227,12 @@ void Source::finish_scans() {
   }
 }
 
-std::optional<Fault> Source::report_problems() {
-  std::optional<Fault> gravest;
+std::optional<Error> Source::report_problems() {
+  std::optional<Error> gravest;
   for (auto& [name, table] : tables_) {
     const std::optional<Error>& problem = table.plan.problem ? table.plan.problem : table.trouble;
     const std::string text = problem ? problem->describe() : "";
-    if (problem) gravest = std::max(gravest.value_or(Fault::kPassing), problem->fault());
+    if (problem && table.is_wanted) keep_graver(gravest, problem->within("table " + name.text()));
     if (std::exchange(table.reported, text) == text || !problem) continue;
     log::error(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, name.text(), text));
   }

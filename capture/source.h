@@ -22,9 +22,12 @@ class Source {
   // Ends only by an exception.
   [[noreturn]] void run();
 
-  // Makes everything durable that was committed before the call. Returns the gravest fault of a table
-  // for which that was not possible.
-  std::optional<Fault> run_once();
+  // Chooses tables. An empty one takes them all.
+  using Wanted = std::function<bool(const Plan&)>;
+
+  // Makes everything durable that was committed to the wanted tables before the call. Returns the gravest
+  // error of one for which that was not possible.
+  std::optional<Error> run_once(Wanted wanted);
 
  private:
   void refresh();
@@ -38,7 +41,9 @@ class Source {
   [[nodiscard]] bool has_scans() const;
   void finish_scans();
   [[nodiscard]] bool needs_refresh() const;
-  std::optional<Fault> report_problems();
+  std::optional<Error> report_problems();
+
+  static bool can_scan(const Table& table) { return table.progress.scanning && table.is_ready(); }
 
   std::unique_ptr<db::Database> database_;
   Outbox outbox_;
@@ -48,9 +53,7 @@ class Source {
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;
   std::map<std::string, Clock::time_point> poll_at_;  // Cleared whenever tables may have become due.
   TableName last_scanned_;
+  Wanted wanted_;
 };
-
-// Sets the plan's problem if its table differs from the one that the stream has followed so far.
-void check_against_stream(Plan& plan, const stream::Stream& stream);
 
 }  // namespace tailrace::capture

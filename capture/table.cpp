@@ -26,10 +26,13 @@ Progress Progress::load(const stream::Stream& stream, TableId table) {
           .scanned_at = in.fixed<Instant>(),
           .polled_at = in.fixed<Instant>(),
           .owes_scan = in.byte() != 0,
-          .trusts_deletes = in.byte() != 0};
+          .trusts_deletes = in.byte() != 0,
+          .heals = in.varint()};
 }
 
-void Progress::save(Outbox& outbox, TableId table) const {
+void Progress::save(Outbox& outbox, TableId table) const { outbox.batch().note(note_name(table), encode()); }
+
+std::string Progress::encode() const {
   std::string out;
   put_string(out, revision);
   put_byte(out, scanning ? 1 : 0);
@@ -38,7 +41,22 @@ void Progress::save(Outbox& outbox, TableId table) const {
   put_fixed(out, polled_at);
   put_byte(out, owes_scan ? 1 : 0);
   put_byte(out, trusts_deletes ? 1 : 0);
-  outbox.batch().note(note_name(table), out);
+  put_varint(out, heals);
+  return out;
+}
+
+void request_scan(stream::Stream& stream, TableId table, Deletes deletes) {
+  Progress progress = Progress::load(stream, table);
+  progress.scanning = false;
+  progress.owes_scan = true;
+  if (deletes == Deletes::kTrusted) progress.trusts_deletes = true;
+  stream.save_note(note_name(table), progress.encode());
+}
+
+Error held_by_another_folder(const std::string& objects) {
+  return {Fault::kNeedsPerson, objects + " belong to another state folder",
+          "if that folder is lost, run `tailrace resync --all`. If another pipeline uses it, give this one "
+          "its own name = \"...\""};
 }
 
 double Table::max_deletes() const {
@@ -52,6 +70,7 @@ void Table::begin_scan(Outbox& outbox) {
   scan = {};
 
   outbox.flush();
+  outbox.batch().origin({.time = wall_clock(), .scan = true});
   outbox.batch().scan_begin(schema->id);
   progress.save(outbox, schema->table_id);
   outbox.flush();

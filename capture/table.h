@@ -22,11 +22,25 @@ struct Progress {
   bool owes_scan = false;       // A change was missed, and the scan that is under way may be past it.
   bool trusts_deletes = false;  // The source told of that change, so max_deletes does not apply.
 
+  std::uint64_t heals = 0;  // How often a gap in its changes was mended by a scan.
+
   static Progress load(const stream::Stream& stream, TableId table);
   void save(Outbox& outbox, TableId table) const;
+  [[nodiscard]] std::string encode() const;
 };
 
 enum class Deletes : std::uint8_t { kGuarded, kTrusted };
+
+// Has the table scanned from its start. Its source must not be being captured.
+void request_scan(stream::Stream& stream, TableId table, Deletes deletes);
+
+// While this note is set, our objects in the source may be taken from another state folder.
+constexpr std::string_view kTakeOverNote = "take-over";
+[[nodiscard]] inline bool may_take_over(const stream::Stream& stream) {
+  return stream.note(kTakeOverNote) == "1";
+}
+
+[[nodiscard]] Error held_by_another_folder(const std::string& objects);
 
 // A table while its source is being captured.
 struct Table {
@@ -42,7 +56,8 @@ struct Table {
   SchemaPtr schema;
   std::string attachment;  // The strategy's share of the revision.
   Progress progress;
-  bool live = false;  // Whether its changes are being reported.
+  bool live = false;      // Whether its changes are being reported.
+  bool is_wanted = true;  // If not, it is neither polled nor scanned in this run.
 
   ScanRun scan;
   bool scanned_from_start = false;  // Whether this process has read the first chunk of a scan.
@@ -52,7 +67,7 @@ struct Table {
   Clock::time_point retry_at;
   std::string reported;  // The last problem that was logged.
 
-  [[nodiscard]] bool is_ready() const { return live && Clock::now() >= retry_at; }
+  [[nodiscard]] bool is_ready() const { return live && is_wanted && Clock::now() >= retry_at; }
 
   // The share of its rows that the present scan may delete.
   [[nodiscard]] double max_deletes() const;

@@ -148,15 +148,10 @@ class Trigger final : public Strategy {
   void claim() {
     mark_ = mark_row_.read_or_create(context_.stream.mark(0));
     const stream::Standing standing = context_.stream.judge(*mark_);
-    if (standing == stream::Standing::kForeign) {
-      throw Error(
-          Fault::kNeedsPerson, "its triggers belong to another state folder",
-          fmt::format(
-              "restore that folder, or give this pipeline its own name = \"...\". To take them over, run: {}",
-              mark_row_.removal()));
-    }
-    // Either the state folder or the source was restored from a backup. New triggers cause a scan.
-    if (standing == stream::Standing::kAhead ||
+    if (standing == stream::Standing::kForeign && !may_take_over(context_.stream))
+      throw held_by_another_folder("its triggers");
+    // Otherwise the state folder or the source was restored from a backup. New triggers cause a scan.
+    if (standing != stream::Standing::kOurs ||
         mark_->seq < parse_number<Seq>(context_.stream.note(kMarkNote).value_or(""))) {
       triggers_->remove_except({});
       move_mark();

@@ -79,7 +79,8 @@ struct Vocabulary {
 
 enum class Secrets : std::uint8_t {
   kRead,
-  kSkip,  // URLs and passwords are not looked at, so their variables need not be set.
+  kOfSinks,  // The sources' are skipped.
+  kSkip,     // URLs and passwords are not looked at, so their variables need not be set.
 };
 
 // Reads and checks the file without connecting anywhere. The Error that it throws lists every problem.

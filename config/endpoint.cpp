@@ -59,7 +59,7 @@ Endpoint read_endpoint(const Node& node, std::string_view role, const std::vecto
   if (url == nullptr || url->shape != Node::Shape::kText) {
     problems.add(url == nullptr ? node : *url, owner + " needs a url",
                  R"(write url = "postgresql://USER@HOST/DATABASE")");
-  } else if (secrets == Secrets::kRead) {
+  } else if (secrets != Secrets::kSkip) {
     try {
       engine = &parse_url(expand_variables(url->text), engines, folder, endpoint);
     } catch (const Error& error) {

@@ -30,6 +30,7 @@ std::vector<OptionSpec> common_table_options(const Vocabulary& vocabulary) {
           {"sinks", OptionType::kNames},
           {"target"},
           {"remember", OptionType::kChoice, {"rows", "fingerprints"}},
+          {"load", OptionType::kChoice, {"upsert", "soft_delete", "history", "append"}},
           {"max_deletes", OptionType::kShare}};
 }
 
@@ -40,8 +41,8 @@ class Loader {
 
   Config load(Secrets secrets) {
     read_top_level();
-    config_.sources =
-        read_endpoints(root_.child("sources"), "source", vocabulary_.sources, folder_, secrets, problems_);
+    config_.sources = read_endpoints(root_.child("sources"), "source", vocabulary_.sources, folder_,
+                                     secrets == Secrets::kRead ? secrets : Secrets::kSkip, problems_);
     config_.sinks =
         read_endpoints(root_.child("sinks"), "sink", vocabulary_.sinks, folder_, secrets, problems_);
     if (root_.child("sources") == nullptr || root_.child("sources")->children.empty()) {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "capture/source.h"
+#include "capture/evolution.h"
 #include "daemon/commands.h"
 #include "daemon/pipeline.h"
 #include "daemon/service.h"
 #include "model/text.h"
-#include "sinks/loader.h"
+#include "sinks/record.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -59,8 +59,8 @@ class Checker {
       if (plans.empty()) messages_.push_back(place + ": note: no table is selected");
       for (capture::Plan plan : plans) {
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
-        if (stream) capture::check_against_stream(plan, *stream);
-        if (passes(table_place, [&] { check_table(*database, plan, table_place); }))
+
+        if (passes(table_place, [&] { check_table(*database, plan, stream.get(), table_place); }))
           tables.push_back({std::move(plan)});
       }
     });
@@ -74,9 +74,15 @@ class Checker {
     }
   }
 
-  void check_table(db::Database& database, const capture::Plan& plan, const std::string& place) {
+  void check_table(db::Database& database, capture::Plan& plan, const stream::Stream* stream,
+                   const std::string& place) {
     if (plan.problem) throw Error(*plan.problem);
     database.reader(plan.info, plan.schema)->read_where("LIMIT 0", [](std::string_view) { return false; });
+    if (const SchemaPtr stored = stream == nullptr ? nullptr : stream->catalog().newest(plan.name)) {
+      plan.schema = capture::evolve(*stored, plan, database, *stream);
+      const std::string change = capture::describe_change(*stored, plan.schema);
+      if (!change.empty()) plan.notes.push_back("since the last run, " + change);
+    }
     for (const std::string& note : plan.notes) messages_.push_back(fmt::format("{}: note: {}", place, note));
     if (!plan.schema.key.empty() && !plan.info.is_unique(plan.schema.key_names(), false)) {
       messages_.push_back(place +
@@ -90,7 +96,7 @@ class Checker {
     passes(place, [&] {
       const std::unique_ptr<sinks::Sink> sink = sinks::connect(route, sinks::Intent::kCheck);
       const std::optional<Mark> mark = sink->peek();
-      if (mark || stream != nullptr) sinks::check_mark(*sink, mark ? *mark : stream->mark(0), stream);
+      if (mark) sinks::check_mark(*mark, stream);
       for (Listed& table : tables) {
         const capture::Plan& plan = table.plan;
         if (!config::goes_to(plan.options, route.sink)) continue;
@@ -99,10 +105,8 @@ class Checker {
                                                      : route.sink.name + ":" + target.text());
         passes(fmt::format("{}: table {}", place, plan.name.text()), [&] {
           claims_.claim(route, *sink, plan.schema, plan.options, target);
-          const SchemaPtr stored = mark ? stream->catalog().newest(plan.name) : nullptr;
-          const bool goes_on = stored && capture::describe_change(*stored, plan.schema).empty();
-          sink->check(plan.schema, target,
-                      goes_on && sinks::check_loaded(route, *sink, *stream, *stored, target, mark->seq));
+          static_cast<void>(
+              sinks::assess(route, *sink, plan.schema, plan.options, stream, mark ? mark->seq : 0));
         });
       }
     });

@@ -4,15 +4,17 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/retry.h"
-#include "daemon/tail.h"
+#include "daemon/request.h"
 
 // Each command returns the exit status, or throws Error. `file` is the value of -c.
 namespace tailrace::daemon {
 
+constexpr int kStatusDifferent = 3;
+
 int run_command(const std::string& file, Mode mode, bool json);
 int check_command(const std::string& file);
-int tail_command(const std::string& file, TailRequest request, bool follow);
+int tail_command(const std::string& file, Request request, bool follow);
+int request_command(const std::string& file, Request request);
 int demo_command();
 
 // Writes to standard output, and throws if that fails.
@@ -20,5 +22,12 @@ void print_result(std::string_view text);
 
 // Rows of cells as aligned columns.
 [[nodiscard]] std::string format_table(const std::vector<std::vector<std::string>>& rows);
+
+// The counts of a table as the members of a JSON object, and as the cells under their headings.
+[[nodiscard]] std::string counts_as_json(const TableCounts& table);
+void add_counts(std::vector<std::string>& cells, const LabelCounts& counts);
+[[nodiscard]] std::vector<std::string> with_label_headings(std::vector<std::string> headings);
+
+[[nodiscard]] std::string format_counts(const std::vector<TableCounts>& tables, bool json);
 
 }  // namespace tailrace::daemon

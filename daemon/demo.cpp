@@ -65,24 +65,22 @@ std::string values_of(std::string_view row) {
 
 // Runs the pipeline once, and prints what it labelled.
 void sync_and_show(Service& service) {
-  const stream::Stream& stream = *service.stream("shop");
+  const stream::Stream& stream = service.lanes()[0]->stream();
   const Seq before = stream.log().head().whole;
-  const Outcome outcome = service.run(Mode::kOnce, {});
-  if (outcome.fault) throw Error(Fault::kNeedsPerson, "the demo could not go on", "see the message above");
+  const std::vector<TableCounts> counted = service.counts();
+  if (service.run_once())
+    throw Error(Fault::kNeedsPerson, "the demo could not go on", "see the message above");
   const auto show = [](Label label, const std::string& table, const std::string& detail) {
     print_result(fmt::format("    {:<10} {:<9} {}\n", label_name(label), table, detail));
   };
-  for (const stream::Segment& segment : stream.log().read(before, stream.log().head().whole, SIZE_MAX)) {
-    stream::Segment::Reader reader(segment);
-    while (const Event* event = reader.next()) {
-      std::vector<std::string> images;
-      for (const std::string_view row : {event->before, event->after}) {
-        if (!row.empty()) images.push_back(values_of(row));
-      }
-      show(event->label, stream.catalog().schema(event->schema).name.text(), join(images, " -> "));
+  stream.log().each(before, stream.log().head().whole, [&](const Event& event) {
+    std::vector<std::string> images;
+    for (const std::string_view row : {event.before, event.after}) {
+      if (!row.empty()) images.push_back(values_of(row));
     }
-  }
-  for (const TableCounts& table : outcome.tables) {
+    show(event.label, stream.catalog().schema(event.schema).name.text(), join(images, " -> "));
+  });
+  for (const TableCounts& table : service.counts(counted)) {
     const std::uint64_t rows = table.counts[Label::kIdentical];
     if (rows > 0) show(Label::kIdentical, table.table, fmt::format("{} row, counted but not sent", rows));
   }
@@ -99,7 +97,7 @@ int demo_command() {
   const std::unique_ptr<db::Database> shop = db::connect(config.sources[0], db::Purpose::kTarget, {});
   shop->execute(kShop);
 
-  Service service(config);
+  Service service(config, stream::Access::kWrite, {});
   print_result(fmt::format(
       "A shop in one SQLite file, a warehouse in another, and this tailrace.toml:\n\n{}\n", kConfig));
   print_result("The first load reads what is there:\n");

@@ -1,12 +1,12 @@
 // The command line.
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <CLI/CLI.hpp>
 
 #include "config/options.h"
 #include "daemon/commands.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -17,43 +17,127 @@ constexpr const char* kExamples = R"(Examples:
   tailrace run -c shop.toml           Keep the targets equal to their sources
   tailrace tail -c shop.toml --follow Watch the changes
 
-Exit status: 0 success, 1 failure, 2 bad usage or configuration.)";
+Exit status: 0 success, 1 failure, 2 bad usage or configuration, 3 differences found and not repaired.)";
 
 struct Arguments {
   std::string file;
   bool once = false;
-  bool json = false;
   bool follow = false;
-  std::string from;
-  TailRequest tail;
+  bool all = false;
+  Request request;
+};
+
+// Declares a command and its options.
+class Command {
+ public:
+  Command(CLI::App& app, Arguments& given, const std::string& name, const std::string& purpose,
+          const std::string& examples)
+      : command_(app.add_subcommand(name, purpose)->footer("Examples:\n" + examples)),
+        request_(given.request) {
+    text("-c,--config", "FILE", given.file, "By default tailrace.toml, then /etc/tailrace/tailrace.toml");
+  }
+
+  CLI::Option* text(const std::string& name, const std::string& kind, std::string& value,
+                    const std::string& help) const {
+    const auto is_given = [](const std::string& each) {
+      return std::string(each.empty() ? "its value is empty" : "");
+    };
+    return command_->add_option(name, value, help)->type_name(kind)->check(is_given);
+  }
+  CLI::Option* flag(const std::string& name, bool& value, const std::string& help) const {
+    return command_->add_flag(name, value, help);
+  }
+
+  CLI::Option* source(const std::string& help) const {
+    return text("--source", "NAME", request_.source, help);
+  }
+  CLI::Option* table() const {
+    return text("--table", "NAME", request_.table, "Only this table; * is a wildcard");
+  }
+  CLI::Option* json() const { return flag("--json", request_.json, "Print the result as JSON"); }
+
+ private:
+  CLI::App* command_;
+  Request& request_;
 };
 
 void declare_commands(CLI::App& app, Arguments& given) {
-  const auto command = [&](const std::string& name, const std::string& purpose, const std::string& examples) {
-    CLI::App* const added = app.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
-    added->add_option("-c,--config", given.file, "By default tailrace.toml, then /etc/tailrace/tailrace.toml")
-        ->type_name("FILE");
-    return added;
-  };
+  Request& request = given.request;
   app.add_subcommand("demo", "Show the product on SQLite, with no server and no configuration")
       ->footer("Examples:\n  tailrace demo");
-  command("check", "Check the file, connections, privileges, keys and targets; change nothing",
-          "  tailrace check -c shop.toml");
+  const Command check(app, given, "check",
+                      "Check the file, connections, privileges, keys and targets; change nothing",
+                      "  tailrace check -c shop.toml");
 
-  CLI::App* const run = command("run", "Capture changes and load them, until SIGTERM",
-                                "  tailrace run -c shop.toml\n  tailrace run --once --json");
-  CLI::Option* const once =
-      run->add_flag("--once", given.once, "Load everything up to the present, then exit");
-  run->add_flag("--json", given.json, "Print the counts as JSON")->needs(once);
+  const Command run(app, given, "run", "Capture changes and load them, until SIGTERM",
+                    "  tailrace run -c shop.toml\n  tailrace run --once --json");
+  CLI::Option* const once = run.flag("--once", given.once, "Load everything up to the present, then exit");
+  run.json()->needs(once);
 
-  CLI::App* const tail =
-      command("tail", "Print stored events as JSON Lines",
-              "  tailrace tail --from 41 --follow\n  tailrace tail --table orders --key '{\"id\": 7}'");
-  tail->add_option("--from", given.from, "Start after this event")->type_name("SEQ");
-  tail->add_option("--source", given.tail.source, "Needed if there are several")->type_name("NAME");
-  tail->add_option("--table", given.tail.table, "Only this table; * is a wildcard")->type_name("NAME");
-  tail->add_option("--key", given.tail.key, "Only rows with these key values")->type_name("JSON");
-  tail->add_flag("-f,--follow", given.follow, "Wait for more");
+  const Command tail(
+      app, given, "tail", "Print stored events as JSON Lines",
+      "  tailrace tail --from 41 --follow\n  tailrace tail --table orders --key '{\"id\": 7}'");
+  tail.text("--from", "SEQ", request.from, "Start after this event");
+  tail.source("Needed if there are several");
+  tail.table();
+  tail.text("--key", "JSON", request.key, "Only rows with these key values");
+  tail.flag("-f,--follow", given.follow, "Wait for more");
+}
+
+void declare_recovery_commands(CLI::App& app, Arguments& given) {
+  Request& request = given.request;
+  const Command verify(app, given, "verify", "Compare targets with their sources, row by row",
+                       "  tailrace verify\n  tailrace verify --table orders --repair");
+  verify.flag("--repair", request.repair, "Mend what differs");
+  verify.source("Only this source");
+  verify.text("--sink", "NAME", request.sink, "Only this sink");
+  verify.table();
+  verify.json();
+
+  const Command checkpoints(app, given, "checkpoints", "List the retained checkpoints, oldest first",
+                            "  tailrace checkpoints --json");
+  checkpoints.source("Needed if there are several");
+  checkpoints.json();
+
+  const Command replay(app, given, "replay", "Make a sink load everything after a point again",
+                       "  tailrace replay --sink warehouse --from 41 --wait\n  tailrace replay --sink "
+                       "warehouse --table orders --from 2026-03-01T09:30:00Z --dry-run");
+  replay.text("--sink", "NAME", request.sink, "The sink to load")->required();
+  replay.text("--from", "SEQ|TIME", request.from, "An event's number, or a capture time with its zone")
+      ->required();
+  replay.source("Only this source; needed for a SEQ if there are several");
+  replay.table();
+  CLI::Option* const dry_run =
+      replay.flag("--dry-run", request.dry_run, "Count the events, and change nothing");
+  replay.flag("--wait", request.wait, "Return once they are loaded");
+  replay.json()->needs(dry_run);
+
+  const Command resync(app, given, "resync", "Read the source again, and emit only the differences",
+                       "  tailrace resync --table orders\n  tailrace resync --all");
+  CLI::Option* const all = resync.flag(
+      "--all", given.all, "Every table, and compare the targets too; also after losing the state folder");
+  resync.table()->excludes(all);
+  resync.source("Only this source");
+  resync.flag("--allow-deletes", request.allow_deletes, "Delete more rows than max_deletes allows");
+  resync.json();
+
+  const Command backup(app, given, "backup", "Copy the state folder, also while the daemon runs",
+                       "  tailrace backup /var/backups/tailrace/monday");
+  backup.text("folder", "FOLDER", request.folder, "A new or empty folder")->required();
+}
+
+int run_verb(Arguments& given) {
+  Request& request = given.request;
+  if (request.verb == "demo") return demo_command();
+  if (request.verb == "check") return check_command(given.file);
+  if (request.verb == "run")
+    return run_command(given.file, given.once ? Mode::kOnce : Mode::kFollow, request.json);
+  if (request.verb == "tail") return tail_command(given.file, request, given.follow);
+  if (request.verb == "resync" && !given.all && request.table.empty())
+    throw Error(Fault::kConfig, "resync needs to know which tables", "add --table NAME, or --all");
+  if (!request.folder.empty())
+    request.folder = std::filesystem::absolute(request.folder);  // The daemon works elsewhere.
+  return request_command(given.file, request);
 }
 
 int dispatch(int argc, char** argv) {
@@ -63,6 +147,7 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Arguments given;
   declare_commands(app, given);
+  declare_recovery_commands(app, given);
   app.footer(kExamples);
   try {
     app.parse(argc, argv);
@@ -77,18 +162,12 @@ int dispatch(int argc, char** argv) {
                 config::suggest(argv[1], names));
   }
 
-  if (app.got_subcommand("demo")) return demo_command();
-  if (app.got_subcommand("check")) return check_command(given.file);
-  if (app.got_subcommand("run"))
-    return run_command(given.file, given.once ? Mode::kOnce : Mode::kFollow, given.json);
-  if (app.got_subcommand("tail")) {
-    given.tail.after = parse_number<Seq>(given.from);
-    if (given.from.empty() || given.tail.after) return tail_command(given.file, given.tail, given.follow);
-    throw Error(Fault::kConfig, fmt::format("--from {} is not an event's number", given.from),
-                "give a seq, or 0 for the start");
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return exit_status(Fault::kConfig);
   }
-  fmt::print(stderr, "{}", app.help());
-  return exit_status(Fault::kConfig);
+  given.request.verb = app.get_subcommands()[0]->get_name();
+  return run_verb(given);
 }
 
 int status_of(int argc, char** argv) {
@@ -108,6 +187,8 @@ int status_of(int argc, char** argv) {
 
 // A library call that was left behind may still be running, so static objects must not be destroyed.
 int main(int argc, char** argv) {
+  // Batches come and go by the megabyte. Left to adapt, the allocator keeps them all, once per thread.
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
   const int status = tailrace::daemon::status_of(argc, argv);
   std::quick_exit(std::fflush(nullptr) == 0 ? status : 1);
 }

@@ -6,6 +6,8 @@
 #include <cstdio>
 
 #include "daemon/commands.h"
+#include "model/json.h"
+#include "model/text.h"
 
 namespace tailrace::daemon {
 
@@ -26,6 +28,35 @@ std::string format_table(const std::vector<std::vector<std::string>>& rows) {
     text += row.back() + "\n";
   }
   return text;
+}
+
+std::string counts_as_json(const TableCounts& table) {
+  std::string members =
+      fmt::format(R"("source": {}, "table": {})", json_string(table.source), json_string(table.table));
+  for (const Label label : kLabels)
+    members += fmt::format(R"(, "{}": {})", label_name(label), table.counts[label]);
+  return members;
+}
+
+void add_counts(std::vector<std::string>& cells, const LabelCounts& counts) {
+  for (const Label label : kLabels) cells.push_back(std::to_string(counts[label]));
+}
+
+std::vector<std::string> with_label_headings(std::vector<std::string> headings) {
+  for (const Label label : kLabels) headings.emplace_back(label_name(label));
+  return headings;
+}
+
+std::string format_counts(const std::vector<TableCounts>& tables, bool json) {
+  std::vector<std::string> objects;
+  std::vector<std::vector<std::string>> rows = {with_label_headings({"source", "table"})};
+  for (const TableCounts& table : tables) {
+    objects.push_back(fmt::format(R"({{{}, "healed": {}}})", counts_as_json(table), table.heals));
+    rows.push_back({table.source, table.table});
+    add_counts(rows.back(), table.counts);
+  }
+  if (json) return fmt::format("{{\"tables\": [{}]}}\n", join(objects));
+  return tables.empty() ? "" : format_table(rows);
 }
 
 }  // namespace tailrace::daemon

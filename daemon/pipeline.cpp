@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "capture/rereader.h"
-#include "capture/source.h"
 #include "model/log.h"
 #include "model/text.h"
 #include "sinks/loader.h"
@@ -21,7 +20,16 @@ constexpr std::chrono::seconds kTrimEvery(10);
 // Lets the log be trimmed while a sink is down.
 std::string loaded_note(const config::Endpoint& sink) { return "loaded/" + sink.name; }
 
+Seq noted_seq(const stream::Stream& stream, const config::Endpoint& sink) {
+  return parse_number<Seq>(stream.note(loaded_note(sink)).value_or("")).value_or(0);
+}
+
 }  // namespace
+
+void hold_events(stream::Stream& stream, const config::Endpoint& sink, Seq seq) {
+  stream.save_note(loaded_note(sink),
+                   std::to_string(std::clamp(noted_seq(stream, sink), stream.log().head().trimmed, seq)));
+}
 
 bool feeds(const config::Config& config, const config::Endpoint& source, const config::Endpoint& sink) {
   return std::ranges::any_of(config.entries(source.name), [&](const config::TableEntry* entry) {
@@ -37,37 +45,47 @@ Pipeline::Pipeline(const config::Config& config, const config::Endpoint& source,
       claims_(claims),
       mode_(mode),
       stop_(std::move(stop)),
-      retention_{.retain = config.retain, .max_bytes = config.max_bytes / config.sources.size()} {
+      retention_{.retain = config.retain, .max_bytes = config.max_bytes / config.sources.size()},
+      start_(stream.log().head().whole) {
   for (const config::Endpoint& endpoint : config.sinks) {
     if (!feeds(config, source, endpoint)) continue;
     SinkState& sink = sinks_.emplace_back();
     sink.endpoint = &endpoint;
-    sink.loaded = sink.noted = parse_number<Seq>(stream.note(loaded_note(endpoint)).value_or("")).value_or(0);
+    sink.loaded = sink.noted = noted_seq(stream, endpoint);
   }
 }
 
-std::optional<Fault> Pipeline::run() {
+std::optional<Error> Pipeline::run(const capture::Source::Wanted& wanted) {
   std::vector<std::jthread> loaders;
   loaders.reserve(sinks_.size());
   for (SinkState& sink : sinks_) {
     loaders.emplace_back([&] {
-      const std::string who =
-          fmt::format(R"(sink "{}", from source "{}")", sink.endpoint->name, source_.name);
-      sink.fault = keep_trying(who, mode_, stop_, [&] { load(sink); });
-      if (sink.fault) a_sink_gave_up_ = true;
+      const std::string who = sinks::Route{config_, source_, *sink.endpoint}.describe();
+      if (std::optional<Error> error = keep_trying(who, mode_, stop_, [&] { load(sink); })) {
+        sink.outcome = std::move(error);
+        a_sink_gave_up_ = true;
+      }
     });
   }
   const std::string who = fmt::format("source \"{}\"", source_.name);
-  std::optional<Fault> table_fault;
-  std::optional<Fault> gravest = keep_trying(who, mode_, stop_, [&] { table_fault = capture(); });
+  std::optional<Error> of_a_table;
+  std::optional<Error> gravest = keep_trying(who, mode_, stop_, [&] { of_a_table = capture(wanted); });
   capture_ended_ = true;
   loaders.clear();
-  gravest = std::max({gravest, table_fault, keep_trying(who, Mode::kOnce, stop_, [&] { trim(); })});
-  for (const SinkState& sink : sinks_) gravest = std::max(gravest, sink.fault);
+  if (of_a_table) keep_graver(gravest, of_a_table->within(who));
+  keep_graver(gravest, keep_trying(who, Mode::kOnce, stop_, [&] { trim(); }));
+  for (const SinkState& sink : sinks_) keep_graver(gravest, sink.outcome);
   return gravest;
 }
 
-std::optional<Fault> Pipeline::capture() {
+Seq Pipeline::loaded(const config::Endpoint& sink) const {
+  const SinkState& state = *std::ranges::find(sinks_, &sink, &SinkState::endpoint);
+  const std::scoped_lock lock(mutex_);
+  if (state.trouble) throw Error(*state.trouble);
+  return state.loaded;
+}
+
+std::optional<Error> Pipeline::capture(const capture::Source::Wanted& wanted) {
   std::stop_source attempt;
   const std::stop_callback pass_on_stop(stop_, [&] { attempt.request_stop(); });
   capture::Rereader rereader(source_, attempt.get_token());
@@ -85,16 +103,16 @@ std::optional<Fault> Pipeline::capture() {
     }
   };
   BatchQueue queue(kQueueWeight, attempt.get_token());
-  std::optional<Fault> table_fault;
+  std::optional<Error> of_a_table;
   std::jthread merging([&] { guarded([&] { merge(merger, queue, attempt.get_token()); }); });
   guarded([&] {
     capture::Source source(config_, source_, stream_, queue, attempt.get_token());
     if (mode_ == Mode::kFollow) source.run();
-    table_fault = source.run_once();
+    of_a_table = source.run_once(wanted);
   });
   merging.join();
   if (failure) std::rethrow_exception(failure);
-  return table_fault;
+  return of_a_table;
 }
 
 void Pipeline::merge(merge::Merger& merger, BatchQueue& queue, const std::stop_token& stop) {
@@ -141,14 +159,28 @@ void Pipeline::trim() {
 }
 
 void Pipeline::load(SinkState& sink) {
-  sinks::Loader loader({config_, source_, *sink.endpoint, stop_}, stream_, claims_);
-  while (true) {
-    sink.loaded = loader.loaded();
-    const bool nothing_more_comes = capture_ended_;
-    if (loader.load_some()) continue;
-    if (nothing_more_comes) return;
-    stream_.log().wait_past(loader.loaded(), Duration(mode_ == Mode::kOnce ? 10 : 1000), stop_);
+  const sinks::Route route{config_, source_, *sink.endpoint, stop_};
+  try {
+    sinks::Loader loader(route, stream_, claims_, start_);
+    set_trouble(sink, std::nullopt);
+    while (true) {
+      sink.loaded = loader.loaded();
+      const bool nothing_more_comes = capture_ended_;
+      if (loader.load_some()) continue;
+      if (nothing_more_comes) break;
+      stream_.log().wait_past(loader.loaded(), Duration(mode_ == Mode::kOnce ? 10 : 1000), stop_);
+    }
+    if (const std::optional<Error> problem = loader.problem())
+      sink.outcome = problem->within(route.describe());
+  } catch (const Error& error) {
+    set_trouble(sink, error.within(route.describe()));
+    throw;
   }
+}
+
+void Pipeline::set_trouble(SinkState& sink, std::optional<Error> error) {
+  const std::scoped_lock lock(mutex_);
+  sink.trouble = std::move(error);
 }
 
 }  // namespace tailrace::daemon

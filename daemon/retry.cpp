@@ -35,7 +35,7 @@ std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode) {
   return std::min(kLongestDelay, first * (1 << std::min(failures - 1, 16)));
 }
 
-std::optional<Fault> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
+std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
                                  const std::function<void()>& attempt) {
   std::string last_message;
   try {
@@ -56,7 +56,7 @@ std::optional<Fault> keep_trying(const std::string& who, Mode mode, const std::s
       } else if (is_news) {
         log::warn(fmt::format("{}: {}; trying again", who, error->what()));
       }
-      if (!delay) return error->fault();
+      if (!delay) return error->within(who);
       pause_for(*delay, stop);
     }
   } catch (const Interrupted&) {

@@ -19,9 +19,9 @@ enum class Mode : std::uint8_t {
 // The one retry policy: how long to wait after the `failures`th failure in a row, or nothing to give up.
 [[nodiscard]] std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode);
 
-// Runs `attempt` until it returns, a stop is requested, or the policy gives up; only then is a fault
+// Runs `attempt` until it returns, a stop is requested, or the policy gives up; only then is an error
 // returned. Each failure is logged under `who`, unless it repeats the one before.
-std::optional<Fault> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
+std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
                                  const std::function<void()>& attempt);
 
 [[nodiscard]] int exit_status(Fault fault);

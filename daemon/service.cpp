@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <thread>
+#include <condition_variable>
+#include <future>
 
 #include "capture/strategy.h"
-#include "daemon/pipeline.h"
 #include "db/database.h"
 #include "model/log.h"
 #include "sinks/sink.h"
@@ -17,8 +17,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path stream_folder(const config::Config& config, const std::string& source) {
-  return config.state_dir / "sources" / source;
+void warn_of_former_sources(const config::Config& config) {
+  for (const fs::path& folder : fs::directory_iterator(streams_folder(config.state_dir))) {
+    if (std::ranges::count(config.sources, folder.filename().string(), &config::Endpoint::name) > 0) continue;
+    log::warn(
+        fmt::format("source \"{}\" is no longer configured, so a slot or triggers may be left in it\n"
+                    "  hint: list the source with no tables for one run, which removes them; then delete {}",
+                    folder.filename().string(), folder.string()));
+  }
 }
 
 Descriptor lock_state_folder(const fs::path& folder) {
@@ -51,7 +57,7 @@ config::Config load_config(const std::string& file, config::Secrets secrets) {
 
 std::unique_ptr<stream::Stream> read_stream(const config::Config& config, const std::string& source) {
   constexpr int kMostAttempts = 5;
-  const fs::path folder = stream_folder(config, source);
+  const fs::path folder = streams_folder(config.state_dir) / source;
   if (!fs::exists(folder)) return nullptr;
   for (int attempt = 1;; ++attempt) {
     try {
@@ -63,60 +69,69 @@ std::unique_ptr<stream::Stream> read_stream(const config::Config& config, const 
   }
 }
 
-Service::Service(const config::Config& config) : config_(config), lock_(lock_state_folder(config.state_dir)) {
+fs::path streams_folder(const fs::path& state_dir) { return state_dir / "sources"; }
+
+Service::Service(const config::Config& config, stream::Access access, std::stop_token stop)
+    : config_(config), stop_(std::move(stop)) {
+  const bool writes = access == stream::Access::kWrite;
+  if (writes) lock_ = lock_state_folder(config.state_dir);
   for (const config::Endpoint& source : config.sources) {
-    const fs::path folder = stream_folder(config, source.name);
-    make_folder(folder);
-    streams_[source.name] = std::make_unique<stream::Stream>(folder, stream::Access::kWrite);
+    const fs::path folder = streams_folder(config.state_dir) / source.name;
+    if (writes) make_folder(folder);
+    if (auto stream =
+            writes ? std::make_unique<stream::Stream>(folder, access) : read_stream(config, source.name))
+      lanes_.emplace_back(config, source, std::move(stream), claims_, stop_);
   }
-  for (const fs::path& folder : fs::directory_iterator(stream_folder(config, ""))) {
-    if (streams_.contains(folder.filename())) continue;
-    log::warn(
-        fmt::format("source \"{}\" is no longer configured, so a slot or triggers may be left in it\n"
-                    "  hint: list the source with no tables for one run, which removes them; then delete {}",
-                    folder.filename().string(), folder.string()));
-  }
+  if (writes) warn_of_former_sources(config);
 }
 
-const stream::Stream* Service::stream(const std::string& source) const {
-  const auto found = streams_.find(source);
-  return found == streams_.end() ? nullptr : found->second.get();
+std::vector<Lane*> Service::lanes(const std::string& source) {
+  std::vector<Lane*> found;
+  for (Lane& lane : lanes_) {
+    if (source.empty() || lane.source().name == source) found.push_back(&lane);
+  }
+  return found;
 }
 
-Outcome Service::run(Mode mode, const std::stop_token& stop) {
-  std::map<std::pair<std::string, TableId>, LabelCounts> before;
-  for (const auto& [source, stream] : streams_) {
-    for (const SchemaPtr& schema : stream->catalog().newest()) {
-      before[{source, schema->table_id}] = stream->catalog().table(schema->table_id).counts;
-    }
-  }
+void Service::follow() {
+  for (Lane& lane : lanes_) lane.follow(true);
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait(lock, stop_, [] { return false; });
+  for (Lane& lane : lanes_) lane.follow(false);
+}
 
-  sinks::Claims claims;
-  std::vector<std::optional<Fault>> faults(config_.sources.size());
-  std::vector<std::jthread> threads;
-  threads.reserve(faults.size());
-  for (std::size_t at = 0; at < faults.size(); ++at) {
-    threads.emplace_back([&, at] {
-      const config::Endpoint& source = config_.sources[at];
-      faults[at] = Pipeline(config_, source, *streams_.at(source.name), claims, mode, stop).run();
-    });
-  }
-  threads.clear();
+std::optional<Error> Service::run_once() {
+  std::vector<std::future<std::optional<Error>>> runs;
+  runs.reserve(lanes_.size());
+  for (Lane& lane : lanes_)
+    runs.push_back(std::async(std::launch::async, [&lane] { return Lane::Turn(lane).catch_up(); }));
+  std::optional<Error> gravest;
+  for (auto& run : runs) keep_graver(gravest, run.get());
+  return gravest;
+}
 
-  Outcome outcome{.fault = std::ranges::max(faults)};
-  for (const auto& [source, stream] : streams_) {
-    const std::vector<const config::TableEntry*> entries = config_.entries(source);
-    for (const SchemaPtr& schema : stream->catalog().newest()) {
+std::vector<TableCounts> Service::counts(const std::vector<TableCounts>& before) const {
+  std::map<std::pair<std::string, std::string>, TableCounts> earlier;
+  for (const TableCounts& table : before) earlier[{table.source, table.table}] = table;
+  std::vector<TableCounts> tables;
+  for (const Lane& lane : lanes_) {
+    const std::vector<const config::TableEntry*> entries = config_.entries(lane.source().name);
+    for (const SchemaPtr& schema : lane.stream().catalog().newest()) {
       const auto selects = [&](const config::TableEntry* entry) {
         return entry->names(schema->name, schema->in_default_space);
       };
       if (std::ranges::none_of(entries, selects)) continue;
-      LabelCounts counts = stream->catalog().table(schema->table_id).counts;
-      for (const Label label : kLabels) counts[label] -= before[{source, schema->table_id}][label];
-      outcome.tables.push_back({source, schema->name.text(), counts});
+      TableCounts table{lane.source().name, schema->name.text(),
+                        lane.stream().catalog().table(schema->table_id).counts,
+                        capture::Progress::load(lane.stream(), schema->table_id).heals};
+      const TableCounts& start = earlier[{table.source, table.table}];
+      for (const Label label : kLabels) table.counts[label] -= start.counts[label];
+      table.heals -= start.heals;
+      tables.push_back(std::move(table));
     }
   }
-  return outcome;
+  return tables;
 }
 
 }  // namespace tailrace::daemon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "daemon/retry.h"
+#include "daemon/lane.h"
 #include "stream/stream.h"
 
 namespace tailrace::daemon {
@@ -20,32 +21,42 @@ namespace tailrace::daemon {
 [[nodiscard]] std::unique_ptr<stream::Stream> read_stream(const config::Config& config,
                                                           const std::string& source);
 
+// Where the streams lie in a state folder.
+[[nodiscard]] std::filesystem::path streams_folder(const std::filesystem::path& state_dir);
+
 struct TableCounts {
   std::string source;
   std::string table;
   LabelCounts counts;
+  std::uint64_t heals = 0;
 };
 
-struct Outcome {
-  std::optional<Fault> fault;
-  std::vector<TableCounts> tables;  // What this run labelled.
-};
-
-// Owns the state folder: holds its lock, and has every source's stream open.
+// The state folder, with every source's stream open. Any thread may call.
 class Service {
  public:
-  // Throws if another process has the folder.
-  explicit Service(const config::Config& config);
+  // For writing it takes the folder's lock, and throws if another process has it. For reading it has lanes
+  // only for the sources that have run.
+  Service(const config::Config& config, stream::Access access, std::stop_token stop);
 
-  Outcome run(Mode mode, const std::stop_token& stop);
+  [[nodiscard]] const config::Config& config() const { return config_; }
+  [[nodiscard]] const std::stop_token& stop() const { return stop_; }
+  // Of the source with this name, or all if it is empty.
+  [[nodiscard]] std::vector<Lane*> lanes(const std::string& source = {});
 
-  // Null if there is no such source. Any thread may call.
-  [[nodiscard]] const stream::Stream* stream(const std::string& source) const;
+  // Until a stop is requested.
+  void follow();
+  // Returns the gravest error, which has been logged.
+  std::optional<Error> run_once();
+
+  // What has been labelled in each configured table since `before`, an earlier result.
+  [[nodiscard]] std::vector<TableCounts> counts(const std::vector<TableCounts>& before = {}) const;
 
  private:
   const config::Config& config_;
+  std::stop_token stop_;
   Descriptor lock_;
-  std::map<std::string, std::unique_ptr<stream::Stream>> streams_;
+  sinks::Claims claims_;
+  std::deque<Lane> lanes_;
 };
 
 }  // namespace tailrace::daemon

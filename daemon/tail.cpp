@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <map>
 
-#include "config/options.h"
-#include "config/values.h"
 #include "daemon/commands.h"
 #include "daemon/service.h"
 #include "model/json.h"
@@ -17,8 +15,8 @@
 namespace tailrace::daemon {
 namespace {
 
-constexpr std::size_t kReadBytes = std::size_t{1} << 20U;
-constexpr std::string_view kVerb = "tail/1";
+constexpr std::size_t kOutputBytes = std::size_t{1} << 20U;
+constexpr Seq kEventsPerOutput = 50'000;
 
 // Takes one object of plain values. RapidJSON fixes the names.
 // NOLINTBEGIN(readability-identifier-naming,readability-convert-member-functions-to-static)
@@ -58,23 +56,20 @@ std::map<std::string, std::string> parse_key(const std::string& json) {
 
 class Filter {
  public:
-  explicit Filter(const TailRequest& request) : table_(request.table), key_(parse_key(request.key)) {}
+  explicit Filter(const Request& request) : request_(request), key_(parse_key(request.key)) {}
 
   // A filter that can match nothing is most likely a slip.
   void check(const std::vector<SchemaPtr>& schemas) const {
     if (schemas.empty() ||
         std::ranges::any_of(schemas, [&](const SchemaPtr& schema) { return takes(*schema); }))
       return;
-    std::vector<std::string> names;
+    request_.check_table(schemas);
     for (const SchemaPtr& schema : schemas) {
       if (is_named(*schema)) {
         throw Error(Fault::kConfig, "--key names a column that is in no key",
                     fmt::format("the key of {} is ({})", schema->name.text(), join(schema->key_names())));
       }
-      names.push_back(schema->in_default_space ? schema->name.table : schema->name.text());
     }
-    throw Error(Fault::kConfig, fmt::format("the stream has no table \"{}\"", table_),
-                config::suggest(table_, names));
   }
 
   [[nodiscard]] bool takes(const Schema& schema) const {
@@ -95,91 +90,58 @@ class Filter {
 
  private:
   [[nodiscard]] bool is_named(const Schema& schema) const {
-    return table_.empty() || config::TableEntry{.name = table_}.names(schema.name, schema.in_default_space);
+    return request_.names(schema.name, schema.in_default_space);
   }
 
-  std::string table_;
+  const Request& request_;
   std::map<std::string, std::string> key_;
 };
 
-std::string choose_source(const config::Config& config, const std::string& wanted) {
-  const std::vector<std::string> names = config::names_of(config.sources);
-  if (wanted.empty() && names.size() == 1) return names[0];
-  if (std::ranges::count(names, wanted) > 0) return wanted;
-  throw Error(Fault::kConfig,
-              wanted.empty() ? "there are several sources; name one with --source"
-                             : fmt::format("there is no source \"{}\"", wanted),
-              config::suggest(wanted, names));
-}
-
 }  // namespace
 
-std::string TailRequest::encode() const {
-  std::string out;
-  for (const std::string& part :
-       {std::string(kVerb), source, after ? std::to_string(*after) : "", table, key})
-    put_string(out, part);
-  return out;
-}
-
-TailRequest TailRequest::decode(std::string_view bytes) {
-  ByteReader in(bytes);
-  if (in.string() != kVerb) {
-    throw Error(Fault::kNeedsPerson, "the running daemon does not know this request",
-                "restart it, so that it is of this version");
-  }
-  return {.source = std::string(in.string()),
-          .after = parse_number<Seq>(in.string()),
-          .table = std::string(in.string()),
-          .key = std::string(in.string())};
-}
-
-Seq tail_events(const stream::Stream& stream, const TailRequest& request, const Output& output) {
+Seq tail_events(const stream::Stream& stream, const Request& request, const Output& output) {
   const Filter filter(request);
   filter.check(stream.catalog().newest());
   const stream::Head head = stream.log().head();
-  Seq after = request.after.value_or(head.trimmed);
+  const Seq after = parse_number<Seq>(request.from).value_or(head.trimmed);
   const Schema* schema = nullptr;
   bool is_taken = false;
   std::string lines;
-  while (after < head.whole) {
-    for (const stream::Segment& segment : stream.log().read(after, head.whole, kReadBytes)) {
-      stream::Segment::Reader reader(segment);
-      while (const Event* event = reader.next()) {
-        if (schema == nullptr || schema->id != event->schema) {
-          schema = &stream.catalog().schema(event->schema);
-          is_taken = filter.takes(*schema);
-        }
-        if (event->seq > after && is_taken && filter.takes_key(*schema, event->key)) {
-          put_event_json(lines, request.source, *schema, *event);
-        }
-      }
-      after = segment.last_seq();
+  stream.log().each(after, head.whole, [&](const Event& event) {
+    if (schema == nullptr || schema->id != event.schema) {
+      schema = &stream.catalog().schema(event.schema);
+      is_taken = filter.takes(*schema);
     }
-    output(lines);
-    lines.clear();
-  }
-  return after;
+    if (is_taken && filter.takes_key(*schema, event.key))
+      put_event_json(lines, request.source, *schema, event);
+    if (lines.size() >= kOutputBytes || event.seq % kEventsPerOutput == 0) output(std::exchange(lines, {}));
+  });
+  output(lines);
+  return std::max(after, head.whole);
 }
 
-int tail_command(const std::string& file, TailRequest request, bool follow) {
+int tail_command(const std::string& file, Request request, bool follow) {
+  if (!request.from.empty() && !parse_number<Seq>(request.from)) {
+    throw Error(Fault::kConfig, fmt::format("--from {} is not an event's number", request.from),
+                "give a seq, or 0 for the start");
+  }
   const config::Config config = load_config(file, config::Secrets::kSkip);
-  request.source = choose_source(config, request.source);
+  request.check_names(config, true);
   const auto print = [&](std::string_view lines) {
     if (lines.empty()) return;
     print_result(lines);
     // Each line starts with {"seq":N, so a request that is cut short can go on from the last one.
     const std::string_view last = lines.substr(lines.rfind('\n', lines.size() - 2) + 1);
-    request.after = parse_number<Seq>(last.substr(0, last.find(',')).substr(last.find(':') + 1));
+    request.from = last.substr(0, last.find(',')).substr(last.find(':') + 1);
   };
   while (true) {
     Duration pause = std::chrono::seconds(1);
     try {
       if (const std::optional<std::string> result = ask_daemon(config.state_dir, request.encode(), print)) {
-        request.after = parse_number<Seq>(*result);
+        request.from = *result;
         pause = Duration(100);
       } else if (const std::unique_ptr<stream::Stream> stream = read_stream(config, request.source)) {
-        request.after = tail_events(*stream, TailRequest(request), print);
+        request.from = std::to_string(tail_events(*stream, Request(request), print));
       }
       if (!follow) return 0;
     } catch (const Error& error) {

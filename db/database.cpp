@@ -8,6 +8,7 @@
 #include "db/postgres/database.h"
 #include "db/sqlite/database.h"
 #include "model/text.h"
+#include "model/widening.h"
 
 namespace tailrace::db {
 
@@ -73,6 +74,23 @@ std::string Database::create_table_sql(const TableName& name, const Schema& sche
   }
   if (!schema.key.empty()) parts.push_back(fmt::format("PRIMARY KEY ({})", quote_all(schema.key_names())));
   return fmt::format("CREATE TABLE IF NOT EXISTS {} ({})", quote_table(name), join(parts));
+}
+
+std::string Database::rename_columns_sql(const TableName& table, const Alteration& change) const {
+  std::string away;
+  std::string back;
+  for (const auto& [from, to] : change.renamed) {
+    const std::string free = quote(std::string(kOwnPrefix) + digest(from, 16));
+    away += fmt::format("ALTER TABLE {} RENAME COLUMN {} TO {};", quote_table(table), quote(from), free);
+    back += fmt::format("ALTER TABLE {} RENAME COLUMN {} TO {};", quote_table(table), free, quote(to));
+  }
+  return away + back;
+}
+
+bool should_widen(std::string_view present, std::string_view wanted) {
+  const bool collates_alike = present.find(" COLLATE ") == std::string_view::npos ||
+                              wanted.ends_with(present.substr(present.rfind(' ')));
+  return holds_all_of(wanted, present) && (!holds_all_of(present, wanted) || !collates_alike);
 }
 
 Transaction::~Transaction() {

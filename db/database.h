@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -62,8 +63,27 @@ class TableWriter {
   // `probably_new` only chooses the faster way. The result is that of an upsert either way, or of an
   // insert if the schema has no key.
   virtual void upsert(std::span<const Change> changes, bool probably_new) = 0;
+  // For a schema of a key and one more column: sets that column in the rows that have the key and meet
+  // `condition`, in which the table is `t`. The key need not be unique. Without a key, it takes all rows.
+  virtual void stamp(std::span<const Change> changes, std::string_view condition) = 0;
   // After a rollback: the column that got `change` rejected, if the error itself could not name it.
   virtual std::string blame(const Change& /*change*/) { return {}; }
+};
+
+// A change to a target's columns. The renames happen at once, and the other parts use the new names.
+struct Alteration {
+  std::map<std::string, std::string> renamed;
+  std::vector<std::string> added;
+  std::vector<std::string> widened;  // Left alone if the column is wide enough, or its values might not fit.
+  std::vector<std::string> relaxed;  // To accept NULL.
+  bool has_new_key = false;          // It replaces the primary key.
+
+  [[nodiscard]] bool empty() const {
+    return renamed.empty() && added.empty() && widened.empty() && relaxed.empty() && !has_new_key;
+  }
+  [[nodiscard]] const std::string& new_name(const std::string& name) const {
+    return renamed.contains(name) ? renamed.at(name) : name;
+  }
 };
 
 // One connection, used by one thread. Calls that wait throw Interrupted once a stop is requested.
@@ -114,9 +134,14 @@ class Database {
   virtual void check_writable(const TableName& name, bool exists) = 0;
   // Creates a table that holds every value of `schema` exactly, with its key as the primary key.
   virtual void create_table(const TableName& name, const Schema& schema) = 0;
+  // Makes all of the change or none, outside a transaction. Types and key are those that create_table() would
+  // choose for `schema`.
+  virtual void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) = 0;
   virtual std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) = 0;
 
  protected:
+  // One statement for each column, through free names, so that columns can trade theirs.
+  [[nodiscard]] std::string rename_columns_sql(const TableName& table, const Alteration& change) const;
   [[nodiscard]] std::string create_table_sql(
       const TableName& name, const Schema& schema,
       const std::function<std::string(std::size_t position)>& type_name) const;
@@ -148,6 +173,7 @@ enum class Spaces : std::uint8_t { kNone, kSchemas, kDatabases };
 struct Engine {
   config::EngineSpec spec;
   Spaces spaces = Spaces::kNone;
+  std::string_view instant_type;  // For the times that we add to a target.
   std::unique_ptr<Database> (*connect)(const config::Endpoint&, Purpose, const std::stop_token&) = nullptr;
 };
 
@@ -156,6 +182,9 @@ struct Engine {
 [[nodiscard]] const Engine& engine_of(const config::Endpoint& endpoint);
 [[nodiscard]] std::unique_ptr<Database> connect(const config::Endpoint& endpoint, Purpose purpose,
                                                 const std::stop_token& stop);
+
+// Whether to give a column of the type `present` the type `wanted`.
+[[nodiscard]] bool should_widen(std::string_view present, std::string_view wanted);
 
 // The error of a reader for a column that is no longer as it was described.
 [[nodiscard]] Error changed_column(std::string_view name);

@@ -36,10 +36,11 @@ Mark MarkRow::read_or_create(const Mark& initial) {
 }
 
 void MarkRow::move(const Mark& from, const Mark& to) {
-  const std::uint64_t moved = database_.execute(fmt::format(
-      "UPDATE {} SET epoch = {}, seq = {} WHERE owner = {} AND stream = {} AND epoch = {} AND seq = {}",
-      table_, database_.literal(to.epoch), to.seq, owner_, database_.literal(from.stream),
-      database_.literal(from.epoch), from.seq));
+  const std::uint64_t moved = database_.execute(
+      fmt::format("UPDATE {} SET stream = {}, epoch = {}, seq = {} WHERE owner = {} AND stream = {} AND "
+                  "epoch = {} AND seq = {}",
+                  table_, database_.literal(to.stream), database_.literal(to.epoch), to.seq, owner_,
+                  database_.literal(from.stream), database_.literal(from.epoch), from.seq));
   if (moved == 1) return;
   throw Error(Fault::kPassing, fmt::format("another process changed the row {} in {}", owner_, table_),
               "if this repeats, stop the other Tailrace that uses the same names");

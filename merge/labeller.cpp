@@ -48,6 +48,10 @@ void Labeller::apply(std::size_t at, const Report& report, const Origin& origin)
   const Schema& schema =
       slot.schema->id == report.schema ? *slot.schema : stream_.catalog().schema(report.schema);
   if (schema.key.empty()) {
+    std::string place;  // The index holds such rows only to fill targets from.
+    put_fixed(place, checkpoint_.table(schema.table_id).rows());
+    stream::RowIndex::put(checkpoint_.batch(), schema.table_id, place,
+                          {.form = Form::kRow, .schema = schema.id, .bytes = report.row});
     checkpoint_.add(schema, origin, {.label = Label::kNew, .schema = schema.id, .after = report.row});
     return;
   }
@@ -84,8 +88,12 @@ void Labeller::put(Slot& slot, const Schema& schema, const Origin& origin, std::
   if (schema.fingerprints || old.form == Form::kFingerprint) hash = fingerprint(compared);
   const std::string_view hash_bytes(hash.data(), hash.size());
 
+  // A new column gets its first values to the targets even if `compare` leaves it out.
+  const bool is_backfill = std::exchange(slot.lacked_columns, false) && compared.size() != row.size();
   Label label = Label::kNew;
-  if (old.exists()) {
+  if (is_backfill && old.exists()) {
+    label = old.bytes == row ? Label::kIdentical : Label::kChanged;
+  } else if (old.exists()) {
     const bool same = old.form != Form::kFingerprint
                           ? compared_part(schema, old.bytes, old_scratch_) == compared
                           : old.bytes == hash_bytes;
@@ -96,7 +104,7 @@ void Labeller::put(Slot& slot, const Schema& schema, const Origin& origin, std::
 
   const Form row_form = is_sure ? Form::kRow : Form::kUnsureRow;
   const Form form = schema.fingerprints ? Form::kFingerprint : row_form;
-  if (label == Label::kIdentical && old.form == form) return;
+  if (label == Label::kIdentical && old.form == form && !is_backfill) return;
   if (label == Label::kIdentical && !old.row().empty()) row = old.row();  // The one that was emitted.
   slot.entry = {
       .form = form, .schema = schema.id, .bytes = schema.fingerprints ? workspace_->keep(hash_bytes) : row};

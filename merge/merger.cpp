@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "model/system.h"
+#include "stream/upgrader.h"
 
 namespace tailrace::merge {
 
@@ -88,12 +89,22 @@ bool Merger::apply_to_table(const Report& report, const Origin& origin, Checkpoi
   if (report.kind == ReportKind::kScanEnd) return end_scan(schema, report, origin, checkpoint);
 
   stream::TableState& state = checkpoint.table(schema.table_id);
-  if (report.kind == ReportKind::kReset) {
+  const auto reset = [&] {
     checkpoint.add(schema, origin, {.label = Label::kReset, .schema = schema.id});
     RowIndex::erase_table(checkpoint.batch(), schema.table_id);
     state.scan = Scan::kNone;
     state.held_deletes = 0;
+  };
+  if (report.kind == ReportKind::kReset) {
+    reset();
+    state.is_complete = true;
     return true;
+  }
+  if (const SchemaId last = std::exchange(state.scanned_as, schema.id); last != 0) {
+    const Schema& before = stream_.catalog().schema(last);
+    const bool has_new_key = before.key_signature() != schema.key_signature();
+    if (has_new_key && state.rows() > 0) reset();
+    if (has_new_key || before.fingerprints != schema.fingerprints) state.is_complete = false;
   }
   if (state.scan == Scan::kAgain)
     RowIndex::forget_seen(checkpoint.batch(), {schema.table_id, state.scans_begun});
@@ -124,6 +135,7 @@ bool Merger::end_scan(const Schema& schema, const Report& report, const Origin& 
     RowIndex::forget_seen(checkpoint.batch(), scan);
   }
   state.scan = Scan::kNone;
+  state.is_complete = true;
   return true;
 }
 
@@ -131,13 +143,17 @@ bool Merger::delete_rows(const Schema& schema, const Origin& origin, bool only_u
                          Checkpoint& checkpoint) {
   const std::string from = std::exchange(next_to_delete_, {});
   bool first = true;
+  stream::Upgrader upgrader(stream_.catalog());
   const auto erase = [&](std::string_view key, const stream::Entry& entry) {
     if (!std::exchange(first, false) && checkpoint.bytes() >= settings_.checkpoint_bytes / 4) {
       next_to_delete_ = key;
       return false;
     }
     checkpoint.add(schema, origin,
-                   {.label = Label::kDeleted, .schema = schema.id, .key = key, .before = entry.row()});
+                   {.label = Label::kDeleted,
+                    .schema = schema.id,
+                    .key = key,
+                    .before = upgrader.upgrade(entry.row(), entry.schema, schema)});
     RowIndex::put(checkpoint.batch(), schema.table_id, key, {});
     return true;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/row.h"
+#include "stream/upgrader.h"
 
 namespace tailrace::merge {
 
@@ -54,12 +55,19 @@ bool Workspace::load(const stream::Stream& stream, std::span<const Report> repor
   std::size_t bytes = 0;
   std::vector<std::string_view> keys;
   std::vector<bool> gaps;
+  stream::Upgrader upgrader(stream.catalog());
   for (std::size_t first = 0; first < slots_.size() && bytes <= max_bytes; first += keys.size()) {
     const std::span<Slot> slots = std::span(slots_).subspan(first, table_end(first) - first);
     keys.clear();
     for (const Slot& slot : slots) keys.push_back(slot.key);
     const auto found = [&](std::size_t at, const stream::Entry& entry) {
-      slots[at].entry = {.form = entry.form, .schema = entry.schema, .bytes = keep(entry.bytes)};
+      Slot& slot = slots[at];
+      const bool is_row = !entry.row().empty();
+      slot.entry = {
+          .form = entry.form,
+          .schema = is_row ? slot.schema->id : entry.schema,
+          .bytes = keep(is_row ? upgrader.upgrade(entry.bytes, entry.schema, *slot.schema) : entry.bytes)};
+      slot.lacked_columns = is_row && entry.schema != slot.schema->id && upgrader.has_added_columns();
       bytes += entry.bytes.size();
       return bytes <= max_bytes;
     };

@@ -21,7 +21,8 @@ class Workspace {
     stream::Entry entry;
     bool reported = false;
     bool dirty = false;
-    bool gap_before = true;  // Whether the index may hold a key between the slot before and this one.
+    bool lacked_columns = false;  // Its entry has NULL for columns that were added since.
+    bool gap_before = true;       // Whether the index may hold a key between the slot before and this one.
   };
 
   // Reads the entries. Returns false, and is of no further use, if they take more than `max_bytes`.

@@ -20,6 +20,10 @@ std::string Error::describe() const {
   return hint_.empty() ? what() : fmt::format("{}\n  hint: {}", what(), hint_);
 }
 
+void keep_graver(std::optional<Error>& gravest, const std::optional<Error>& error) {
+  if (error && (!gravest || gravest->fault() < error->fault())) gravest = error;
+}
+
 Error os_error(std::string_view action) {
   const int code = errno;
   const std::string message = fmt::format("cannot {}: {}", action, std::generic_category().message(code));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <source_location>
 #include <stdexcept>
 #include <string>
@@ -32,6 +33,9 @@ class Error : public std::runtime_error {
   Fault fault_;
   std::string hint_;
 };
+
+// Of two that are equally grave, the first stays.
+void keep_graver(std::optional<Error>& gravest, const std::optional<Error>& error);
 
 // Unwinds a thread that was asked to stop. It is no failure.
 struct Interrupted : std::exception {};

@@ -19,6 +19,16 @@ std::vector<std::size_t> read_positions(ByteReader& in) {
   return positions;
 }
 
+void put_type(std::string& out, const Type& type) {
+  put_byte(out, static_cast<unsigned>(type.kind));
+  put_string(out, type.declared);
+  put_string(out, type.builtin);
+}
+
+Type read_type(ByteReader& in) {
+  return {static_cast<Kind>(in.byte()), std::string(in.string()), std::string(in.string())};
+}
+
 }  // namespace
 
 bool Schema::is_key(std::size_t position) const { return std::ranges::find(key, position) != key.end(); }
@@ -35,6 +45,26 @@ std::vector<std::string> Schema::key_names() const {
   names.reserve(key.size());
   for (const std::size_t position : key) names.push_back(columns[position].name);
   return names;
+}
+
+const Column* Schema::column(std::uint32_t column_id) const {
+  const auto found = std::ranges::find(columns, column_id, &Column::id);
+  return found == columns.end() ? nullptr : &*found;
+}
+
+std::string Schema::key_signature() const {
+  std::string signature;
+  for (const std::size_t position : key) {
+    const Type& type = columns[position].type;
+    put_varint(signature, columns[position].id);
+    put_byte(signature, static_cast<unsigned>(type.kind));
+    // Another scale, precision or padding gives the same value other bytes.
+    const bool is_padded = type.builtin.starts_with("character(") || type.builtin.starts_with("binary(");
+    const bool is_plain = type.kind == Kind::kInt || type.kind == Kind::kUnsigned ||
+                          type.kind == Kind::kText || type.kind == Kind::kBytes;
+    put_string(signature, is_plain && !is_padded ? "" : type.builtin);
+  }
+  return signature;
 }
 
 std::string Schema::describe_key(std::string_view encoded_key) const {
@@ -59,14 +89,17 @@ std::string Schema::encode() const {
   for (const Column& column : columns) {
     put_varint(out, column.id);
     put_string(out, column.name);
-    put_byte(out, static_cast<unsigned>(column.type.kind));
-    put_string(out, column.type.declared);
-    put_string(out, column.type.builtin);
+    put_type(out, column.type);
+    put_byte(out, column.wider ? 1 : 0);
+    if (column.wider) put_type(out, *column.wider);
+    put_varint(out, column.number);
   }
   put_positions(out, key);
   put_positions(out, compared);
   put_byte(out, fingerprints ? 1 : 0);
   put_byte(out, emits_identical ? 1 : 0);
+  put_varint(out, source_id);
+  put_varint(out, last_column_id);
   return out;
 }
 
@@ -81,14 +114,16 @@ Schema Schema::decode(std::string_view bytes) {
   for (Column& column : schema.columns) {
     column.id = in.varint<std::uint32_t>();
     column.name = in.string();
-    column.type.kind = static_cast<Kind>(in.byte());
-    column.type.declared = in.string();
-    column.type.builtin = in.string();
+    column.type = read_type(in);
+    if (in.byte() != 0) column.wider = read_type(in);
+    column.number = in.varint<std::uint32_t>();
   }
   schema.key = read_positions(in);
   schema.compared = read_positions(in);
   schema.fingerprints = in.byte() != 0;
   schema.emits_identical = in.byte() != 0;
+  schema.source_id = in.varint<std::uint32_t>();
+  schema.last_column_id = in.varint<std::uint32_t>();
   return schema;
 }
 

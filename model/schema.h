@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,7 +35,11 @@ struct Column {
   std::uint32_t id = 0;  // Stays the same through all versions of its table's schema.
   std::string name;
   Type type;
+  std::optional<Type> wider;  // An earlier type, if the column was narrowed since.
+  std::uint32_t number = 0;   // The source's own, where it has one.
 
+  // What holds every value that the column ever had.
+  [[nodiscard]] const Type& room() const { return wider ? *wider : type; }
   bool operator==(const Column&) const = default;
 };
 
@@ -53,10 +58,16 @@ struct Schema {
   std::vector<std::size_t> compared;  // The positions that tell identical from changed, ascending.
   bool fingerprints = false;          // Whether the row index holds hashes in place of rows.
   bool emits_identical = false;
+  std::uint32_t source_id = 0;       // Of the table in the source, where it has one.
+  std::uint32_t last_column_id = 0;  // That any version has used.
 
   [[nodiscard]] bool is_key(std::size_t position) const;
   [[nodiscard]] std::vector<std::string> column_names() const;
   [[nodiscard]] std::vector<std::string> key_names() const;
+  // Null if this version has no such column.
+  [[nodiscard]] const Column* column(std::uint32_t column_id) const;
+  // The same for two versions of a table exactly if a row has the same key in both.
+  [[nodiscard]] std::string key_signature() const;
   // For messages: `id = 7, region = 'eu'`.
   [[nodiscard]] std::string describe_key(std::string_view encoded_key) const;
 

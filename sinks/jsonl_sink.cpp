@@ -1,7 +1,7 @@
 // Appends the events of a source to files of JSON Lines, each named after the first number that it can hold.
 //
-// A small hidden file holds the mark and the length of the newest file. Replacing it is the commit: on
-// opening, whatever lies past that length is cut off and written again.
+// A small hidden file holds the mark, the length of the newest file, and the notes. Replacing it is the
+// commit: on opening, whatever lies past that length is cut off and written again.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "model/json.h"
+#include "model/text.h"
 #include "sinks/sink.h"
 
 namespace tailrace::sinks {
@@ -19,6 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kFileBytes = std::uint64_t{128} << 20U;
 constexpr std::size_t kBufferBytes = std::size_t{1} << 20U;
+constexpr std::size_t kMostMarkBytes = std::size_t{64} << 20U;
 
 class JsonlSink final : public Sink {
  public:
@@ -31,9 +33,7 @@ class JsonlSink final : public Sink {
     return {};
   }
 
-  [[nodiscard]] std::string how_to_reset() const override {
-    return fmt::format("move the files {}.*.jsonl away and remove {}", source_, mark_path_.string());
-  }
+  [[nodiscard]] bool keeps_events() const override { return true; }
 
   std::optional<Mark> peek() override {
     fs::path existing = folder_;
@@ -44,14 +44,17 @@ class JsonlSink final : public Sink {
       return std::nullopt;
     }
     Mark mark;
-    std::istringstream in(read_file(mark_path_, kBufferBytes));
-    if (in >> mark.stream >> mark.epoch >> mark.seq >> file_start_ >> file_bytes_) return mark;
-    throw Error(Fault::kNeedsPerson, mark_path_.string() + " is damaged",
-                "restore it. To start again, " + how_to_reset());
+    std::istringstream in(read_file(mark_path_, kMostMarkBytes));
+    if (!(in >> mark.stream >> mark.epoch >> mark.seq >> file_start_ >> file_bytes_)) {
+      throw Error(
+          Fault::kNeedsPerson, mark_path_.string() + " is damaged",
+          fmt::format("restore it. To start again, remove it and move the files {}.*.jsonl away", source_));
+    }
+    Notes notes;
+    for (std::string name, hex; in >> name >> hex;) notes[name] = from_hex(hex).value_or("");
+    restore_notes(std::move(notes));
+    return mark;
   }
-
-  void check(const Schema& /*schema*/, const TableName& /*target*/, bool /*loaded*/) override {}
-  void prepare(const Schema& /*schema*/, const TableName& /*target*/, bool /*loaded*/) override {}
 
   Mark open(const Mark& initial) override {
     make_folder(folder_);
@@ -64,19 +67,17 @@ class JsonlSink final : public Sink {
     }
     const std::optional<Mark> stored = peek();
     const Mark mark = stored.value_or(initial);
-    // Another stream's files are not ours to mend; the caller refuses them.
-    if (mark.stream != initial.stream) return mark;
-    const std::uint64_t found_bytes = fs::exists(file_path()) ? fs::file_size(file_path()) : 0;
-    if (found_bytes > file_bytes_) fs::resize_file(file_path(), file_bytes_);
-    // A consumer may have taken the newest file away.
-    if (!stored || found_bytes < file_bytes_) {
-      start_file(mark);
+    if (!stored) {
+      file_start_ = mark.seq + 1;
       save(mark);
     }
+    // Another stream's files are not ours to mend, unless the caller takes them over.
+    is_foreign_ = mark.stream != initial.stream;
+    if (!is_foreign_) mend(mark);
     return mark;
   }
 
-  void write(std::span<const Delivery> deliveries) override {
+  void write(std::span<const Delivery> deliveries, Pass /*pass*/) override {
     for (const Delivery& each : deliveries) {
       put_event_json(buffer_, source_, *each.schema, each.event);
       if (buffer_.size() >= kBufferBytes) drain();
@@ -84,6 +85,7 @@ class JsonlSink final : public Sink {
   }
 
   void commit(const Mark& mark) override {
+    if (std::exchange(is_foreign_, false)) mend(mark);
     drain();
     if (file_.is_open()) file_.sync(file_path().string());
     if (file_bytes_ >= kFileBytes) start_file(mark);
@@ -104,9 +106,19 @@ class JsonlSink final : public Sink {
     }
   }
 
+  void mend(const Mark& mark) {
+    const std::uint64_t found_bytes = fs::exists(file_path()) ? fs::file_size(file_path()) : 0;
+    if (found_bytes > file_bytes_) fs::resize_file(file_path(), file_bytes_);
+    if (found_bytes >= file_bytes_) return;
+    // A consumer has taken the newest file away.
+    start_file(mark);
+    save(mark);
+  }
+
+  // The names keep their order also when a replay has moved the mark back.
   void start_file(const Mark& mark) {
     file_ = Descriptor();
-    file_start_ = mark.seq + 1;
+    file_start_ = std::max(mark.seq, file_start_) + 1;
     file_bytes_ = 0;
   }
 
@@ -125,8 +137,12 @@ class JsonlSink final : public Sink {
   void save(const Mark& mark) const {
     const std::string draft = mark_path_.string() + ".new";
     const Descriptor file = Descriptor::open(draft, O_WRONLY | O_CREAT | O_TRUNC);
-    file.write(fmt::format("{} {} {} {} {}\n", mark.stream, mark.epoch, mark.seq, file_start_, file_bytes_),
-               draft);
+    std::string text =
+        fmt::format("{} {} {} {} {}\n", mark.stream, mark.epoch, mark.seq, file_start_, file_bytes_);
+    for (const auto& [name, value] : notes()) {
+      if (!value.empty()) text += fmt::format("{} {}\n", name, to_hex(value));
+    }
+    file.write(text, draft);
     file.sync(draft);
     fs::rename(draft, mark_path_);
     sync_folder();
@@ -141,6 +157,7 @@ class JsonlSink final : public Sink {
   Descriptor file_;
   Seq file_start_ = 1;
   std::uint64_t file_bytes_ = 0;
+  bool is_foreign_ = false;
   std::string buffer_;
 };
 

@@ -2,6 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "model/log.h"
+#include "sinks/fill.h"
+#include "sinks/rewind.h"
+
 namespace tailrace::sinks {
 namespace {
 
@@ -9,60 +15,170 @@ namespace {
 constexpr std::size_t kRunBytes = std::size_t{24} << 20U;
 constexpr Seq kRunEvents = 100'000;
 constexpr std::size_t kReadBytes = std::size_t{1} << 20U;
+constexpr std::chrono::seconds kReviewEvery(10);
+constexpr Seq kNever = UINT64_MAX;
 
-// The note says into which target the sink has loaded every event of the table so far.
-std::string route_note(const Route& route, TableId table) {
-  return fmt::format("route/{}/{}", route.sink.name, table);
+bool keeps_events(const Route& route, const Sink& sink) {
+  return sink.keeps_events() ||
+         std::ranges::any_of(route.config.entries(route.source.name), [](const config::TableEntry* entry) {
+           return load_of(entry->options) >= Load::kHistory;
+         });
 }
-std::string route_value(const TableName& target) { return "to " + target.text(); }
+
+// Whether the row index holds all of the table, in the form that this version needs.
+bool can_fill(const stream::Catalog& catalog, const Schema& schema) {
+  const stream::TableState state = catalog.table(schema.table_id);
+  if (!state.is_complete || catalog.newest(schema.name)->id != schema.id ||
+      catalog.is_retired(schema.table_id))
+    return false;
+  const Schema& scanned = catalog.schema(state.scanned_as);
+  return scanned.key_signature() == schema.key_signature() && scanned.fingerprints == schema.fingerprints;
+}
+
+// Capture may be far behind, so the present could be later than the events that follow.
+Instant time_of(const stream::Log& log, Seq seq) {
+  Instant time = wall_clock();
+  if (seq > log.head().trimmed) log.each(seq - 1, seq, [&](const Event& event) { time = event.origin.time; });
+  return time;
+}
 
 }  // namespace
 
-void check_mark(const Sink& sink, const Mark& mark, const stream::Stream* stream) {
-  const stream::Standing standing = stream == nullptr ? stream::Standing::kForeign : stream->judge(mark);
-  if (standing == stream::Standing::kOurs) {
-    const Seq trimmed = stream->log().head().trimmed;
-    if (mark.seq >= trimmed) return;
-    throw Error(Fault::kNeedsPerson,
-                fmt::format("it needs the events after {}, but those up to {} are no longer retained",
-                            mark.seq, trimmed),
-                "remove the sink, or load everything afresh as in \"Starting again\" in docs/operations.md");
-  }
-  throw Error(
-      Fault::kNeedsPerson,
-      standing == stream::Standing::kForeign
-          ? "it was loaded from another state folder"
-          : fmt::format(
-                "it has loaded up to event {}, which this state folder never had; was the folder restored?",
-                mark.seq),
-      "go back to the right state folder, or give this pipeline its own name = \"...\". To load the sink "
-      "afresh, " +
-          sink.how_to_reset());
-}
-
-bool check_loaded(const Route& route, const Sink& sink, const stream::Stream& stream, const Schema& schema,
-                  const TableName& target, Seq seq) {
-  const Seq first = stream.catalog().table(schema.table_id).first_seq;
-  if (first == 0 || first > seq) return false;
-  if (stream.note(route_note(route, schema.table_id)) == route_value(target)) return true;
-  throw Error(Fault::kNeedsPerson, "its earlier events did not go to this target",
-              "undo the change to its sinks or target. To load this sink again from the start, " +
-                  sink.how_to_reset());
-}
-
-Loader::Loader(const Route& route, stream::Stream& stream, Claims& claims)
-    : route_(route), stream_(stream), claims_(claims), sink_(connect(route, Intent::kLoad)) {
-  const Mark mark = sink_->open(stream.mark(0));
-  check_mark(*sink_, mark, &stream);
-  loaded_ = mark.seq;
+Loader::Loader(const Route& route, stream::Stream& stream, Claims& claims, Seq joins_at)
+    : route_(route),
+      stream_(stream),
+      claims_(claims),
+      sink_(connect(route, Intent::kLoad)),
+      review_at_(Clock::now() + kReviewEvery) {
+  const Seq trimmed = stream.log().head().trimmed;
+  mark_ =
+      sink_->open(stream.mark(trimmed == 0 && keeps_events(route, *sink_) ? 0 : std::max(joins_at, trimmed)));
+  check_mark(mark_, &stream);
+  mark_ = settle(route, *sink_, stream, mark_);
+  loaded_ = mark_.seq;
+  furthest_ = furthest(*sink_, loaded_);
 }
 
 bool Loader::load_some() {
-  // The head is read first, so that every table with events before it is in the catalog.
+  if (Clock::now() >= review_at_) review();
+  // The head is read first, so that every version with events before it is in the catalog.
   const Seq whole = stream_.log().head().whole;
   prepare_tables();
+  if (fill_targets()) return true;
   if (loaded_ >= whole) return false;
+  load_run(whole);
+  return true;
+}
 
+std::optional<Error> Loader::problem() const {
+  return problems_.empty() ? std::nullopt : std::optional(problems_.begin()->second);
+}
+
+// While no event comes, nothing else would notice a target that was restored.
+void Loader::review() {
+  if (sink_->peek() != mark_)
+    throw Error(Fault::kPassing, "its mark has changed, as it does when it is restored from a backup");
+  for (const auto& [table, error] : problems_) feeds_.erase(table);
+  if (!problems_.empty()) catalog_version_ = 0;
+  review_at_ = Clock::now() + kReviewEvery;
+}
+
+void Loader::prepare_tables() {
+  const stream::Catalog& catalog = stream_.catalog();
+  const std::uint64_t version = catalog.version();
+  if (std::exchange(catalog_version_, version) == version) return;
+  takes_after_.clear();
+  for (const SchemaPtr& schema : catalog.newest()) {
+    const TableId id = schema->table_id;
+    const bool is_prepared = feeds_.contains(id) && feeds_.at(id).task.schema == schema.get();
+    if (is_prepared || (catalog.is_retired(id) && catalog.table(id).last_seq <= loaded_)) continue;
+    try {
+      prepare(*schema);
+    } catch (const Error& error) {
+      throw error.within("table " + schema->name.text());
+    }
+  }
+}
+
+void Loader::prepare(const Schema& schema) {
+  const std::optional<config::Options> table =
+      route_.config.table_options(route_.source.name, schema.name, schema.in_default_space);
+  if (!table || !config::goes_to(*table, route_.sink)) return;
+  claims_.claim(route_, *sink_, schema, *table, sink_->target(schema, *table));
+  Feed feed = assess(route_, *sink_, schema, *table, &stream_, loaded_);
+  // A target that is new to us is checked and shaped before the record makes it ours. For one that is ours,
+  // the record must tell first that a new table or column lacks its values.
+  if (!feed.task.is_ours) sink_->prepare(feed.task);
+  const std::string name = Record::name_for(feed.task);
+  const std::string before = sink_->note(name);
+  feed.record.save(*sink_, name);
+  if (sink_->note(name) != before) commit();
+  if (std::exchange(feed.task.is_ours, true) && feed.record.is_whole) sink_->prepare(feed.task);
+  feeds_.insert_or_assign(schema.table_id, std::move(feed));
+}
+
+bool Loader::fill_targets() {
+  const auto is_due = [&](const stream::Catalog& catalog) {
+    return [&](const auto& each) {
+      return !each.second.record.is_whole && !each.second.is_held &&
+             can_fill(catalog, *each.second.task.schema);
+    };
+  };
+  if (std::ranges::none_of(feeds_, is_due(stream_.catalog()))) return false;
+  const stream::Snapshot snapshot(stream_);
+  const Seq seq = snapshot.head().whole;
+  if (snapshot.head().last != seq) return false;
+  prepare_tables();
+  while (loaded_ < seq) load_run(seq);
+  for (auto& each : feeds_) {
+    if (is_due(snapshot.catalog())(each)) fill_target(each.second, snapshot, time_of(stream_.log(), seq));
+  }
+  return true;
+}
+
+void Loader::mend(const TableName& table) {
+  const stream::Snapshot snapshot(stream_);
+  while (load_some()) {
+  }
+  const SchemaPtr schema = snapshot.catalog().newest(table);
+  const auto feed = schema ? feeds_.find(schema->table_id) : feeds_.end();
+  if (feed == feeds_.end() || feed->second.holds_events || !feed->second.record.is_whole) return;
+  if (snapshot.head().last == loaded_ && can_fill(snapshot.catalog(), *schema))
+    fill_target(feed->second, snapshot, wall_clock());
+}
+
+void Loader::fill_target(Feed& feed, const stream::Snapshot& snapshot, Instant time) {
+  const Schema& schema = *feed.task.schema;
+  const std::string place = "table " + schema.name.text();
+  try {
+    sink_->prepare(feed.task);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kPassing || feed.record.key == schema.key_signature())
+      throw error.within(place);
+    // No later event could be of use to this target, so nothing is gained by holding up the others.
+    const auto [problem, is_new] = problems_.try_emplace(schema.table_id, error.within(place));
+    if (is_new) log::error(problem->second.within(route_.describe()).describe());
+    feed.is_held = true;
+    return;
+  }
+  const std::unique_ptr<Supply> supply = schema.fingerprints && !schema.key.empty()
+                                             ? from_source(route_, schema)
+                                             : from_index(snapshot, schema, route_.stop);
+  const LabelCounts counts =
+      fill(route_, *sink_, feed.task, *supply, {.seq = loaded_, .origin = {.time = time, .scan = true}});
+  if (!std::exchange(feed.record.is_whole, true)) feed.record.filled_at = loaded_;
+  feed.record.key = schema.key_signature();
+  feed.record.save(*sink_, Record::name_for(feed.task));
+  commit();
+  problems_.erase(schema.table_id);
+  takes_after_.clear();
+  log::info(fmt::format("{}: {}: target brought up to date: {} new, {} changed, {} deleted",
+                        route_.describe(), place, counts[Label::kNew], counts[Label::kChanged],
+                        counts[Label::kDeleted]));
+}
+
+void Loader::load_run(Seq whole) {
+  if (pass() == Pass::kReplay) whole = std::min(whole, furthest_);
   Seq written = loaded_;
   std::deque<stream::Segment> read;
   for (bool at_boundary = false; !at_boundary;) {
@@ -83,62 +199,55 @@ bool Loader::load_some() {
     write(run, std::exchange(written, end));
   }
   sink_->commit(stream_.mark(written));
-  loaded_ = written;
-  return true;
+  mark_ = stream_.mark(loaded_ = written);
 }
 
 void Loader::write(const std::deque<stream::Segment>& segments, Seq after) {
   deliveries_.clear();
   const Schema* schema = nullptr;
-  bool is_taken = false;
+  Seq taken_after = 0;
   for (const stream::Segment& segment : segments) {
     stream::Segment::Reader reader(segment);
     while (const Event* event = reader.next()) {
       if (event->seq <= after) continue;
       if (schema == nullptr || schema->id != event->schema) {
         schema = &stream_.catalog().schema(event->schema);
-        is_taken = takes(*schema);
+        taken_after = takes_after(*schema);
       }
-      if (is_taken) deliveries_.push_back({schema, *event});
+      if (event->seq > taken_after && (!event->key.empty() || takes(*schema, *event)))
+        deliveries_.push_back({schema, *event});
     }
   }
-  if (!deliveries_.empty()) sink_->write(deliveries_);
+  if (!deliveries_.empty()) sink_->write(deliveries_, pass());
 }
 
-// Passing over a table's event is recorded, so that the table cannot come back with a hole in it.
-bool Loader::takes(const Schema& schema) {
-  const auto [place, is_unknown] = taken_.try_emplace(schema.table_id, false);
-  const std::string note = is_unknown ? route_note(route_, schema.table_id) : "";
-  if (is_unknown && !stream_.note(note).value_or("").empty()) stream_.save_note(note, "");
-  return place->second;
+// For a reset, or a row without a key.
+bool Loader::takes(const Schema& version, const Event& event) {
+  const Feed& feed = feeds_.at(version.table_id);
+  if (feed.holds_events) return true;
+  if (event.label != Label::kReset)
+    return pass() == Pass::kFirst || was_reset_.contains(version.table_id);  // Or it would come twice.
+  was_reset_.insert(version.table_id);
+  return feed.is_reloaded || !route_.keeps_other_rows();
 }
 
-void Loader::prepare_tables() {
-  const stream::Catalog& catalog = stream_.catalog();
-  const std::uint64_t version = catalog.version();
-  if (std::exchange(catalog_version_, version) == version) return;
-  for (const SchemaPtr& schema : catalog.newest()) {
-    const TableId id = schema->table_id;
-    if (taken_.contains(id) || (catalog.is_retired(id) && catalog.table(id).last_seq <= loaded_)) continue;
-    try {
-      prepare(*schema);
-    } catch (const Error& error) {
-      throw error.within("table " + schema->name.text());
-    }
+Seq Loader::takes_after(const Schema& version) {
+  const auto found = feeds_.find(version.table_id);
+  const Feed* const feed = found == feeds_.end() ? nullptr : &found->second;
+  // A target that an event goes past must not come back with a hole in it.
+  if (pass() == Pass::kFirst && met_.insert(version.table_id).second) {
+    Record::edit_all(*sink_, [&](const std::string& name, Record& record) {
+      if (record.table == version.table_id && (feed == nullptr || name != Record::name_for(feed->task)))
+        record.is_whole = false;
+    });
   }
-}
-
-void Loader::prepare(const Schema& schema) {
-  const std::optional<config::Options> table =
-      route_.config.table_options(route_.source.name, schema.name, schema.in_default_space);
-  if (!table || !config::goes_to(*table, route_.sink)) return;
-  const TableName target = sink_->target(schema, *table);
-  claims_.claim(route_, *sink_, schema, *table, target);
-  const bool loaded = check_loaded(route_, *sink_, stream_, schema, target, loaded_);
-  sink_->prepare(schema, target, loaded);
-  const std::string note = route_note(route_, schema.table_id);
-  if (stream_.note(note) != route_value(target)) stream_.save_note(note, route_value(target));
-  taken_[schema.table_id] = true;
+  const auto [known, is_new] = takes_after_.try_emplace(version.id, kNever);
+  if (is_new && feed != nullptr && feed->record.is_whole &&
+      (feed->holds_events || feed->record.key == version.key_signature())) {
+    const bool numbers_rows = feed->task.load >= Load::kHistory && !sink_->keeps_events();
+    known->second = std::max(feed->record.resumes_after, numbers_rows ? feed->record.filled_at : 0);
+  }
+  return known->second;
 }
 
 }  // namespace tailrace::sinks

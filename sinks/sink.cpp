@@ -1,8 +1,29 @@
 #include "sinks/sink.h"
 
 #include <algorithm>
+#include <array>
 
 namespace tailrace::sinks {
+namespace {
+
+constexpr std::array<std::string_view, 4> kLoadNames = {"upsert", "soft_delete", "history", "append"};
+
+}  // namespace
+
+Load load_of(const config::Options& table) {
+  return static_cast<Load>(std::ranges::find(kLoadNames, table.text("load", "upsert")) - kLoadNames.begin());
+}
+
+std::string_view load_name(Load load) { return kLoadNames.at(static_cast<std::size_t>(load)); }
+
+std::string Sink::note(const std::string& name) const {
+  const auto found = notes_.find(name);
+  return found == notes_.end() ? "" : found->second;
+}
+
+void Sink::set_note(const std::string& name, const std::string& value) {
+  if (note(name) != value) changed_[name] = notes_[name] = value;
+}
 
 const std::vector<SinkKind>& sink_kinds() {
   static const std::vector<SinkKind> all = [] {

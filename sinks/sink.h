@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,6 +20,43 @@ struct Route {
   const config::Endpoint& source;
   const config::Endpoint& sink;
   std::stop_token stop;
+
+  // Whether rows that only a target has are left there.
+  [[nodiscard]] bool keeps_other_rows() const { return sink.options.text("on_existing") == "keep"; }
+  [[nodiscard]] std::string describe() const {
+    return "sink \"" + sink.name + "\", from source \"" + source.name + '"';
+  }
+};
+
+// The numbers are stored.
+enum class Load : std::uint8_t { kUpsert = 0, kSoftDelete = 1, kHistory = 2, kAppend = 3 };
+
+[[nodiscard]] Load load_of(const config::Options& table);
+[[nodiscard]] std::string_view load_name(Load load);
+
+// One table on its way into one sink.
+struct Task {
+  const Schema* schema = nullptr;  // The newest version.
+  Load load = Load::kUpsert;
+  TableName target;
+  bool is_ours = false;  // Whether the target has been loaded from this table before.
+  std::string lineage;   // The ids of columns keep their meaning while this stays the same.
+};
+
+struct Survey {
+  bool has_rows = false;
+  bool lacks_values = false;  // The target is missing, or has lost a column that was loaded.
+  Seq highest_seq = 0;        // In a history that is not ours.
+};
+
+using VisitRow = std::function<void(std::string_view row)>;
+
+// The current rows of a target, with the columns of the task's schema. One that the target lacks is NULL.
+struct Contents {
+  std::string engine;
+  std::vector<Type> types;
+  bool is_empty = false;
+  std::function<void(const VisitRow&)> each;
 };
 
 struct Delivery {
@@ -25,10 +64,16 @@ struct Delivery {
   Event event;
 };
 
+// Whether the sink has been given these events before.
+enum class Pass : std::uint8_t { kFirst, kReplay };
+
+using Notes = std::map<std::string, std::string>;
+
 // A target for the events of one source, driven by one thread.
 //
-// It keeps a mark of how far it has come, and commit() moves the mark together with what was written, or
-// not at all. After a crash or an exception, a new Sink is opened and gets everything past the mark again.
+// It keeps a mark of how far it has come, and notes. commit() moves the mark together with what was written
+// and noted, or not at all. After a crash or an exception, a new Sink is opened and gets everything past the
+// mark again.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -37,22 +82,42 @@ class Sink {
   [[nodiscard]] virtual TableName target(const Schema& schema, const config::Options& table) const = 0;
   // The same text for every spelling of a target, through any sink. Empty if tables may share it.
   virtual std::string identify(const TableName& /*target*/) { return {}; }
-  // In words, how a person makes the sink forget its mark.
-  [[nodiscard]] virtual std::string how_to_reset() const = 0;
+  // Whether it stores each event, under every load mode.
+  [[nodiscard]] virtual bool keeps_events() const { return false; }
 
-  // These two change nothing. `loaded` says whether events of the table lie before the mark.
+  // These three change nothing, and never come between write() and commit(). peek() also reads the notes.
   virtual std::optional<Mark> peek() = 0;
-  virtual void check(const Schema& schema, const TableName& target, bool loaded) = 0;
+  // Throws if the table cannot be loaded into its target.
+  virtual Survey inspect(const Task& /*task*/) { return {}; }
+  // Nothing if the target holds events and not rows.
+  virtual std::optional<Contents> contents(const Task& /*task*/) { return std::nullopt; }
 
   // Returns the mark, which a new sink starts at `initial`. It comes before all of the following.
   virtual Mark open(const Mark& initial) = 0;
-  // Checks a table's target, and creates it if need be. It comes before the table's first event, and
-  // never between write() and commit().
-  virtual void prepare(const Schema& schema, const TableName& target, bool loaded) = 0;
+  // Creates the target, or makes it fit the task's version and all before it. It comes before the first event
+  // of that version, and never between write() and commit(). It may commit the notes.
+  virtual void prepare(const Task& /*task*/) {}
   // Borrows the deliveries, which follow on from the last ones.
-  virtual void write(std::span<const Delivery> deliveries) = 0;
+  virtual void write(std::span<const Delivery> deliveries, Pass pass) = 0;
   // Durable on return. Throws a passing fault if another process has moved the mark.
   virtual void commit(const Mark& mark) = 0;
+
+  [[nodiscard]] const Notes& notes() const { return notes_; }
+  // Empty if there is none.
+  [[nodiscard]] std::string note(const std::string& name) const;
+  // A name has at most 64 characters, and no space.
+  void set_note(const std::string& name, const std::string& value);
+
+ protected:
+  void restore_notes(Notes notes) {
+    notes_ = std::move(notes);
+    changed_.clear();
+  }
+  Notes take_changed_notes() { return std::exchange(changed_, {}); }
+
+ private:
+  Notes notes_;
+  Notes changed_;
 };
 
 enum class Intent : std::uint8_t { kLoad, kCheck };

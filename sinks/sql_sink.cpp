@@ -1,220 +1,228 @@
-// The sink for every SQL database: set-wise upserts, with the mark in the same transaction.
+// The sink for every SQL database: set-wise writes, with the mark and the notes in the same transaction.
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <map>
 
 #include "config/target.h"
 #include "db/database.h"
 #include "db/marks.h"
+#include "db/notes.h"
+#include "model/row.h"
 #include "model/text.h"
-#include "sinks/reduce.h"
+#include "sinks/load_modes.h"
 #include "sinks/sink.h"
 
 namespace tailrace::sinks {
 namespace {
 
-using Changes = std::span<const db::Change>;
-
-// One call of a writer. Clearing a table is a step without changes.
-struct Step {
-  const Schema* schema = nullptr;
-  Changes changes;
-  std::function<void(Changes)> write;
-};
-
-struct Rejection {
-  const Schema* schema = nullptr;
-  db::Change change;
-  Error error;
-};
-
-void check_shape(const db::TableInfo& table, const Schema& schema) {
-  for (const Column& column : schema.columns) {
-    if (table.column(column.name) != nullptr) continue;
-    throw Error(Fault::kNeedsPerson,
-                fmt::format("target {} has no column \"{}\"", table.name.text(), column.name),
-                "add the column, or drop the table if it is empty so that it is created anew");
-  }
-  const std::vector<std::string> key = schema.key_names();
-  const auto is_the_key = [&](const db::UniqueKey& each) {
-    return !each.deferrable && std::ranges::is_permutation(each.columns, key);
-  };
-  if (key.empty() || std::ranges::any_of(table.keys, is_the_key)) return;
-  throw Error(
-      Fault::kNeedsPerson,
-      fmt::format("target {} has no primary key or unique index on ({})", table.name.text(), join(key)),
-      "add one, or drop the table if it is empty so that it is created anew");
+std::string note_name(std::string_view kind, const TableName& target) {
+  return fmt::format("{}/{}", kind, digest(target.text()));
 }
 
 class SqlSink final : public Sink {
  public:
   SqlSink(const Route& route, Intent intent)
       : route_(route),
+        engine_(db::engine_of(route.sink)),
         database_(db::connect(route.sink,
                               intent == Intent::kLoad ? db::Purpose::kTarget : db::Purpose::kTargetCheck,
                               route.stop)),
-        mark_row_(*database_,
-                  fmt::format("sink/{}/{}/{}", route.config.name, route.source.name, route.sink.name)) {}
+        mark_row_(*database_, owner()),
+        note_rows_(*database_, owner()) {}
 
   [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
-    const db::Spaces spaces = db::engine_of(route_.sink).spaces;
-    const std::string_view usual = spaces == db::Spaces::kSchemas && schema.engine == route_.sink.engine
-                                       ? "{schema}.{table}"
-                                       : "{table}";
+    const std::string_view usual =
+        engine_.spaces == db::Spaces::kSchemas && schema.engine == route_.sink.engine ? "{schema}.{table}"
+                                                                                      : "{table}";
     return config::fill_target(table.text("target", route_.sink.options.text("target", usual)),
-                               route_.source.name, schema.name, spaces != db::Spaces::kNone);
+                               route_.source.name, schema.name, engine_.spaces != db::Spaces::kNone);
   }
 
   std::string identify(const TableName& target) override { return database_->identify(target); }
 
-  [[nodiscard]] std::string how_to_reset() const override {
-    return "drop its tables and run: " + mark_row_.removal();
-  }
-
   std::optional<Mark> peek() override {
-    database_->check_writable(db::MarkRow::table(), database_->find_table(db::MarkRow::table()).has_value());
-    return mark_row_.read();
+    for (const TableName& own : {db::MarkRow::table(), db::NoteRows::table()})
+      database_->check_writable(own, database_->find_table(own).has_value());
+    std::optional<Mark> mark = mark_row_.read();
+    restore_notes(mark ? note_rows_.read() : Notes());
+    return mark;
   }
 
-  void check(const Schema& schema, const TableName& target, bool loaded) override {
-    inspect(schema, target, loaded);
+  Survey inspect(const Task& task) override {
+    const Schema layout = lay_out(*task.schema, task.load, engine_);
+    const std::optional<db::TableInfo> table = database_->find_table(task.target);
+    database_->check_writable(task.target, table.has_value());
+    if (!table) return {.lacks_values = true};
+    Survey survey{.has_rows = has_rows(task.target)};
+    // Such a table is refused, and the rows are the first thing to tell.
+    if (survey.has_rows && !task.is_ours && route_.sink.options.text("on_existing", "refuse") == "refuse")
+      return survey;
+    survey.lacks_values = reshape(*table, shape_of(task, *table), layout, task.lineage).lacks_values;
+    if (survey.has_rows && !task.is_ours && task.load >= Load::kHistory) {
+      survey.highest_seq =
+          parse_number<Seq>(database_->query(fmt::format("SELECT max({}) FROM {}", kSeq,
+                                                         database_->quote_table(task.target)))[0][0])
+              .value_or(0);
+    }
+    return survey;
+  }
+
+  std::optional<Contents> contents(const Task& task) override {
+    if (task.load == Load::kAppend) return std::nullopt;
+    const db::TableInfo table = database_->find_table(task.target).value_or(db::TableInfo());
+    Contents result{.engine = route_.sink.engine};
+    Schema read;
+    std::vector<bool> is_read;
+    for (const Column& column : task.schema->columns) {
+      const db::ColumnInfo* const found = table.column(column.name);
+      is_read.push_back(found != nullptr);
+      result.types.push_back(found != nullptr ? found->type : column.type);
+      if (found != nullptr) read.columns.push_back({.name = column.name, .type = found->type});
+    }
+    const std::string_view end = end_column(task.load);
+    const std::string clauses = table.column(end) == nullptr ? "" : fmt::format("WHERE t.{} IS NULL", end);
+    result.is_empty = read.columns.empty() || !has_rows(task.target);
+    result.each = [=, this](const VisitRow& visit) {
+      if (read.columns.empty()) return;
+      database_->reader(table, read)->read_where(clauses, [&](std::string_view row) {
+        visit(read.columns.size() == is_read.size() ? row : std::string_view(spread(row, is_read)));
+        return true;
+      });
+    };
+    return result;
   }
 
   Mark open(const Mark& initial) override {
     const std::optional<Mark> stored = peek();
-    return mark_ = stored ? *stored : mark_row_.read_or_create(initial);
+    note_rows_.create();
+    if (!stored) note_rows_.clear();
+    mark_ = stored ? *stored : mark_row_.read_or_create(initial);
+    // The last commit of a killed process may still be under way. This waits for it.
+    mark_row_.move(mark_, mark_);
+    restore_notes(note_rows_.read());
+    return mark_;
   }
 
-  void prepare(const Schema& schema, const TableName& target, bool loaded) override {
-    std::optional<db::TableInfo> table;
-    try {
-      table = inspect(schema, target, loaded);
-    } catch (const Error& error) {
-      // The rows may be our own, from a killed process whose last commit landed after open().
-      if (error.fault() != Fault::kPassing) mark_row_.move(mark_, mark_);
-      throw;
+  void prepare(const Task& task) override {
+    const Schema layout = lay_out(*task.schema, task.load, engine_);
+    const std::string note_of_shape = note_name("shape", task.target);
+    if (!database_->find_table(task.target)) {
+      save_note(note_of_shape, "");
+      database_->create_table(task.target, layout);
     }
-    if (!table) {
-      database_->create_table(target, schema);
-      table = inspect(schema, target, true);
+    const db::TableInfo table = describe(task.target);
+    const Shape before = shape_of(task, table);
+    const Reshaping next = reshape(table, before, layout, task.lineage);
+    if (!next.change.empty()) {
+      save_note(note_of_shape, shape_note(before, table, next.shape));
+      alter(task, table, layout, next);
     }
-    writers_[schema.table_id] = database_->writer(table.value_or(db::TableInfo{}), schema);
+    save_note(note_of_shape, shape_note(next.shape));
+    const std::string latest = note(note_name("latest", task.target));
+    targets_[task.schema->table_id] = {task.target, task.load,
+                                       next.change.empty() ? table : describe(task.target), next.shape,
+                                       parse_number<Instant>(latest).value_or(INT64_MIN)};
   }
 
-  void write(std::span<const Delivery> deliveries) override {
+  void write(std::span<const Delivery> deliveries, Pass pass) override {
     begin();
-    const std::vector<NetChanges> tables = reduce(deliveries);
-    const std::vector<Step> steps = steps_for(tables);
-    for (const Step& step : steps) {
-      try {
-        step.write(step.changes);
-      } catch (const Error& error) {
-        const std::optional<Rejection> found =
-            error.fault() == Fault::kRejected ? find_culprit({steps.data(), &step + 1}) : std::nullopt;
-        throw found ? placed(*found) : error.within("table " + step.schema->name.text());
-      }
+    Steps steps;
+    for (const Piece& piece : split_into_pieces(deliveries)) {
+      const Schema& version = *piece.schema;
+      Target& target = targets_.at(version.table_id);
+      std::unique_ptr<VersionWriter>& writer = target.writers[version.id];
+      if (!writer)
+        writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, version,
+                                                 lay_out(version, target.load, engine_), target.load);
+      writer->plan(piece, pass, target.latest, steps);
+      if (target.load == Load::kHistory)
+        set_note(note_name("latest", target.name), std::to_string(target.latest));
     }
+    steps.run(*database_);
   }
 
   void commit(const Mark& mark) override {
     begin();
     mark_row_.move(mark_, mark);
+    for (const auto& [name, value] : take_changed_notes()) note_rows_.write(name, value);
     database_->commit();
     in_transaction_ = false;
     mark_ = mark;
   }
 
  private:
-  // Returns the target's table, if it exists.
-  std::optional<db::TableInfo> inspect(const Schema& schema, const TableName& target, bool loaded) {
-    std::optional<db::TableInfo> table = database_->find_table(target);
-    database_->check_writable(target, table.has_value());
-    if (!table && loaded) {
-      throw Error(Fault::kNeedsPerson, fmt::format("target {} is gone", target.text()),
-                  "restore it. To load this sink again from the start, " + how_to_reset());
+  struct Target {
+    TableName name;
+    Load load = Load::kUpsert;
+    db::TableInfo table;
+    Shape shape;
+    Instant latest = 0;
+    std::map<SchemaId, std::unique_ptr<VersionWriter>> writers;
+  };
+
+  [[nodiscard]] std::string owner() const {
+    return fmt::format("sink/{}/{}/{}", route_.config.name, route_.source.name, route_.sink.name);
+  }
+
+  static std::string spread(std::string_view row, const std::vector<bool>& has_value) {
+    std::string out;
+    RowReader reader(row);
+    for (const bool has : has_value) put_value(out, has ? reader.next() : Value());
+    return out;
+  }
+
+  bool has_rows(const TableName& name) {
+    return !database_->query(fmt::format("SELECT 1 FROM {} LIMIT 1", database_->quote_table(name))).empty();
+  }
+
+  db::TableInfo describe(const TableName& name) {
+    if (std::optional<db::TableInfo> table = database_->find_table(name)) return std::move(*table);
+    throw Error(Fault::kPassing, fmt::format("target {} was dropped just now", name.text()));
+  }
+
+  [[nodiscard]] Shape shape_of(const Task& task, const db::TableInfo& table) const {
+    return task.is_ours ? noted_shape(note(note_name("shape", task.target)), table) : Shape();
+  }
+
+  void save_note(const std::string& name, const std::string& value) {
+    if (note(name) == value) return;
+    set_note(name, value);
+    commit(mark_);
+  }
+
+  void alter(const Task& task, const db::TableInfo& table, const Schema& layout, const Reshaping& next) {
+    const auto stuck = [&](std::string_view reason) {
+      return Error(Fault::kNeedsPerson,
+                   fmt::format("the key is now ({}), and target {} {}", join(task.schema->key_names()),
+                               task.target.text(), reason),
+                   "rename or drop the target, and it is filled anew; or undo the change");
+    };
+    if (next.change.has_new_key && task.load == Load::kHistory) throw stuck("is a history by the old one");
+    try {
+      database_->alter_table(table, layout, next.change);
+    } catch (const Error& error) {
+      if (!next.change.has_new_key || error.fault() != Fault::kRejected)
+        throw error.within("altering target " + task.target.text());
+      if (next.holds_more || task.load != Load::kUpsert || route_.keeps_other_rows())
+        throw stuck("holds rows that it does not tell apart");
+      database_->execute("DELETE FROM " +
+                         database_->quote_table(task.target));  // All of them are loaded again.
+      database_->alter_table(table, layout, next.change);
     }
-    if (!table) return table;
-    if (!loaded &&
-        !database_->query(fmt::format("SELECT 1 FROM {} LIMIT 1", database_->quote_table(target))).empty()) {
-      throw Error(Fault::kNeedsPerson, fmt::format("target {} already holds rows", target.text()),
-                  R"(empty or drop it, or choose another with target = "...")");
-    }
-    check_shape(*table, schema);
-    return table;
   }
 
   void begin() {
     if (!std::exchange(in_transaction_, true)) database_->begin();
   }
 
-  std::vector<Step> steps_for(const std::vector<NetChanges>& tables) {
-    std::vector<Step> steps;
-    for (const NetChanges& table : tables) {
-      db::TableWriter& writer = *writers_.at(table.schema->table_id);
-      const auto add = [&](Changes changes, std::function<void(Changes)> write) {
-        if (!changes.empty()) steps.push_back({table.schema, changes, std::move(write)});
-      };
-      if (table.is_reset) steps.push_back({table.schema, {}, [&writer](Changes) { writer.clear(); }});
-      add(table.removed, [&writer](Changes changes) { writer.remove(changes); });
-      add(table.changed, [&writer](Changes changes) { writer.upsert(changes, false); });
-      add(table.added, [&writer](Changes changes) { writer.upsert(changes, true); });
-    }
-    return steps;
-  }
-
-  // Goes through the steps again, and halves what is rejected until one change is left. What passes stays
-  // until the end, because a row may be rejected only beside another. Nothing is kept.
-  std::optional<Rejection> find_culprit(std::span<const Step> steps) {
-    database_->rollback();
-    const db::Transaction trial(*database_);
-    for (const Step& step : steps) {
-      if (step.changes.empty() && attempt(step, {})) return std::nullopt;
-      std::size_t count = step.changes.size();
-      for (Changes rest = step.changes; !rest.empty();) {
-        const Changes some = rest.first(std::min(count, rest.size()));
-        if (const std::optional<Error> error = attempt(step, some); !error) {
-          rest = rest.subspan(some.size());
-        } else if (some.size() == 1) {
-          return Rejection{step.schema, some[0], *error};
-        } else {
-          count = (some.size() + 1) / 2;
-        }
-      }
-    }
-    return std::nullopt;
-  }
-
-  // Undoes the changes, and returns the error, if the target rejects them.
-  std::optional<Error> attempt(const Step& step, Changes changes) {
-    database_->execute("SAVEPOINT attempt");
-    std::optional<Error> rejection;
-    try {
-      step.write(changes);
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kRejected) throw error.within("table " + step.schema->name.text());
-      rejection = error;
-      database_->execute("ROLLBACK TO SAVEPOINT attempt");
-    }
-    database_->execute("RELEASE SAVEPOINT attempt");
-    return rejection;
-  }
-
-  Error placed(const Rejection& rejection) {
-    const Schema& schema = *rejection.schema;
-    Error error = rejection.error;
-    if (const std::string column = writers_.at(schema.table_id)->blame(rejection.change); !column.empty())
-      error = error.within(fmt::format("column \"{}\"", column));
-    if (!schema.key.empty()) error = error.within("key " + schema.describe_key(rejection.change.key));
-    return error.within("table " + schema.name.text());
-  }
-
   Route route_;
+  const db::Engine& engine_;
   std::unique_ptr<db::Database> database_;
   db::MarkRow mark_row_;
+  db::NoteRows note_rows_;
   Mark mark_;
-  std::map<TableId, std::unique_ptr<db::TableWriter>> writers_;
+  std::map<TableId, Target> targets_;
   bool in_transaction_ = false;
 };
 
@@ -228,6 +236,8 @@ std::vector<SinkKind> sql_sinks() {
            return std::make_unique<SqlSink>(route, intent);
          }});
     kinds.back().spec.options.push_back({"target"});
+    kinds.back().spec.options.push_back(
+        {"on_existing", config::OptionType::kChoice, {"refuse", "adopt", "keep"}});
   }
   return kinds;
 }

@@ -27,6 +27,8 @@ TableState decode_state(std::string_view bytes) {
   state.held_deletes = in.varint();
   state.missed_rows = in.byte() != 0;
   state.reset_rows = in.varint();
+  state.scanned_as = in.varint<SchemaId>();
+  state.is_complete = in.byte() != 0;
   return state;
 }
 
@@ -116,6 +118,8 @@ void Catalog::stage(Store::Batch& batch, TableId id, const TableState& state) {
   put_varint(out, state.held_deletes);
   put_byte(out, state.missed_rows ? 1 : 0);
   put_varint(out, state.reset_rows);
+  put_varint(out, state.scanned_as);
+  put_byte(out, state.is_complete ? 1 : 0);
   batch.put(Family::kMeta, numbered(kTablePrefix, id), out);
 }
 

@@ -29,6 +29,9 @@ struct TableState {
   bool missed_rows = false;            // A partial row could not be completed. Only a new scan mends that.
   std::uint64_t reset_rows = 0;        // Rows that left by a reset.
 
+  SchemaId scanned_as = 0;   // The version of the last scan, whose key the index has.
+  bool is_complete = false;  // Whether a scan has ended since the index was empty or in doubt.
+
   [[nodiscard]] std::uint64_t rows() const {
     return counts[Label::kNew] - counts[Label::kDeleted] - reset_rows;
   }

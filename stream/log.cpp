@@ -15,7 +15,11 @@ Log::Log(Store& store) : store_(store) {
   const std::optional<std::string> stored = store.get(Family::kMeta, kHeadKey);
   if (!stored) return;
   ByteReader in(*stored);
-  head_ = {.trimmed = in.varint(), .whole = in.varint(), .last = in.varint(), .bytes = in.varint()};
+  head_ = {.trimmed = in.varint(),
+           .whole = in.varint(),
+           .last = in.varint(),
+           .bytes = in.varint(),
+           .trimmed_at = in.fixed<Instant>()};
 }
 
 Head Log::head() const {
@@ -43,6 +47,19 @@ std::deque<Segment> Log::read(Seq after, Seq until, std::size_t max_bytes) const
   return segments;
 }
 
+void Log::each(Seq after, Seq until, const std::function<void(const Event&)>& visit) const {
+  constexpr std::size_t kReadBytes = std::size_t{1} << 20U;
+  while (after < until) {
+    for (const Segment& segment : read(after, until, kReadBytes)) {
+      Segment::Reader reader(segment);
+      while (const Event* event = reader.next()) {
+        if (event->seq > after) visit(*event);
+      }
+      after = segment.last_seq();
+    }
+  }
+}
+
 void Log::wait_past(Seq seq, Duration timeout, const std::stop_token& stop) const {
   std::unique_lock lock(mutex_);
   grown_.wait_for(lock, stop, timeout, [&] { return head_.whole > seq; });
@@ -59,9 +76,18 @@ void Log::trim(const Retention& retention, Seq loaded, Instant now) {
     const Segment segment{std::string(cursor.value())};
     if (segment.stored_at() > too_old && next.bytes < retention.max_bytes) break;
     next.trimmed = segment.last_seq();
+    next.trimmed_at = segment.stored_at();
     next.bytes -= segment.bytes();
   }
-  if (next.trimmed == before) return;
+  if (next.trimmed != before) cut(next);
+}
+
+void Log::skip_to(Seq seq, Instant now) {
+  require(seq >= head().last);
+  cut({.trimmed = seq, .whole = seq, .last = seq, .trimmed_at = now});
+}
+
+void Log::cut(const Head& next) {
   // No tombstones: a file with one at the log's start and events at its end would overlap all the others,
   // and each compaction would rewrite the whole log.
   Store::Batch batch(store_);
@@ -81,6 +107,7 @@ void Log::stage(Store::Batch& batch, const Head& head) {
   std::string out;
   for (const std::uint64_t number : {head.trimmed, head.whole, head.last, head.bytes})
     put_varint(out, number);
+  put_fixed(out, head.trimmed_at);
   batch.put(Family::kMeta, kHeadKey, out);
 }
 

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <stop_token>
 
@@ -16,6 +17,7 @@ struct Head {
   Seq whole = 0;            // The end of the last whole transaction. Readers stop here.
   Seq last = 0;             // Past `whole` while a spooled transaction is being labelled.
   std::uint64_t bytes = 0;  // Of the retained segments, before compression.
+  Instant trimmed_at = 0;   // When the event `trimmed` was stored.
 };
 
 struct Retention {
@@ -34,17 +36,24 @@ class Log {
   // It stops early once it has `max_bytes`. Throws if the first of them is no longer retained.
   [[nodiscard]] std::deque<Segment> read(Seq after, Seq until, std::size_t max_bytes) const;
 
+  // Visits those events one by one.
+  void each(Seq after, Seq until, const std::function<void(const Event&)>& visit) const;
+
   // Returns once there is a whole transaction past `seq`, or after `timeout`.
   void wait_past(Seq seq, Duration timeout, const std::stop_token& stop) const;
 
   // Drops the oldest events while they are too old or the log is too large, but none past `loaded`.
   void trim(const Retention& retention, Seq loaded, Instant now);
 
+  // Drops every event, and numbers the next one `seq` + 1.
+  void skip_to(Seq seq, Instant now);
+
  private:
   friend class Checkpoint;
   static std::string segment_key(Seq last_seq);
   static void stage(Store::Batch& batch, const Head& head);
   void publish(const Head& head);
+  void cut(const Head& next);
 
   Store& store_;
   mutable std::mutex mutex_;

@@ -7,6 +7,7 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
+#include <rocksdb/utilities/checkpoint.h>
 #include <rocksdb/write_buffer_manager.h>
 
 #include <array>
@@ -90,7 +91,14 @@ struct Store::Engine {
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
 };
 
-Store::Store(const std::filesystem::path& folder, Access access) : engine_(std::make_unique<Engine>()) {
+// What reads see: the present, unless there is a snapshot.
+struct Store::Moment {
+  std::optional<rocksdb::ManagedSnapshot> snapshot;
+  rocksdb::ReadOptions options;
+};
+
+Store::Store(const std::filesystem::path& folder, Access access)
+    : engine_(std::make_shared<Engine>()), moment_(std::make_unique<Moment>()) {
   rocksdb::DBOptions options;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
@@ -116,11 +124,21 @@ Store::Store(const std::filesystem::path& folder, Access access) : engine_(std::
   engine_->db.reset(db);
 }
 
+Store::Store(Frozen frozen) : engine_(frozen.live.engine_), moment_(std::make_unique<Moment>()) {
+  moment_->options.snapshot = moment_->snapshot.emplace(engine_->db.get()).snapshot();
+}
+
 Store::~Store() = default;
+
+void Store::copy_to(const std::filesystem::path& folder) const {
+  rocksdb::Checkpoint* made = nullptr;
+  engine_->check(rocksdb::Checkpoint::Create(engine_->db.get(), &made));
+  engine_->check(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(folder));
+}
 
 std::optional<std::string> Store::get(Family family, std::string_view key) const {
   std::string value;
-  const rocksdb::Status status = engine_->db->Get({}, engine_->handle(family), key, &value);
+  const rocksdb::Status status = engine_->db->Get(moment_->options, engine_->handle(family), key, &value);
   if (status.IsNotFound()) return std::nullopt;
   engine_->check(status);
   return value;
@@ -128,7 +146,7 @@ std::optional<std::string> Store::get(Family family, std::string_view key) const
 
 void Store::get_sorted(Family family, std::span<const std::string_view> keys, const Found& found) const {
   constexpr std::size_t kGroup = 32;  // RocksDB's own batch size.
-  rocksdb::ReadOptions options;
+  rocksdb::ReadOptions options = moment_->options;
   options.fill_cache = false;  // A row is rewritten right after it is read.
   std::array<rocksdb::Slice, kGroup> slices;
   std::array<rocksdb::PinnableSlice, kGroup> values;
@@ -216,7 +234,7 @@ Store::Cursor::Cursor(const Store& store, Family family, std::string_view first,
   position_->engine = store.engine_.get();
   position_->limit = std::move(limit);
   position_->limit_slice = position_->limit;
-  rocksdb::ReadOptions options;
+  rocksdb::ReadOptions options = store.moment_->options;
   options.fill_cache = false;
   options.iterate_upper_bound = &position_->limit_slice;
   position_->iterator.reset(store.engine_->db->NewIterator(options, store.engine_->handle(family)));

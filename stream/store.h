@@ -70,6 +70,15 @@ class Store {
   Store& operator=(const Store&) = delete;
   ~Store();
 
+  // Reads `live` as it is now, and must not be written to.
+  struct Frozen {
+    const Store& live;
+  };
+  explicit Store(Frozen frozen);
+
+  // Makes a store in the new `folder` that holds all that is durable now.
+  void copy_to(const std::filesystem::path& folder) const;
+
   [[nodiscard]] std::optional<std::string> get(Family family, std::string_view key) const;
 
   // Calls `found` with the position and value of each stored one of the sorted `keys`, until it says false.
@@ -88,7 +97,10 @@ class Store {
   void drop_files_below(Family family, std::string_view limit);
 
  private:
-  std::unique_ptr<Engine> engine_;
+  struct Moment;
+
+  std::shared_ptr<Engine> engine_;
+  std::unique_ptr<Moment> moment_;
 };
 
 // The first key past all that start with `prefix`.

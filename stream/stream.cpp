@@ -65,12 +65,6 @@ void Stream::save_note(std::string_view name, std::string_view value) {
   store_.write(Family::kMeta, note_key(name), value);
 }
 
-void Stream::drop_rows(TableId table) {
-  Store::Batch batch(store_);
-  RowIndex::erase_table(batch, table);
-  store_.write(batch);
-}
-
 std::string Stream::note_key(std::string_view name) { return fmt::format("note/{}", name); }
 
 }  // namespace tailrace::stream

@@ -45,11 +45,12 @@ class Stream {
   [[nodiscard]] std::optional<std::string> note(std::string_view name) const;
   void save_note(std::string_view name, std::string_view value);
 
-  // Frees the index entries of a table that will never be reported again.
-  void drop_rows(TableId table);
+  // Makes a stream in the new `folder`, as of the last checkpoint.
+  void copy_to(const std::filesystem::path& folder) const { store_.copy_to(folder); }
 
  private:
   friend class Checkpoint;
+  friend class Snapshot;
   static std::string note_key(std::string_view name);
   static Store& with_known_format(Store& store, const std::filesystem::path& folder);
   void begin_epoch();

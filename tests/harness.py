@@ -17,6 +17,7 @@ from tools.process import binary, wait_until
 
 SERVERS = ["postgres", *mysql.FLAVOURS]
 ENGINES = [*SERVERS, "sqlite"]
+LABELS = ("identical", "changed", "new", "deleted")
 
 
 class Database:
@@ -69,6 +70,18 @@ class Database:
         ((value,),) = self(query)
         return value
 
+    def columns(self, table):
+        with contextlib.closing(self.connection.cursor()) as cursor:
+            cursor.execute(f"SELECT * FROM {table} LIMIT 0")
+            return [column[0] for column in cursor.description]
+
+    def records(self, table):
+        """The rows as dictionaries, sorted by their first column."""
+        return [
+            dict(zip(self.columns(table), row, strict=True))
+            for row in self(f"SELECT * FROM {table} ORDER BY 1")
+        ]
+
     def rows(self, table):
         """Sorted; None if there is no such table yet."""
         try:
@@ -119,11 +132,11 @@ class Tailrace:
         self.log = folder / "daemon.log"
         self.last_seq = 0
 
-    def configure(self, *tables, top="", source="", more=""):
+    def configure(self, *tables, top="", source="", sink="", more=""):
         lines = [
             top,
             f'[sources.src]\nurl = "{self.source.url}"\n{source}'.rstrip(),
-            f'[sinks.dst]\nurl = "{self.target.url}"',
+            f'[sinks.dst]\nurl = "{self.target.url}"\n{sink}'.rstrip(),
             more,
         ]
         for table in tables:
@@ -148,10 +161,13 @@ class Tailrace:
     def sync(self):
         """Runs once, and returns the counts that are not zero."""
         tables = json.loads(self.run("run", "--once", "--json").stdout)["tables"]
-        totals = {
-            label: sum(each[label] for each in tables) for label in ("identical", "changed", "new", "deleted")
-        }
+        totals = {label: sum(each[label] for each in tables) for label in LABELS}
         return {label: count for label, count in totals.items() if count}
+
+    def verify(self, *words, status=0):
+        """The counts of `verify` that are not zero, for the only table."""
+        (table,) = json.loads(self.run("verify", "--json", *words, status=status).stdout)["tables"]
+        return {label: table[label] for label in LABELS if table[label]}
 
     def events(self):
         """Those since the last call, which must be numbered without a gap."""

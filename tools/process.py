@@ -28,9 +28,13 @@ class Usage:
 
 
 def measure_run_once(config: Path) -> Usage:
+    return measure(config, "run", "--once")
+
+
+def measure(config: Path, *words: str) -> Usage:
     started = time.monotonic()
     with open(config.with_suffix(".log"), "w+") as log:
-        process = subprocess.Popen([binary(), "run", "--once", "-c", config], stdout=log, stderr=log)
+        process = subprocess.Popen([binary(), *words, "-c", config], stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:

@@ -89,17 +89,12 @@ std::optional<bool> Publication::is_ours() {
 
 std::string Publication::claim() {
   const std::optional<bool> ours = is_ours();
-  if (!ours) {
-    connection_.run(
-        fmt::format(R"(CREATE PUBLICATION "{0}" WITH ({1}); COMMENT ON PUBLICATION "{0}" IS '{2}')", name_,
-                    kSettings, comment_));
-  } else if (!*ours) {
-    throw Error(
-        Fault::kNeedsPerson, fmt::format("the publication and slot {} belong to another state folder", name_),
-        fmt::format(
-            "restore that folder, or give this pipeline its own name = \"...\". To take them over, run: "
-            "DROP PUBLICATION \"{}\"",
-            name_));
+  if (ours == false && !may_take_over(context_.stream))
+    throw held_by_another_folder("the publication and slot " + name_);
+  if (ours != true) {
+    connection_.run(fmt::format(
+        R"(DROP PUBLICATION IF EXISTS "{0}"; CREATE PUBLICATION "{0}" WITH ({1}); COMMENT ON PUBLICATION "{0}" IS '{2}')",
+        name_, kSettings, comment_));
   }
   const auto inspect = [&] {
     return connection_.run(

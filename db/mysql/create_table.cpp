@@ -1,188 +1,34 @@
-// Chooses the types of a new target. docs/types.md lists them.
+// Creates and alters targets.
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
-#include "db/mysql/database.h"
+#include "db/mysql/column_types.h"
 #include "db/mysql/errors.h"
 #include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {
 
-// InnoDB's limits: on an index, and on the part of a row that stays in its page.
-constexpr int kKeyBytes = 3072;
-constexpr int kShortTextBytes = 6000;
-constexpr int kBytesPerCharacter = 4;
-constexpr int kUuidLength = 36;
-
-// The numbers in parentheses after a type's name.
-std::vector<int> sizes_of(std::string_view type) {
-  std::vector<int> sizes;
-  const std::size_t open = type.find('(');
-  if (open == std::string_view::npos) return sizes;
-  for (const std::string_view part : split(type.substr(open + 1, type.find(')') - open - 1), ',')) {
-    sizes.push_back(parse_number<int>(part).value_or(-1));
-  }
-  return sizes;
+// Without NULL, a TIMESTAMP may be taken for NOT NULL and get the time of each update.
+std::string nullable_unless_key(const std::string& type, bool is_key) {
+  return is_key ? type : type + " NULL";
 }
 
-// 0 for a type that has no limit in characters or bytes.
-int declared_length(const Type& type) {
-  const bool is_limited = type.builtin.starts_with("char") || type.builtin.starts_with("var") ||
-                          type.builtin.starts_with("binary");
-  const std::vector<int> sizes = sizes_of(type.builtin);
-  return is_limited && holds_bytes(type.kind) && type.kind != Kind::kOther && sizes.size() == 1 ? sizes[0]
-                                                                                                : 0;
+// What follows a column's type and collation in SHOW CREATE TABLE. CHANGE drops whatever it does not repeat.
+std::string attributes_of(const std::string& create, const std::string& quoted, const ColumnInfo& column) {
+  const std::string start = fmt::format("\n  {} ", quoted);
+  std::string_view rest = std::string_view(create).substr(create.find(start) + start.size());
+  rest = rest.substr(0, rest.find('\n'));
+  rest.remove_suffix(rest.ends_with(',') ? 1 : 0);
+  rest.remove_prefix(rest.starts_with(column.type.builtin) ? column.type.builtin.size()
+                                                           : std::min(rest.find(' '), rest.size()));
+  for (const std::string_view word : {" CHARACTER SET ", " COLLATE "}) {
+    if (rest.starts_with(word)) rest.remove_prefix(std::min(rest.find(' ', word.size()), rest.size()));
+  }
+  return std::string(rest);
 }
-
-bool has_labels(const Type& type) {
-  return type.builtin.starts_with("enum(") || type.builtin.starts_with("set(");
-}
-
-// Empty unless the type is MySQL's and holds text.
-std::string collation_of(const Type& type) {
-  return type.declared == type.builtin ? "" : type.declared.substr(type.declared.rfind(' ') + 1);
-}
-
-// What the target has: for each collation that it knows, the most bytes that a character takes.
-std::map<std::string, int> known_collations(Mysql& database, const Schema& schema) {
-  std::map<std::string, int> widths;
-  if (schema.engine != kEngine) return widths;
-  for (const Column& column : schema.columns) widths[collation_of(column.type)] = 0;
-  widths.erase("");
-  for (auto& [collation, width] : widths) {
-    const std::string characters = collation.substr(0, collation.find('_'));
-    try {  // No one catalog lists them all, on every version.
-      database.execute(fmt::format("DO CONVERT('' USING {}) COLLATE {}", database.quote(characters),
-                                   database.quote(collation)));
-    } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
-      continue;
-    }
-    const TextRows found =
-        database.query("SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = " +
-                       database.literal(characters));
-    width = found.empty() ? kBytesPerCharacter : parse_number<int>(found[0][0]).value_or(kBytesPerCharacter);
-  }
-  std::erase_if(widths, [](const auto& each) { return each.second == 0; });
-  return widths;
-}
-
-class TypeChooser {
- public:
-  // Texts with a declared length keep it until they add up to `short_text_bytes`.
-  TypeChooser(Mysql& database, const Schema& schema, int short_text_bytes)
-      : schema_(schema),
-        is_mariadb_(database.is_mariadb()),
-        collations_(known_collations(database, schema)),
-        short_text_room_(short_text_bytes) {
-    // Modest columns get what they want of the index, and the others share the rest.
-    std::vector<std::size_t> key = schema.key;
-    std::ranges::sort(key, {},
-                      [&](std::size_t position) { return wanted_bytes(schema.columns[position].type); });
-    int room = kKeyBytes;
-    for (std::size_t at = 0; at < key.size(); ++at) {
-      const int share = room / static_cast<int>(key.size() - at);
-      room -= key_bytes_[key[at]] = std::min(share, wanted_bytes(schema.columns[key[at]].type));
-    }
-  }
-
-  std::string choose(std::size_t position) {
-    const Type& type = schema_.columns[position].type;
-    const bool is_key = schema_.is_key(position);
-    if (is_key && is_string(type) && key_bytes_[position] < wanted_bytes(type)) {
-      return type.kind == Kind::kBytes ? fmt::format("varbinary({})", key_bytes_[position])
-                                       : text(key_bytes_[position] / kBytesPerCharacter, true);
-    }
-    // Without NULL, a TIMESTAMP may be taken for NOT NULL and get the time of each update.
-    return (carries_over(type) ? carried(type) : widest(type, is_key)) + (is_key ? "" : " NULL");
-  }
-
- private:
-  [[nodiscard]] bool carries_over(const Type& type) const {
-    if (schema_.engine != kEngine) return false;
-    if (type.kind == Kind::kUuid || type.kind == Kind::kOther) return is_mariadb_;
-    if (type.kind == Kind::kJson) return !is_mariadb_;  // MariaDB's is text that may nest less deeply.
-    // As the catalog shows some characters.
-    if (has_labels(type) && type.builtin.find('?') != std::string::npos) return false;
-    return collation_of(type).empty() || collations_.contains(collation_of(type));
-  }
-
-  static std::string carried(const Type& type) {
-    return type.declared == "geomcollection" ? "geometrycollection" : type.declared;  // Both know this name.
-  }
-
-  // Whether the target's column is one of characters or bytes.
-  [[nodiscard]] bool is_string(const Type& type) const {
-    if (carries_over(type))
-      return (type.kind == Kind::kText && !has_labels(type)) || type.kind == Kind::kBytes;
-    return type.kind == Kind::kDecimal ? decimal(type).empty() : holds_bytes(type.kind);
-  }
-
-  // In an index, for all values of the type.
-  [[nodiscard]] int wanted_bytes(const Type& type) const {
-    constexpr int kWidestDecimal = 30;
-    if (!is_string(type)) return holds_number(type.kind) || has_labels(type) ? 8 : kWidestDecimal;
-    const int length = type.kind == Kind::kUuid ? kUuidLength : declared_length(type);
-    if (length == 0) return kKeyBytes + 1;
-    if (!carries_over(type)) return length * kBytesPerCharacter;
-    return length * (type.kind == Kind::kBytes ? 1 : collations_.at(collation_of(type)));
-  }
-
-  std::string widest(const Type& type, bool is_key) {
-    switch (type.kind) {
-      case Kind::kBool:
-        return "boolean";
-      case Kind::kInt:
-        return "bigint";
-      case Kind::kFloat32:
-        return "float";
-      case Kind::kFloat64:
-        return "double";
-      case Kind::kDate:
-        return "date";
-      case Kind::kTime:
-        return "time(6)";
-      case Kind::kTimestamp:
-      case Kind::kTimestampTz:
-        return "datetime(6)";  // A TIMESTAMP ends in 2038.
-      case Kind::kDecimal:
-        return decimal(type).empty() ? text(0, is_key) : decimal(type);
-      case Kind::kBytes:
-        return "longblob";
-      case Kind::kUuid:
-        return text(kUuidLength, is_key);
-      default:
-        return text(declared_length(type), is_key);
-    }
-  }
-
-  // Empty if no DECIMAL is wide enough.
-  [[nodiscard]] std::string decimal(const Type& type) const {
-    if (schema_.engine == "sqlite") return "decimal(65, 30)";  // SQLite does not keep to what is declared.
-    const std::vector<int> sizes = sizes_of(type.builtin);
-    const bool fits =
-        sizes.size() == 2 && sizes[0] <= 65 && sizes[1] >= 0 && sizes[1] <= std::min(30, sizes[0]);
-    return fits ? fmt::format("decimal({}, {})", sizes[0], sizes[1]) : "";
-  }
-
-  // The collation tells all texts apart, also by a trailing space.
-  std::string text(int length, bool is_key) {
-    if (!is_key && length * kBytesPerCharacter > short_text_room_) length = 0;
-    if (!is_key) short_text_room_ -= length * kBytesPerCharacter;
-    return fmt::format("{} COLLATE {}", length == 0 ? "longtext" : fmt::format("varchar({})", length),
-                       is_mariadb_ ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin");
-  }
-
-  const Schema& schema_;
-  bool is_mariadb_;
-  std::map<std::string, int> collations_;
-  std::map<std::size_t, int> key_bytes_;  // By position.
-  int short_text_room_;
-};
 
 // Returns false if the rows could outgrow a page, and the server therefore refuses.
 bool try_create(Mysql& database, const std::string& sql) {
@@ -206,8 +52,10 @@ void Mysql::create_table(const TableName& name, const Schema& schema) {
     execute("CREATE DATABASE IF NOT EXISTS " + quote(name.space));
   }
   const auto sql = [&](int short_text_bytes) {
-    TypeChooser chooser(*this, schema, short_text_bytes);
-    return create_table_sql(name, schema, [&](std::size_t position) { return chooser.choose(position); });
+    const std::vector<std::string> types = column_types(*this, schema, short_text_bytes);
+    return create_table_sql(name, schema, [&](std::size_t position) {
+      return nullable_unless_key(types[position], schema.is_key(position));
+    });
   };
   if (try_create(*this, sql(kShortTextBytes)) || try_create(*this, sql(0))) return;
   // Strict mode refuses a table in which some row might not fit. Without it, only such a row is refused.
@@ -219,6 +67,49 @@ void Mysql::create_table(const TableName& name, const Schema& schema) {
   execute("SET innodb_strict_mode = DEFAULT");
   if (!is_created)
     throw Error(Fault::kNeedsPerson, "its rows are too wide for the target", "exclude some columns");
+}
+
+void Mysql::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
+  constexpr std::string_view kNotNull = " NOT NULL";
+  const std::vector<std::string> types = column_types(*this, schema, kShortTextBytes);
+  const std::vector<std::string> names = schema.column_names();
+  const auto position_of = [&](const std::string& name) {
+    return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+  };
+  const std::string create = query("SHOW CREATE TABLE " + quote_table(table.name))[0][1];
+  std::vector<std::string> clauses;
+  if (change.has_new_key && !table.keys.empty() && table.keys[0].primary)
+    clauses.emplace_back("DROP PRIMARY KEY");
+  for (const ColumnInfo& column : table.columns) {
+    const std::string& name = change.new_name(column.name);
+    const bool widens = std::ranges::count(change.widened, name) > 0 &&
+                        should_widen(column.type.declared, types[position_of(name)]);
+    // A key cannot have a text of unlimited length.
+    const bool joins_key = change.has_new_key && schema.is_key(position_of(name)) &&
+                           (column.cast.ends_with("text") || column.cast.ends_with("blob"));
+    const bool relaxes = std::ranges::count(change.relaxed, name) > 0;
+    if (widens || joins_key || relaxes) {
+      std::string attributes = attributes_of(create, quote(column.name), column);
+      if (relaxes && attributes.starts_with(kNotNull)) attributes.replace(0, kNotNull.size(), " NULL");
+      if (joins_key) attributes.clear();
+      clauses.push_back(fmt::format("CHANGE {} {} {}{}", quote(column.name), quote(name),
+                                    widens || joins_key ? types[position_of(name)] : column.type.declared,
+                                    attributes));
+    } else if (name != column.name) {
+      clauses.push_back(fmt::format("RENAME COLUMN {} TO {}", quote(column.name), quote(name)));
+    }
+  }
+  for (const std::string& name : change.added) {
+    clauses.push_back(
+        fmt::format("ADD {} {}", quote(name),
+                    nullable_unless_key(types[position_of(name)], schema.is_key(position_of(name)))));
+  }
+  if (change.has_new_key && !schema.key.empty())
+    clauses.push_back(fmt::format("ADD PRIMARY KEY ({})", quote_all(schema.key_names())));
+  if (clauses.empty()) return;
+  grants().demand({"ALTER"}, table.name, "alter table " + table.name.text());
+  execute_impatiently(fmt::format("ALTER TABLE {} {}", quote_table(table.name), join(clauses)),
+                      std::chrono::seconds(2));
 }
 
 }  // namespace tailrace::db::mysql

@@ -72,6 +72,7 @@ void check_version(const std::string& version, bool is_mariadb) {
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"mysql", "mariadb"}, .options = {{"password_file"}}},
           .spaces = Spaces::kDatabases,
+          .instant_type = "datetime(6)",
           .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
               -> std::unique_ptr<Database> { return std::make_unique<Mysql>(endpoint, purpose, stop); }};
 }

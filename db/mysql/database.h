@@ -45,6 +45,7 @@ class Mysql final : public Database {
   std::vector<TableName> silently_cascaded() override;
   void await_visible(std::string_view tx) override;
   void create_table(const TableName& name, const Schema& schema) override;
+  void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;

@@ -104,7 +104,43 @@ class Writer final : public TableWriter {
     send(rows);
   }
 
+  void stamp(std::span<const Change> changes, std::string_view condition) override {
+    constexpr std::size_t kKeysPerStatement = 100;
+    const std::size_t room = database_.longest_statement() / 4;
+    while (!changes.empty()) {
+      std::string cases;
+      std::vector<std::string_view> keys;
+      std::vector<std::string_view> cells;
+      for (; !changes.empty() && keys.size() < kKeysPerStatement && cases.size() < room;
+           changes = changes.subspan(1)) {
+        keys.push_back(changes[0].key);
+        split_row(changes[0].row, cells);
+        match({&keys.back(), 1}, [&](const std::string& is_this) {
+          cases += fmt::format(" WHEN {} THEN ", is_this);
+          row_.back().put(cases, RowReader(cells.back()).next());
+        });
+      }
+      match(keys, [&](const std::string& is_any) {
+        database_.execute(fmt::format("UPDATE {} t SET t.{} = CASE{} END WHERE ({}) AND {}", target_,
+                                      database_.quote(row_.back().column().name), cases, is_any, condition));
+      });
+    }
+  }
+
  private:
+  void match(std::span<const std::string_view> keys,
+             const std::function<void(const std::string&)>& use) const {
+    if (key_.empty()) {
+      use("TRUE");
+      return;
+    }
+    match_keys(key_, keys, Match::kExact, database_.longest_statement() / 4,
+               [&](const std::string& condition) {
+                 use(condition);
+                 return true;
+               });
+  }
+
   [[nodiscard]] Error too_large(std::string_view row, std::size_t statement_bytes) const {
     std::vector<std::size_t> sizes;
     for (RowReader values(row); !values.done();) sizes.push_back(values.next().bytes.size());

@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "db/postgres/snapshot.h"
 #include "db/postgres/types.h"
 #include "model/text.h"
+#include "model/widening.h"
 
 namespace tailrace::db::postgres {
 namespace {
@@ -34,11 +37,19 @@ void refuse_cascades(Connection& connection, const std::string& table) {
       fmt::format("ALTER TABLE {} DROP CONSTRAINT {}", found.text(0, 0), found.text(0, 1)));
 }
 
+std::string type_for(Connection& connection, const Schema& schema, const Type& type) {
+  if (schema.engine != kEngine) return std::string(widest_type(type.kind));
+  const bool is_known = type.declared == type.builtin ||
+                        connection.run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);
+  return is_known ? type.declared : type.builtin;
+}
+
 }  // namespace
 
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"postgresql", "postgres"}, .options = {{"password_file"}}},
           .spaces = Spaces::kSchemas,
+          .instant_type = "timestamp with time zone",
           .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
               -> std::unique_ptr<Database> { return std::make_unique<Postgres>(endpoint, purpose, stop); }};
 }
@@ -134,12 +145,41 @@ void Postgres::create_table(const TableName& name, const Schema& schema) {
     define("CREATE SCHEMA IF NOT EXISTS " + quote(name.space));
   }
   define(create_table_sql(name, schema, [&](std::size_t position) {
-    const Type& type = schema.columns[position].type;
-    if (schema.engine != kEngine) return std::string(widest_type(type.kind));
-    const bool is_known = type.declared == type.builtin ||
-                          connection_.run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);
-    return is_known ? type.declared : type.builtin;
+    return type_for(connection_, schema, schema.columns[position].type);
   }));
+}
+
+void Postgres::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
+  const std::string name = quote_table(table.name);
+  std::vector<std::string> clauses;
+  if (change.has_new_key) {
+    const Result key = connection_.run(
+        "SELECT quote_ident(conname) FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'",
+        {std::to_string(table.id)});
+    if (key.rows() > 0) clauses.push_back("DROP CONSTRAINT " + key.text(0, 0));
+  }
+  for (const Column& column : schema.columns) {
+    check_name_length(column.name);
+    if (std::ranges::count(change.added, column.name) > 0)
+      clauses.push_back(
+          fmt::format("ADD {} {}", quote(column.name), type_for(connection_, schema, column.type)));
+    if (std::ranges::count(change.widened, column.name) == 0) continue;
+    const auto present = std::ranges::find(
+        table.columns, column.name, [&](const ColumnInfo& each) { return change.new_name(each.name); });
+    const std::string type = type_for(connection_, schema, column.type);
+    // An enum or a domain counts as narrower than what stands in for it.
+    const bool is_freed =
+        present->type.declared != present->type.builtin && holds_all_of(type, present->type.builtin);
+    if (is_freed || should_widen(present->type.builtin, type))
+      clauses.push_back(fmt::format("ALTER {0} TYPE {1} USING {0}::{1}", quote(column.name), type));
+  }
+  for (const std::string& column : change.relaxed)
+    clauses.push_back(fmt::format("ALTER {} DROP NOT NULL", quote(column)));
+  if (change.has_new_key && !schema.key.empty())
+    clauses.push_back(fmt::format("ADD PRIMARY KEY ({})", quote_all(schema.key_names())));
+  // While it waits for a long query, every other query of the table waits for it.
+  execute(fmt::format("SET LOCAL lock_timeout = '2s'; {} {}", rename_columns_sql(table.name, change),
+                      clauses.empty() ? "" : fmt::format("ALTER TABLE {} {}", name, join(clauses))));
 }
 
 std::string printed(std::string_view expression) {

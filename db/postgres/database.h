@@ -26,6 +26,7 @@ class Postgres final : public Database {
   void await_visible(std::string_view tx) override;
   void check_writable(const TableName& name, bool exists) override;
   void create_table(const TableName& name, const Schema& schema) override;
+  void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
 
   // In catalog.cpp, and in the files of their own names.
   std::vector<ListedTable> list_tables() override;

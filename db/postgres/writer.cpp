@@ -118,6 +118,9 @@ class Writer final : public TableWriter {
     delete_ = fmt::format("DELETE FROM {} t USING {} WHERE {}", target, unnested(key_),
                           join(delete_matches, " AND "));
     clear_ = "DELETE FROM " + target;
+    delete_matches.emplace_back();
+    stamp_ = fmt::format("UPDATE {} t SET {} = v.c{} FROM {} WHERE {}", target, names.back(),
+                         names.size() - 1, unnested(row_), join(delete_matches, " AND "));
     upsert_ = fmt::format("INSERT INTO {} AS t ({}) OVERRIDING SYSTEM VALUE SELECT * FROM {}", target,
                           join(names), unnested(row_));
     if (!key_.empty()) {
@@ -171,6 +174,10 @@ class Writer final : public TableWriter {
                 "give its columns a type that tells the rows apart; nothing was skipped");
   }
 
+  void stamp(std::span<const Change> changes, std::string_view condition) override {
+    connection_.run(stamp_ + std::string(condition), arrays(row_, changes, &Change::row), Format::kBinary);
+  }
+
   // The server does not say in which column a value failed to parse.
   std::string blame(const Change& change) override {
     RowReader reader(change.row.empty() ? change.key : change.row);
@@ -217,6 +224,7 @@ class Writer final : public TableWriter {
   std::string clear_;
   std::string delete_;
   std::string upsert_;
+  std::string stamp_;        // Without its condition.
   std::string update_;       // Empty if there is nothing but the key.
   std::string find_folded_;  // Empty if the target cannot take one key for another.
   std::string copy_;         // Empty if a column needs a cast.

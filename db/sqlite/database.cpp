@@ -23,23 +23,11 @@ int wait_for_lock(void* stop, int attempts) {
   return 1;
 }
 
-std::string column_type(const Type& type, bool same_engine) {
-  if (same_engine) {
-    if (lower_case(type.declared) == "any") return "";  // Outside a STRICT table, ANY would convert text.
-    const bool is_plain =
-        std::ranges::all_of(type.declared, [](unsigned char each) { return std::isalpha(each) != 0; });
-    return is_plain ? type.declared : enclose(type.declared, '"');
-  }
-  if (type.kind == Kind::kBool || type.kind == Kind::kInt) return "INTEGER";
-  if (type.kind == Kind::kFloat32 || type.kind == Kind::kFloat64) return "REAL";
-  // Decimals too are text: a NUMERIC column would round them to 15 digits.
-  return type.kind == Kind::kBytes ? "BLOB" : "TEXT";
-}
-
 }  // namespace
 
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"sqlite", "sqlite3"}, .is_file = true},
+          .instant_type = "TEXT",
           .connect = [](const config::Endpoint& endpoint, Purpose purpose,
                         const std::stop_token& stop) -> std::unique_ptr<Database> {
             return std::make_unique<Sqlite>(endpoint.path, purpose, stop);
@@ -148,12 +136,6 @@ void Sqlite::check_writable(const TableName& /*name*/, bool /*exists*/) {
   const std::filesystem::path folder = path_.parent_path();
   if (access(folder.c_str(), W_OK) != 0) throw os_error("write in " + folder.string());
   if (access(path_.c_str(), W_OK) != 0 && errno != ENOENT) throw os_error("write to " + path_.string());
-}
-
-void Sqlite::create_table(const TableName& name, const Schema& schema) {
-  define(create_table_sql(name, schema, [&](std::size_t position) {
-    return column_type(schema.columns[position].type, schema.engine == kEngine);
-  }));
 }
 
 Statement::Statement(const Sqlite& database, const std::string& sql)

@@ -49,7 +49,7 @@ std::string upsert_sql(const Sqlite& database, const TableInfo& table, const Sch
 }
 
 // The further comparisons spare a key that only the target finds equal, such as "A" to "a" or 1.0 to 1.
-std::string delete_sql(const Sqlite& database, const TableInfo& table, const Schema& schema) {
+std::string key_condition(const Sqlite& database, const TableInfo& table, const Schema& schema) {
   std::vector<std::string> matches;
   for (const std::string& name : schema.key_names()) {
     matches.push_back(fmt::format("t.{0} = ?{1} AND t.{0} = ?{1} COLLATE BINARY", database.quote(name),
@@ -57,16 +57,16 @@ std::string delete_sql(const Sqlite& database, const TableInfo& table, const Sch
     if (affinity_of(table.column(name)->type.declared) != Affinity::kNone) continue;
     matches.back() += fmt::format(" AND typeof(t.{}) = typeof(?{})", database.quote(name), matches.size());
   }
-  return fmt::format("DELETE FROM {} AS t WHERE {}", database.quote_table(table.name),
-                     matches.empty() ? "false" : join(matches, " AND "));
+  return matches.empty() ? "true" : join(matches, " AND ");
 }
 
 class Writer final : public TableWriter {
  public:
   Writer(Sqlite& database, const TableInfo& table, const Schema& schema)
-      : upsert_(database, upsert_sql(database, table, schema)),
-        delete_(database, delete_sql(database, table, schema)),
-        clear_(database, "DELETE FROM " + database.quote_table(table.name)) {
+      : database_(database),
+        target_(database.quote_table(table.name)),
+        upsert_(upsert_sql(database, table, schema)),
+        has_key_(key_condition(database, table, schema)) {
     for (const Column& column : schema.columns) {
       const ColumnInfo& info = *table.column(column.name);
       row_.push_back({info, affinity_of(info.type.declared)});
@@ -74,14 +74,23 @@ class Writer final : public TableWriter {
     for (const std::size_t position : schema.key) key_.push_back(row_[position]);
   }
 
-  void clear() override { clear_.run(); }
+  void clear() override { database_.execute("DELETE FROM " + target_); }
 
   void remove(std::span<const Change> changes) override {
-    for (const Change& change : changes) run(delete_, key_, change.key);
+    Statement statement(database_, fmt::format("DELETE FROM {} AS t WHERE {}", target_, has_key_));
+    for (const Change& change : changes) run(statement, key_, change.key);
   }
 
   void upsert(std::span<const Change> changes, bool /*probably_new*/) override {
-    for (const Change& change : changes) run(upsert_, row_, change.row);
+    Statement statement(database_, upsert_);
+    for (const Change& change : changes) run(statement, row_, change.row);
+  }
+
+  void stamp(std::span<const Change> changes, std::string_view condition) override {
+    Statement statement(
+        database_, fmt::format("UPDATE OR ABORT {} AS t SET {} = ?{} WHERE {} AND {}", target_,
+                               database_.quote(row_.back().info.name), row_.size(), has_key_, condition));
+    for (const Change& change : changes) run(statement, row_, change.row);
   }
 
  private:
@@ -121,9 +130,10 @@ class Writer final : public TableWriter {
     return Value::text(text_);
   }
 
-  Statement upsert_;
-  Statement delete_;
-  Statement clear_;
+  Sqlite& database_;
+  std::string target_;
+  std::string upsert_;
+  std::string has_key_;
   std::vector<Target> row_;
   std::vector<Target> key_;
   std::string text_;

@@ -4,7 +4,8 @@
 
 #include <deque>
 
-#include "sinks/reduce.h"
+#include "sinks/piece.h"
+#include "sinks/record.h"
 #include "tests/support/errors.h"
 #include "tests/support/rows.h"
 #include "tests/support/target.h"
@@ -49,7 +50,7 @@ class Parcel {
 void write_steps(Sink& sink, const Schema& schema, const Steps& steps, Seq after) {
   Parcel parcel;
   parcel.add(schema, steps, after);
-  sink.write(parcel.deliveries);
+  sink.write(parcel.deliveries, sinks::Pass::kFirst);
 }
 
 Mark mark_at(Seq seq) { return {.stream = "stream", .epoch = "epoch", .seq = seq}; }
@@ -58,7 +59,9 @@ struct EverySink : testing::TestWithParam<std::string> {
   [[nodiscard]] std::unique_ptr<Sink> opened() {
     std::unique_ptr<Sink> fresh = sinks::connect(target.route(), sinks::Intent::kLoad);
     written = fresh->open(mark_at(0)).seq;
-    fresh->prepare(schema, fresh->target(schema, {}), written > 0);
+    const sinks::Feed feed = sinks::assess(target.route(), *fresh, schema, {}, nullptr, written);
+    fresh->prepare(feed.task);
+    feed.record.save(*fresh, sinks::Record::name_for(feed.task));
     return fresh;
   }
 
@@ -91,7 +94,7 @@ struct EverySink : testing::TestWithParam<std::string> {
 TEST_P(EverySink, LookingAtANewTargetLeavesNoMark) {
   const std::unique_ptr<Sink> looker = sinks::connect(target.route(), sinks::Intent::kCheck);
   EXPECT_EQ(looker->peek(), std::nullopt);
-  looker->check(schema, looker->target(schema, {}), false);
+  EXPECT_FALSE(looker->inspect({.schema = &schema, .target = looker->target(schema, {})}).has_rows);
   EXPECT_EQ(stored_mark(), std::nullopt);
 }
 
@@ -122,6 +125,21 @@ TEST_P(EverySink, ACommitWithoutRowsStillMovesTheMark) {
   restart();
   sink->commit(mark_at(5));
   EXPECT_EQ(stored_mark(), mark_at(5));
+}
+
+TEST_P(EverySink, NotesMoveWithTheMark) {
+  const std::string value("a\0 \n\xff'", 6);
+  restart();
+  sink->set_note("kept", value);
+  sink->set_note("removed", "soon");
+  load({{kNew, 1, "a"}});
+  sink->set_note("removed", "");
+  load({});
+  sink->set_note("kept", "never committed");
+  write({{kNew, 2, "a"}});
+  restart();
+  EXPECT_EQ(sink->note("kept"), value);
+  EXPECT_FALSE(sink->notes().contains("removed"));
 }
 
 TEST_P(EverySink, TheLastEventOfAKeyWins) {
@@ -235,31 +253,42 @@ TEST_P(EverySqlSink, ATargetOfTheWrongShapeIsRefused) {
   EXPECT_TRUE(fails(Fault::kNeedsPerson, "no primary key or unique index on (id)", [&] { restart(); }));
 }
 
-TEST_P(EverySqlSink, ALoadedTargetThatWasDroppedIsNotCreatedAgain) {
+TEST_P(EverySqlSink, EventsOfAnOlderVersionFindTheirColumnsAfterATradeOfNames) {
+  schema = table_of("items", {"a", "b"});
   restart();
-  load({{kNew, 1, "a"}});
-  target.database()->execute("DROP TABLE items");
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "target items is gone", [&] { restart(); }));
+  load({});
+  const Schema older = schema;
+  schema.id = 2;
+  std::swap(schema.columns[1].name, schema.columns[2].name);
+  restart();
+  const std::string row = row_of({Value::integer(1), Value::text("was a"), Value::text("was b")});
+  const std::string key = key_of(1);
+  sink->write(std::vector<sinks::Delivery>{{&older, {.key = key, .after = row}}}, sinks::Pass::kFirst);
+  sink->commit(mark_at(1));
+  restart();
+  EXPECT_EQ(target.database()->query("SELECT a, b FROM items"), (db::TextRows{{"was b", "was a"}}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Contract, EverySqlSink, testing::ValuesIn(kinds(true)), kind_name);
 
-TEST(Reduce, LeavesEachKeyOnceInItsLastStateAndInOrder) {
+TEST(Pieces, SplitAtEachVersionAndResetAndGroupByKey) {
   const Schema first{.table_id = 1, .name = {.table = "first"}};
+  const Schema later = first;
   const Schema second{.table_id = 2, .name = {.table = "second"}};
   Parcel parcel;
-  parcel.add(second, {{kChanged, 1, "z"}});
-  parcel.add(first, {{kNew, 300, "a"}, {kNew, -1, "a"}, {kChanged, 300, "b"}, {kDeleted, 1}, {kNew, 1, "c"}});
-  parcel.add(first, {{kChanged, 2, "a"}, {kDeleted, 2}});
+  parcel.add(first, {{kNew, 300, "a"}, {kNew, -1, "a"}, {kIdentical, 5, "a"}});
+  parcel.add(second, {{kChanged, 1, "z"}, {kReset}, {kNew, 1, "y"}});
+  parcel.add(first, {{kChanged, 300, "b"}});
+  parcel.add(later, {{kDeleted, 300}});
   Lines lines;
-  for (const sinks::NetChanges& table : sinks::reduce(parcel.deliveries)) {
-    const std::string name = table.schema->name.text();
-    for (const db::Change& each : table.removed) lines.push_back(name + " removed " + show(each.key));
-    for (const db::Change& each : table.changed) lines.push_back(name + " changed " + show(each.row));
-    for (const db::Change& each : table.added) lines.push_back(name + " added " + show(each.row));
+  for (const sinks::Piece& piece : sinks::split_into_pieces(parcel.deliveries)) {
+    lines.push_back(piece.schema->name.text() + (piece.reset != nullptr ? " reset" : ""));
+    piece.each_key([&](sinks::Piece::Events events) {
+      lines.back() += " ";
+      for (const Event* event : events) lines.back() += show(event->after);
+    });
   }
-  EXPECT_EQ(lines, (Lines{"first removed (2)", "first changed (1,c)", "first added (-1,a)",
-                          "first added (300,b)", "second changed (1,z)"}));
+  EXPECT_EQ(lines, (Lines{"first (-1,a) (300,a)(300,b)", "second (1,z)", "second reset (1,y)", "first -"}));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ struct Loading : testing::Test {
   // Runs a new loader until it has caught up, and returns where each of its commits ended.
   [[nodiscard]] std::vector<Seq> load() const {
     sinks::Claims claims;
-    sinks::Loader loader(target.route(), *stream, claims);
+    sinks::Loader loader(target.route(), *stream, claims, 0);
     std::vector<Seq> commits;
     while (loader.load_some()) commits.push_back(loader.loaded());
     return commits;
@@ -80,14 +80,15 @@ TEST_F(Loading, ASinkThatIsAheadOfARestoredFolderIsRefused) {
   EXPECT_EQ(target.rows(schema), (Rows{{1, "x"}}));
 }
 
-TEST_F(Loading, ATableThatWasPassedOverCannotComeBackWithAHole) {
+TEST_F(Loading, ATableThatWasPassedOverGetsNoEventsUntilItCanBeFilled) {
   store_rows(*stream, schema, 1, 1);
   ASSERT_EQ(load(), Commits{1});
   target.config.tables[0].name = "other";
   store_rows(*stream, schema, 2, 2);
   ASSERT_EQ(load(), Commits{2});
   target.config.tables[0].name = "items";
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "earlier events did not go to this target", [&] { return load(); }));
+  store_rows(*stream, schema, 3, 3);
+  EXPECT_EQ(load(), Commits{3});
   EXPECT_EQ(target.rows(schema), (Rows{{1, "x"}}));
 }
 

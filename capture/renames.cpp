@@ -1,0 +1,136 @@
+#include "capture/renames.h"
+
+#include <algorithm>
+#include <map>
+
+#include "model/row.h"
+#include "model/text.h"
+#include "stream/upgrader.h"
+
+namespace tailrace::capture {
+namespace {
+
+constexpr std::size_t kMostSamples = 300;
+constexpr std::size_t kMostPerValue = 15;
+
+// Empty for NULL. It is the same for a number in a wider type.
+std::string value_at(std::string_view row, std::size_t position) {
+  std::string cell;
+  project_row(row, {&position, 1}, cell);
+  const Value value = RowReader(cell).next();
+  return value.is_null() ? "" : digest(to_text(value));
+}
+
+class Witness {
+ public:
+  Witness(const Schema& stored, const Plan& plan, db::Database& database, const stream::Stream& stream)
+      : stored_(stored), plan_(plan), database_(database), stream_(stream) {}
+
+  // The planned column among `fresh` that continues the stored one at `position`.
+  std::optional<std::size_t> successor(std::size_t position, const std::vector<std::size_t>& fresh) {
+    const bool is_in_place = std::ranges::count(fresh, position) > 0 &&
+                             plan_.schema.columns[position].type == stored_.columns[position].type;
+    const std::optional<std::size_t> in_place = is_in_place ? std::optional(position) : std::nullopt;
+    const Samples samples = sample(position);
+    if (samples.empty()) return in_place;  // It has no value that could be lost.
+    const std::map<std::string, std::string> rows = read(samples);
+    if (stored_.fingerprints)
+      return agree(samples, rows, [&](std::string_view row) { return hash(row); }) ? in_place : std::nullopt;
+    for (const std::size_t candidate : fresh) {
+      if (agree(samples, rows, [&](std::string_view row) { return value_at(row, candidate); }))
+        return candidate;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  // The keys of some rows for each value, so that a common default cannot outvote the rare values.
+  using Samples = std::map<std::string, std::vector<std::string>>;
+
+  [[nodiscard]] Samples sample(std::size_t position) const {
+    Samples samples;
+    std::size_t count = 0;
+    stream::Upgrader upgrader(stream_.catalog());
+    stream_.index().each(stored_.table_id, {}, [&](std::string_view key, const stream::Entry& entry) {
+      const std::string value =
+          entry.row().empty() ? std::string(entry.bytes)
+                              : value_at(upgrader.upgrade(entry.bytes, entry.schema, stored_), position);
+      if (value.empty() || samples[value].size() == kMostPerValue) return true;
+      samples[value].emplace_back(key);
+      return ++count < kMostSamples;
+    });
+    return samples;
+  }
+
+  // The rows that the source has now, by key.
+  std::map<std::string, std::string> read(const Samples& samples) {
+    std::map<std::string, std::string> rows;
+    const Schema& planned = plan_.schema;
+    const auto kind_in = [](const Schema& schema) {
+      return [&schema](std::size_t at) { return schema.columns[at].type.kind; };
+    };
+    if (planned.key.empty() ||
+        !std::ranges::equal(stored_.key, planned.key, {}, kind_in(stored_), kind_in(planned)))
+      return rows;
+    std::vector<std::string_view> keys;
+    for (const auto& [value, some] : samples) keys.insert(keys.end(), some.begin(), some.end());
+    std::size_t bytes = 0;
+    database_.reader(plan_.info, planned)->read_keys(keys, [&](std::string_view row) {
+      constexpr std::size_t kMostBytes = std::size_t{32} << 20U;
+      std::string key;
+      project_row(row, planned.key, key);
+      rows[key] = row;
+      return (bytes += row.size()) < kMostBytes;
+    });
+    return rows;
+  }
+
+  [[nodiscard]] std::string hash(std::string_view row) const {
+    std::string compared;
+    project_row(row, plan_.schema.compared, compared);
+    const std::array<char, 16> bits = fingerprint(compared);
+    return {bits.begin(), bits.end()};
+  }
+
+  // Some rows have changed since they were stored, so most is enough.
+  static bool agree(const Samples& samples, const std::map<std::string, std::string>& rows,
+                    const std::function<std::string(std::string_view)>& value_of) {
+    int lead = 0;
+    for (const auto& [value, keys] : samples) {
+      int present = 0;
+      int same = 0;
+      for (const std::string& key : keys) {
+        const auto found = rows.find(key);
+        if (found == rows.end()) continue;
+        ++present;
+        if (value_of(found->second) == value) ++same;
+      }
+      if (present > 0) lead += 2 * same >= present ? 1 : -1;
+    }
+    return lead > 0;
+  }
+
+  const Schema& stored_;
+  const Plan& plan_;
+  db::Database& database_;
+  const stream::Stream& stream_;
+};
+
+}  // namespace
+
+void find_renames(const Schema& stored, const Plan& plan, db::Database& database,
+                  const stream::Stream& stream, Ancestors& ancestors) {
+  Witness witness(stored, plan, database, stream);
+  for (std::size_t position = 0; position < stored.columns.size(); ++position) {
+    const Column& old = stored.columns[position];
+    if (plan.info.column(old.name) != nullptr) continue;
+    std::vector<std::size_t> fresh;
+    for (std::size_t at = 0; at < ancestors.size(); ++at) {
+      if (ancestors[at] == nullptr) fresh.push_back(at);
+    }
+    if (fresh.empty()) return;
+    if (const std::optional<std::size_t> found = witness.successor(position, fresh)) ancestors[*found] = &old;
+  }
+}
+
+}  // namespace tailrace::capture

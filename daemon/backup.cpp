@@ -1,0 +1,35 @@
+// `tailrace backup`.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "daemon/commands.h"
+
+namespace tailrace::daemon {
+
+Reply back_up(Service& service, const Request& request, const Output& /*output*/) {
+  namespace fs = std::filesystem;
+  const fs::path folder = fs::weakly_canonical(request.folder);
+  if (!folder.lexically_relative(fs::canonical(service.config().state_dir)).string().starts_with("..")) {
+    throw Error(Fault::kConfig, folder.string() + " is in the state folder",
+                "choose a place that is not lost with it");
+  }
+  if (fs::exists(folder) && (!fs::is_directory(folder) || !fs::is_empty(folder))) {
+    throw Error(Fault::kNeedsPerson, folder.string() + " is there already", "name a new or empty folder");
+  }
+  make_folder(folder);
+  fs::permissions(folder, fs::perms::owner_all);  // It holds copies of the rows.
+  // A copy that was cut short never looks like a state folder.
+  const fs::path draft = folder / "unfinished";
+  make_folder(draft);
+  for (const Lane* lane : service.lanes()) lane->stream().copy_to(draft / lane->source().name);
+  fs::rename(draft, streams_folder(folder));
+  Descriptor::open(folder, O_RDONLY | O_DIRECTORY).sync(folder.string());
+  Reply reply;
+  reply.say(fmt::format(
+      "copied to {}; to restore it, put it in the place of the state folder and run `tailrace resync --all`",
+      folder.string()));
+  return reply;
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/plan.h"
+#include "daemon/lane.h"
+#include "sinks/likeness.h"
+
+namespace tailrace::daemon {
+
+// One table against its target in one sink, row by row.
+//
+// The two are not read at one instant, so a difference may be a change that is on its way. One counts only if
+// it is found again after the sink has caught up, and no event of its key has come since.
+class Comparison {
+ public:
+  Comparison(Lane& lane, capture::Plan plan, const config::Endpoint& sink)
+      : lane_(lane), plan_(std::move(plan)), route_(lane.route(sink)) {}
+
+  // Reads both sides. After the first time, it finds only differences that it had found before.
+  void look();
+  // Forgets the differences whose keys have events after `seq`.
+  void excuse(Seq seq);
+
+  [[nodiscard]] const capture::Plan& plan() const { return plan_; }
+  [[nodiscard]] const config::Endpoint& sink() const { return route_.sink; }
+  // False for a target that holds events.
+  [[nodiscard]] bool is_possible() const { return likeness_.has_value(); }
+  [[nodiscard]] bool differs() const { return suspects_ && !suspects_->empty(); }
+  // Whether the sink has been loading the table.
+  [[nodiscard]] bool is_loaded() const { return is_loaded_; }
+  // A reloaded table is always behind its source, so its target is compared with the last reload.
+  [[nodiscard]] bool is_reloaded() const { return plan_.strategy() == "reload"; }
+
+  [[nodiscard]] const LabelCounts& counts() const { return counts_; }
+  [[nodiscard]] std::uint64_t in_flight() const { return in_flight_; }
+  // Some of the differences, in words.
+  [[nodiscard]] std::vector<std::string> examples() const;
+
+ private:
+  Lane& lane_;
+  capture::Plan plan_;
+  sinks::Route route_;
+  std::unique_ptr<Schema> schema_;
+  std::optional<sinks::Likeness> likeness_;
+  std::unique_ptr<sinks::Ledger> suspects_;  // Each line has a label for its hash.
+  bool is_loaded_ = false;
+  LabelCounts counts_;
+  std::uint64_t in_flight_ = 0;
+};
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "daemon/pipeline.h"
+#include "sinks/loader.h"
+
+namespace tailrace::daemon {
+
+// One source with its stream, and the pipeline that follows it in the background. Any thread may call.
+class Lane {
+ public:
+  Lane(const config::Config& config, const config::Endpoint& source, std::unique_ptr<stream::Stream> stream,
+       sinks::Claims& claims, std::stop_token stop)
+      : config_(config),
+        source_(source),
+        stream_(std::move(stream)),
+        claims_(claims),
+        stop_(std::move(stop)) {}
+
+  [[nodiscard]] const config::Endpoint& source() const { return source_; }
+  [[nodiscard]] const stream::Stream& stream() const { return *stream_; }
+  [[nodiscard]] sinks::Route route(const config::Endpoint& sink) const {
+    return {config_, source_, sink, stop_};
+  }
+  // Those that get some table of the source.
+  [[nodiscard]] std::vector<const config::Endpoint*> sinks() const;
+
+  // Starts or ends following.
+  void follow(bool on);
+  // How far the sink has come, if the source is being followed. Throws the error that keeps it back.
+  std::optional<Seq> loaded(const config::Endpoint& sink);
+
+  // Has the stream to itself: following rests while it lasts. Errors that it returns have been logged.
+  class Turn {
+   public:
+    explicit Turn(Lane& lane);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+    [[nodiscard]] stream::Stream& stream() const { return *lane_.stream_; }
+    // Captures the wanted tables up to the present, and loads everything.
+    [[nodiscard]] std::optional<Error> catch_up(const capture::Source::Wanted& wanted = {}) const;
+    // Loads what is stored, without capturing, and then mends the targets of these tables.
+    [[nodiscard]] std::optional<Error> load(const config::Endpoint& sink,
+                                            const std::vector<TableName>& mended) const;
+
+   private:
+    Lane& lane_;
+    std::scoped_lock<std::mutex> lock_;
+  };
+
+ private:
+  void start();
+  void rest();
+
+  const config::Config& config_;
+  const config::Endpoint& source_;
+  std::unique_ptr<stream::Stream> stream_;
+  sinks::Claims& claims_;
+  std::stop_token stop_;
+  std::mutex mutex_;
+  bool is_following_ = false;
+  std::stop_source pipeline_stop_;
+  std::unique_ptr<Pipeline> pipeline_;
+  std::jthread thread_;
+};
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,167 @@
+// `tailrace checkpoints` and `tailrace replay`.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "daemon/commands.h"
+#include "model/json.h"
+#include "model/text.h"
+#include "sinks/rewind.h"
+
+namespace tailrace::daemon {
+namespace {
+
+constexpr std::size_t kReadBytes = std::size_t{1} << 20U;
+
+std::string text_of(Instant time) {
+  std::string text;
+  put_instant(text, time);
+  return text;
+}
+
+std::string checkpoint_line(const stream::Segment& segment, bool json) {
+  std::string_view position;
+  stream::Segment::Reader reader(segment);
+  while (const Event* event = reader.next()) position = event->origin.position;
+  const std::string time = text_of(segment.stored_at());
+  if (!json)
+    return fmt::format("{:<12}  {}  {}\n", segment.last_seq(), time, position.empty() ? "-" : position);
+  return fmt::format(R"({{"seq": {}, "time": "{}", "position": {}}})", segment.last_seq(), time,
+                     position.empty() ? "null" : json_string(position));
+}
+
+// A time without its offset could be meant in any zone.
+Instant parse_time(const std::string& given) {
+  std::string text = given;
+  std::ranges::transform(text, text.begin(), [](unsigned char each) { return std::toupper(each); });
+  if (text.ends_with(" UTC")) text.replace(text.size() - 4, 4, "Z");
+  const std::optional<Value> time = parse_temporal(Kind::kTimestampTz, text);
+  if (time && !parse_temporal(Kind::kTimestamp, text)) return time->number;
+  throw Error(Fault::kConfig,
+              fmt::format("--from {} {}", given,
+                          time ? "names no time zone" : "is neither an event's number nor a time"),
+              "give a seq from `tailrace checkpoints`, or a time such as 2026-03-01T09:30:00Z or "
+              "2026-03-01T10:30:00+01:00");
+}
+
+// The last event that had been stored at `time`.
+Seq seq_at(const stream::Log& log, const stream::Head& head, Instant time) {
+  Seq low = head.trimmed;
+  for (Seq high = head.whole; low < high;) {
+    const stream::Segment segment = log.read(low + ((high - low) / 2), head.whole, 1).front();
+    if (segment.stored_at() <= time) {
+      low = segment.last_seq();
+    } else {
+      high = segment.first_seq() - 1;
+    }
+  }
+  return low;
+}
+
+Seq starting_point(const Lane& lane, const std::string& from) {
+  const stream::Head head = lane.stream().log().head();
+  const std::optional<Seq> seq = parse_number<Seq>(from);
+  if (seq > head.whole)
+    throw Error(Fault::kConfig, fmt::format("there is no event {}; the last is {}", from, head.whole),
+                "see `tailrace checkpoints`");
+  if (seq ? *seq < head.trimmed : head.trimmed > 0 && parse_time(from) < head.trimmed_at) {
+    throw Error(Fault::kNeedsPerson,
+                fmt::format(R"(source "{}": {} is no longer retained; the oldest point is seq {}, at {})",
+                            lane.source().name, from, head.trimmed, text_of(head.trimmed_at)),
+                "replay from there, or use `tailrace verify --repair`; to keep more in future, raise retain "
+                "or max_size");
+  }
+  return seq ? *seq : seq_at(lane.stream().log(), head, parse_time(from));
+}
+
+std::string dry_run(Service& service, const Request& request, const std::vector<Lane*>& lanes,
+                    const config::Endpoint& sink) {
+  std::vector<TableCounts> tables;
+  for (const Lane* lane : lanes) {
+    const stream::Catalog& catalog = lane->stream().catalog();
+    std::map<TableId, LabelCounts> counts;
+    lane->stream().log().each(starting_point(*lane, request.from), lane->stream().log().head().whole,
+                              [&](const Event& event) {
+                                check_stop(service.stop());
+                                if (event.label != Label::kReset)
+                                  ++counts[catalog.schema(event.schema).table_id][event.label];
+                              });
+    for (const SchemaPtr& schema : catalog.newest()) {
+      const auto options =
+          service.config().table_options(lane->source().name, schema->name, schema->in_default_space);
+      if (options && config::goes_to(*options, sink) && request.names(schema->name, schema->in_default_space))
+        tables.push_back({lane->source().name, schema->name.text(), counts[schema->table_id]});
+    }
+  }
+  return format_counts(tables, request.json);
+}
+
+std::optional<Error> await_loaded(Lane& lane, const config::Endpoint& sink, const std::stop_token& stop,
+                                  const Output& output) {
+  const Seq end = lane.stream().log().head().whole;
+  while (const std::optional<Seq> loaded = lane.loaded(sink)) {
+    if (*loaded >= end) return std::nullopt;
+    output({});  // Throws if nobody waits any more.
+    pause_for(Duration(20), stop);
+  }
+  return Lane::Turn(lane).load(sink, {});
+}
+
+}  // namespace
+
+Reply list_checkpoints(Service& service, const Request& request, const Output& output) {
+  std::string text = request.json ? "[" : fmt::format("{:<12}  {:<27}  position\n", "seq", "time");
+  std::string_view separator;
+  for (const Lane* lane : service.lanes(request.source)) {
+    const stream::Log& log = lane->stream().log();
+    const stream::Head head = log.head();
+    for (Seq after = head.trimmed; after < head.whole; output(std::exchange(text, {}))) {
+      for (const stream::Segment& segment : log.read(after, head.whole, kReadBytes)) {
+        after = segment.last_seq();
+        if (!segment.ends_whole() && after != head.whole) continue;
+        text += std::exchange(separator, request.json ? ",\n " : "");
+        text += checkpoint_line(segment, request.json);
+      }
+    }
+  }
+  output(request.json ? text + "]\n" : text);
+  return {};
+}
+
+Reply replay(Service& service, const Request& request, const Output& output) {
+  const config::Endpoint& sink =
+      *std::ranges::find(service.config().sinks, request.sink, &config::Endpoint::name);
+  std::vector<Lane*> lanes = service.lanes(request.source);
+  std::erase_if(lanes, [&](const Lane* lane) { return !feeds(service.config(), lane->source(), sink); });
+  std::vector<SchemaPtr> known;
+  for (const Lane* lane : lanes)
+    std::ranges::copy(lane->stream().catalog().newest(), std::back_inserter(known));
+  if (known.empty())
+    throw Error(Fault::kNeedsPerson, fmt::format(R"(nothing has been captured for sink "{}")", sink.name),
+                "use `tailrace run` first");
+  request.check_table(known);
+  for (const Lane* lane : lanes) starting_point(*lane, request.from);  // All of them, or none.
+
+  Reply reply;
+  if (request.dry_run) {
+    output(dry_run(service, request, lanes, sink));
+    reply.say("these events would be loaded again; nothing was changed");
+    return reply;
+  }
+  for (Lane* lane : lanes) {
+    const Lane::Turn turn(*lane);
+    const Seq from = starting_point(*lane, request.from);
+    hold_events(turn.stream(), sink, from);
+    sinks::request_replay(turn.stream(), sink.name, from, request.table);
+    reply.say(fmt::format("{}: the events after {} {}", lane->route(sink).describe(), from,
+                          request.wait ? "were loaded again" : "are loaded again as soon as Tailrace runs"));
+  }
+  if (!request.wait) return reply;
+  for (Lane* lane : lanes) reply.fail(await_loaded(*lane, sink, service.stop(), output));
+  if (reply.status != 0) reply.messages = "the replay goes on once the sink is mended and Tailrace runs\n";
+  return reply;
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,153 @@
+#include "daemon/request.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "daemon/commands.h"
+#include "daemon/tail.h"
+#include "model/text.h"
+
+namespace tailrace::daemon {
+namespace {
+
+constexpr std::string_view kProtocol = "request/1";
+constexpr std::array kTexts = {&Request::verb, &Request::source, &Request::sink,  &Request::table,
+                               &Request::key,  &Request::from,   &Request::folder};
+constexpr std::array kFlags = {&Request::json, &Request::repair, &Request::dry_run, &Request::wait,
+                               &Request::allow_deletes};
+
+struct Verb {
+  std::string_view name;
+  Reply (*run)(Service&, const Request&, const Output&);
+};
+constexpr std::array kVerbs = {Verb{"checkpoints", list_checkpoints}, Verb{"replay", replay},
+                               Verb{"resync", resync}, Verb{"verify", verify}, Verb{"backup", back_up}};
+
+Error another_version() {
+  return {Fault::kNeedsPerson, "the running daemon does not know this request",
+          "restart it, so that it is of this version"};
+}
+
+Reply carry_out(Service& service, const Request& request, const Output& output) {
+  const auto* const verb = std::ranges::find(kVerbs, request.verb, &Verb::name);
+  if (verb == kVerbs.end()) throw another_version();
+  return verb->run(service, request, output);
+}
+
+void check_name(const std::vector<config::Endpoint>& endpoints, std::string_view role,
+                const std::string& name) {
+  const std::vector<std::string> names = config::names_of(endpoints);
+  if (name.empty() || std::ranges::count(names, name) > 0) return;
+  throw Error(Fault::kConfig, fmt::format("there is no {} \"{}\"", role, name), config::suggest(name, names));
+}
+
+Reply without_daemon(const std::string& file, const Request& request) {
+  const bool only_reads = request.verb == "checkpoints" || request.dry_run;
+  const bool connects = request.verb == "resync" || request.verb == "verify";
+  const config::Secrets otherwise =
+      request.wait && !only_reads ? config::Secrets::kOfSinks : config::Secrets::kSkip;
+  const config::Config config = load_config(file, connects ? config::Secrets::kRead : otherwise);
+  if (!only_reads && !connects && !std::filesystem::exists(streams_folder(config.state_dir))) {
+    throw Error(Fault::kNeedsPerson, fmt::format("there is no state in {}", config.state_dir.string()),
+                "check state_dir, or use `tailrace run` first");
+  }
+  Service service(config, only_reads ? stream::Access::kRead : stream::Access::kWrite, {});
+  Reply reply = carry_out(service, request, print_result);
+  reply.logged.clear();
+  return reply;
+}
+
+}  // namespace
+
+bool Request::names(const TableName& name, bool in_default_space) const {
+  return table.empty() || config::TableEntry{.name = table}.names(name, in_default_space);
+}
+
+void Request::check_table(const std::vector<SchemaPtr>& known) const {
+  std::vector<std::string> spellings;
+  for (const SchemaPtr& schema : known) {
+    if (names(schema->name, schema->in_default_space)) return;
+    spellings.push_back(schema->in_default_space ? schema->name.table : schema->name.text());
+  }
+  if (!table.empty())
+    throw Error(Fault::kConfig, fmt::format("the stream has no table \"{}\"", table),
+                known.empty() ? "use `tailrace run` first" : config::suggest(table, spellings));
+}
+
+void Request::check_names(const config::Config& config, bool needs_one) {
+  check_name(config.sources, "source", source);
+  check_name(config.sinks, "sink", sink);
+  if (!needs_one || !source.empty()) return;
+  if (config.sources.size() > 1)
+    throw Error(Fault::kConfig, "there are several sources; name one with --source",
+                config::suggest("", config::names_of(config.sources)));
+  source = config.sources[0].name;
+}
+
+std::string Request::encode() const {
+  std::string out;
+  put_string(out, kProtocol);
+  for (const auto text : kTexts) put_string(out, this->*text);
+  for (const auto flag : kFlags) put_byte(out, this->*flag ? 1 : 0);
+  return out;
+}
+
+Request Request::decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  if (in.string() != kProtocol) throw another_version();
+  Request request;
+  for (const auto text : kTexts) request.*text = in.string();
+  for (const auto flag : kFlags) request.*flag = in.byte() != 0;
+  return request;
+}
+
+void Reply::fail(const std::optional<Error>& logged_error) {
+  if (!logged_error) return;
+  status = std::max(status, exit_status(logged_error->fault()));
+  logged += logged_error->describe() + '\n';
+}
+
+std::string Reply::encode() const {
+  std::string out;
+  put_byte(out, static_cast<unsigned>(status));
+  put_string(out, messages);
+  put_string(out, logged);
+  return out;
+}
+
+Reply Reply::decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  return {in.byte(), std::string(in.string()), std::string(in.string())};
+}
+
+std::string answer(Service& service, std::string_view request, const Output& output) {
+  Request decoded = Request::decode(request);
+  try {
+    decoded.check_names(service.config(), false);
+  } catch (const Error& error) {
+    throw Error(Fault::kNeedsPerson, error.within("in the running daemon").what(),
+                "restart it, so that it reads the configuration again");
+  }
+  if (decoded.verb == "tail")
+    return std::to_string(tail_events(service.lanes(decoded.source)[0]->stream(), decoded, output));
+  try {
+    return carry_out(service, decoded, output).encode();
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw Error(Fault::kNeedsPerson, error.what(), "check that the daemon's user may use the path");
+  }
+}
+
+int request_command(const std::string& file, Request request) {
+  const config::Config config = load_config(file, config::Secrets::kSkip);
+  const bool is_of_numbers =
+      request.verb == "checkpoints" || (request.verb == "replay" && parse_number<Seq>(request.from));
+  request.check_names(config, is_of_numbers);
+  const std::optional<std::string> answered = ask_daemon(config.state_dir, request.encode(), print_result);
+  const Reply reply = answered ? Reply::decode(*answered) : without_daemon(file, request);
+  fmt::print(stderr, "{}{}", reply.logged, reply.messages);
+  return reply.status;
+}
+
+}  // namespace tailrace::daemon

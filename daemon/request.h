@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/control.h"
+#include "daemon/service.h"
+
+// Commands that are carried out by the running daemon, or by their own process if there is none.
+namespace tailrace::daemon {
+
+// A command line. What was not given is empty.
+struct Request {
+  std::string verb;
+  std::string source;
+  std::string sink;
+  std::string table;  // A name or a wildcard.
+  std::string key;
+  std::string from;
+  std::string folder;
+  bool json = false;
+  bool repair = false;
+  bool dry_run = false;
+  bool wait = false;
+  bool allow_deletes = false;
+
+  [[nodiscard]] bool names(const TableName& name, bool in_default_space) const;
+  [[nodiscard]] bool names(const config::Endpoint& sink_endpoint) const {
+    return sink.empty() || sink == sink_endpoint.name;
+  }
+  // Throws if `table` is set and names none of these: that is most likely a slip.
+  void check_table(const std::vector<SchemaPtr>& known) const;
+  // Throws if it names a source or a sink that is not there. With `needs_one`, `source` is then set.
+  void check_names(const config::Config& config, bool needs_one);
+
+  [[nodiscard]] std::string encode() const;
+  static Request decode(std::string_view bytes);
+};
+
+struct Reply {
+  int status = 0;
+  std::string messages;  // For standard error.
+  std::string logged;    // The same, but the process that did the work has logged it already.
+
+  void say(std::string_view line) { (messages += line) += '\n'; }
+  void fail(const std::optional<Error>& logged_error);
+
+  [[nodiscard]] std::string encode() const;
+  static Reply decode(std::string_view bytes);
+};
+
+// `output` gets what belongs on standard output. Each may throw Error.
+Reply list_checkpoints(Service& service, const Request& request, const Output& output);
+Reply replay(Service& service, const Request& request, const Output& output);
+Reply resync(Service& service, const Request& request, const Output& output);
+Reply verify(Service& service, const Request& request, const Output& output);
+Reply back_up(Service& service, const Request& request, const Output& output);
+
+// The daemon's side of the control socket.
+[[nodiscard]] std::string answer(Service& service, std::string_view request, const Output& output);
+
+}  // namespace tailrace::daemon

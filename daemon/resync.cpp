@@ -1,0 +1,102 @@
+// `tailrace resync`.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/commands.h"
+#include "model/log.h"
+#include "sinks/rewind.h"
+#include "stream/checkpoint.h"
+
+namespace tailrace::daemon {
+namespace {
+
+// Until its next scan ends, no target is filled from the index.
+void doubt_index(stream::Stream& stream) {
+  stream::Checkpoint checkpoint(stream, wall_clock());
+  for (const SchemaPtr& schema : stream.catalog().newest())
+    checkpoint.table(schema->table_id).is_complete = false;
+  checkpoint.commit(false);
+}
+
+// Makes the sinks ours that were loaded from a lost or later state, and returns the others.
+std::vector<const config::Endpoint*> take_over_sinks(const Lane& lane, stream::Stream& stream) {
+  std::vector<const config::Endpoint*> ours;
+  std::vector<const config::Endpoint*> others;
+  Seq highest = 0;
+  const auto with_sink = [&](const config::Endpoint& endpoint, sinks::Intent intent,
+                             const std::function<void(sinks::Sink&)>& use) {
+    try {
+      use(*sinks::connect(lane.route(endpoint), intent));
+    } catch (const Error& error) {
+      throw error.within(lane.route(endpoint).describe());
+    }
+  };
+  for (const config::Endpoint* endpoint : lane.sinks()) {
+    with_sink(*endpoint, sinks::Intent::kCheck, [&](sinks::Sink& sink) {
+      const std::optional<Mark> mark = sink.peek();
+      if (mark) highest = std::max(highest, sinks::furthest(sink, mark->seq));
+      const bool is_ours = !mark || (stream.judge(*mark) == stream::Standing::kOurs &&
+                                     sinks::furthest(sink, mark->seq) <= stream.log().head().whole);
+      (is_ours ? ours : others).push_back(endpoint);
+    });
+  }
+  if (others.empty()) return ours;
+  doubt_index(stream);
+  const stream::Head head = stream.log().head();
+  if (highest > head.whole) stream.log().skip_to(std::max(highest, head.last), wall_clock());
+  for (const config::Endpoint* endpoint : others) {
+    with_sink(*endpoint, sinks::Intent::kLoad, [&](sinks::Sink& sink) { sinks::take_over(sink, stream); });
+    log::info(lane.route(*endpoint).describe() +
+              ": taken over; its targets are compared once the source is read");
+  }
+  return ours;
+}
+
+void resync_source(Lane& lane, const Request& request, Reply& reply) {
+  const Lane::Turn turn(lane);
+  stream::Stream& stream = turn.stream();
+  std::vector<TableName> tables;
+  for (const SchemaPtr& schema : stream.catalog().newest()) {
+    if (!request.names(schema->name, schema->in_default_space)) continue;
+    capture::request_scan(stream, schema->table_id,
+                          request.allow_deletes ? capture::Deletes::kTrusted : capture::Deletes::kGuarded);
+    tables.push_back(schema->name);
+  }
+  if (!request.table.empty()) {
+    if (!tables.empty())
+      reply.fail(turn.catch_up(
+          [&](const capture::Plan& plan) { return std::ranges::count(tables, plan.name) > 0; }));
+    return;
+  }
+  const std::vector<const config::Endpoint*> ours = take_over_sinks(lane, stream);
+  stream.save_note(capture::kTakeOverNote, "1");
+  reply.fail(turn.catch_up());
+  stream.save_note(capture::kTakeOverNote, "");
+  for (const config::Endpoint* sink : ours) reply.fail(turn.load(*sink, tables));
+}
+
+}  // namespace
+
+Reply resync(Service& service, const Request& request, const Output& output) {
+  std::vector<SchemaPtr> known;
+  for (const Lane* lane : service.lanes(request.source))
+    std::ranges::copy(lane->stream().catalog().newest(), std::back_inserter(known));
+  request.check_table(known);
+  const std::vector<TableCounts> before = service.counts();
+  Reply reply;
+  for (Lane* lane : service.lanes(request.source)) resync_source(*lane, request, reply);
+  std::vector<TableCounts> tables = service.counts(before);
+  std::erase_if(tables, [&](const TableCounts& table) {
+    const auto is_meant = [&](const SchemaPtr& schema) {
+      return schema->name.text() == table.table && request.names(schema->name, schema->in_default_space);
+    };
+    return (!request.source.empty() && table.source != request.source) ||
+           (!request.table.empty() && std::ranges::none_of(known, is_meant));
+  });
+  output(format_counts(tables, request.json));
+  return reply;
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,176 @@
+// `tailrace verify`.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+
+#include "daemon/commands.h"
+#include "daemon/comparison.h"
+#include "model/json.h"
+#include "model/text.h"
+
+namespace tailrace::daemon {
+namespace {
+
+using Comparisons = std::list<Comparison>;
+
+capture::Source::Wanted tables_of(const std::vector<Comparison*>& some) {
+  return [some](const capture::Plan& plan) {
+    return std::ranges::any_of(
+        some, [&](const Comparison* each) { return each->plan().name == plan.name && !each->is_reloaded(); });
+  };
+}
+
+std::vector<Comparison*> differing(Comparisons& all, bool only_loaded) {
+  std::vector<Comparison*> found;
+  for (Comparison& each : all) {
+    if (each.differs() && (each.is_loaded() || !only_loaded)) found.push_back(&each);
+  }
+  return found;
+}
+
+class Verifier {
+ public:
+  Verifier(Service& service, const Request& request) : service_(service), request_(request) {}
+
+  Reply run(const Output& output) {
+    for (Lane* lane : service_.lanes(request_.source)) {
+      passes(fmt::format("source \"{}\"", lane->source().name), [&] { verify_source(*lane); });
+    }
+    if (reply_.status == 0) request_.check_table(planned_);
+    output(request_.json ? fmt::format("{{\"tables\": [{}]}}\n", join(objects_)) : format_table(rows_));
+    if (is_different_) {
+      reply_.status = std::max(reply_.status, kStatusDifferent);
+      if (!request_.repair) reply_.say("`tailrace verify --repair` makes the targets equal to their sources");
+    } else if (reply_.status == 0) {
+      reply_.say(objects_.empty() ? "there was nothing to compare" : "the targets equal their sources");
+    }
+    return reply_;
+  }
+
+ private:
+  bool passes(const std::string& place, const std::function<void()>& step) {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      reply_.say(error.within(place).describe());
+      reply_.status = std::max(reply_.status, exit_status(error.fault()));
+      return false;
+    }
+  }
+
+  static std::string place_of(const Lane& lane, const Comparison& each) {
+    return fmt::format("{}: table {}", lane.route(each.sink()).describe(), each.plan().name.text());
+  }
+
+  void verify_source(Lane& lane) {
+    Comparisons found = plan(lane);
+    compare(lane, found);
+    Comparisons again;
+    if (const std::vector<Comparison*> wrong = differing(found, false); request_.repair && !wrong.empty()) {
+      repair(lane, wrong);
+      for (const Comparison* each : wrong) again.emplace_back(lane, each->plan(), each->sink());
+      compare(lane, again);
+    }
+    for (const Comparison& each : found) {
+      const auto is_mended = [&](const Comparison& later) {
+        return later.plan().name == each.plan().name && &later.sink() == &each.sink() && !later.differs();
+      };
+      report(lane, each, std::ranges::any_of(again, is_mended));
+    }
+  }
+
+  Comparisons plan(Lane& lane) {
+    const std::unique_ptr<db::Database> database =
+        db::connect(lane.source(), db::Purpose::kSource, service_.stop());
+    Comparisons all;
+    for (const capture::Plan& table :
+         capture::plan_tables({service_.config(), lane.source(), *database, service_.stop()})) {
+      planned_.push_back(std::make_shared<Schema>(
+          Schema{.name = table.name, .in_default_space = table.info.in_default_space}));
+      if (!request_.names(table.name, table.info.in_default_space)) continue;
+      if (table.problem) {
+        passes(fmt::format(R"(source "{}": table {})", lane.source().name, table.name.text()),
+               [&] { throw Error(*table.problem); });
+        continue;
+      }
+      for (const config::Endpoint* sink : lane.sinks()) {
+        if (request_.names(*sink) && config::goes_to(table.options, *sink))
+          all.emplace_back(lane, table, *sink);
+      }
+    }
+    return all;
+  }
+
+  // Removes those that cannot be compared.
+  void compare(Lane& lane, Comparisons& all) {
+    const auto fails = [&](Comparison& each) { return !passes(place_of(lane, each), [&] { each.look(); }); };
+    all.remove_if([&](Comparison& each) {
+      if (fails(each)) return true;
+      if (!each.is_possible())
+        reply_.say(place_of(lane, each) + ": holds events and not rows, so it is not compared");
+      return !each.is_possible();
+    });
+    if (differing(all, true).empty()) return;
+    const Seq settled = catch_up(lane, differing(all, true));
+    all.remove_if([&](Comparison& each) { return each.differs() && each.is_loaded() && fails(each); });
+    if (differing(all, true).empty()) return;
+    catch_up(lane, differing(all, true));
+    for (Comparison* each : differing(all, true)) each->excuse(settled);
+  }
+
+  // What cannot be captured or loaded shows as a difference, and the error tells why.
+  Seq catch_up(Lane& lane, const std::vector<Comparison*>& some) {
+    const Lane::Turn turn(lane);
+    if (const std::optional<Error> error = turn.catch_up(tables_of(some)))
+      reply_.logged = error->describe() + '\n';
+    return turn.stream().log().head().whole;
+  }
+
+  // A scan mends the row index if capture has missed something, and the index then mends the target.
+  void repair(Lane& lane, const std::vector<Comparison*>& wrong) {
+    const Lane::Turn turn(lane);
+    std::map<const config::Endpoint*, std::vector<TableName>> by_sink;
+    for (const Comparison* each : wrong) {
+      by_sink[&each->sink()].push_back(each->plan().name);
+      const SchemaPtr stored = turn.stream().catalog().newest(each->plan().name);
+      if (stored && !each->is_reloaded())
+        capture::request_scan(turn.stream(), stored->table_id, capture::Deletes::kGuarded);
+    }
+    std::optional<Error> error = turn.catch_up(tables_of(wrong));
+    for (const auto& [sink, tables] : by_sink) keep_graver(error, turn.load(*sink, tables));
+    if (error) reply_.logged = error->describe() + '\n';
+  }
+
+  void report(const Lane& lane, const Comparison& each, bool is_repaired) {
+    const TableCounts table{lane.source().name, each.plan().name.text(), each.counts()};
+    objects_.push_back(fmt::format(R"({{{}, "sink": {}, "in_flight": {}, "repaired": {}}})",
+                                   counts_as_json(table), json_string(each.sink().name), each.in_flight(),
+                                   is_repaired));
+    rows_.push_back({table.source, table.table, each.sink().name});
+    add_counts(rows_.back(), table.counts);
+    if (!each.differs()) return;
+    is_different_ = is_different_ || !is_repaired;
+    const std::vector<std::string> examples = each.examples();
+    reply_.say(fmt::format("{}: {}{}{}", place_of(lane, each), is_repaired ? "repaired" : "differs",
+                           examples.empty() ? "" : ": ", join(examples)));
+  }
+
+  Service& service_;
+  const Request& request_;
+  Reply reply_;
+  std::vector<SchemaPtr> planned_;  // With only their names.
+  std::vector<std::string> objects_;
+  std::vector<std::vector<std::string>> rows_ = {with_label_headings({"source", "table", "sink"})};
+  bool is_different_ = false;
+};
+
+}  // namespace
+
+Reply verify(Service& service, const Request& request, const Output& output) {
+  return Verifier(service, request).run(output);
+}
+
+}  // namespace tailrace::daemon

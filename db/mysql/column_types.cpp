@@ -1,0 +1,191 @@
+#include "db/mysql/column_types.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "db/mysql/errors.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+constexpr int kKeyBytes = 3072;  // InnoDB's limit.
+constexpr int kBytesPerCharacter = 4;
+constexpr int kUuidLength = 36;
+
+// The numbers in parentheses after a type's name.
+std::vector<int> sizes_of(std::string_view type) {
+  std::vector<int> sizes;
+  const std::size_t open = type.find('(');
+  if (open == std::string_view::npos) return sizes;
+  for (const std::string_view part : split(type.substr(open + 1, type.find(')') - open - 1), ',')) {
+    sizes.push_back(parse_number<int>(part).value_or(-1));
+  }
+  return sizes;
+}
+
+// 0 for a type that has no limit in characters or bytes.
+int declared_length(const Type& type) {
+  const bool is_limited = type.builtin.starts_with("char") || type.builtin.starts_with("var") ||
+                          type.builtin.starts_with("binary");
+  const std::vector<int> sizes = sizes_of(type.builtin);
+  return is_limited && holds_bytes(type.kind) && type.kind != Kind::kOther && sizes.size() == 1 ? sizes[0]
+                                                                                                : 0;
+}
+
+bool has_labels(const Type& type) {
+  return type.builtin.starts_with("enum(") || type.builtin.starts_with("set(");
+}
+
+// Empty unless the type is MySQL's and holds text.
+std::string collation_of(const Type& type) {
+  return type.declared == type.builtin ? "" : type.declared.substr(type.declared.rfind(' ') + 1);
+}
+
+// What the target has: for each collation that it knows, the most bytes that a character takes.
+std::map<std::string, int> known_collations(Mysql& database, const Schema& schema) {
+  std::map<std::string, int> widths;
+  if (schema.engine != kEngine) return widths;
+  for (const Column& column : schema.columns) widths[collation_of(column.type)] = 0;
+  widths.erase("");
+  for (auto& [collation, width] : widths) {
+    const std::string characters = collation.substr(0, collation.find('_'));
+    try {  // No one catalog lists them all, on every version.
+      database.execute(fmt::format("DO CONVERT('' USING {}) COLLATE {}", database.quote(characters),
+                                   database.quote(collation)));
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kPassing) throw;
+      continue;
+    }
+    const TextRows found =
+        database.query("SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = " +
+                       database.literal(characters));
+    width = found.empty() ? kBytesPerCharacter : parse_number<int>(found[0][0]).value_or(kBytesPerCharacter);
+  }
+  std::erase_if(widths, [](const auto& each) { return each.second == 0; });
+  return widths;
+}
+
+class TypeChooser {
+ public:
+  TypeChooser(Mysql& database, const Schema& schema, int short_text_bytes)
+      : schema_(schema),
+        is_mariadb_(database.is_mariadb()),
+        collations_(known_collations(database, schema)),
+        short_text_room_(short_text_bytes) {
+    // Modest columns get what they want of the index, and the others share the rest.
+    std::vector<std::size_t> key = schema.key;
+    std::ranges::sort(key, {},
+                      [&](std::size_t position) { return wanted_bytes(schema.columns[position].type); });
+    int room = kKeyBytes;
+    for (std::size_t at = 0; at < key.size(); ++at) {
+      const int share = room / static_cast<int>(key.size() - at);
+      room -= key_bytes_[key[at]] = std::min(share, wanted_bytes(schema.columns[key[at]].type));
+    }
+  }
+
+  std::string choose(std::size_t position) {
+    const Type& type = schema_.columns[position].type;
+    const bool is_key = schema_.is_key(position);
+    if (is_key && is_string(type) && key_bytes_[position] < wanted_bytes(type)) {
+      return type.kind == Kind::kBytes ? fmt::format("varbinary({})", key_bytes_[position])
+                                       : text(key_bytes_[position] / kBytesPerCharacter, true);
+    }
+    return carries_over(type) ? carried(type) : widest(type, is_key);
+  }
+
+ private:
+  [[nodiscard]] bool carries_over(const Type& type) const {
+    if (schema_.engine != kEngine) return false;
+    if (type.kind == Kind::kUuid || type.kind == Kind::kOther) return is_mariadb_;
+    if (type.kind == Kind::kJson) return !is_mariadb_;  // MariaDB's is text that may nest less deeply.
+    // As the catalog shows some characters.
+    if (has_labels(type) && type.builtin.find('?') != std::string::npos) return false;
+    return collation_of(type).empty() || collations_.contains(collation_of(type));
+  }
+
+  static std::string carried(const Type& type) {
+    return type.declared == "geomcollection" ? "geometrycollection" : type.declared;  // Both know this name.
+  }
+
+  // Whether the target's column is one of characters or bytes.
+  [[nodiscard]] bool is_string(const Type& type) const {
+    if (carries_over(type))
+      return (type.kind == Kind::kText && !has_labels(type)) || type.kind == Kind::kBytes;
+    return type.kind == Kind::kDecimal ? decimal(type).empty() : holds_bytes(type.kind);
+  }
+
+  // In an index, for all values of the type.
+  [[nodiscard]] int wanted_bytes(const Type& type) const {
+    constexpr int kWidestDecimal = 30;
+    if (!is_string(type)) return holds_number(type.kind) || has_labels(type) ? 8 : kWidestDecimal;
+    const int length = type.kind == Kind::kUuid ? kUuidLength : declared_length(type);
+    if (length == 0) return kKeyBytes + 1;
+    if (!carries_over(type)) return length * kBytesPerCharacter;
+    return length * (type.kind == Kind::kBytes ? 1 : collations_.at(collation_of(type)));
+  }
+
+  std::string widest(const Type& type, bool is_key) {
+    switch (type.kind) {
+      case Kind::kBool:
+        return "boolean";
+      case Kind::kInt:
+        return "bigint";
+      case Kind::kFloat32:
+        return "float";
+      case Kind::kFloat64:
+        return "double";
+      case Kind::kDate:
+        return "date";
+      case Kind::kTime:
+        return "time(6)";
+      case Kind::kTimestamp:
+      case Kind::kTimestampTz:
+        return "datetime(6)";  // A TIMESTAMP ends in 2038.
+      case Kind::kDecimal:
+        return decimal(type).empty() ? text(0, is_key) : decimal(type);
+      case Kind::kBytes:
+        return "longblob";
+      case Kind::kUuid:
+        return text(kUuidLength, is_key);
+      default:
+        return text(declared_length(type), is_key);
+    }
+  }
+
+  // Empty if no DECIMAL is wide enough.
+  [[nodiscard]] std::string decimal(const Type& type) const {
+    if (schema_.engine == "sqlite") return "decimal(65, 30)";  // SQLite does not keep to what is declared.
+    const std::vector<int> sizes = sizes_of(type.builtin);
+    const bool fits =
+        sizes.size() == 2 && sizes[0] <= 65 && sizes[1] >= 0 && sizes[1] <= std::min(30, sizes[0]);
+    return fits ? fmt::format("decimal({}, {})", sizes[0], sizes[1]) : "";
+  }
+
+  // The collation tells all texts apart, also by a trailing space.
+  std::string text(int length, bool is_key) {
+    if (!is_key && length * kBytesPerCharacter > short_text_room_) length = 0;
+    if (!is_key) short_text_room_ -= length * kBytesPerCharacter;
+    return fmt::format("{} COLLATE {}", length == 0 ? "longtext" : fmt::format("varchar({})", length),
+                       is_mariadb_ ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin");
+  }
+
+  const Schema& schema_;
+  bool is_mariadb_;
+  std::map<std::string, int> collations_;
+  std::map<std::size_t, int> key_bytes_;  // By position.
+  int short_text_room_;
+};
+
+}  // namespace
+
+std::vector<std::string> column_types(Mysql& database, const Schema& schema, int short_text_bytes) {
+  TypeChooser chooser(database, schema, short_text_bytes);
+  std::vector<std::string> types;
+  while (types.size() < schema.columns.size()) types.push_back(chooser.choose(types.size()));
+  return types;
+}
+
+}  // namespace tailrace::db::mysql

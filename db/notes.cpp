@@ -1,0 +1,46 @@
+#include "db/notes.h"
+
+#include <fmt/core.h>
+
+#include "model/text.h"
+
+namespace tailrace::db {
+
+NoteRows::NoteRows(Database& database, const std::string& owner)
+    : database_(database), owner_(database.literal(owner)) {}
+
+TableName NoteRows::table() { return {.table = std::string(kOwnPrefix) + "notes"}; }
+
+std::map<std::string, std::string> NoteRows::read() {
+  std::map<std::string, std::string> notes;
+  if (!database_.find_table(table())) return notes;
+  for (const auto& row :
+       database_.query(fmt::format("SELECT name, hex FROM {} WHERE owner = {}", table().table, owner_))) {
+    notes[row[0]] = from_hex(row[1]).value_or("");
+  }
+  return notes;
+}
+
+void NoteRows::create() {
+  if (database_.find_table(table())) return;
+  const auto text = [](const char* name, const char* type) {
+    return Column{.name = name, .type = {Kind::kText, type, type}};
+  };
+  database_.create_table(
+      table(), {.columns = {text("owner", "varchar(200)"), text("name", "varchar(64)"), text("hex", "text")},
+                .key = {0, 1}});
+}
+
+void NoteRows::write(const std::string& name, const std::string& value) {
+  database_.execute(fmt::format("DELETE FROM {} WHERE owner = {} AND name = {}", table().table, owner_,
+                                database_.literal(name)));
+  if (value.empty()) return;
+  database_.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, '{}')", table().table, owner_,
+                                database_.literal(name), to_hex(value)));
+}
+
+void NoteRows::clear() {
+  database_.execute(fmt::format("DELETE FROM {} WHERE owner = {}", table().table, owner_));
+}
+
+}  // namespace tailrace::db

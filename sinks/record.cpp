@@ -1,0 +1,132 @@
+#include "sinks/record.h"
+
+#include <fmt/core.h>
+
+#include "model/text.h"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr std::string_view kPrefix = "target/";
+
+Record decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  return {.table_name = std::string(in.string()),
+          .load = static_cast<Load>(in.byte()),
+          .table = in.varint<TableId>(),
+          .lineage = std::string(in.string()),
+          .key = std::string(in.string()),
+          .is_whole = in.byte() != 0,
+          .filled_at = in.varint(),
+          .resumes_after = in.varint()};
+}
+
+// For rows that we did not put there.
+void check_existing(const Route& route, const Feed& feed, const Survey& survey, Seq head) {
+  const std::string problem = fmt::format("target {} already holds rows", feed.task.target.text());
+  const std::string way_out = R"(empty or drop it, or choose another with target = "...")";
+  if (route.sink.options.text("on_existing", "refuse") == "refuse") {
+    throw Error(
+        Fault::kNeedsPerson, problem,
+        way_out +
+            R"(. To load into it, give the sink on_existing = "adopt" (which deletes the rows that the source lacks) or "keep")");
+  }
+  if (feed.is_reloaded && route.keeps_other_rows())
+    throw Error(Fault::kNeedsPerson, problem + ", which a reload cannot keep", way_out);
+  if (survey.highest_seq > head)
+    throw Error(Fault::kNeedsPerson, problem + ", and their _seq is not of this state folder", way_out);
+}
+
+// Another mode needs other columns, and would mistake the rows of this one.
+void check_load(const Record& record, const Task& task, const Survey& survey) {
+  if (record.load == task.load || !survey.has_rows ||
+      (record.load == Load::kUpsert && task.load == Load::kSoftDelete))
+    return;
+  throw Error(
+      Fault::kNeedsPerson,
+      fmt::format(R"(target {} was loaded with load = "{}")", task.target.text(), load_name(record.load)),
+      R"(drop or rename it, and it is filled anew; or choose another with target = "...")");
+}
+
+}  // namespace
+
+std::string Record::name_for(const Task& task) {
+  return std::string(kPrefix) + digest((task.target.table.empty() ? task.schema->name : task.target).text());
+}
+
+void Record::save(Sink& sink, const std::string& name) const {
+  std::string out;
+  put_string(out, table_name);
+  put_byte(out, static_cast<unsigned>(load));
+  put_varint(out, table);
+  put_string(out, lineage);
+  put_string(out, key);
+  put_byte(out, is_whole ? 1 : 0);
+  put_varint(out, filled_at);
+  put_varint(out, resumes_after);
+  sink.set_note(name, out);
+}
+
+void Record::edit_all(Sink& sink, const std::function<void(const std::string&, Record&)>& edit) {
+  for (const auto& [name, value] : sink.notes()) {
+    if (!name.starts_with(kPrefix)) continue;
+    Record record = decode(value);
+    edit(name, record);
+    record.save(sink, name);
+  }
+}
+
+void check_mark(const Mark& mark, const stream::Stream* stream) {
+  const stream::Standing standing = stream == nullptr ? stream::Standing::kForeign : stream->judge(mark);
+  if (standing == stream::Standing::kOurs) return;
+  if (standing == stream::Standing::kForeign) {
+    throw Error(
+        Fault::kNeedsPerson, "it was loaded from another state folder",
+        R"(if that folder is lost, run `tailrace resync --all`. If another pipeline uses it, give this one its own name = "...")");
+  }
+  throw Error(
+      Fault::kNeedsPerson,
+      fmt::format("it has loaded up to event {}, which this state folder never had; was the folder restored?",
+                  mark.seq),
+      "if so, run `tailrace resync --all`");
+}
+
+Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
+            const stream::Stream* stream, Seq mark) {
+  Feed feed{.task = {.schema = &schema,
+                     .load = sink.keeps_events() ? Load::kAppend : load_of(table),
+                     .target = sink.target(schema, table)},
+            .is_reloaded = table.text("capture") == "reload"};
+  Task& task = feed.task;
+  Record& record = feed.record;
+  feed.holds_events = task.load == Load::kAppend;
+  if (const std::string note = sink.note(Record::name_for(task)); !note.empty()) record = decode(note);
+  task.is_ours = record.table_name == schema.name.text();
+  const bool goes_on = task.is_ours && record.table == schema.table_id;
+  task.lineage = goes_on ? record.lineage : random_id();
+
+  const Survey survey = sink.inspect(task);
+
+  if (task.is_ours) check_load(record, task, survey);
+  if (!task.is_ours && survey.has_rows)
+    check_existing(route, feed, survey, stream == nullptr ? 0 : stream->log().head().whole);
+
+  const Seq first = stream == nullptr ? 0 : stream->catalog().table(schema.table_id).first_seq;
+  const bool has_missed_none = first == 0 || first > mark;
+  if (!goes_on) {
+    const bool is_blank =
+        task.is_ours ? !survey.has_rows && !feed.holds_events : !survey.has_rows || route.keeps_other_rows();
+    record = {.table_name = schema.name.text(),
+              .table = schema.table_id,
+              .lineage = task.lineage,
+              .key = schema.key_signature(),
+              .is_whole = is_blank && has_missed_none};
+  } else if ((survey.lacks_values && !has_missed_none) || (record.load != task.load && !survey.has_rows) ||
+             (record.key != schema.key_signature() && !feed.holds_events)) {
+    record.is_whole = false;
+  }
+  record.load = task.load;
+  return feed;
+}
+
+}  // namespace tailrace::sinks

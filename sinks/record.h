@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "sinks/sink.h"
+#include "stream/stream.h"
+
+namespace tailrace::sinks {
+
+// What a sink notes about one of its targets. It lies in the sink, so it is restored with the target.
+struct Record {
+  std::string table_name;
+  Load load = Load::kUpsert;
+  TableId table = 0;  // 0 if another state folder loaded it.
+  std::string lineage;
+  std::string key;  // The signature of the key that the rows have.
+  bool is_whole =
+      false;          // Whether it has every event up to the mark. If not, it gets none until it is filled.
+  Seq filled_at = 0;  // The events up to here came as one fill.
+  Seq resumes_after = 0;  // Past the mark while other tables are replayed.
+
+  static std::string name_for(const Task& task);
+  void save(Sink& sink, const std::string& name) const;
+  // Saves what `edit` makes of each.
+  static void edit_all(Sink& sink, const std::function<void(const std::string& name, Record&)>& edit);
+};
+
+// Throws unless a sink that stands at `mark` belongs to `stream`, which is null if there is none yet.
+void check_mark(const Mark& mark, const stream::Stream* stream);
+
+// A table that a sink has been looked at for.
+struct Feed {
+  Task task;
+  Record record;
+
+  bool holds_events = false;  // As against rows under a key.
+  bool is_reloaded = false;
+  bool is_held = false;  // Its target cannot follow a change of the key.
+};
+
+// Decides how a table goes on in a sink that stands at `mark`, and changes nothing. Throws if it cannot.
+// `stream` is null if there is none yet.
+[[nodiscard]] Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
+                          const stream::Stream* stream, Seq mark);
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,91 @@
+#include "sinks/steps.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tailrace::sinks {
+namespace {
+
+using Step = Steps::Step;
+using Changes = Steps::Changes;
+
+struct Rejection {
+  const Step* step = nullptr;
+  db::Change change;
+  Error error;
+};
+
+// Undoes the changes, and returns the error, if the target rejects them.
+std::optional<Error> attempt(db::Database& database, const Step& step, Changes changes) {
+  database.execute("SAVEPOINT attempt");
+  std::optional<Error> rejection;
+  try {
+    step.write(changes);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kRejected) throw error.within("table " + step.schema->name.text());
+    rejection = error;
+    database.execute("ROLLBACK TO SAVEPOINT attempt");
+  }
+  database.execute("RELEASE SAVEPOINT attempt");
+  return rejection;
+}
+
+// Goes through the steps again, and halves what is rejected until one change is left. What passes stays
+// until the end, because a row may be rejected only beside another. Nothing is kept.
+std::optional<Rejection> find_culprit(db::Database& database, std::span<const Step> steps) {
+  database.rollback();
+  const db::Transaction trial(database);
+  for (const Step& step : steps) {
+    std::size_t count = step.changes.size();
+    for (Changes rest = step.changes; !rest.empty();) {
+      const Changes some = rest.first(std::min(count, rest.size()));
+      if (const std::optional<Error> error = attempt(database, step, some); !error) {
+        rest = rest.subspan(some.size());
+      } else if (some.size() == 1) {
+        return Rejection{&step, some[0], *error};
+      } else {
+        count = (some.size() + 1) / 2;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+Error placed(const Rejection& rejection) {
+  const Schema& schema = *rejection.step->schema;
+  const db::Change& change = rejection.change;
+  Error error = rejection.error;
+  const bool is_of_a_row = !change.key.empty() || !change.row.empty();
+  if (const std::string column = is_of_a_row ? rejection.step->writer->blame(change) : ""; !column.empty())
+    error = error.within(fmt::format("column \"{}\"", column));
+  if (!change.key.empty()) error = error.within("key " + schema.describe_key(change.key));
+  return error.within("table " + schema.name.text());
+}
+
+}  // namespace
+
+void Steps::add(Step step) {
+  if (!step.changes.empty()) steps_.push_back(std::move(step));
+}
+
+std::string_view Steps::keep(std::string_view bytes) {
+  char* const copy = static_cast<char*>(arena_.allocate(bytes.size(), 1));
+  std::ranges::copy(bytes, copy);
+  return {copy, bytes.size()};
+}
+
+void Steps::run(db::Database& database) const {
+  for (const Step& step : steps_) {
+    try {
+      step.write(step.changes);
+    } catch (const Error& error) {
+      const std::optional<Rejection> found = error.fault() == Fault::kRejected
+                                                 ? find_culprit(database, {steps_.data(), &step + 1})
+                                                 : std::nullopt;
+      throw found ? placed(*found) : error.within("table " + step.schema->name.text());
+    }
+  }
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory_resource>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "db/database.h"
+
+namespace tailrace::sinks {
+
+// The calls of writers that one write to a SQL sink takes.
+class Steps {
+ public:
+  using Changes = std::span<const db::Change>;
+
+  struct Step {
+    const Schema* schema = nullptr;  // The source's, for messages.
+    db::TableWriter* writer = nullptr;
+    std::vector<db::Change> changes;
+    std::function<void(Changes)> write;
+  };
+
+  // Leaves out one without changes.
+  void add(Step step);
+  // A copy that lasts as long as the steps.
+  std::string_view keep(std::string_view bytes);
+
+  // Inside the caller's transaction. The error for a rejected row names it, and the transaction is then over.
+  void run(db::Database& database) const;
+
+ private:
+  std::vector<Step> steps_;
+  std::pmr::monotonic_buffer_resource arena_;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,129 @@
+#include "sinks/supply.h"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include "db/database.h"
+#include "model/row.h"
+#include "stream/upgrader.h"
+
+namespace tailrace::sinks {
+namespace {
+
+class IndexSupply final : public Supply {
+ public:
+  IndexSupply(const stream::Snapshot& snapshot, const Schema& schema, std::stop_token stop)
+      : index_(snapshot.index()), schema_(schema), upgrader_(snapshot.catalog()), stop_(std::move(stop)) {}
+
+  void each(const VisitRow& visit) override {
+    index_.each(schema_.table_id, {},
+                [&](std::string_view, const stream::Entry& entry) { return hand_over(entry, visit); });
+  }
+
+  void find(std::span<const std::string_view> keys, const VisitRow& visit) override {
+    index_.find(schema_.table_id, keys,
+                [&](std::size_t, const stream::Entry& entry) { return hand_over(entry, visit); });
+  }
+
+ private:
+  bool hand_over(const stream::Entry& entry, const VisitRow& visit) {
+    check_stop(stop_);
+    if (!entry.row().empty()) visit(upgrader_.upgrade(entry.row(), entry.schema, schema_));
+    return true;
+  }
+
+  const stream::RowIndex& index_;
+  const Schema& schema_;
+  stream::Upgrader upgrader_;
+  std::stop_token stop_;
+};
+
+class SourceSupply final : public Supply {
+ public:
+  SourceSupply(const Route& route, const Schema& schema)
+      : schema_(schema),
+        stop_(route.stop),
+        rate_(route.source.options.number("scan_rows_per_second", 1e12)),
+        page_rows_(static_cast<std::size_t>(std::clamp(rate_, 1.0, 250'000.0))),
+        database_(db::connect(route.source, db::Purpose::kSource, route.stop)) {
+    const std::optional<db::TableInfo> table = database_->find_table(schema.name);
+    if (!table)
+      throw Error(Fault::kNeedsPerson, "the source no longer has the table", "run `tailrace check`");
+    reader_ = database_->reader(*table, schema);
+  }
+
+  void each(const VisitRow& visit) override {
+    if (schema_.key.empty()) {
+      reader_->read_where({}, [&](std::string_view row) { return hand_over(row, visit); });
+      return;
+    }
+    std::string after;
+    for (std::size_t rows = page_rows_; rows == page_rows_;) {
+      rows = 0;
+      const std::string start = std::exchange(after, {});
+      reader_->read_page({.after = start, .limit = page_rows_}, [&](std::string_view row) {
+        if (++rows == page_rows_) project_row(row, schema_.key, after);
+        return hand_over(row, visit);
+      });
+    }
+  }
+
+  void find(std::span<const std::string_view> keys, const VisitRow& visit) override {
+    reader_->read_keys(keys, [&](std::string_view row) { return hand_over(row, visit); });
+  }
+
+ private:
+  bool hand_over(std::string_view row, const VisitRow& visit) {
+    if (rows_ % page_rows_ == 0) {
+      const std::chrono::duration<double> due(static_cast<double>(rows_) / rate_);
+      pause_for(began_ + std::chrono::duration_cast<Clock::duration>(due) - Clock::now(), stop_);
+    }
+    ++rows_;
+    visit(row);
+    return true;
+  }
+
+  const Schema& schema_;
+  std::stop_token stop_;
+  double rate_;
+  std::size_t page_rows_;
+  Clock::time_point began_ = Clock::now();
+  std::uint64_t rows_ = 0;
+  std::unique_ptr<db::Database> database_;
+  std::unique_ptr<db::TableReader> reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<Supply> from_index(const stream::Snapshot& snapshot, const Schema& schema,
+                                   const std::stop_token& stop) {
+  return std::make_unique<IndexSupply>(snapshot, schema, stop);
+}
+
+std::unique_ptr<Supply> from_source(const Route& route, const Schema& schema) {
+  return std::make_unique<SourceSupply>(route, schema);
+}
+
+Sides::Sides(const Route& route, Supply& supply, const Contents& contents, const Likeness& likeness)
+    : wanted(route.config.state_dir), found(route.config.state_dir) {
+  std::atomic<bool> has_failed = false;
+  std::exception_ptr failure;
+  const auto read = [&](Ledger& ledger, const std::function<void(const VisitRow&)>& each) {
+    try {
+      Likeness own = likeness;
+      each([&](std::string_view row) {
+        if (has_failed.load(std::memory_order_relaxed)) throw Interrupted();
+        ledger.add(own.line(row));
+      });
+    } catch (const std::exception&) {
+      if (!has_failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  std::jthread other([&] { read(wanted, std::bind_front(&Supply::each, &supply)); });
+  read(found, contents.each);
+  other.join();
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "sinks/ledger.h"
+#include "sinks/likeness.h"
+#include "stream/snapshot.h"
+
+namespace tailrace::sinks {
+
+// The rows that a target should hold, in one version of their table.
+class Supply {
+ public:
+  virtual ~Supply() = default;
+
+  virtual void each(const VisitRow& visit) = 0;
+  // `keys` are sorted and distinct.
+  virtual void find(std::span<const std::string_view> keys, const VisitRow& visit) = 0;
+};
+
+// The rows that the stream had emitted. Both borrow their arguments.
+[[nodiscard]] std::unique_ptr<Supply> from_index(const stream::Snapshot& snapshot, const Schema& schema,
+                                                 const std::stop_token& stop);
+// The rows that the source has now, read a page at a time.
+[[nodiscard]] std::unique_ptr<Supply> from_source(const Route& route, const Schema& schema);
+
+// Both sides of a comparison, which are read at the same time.
+struct Sides {
+  Sides(const Route& route, Supply& supply, const Contents& contents, const Likeness& likeness);
+
+  Ledger wanted;
+  Ledger found;
+};
+
+}  // namespace tailrace::sinks
