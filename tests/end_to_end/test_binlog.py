@@ -369,7 +369,7 @@ def test_statements_that_change_no_row_cause_no_scan(following):
     assert run.sync() == {"changed": 1}
 
 
-def test_a_new_column_stops_only_its_table_and_loses_nothing(following):
+def test_a_new_column_arrives_while_the_daemon_runs(following):
     run = following(TABLE, "INSERT INTO t VALUES (0, NULL)", "CREATE TABLE u (id int PRIMARY KEY)")
     run.configure({"name": "*", "capture": "binlog"})
     with run.daemon():
@@ -377,11 +377,9 @@ def test_a_new_column_stops_only_its_table_and_loses_nothing(following):
         run.source(
             "ALTER TABLE t ADD extra int", "INSERT INTO t VALUES (1, 'a', 0)", "INSERT INTO u VALUES (1)"
         )
-        run.await_message('column "extra" was added')
+        run.await_equal()
         run.await_equal("u")
-    run.source("ALTER TABLE t DROP extra")
-    run.sync()
-    run.assert_equal()
+    assert 'column "extra" is new' in run.log.read_text()
 
 
 def test_a_table_that_joins_gets_none_of_its_past_from_the_log(following):

@@ -82,8 +82,9 @@ def test_late_json_lines_start_with_a_reset_once_events_are_gone(pipeline, tmp_p
     ]
 
 
-def test_a_dropped_target_and_a_table_that_comes_back_are_filled(pipeline):
-    tailrace = pipeline("trigger", TABLE, ROWS)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_dropped_target_and_a_table_that_comes_back_are_filled(pipeline, engine):
+    tailrace = pipeline("trigger", TABLE, ROWS, target=engine)
     tailrace.sync()
     tailrace.target("DROP TABLE t")
     tailrace.sync()

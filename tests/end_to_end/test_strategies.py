@@ -184,7 +184,7 @@ def test_an_empty_table_gets_its_target(each):
     assert run.target.rows("t") == []
 
 
-def test_a_schema_change_stops_the_table_and_loses_nothing(each):
+def test_a_new_column_that_is_excluded_changes_no_target(each):
     run = each(TABLE, ROWS)
     run.sync()
     run.source(
@@ -192,11 +192,7 @@ def test_a_schema_change_stops_the_table_and_loses_nothing(each):
         "UPDATE t SET name = 'later' WHERE id = 1",
         "DELETE FROM t WHERE id = 2",
     )
-    assert 'column "extra" was added' in run.fails()
-    assert 'column "extra" was added' in run.run("check", status=1).stderr
-    # The application has kept its log meanwhile, so that needs no scan.
-    identical = int(run.capture != "log_table")
-    run.with_options(exclude=["extra"]).assert_sync(identical=identical, changed=1, deleted=1)
+    run.with_options(exclude=["extra"]).sync()
     assert run.target.rows("t") == [(1, "later", "x"), (3, "c", "x")]
 
 
@@ -212,15 +208,13 @@ def test_a_rename_that_was_undone_hides_no_change(each):
     run.assert_equal()
 
 
-def test_a_changed_table_can_be_loaded_afresh(each):
+def test_a_dropped_column_stays_in_the_target(each):
     run = each(TABLE, ROWS)
     run.sync()
-    run.source("ALTER TABLE t DROP COLUMN secret")
-    assert "take it out of the configuration for one run" in run.fails()
-    run.configure(top="tables = []").sync()
-    run.target("DROP TABLE t")
-    run.with_options().assert_sync(new=3)
-    run.assert_equal()
+    run.source("ALTER TABLE t DROP COLUMN secret", "INSERT INTO t (id, name) VALUES (4, 'd')")
+    run.sync()
+    kept = None if run.capture == "reload" else "x"
+    assert run.target.rows("t") == [(1, "a", kept), (2, "b", kept), (3, "c", kept), (4, "d", None)]
 
 
 def test_a_table_that_is_made_again_is_compared(each):

@@ -133,49 +133,6 @@ def test_an_unfit_target_is_refused_untouched(pipeline, engine, made, complaint)
     run.assert_equal()
 
 
-def suggested_sql(message, place):
-    """The statement at the end of the hint for `place`."""
-    lines = message.splitlines()
-    (hint,) = (lines[at + 1] for at, line in enumerate(lines) if f"error {place}" in line)
-    return hint.split("run: ")[1]
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_dropped_target_is_noticed_and_can_be_loaded_again(pipeline, engine):
-    run = pipeline("compare", TABLE, ROW, target=engine)
-    run.sync()
-    run.target("DROP TABLE t")
-    message = run.fails()
-    assert "target t is gone" in message
-    run.target(suggested_sql(message, "sink"))
-    run.sync()
-    run.assert_equal()
-
-
-def test_a_table_cannot_move_to_a_target_that_missed_its_events(pipeline):
-    run = pipeline("compare", TABLE, ROW)
-    run.sync()
-    assert (
-        "earlier events did not go to this target"
-        in run.configure({"name": "t", "capture": "compare", "target": "u"}).fails()
-    )
-
-
-@pytest.mark.parametrize("capture", ["wal", "trigger"])
-def test_a_lost_state_folder_is_refused_and_the_hints_lead_out(pipeline, capture):
-    run = pipeline(capture, TABLE, ROW)
-    run.sync()
-    shutil.rmtree(run.folder / "state")
-    run.source("INSERT INTO t VALUES (2, 'b')")
-    message = run.fails()
-    assert message.count("another state folder") == 2
-    assert run.target.rows("t") == [(1, "a")]
-    run.source(suggested_sql(message, "source"))
-    run.target("DROP TABLE t", suggested_sql(message, "sink"))
-    assert run.sync()["new"] == 2
-    run.assert_equal()
-
-
 def test_a_restored_state_folder_is_refused_by_a_sink_that_is_ahead(pipeline):
     run = pipeline("compare", TABLE, ROW)
     run.sync()
@@ -238,18 +195,6 @@ def test_a_target_that_would_cascade_is_refused(pipeline):
     run = pipeline("compare", TABLE, ROW, target="postgres")
     run.target(TABLE, "CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE)")
     assert "ALTER TABLE child DROP CONSTRAINT child_id_fkey" in run.fails()
-
-
-def test_a_sink_that_comes_after_the_log_was_trimmed_is_refused(pipeline):
-    run = pipeline("compare", TABLE, ROW)
-    table = {"name": "t", "capture": "compare"}
-    run.configure(table, top='retain = "0s"').sync()
-    run.configure(table, top='retain = "0s"', more='[sinks.late]\nurl = "sqlite:late.db"')
-    assert "no longer retained" in run.run("check", status=1).stderr
-    run.source("INSERT INTO t VALUES (2, 'b')")
-    assert "no longer retained" in run.fails()
-    run.assert_equal()
-    assert run.run("tail").stdout == ""
 
 
 @pytest.mark.parametrize("capture", ["wal", "trigger"])

@@ -35,6 +35,10 @@ def fetch(database, query):
     return [tuple(map(plain, row)) for row in database(query)]
 
 
+def assert_verified(run):
+    assert "the targets equal their sources" in run.run("verify").stderr
+
+
 def sized_string(engine, kind):
     """A type of text or bytes for a key, in which all values differ."""
     return {
@@ -97,6 +101,7 @@ def test_common_values_odd_names_and_distinct_keys_stay_as_they_are(pipeline, so
                 for each in (run.source, run.target)
             )
             assert target_rows == source_rows
+        assert_verified(run)
 
     sync_and_compare()
     for name, (_, keys) in tables.items():
@@ -184,6 +189,7 @@ def test_each_engine_s_own_types_keep_their_values(pipeline, source, target):
     names = ", ".join(f"c{at}" + "::text" * cast for at, cast in enumerate(as_text))
     expected = tuple(elsewhere.get(family(target), value) for _, _, value, elsewhere in cases)
     assert fetch(run.target, f"SELECT {names} FROM t") == [expected]
+    assert_verified(run)
 
 
 @pytest.mark.parametrize(("source", "target"), list(itertools.product(FLAVOURS, [*FLAVOURS, "sqlite"])))
@@ -196,6 +202,7 @@ def test_dates_that_no_calendar_has_are_kept(pipeline, source, target):
     run = one_row(pipeline, source, target, [(kind, f"'{text}'") for kind, text in odd.items()])
     run.sync()
     assert run.target.rows("t") == [(7, *odd.values())]
+    assert_verified(run)
 
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
@@ -211,6 +218,7 @@ def test_zones_become_utc(pipeline, target):
     run = one_row(pipeline, "postgres", target, columns)
     run.sync()
     assert run.target.rows("t") == [(7, datetime(2099, 12, 31, 22, 0, 0, 500000), timedelta(days=1))]
+    assert_verified(run)
 
 
 @pytest.mark.parametrize(("source", "target"), list(itertools.product(FLAVOURS, FLAVOURS)))
@@ -230,6 +238,7 @@ def test_json_keeps_its_floats_and_its_depth(pipeline, source, target):
     run = one_row(pipeline, source, target, columns)
     run.sync()
     run.assert_equal()
+    assert_verified(run)
 
 
 UNFIT = [
