@@ -109,15 +109,6 @@ void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)
   }
 }
 
-void note_cascades(const Site& site, const std::vector<Plan*>& plans) {
-  const std::vector<TableName> children = site.database.silently_cascaded();
-  for (Plan* plan : plans) {
-    if (std::ranges::count(children, plan->name) == 0) continue;
-    plan->notes.emplace_back(
-        R"(the server does not tell what ON DELETE or ON UPDATE of a foreign key does to this table; capture = "compare" sees it)");
-  }
-}
-
 void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns) {
   if (const std::string grant = activity.grant_to_read(table, columns); !grant.empty())
     throw Error(Fault::kNeedsPerson, fmt::format("the user in the url may not read {}", table.text()), grant);

@@ -18,6 +18,19 @@ struct Site {
   std::stop_token stop;
 };
 
+// Changes to a table that foreign keys carry into a captured one, directly or through others.
+struct Cause {
+  TableName table;
+  db::RowChanges changes;
+  bool keeps_history = false;  // Its deletes are logged as updates.
+};
+
+// What changes a table unseen; see cascades.h.
+struct Cascades {
+  std::vector<Cause> causes;  // Those that its strategy can watch.
+  bool needs_sweep = false;   // There may be others.
+};
+
 // What the configuration asks of one table, given the source's catalog.
 struct Plan {
   TableName name;
@@ -25,6 +38,7 @@ struct Plan {
   db::TableInfo info;
   Schema schema;                 // Without ids.
   std::optional<Error> problem;  // Why the table cannot be captured. Nothing else but `name` is then sure.
+  Cascades cascades;
 
   std::vector<std::string> notes;  // What `check` should tell about the table.
 
@@ -37,9 +51,6 @@ struct Plan {
 
 // Runs `step` on each plan. An error becomes that plan's problem, unless it is a passing one.
 void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)>& step);
-
-// For a strategy that does not see what foreign keys do in this source.
-void note_cascades(const Site& site, const std::vector<Plan*>& plans);
 
 // Throws unless these columns may be read.
 void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns);

@@ -91,6 +91,7 @@ stream::TableState finish(const Context& context, Table& table) {
   if (!table.progress.owes_scan) table.progress.trusts_deletes = false;
   table.progress.save(context.outbox, table.schema->table_id);
   context.outbox.sync();
+  table.begin_rest();
 
   log::show_progress({});
   const stream::TableState state = context.stream.catalog().table(table.schema->table_id);

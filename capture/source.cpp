@@ -188,6 +188,7 @@ void Source::resume(Table& table) {
 void Source::begin_owed_scans(Duration rest) {
   for (auto& [name, table] : tables_) {
     if (!table.progress.owes_scan || table.progress.scanning || !table.is_ready()) continue;
+    if (rest > Duration(0) && table.puts_off_scan()) continue;
     if (std::chrono::microseconds(std::abs(wall_clock() - table.progress.scanned_at)) >= rest)
       table.begin_scan(outbox_);
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "model/row.h"
 #include "model/text.h"
 
@@ -9,6 +11,9 @@ namespace tailrace::capture {
 namespace {
 
 constexpr std::chrono::seconds kRetryAfter(30);
+constexpr int kRestPerScan = 4;
+// A scan may have been slow only because it waited for a lock, or for room in the log.
+constexpr std::chrono::hours kLongestRest(1);
 constexpr const char* kKeyHint =
     "mend those rows, or choose columns that tell all rows apart with key = [...]";
 
@@ -77,9 +82,26 @@ void Table::begin_scan(Outbox& outbox) {
 }
 
 void Table::owe_scan(Outbox& outbox, Deletes deletes) {
+  put_off_until.reset();
   progress.owes_scan = true;
   if (deletes == Deletes::kTrusted) progress.trusts_deletes = true;
   progress.save(outbox, schema->table_id);
+}
+
+void Table::owe_scan_for_cascade(Outbox& outbox, Clock::time_point not_before) {
+  if (progress.owes_scan && progress.trusts_deletes) return;
+  const bool was_owed = progress.owes_scan;
+  owe_scan(outbox, Deletes::kTrusted);
+  if (!was_owed) put_off_until = not_before;
+}
+
+bool Table::puts_off_scan() const {
+  return put_off_until && Clock::now() < std::max(*put_off_until, rested_at);
+}
+
+void Table::begin_rest() {
+  const Clock::time_point now = Clock::now();
+  rested_at = now + std::min<Clock::duration>(kRestPerScan * (now - scan.began_at), kLongestRest);
 }
 
 void Table::lose_track(Outbox& outbox) {

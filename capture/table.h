@@ -46,6 +46,7 @@ constexpr std::string_view kTakeOverNote = "take-over";
 struct Table {
   // What this process knows of the scan that is under way.
   struct ScanRun {
+    Clock::time_point began_at = Clock::now();
     bool prepared = false;
     std::size_t chunk_rows = 1000;
     std::uint64_t rows = 0;
@@ -62,6 +63,10 @@ struct Table {
   ScanRun scan;
   bool scanned_from_start = false;  // Whether this process has read the first chunk of a scan.
 
+  // A scan that is owed only to cascades waits for both of these.
+  std::optional<Clock::time_point> put_off_until;
+  Clock::time_point rested_at;
+
   // The last scan or poll failed. Nothing is lost by that: it is tried again.
   std::optional<Error> trouble;
   Clock::time_point retry_at;
@@ -75,7 +80,12 @@ struct Table {
   void begin_scan(Outbox& outbox);
   // Says that a change was not reported. The table goes on, and is scanned soon.
   void owe_scan(Outbox& outbox, Deletes deletes);
-  // The same, where the table may also have another shape now. It rests until it is planned and scanned
+  // The same for what a foreign key has done. That may go on all day, so the table rests after each scan.
+  void owe_scan_for_cascade(Outbox& outbox, Clock::time_point not_before = {});
+  [[nodiscard]] bool puts_off_scan() const;
+  // Comes at the end of a scan.
+  void begin_rest();
+  // As owe_scan(), where the table may also have another shape now. It rests until it is planned and scanned
   // again.
   void lose_track(Outbox& outbox);
   // Records `error` as the table's trouble, or throws it on if it is a passing fault of the whole source.

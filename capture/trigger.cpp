@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <map>
 
+#include "capture/ancestor_triggers.h"
+#include "capture/cascades.h"
 #include "capture/keyed.h"
 #include "capture/strategy.h"
 #include "capture/timetable.h"
@@ -35,6 +37,7 @@ class Trigger final : public Strategy {
       : context_(context),
         owner_(owner_of(context.site)),
         triggers_(context.site.database.triggers(owner_)),
+        ancestors_(context, *triggers_),
         mark_row_(context.site.database, owner_) {}
 
   void attach(const std::vector<Table*>& tables) override {
@@ -44,7 +47,6 @@ class Trigger final : public Strategy {
     }
     std::map<TableName, Watched> watched;
     std::vector<TableName> names;
-    const std::vector<TableName> cascaded = context_.site.database.silently_cascaded();
     for (Table* table : tables) {
       names.push_back(table->plan.name);
       db::Installation installed;
@@ -55,11 +57,12 @@ class Trigger final : public Strategy {
       if (!each.delta || table->attachment != installed.id) each.delta = std::move(installed.delta);
       table->attachment = installed.id;
       each.table = table;
-      each.needs_sweep = installed.storage.empty() || std::ranges::count(cascaded, table->plan.name) > 0;
+      each.needs_sweep = installed.storage.empty() || table->plan.cascades.needs_sweep;
       check_not_restored(each);
       notice_truncate(*table, installed);
     }
     watched_ = std::move(watched);
+    ancestors_.attach(tables, names);
     context_.outbox.flush();
     // A table that is busy loses its triggers in a later round.
     const std::optional<Error> error =
@@ -76,32 +79,43 @@ class Trigger final : public Strategy {
 
   Clock::time_point poll() override {
     Clock::time_point soonest = Clock::now() + kPurgeEvery;
+    std::vector<Table*> due;
+    for (auto& [name, each] : watched_) {
+      if (each.table->is_ready() && std::max(next_poll(*each.table), each.locked_until) <= Clock::now())
+        due.push_back(each.table);
+    }
+    const bool ancestors_have_more = ancestors_.poll(due);
     bool has_more = false;
+    for (Table* table : due) {
+      if (!table->is_ready()) continue;  // An ancestor could not be read.
+      Watched& each = watched_.at(table->plan.name);
+      if (report_some(each, true) || (ancestors_have_more && !table->plan.cascades.causes.empty())) {
+        has_more = true;
+      } else if (each.locked_until < Clock::now()) {
+        note_poll(*table, context_.outbox);
+        sweep_if_due(*table, context_.outbox, each.needs_sweep);
+      }
+    }
     for (auto& [name, each] : watched_) {
       if (!each.table->is_ready()) continue;
-      if (const Clock::time_point due = std::max(next_poll(*each.table), each.locked_until);
-          due <= Clock::now()) {
-        if (report_some(each, true)) {
-          has_more = true;
-        } else if (each.locked_until < Clock::now()) {
-          note_poll(*each.table, context_.outbox);
-          sweep_if_due(*each.table, context_.outbox, each.needs_sweep);
-        }
-      }
       soonest = std::min(soonest, std::max(next_poll(*each.table), each.locked_until));
     }
     const bool is_time = triggers_->commits_in_order()
                              ? Clock::now() >= purged_at_ + kPurgeEvery
                              : !has_more || Clock::now() >= purged_at_ + std::chrono::seconds(1);
-    if (is_time || unpurged_ >= kEntriesPerPurge) acknowledge();
+    if (is_time || unpurged() >= kEntriesPerPurge) acknowledge();
     return soonest;
   }
 
   void catch_up() override {
+    while (ancestors_.catch_up()) {
+      check_stop(context_.site.stop);
+      if (unpurged() >= kEntriesPerPurge) acknowledge();
+    }
     for (auto& [name, each] : watched_) {
       while (each.table->is_ready() && report_some(each, false)) {
         check_stop(context_.site.stop);
-        if (unpurged_ >= kEntriesPerPurge) acknowledge();
+        if (unpurged() >= kEntriesPerPurge) acknowledge();
       }
       if (each.table->is_ready() && !each.table->scanned_from_start)
         sweep_if_due(*each.table, context_.outbox, each.needs_sweep);
@@ -109,7 +123,7 @@ class Trigger final : public Strategy {
   }
 
   void acknowledge() override {
-    if (unpurged_ == 0) return;
+    if (unpurged() == 0 && !is_mark_behind_) return;
     context_.outbox.sync();
     for (auto& [name, each] : watched_) {
       if (!std::exchange(each.has_consumed, false)) continue;
@@ -119,11 +133,20 @@ class Trigger final : public Strategy {
     context_.outbox.sync();
     db::Transaction transaction(context_.site.database);
     for (auto& [name, each] : watched_) each.delta->purge();
+    ancestors_.purge();
     move_mark();
     transaction.commit();
     note_mark();
     unpurged_ = 0;
+    is_mark_behind_ = false;
     purged_at_ = Clock::now();
+  }
+
+  // Only the mark would show that the source was restored to before a cascade that this scan has found.
+  bool scan(const Context& context, Table& table) override {
+    const bool went_on = Strategy::scan(context, table);
+    if (!table.progress.scanning && !table.plan.cascades.causes.empty()) is_mark_behind_ = true;
+    return went_on;
   }
 
  private:
@@ -134,6 +157,8 @@ class Trigger final : public Strategy {
     bool has_consumed = false;
     Clock::time_point locked_until;
   };
+
+  [[nodiscard]] std::size_t unpurged() const { return unpurged_ + ancestors_.unpurged(); }
 
   void notice_truncate(Table& table, const db::Installation& installed) {
     const std::string note = fmt::format("trigger/storage/{}", table.schema->table_id);
@@ -214,10 +239,12 @@ class Trigger final : public Strategy {
   const Context& context_;
   std::string owner_;
   std::unique_ptr<db::Triggers> triggers_;
+  AncestorTriggers ancestors_;
   db::MarkRow mark_row_;
   std::optional<Mark> mark_;
   std::map<TableName, Watched> watched_;
   std::size_t unpurged_ = 0;
+  bool is_mark_behind_ = false;
   Clock::time_point purged_at_ = Clock::now();
 };
 
@@ -234,7 +261,10 @@ void check(const Site& site, const std::vector<Plan*>& plans) {
     if (std::string misses = triggers->check(plan.info); !misses.empty())
       plan.notes.push_back(std::move(misses));
   });
-  note_cascades(site, plans);
+  plan_cascades(site, plans, [&](const TableName& ancestor) {
+    const std::string grant = triggers->grant_to_watch(ancestor);
+    return grant.empty() ? "" : "that table needs our triggers too; to allow them, " + grant;
+  });
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 
 #include "config/config.h"
 #include "db/activity.h"
+#include "db/foreign_keys.h"
 #include "db/table_info.h"
 #include "db/triggers.h"
 
@@ -123,8 +124,9 @@ class Database {
   // `owner` keeps pipelines apart.
   virtual std::unique_ptr<Triggers> triggers(std::string_view owner) = 0;
   virtual std::unique_ptr<Activity> activity() = 0;
-  // The tables in which a foreign key changes rows without firing a trigger or writing to the log.
-  virtual std::vector<TableName> silently_cascaded() { return {}; }
+  // The table's foreign keys, if their actions change its rows without firing a trigger or writing to the
+  // log.
+  virtual ForeignKeys silent_foreign_keys(const TableName& /*table*/) { return {}; }
   // What the operator should know about using this database as a source; may be empty.
   virtual std::string source_advice() { return {}; }
 

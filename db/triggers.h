@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "db/foreign_keys.h"
 #include "db/table_info.h"
 
 namespace tailrace::db {
@@ -46,7 +47,17 @@ class Triggers {
   virtual std::string check(const TableInfo& table) = 0;
   // Changes nothing if the right ones are in place. Throws if the table's lock is not soon to be had.
   virtual Installation install(const TableInfo& table, const Schema& schema) = 0;
-  // Ends a round of install() calls.
+  // Where foreign keys act silently: as install(), for a table whose `changes` cascade into others. An
+  // entry's key is 0 for a delete, N for an update of the Nth column of `changes`, or NULL if that is
+  // unknown.
+  virtual Installation watch(const TableName& /*ancestor*/, const RowChanges& /*changes*/) { return {}; }
+  // The statement that would allow watch(), or nothing if it is allowed.
+  virtual std::string grant_to_watch(const TableName& /*ancestor*/) { return {}; }
+  // What to call a watched table in remove_except(). No table can have this name.
+  [[nodiscard]] static TableName as_ancestor(const TableName& name) {
+    return {name.space, name.table + '\0'};
+  }
+  // Ends a round of install() and watch() calls.
   virtual void remove_except(const std::vector<TableName>& tables) = 0;
   // Whether entries become visible in order. If not, each poll must end in a purge.
   [[nodiscard]] virtual bool commits_in_order() const { return false; }

@@ -6,7 +6,9 @@
 #include "capture/binlog/decoder.h"
 #include "capture/binlog/feed.h"
 #include "capture/binlog/requirements.h"
+#include "capture/cascades.h"
 #include "capture/strategy.h"
+#include "capture/timetable.h"
 #include "db/mysql/errors.h"
 #include "model/log.h"
 #include "model/text.h"
@@ -51,7 +53,11 @@ class Binlog final : public Strategy {
       start();
     }
     decoder_.watch();
+    for (Table* table : tables) notice_other_cascades(*table, {}, context_.stream, context_.outbox);
     send_position();
+    for (Table* table : tables) {
+      if (table->is_ready()) sweep_if_due(*table, context_.outbox, table->plan.cascades.needs_sweep);
+    }
   }
 
   void release() override {
@@ -204,7 +210,9 @@ class Binlog final : public Strategy {
 }  // namespace binlog
 
 StrategyKind binlog_strategy() {
-  return {.spec = {.name = "binlog", .engines = {db::mysql::kEngine}},
+  return {.spec = {.name = "binlog",
+                   .engines = {db::mysql::kEngine},
+                   .options = {{"sweep_every", config::OptionType::kDuration}}},
           .connections = 2,
           .check = binlog::check_requirements,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "capture/binlog/compression.h"
 #include "model/log.h"
 
@@ -59,8 +61,12 @@ Decoder::Decoder(std::string source, db::mysql::Mysql& database, Transaction::Pa
 
 void Decoder::watch() {
   tables_.clear();
-  for (Table* table : roster_.tables())
+  ancestors_.clear();
+  for (Table* table : roster_.tables()) {
     tables_.try_emplace(mapped_name(table->plan.name), *table, charsets_, database_.is_mariadb());
+    for (const Cause& cause : table->plan.cascades.causes)
+      ancestors_[mapped_name(cause.table)].add_heir(*table, cause);
+  }
 }
 
 void Decoder::decode(const LogEvent& event, const FilePosition& at) {
@@ -131,27 +137,34 @@ void Decoder::drop_cut_transaction() {
 void Decoder::on_table_map(const LogEvent& event) {
   opening();
   ByteReader in(event.body);
-  RowDecoder*& mapped = mapped_[in.little(6)] = nullptr;
+  Mapped& mapped = mapped_[in.little(6)] = {};
   in.take(2);  // Flags.
   const std::string_view start = in.rest();
   for (int part = 0; part < 2; ++part) in.take(std::size_t{in.byte()} + 1);
-  const auto found = tables_.find(start.substr(0, start.size() - in.rest().size()));
+  const std::string_view name = start.substr(0, start.size() - in.rest().size());
+  if (const auto found = ancestors_.find(name); found != ancestors_.end()) {
+    mapped.ancestor = &found->second;
+    mapped.ancestor->describe(in.rest());
+  }
+  const auto found = tables_.find(name);
   if (found == tables_.end() || !roster_.hears(found->second.table())) return;
-  mapped = &found->second;
-  mapped->describe(in.rest());
+  mapped.decoder = &found->second;
+  mapped.decoder->describe(in.rest());
 }
 
 void Decoder::on_rows(const RowsEvent& event) {
   const auto found = mapped_.find(event.table_id);
   if (found == mapped_.end() && event.rows.empty()) return;  // It only ends a statement.
   if (found == mapped_.end()) unreadable("rows come without a description of their table");
-  if (found->second == nullptr) return;
-  Table& table = found->second->table();
+  const auto [decoder, ancestor] = found->second;
+  if (ancestor != nullptr) ancestor->decode(event, transaction_);
+  if (decoder == nullptr) return;
+  Table& table = decoder->table();
   const auto leave_to_scan = [&](Doubt doubt, std::string_view reason) {
     transaction_.doubt(table, doubt);
     warn_once(fmt::format("table {}: {}, so it is scanned for differences", table.plan.name.text(), reason));
   };
-  switch (found->second->decode(event, transaction_)) {
+  switch (decoder->decode(event, transaction_)) {
     case RowDecoder::Result::kReported:
       break;
     case RowDecoder::Result::kUnnamedColumns:
@@ -237,7 +250,14 @@ void Decoder::on_statement(const Statement& statement, const LogEvent& event) {
 void Decoder::on_table_statement(const Statement& statement, const LogEvent& event) {
   using enum Statement::Effect;
   for (Table* table : roster_.tables()) {
-    if (!table->live || !statement.may_name(table->plan.name)) continue;
+    // An ancestor may have other names or ancestors now. Emptying it sets off no cascade.
+    const auto is_named = [&](const Cause& cause) { return statement.may_name(cause.table); };
+    if (!table->live) continue;
+    if (!statement.may_name(table->plan.name)) {
+      if (statement.effect != kTruncate && std::ranges::any_of(table->plan.cascades.causes, is_named))
+        transaction_.doubt(*table, Doubt::kColumns);
+      continue;
+    }
     if (statement.effect != kTruncate) {
       transaction_.doubt(*table, statement.effect == kAlter ? Doubt::kColumns : Doubt::kIdentity);
     } else if (event.uses_temporary_table() || database_.resolve(statement.tables[0]) != table->plan.name) {

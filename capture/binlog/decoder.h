@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "capture/binlog/ancestor.h"
 #include "capture/binlog/gtid.h"
 #include "capture/binlog/rows.h"
 #include "capture/binlog/statement.h"
@@ -33,6 +34,12 @@ class Decoder {
   void withdraw() { transaction_.withdraw(); }
 
  private:
+  // Each is null unless the table is of that use.
+  struct Mapped {
+    RowDecoder* decoder = nullptr;
+    Ancestor* ancestor = nullptr;
+  };
+
   void on_event(const LogEvent& event, const db::mysql::FilePosition& at);
   void open(Opening opening, const db::mysql::FilePosition& at);
   void on_table_map(const LogEvent& event);
@@ -54,13 +61,14 @@ class Decoder {
   Prepared& prepared_;
   Transaction transaction_;
   Charsets charsets_;
-  std::map<std::string, RowDecoder, std::less<>> tables_;  // By their names as a table map spells them.
+  std::map<std::string, RowDecoder, std::less<>> tables_;   // By their names as a table map spells them.
+  std::map<std::string, Ancestor, std::less<>> ancestors_;  // Likewise.
   std::set<std::string> warned_;
 
   std::optional<Opening> opening_;
   std::optional<Gtid> ended_;
   std::string xid_;
-  std::map<std::uint64_t, RowDecoder*> mapped_;  // In this transaction. Null for a table that is not heard.
+  std::map<std::uint64_t, Mapped> mapped_;  // In this transaction.
 };
 
 }  // namespace tailrace::capture::binlog

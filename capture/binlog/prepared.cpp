@@ -13,7 +13,9 @@ Prepared::Prepared(const stream::Stream& stream) {
   for (ByteReader in(note); !in.done();) {
     Held& held = held_[std::string(in.string())];
     held.reports = in.string();
-    for (auto count = in.varint(); count > 0; --count) held.complete.insert(in.varint<SchemaId>());
+    for (std::set<SchemaId>* schemas : {&held.complete, &held.cascaded}) {
+      for (auto count = in.varint(); count > 0; --count) schemas->insert(in.varint<SchemaId>());
+    }
   }
 }
 
@@ -47,8 +49,10 @@ void Prepared::save_if_changed(Outbox& outbox) {
   for (const auto& [xid, held] : held_) {
     put_string(note, xid);
     put_string(note, held.reports);
-    put_varint(note, held.complete.size());
-    for (const SchemaId schema : held.complete) put_varint(note, schema);
+    for (const std::set<SchemaId>* schemas : {&held.complete, &held.cascaded}) {
+      put_varint(note, schemas->size());
+      for (const SchemaId schema : *schemas) put_varint(note, schema);
+    }
   }
   outbox.batch().note(kNote, note);
 }

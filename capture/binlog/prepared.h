@@ -12,7 +12,8 @@ namespace tailrace::capture::binlog {
 // An XA transaction's rows are logged when it is prepared, and may be rolled back any time later.
 struct Held {
   std::string reports;
-  std::set<SchemaId> complete;  // The tables of which `reports` has every change.
+  std::set<SchemaId> complete;  // The tables of which `reports` has every logged change.
+  std::set<SchemaId> cascaded;  // Those that a foreign key may have changed as well.
 };
 
 // The XA transactions that are prepared as of the stored position. They are stored with it.

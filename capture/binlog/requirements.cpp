@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "capture/cascades.h"
 #include "capture/log_requirements.h"
 #include "db/mysql/log_position.h"
 #include "model/text.h"
@@ -136,7 +137,10 @@ void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
                     settings["binlog_row_image"]));
   });
   check_storage(database, plans);
-  note_cascades(site, plans);
+  plan_cascades(site, plans, [&](const TableName& ancestor) {
+    return is_logged(status, ancestor.space) ? ""
+                                             : "binlog_do_db or binlog_ignore_db keeps it out of the log";
+  });
 }
 
 }  // namespace tailrace::capture::binlog

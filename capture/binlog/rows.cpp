@@ -19,6 +19,33 @@ bool has_bit(std::string_view bits, std::size_t at) {
   return ((static_cast<std::uint8_t>(bits[at / 8]) >> (at % 8)) & 1) != 0;
 }
 
+// A bit for each column that is present says whether it is NULL. The other values follow.
+void read_image(ByteReader& in, const std::vector<LoggedColumn>& columns, std::string_view present,
+                Image& image) {
+  std::size_t count = 0;
+  for (std::size_t at = 0; at < columns.size(); ++at) count += has_bit(present, at) ? 1U : 0U;
+  const std::string_view nulls = take_bits(in, count);
+  image.assign(columns.size(), {});
+  for (std::size_t at = 0, seen = 0; at < columns.size(); ++at) {
+    if (!has_bit(present, at)) continue;
+    image[at] = has_bit(nulls, seen++) ? Cell{Form::kNull} : Cell{Form::kValue, columns[at].take_value(in)};
+  }
+}
+
+// In front of it may stand a bit for each JSON column, which says whether its value is a list of edits.
+void read_edited_image(ByteReader& in, const std::vector<LoggedColumn>& columns, std::string_view present,
+                       Image& image) {
+  const bool has_bits = (read_packed(in) & 1U) != 0;
+  const auto count =
+      static_cast<std::size_t>(std::ranges::count(columns, ColumnType::kJson, &LoggedColumn::type));
+  const std::string_view edited = take_bits(in, has_bits ? count : 0);
+  read_image(in, columns, present, image);
+  for (std::size_t at = 0, seen = 0; has_bits && at < columns.size(); ++at) {
+    if (columns[at].type == ColumnType::kJson && has_bit(edited, seen++) && image[at].form == Form::kValue)
+      image[at].form = Form::kEdits;
+  }
+}
+
 }  // namespace
 
 // Each family of types has an insert, an update and a delete, in that order.
@@ -42,6 +69,16 @@ std::optional<RowsEvent> RowsEvent::parse(const LogEvent& event) {
     return rows;
   }
   return std::nullopt;
+}
+
+void RowImages::read(ByteReader& in, const RowsEvent& event, const std::vector<LoggedColumn>& columns) {
+  if (event.columns != columns.size()) ByteReader::fail();
+  if (event.operation != Operation::kInsert) read_image(in, columns, event.in_before, before);
+  if (event.has_json_edits) {
+    read_edited_image(in, columns, event.in_after, after);
+  } else if (event.operation != Operation::kDelete) {
+    read_image(in, columns, event.in_after, after);
+  }
 }
 
 void RowDecoder::describe(std::string_view description) {
@@ -68,57 +105,26 @@ void RowDecoder::describe(std::string_view description) {
 
 RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& transaction) {
   if (fit_ != Result::kReported) return fit_;
-  if (event.columns != columns_.size()) ByteReader::fail();
   std::string expanded;
   ByteReader in(event.is_compressed ? expand(event.rows, expanded) : event.rows);
   // A row that is all defaults may take no bytes at all.
   do {
-    if (event.operation != Operation::kInsert) read_image(in, event.in_before, before_);
-    if (event.has_json_edits) {
-      read_edited_image(in, event.in_after);
-    } else if (event.operation != Operation::kDelete) {
-      read_image(in, event.in_after, after_);
-    }
+    images_.read(in, event, columns_);
     if (!report(event.operation, transaction)) return Result::kNoKey;
   } while (!in.done());
   return Result::kReported;
 }
 
-// A bit for each column that is present says whether it is NULL. The other values follow.
-void RowDecoder::read_image(ByteReader& in, std::string_view present, Image& image) const {
-  std::size_t count = 0;
-  for (std::size_t at = 0; at < columns_.size(); ++at) count += has_bit(present, at) ? 1U : 0U;
-  const std::string_view nulls = take_bits(in, count);
-  image.assign(columns_.size(), {});
-  for (std::size_t at = 0, seen = 0; at < columns_.size(); ++at) {
-    if (!has_bit(present, at)) continue;
-    image[at] = has_bit(nulls, seen++) ? Cell{Form::kNull} : Cell{Form::kValue, columns_[at].take_value(in)};
-  }
-}
-
-// In front of it may stand a bit for each JSON column, which says whether its value is a list of edits.
-void RowDecoder::read_edited_image(ByteReader& in, std::string_view present) {
-  const bool has_bits = (read_packed(in) & 1U) != 0;
-  const auto count =
-      static_cast<std::size_t>(std::ranges::count(columns_, ColumnType::kJson, &LoggedColumn::type));
-  const std::string_view edited = take_bits(in, has_bits ? count : 0);
-  read_image(in, present, after_);
-  for (std::size_t at = 0, seen = 0; has_bits && at < columns_.size(); ++at) {
-    if (columns_[at].type == ColumnType::kJson && has_bit(edited, seen++) && after_[at].form == Form::kValue)
-      after_[at].form = Form::kEdits;
-  }
-}
-
 // Returns false if the images do not tell the row's key.
 bool RowDecoder::report(Operation operation, Transaction& transaction) {
   old_key_.clear();
-  if (operation != Operation::kInsert && !encode_key(before_, old_key_)) return false;
+  if (operation != Operation::kInsert && !encode_key(images_.before, old_key_)) return false;
   if (operation == Operation::kDelete) {
     transaction.add(table_, {.kind = ReportKind::kGone, .key = old_key_});
     return true;
   }
   const ReportKind kind = encode_row(operation == Operation::kUpdate);
-  if (!encode_key(after_, key_)) return false;
+  if (!encode_key(images_.after, key_)) return false;
   if (old_key_ == key_) old_key_.clear();
   transaction.add(table_, {.kind = kind, .key = key_, .row = row_, .old_key = old_key_});
   return true;
@@ -139,9 +145,9 @@ ReportKind RowDecoder::encode_row(bool is_update) {
   ReportKind kind = ReportKind::kRow;
   row_.clear();
   for (Source& source : sources_) {
-    Cell& cell = after_[source.position];
+    Cell& cell = images_.after[source.position];
     const bool is_same = cell.form == Form::kLeftOut && is_update && !source.changes_unlogged;
-    if (is_same) cell = before_[source.position];
+    if (is_same) cell = images_.before[source.position];
     if (cell.form == Form::kNull) {
       put_value(row_, {});
     } else if (cell.form != Form::kValue || !source.converter.put(row_, cell.stored)) {

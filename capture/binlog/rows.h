@@ -28,6 +28,23 @@ struct RowsEvent {
   static std::optional<RowsEvent> parse(const LogEvent& event);
 };
 
+// A session may log only some columns, and for JSON only its edits.
+enum class Form : std::uint8_t { kLeftOut, kNull, kValue, kEdits };
+struct Cell {
+  Form form = Form::kLeftOut;
+  std::string_view stored;
+};
+using Image = std::vector<Cell>;
+
+// One logged row, as it is stored.
+struct RowImages {
+  Image before;
+  Image after;
+
+  // Takes the images that the event's operation has.
+  void read(ByteReader& in, const RowsEvent& event, const std::vector<LoggedColumn>& columns);
+};
+
 // Reports the logged rows of one table. Columns are matched by name, because the log shows the table as it
 // was, not as it is now.
 class RowDecoder {
@@ -45,13 +62,6 @@ class RowDecoder {
   Result decode(const RowsEvent& event, Transaction& transaction);
 
  private:
-  // A session may log only some columns, and for JSON only its edits.
-  enum class Form : std::uint8_t { kLeftOut, kNull, kValue, kEdits };
-  struct Cell {
-    Form form = Form::kLeftOut;
-    std::string_view stored;
-  };
-  using Image = std::vector<Cell>;
   // Where a column of the schema stands in the images.
   struct Source {
     std::size_t position = 0;
@@ -59,8 +69,6 @@ class RowDecoder {
     Converter converter;
   };
 
-  void read_image(ByteReader& in, std::string_view present, Image& image) const;
-  void read_edited_image(ByteReader& in, std::string_view present);
   bool encode_key(const Image& image, std::string& key);
   ReportKind encode_row(bool is_update);
   bool report(RowsEvent::Operation operation, Transaction& transaction);
@@ -73,8 +81,7 @@ class RowDecoder {
   std::vector<LoggedColumn> columns_;
   std::vector<Source> sources_;
 
-  Image before_;
-  Image after_;
+  RowImages images_;
   std::string key_;
   std::string old_key_;
   std::string row_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-#include "capture/binlog/words.h"
+#include "db/mysql/words.h"
 #include "model/text.h"
 
 namespace tailrace::capture::binlog {
@@ -133,6 +133,9 @@ class Parser {
         --depth;
       } else if (depth == 0 && words_.take({","})) {
         is_harmless = takes_harmless_clause(statement) && is_harmless;
+      } else if (words_.take({"delete", "update"})) {
+        // From here on, a foreign key may change its rows.
+        if (words_.take({"cascade", "set"})) is_harmless = false;
       } else if (words_.take({"table"})) {  // It trades rows with a partition.
         statement.tables.push_back(table());
       } else {
@@ -142,7 +145,7 @@ class Parser {
     return is_harmless ? Statement{} : statement;
   }
 
-  Words words_;
+  db::mysql::Words words_;
   std::string_view database_;
   bool has_backslash_;
 };

@@ -49,6 +49,7 @@ void Transaction::doubt(Table& table, Doubt doubt) {
 bool Transaction::replay(const Held& held) {
   std::map<SchemaId, Table*> complete;
   for (Table* table : parts_.roster.tables()) {
+    if (held.cascaded.contains(table->schema->id)) cascade_into(*table);
     if (!parts_.roster.hears(*table)) continue;
     if (held.complete.contains(table->schema->id)) {
       complete[table->schema->id] = table;
@@ -78,6 +79,7 @@ void Transaction::roll_back_to(const std::string& name) {
 void Transaction::commit() {
   parts_.pending.hear(batch_);
   parts_.outbox.batch().append(batch_);
+  for (Table* table : cascaded_) table->owe_scan_for_cascade(parts_.outbox);
   for (const auto& [table, doubt] : doubts_) {
     if (doubt != Doubt::kIdentity) table->owe_scan(parts_.outbox, Deletes::kTrusted);
     if (doubt != Doubt::kRows) table->lose_track(parts_.outbox);
@@ -91,6 +93,7 @@ Held Transaction::prepare(const Prepared& others) {
   for (Table* table : parts_.roster.tables()) {
     if (parts_.roster.hears(*table) && !doubts_.contains(table)) held.complete.insert(table->schema->id);
   }
+  for (const Table* table : cascaded_) held.cascaded.insert(table->schema->id);
   withdraw();
   clear();
   return held;
@@ -117,6 +120,7 @@ void Transaction::clear() {
   may_prepare_ = has_origin_ = has_spilled_ = is_given_up_ = false;
   savepoints_.clear();
   changed_.clear();
+  cascaded_.clear();
   doubts_.clear();
 }
 

@@ -40,6 +40,8 @@ class Transaction {
   // Takes a row, a deletion or a truncation.
   void add(Table& table, const Report& report);
   void doubt(Table& table, Doubt doubt);
+  // A foreign key may have changed rows of the table.
+  void cascade_into(Table& table) { cascaded_.insert(&table); }
   // Takes the place of the rows of a transaction that was prepared earlier. Returns whether it had them all.
   bool replay(const Held& held);
 
@@ -69,6 +71,7 @@ class Transaction {
   bool is_given_up_ = false;
   std::map<std::string, ReportBatch::Extent> savepoints_;  // Those that lie in `batch_`.
   std::set<Table*> changed_;
+  std::set<Table*> cascaded_;
   std::map<Table*, Doubt> doubts_;
 };
 

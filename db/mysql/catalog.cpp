@@ -110,14 +110,4 @@ std::vector<TableInfo> Mysql::describe(const std::vector<TableName>& names) {
   return described;
 }
 
-std::vector<TableName> Mysql::silently_cascaded() {
-  std::vector<TableName> tables;
-  for (const auto& row :
-       query("SELECT DISTINCT CONSTRAINT_SCHEMA, TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS "
-             "WHERE UPDATE_RULE IN ('CASCADE', 'SET NULL') OR DELETE_RULE IN ('CASCADE', 'SET NULL')")) {
-    tables.push_back({row[0], row[1]});
-  }
-  return tables;
-}
-
 }  // namespace tailrace::db::mysql

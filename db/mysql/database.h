@@ -39,10 +39,10 @@ class Mysql final : public Database {
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
 
-  // In catalog.cpp, log_position.cpp, and the files of their own names.
+  // In catalog.cpp, foreign_keys.cpp, log_position.cpp, and the files of their own names.
   std::vector<ListedTable> list_tables() override;
   std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
-  std::vector<TableName> silently_cascaded() override;
+  ForeignKeys silent_foreign_keys(const TableName& table) override;
   void await_visible(std::string_view tx) override;
   void create_table(const TableName& name, const Schema& schema) override;
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;

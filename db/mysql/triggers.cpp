@@ -1,4 +1,5 @@
-// Three triggers per table, which note the keys of changed rows in a delta table.
+// Three triggers per table, which note the keys of changed rows in a delta table. A table whose changes
+// cascade into a captured one gets up to two more, which note only the kind of change.
 //
 // They must not fail the application's write. So they catch what a change to the table can cause: an unknown
 // column, a key that no longer fits, a missing delta table or privilege. They then note NULLs if they can.
@@ -42,26 +43,22 @@ class MysqlTriggers final : public Triggers {
 
   Installation install(const TableInfo& table, const Schema& schema) override {
     const TableName name{database_.default_space(), names_.delta(table.name)};
-    const std::string delta = database_.quote_table(name);
-    const std::vector<std::string> statements = definitions(table, schema, name);
-    const std::string wanted = digest(join(statements));
-    if (!installed_id(table.name, name.table).starts_with(wanted)) {
-      drop(survey(), [&](std::string_view object) { return object.starts_with(name.table); });
-      database_.execute(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
-      for (const std::string& sql : std::span(statements).subspan(1))
-        database_.execute_impatiently(sql, kPatience);
-      survey_.reset();
-    }
-    const std::string id = installed_id(table.name, name.table);
-    // A range of ids would wait for the uncommitted entries beside it. A join looks up each on its own.
-    return {.id = id,
-            .storage = storage_of(table.name),
-            .delta = server_delta(database_, name, schema, id, [delta](const std::string& ids) {
-              return fmt::format(
-                  "DELETE d FROM JSON_TABLE('[{}]', '$[*]' COLUMNS (id bigint PATH '$')) v "
-                  "STRAIGHT_JOIN {} d FORCE INDEX (PRIMARY) ON d.id = v.id",
-                  ids, delta);
-            })};
+    Installation installed = put_in_place(table.name, name, schema, for_keys(schema, name));
+    installed.storage = storage_of(table.name);
+    return installed;
+  }
+
+  Installation watch(const TableName& ancestor, const RowChanges& changes) override {
+    const TableName name{database_.default_space(), names_.delta(as_ancestor(ancestor))};
+    const Schema entry{.columns = {{.type = {.kind = Kind::kInt}}}, .key = {0}};
+    return put_in_place(ancestor, name, entry, for_changes(changes, name));
+  }
+
+  std::string grant_to_watch(const TableName& ancestor) override {
+    const Grants& grants = survey().grants;
+    std::vector<std::string> missing = {"TRIGGER", "SELECT"};
+    std::erase_if(missing, [&](const std::string& each) { return grants.has(each, ancestor); });
+    return missing.empty() ? "" : grants.statement(missing, ancestor);
   }
 
   void remove_except(const std::vector<TableName>& tables) override {
@@ -74,6 +71,16 @@ class MysqlTriggers final : public Triggers {
   struct FoundTrigger {
     TableName table;
     std::string created;
+  };
+  struct Body {
+    std::string event;
+    std::string sql;
+
+    [[nodiscard]] std::string suffix() const { return "_" + lower_case(event.substr(0, 1)); }
+  };
+  struct Design {
+    std::string columns;  // Those of the delta table after its id, each with a comma in front.
+    std::vector<Body> triggers;
   };
   // What the catalog said at the start of this round.
   struct Survey {
@@ -147,13 +154,35 @@ class MysqlTriggers final : public Triggers {
     return found == survey().storage.end() ? "" : digest(found->second);
   }
 
+  Installation put_in_place(const TableName& table, const TableName& name, const Schema& schema,
+                            const Design& design) {
+    const std::vector<std::string> statements = definitions(table, name, design);
+    const std::string wanted = digest(join(statements));
+    if (!installed_id(table, name.table, design).starts_with(wanted)) {
+      drop(survey(), [&](std::string_view object) { return object.starts_with(name.table); });
+      database_.execute(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
+      for (const std::string& sql : std::span(statements).subspan(1))
+        database_.execute_impatiently(sql, kPatience);
+      survey_.reset();
+    }
+    const std::string id = installed_id(table, name.table, design);
+    // A range of ids would wait for the uncommitted entries beside it. A join looks up each on its own.
+    const auto removal = [delta = database_.quote_table(name)](const std::string& ids) {
+      return fmt::format(
+          "DELETE d FROM JSON_TABLE('[{}]', '$[*]' COLUMNS (id bigint PATH '$')) v "
+          "STRAIGHT_JOIN {} d FORCE INDEX (PRIMARY) ON d.id = v.id",
+          ids, delta);
+    };
+    return {.id = id, .delta = server_delta(database_, name, schema, id, removal)};
+  }
+
   // Empty unless the delta table and all its triggers are there.
-  std::string installed_id(const TableName& table, const std::string& delta) {
+  std::string installed_id(const TableName& table, const std::string& delta, const Design& design) {
     const Survey& found = survey();
     if (!found.delta_comments.contains(delta)) return {};
     std::string id = found.delta_comments.at(delta);
-    for (const char* const suffix : {"_i", "_u", "_d"}) {
-      const auto trigger = found.triggers.find(delta + suffix);
+    for (const Body& body : design.triggers) {
+      const auto trigger = found.triggers.find(delta + body.suffix());
       if (trigger == found.triggers.end() || trigger->second.table != table) return {};
       id += " " + trigger->second.created;
     }
@@ -172,9 +201,7 @@ class MysqlTriggers final : public Triggers {
     }
   }
 
-  // Those of the delta table, and then of the triggers.
-  [[nodiscard]] std::vector<std::string> definitions(const TableInfo& table, const Schema& schema,
-                                                     const TableName& name) const {
+  [[nodiscard]] Design for_keys(const Schema& schema, const TableName& name) const {
     const std::string delta = database_.quote_table(name);
     std::string columns;
     std::vector<std::string> same;
@@ -192,19 +219,47 @@ class MysqlTriggers final : public Triggers {
       return fmt::format("INSERT INTO {} VALUES (NULL, {});", delta,
                          database_.quote_all(schema.key_names(), row));
     };
-    const auto trigger = [&](std::string_view suffix, std::string_view event, const std::string& body) {
-      return fmt::format(
+    return {columns,
+            {{"INSERT", note("NEW.")},
+             {"UPDATE",
+              fmt::format("IF NOT ({}) THEN {} END IF; {}", join(same, " AND "), note("OLD."), note("NEW."))},
+             {"DELETE", note("OLD.")}}};
+  }
+
+  // InnoDB cascades when the stored bytes differ. A comparison of values misses a change of letter case, and
+  // one of texts the last digits of a float.
+  [[nodiscard]] Design for_changes(const RowChanges& changes, const TableName& name) const {
+    const auto note = [&](std::size_t kind) {
+      return fmt::format("INSERT INTO {} VALUES (NULL, {});", database_.quote_table(name), kind);
+    };
+    std::vector<std::string> tests;
+    tests.reserve(changes.updates_of.size());
+    for (const std::string& column : changes.updates_of) {
+      tests.push_back(
+          fmt::format("IF NOT (OLD.{0} <=> NEW.{0} AND CAST(OLD.{0} AS BINARY) <=> CAST(NEW.{0} AS BINARY)) "
+                      "THEN {1} END IF;",
+                      database_.quote(column), note(tests.size() + 1)));
+    }
+    Design design{.columns = ", k0 int NULL"};
+    if (!tests.empty()) design.triggers.push_back({"UPDATE", join(tests, " ")});
+    if (changes.deletes) design.triggers.push_back({"DELETE", note(0)});
+    return design;
+  }
+
+  // Those of the delta table, and then of the triggers.
+  [[nodiscard]] std::vector<std::string> definitions(const TableName& table, const TableName& name,
+                                                     const Design& design) const {
+    const std::string delta = database_.quote_table(name);
+    std::vector<std::string> statements = {
+        fmt::format("CREATE TABLE {} (id bigint AUTO_INCREMENT PRIMARY KEY{})", delta, design.columns)};
+    for (const Body& body : design.triggers) {
+      statements.push_back(fmt::format(
           "CREATE TRIGGER {0} AFTER {1} ON {2} FOR EACH ROW BEGIN DECLARE EXIT HANDLER FOR {3} "
           "BEGIN DECLARE EXIT HANDLER FOR {3} BEGIN END; INSERT INTO {4} (id) VALUES (NULL); END; {5} END",
-          database_.quote_table({table.name.space, name.table + std::string(suffix)}), event,
-          database_.quote_table(table.name), kCaught, delta, body);
-    };
-    return {fmt::format("CREATE TABLE {} (id bigint AUTO_INCREMENT PRIMARY KEY{})", delta, columns),
-            trigger("_i", "INSERT", note("NEW.")),
-            trigger("_u", "UPDATE",
-                    fmt::format("IF NOT ({}) THEN {} END IF; {}", join(same, " AND "), note("OLD."),
-                                note("NEW."))),
-            trigger("_d", "DELETE", note("OLD."))};
+          database_.quote_table({table.space, name.table + body.suffix()}), body.event,
+          database_.quote_table(table), kCaught, delta, body.sql));
+    }
+    return statements;
   }
 
   Mysql& database_;

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tailrace::capture::binlog {
+namespace tailrace::db::mysql {
 
 // Takes one of MySQL's statements apart into words, quoted texts and single marks. It passes over comments,
 // except those that the server runs.
@@ -28,4 +28,4 @@ class Words {
   bool is_quoted_ = false;
 };
 
-}  // namespace tailrace::capture::binlog
+}  // namespace tailrace::db::mysql

@@ -1,4 +1,4 @@
-#include "capture/binlog/words.h"
+#include "db/mysql/words.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,7 +6,7 @@
 
 #include "model/text.h"
 
-namespace tailrace::capture::binlog {
+namespace tailrace::db::mysql {
 namespace {
 
 bool is_blank(char each) { return static_cast<unsigned char>(each) <= ' '; }
@@ -79,4 +79,4 @@ void Words::read_quoted() {
   rest_.remove_prefix(std::min(at + 1, rest_.size()));
 }
 
-}  // namespace tailrace::capture::binlog
+}  // namespace tailrace::db::mysql

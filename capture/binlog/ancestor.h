@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "capture/binlog/rows.h"
+
+namespace tailrace::capture::binlog {
+
+// A table whose logged changes can cascade into captured ones. It need not be captured itself, as its rows
+// are only compared as they are logged.
+class Ancestor {
+ public:
+  // Both stay in use.
+  void add_heir(Table& table, const Cause& cause) { heirs_.push_back({&table, &cause}); }
+
+  // Takes the part of a table map that follows the name.
+  void describe(std::string_view description);
+  // Tells the transaction which tables these rows may have reached.
+  void decode(const RowsEvent& event, Transaction& transaction);
+
+ private:
+  struct Heir {
+    Table* table = nullptr;
+    const Cause* cause = nullptr;
+  };
+
+  void compare_rows(const RowsEvent& event);
+  [[nodiscard]] bool may_have_updated(const std::string& column) const;
+
+  std::vector<Heir> heirs_;
+  std::string description_;
+  std::vector<LoggedColumn> columns_;  // With names in lower case. Empty if the log does not tell them.
+  RowImages images_;
+  std::vector<bool> is_updated_;  // For each column, in any row of the last event.
+};
+
+}  // namespace tailrace::capture::binlog

@@ -1,0 +1,73 @@
+// Reads SHOW CREATE TABLE, because MariaDB's information_schema hides a foreign key's actions from a user who
+// may only read.
+
+#include <fmt/core.h>
+
+#include "db/mysql/database.h"
+#include "db/mysql/errors.h"
+#include "db/mysql/words.h"
+#include "model/text.h"
+
+namespace tailrace::db::mysql {
+namespace {
+
+std::vector<std::string> take_columns(Words& words) {
+  std::vector<std::string> columns;
+  while (words.take({"(", ","})) columns.push_back(lower_case(words.next()));
+  words.take({")"});
+  return columns;
+}
+
+// InnoDB treats SET DEFAULT as it does RESTRICT.
+ForeignKey::Action take_action(Words& words) {
+  using enum ForeignKey::Action;
+  if (words.take({"cascade"})) return kCascade;
+  words.take({"set", "no"});
+  return lower_case(words.next()) == "null" ? kSetNull : kNone;
+}
+
+// From the list of its columns on.
+ForeignKey take_key(Words& words, const std::string& space) {
+  ForeignKey key{.columns = take_columns(words)};
+  words.take({"references"});
+  key.parent = {space, words.next()};
+  if (words.take({"."})) key.parent = {key.parent.table, words.next()};
+  key.referenced = take_columns(words);
+  while (words.take({"on"})) {
+    ForeignKey::Action& action = lower_case(words.next()) == "delete" ? key.on_delete : key.on_update;
+    action = take_action(words);
+  }
+  return key;
+}
+
+}  // namespace
+
+ForeignKeys Mysql::silent_foreign_keys(const TableName& table) {
+  constexpr unsigned kNoSuchDatabase = 1049;
+  constexpr unsigned kTableDenied = 1142;
+  constexpr unsigned kNoSuchTable = 1146;
+  std::string definition;
+  try {
+    definition = query("SHOW CREATE TABLE " + quote_table(table)).at(0).at(1);
+  } catch (const Error& error) {
+    if (has_code(error, kNoSuchTable) || has_code(error, kNoSuchDatabase)) return {.table_exists = false};
+    if (!has_code(error, kTableDenied)) throw;
+    // Any privilege on the whole table will do, and this one shows no rows.
+    return {.missing_grant =
+                fmt::format("GRANT REFERENCES ON {} TO {}", quote_table(table), grants().account())};
+  }
+  ForeignKeys found;
+  for (Words words(definition); !words.done();) {
+    if (words.take({"foreign"}) && words.take({"key"})) {
+      ForeignKey& key = found.keys.emplace_back(take_key(words, table.space));
+      key.parent = resolve(key.parent);
+    } else if (words.take({"system"}) && words.take({"versioning"})) {
+      found.keeps_history = true;
+    } else {
+      words.next();
+    }
+  }
+  return found;
+}
+
+}  // namespace tailrace::db::mysql
