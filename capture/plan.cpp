@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "capture/scratch.h"
 #include "capture/strategy.h"
 #include "config/values.h"
 #include "model/text.h"
@@ -74,7 +75,8 @@ Plan missing_table(const Site& site, const config::TableEntry& entry,
 
 // Plans with only their names and options, or a problem.
 std::vector<Plan> select_tables(const Site& site) {
-  const std::vector<db::ListedTable> listed = site.database.list_tables();
+  std::vector<db::ListedTable> listed = site.database.list_tables();
+  hide_scratch_tables(listed);
   std::vector<Plan> plans;
   for (const db::ListedTable& table : listed) {
     try {

@@ -27,34 +27,76 @@ class Witness {
       : stored_(stored), plan_(plan), database_(database), stream_(stream) {}
 
   // The planned column among `fresh` that continues the stored one at `position`.
-  std::optional<std::size_t> successor(std::size_t position, const std::vector<std::size_t>& fresh) {
-    const bool is_in_place = std::ranges::count(fresh, position) > 0 &&
-                             plan_.schema.columns[position].type == stored_.columns[position].type;
-    const std::optional<std::size_t> in_place = is_in_place ? std::optional(position) : std::nullopt;
+  std::optional<std::size_t> successor(std::size_t position, const std::vector<std::size_t>& fresh,
+                                       const Ancestors& ancestors) {
     const Samples samples = sample(position);
-    if (samples.empty()) return in_place;  // It has no value that could be lost.
+    if (samples.empty()) {  // It has no value that could be lost.
+      const bool is_in_place = std::ranges::count(fresh, position) > 0 &&
+                               plan_.schema.columns[position].type == stored_.columns[position].type;
+      return is_in_place ? std::optional(position) : std::nullopt;
+    }
     const std::map<std::string, std::string> rows = read(samples);
-    if (stored_.fingerprints)
-      return agree(samples, rows, [&](std::string_view row) { return hash(row); }) ? in_place : std::nullopt;
     for (const std::size_t candidate : fresh) {
-      if (agree(samples, rows, [&](std::string_view row) { return value_at(row, candidate); }))
-        return candidate;
+      const std::vector<std::size_t> hashed =
+          has_values(position) ? std::vector<std::size_t>() : compared_now(position, candidate, ancestors);
+      if (!has_values(position) && hashed.empty()) continue;
+      const auto value_of = [&](std::string_view row) {
+        return hashed.empty() ? value_at(row, candidate) : hash(row, hashed);
+      };
+      if (agreement(samples, rows, value_of) > 0) return candidate;
     }
     return std::nullopt;
+  }
+
+  // Whether the planned column at `now` is seen not to hold the values of the stored one at `position`.
+  bool contradicts(std::size_t position, std::size_t now) {
+    if (stored_.fingerprints || stored_.is_key(position)) return false;
+    const Samples samples = sample(position);
+    return !samples.empty() &&
+           agreement(samples, read(samples), [&](std::string_view row) { return value_at(row, now); }) < 0;
   }
 
  private:
   // The keys of some rows for each value, so that a common default cannot outvote the rare values.
   using Samples = std::map<std::string, std::vector<std::string>>;
 
+  // Fingerprints leave only those of the key.
+  [[nodiscard]] bool has_values(std::size_t position) const {
+    return !stored_.fingerprints || stored_.is_key(position);
+  }
+
+  // Where the columns that went into a fingerprint are now, if the one at `position` became `candidate`.
+  // Others that have vanished are taken to be renamed in their places. Empty if a fingerprint can prove
+  // nothing.
+  [[nodiscard]] std::vector<std::size_t> compared_now(std::size_t position, std::size_t candidate,
+                                                      const Ancestors& ancestors) const {
+    if (std::ranges::count(stored_.compared, position) == 0) return {};
+    std::vector<std::size_t> now;
+    for (const std::size_t old : stored_.compared) {
+      const auto found = std::ranges::find(ancestors, &stored_.columns[old]);
+      const std::size_t place =
+          found == ancestors.end() ? old : static_cast<std::size_t>(found - ancestors.begin());
+      now.push_back(old == position ? candidate : place);
+      if (now.back() >= ancestors.size()) return {};
+    }
+    return now;
+  }
+
   [[nodiscard]] Samples sample(std::size_t position) const {
     Samples samples;
     std::size_t count = 0;
+    const auto in_key =
+        static_cast<std::size_t>(std::ranges::find(stored_.key, position) - stored_.key.begin());
     stream::Upgrader upgrader(stream_.catalog());
     stream_.index().each(stored_.table_id, {}, [&](std::string_view key, const stream::Entry& entry) {
-      const std::string value =
-          entry.row().empty() ? std::string(entry.bytes)
-                              : value_at(upgrader.upgrade(entry.bytes, entry.schema, stored_), position);
+      std::string value;
+      if (stored_.is_key(position)) {
+        value = value_at(key, in_key);
+      } else {
+        value = entry.row().empty()
+                    ? std::string(entry.bytes)
+                    : value_at(upgrader.upgrade(entry.bytes, entry.schema, stored_), position);
+      }
       if (value.empty() || samples[value].size() == kMostPerValue) return true;
       samples[value].emplace_back(key);
       return ++count < kMostSamples;
@@ -85,16 +127,16 @@ class Witness {
     return rows;
   }
 
-  [[nodiscard]] std::string hash(std::string_view row) const {
+  static std::string hash(std::string_view row, const std::vector<std::size_t>& positions) {
     std::string compared;
-    project_row(row, plan_.schema.compared, compared);
+    project_row(row, positions, compared);
     const std::array<char, 16> bits = fingerprint(compared);
     return {bits.begin(), bits.end()};
   }
 
-  // Some rows have changed since they were stored, so most is enough.
-  static bool agree(const Samples& samples, const std::map<std::string, std::string>& rows,
-                    const std::function<std::string(std::string_view)>& value_of) {
+  // Some rows have changed since they were stored, so most is enough. It is 0 if the rows do not tell.
+  static int agreement(const Samples& samples, const std::map<std::string, std::string>& rows,
+                       const std::function<std::string(std::string_view)>& value_of) {
     int lead = 0;
     for (const auto& [value, keys] : samples) {
       int present = 0;
@@ -107,7 +149,7 @@ class Witness {
       }
       if (present > 0) lead += 2 * same >= present ? 1 : -1;
     }
-    return lead > 0;
+    return lead;
   }
 
   const Schema& stored_;
@@ -121,6 +163,14 @@ class Witness {
 void find_renames(const Schema& stored, const Plan& plan, db::Database& database,
                   const stream::Stream& stream, Ancestors& ancestors) {
   Witness witness(stored, plan, database, stream);
+  // A column that was dropped and added again keeps its name, but now stands behind ones that it preceded.
+  const Column* furthest = stored.columns.data();
+  for (std::size_t at = 0; at < ancestors.size(); ++at) {
+    if (ancestors[at] == nullptr) continue;
+    furthest = std::max(furthest, ancestors[at]);
+    const auto position = static_cast<std::size_t>(ancestors[at] - stored.columns.data());
+    if (ancestors[at] != furthest && witness.contradicts(position, at)) ancestors[at] = nullptr;
+  }
   for (std::size_t position = 0; position < stored.columns.size(); ++position) {
     const Column& old = stored.columns[position];
     if (plan.info.column(old.name) != nullptr) continue;
@@ -129,7 +179,8 @@ void find_renames(const Schema& stored, const Plan& plan, db::Database& database
       if (ancestors[at] == nullptr) fresh.push_back(at);
     }
     if (fresh.empty()) return;
-    if (const std::optional<std::size_t> found = witness.successor(position, fresh)) ancestors[*found] = &old;
+    if (const std::optional<std::size_t> found = witness.successor(position, fresh, ancestors))
+      ancestors[*found] = &old;
   }
 }
 

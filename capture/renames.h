@@ -12,7 +12,7 @@ using Ancestors = std::vector<const Column*>;
 
 // Where a catalog has no column numbers, a rename looks like a drop and an addition. Taking those for a
 // rename would overwrite a column of the targets, so the rows decide: a new column continues a vanished one
-// if it holds its values.
+// if it holds its values. Likewise, one that has changed its place and lost its values is a new one.
 void find_renames(const Schema& stored, const Plan& plan, db::Database& database,
                   const stream::Stream& stream, Ancestors& ancestors);
 

@@ -41,6 +41,7 @@ void Source::run() {
                         std::ranges::count_if(tables_, [](const auto& each) { return each.second.live; })));
   Clock::time_point refresh_at = Clock::now() + kRefreshEvery;
   while (true) {
+    check_stop(context_.site.stop);
     if (Clock::now() >= refresh_at || needs_refresh()) {
       refresh();
       refresh_at = Clock::now() + kRefreshEvery;
@@ -54,8 +55,9 @@ void Source::run() {
       descriptor = std::max(descriptor, strategy->descriptor());  // A source has at most one log.
     }
     begin_owed_scans(kOwedScanRest);
-    if (scan_some() || needs_refresh()) wake_at = Clock::now();
+    if (scan_some()) wake_at = Clock::now();
     if (has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
+    if (needs_refresh()) continue;
     report_problems();
     wait_for_io(descriptor, POLLIN, wake_at, context_.site.stop);
   }
@@ -83,9 +85,13 @@ std::optional<Error> Source::run_once(Wanted wanted) {
   return report_problems();
 }
 
+// A read that fails is often the first sign of a schema change, so the catalog is read before it is reported.
 bool Source::needs_refresh() const {
-  return std::ranges::any_of(tables_,
-                             [](const auto& each) { return !each.second.live && !each.second.plan.problem; });
+  return std::ranges::any_of(tables_, [](const auto& each) {
+    const Table& table = each.second;
+    return !table.plan.problem &&
+           (!table.live || (table.trouble && table.trouble->describe() != table.reported));
+  });
 }
 
 void Source::refresh() {
@@ -175,11 +181,11 @@ void Source::resume(Table& table) {
   // A scan that is under way ends first, or rows that are missed again and again would never let it.
   const bool has_missed_rows = state.missed_rows && !table.progress.scanning;
   if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
-  if (state.scanned_as == table.schema->id && !has_held_deletes) {
-    ++table.progress.heals;
-    log::info(
-        fmt::format("source \"{}\": table {}: changes may have been missed, so it is scanned for differences",
-                    context_.site.source.name, table.plan.name.text()));
+  if (!has_held_deletes) table.count_gap(context_.site, context_.stream);
+  // What failed under the old shape says nothing of the new one.
+  if (table.progress.revision != revision) {
+    table.trouble.reset();
+    table.retry_at = {};
   }
   table.progress.revision = revision;
   table.begin_scan(outbox_);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/log.h"
 #include "model/row.h"
 #include "model/text.h"
 
@@ -66,6 +67,15 @@ Error held_by_another_folder(const std::string& objects) {
 
 double Table::max_deletes() const {
   return progress.trusts_deletes ? 1 : plan.options.number("max_deletes", 0.5);
+}
+
+void Table::count_gap(const Site& site, const stream::Stream& stream) {
+  const stream::TableState state = stream.catalog().table(schema->table_id);
+  if (state.scanned_as != schema->id || !state.is_complete) return;
+  ++progress.heals;
+  log::info(
+      fmt::format("source \"{}\": table {}: changes may have been missed, so it is scanned for differences",
+                  site.source.name, plan.name.text()));
 }
 
 void Table::begin_scan(Outbox& outbox) {

@@ -77,6 +77,8 @@ struct Table {
   // The share of its rows that the present scan may delete.
   [[nodiscard]] double max_deletes() const;
 
+  // Logs and counts that the next scan mends a gap, unless it is still the first load of this schema.
+  void count_gap(const Site& site, const stream::Stream& stream);
   void begin_scan(Outbox& outbox);
   // Says that a change was not reported. The table goes on, and is scanned soon.
   void owe_scan(Outbox& outbox, Deletes deletes);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -28,6 +30,15 @@ struct ServerClock {
 // in a later one: a statement may leave a transaction open, and a transaction may be prepared.
 using OpenWork = std::vector<std::set<std::string>>;
 
+// Something that a table's rows depend on: a file, a partition, the label of an enum.
+struct StoragePart {
+  std::string mark;  // Differs once its rows may have changed without a write.
+  // Whether the part can have brought no rows with it. Null if that cannot be told. It borrows the
+  // connection.
+  std::function<bool()> is_unused;
+};
+using Storage = std::map<TableName, std::vector<StoragePart>>;
+
 // What a connection can see of its source, and above all what it takes to know when no more rows can
 // appear below a cursor. It borrows the connection.
 class Activity {
@@ -46,6 +57,8 @@ class Activity {
   virtual std::optional<OpenWork> open_work() = 0;
   // Whether another connection gives the same work the same name.
   [[nodiscard]] virtual bool has_lasting_names() const { return true; }
+
+  virtual Storage storage(const std::vector<const TableInfo*>& tables) = 0;
 };
 
 }  // namespace tailrace::db

@@ -41,15 +41,20 @@ bool wait_for_io(int descriptor, int events, Clock::time_point deadline, const s
   }
 }
 
-void run_detachably(std::function<void()> call, const std::stop_token& stop) {
+void run_detachably(std::function<void()> call, const std::stop_token& stop,
+                    const std::function<void()>& meanwhile) {
   check_stop(stop);
   std::packaged_task<void()> task(std::move(call));
   std::future<void> done = task.get_future();
   std::thread thread(std::move(task));
-  while (done.wait_for(kStopLatency) != std::future_status::ready) {
-    if (!stop.stop_requested()) continue;
+  try {
+    while (done.wait_for(kStopLatency) != std::future_status::ready) {
+      check_stop(stop);
+      meanwhile();
+    }
+  } catch (const std::exception&) {
     thread.detach();
-    throw Interrupted();
+    throw;
   }
   thread.join();
   done.get();

@@ -23,8 +23,9 @@ void pause_for(Clock::duration duration, const std::stop_token& stop);
 bool wait_for_io(int descriptor, int events, Clock::time_point deadline, const std::stop_token& stop);
 
 // For a library call that cannot be interrupted. It runs on a thread of its own, which is left behind if a
-// stop is requested. So `call` must own everything that it uses.
-void run_detachably(std::function<void()> call, const std::stop_token& stop);
+// stop is requested, or if `meanwhile` throws. So `call` must own everything that it uses.
+void run_detachably(std::function<void()> call, const std::stop_token& stop,
+                    const std::function<void()>& meanwhile);
 
 class Descriptor {
  public:

@@ -117,6 +117,23 @@ bool has_labels_of(const Capacity& wide, const Capacity& narrow) {
                              [&](std::string_view label) { return std::ranges::count(labels, label) > 0; });
 }
 
+// A set may hold all of its labels at once.
+std::int64_t longest_value(const Capacity& labels) {
+  if (labels.name == "set") return std::ssize(labels.arguments);
+  std::size_t longest = 0;
+  for (std::size_t from = 0, end = 0; end != std::string::npos; from = end + 2) {
+    end = labels.arguments.find("','", from);
+    longest = std::max(longest, std::min(end, labels.arguments.size() - 1) - from - 1);
+  }
+  return static_cast<std::int64_t>(longest);
+}
+
+bool has_characters_of(const std::string& wide, const std::string& narrow) {
+  if (narrow.empty() || wide == narrow || wide == "utf8mb4") return true;
+  return (wide == "utf8mb3" || wide == "utf8") ? narrow == "ascii" || narrow.starts_with("latin")
+                                               : narrow == "ascii" && wide.starts_with("latin");
+}
+
 bool text_holds(const Capacity& wide, const Capacity& narrow) {
   constexpr std::int64_t kLongestScalar = 255;
   switch (narrow.family) {
@@ -124,7 +141,7 @@ bool text_holds(const Capacity& wide, const Capacity& narrow) {
     case Family::kPadded:
       return wide.size >= narrow.size;
     case Family::kLabels:
-      return wide.size >= std::ssize(narrow.arguments);
+      return wide.size >= longest_value(narrow);
     case Family::kInteger:
       return wide.size > (narrow.size / 3) + 1;
     case Family::kDecimal:
@@ -143,9 +160,13 @@ bool text_holds(const Capacity& wide, const Capacity& narrow) {
 
 bool holds_all_of(std::string_view wide, std::string_view narrow) {
   if (wide == narrow) return true;
+  if (wide.ends_with("[]") && narrow.ends_with("[]")) {
+    wide.remove_suffix(2);
+    narrow.remove_suffix(2);
+  }
   const Capacity outer = capacity_of(wide);
   const Capacity inner = capacity_of(narrow);
-  if (!inner.charset.empty() && outer.charset != inner.charset && outer.charset != "utf8mb4") return false;
+  if (!has_characters_of(outer.charset, inner.charset)) return false;
   if (outer.family == Family::kText) return text_holds(outer, inner);
   if (outer.is_unsigned && !inner.is_unsigned) return false;
   if (outer.family == Family::kDecimal && inner.family == Family::kInteger) {

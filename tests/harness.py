@@ -151,6 +151,7 @@ class Tailrace:
         result = subprocess.run(
             self.command(*words), capture_output=True, text=True, timeout=300, env=os.environ | environment
         )
+        self.said = result.stderr
         assert result.returncode == status, result.stderr
         return result
 
@@ -163,6 +164,13 @@ class Tailrace:
         tables = json.loads(self.run("run", "--once", "--json").stdout)["tables"]
         totals = {label: sum(each[label] for each in tables) for label in LABELS}
         return {label: count for label, count in totals.items() if count}
+
+    def heal(self):
+        """Runs once, and returns how many gaps were healed. Each must be logged."""
+        result = self.run("run", "--once", "--json")
+        healed = sum(each["healed"] for each in json.loads(result.stdout)["tables"])
+        assert result.stderr.count("changes may have been missed") == healed
+        return healed
 
     def verify(self, *words, status=0):
         """The counts of `verify` that are not zero, for the only table."""

@@ -67,6 +67,12 @@ class Cluster:
     def crash(self) -> None:
         self.call("pg_ctl", "--mode=immediate", "stop")
 
+    def copy_as_standby(self, folder: Path) -> None:
+        """The copy follows no primary, so it stays as it is now."""
+        command = [program("pg_basebackup"), "--checkpoint=fast", "--no-sync", f"--dbname={self.url()}"]
+        subprocess.run([*command, f"--pgdata={folder}"], cwd=self.folder, user=self.owner, check=True)
+        (folder / "standby.signal").touch()
+
     def url(self, database: str = "postgres", user: str = "admin") -> str:
         return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
 

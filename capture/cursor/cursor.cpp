@@ -6,6 +6,7 @@
 #include <map>
 
 #include "capture/cursor/fence.h"
+#include "capture/storage.h"
 #include "capture/timetable.h"
 #include "model/text.h"
 
@@ -86,6 +87,7 @@ class Cursor final : public Strategy {
       if (!table->plan.problem) followed[table->plan.name] = std::move(each);
     }
     followed_ = std::move(followed);
+    attach_storage(context_, tables);
     context_.outbox.flush();
   }
 
@@ -237,6 +239,7 @@ class Cursor final : public Strategy {
   void begin_pass(Followed& each, bool wants_whole) {
     if (each.trail->is_broken(each.state.reach)) {
       start_afresh(each);
+      each.table->count_gap(context_.site, context_.stream);
       each.table->owe_scan(context_.outbox, Deletes::kGuarded);
     }
     const bool confirms = has_settled(each);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "capture/storage.h"
 #include "capture/wal/requirements.h"
 #include "model/text.h"
 
@@ -15,53 +16,6 @@ using db::postgres::Result;
 
 constexpr std::string_view kSettings =
     "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
-
-// A partition that has never held a row brought none with it, so adding it needs no scan.
-bool is_pristine(db::postgres::Connection& connection, const Part& part) {
-  return part.never_rewritten &&
-         connection.run("SELECT pg_relation_size($1::oid) = 0", {std::to_string(part.id)}).flag(0, 0);
-}
-
-// The labels of the enums that each table uses, also within arrays and domains.
-std::map<std::uint32_t, std::vector<std::string>> read_enum_labels(
-    db::postgres::Connection& connection, const std::vector<std::string>& table_ids) {
-  const Result result = connection.run(R"(
-      WITH RECURSIVE used AS (
-        SELECT attrelid, atttypid AS type FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND atttypid >= 16384
-        UNION
-        SELECT attrelid, greatest(t.typbasetype, t.typelem) FROM used JOIN pg_type t ON t.oid = type)
-      SELECT attrelid, concat(e.oid, '=', e.enumlabel) FROM used JOIN pg_enum e ON e.enumtypid = type ORDER BY 1, e.oid)",
-                                       {db::postgres::array_literal(table_ids)});
-  std::map<std::uint32_t, std::vector<std::string>> labels;
-  for (int row = 0; row < result.rows(); ++row) labels[result.oid(row, 0)].push_back(result.text(row, 1));
-  return labels;
-}
-
-// A token that changes when a part of the table was rewritten, truncated, detached or attached with rows,
-// or when a label was renamed.
-std::string storage_token(const Context& context, const Table& table, const std::vector<Part>& parts,
-                          const std::vector<std::string>& labels) {
-  const std::string name = fmt::format("wal/parts/{}", table.schema->table_id);
-  const std::string stored = context.stream.note(name).value_or("");
-  ByteReader in(stored);
-  std::string token(in.done() ? random_id() : in.string());
-  std::set<std::string_view> known;
-  while (!in.done()) known.insert(in.string());
-
-  bool unbroken = true;
-  for (const Part& part : parts) {
-    if (known.erase(part.storage) == 0)
-      unbroken = unbroken && !stored.empty() && is_pristine(connection_of(context.site), part);
-  }
-  for (const std::string& label : labels) known.erase(label);
-  if (!unbroken || !known.empty()) token = random_id();
-  std::string note;
-  put_string(note, token);
-  for (const Part& part : parts) put_string(note, part.storage);
-  for (const std::string& label : labels) put_string(note, label);
-  if (note != stored) context.stream.save_note(name, note);
-  return token;
-}
 
 }  // namespace
 
@@ -121,25 +75,34 @@ std::map<std::uint32_t, std::string> Publication::members() {
 std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) {
   std::map<std::uint32_t, std::string> unwanted = members();
   std::vector<std::string> ids;
-  for (const Table* table : tables) {
+  // A migration that holds one table must not hold up the others.
+  const auto alter = [&](const std::string& change) {
+    return survive(context_.site.database, [&] {
+      connection_.run(
+          fmt::format(R"(SET LOCAL lock_timeout = '2s'; ALTER PUBLICATION "{}" {})", name_, change));
+    });
+  };
+  for (Table* table : tables) {
     ids.push_back(std::to_string(table->plan.info.id));
     if (unwanted.erase(table->plan.info.id) > 0) continue;
-    connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", name_,
-                                context_.site.database.quote_table(table->plan.name)));
+    table->plan.problem = alter("ADD TABLE ONLY " + context_.site.database.quote_table(table->plan.name));
   }
   for (const auto& [id, membership] : unwanted) {
     const std::string table = connection_.run(fmt::format("SELECT {}::regclass", id)).text(0, 0);
-    connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" DROP TABLE ONLY {})", name_, table));
+    // One that is busy leaves in a later round.
+    if (const std::optional<Error> error = alter("DROP TABLE ONLY " + table);
+        error && error->fault() != Fault::kPassing)
+      throw Error(*error);
   }
   auto memberships = members();
   auto parts = read_parts(connection_, ids);
-  auto labels = read_enum_labels(connection_, ids);
   std::set<std::uint32_t> holders;
   for (Table* table : tables) {
     const std::uint32_t id = table->plan.info.id;
-    table->attachment = memberships[id] + " " + storage_token(context_, *table, parts[id], labels[id]);
+    table->attachment = memberships[id];
     for (const Part& part : parts[id]) holders.insert(part.id);
   }
+  attach_storage(context_, tables);
   return holders;
 }
 

@@ -75,14 +75,13 @@ db::postgres::Connection& connection_of(const Site& site) {
 
 std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& connection,
                                                       const std::vector<std::string>& table_ids) {
-  // The row in pg_inherits is new after each ATTACH PARTITION, and the file after a TRUNCATE or a rewrite.
   const Result result = connection.run(R"(
       WITH RECURSIVE tree AS (
-        SELECT oid AS root, oid, '' AS path FROM pg_class WHERE oid = ANY ($1::oid[])
+        SELECT oid AS root, oid FROM pg_class WHERE oid = ANY ($1::oid[])
         UNION ALL
-        SELECT root, c.oid, path || '/' || i.xmin::text
+        SELECT root, c.oid
         FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
-      SELECT root, c.oid::regclass, concat(c.oid, ':', c.relfilenode, path), c.oid, c.oid = c.relfilenode,
+      SELECT root, c.oid::regclass, c.oid,
              c.relpersistence = 'p' AND c.relkind = 'r', c.relreplident = 'f',
              (SELECT E'\n' || string_agg(a.attname, E'\n') || E'\n'
               FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[:i.indnkeyatts - 1])
@@ -93,12 +92,10 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
   std::map<std::uint32_t, std::vector<Part>> parts;
   for (int row = 0; row < result.rows(); ++row) {
     parts[result.oid(row, 0)].push_back({.name = result.text(row, 1),
-                                         .storage = result.text(row, 2),
-                                         .id = result.oid(row, 3),
-                                         .never_rewritten = result.flag(row, 4),
-                                         .logged = result.flag(row, 5),
-                                         .has_full_identity = result.flag(row, 6),
-                                         .identity = result.text(row, 7)});
+                                         .id = result.oid(row, 2),
+                                         .logged = result.flag(row, 3),
+                                         .has_full_identity = result.flag(row, 4),
+                                         .identity = result.text(row, 5)});
   }
   return parts;
 }

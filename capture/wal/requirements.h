@@ -11,10 +11,8 @@ namespace tailrace::capture::wal {
 
 // A relation that holds rows of a table: the table itself, or one of its partitions.
 struct Part {
-  std::string name;     // Quoted.
-  std::string storage;  // Changes when its rows may have changed with no word in the log.
+  std::string name;  // Quoted.
   std::uint32_t id = 0;
-  bool never_rewritten = false;
   bool logged = true;
   bool has_full_identity = false;
   std::string identity;  // The columns that a logged delete carries, each between two line breaks.

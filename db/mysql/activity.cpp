@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "db/mysql/database.h"
+#include "db/mysql/storage.h"
 #include "model/text.h"
 
 namespace tailrace::db::mysql {
@@ -75,7 +76,28 @@ class MysqlActivity final : public Activity {
     return std::nullopt;
   }
 
+  Storage storage(const std::vector<const TableInfo*>& tables) override {
+    const StorageIds ids = database_.grants().has("PROCESS") ? StorageIds(database_) : StorageIds();
+    Storage found;
+    for (const TableInfo* table : tables) {
+      const std::string mark = ids.of(database_, table->name);
+      found[table->name] = {{.mark = mark.empty() ? birth_of(table->name) : mark}};
+    }
+    return found;
+  }
+
  private:
+  // It tells less than InnoDB's ids do: nothing within one second, and not every TRUNCATE.
+  std::string birth_of(const TableName& table) {
+    std::string parts;
+    for (const auto& row :
+         database_.query(fmt::format("SELECT PARTITION_NAME, CREATE_TIME FROM information_schema.PARTITIONS "
+                                     "WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} ORDER BY 1, 2",
+                                     database_.literal(table.space), database_.literal(table.table))))
+      parts += join(row);
+    return digest(parts);
+  }
+
   // A statement fixes NOW() when it starts, which may be long before it has a transaction. Its start is
   // known only to the second, so it gets the names of the seconds around that.
   std::set<std::string> statements() {

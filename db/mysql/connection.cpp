@@ -8,6 +8,8 @@
 #include <fmt/core.h>
 #include <mysql.h>
 
+#include <algorithm>
+#include <array>
 #include <thread>
 
 #include "db/mysql/errors.h"
@@ -39,7 +41,7 @@ sql::Driver& driver() {
 }
 
 sql::ConnectOptionsMap options_for(const Address& address) {
-  constexpr int kLongestSilenceSeconds = 3600;
+  constexpr int kLongestSilenceSeconds = 2147483;  // The most that it takes. SilenceWatch ends a wait sooner.
   sql::ConnectOptionsMap options;
   const auto set_text = [&](const char* name, const std::string& text) {
     if (!text.empty()) options[name] = sql::SQLString(text);
@@ -66,6 +68,39 @@ sql::ConnectOptionsMap options_for(const Address& address) {
   return options;
 }
 
+// A server that was restarted gives out the same ids again, but not to the same client port.
+constexpr std::string_view kSessionName = "CONCAT(ID, ' ', HEX(HOST))";
+
+// `session` is empty where a proxy hides it.
+Finding look_at(const Address& address, const std::string& session, bool ends_idle,
+                const std::stop_token& stop) {
+  Finding finding = Finding::kAlive;
+  try {
+    Connection other(address, stop);
+    if (session.empty()) return finding;
+    const TextRows found = other.query(fmt::format(
+        "SELECT ID, COMMAND = 'Sleep' OR STATE IN ('Sending to client', 'Receiving from client', "
+        "'Writing to net', 'Reading from net') FROM information_schema.PROCESSLIST WHERE {} = '{}'",
+        kSessionName, session));
+    if (found.empty()) return Finding::kGone;
+    if (found[0][1] != "1") return finding;
+    finding = Finding::kIdle;
+    if (ends_idle) other.execute("KILL " + found[0][0]);
+  } catch (const Error& error) {
+    const auto is_it = [&](unsigned code) { return has_code(error, code); };
+    if (std::ranges::any_of(std::array{2002U, 2003U, 2005U, 2006U, 2013U}, is_it)) return Finding::kNoAnswer;
+  }
+  return finding;
+}
+
+void translate_errors(const std::function<void()>& work, bool is_connecting) {
+  try {
+    work();
+  } catch (const sql::SQLException& error) {
+    throw server_error(static_cast<unsigned>(error.getErrorCode()), error.what(), is_connecting);
+  }
+}
+
 }  // namespace
 
 struct Connection::State {
@@ -79,6 +114,11 @@ struct Connection::State {
     }
     address.check_encrypted(mysql_get_ssl_cipher(client) != nullptr);
     statement.reset(connection->createStatement());
+    start(
+        fmt::format("SELECT {} FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID()", kSessionName),
+        false);
+    if (result->next()) session = result->getString(1).asStdString();
+    result.reset();
   }
 
   void start(const std::string& sql, bool streamed) {
@@ -108,6 +148,7 @@ struct Connection::State {
 
   std::unique_ptr<sql::Connection> connection;
   MYSQL* client = nullptr;  // Belongs to `connection`.
+  std::string session;
   std::unique_ptr<sql::Statement> statement;
   std::unique_ptr<sql::ResultSet> result;
   unsigned columns = 0;
@@ -117,24 +158,22 @@ struct Connection::State {
 
 Connection::Connection(const Address& address, std::stop_token stop)
     : stop_(std::move(stop)), state_(std::make_shared<State>()) {
-  call([address](State& state) { state.connect(address); }, true);
+  run_detachably([state = state_, address] { translate_errors([&] { state->connect(address); }, true); },
+                 stop_, login_deadline());
+  watch_ = std::make_unique<SilenceWatch>(mysql_get_socket(state_->client),
+                                          std::bind_front(look_at, address, state_->session), stop_);
 }
 
-// Closing a result reads all the rest of it.
+// Closing a result reads all the rest of it, for which the server may never send anything.
 Connection::~Connection() {
-  if (stop_.stop_requested()) std::thread([state = std::move(state_)] {}).detach();
+  if (stop_.stop_requested() || (state_.use_count() == 1 && state_->result))
+    std::thread([state = std::move(state_)] {}).detach();
 }
 
-void Connection::call(std::function<void(State&)> work, bool is_connecting) {
-  run_detachably(
-      [state = state_, work = std::move(work), is_connecting] {
-        try {
-          work(*state);
-        } catch (const sql::SQLException& error) {
-          throw server_error(static_cast<unsigned>(error.getErrorCode()), error.what(), is_connecting);
-        }
-      },
-      stop_);
+void Connection::call(std::function<void(State&)> work) {
+  watch_->begin();
+  run_detachably([state = state_, work = std::move(work)] { translate_errors([&] { work(*state); }, false); },
+                 stop_, [this] { watch_->check(); });
 }
 
 std::uint64_t Connection::execute(std::string sql) {

@@ -10,12 +10,13 @@
 
 #include "db/database.h"
 #include "db/mysql/address.h"
+#include "db/silence.h"
 
 namespace tailrace::db::mysql {
 
 // The only code that sees Connector/C++. Each wait can be interrupted, after which the connection is of no
-// further use. It never reconnects and never reads a local file. Values come as the server's text, because
-// the connector's prepared statements garble some of them.
+// further use, and none outlasts a server that has gone silent. It never reconnects and never reads a local
+// file. Values come as the server's text, because the connector's prepared statements garble some of them.
 class Connection {
  public:
   Connection(const Address& address, std::stop_token stop);
@@ -37,11 +38,12 @@ class Connection {
  private:
   struct State;
 
-  void call(std::function<void(State&)> work, bool is_connecting = false);
+  void call(std::function<void(State&)> work);
   void read(std::string sql, bool streamed, const std::function<bool(Cells)>& visit);
 
   std::stop_token stop_;
   std::shared_ptr<State> state_;  // Shared with a call that was left behind.
+  std::unique_ptr<SilenceWatch> watch_;
 };
 
 }  // namespace tailrace::db::mysql

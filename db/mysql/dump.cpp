@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "db/mysql/errors.h"
+#include "db/silence.h"
 #include "model/bytes.h"
 
 namespace tailrace::db::mysql {
@@ -98,7 +99,7 @@ struct Dump::State {
 Dump::Dump(const Address& address, DumpRequest request, const std::stop_token& stop)
     : state_(std::make_shared<State>()) {
   run_detachably([state = state_, address, request = std::move(request)] { state->start(address, request); },
-                 stop);
+                 stop, login_deadline());
   state_->reader = std::thread(&State::read_ahead, state_.get());
 }
 

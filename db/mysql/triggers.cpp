@@ -10,6 +10,7 @@
 #include <map>
 
 #include "db/mysql/database.h"
+#include "db/mysql/storage.h"
 #include "model/text.h"
 
 namespace tailrace::db::mysql {
@@ -88,7 +89,7 @@ class MysqlTriggers final : public Triggers {
     bool needs_super = false;
     std::map<std::string, std::string> delta_comments;
     std::multimap<std::string, FoundTrigger> triggers;
-    std::map<std::string, std::string> storage;  // By InnoDB's name for the table.
+    StorageIds storage;
   };
 
   const Survey& survey() {
@@ -114,45 +115,11 @@ class MysqlTriggers final : public Triggers {
           row[4].find(ours.substr(0, ours.size() - 1)) != std::string::npos)
         found.triggers.insert({row[0], {{row[1], row[2]}, row[3]}});
     }
-    if (found.grants.has("PROCESS")) found.storage = read_storage();
+    if (found.grants.has("PROCESS")) found.storage = StorageIds(database_);
     return survey_.emplace(std::move(found));
   }
 
-  // InnoDB spells a table's name as that of a file, with codes such as @002d. MariaDB can spell ours alike.
-  // MySQL cannot, but has the plain name for the table's own tablespace, in a list that is slow to read.
-  std::map<std::string, std::string> read_storage() {
-    const TextRows tables =
-        database_.query(fmt::format("SELECT NAME, TABLE_ID, SPACE FROM information_schema.{} ORDER BY 2",
-                                    database_.is_mariadb() ? "INNODB_SYS_TABLES" : "INNODB_TABLES"));
-    const auto has_code = [](const auto& table) { return table[0].find('@') != std::string::npos; };
-    std::map<std::string, std::string> plain_names;
-    if (!database_.is_mariadb() && std::ranges::any_of(tables, has_code)) {
-      for (const auto& row : database_.query("SELECT SPACE, NAME FROM information_schema.INNODB_TABLESPACES"))
-        plain_names[row[0]] = row[1];
-    }
-    const auto partition_at = [](const std::string& name) { return lower_case(name).find("#p#"); };
-    std::map<std::string, std::string> storage;
-    for (const auto& table : tables) {
-      std::string name = has_code(table) && plain_names.contains(table[2]) ? plain_names[table[2]] : table[0];
-      if (partition_at(table[0]) != std::string::npos) name = name.substr(0, partition_at(name));
-      storage[name] += table[1] + " ";
-    }
-    return storage;
-  }
-
-  // InnoDB gives a table, or a partition, a new id when it is truncated or rebuilt.
-  std::string storage_of(const TableName& table) {
-    const auto as_file = [&](const std::string& name) {
-      return fmt::format("CAST(CONVERT({} USING filename) AS BINARY)", database_.literal(name));
-    };
-    const std::string name = database_.is_mariadb()
-                                 ? join(database_.query(fmt::format("SELECT {}, {}", as_file(table.space),
-                                                                    as_file(table.table)))[0],
-                                        "/")
-                                 : table.space + "/" + table.table;
-    const auto found = survey().storage.find(name);
-    return found == survey().storage.end() ? "" : digest(found->second);
-  }
+  std::string storage_of(const TableName& table) { return survey().storage.of(database_, table); }
 
   Installation put_in_place(const TableName& table, const TableName& name, const Schema& schema,
                             const Design& design) {

@@ -69,7 +69,47 @@ class PostgresActivity final : public Activity {
                     names("SELECT transaction FROM pg_prepared_xacts WHERE database = current_database()")};
   }
 
+  Storage storage(const std::vector<const TableInfo*>& tables) override {
+    std::map<std::uint32_t, TableName> by_id;
+    std::vector<std::string> ids;
+    for (const TableInfo* table : tables) {
+      by_id[table->id] = table->name;
+      ids.push_back(std::to_string(table->id));
+    }
+    // The row in pg_inherits is new after each ATTACH PARTITION, and the file after a TRUNCATE or a rewrite.
+    // Enums count also within arrays and domains.
+    const Result parts = connection_.run(R"(
+        WITH RECURSIVE tree AS (
+          SELECT oid AS root, oid, '' AS path FROM pg_class WHERE oid = ANY ($1::oid[])
+          UNION ALL
+          SELECT root, c.oid, path || '/' || i.xmin::text
+          FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition),
+        used AS (
+          SELECT attrelid, atttypid AS type FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND atttypid >= 16384
+          UNION
+          SELECT attrelid, greatest(t.typbasetype, t.typelem) FROM used JOIN pg_type t ON t.oid = type)
+        SELECT root, concat(c.oid, ':', c.relfilenode, path), false, c.oid = c.relfilenode, c.oid
+        FROM tree JOIN pg_class c USING (oid) WHERE c.relkind <> 'p'
+        UNION ALL
+        SELECT attrelid, concat(e.oid, '=', e.enumlabel), true, false, e.oid FROM used JOIN pg_enum e ON e.enumtypid = type
+        ORDER BY 1, 2)",
+                                         {array_literal(ids)});
+    Storage found;
+    for (int row = 0; row < parts.rows(); ++row) {
+      StoragePart& part =
+          found[by_id[parts.oid(row, 0)]].emplace_back(StoragePart{.mark = parts.text(row, 1)});
+      if (parts.flag(row, 2)) part.is_unused = [] { return true; };
+      if (parts.flag(row, 3))
+        part.is_unused = std::bind_front(has_no_pages, std::ref(connection_), parts.text(row, 4));
+    }
+    return found;
+  }
+
  private:
+  static bool has_no_pages(Connection& connection, const std::string& id) {
+    return connection.run("SELECT pg_relation_size($1::oid) = 0", {id}).flag(0, 0);
+  }
+
   std::set<std::string> names(const std::string& query) {
     const Result result = connection_.run(query);
     std::set<std::string> found;

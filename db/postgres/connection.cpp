@@ -20,7 +20,18 @@ constexpr const char* kSessionSettings =
     "SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on; SET row_security = "
     "off;"
     "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET jit = off;"
-    "SET default_transaction_isolation = 'read committed'";
+    "SET default_transaction_isolation = 'read committed';"
+    // A session that has lost us would keep its locks for hours.
+    "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 6";
+
+// A process id alone may be given out again.
+constexpr std::string_view kSessionName = "concat(pid, ' ', extract(epoch FROM backend_start))";
+
+using Handle = std::unique_ptr<PGconn, void (*)(PGconn*)>;
+
+struct Unreachable : Error {
+  using Error::Error;
+};
 
 std::string first_line(std::string_view message) {
   return std::string(message.substr(0, message.find('\n')));
@@ -66,6 +77,53 @@ void cancel_query(PGconn* connection) {
   sent.wait_for(std::chrono::seconds(1));
 }
 
+Handle log_in(const std::string& url, const std::string& password, Connection::Mode mode) {
+  // The URL overrides what stands before it.
+  const std::array<const char*, 10> keys = {
+      "connect_timeout", "keepalives_idle", "keepalives_interval", "keepalives_count", "application_name",
+      "password",        "dbname",          "client_encoding",     "replication",      nullptr};
+  const std::array<const char*, 10> values = {
+      "10",        "30",       "10",
+      "3",         "tailrace", password.c_str(),
+      url.c_str(), "UTF8",     mode == Connection::Mode::kReplication ? "database" : "false",
+      nullptr};
+  Handle handle(PQconnectdbParams(keys.data(), values.data(), 1), PQfinish);
+  if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
+  // libpq gives no code for a failed login. A server that is up and still refuses us needs a person.
+  const std::string message = PQerrorMessage(handle.get());
+  const PGPing ping = message.ends_with("timeout expired\n") ? PQPING_NO_RESPONSE
+                                                             : PQpingParams(keys.data(), values.data(), 1);
+  const char* const hint = "check that the server is running, and the host and port in the url";
+  if (ping == PQPING_NO_RESPONSE) throw Unreachable(Fault::kPassing, first_line(message), hint);
+  if (ping == PQPING_REJECT) throw Error(Fault::kPassing, first_line(message), hint);
+  handle.reset(PQconnectdbParams(keys.data(), values.data(), 1));  // It may have come up just now.
+  if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
+  throw Error(Fault::kNeedsPerson, first_line(PQerrorMessage(handle.get())),
+              "check the user, password and database in the url, and the server's pg_hba.conf");
+}
+
+Finding look_at(const config::Endpoint& endpoint, const std::string& session, bool ends_idle,
+                const std::stop_token& stop) {
+  Finding finding = Finding::kAlive;
+  try {
+    Connection other(endpoint, Connection::Mode::kSql, stop);
+    const Result found = other.run(
+        fmt::format(
+            "SELECT pid, wait_event IN ('ClientRead', 'ClientWrite') FROM pg_stat_activity WHERE {} = $1",
+            kSessionName),
+        {session});
+    if (found.rows() == 0) return Finding::kGone;
+    if (!found.flag(0, 1)) return finding;
+    finding = Finding::kIdle;
+    if (ends_idle) other.run("SELECT pg_terminate_backend($1)", {found.text(0, 0)});
+    return finding;
+  } catch (const Unreachable&) {
+    return Finding::kNoAnswer;
+  } catch (const Error&) {
+    return finding;
+  }
+}
+
 }  // namespace
 
 Result::Result(pg_result* result) : result_(result, PQclear) {}
@@ -93,46 +151,29 @@ Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_to
         "url", "the url cannot be read",
         "write postgresql://USER:PASSWORD@HOST:PORT/DATABASE?OPTION=VALUE, with % as %25");
   }
-  // The URL overrides what stands before it.
-  const std::array<const char*, 10> keys = {
-      "connect_timeout", "keepalives_idle", "keepalives_interval", "keepalives_count", "application_name",
-      "password",        "dbname",          "client_encoding",     "replication",      nullptr};
-  const std::array<const char*, 10> values = {"10",
-                                              "30",
-                                              "10",
-                                              "3",
-                                              "tailrace",
-                                              endpoint.password.c_str(),
-                                              endpoint.url.c_str(),
-                                              "UTF8",
-                                              mode == Mode::kReplication ? "database" : "false",
-                                              nullptr};
-  connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));
-  if (PQstatus(connection_.get()) != CONNECTION_OK) {
-    const std::string message = first_line(PQerrorMessage(connection_.get()));
-    check_stop(stop_);
-    // libpq gives no code for a failed login. A server that is up and still refuses us needs a person.
-    const PGPing ping = PQpingParams(keys.data(), values.data(), 1);
-    if (ping == PQPING_REJECT || ping == PQPING_NO_RESPONSE) {
-      throw Error(Fault::kPassing, message,
-                  "check that the server is running, and the host and port in the url");
-    }
-    connection_.reset(PQconnectdbParams(keys.data(), values.data(), 1));  // It may have come up just now.
-    if (PQstatus(connection_.get()) != CONNECTION_OK) {
-      throw Error(Fault::kNeedsPerson, first_line(PQerrorMessage(connection_.get())),
-                  "check the user, password and database in the url, and the server's pg_hba.conf");
-    }
-  }
+  const auto opened = std::make_shared<Handle>(nullptr, PQfinish);
+  run_detachably([opened, url = endpoint.url, password = endpoint.password,
+                  mode] { *opened = log_in(url, password, mode); },
+                 stop_, [] {});
+  connection_ = std::move(*opened);
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
   if (PQsetnonblocking(connection_.get(), 1) != 0) lost();
+  // These statements wait for nothing, so silence needs no probe to be understood.
+  watch_ = std::make_unique<SilenceWatch>(
+      socket(), [](bool, const std::stop_token&) { return Finding::kNoAnswer; }, stop_);
   run(kSessionSettings);
+  const Result session =
+      run(fmt::format("SELECT max({}) FROM pg_stat_activity WHERE pid = pg_backend_pid()", kSessionName));
+  watch_ =
+      std::make_unique<SilenceWatch>(socket(), std::bind_front(look_at, endpoint, session.text(0, 0)), stop_);
 }
 
 void Connection::lost() const { throw Error(Fault::kPassing, first_line(PQerrorMessage(connection_.get()))); }
 
 void Connection::wait(int events) {
+  watch_->begin();
   try {
-    wait_for_io(socket(), events, Clock::now() + kForever, stop_);
+    while (!wait_for_io(socket(), events, Clock::now() + std::chrono::seconds(1), stop_)) watch_->check();
   } catch (const Interrupted&) {
     cancel_query(connection_.get());
     throw;
@@ -148,6 +189,7 @@ void Connection::flush() {
 }
 
 void Connection::submit(const std::string& sql, const std::vector<std::string>& parameters, Format format) {
+  watch_->begin();
   std::vector<const char*> values;
   std::vector<int> lengths;
   for (const std::string& parameter : parameters) {

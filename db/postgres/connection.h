@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "db/silence.h"
 
 struct pg_conn;
 struct pg_result;
@@ -39,7 +40,8 @@ class Result {
 
 enum class Format : std::uint8_t { kText = 0, kBinary = 1 };
 
-// A libpq connection whose every wait can be interrupted, and whose settings fix how values are spelt.
+// A libpq connection whose settings fix how values are spelt. Every wait can be interrupted, and none
+// outlasts a server that has gone silent.
 class Connection {
  public:
   enum class Mode : std::uint8_t { kSql, kReplication };
@@ -75,6 +77,7 @@ class Connection {
   std::stop_token stop_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
   std::unique_ptr<char, void (*)(void*)> message_;
+  std::unique_ptr<SilenceWatch> watch_;
 };
 
 // An array parameter in text form.

@@ -60,8 +60,11 @@ class PostgresTriggers final : public Triggers {
       found = look(table, name, body);
     }
     const std::string id = found.text(0, 1);
+    Storage storage = database_.activity()->storage({&table});
+    std::string marks;
+    for (const StoragePart& part : storage[table.name]) marks += part.mark + " ";
     return {.id = id,
-            .storage = digest(found.text(0, 2)),
+            .storage = digest(marks),
             .delta = server_delta(database_, name, schema, id, [delta](const std::string& ids) {
               return fmt::format("DELETE FROM {} WHERE id = ANY ('{{{}}}')", delta, ids);
             })};
@@ -85,7 +88,7 @@ class PostgresTriggers final : public Triggers {
                        database_.quote_table(name));
   }
 
-  // Whether all is in place, the installation's id, and the storage. A trigger's row gets a new xmin each
+  // Whether all is in place, and the installation's id. A trigger's row gets a new xmin each
   // time that it is switched off or on.
   Result look(const TableInfo& table, const TableName& name, const std::string& body) {
     return database_.connection().run(
@@ -95,8 +98,7 @@ class PostgresTriggers final : public Triggers {
           UNION ALL
           SELECT c.oid FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
         SELECT to_regclass($2) IS NOT NULL AND bool_and(coalesce(t.tgenabled = 'A' AND p.prosrc = $4, false)),
-               concat(to_regclass($2)::oid, ' ', md5(string_agg(concat(t.oid, ':', t.xmin, ':', p.xmin), ' ' ORDER BY c.oid))),
-               string_agg(c.relfilenode::text, ' ' ORDER BY c.oid)
+               concat(to_regclass($2)::oid, ' ', md5(string_agg(concat(t.oid, ':', t.xmin, ':', p.xmin), ' ' ORDER BY c.oid)))
         FROM tree JOIN pg_class c USING (oid)
         LEFT JOIN pg_trigger t ON t.tgrelid = c.oid AND t.tgname = $3 LEFT JOIN pg_proc p ON p.oid = t.tgfoid)",
         {std::to_string(table.id), database_.quote_table(name), name.table, body});

@@ -55,6 +55,17 @@ class SqliteActivity final : public Activity {
   // Each connection counts the versions for itself.
   [[nodiscard]] bool has_lasting_names() const override { return false; }
 
+  // A table that is made again may get the same page and the same SQL. But each CREATE adds one to both the
+  // version and the objects, so their difference moves exactly when something was dropped or altered.
+  Storage storage(const std::vector<const TableInfo*>& tables) override {
+    const std::string changes = database_.query(
+        "SELECT schema_version - (SELECT count(sql) FROM sqlite_master WHERE name <> 'sqlite_sequence') FROM "
+        "pragma_schema_version")[0][0];
+    Storage found;
+    for (const TableInfo* table : tables) found[table->name] = {{.mark = changes}};
+    return found;
+  }
+
  private:
   Sqlite& database_;
 };

@@ -101,9 +101,12 @@ class SqliteTriggers final : public Triggers {
       for (const auto& [name, sql] : wanted) database_.execute(sql);
       transaction.commit();
     }
-    // SQLite has no TRUNCATE.
+    // SQLite has no TRUNCATE. But a copy that takes the table's place may be given its triggers, ours too.
+    const std::string page =
+        database_.query("SELECT total(rootpage) FROM sqlite_master WHERE type = 'table' AND name = " +
+                        database_.literal(table.name.table))[0][0];
     return {
-        .id = definition, .storage = "fixed", .delta = std::make_unique<Delta>(database_, delta, definition)};
+        .id = definition, .storage = page, .delta = std::make_unique<Delta>(database_, delta, definition)};
   }
 
   void remove_except(const std::vector<TableName>& tables) override {

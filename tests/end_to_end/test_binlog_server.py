@@ -99,7 +99,8 @@ def test_the_daemon_follows_through_a_crash_of_the_server(run, server, database)
 def test_a_lost_log_is_made_up_for_by_a_scan(run, lose):
     run.source("INSERT INTO t VALUES (1, 'missed')")
     lose(run.source)
-    assert GAP in run.run("run", "--once").stderr
+    assert run.heal() == 1
+    assert GAP in run.said
     assert run.changes() == [("new", None, (1, "missed"))]
     run.source("INSERT INTO t VALUES (2, 'b')")
     follow(run, 2)
@@ -215,7 +216,8 @@ def test_a_failover_goes_on_by_gtids(database, tmp_path, flavour):
 
         # The old primary lacks two transactions that were reported.
         run.source = old
-        assert GAP in run.configure(entry).run("run", "--once").stderr
+        assert run.configure(entry).heal() == 1
+        assert GAP in run.said
         run.assert_equal()
 
 

@@ -250,7 +250,9 @@ def test_a_gap_in_the_log_is_mended_by_a_scan(pipeline, loss):
             "position": f"SELECT pg_replication_slot_advance('{name}', pg_current_wal_lsn())",
         }[loss],
     )
-    assert run.sync() == {"identical": 1, "deleted": 1}
+    run.events()
+    assert run.heal() == 1
+    assert run.changes() == [("deleted", (1, "a"), None)]
 
 
 def test_the_log_is_released_while_tables_are_quiet_or_a_sink_is_down(pipeline, database):
