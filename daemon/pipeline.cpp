@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "capture/rereader.h"
+#include "db/database.h"
 #include "model/log.h"
 #include "model/text.h"
 #include "sinks/loader.h"
@@ -61,7 +62,18 @@ std::optional<Error> Pipeline::run(const capture::Source::Wanted& wanted) {
   for (SinkState& sink : sinks_) {
     loaders.emplace_back([&] {
       const std::string who = sinks::Route{config_, source_, *sink.endpoint}.describe();
-      if (std::optional<Error> error = keep_trying(who, mode_, stop_, [&] { load(sink); })) {
+      const auto attempt = [&] {
+        const bool more_may_come = mode_ == Mode::kOnce && !capture_ended_;
+        try {
+          load(sink);
+        } catch (const db::Collision&) {  // The rest of a scan may make room for the row.
+          if (!more_may_come) throw;
+          a_sink_gave_up_ = true;  // Capture must not wait for it.
+          while (!capture_ended_) pause_for(Duration(10), stop_);
+          load(sink);
+        }
+      };
+      if (std::optional<Error> error = keep_trying(who, mode_, stop_, attempt)) {
         sink.outcome = std::move(error);
         a_sink_gave_up_ = true;
       }

@@ -53,20 +53,38 @@ struct Change {
   std::string_view row;  // Empty for a removal.
 };
 
+// A row is rejected only because another holds its place in a unique index, which that row may yet give up.
+class Collision : public Error {
+ public:
+  explicit Collision(const Error& error, std::size_t written = 0) : Error(error), written_(written) {}
+
+  // How many rows before it are known to be written.
+  [[nodiscard]] std::size_t written() const { return written_; }
+
+ private:
+  std::size_t written_;
+};
+
 // Writes rows of one schema into one table, inside the caller's transaction. Keys are distinct and sorted.
 // A row that the table cannot hold exactly throws Fault::kRejected; the caller must then roll back.
 class TableWriter {
  public:
+  using VisitTaken = std::function<void(std::size_t change, std::string_view values)>;
+
   virtual ~TableWriter() = default;
 
   virtual void clear() = 0;
   virtual void remove(std::span<const Change> changes) = 0;
   // `probably_new` only chooses the faster way. The result is that of an upsert either way, or of an
-  // insert if the schema has no key.
+  // insert if the schema has no key. After a Collision, the transaction can go on.
   virtual void upsert(std::span<const Change> changes, bool probably_new) = 0;
   // For a schema of a key and one more column: sets that column in the rows that have the key and meet
   // `condition`, in which the table is `t`. The key need not be unique. Without a key, it takes all rows.
   virtual void stamp(std::span<const Change> changes, std::string_view condition) = 0;
+  // Removes the rows under the keys, and hands over what each had in `columns`. A row that meets `or_alike`,
+  // if that is not empty, is also taken under a key that only the table equates with its own.
+  virtual void take(std::span<const Change> changes, std::span<const ColumnInfo> columns,
+                    std::string_view or_alike, const VisitTaken& visit) = 0;
   // After a rollback: the column that got `change` rejected, if the error itself could not name it.
   virtual std::string blame(const Change& /*change*/) { return {}; }
 };
@@ -134,6 +152,8 @@ class Database {
   virtual std::string identify(const TableName& name) = 0;
   // Throws unless this connection may create the table, or write to it if it `exists`. Changes nothing.
   virtual void check_writable(const TableName& name, bool exists) = 0;
+  // The columns that an INSERT cannot leave out: NOT NULL, with no default or trigger to fill them.
+  virtual std::vector<std::string> required_columns(const TableInfo& table) = 0;
   // Creates a table that holds every value of `schema` exactly, with its key as the primary key.
   virtual void create_table(const TableName& name, const Schema& schema) = 0;
   // Makes all of the change or none, outside a transaction. Types and key are those that create_table() would

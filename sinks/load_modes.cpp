@@ -73,10 +73,28 @@ std::string_view end_column(Load load) {
   return load == Load::kHistory ? kValidTo : "";
 }
 
+void check_generated(const db::TableInfo& table, const Schema& schema, const Schema& layout) {
+  for (std::size_t at = 0; at < layout.columns.size(); ++at) {
+    const db::ColumnInfo* const column = table.column(layout.columns[at].name);
+    if (column == nullptr || !column->generated || (at < schema.columns.size() && !layout.is_key(at)))
+      continue;
+    throw Error(Fault::kNeedsPerson,
+                fmt::format(R"(column "{}" of target {} is generated, but has to be written)", column->name,
+                            table.name.text()),
+                "make it an ordinary column, or drop the table so that it is created anew");
+  }
+}
+
 VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table, const Shape& shape,
-                             const Schema& version, const Schema& layout, Load load)
-    : database_(database), version_(version), load_(load), target_(database.quote_table(table.name)) {
-  Schema rows{.engine = version.engine, .name = version.name, .key = layout.key};
+                             const Schema& version, const Schema& layout, Load load, Collisions& collisions)
+    : database_(database),
+      version_(version),
+      load_(load),
+      collisions_(collisions),
+      target_(database.from(table)),
+      outlet_{.version = &version,
+              .rows = {.engine = version.engine, .name = version.name, .key = layout.key}} {
+  Schema& rows = outlet_.rows;
   for (std::size_t at = 0; at < layout.columns.size(); ++at) {
     const Shape::Place* const place = shape.find(layout.columns[at].id);
     const bool is_key = layout.is_key(at);
@@ -88,7 +106,7 @@ VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table,
     if (at < version.columns.size()) positions_.push_back(at);
     rows.columns.push_back({.name = place->name, .type = layout.columns[at].type});
   }
-  rows_ = database.writer(table, rows);
+  outlet_.writer = database.writer(table, rows);
   if (end_column(load).empty()) return;
 
   Schema ends{.engine = version.engine, .name = version.name, .columns = {rows.columns.back()}};
@@ -130,17 +148,24 @@ void VersionWriter::plan_upsert(const Piece& piece, Steps& steps) {
           .push_back({last.key, written(last.after, {}, steps)});
     }
   });
-  db::TableWriter* const writer = rows_.get();
-  if (piece.reset != nullptr)
-    steps.add({&version_, writer, Changes(1), [writer](Steps::Changes) { writer->clear(); }});
-  steps.add(
-      {&version_, writer, std::move(removed), [writer](Steps::Changes changes) { writer->remove(changes); }});
+  db::TableWriter* const writer = outlet_.writer.get();
+  if (piece.reset != nullptr) {
+    steps.add({&version_, writer, Changes(1), [this](Steps::Changes) {
+                 outlet_.writer->clear();
+                 collisions_.waiting().clear();
+               }});
+  }
+  steps.add({&version_, writer, std::move(removed), [this](Steps::Changes changes) {
+               outlet_.writer->remove(changes);
+               collisions_.waiting().remove(changes);
+             }});
   add_upserts(std::move(changed), false, steps);
   add_upserts(std::move(added), true, steps);
 }
 
 void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
   Changes ended;
+  Changes gone;
   Changes changed;
   Changes added;
   piece.each_key([&](Piece::Events events) {
@@ -149,6 +174,8 @@ void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
     const Event& with_row = end.is_null() || events.size() == 1 ? last : *events[events.size() - 2];
     if (with_row.after.empty()) {
       ended.push_back({last.key, with(last.key, end, steps)});
+    } else if (!end.is_null()) {
+      gone.push_back({last.key, written(with_row.after, {end}, steps)});
     } else {
       (events[0]->label == Label::kNew ? added : changed)
           .push_back({last.key, written(with_row.after, {end}, steps)});
@@ -157,6 +184,8 @@ void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
   if (piece.reset != nullptr)
     add_ends(*all_ends_, {{.row = with({}, instant(piece.reset->origin.time), steps)}}, {}, steps);
   add_ends(*key_ends_, std::move(ended), {}, steps);
+  // These go first, or the old spelling of a key could overwrite the new one.
+  add_upserts(std::move(gone), false, steps);
   add_upserts(std::move(changed), false, steps);
   add_upserts(std::move(added), true, steps);
 }
@@ -242,16 +271,18 @@ std::set<Seq> VersionWriter::present(const Piece& piece, Pass pass) {
 }
 
 void VersionWriter::add_upserts(Changes changes, bool probably_new, Steps& steps) {
-  steps.add({&version_, rows_.get(), std::move(changes),
-             [this, probably_new](Steps::Changes some) { rows_->upsert(some, probably_new); }});
+  steps.add({&version_, outlet_.writer.get(), std::move(changes),
+             [this, probably_new](Steps::Changes some) { collisions_.upsert(outlet_, some, probably_new); }});
 }
 
 void VersionWriter::add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below,
                              Steps& steps) {
   std::string condition = fmt::format("t.{} IS NULL", end_column(load_));
   if (below) condition += fmt::format(" AND t.{} < {}", kSeq, *below);
-  steps.add({&version_, &writer, std::move(changes),
-             [&writer, condition](Steps::Changes some) { writer.stamp(some, condition); }});
+  steps.add({&version_, &writer, std::move(changes), [this, &writer, condition](Steps::Changes some) {
+               writer.stamp(some, condition);
+               collisions_.waiting().stamp(some);
+             }});
 }
 
 }  // namespace tailrace::sinks

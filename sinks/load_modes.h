@@ -4,6 +4,7 @@
 #include <set>
 #include <string_view>
 
+#include "sinks/collisions.h"
 #include "sinks/piece.h"
 #include "sinks/shape.h"
 #include "sinks/steps.h"
@@ -22,12 +23,15 @@ constexpr std::string_view kValidTo = "_valid_to";
 // The column that is NULL in the rows which the source has now. Empty if all rows are such.
 [[nodiscard]] std::string_view end_column(Load load);
 
+// Throws if the target computes a column by which its rows are found, or one of the mode's.
+void check_generated(const db::TableInfo& table, const Schema& schema, const Schema& layout);
+
 // Writes the events of one version of a table.
 class VersionWriter {
  public:
   // `layout` is that of `version`. It may differ from the newest, which `table` and `shape` fit.
   VersionWriter(db::Database& database, const db::TableInfo& table, const Shape& shape, const Schema& version,
-                const Schema& layout, Load load);
+                const Schema& layout, Load load, Collisions& collisions);
 
   // A history's times never run backwards, which a scan's beside a commit's could: `latest` is the last one.
   void plan(const Piece& piece, Pass pass, Instant& latest, Steps& steps);
@@ -49,9 +53,10 @@ class VersionWriter {
   db::Database& database_;
   const Schema& version_;
   Load load_;
+  Collisions& collisions_;
   std::string target_;
   std::vector<std::size_t> positions_;  // Of the values that are written.
-  std::unique_ptr<db::TableWriter> rows_;
+  Collisions::Outlet outlet_;
   std::unique_ptr<db::TableWriter> key_ends_;  // These two set the end column.
   std::unique_ptr<db::TableWriter> all_ends_;
   std::string scratch_;

@@ -181,8 +181,10 @@ void Loader::load_run(Seq whole) {
   if (pass() == Pass::kReplay) whole = std::min(whole, furthest_);
   Seq written = loaded_;
   std::deque<stream::Segment> read;
-  for (bool at_boundary = false; !at_boundary;) {
+  // What makes room for a row may come in a later transaction: in a scan's next chunk, or in a replay.
+  for (bool at_boundary = false; !at_boundary || (written < whole && sink_->wants_more());) {
     check_stop(route_.stop);
+    const bool goes_on = !std::exchange(at_boundary, false) && written > loaded_;
     std::deque<stream::Segment> run;
     Seq end = written;
     for (std::size_t bytes = 0; !at_boundary;) {
@@ -192,7 +194,7 @@ void Loader::load_run(Seq whole) {
       end = segment.last_seq();
       bytes += segment.bytes();
       // Commit at the first boundary once half a run is in; a transaction that goes on takes several writes.
-      const bool is_enough = written > loaded_ || bytes >= kRunBytes / 2 || end - written >= kRunEvents / 2;
+      const bool is_enough = goes_on || bytes >= kRunBytes / 2 || end - written >= kRunEvents / 2;
       at_boundary = end == whole || (is_enough && segment.ends_whole());
       if (bytes >= kRunBytes || end - written >= kRunEvents) break;
     }

@@ -94,8 +94,7 @@ class Reshaper {
     const auto is_added = [&](const std::string& name) {
       return std::ranges::count(result_.change.added, name) > 0;
     };
-    return !key.deferrable && std::ranges::is_permutation(names, wanted_.key_names()) &&
-           std::ranges::none_of(names, is_added);
+    return std::ranges::is_permutation(names, wanted_.key_names()) && std::ranges::none_of(names, is_added);
   }
 
   [[nodiscard]] bool needs_new_key() const {

@@ -99,6 +99,8 @@ class Sink {
   virtual void prepare(const Task& /*task*/) {}
   // Borrows the deliveries, which follow on from the last ones.
   virtual void write(std::span<const Delivery> deliveries, Pass pass) = 0;
+  // Whether rows wait for others to make room, as later events may. A commit now would throw db::Collision.
+  virtual bool wants_more() { return false; }
   // Durable on return. Throws a passing fault if another process has moved the mark.
   virtual void commit(const Mark& mark) = 0;
 

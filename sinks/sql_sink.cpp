@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "config/target.h"
@@ -54,16 +55,18 @@ class SqlSink final : public Sink {
     const std::optional<db::TableInfo> table = database_->find_table(task.target);
     database_->check_writable(task.target, table.has_value());
     if (!table) return {.lacks_values = true};
-    Survey survey{.has_rows = has_rows(task.target)};
+    Survey survey{.has_rows = has_rows(*table)};
     // Such a table is refused, and the rows are the first thing to tell.
     if (survey.has_rows && !task.is_ours && route_.sink.options.text("on_existing", "refuse") == "refuse")
       return survey;
-    survey.lacks_values = reshape(*table, shape_of(task, *table), layout, task.lineage).lacks_values;
+    const Reshaping next = reshape(*table, shape_of(task, *table), layout, task.lineage);
+    check_generated(*table, *task.schema, layout);
+    check_own_columns(*table, next);
+    survey.lacks_values = next.lacks_values;
     if (survey.has_rows && !task.is_ours && task.load >= Load::kHistory) {
-      survey.highest_seq =
-          parse_number<Seq>(database_->query(fmt::format("SELECT max({}) FROM {}", kSeq,
-                                                         database_->quote_table(task.target)))[0][0])
-              .value_or(0);
+      survey.highest_seq = parse_number<Seq>(database_->query(fmt::format("SELECT max({}) FROM {}", kSeq,
+                                                                          database_->from(*table)))[0][0])
+                               .value_or(0);
     }
     return survey;
   }
@@ -82,7 +85,7 @@ class SqlSink final : public Sink {
     }
     const std::string_view end = end_column(task.load);
     const std::string clauses = table.column(end) == nullptr ? "" : fmt::format("WHERE t.{} IS NULL", end);
-    result.is_empty = read.columns.empty() || !has_rows(task.target);
+    result.is_empty = read.columns.empty() || !has_rows(table);
     result.each = [=, this](const VisitRow& visit) {
       if (read.columns.empty()) return;
       database_->reader(table, read)->read_where(clauses, [&](std::string_view row) {
@@ -120,9 +123,16 @@ class SqlSink final : public Sink {
     }
     save_note(note_of_shape, shape_note(next.shape));
     const std::string latest = note(note_name("latest", task.target));
-    targets_[task.schema->table_id] = {task.target, task.load,
-                                       next.change.empty() ? table : describe(task.target), next.shape,
-                                       parse_number<Instant>(latest).value_or(INT64_MIN)};
+    const db::TableInfo altered = next.change.empty() ? table : describe(task.target);
+    const std::string is_past =
+        task.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
+    targets_[task.schema->table_id] = {
+        task.target,
+        task.load,
+        altered,
+        next.shape,
+        parse_number<Instant>(latest).value_or(INT64_MIN),
+        std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
   }
 
   void write(std::span<const Delivery> deliveries, Pass pass) override {
@@ -134,20 +144,35 @@ class SqlSink final : public Sink {
       std::unique_ptr<VersionWriter>& writer = target.writers[version.id];
       if (!writer)
         writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, version,
-                                                 lay_out(version, target.load, engine_), target.load);
+                                                 lay_out(version, target.load, engine_), target.load,
+                                                 *target.collisions);
       writer->plan(piece, pass, target.latest, steps);
       if (target.load == Load::kHistory)
         set_note(note_name("latest", target.name), std::to_string(target.latest));
     }
     steps.run(*database_);
+    events_ += deliveries.size();
+  }
+
+  // A try costs as much as the rows that wait, so the next comes when the transaction has doubled.
+  bool wants_more() override {
+    if (events_ < settle_at_) return true;
+    if (!settle()) return false;
+    settle_at_ = 2 * events_;
+    return true;
   }
 
   void commit(const Mark& mark) override {
     begin();
+    if (const std::optional<Error> rejection = settle()) {
+      database_->rollback();
+      throw db::Collision(*rejection);
+    }
     mark_row_.move(mark_, mark);
     for (const auto& [name, value] : take_changed_notes()) note_rows_.write(name, value);
     database_->commit();
     in_transaction_ = false;
+    events_ = settle_at_ = 0;
     mark_ = mark;
   }
 
@@ -158,6 +183,7 @@ class SqlSink final : public Sink {
     db::TableInfo table;
     Shape shape;
     Instant latest = 0;
+    std::unique_ptr<Collisions> collisions;
     std::map<SchemaId, std::unique_ptr<VersionWriter>> writers;
   };
 
@@ -172,8 +198,28 @@ class SqlSink final : public Sink {
     return out;
   }
 
-  bool has_rows(const TableName& name) {
-    return !database_->query(fmt::format("SELECT 1 FROM {} LIMIT 1", database_->quote_table(name))).empty();
+  bool has_rows(const db::TableInfo& table) {
+    return !database_->query(fmt::format("SELECT 1 FROM {} LIMIT 1", database_->from(table))).empty();
+  }
+
+  void check_own_columns(const db::TableInfo& table, const Reshaping& next) {
+    const auto is_own = [&](const std::string& name) { return !next.shape.owns(next.change.new_name(name)); };
+    if (std::ranges::none_of(table.columns, is_own, &db::ColumnInfo::name)) return;
+    for (const std::string& name : database_->required_columns(table)) {
+      if (!is_own(name)) continue;
+      throw Error(Fault::kNeedsPerson,
+                  fmt::format(R"(column "{}" of target {} is NOT NULL and has no default, but is not loaded)",
+                              name, table.name.text()),
+                  "give it a default, or let it accept NULL");
+    }
+  }
+
+  // The error for a row that still collides.
+  std::optional<Error> settle() {
+    for (auto& [id, target] : targets_) {
+      if (std::optional<Error> rejection = target.collisions->settle()) return rejection;
+    }
+    return std::nullopt;
   }
 
   db::TableInfo describe(const TableName& name) {
@@ -206,8 +252,9 @@ class SqlSink final : public Sink {
         throw error.within("altering target " + task.target.text());
       if (next.holds_more || task.load != Load::kUpsert || route_.keeps_other_rows())
         throw stuck("holds rows that it does not tell apart");
-      database_->execute("DELETE FROM " +
-                         database_->quote_table(task.target));  // All of them are loaded again.
+      db::Transaction emptying(*database_);  // All of the rows are loaded again.
+      database_->writer(table, table.schema_of({table.columns[0].name}))->clear();
+      emptying.commit();
       database_->alter_table(table, layout, next.change);
     }
   }
@@ -224,6 +271,8 @@ class SqlSink final : public Sink {
   Mark mark_;
   std::map<TableId, Target> targets_;
   bool in_transaction_ = false;
+  std::size_t events_ = 0;  // In this transaction.
+  std::size_t settle_at_ = 0;
 };
 
 }  // namespace

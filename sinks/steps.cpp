@@ -31,23 +31,29 @@ std::optional<Error> attempt(db::Database& database, const Step& step, Changes c
   return rejection;
 }
 
-// Goes through the steps again, and halves what is rejected until one change is left. What passes stays
-// until the end, because a row may be rejected only beside another. Nothing is kept.
+// Halves what is rejected until one change is left. What passes stays, because a row may be rejected only
+// beside another.
+std::optional<Rejection> first_rejection(db::Database& database, const Step& step) {
+  std::size_t count = step.changes.size();
+  for (Changes rest = step.changes; !rest.empty();) {
+    const Changes some = rest.first(std::min(count, rest.size()));
+    if (const std::optional<Error> error = attempt(database, step, some); !error) {
+      rest = rest.subspan(some.size());
+    } else if (some.size() == 1) {
+      return Rejection{&step, some[0], *error};
+    } else {
+      count = (some.size() + 1) / 2;
+    }
+  }
+  return std::nullopt;
+}
+
+// Goes through the steps again. Nothing is kept.
 std::optional<Rejection> find_culprit(db::Database& database, std::span<const Step> steps) {
   database.rollback();
   const db::Transaction trial(database);
   for (const Step& step : steps) {
-    std::size_t count = step.changes.size();
-    for (Changes rest = step.changes; !rest.empty();) {
-      const Changes some = rest.first(std::min(count, rest.size()));
-      if (const std::optional<Error> error = attempt(database, step, some); !error) {
-        rest = rest.subspan(some.size());
-      } else if (some.size() == 1) {
-        return Rejection{&step, some[0], *error};
-      } else {
-        count = (some.size() + 1) / 2;
-      }
-    }
+    if (std::optional<Rejection> found = first_rejection(database, step)) return found;
   }
   return std::nullopt;
 }
@@ -86,6 +92,11 @@ void Steps::run(db::Database& database) const {
       throw found ? placed(*found) : error.within("table " + step.schema->name.text());
     }
   }
+}
+
+std::optional<Error> run_until_rejected(db::Database& database, const Step& step) {
+  const std::optional<Rejection> found = first_rejection(database, step);
+  return found ? std::optional(placed(*found)) : std::nullopt;
 }
 
 }  // namespace tailrace::sinks

@@ -35,4 +35,8 @@ class Steps {
   std::pmr::monotonic_buffer_resource arena_;
 };
 
+// Writes the changes up to the first that is rejected, and returns the error that names it. The caller must
+// then roll back, at least to a savepoint.
+[[nodiscard]] std::optional<Error> run_until_rejected(db::Database& database, const Steps::Step& step);
+
 }  // namespace tailrace::sinks

@@ -38,6 +38,7 @@ class Mysql final : public Database {
   bool is_locked(const TableInfo& table) override;
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
+  std::vector<std::string> required_columns(const TableInfo& table) override;
 
   // In catalog.cpp, foreign_keys.cpp, log_position.cpp, and the files of their own names.
   std::vector<ListedTable> list_tables() override;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "db/postgres/foreign_keys.h"
 #include "db/postgres/snapshot.h"
 #include "db/postgres/types.h"
 #include "model/text.h"
@@ -21,20 +22,6 @@ void check_name_length(const std::string& name) {
   throw Error(Fault::kNeedsPerson,
               fmt::format("the name \"{}\" is longer than PostgreSQL's {} bytes", name, kLongest),
               "choose a shorter target, or exclude the column");
-}
-
-// Changes are applied table by table, so a cascade could remove rows that the source still has.
-void refuse_cascades(Connection& connection, const std::string& table) {
-  const Result found = connection.run(
-      "SELECT conrelid::regclass, quote_ident(conname) FROM pg_constraint "
-      "WHERE contype = 'f' AND conparentid = 0 AND confrelid = $1::regclass AND (confdeltype NOT IN ('a', "
-      "'r') OR confupdtype NOT IN ('a', 'r'))",
-      {table});
-  if (found.rows() == 0) return;
-  throw Error(
-      Fault::kNeedsPerson,
-      fmt::format("a foreign key of {} would change its rows when {} is loaded", found.text(0, 0), table),
-      fmt::format("ALTER TABLE {} DROP CONSTRAINT {}", found.text(0, 0), found.text(0, 1)));
 }
 
 std::string type_for(Connection& connection, const Schema& schema, const Type& type) {
@@ -113,11 +100,11 @@ void Postgres::await_visible(std::string_view tx) {
 void Postgres::check_writable(const TableName& name, bool exists) {
   check_name_length(name.space);
   check_name_length(name.table);
-  if (exists) refuse_cascades(connection_, quote_table(name));
   const Result result = connection_.run(R"(
       SELECT quote_ident(current_user), quote_ident(current_database()), quote_ident(n.nspname),
              has_database_privilege(current_database(), 'CREATE'), has_schema_privilege(n.oid, 'CREATE'),
-             (SELECT bool_and(has_table_privilege(c.oid, p)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p)
+             (SELECT bool_and(has_table_privilege(c.oid, p)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p),
+             c.oid
       FROM (SELECT) one
       LEFT JOIN pg_namespace n ON n.nspname = coalesce(nullif($1, ''), current_schema())
       LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2)",
@@ -130,11 +117,29 @@ void Postgres::check_writable(const TableName& name, bool exists) {
   } else if (!result.flag(0, 4)) {
     missing = "CREATE ON SCHEMA " + result.text(0, 2);
   }
-  if (missing.empty()) return;
+  if (missing.empty()) {
+    if (exists) ForeignKeys(connection_, result.oid(0, 6)).check_privilege();
+    return;
+  }
   throw Error(Fault::kNeedsPerson,
               fmt::format("role {} may not {} table {}", result.text(0, 0), exists ? "write to" : "create",
                           name.text()),
               fmt::format("GRANT {} TO {}", missing, result.text(0, 0)));
+}
+
+std::vector<std::string> Postgres::required_columns(const TableInfo& table) {
+  constexpr int kBeforeEachInsert = 7;
+  std::vector<std::string> names;
+  for (const auto& row : query(fmt::format(R"(
+      SELECT attname FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
+      WHERE attrelid = {0} AND attnum > 0 AND (attnotnull OR typnotnull)
+        AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL
+        AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY ({1}) AND tgtype & {2} = {2})
+      ORDER BY attnum)",
+                                           table.id, with_partitions(table.id), kBeforeEachInsert))) {
+    names.push_back(row[0]);
+  }
+  return names;
 }
 
 void Postgres::create_table(const TableName& name, const Schema& schema) {
@@ -170,16 +175,30 @@ void Postgres::alter_table(const TableInfo& table, const Schema& schema, const A
     // An enum or a domain counts as narrower than what stands in for it.
     const bool is_freed =
         present->type.declared != present->type.builtin && holds_all_of(type, present->type.builtin);
-    if (is_freed || should_widen(present->type.builtin, type))
-      clauses.push_back(fmt::format("ALTER {0} TYPE {1} USING {0}::{1}", quote(column.name), type));
+    if (!is_freed && !should_widen(present->type.builtin, type)) continue;
+    clauses.push_back(fmt::format("ALTER {} TYPE {}", quote(column.name), type));
+    if (!present->generated) clauses.back() += fmt::format(" USING {}::{}", quote(column.name), type);
   }
-  for (const std::string& column : change.relaxed)
+  std::vector<std::string> relaxed = change.relaxed;
+  // An identity column must stay NOT NULL, and fills itself.
+  for (const auto& row : query(fmt::format(
+           "SELECT attname FROM pg_attribute WHERE attrelid = {} AND attidentity <> ''", table.id)))
+    std::erase(relaxed, change.new_name(row[0]));
+  for (const std::string& column : relaxed)
     clauses.push_back(fmt::format("ALTER {} DROP NOT NULL", quote(column)));
   if (change.has_new_key && !schema.key.empty())
     clauses.push_back(fmt::format("ADD PRIMARY KEY ({})", quote_all(schema.key_names())));
   // While it waits for a long query, every other query of the table waits for it.
   execute(fmt::format("SET LOCAL lock_timeout = '2s'; {} {}", rename_columns_sql(table.name, change),
                       clauses.empty() ? "" : fmt::format("ALTER TABLE {} {}", name, join(clauses))));
+}
+
+std::string with_partitions(std::uint32_t table_id) {
+  return fmt::format("array(SELECT relid::oid FROM pg_partition_tree({0}::oid)) || {0}::oid", table_id);
+}
+
+bool has_state(const Error& error, std::string_view state) {
+  return std::string_view(error.what()).ends_with(fmt::format("(SQLSTATE {})", state));
 }
 
 std::string printed(std::string_view expression) {

@@ -25,6 +25,7 @@ class Postgres final : public Database {
   std::string identify(const TableName& name) override;
   void await_visible(std::string_view tx) override;
   void check_writable(const TableName& name, bool exists) override;
+  std::vector<std::string> required_columns(const TableInfo& table) override;
   void create_table(const TableName& name, const Schema& schema) override;
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
 
@@ -44,6 +45,12 @@ class Postgres final : public Database {
 constexpr std::string_view kLockIsOnTable =
     "held.database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND "
     "(held.relation = $1::oid OR $1::oid IN (SELECT relid::oid FROM pg_partition_ancestors(held.relation)))";
+
+// SQL for an array of the ids of a table and of all its partitions.
+[[nodiscard]] std::string with_partitions(std::uint32_t table_id);
+
+// Whether the server raised the error with this SQLSTATE.
+[[nodiscard]] bool has_state(const Error& error, std::string_view state);
 
 // SQL for the text that the type of `expression` prints. A cast to text differs for some types.
 [[nodiscard]] std::string printed(std::string_view expression);

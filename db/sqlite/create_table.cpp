@@ -24,6 +24,15 @@ std::string column_type(const Type& type, bool same_engine) {
   return type.kind == Kind::kBytes ? "BLOB" : "TEXT";
 }
 
+// A STRICT table knows only a few names.
+std::string strict_type(const std::string& type) {
+  if (lower_case(type) == "blob") return type;
+  const Affinity affinity = affinity_of(type);
+  if (affinity == Affinity::kInteger) return "INTEGER";
+  if (affinity == Affinity::kReal) return "REAL";
+  return affinity == Affinity::kText ? "TEXT" : "ANY";
+}
+
 // ALTER TABLE cannot change a type, a constraint or the key. So the rows move into a new table that takes the
 // old one's name, indexes and triggers.
 void rebuild(Sqlite& database, const TableInfo& table, const TableSql& sql) {
@@ -54,8 +63,9 @@ void Sqlite::create_table(const TableName& name, const Schema& schema) {
 
 void Sqlite::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
   const auto type_of = [&](const std::string& name) {
-    return column_type(std::ranges::find(schema.columns, name, &Column::name)->type,
-                       schema.engine == kEngine);
+    const std::string type =
+        column_type(std::ranges::find(schema.columns, name, &Column::name)->type, schema.engine == kEngine);
+    return is_strict(table.name) ? strict_type(type) : type;
   };
   Transaction transaction(*this);
   execute(rename_columns_sql(table.name, change));

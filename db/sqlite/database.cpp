@@ -35,7 +35,9 @@ Engine engine() {
 }
 
 Sqlite::Sqlite(const std::filesystem::path& path, Purpose purpose, std::stop_token stop)
-    : path_(std::filesystem::absolute(path)), stop_(std::move(stop)), handle_(nullptr, sqlite3_close_v2) {
+    : path_(path.empty() ? path : std::filesystem::absolute(path)),
+      stop_(std::move(stop)),
+      handle_(nullptr, sqlite3_close_v2) {
   const bool is_new = purpose != Purpose::kSource && access(path_.c_str(), F_OK) != 0;
   int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
   if (is_new) flags |= purpose == Purpose::kTarget ? SQLITE_OPEN_CREATE : SQLITE_OPEN_MEMORY;
@@ -51,6 +53,8 @@ Sqlite::Sqlite(const std::filesystem::path& path, Purpose purpose, std::stop_tok
   // In a file that we create, readers and our writes do not block each other.
   if (is_new) execute("PRAGMA journal_mode = WAL");
   execute("PRAGMA synchronous = FULL; PRAGMA cache_size = -16000");
+  // Targets are loaded table by table. Most builds of SQLite have this off anyway.
+  if (purpose == Purpose::kTarget) execute("PRAGMA foreign_keys = OFF");
 }
 
 void Sqlite::check(int code) const {
@@ -85,6 +89,12 @@ bool Sqlite::is_being_written() {
   sqlite3_busy_handler(handle(), wait_for_lock, &stop_);
   if (code != SQLITE_BUSY) check(code);
   return code == SQLITE_BUSY;
+}
+
+bool Sqlite::is_strict(const TableName& name) {
+  return !query(fmt::format("SELECT 1 FROM pragma_table_list({}) WHERE schema = 'main' AND strict",
+                            literal(name.table)))
+              .empty();
 }
 
 // An open connection would go on using a file that was deleted or replaced.

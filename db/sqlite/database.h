@@ -15,6 +15,7 @@ constexpr std::string_view kEngine = "sqlite";
 
 class Sqlite final : public Database {
  public:
+  // An empty path gives a scratch database, which spills into a file that has no name.
   Sqlite(const std::filesystem::path& path, Purpose purpose, std::stop_token stop);
 
   [[nodiscard]] sqlite3* handle() const { return handle_.get(); }
@@ -22,6 +23,8 @@ class Sqlite final : public Database {
   void check(int code) const;
   // Whether another connection has the write lock. Finding that it has not takes the lock for an instant.
   bool is_being_written();
+  // Whether the table is STRICT.
+  bool is_strict(const TableName& name);
 
   std::uint64_t execute(const std::string& sql) override;
   TextRows query(const std::string& sql) override;
@@ -30,6 +33,7 @@ class Sqlite final : public Database {
   std::string source_advice() override;
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
+  std::vector<std::string> required_columns(const TableInfo& table) override;
   void create_table(const TableName& name, const Schema& schema) override;
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
 

@@ -2,6 +2,7 @@
 // save.
 
 #include <fmt/core.h>
+#include <sqlite3.h>
 
 #include <algorithm>
 
@@ -32,32 +33,31 @@ bool survives_as_float(std::string_view decimal) {
   return std::ssize(digits) - std::ranges::count(digits, '.') <= 15 && decimal.size() < 300;
 }
 
+// Outside a STRICT table, ANY is a name like any other.
+Affinity affinity_in(const ColumnInfo& column, bool is_strict) {
+  return is_strict && lower_case(column.type.declared) == "any" ? Affinity::kNone
+                                                                : affinity_of(column.type.declared);
+}
+
+// A row under a key that only a collation equates, as NOCASE does "a" and "A", is left unchanged.
 std::string upsert_sql(const Sqlite& database, const TableInfo& table, const Schema& schema) {
   std::vector<std::string> assignments;
+  std::vector<std::string> same;
   for (std::size_t at = 0; at < schema.columns.size(); ++at) {
-    // Keys other than integers are set too, because under NOCASE the key "a" replaces "A".
+    const std::string name = database.quote(schema.columns[at].name);
+    // Keys other than integers are set too, because the key 1.0 replaces 1.
     if (schema.is_key(at) && schema.columns[at].type.kind == Kind::kInt) continue;
-    assignments.push_back(fmt::format("{0} = excluded.{0}", database.quote(schema.columns[at].name)));
+    assignments.push_back(fmt::format("{0} = excluded.{0}", name));
+    if (schema.is_key(at)) same.push_back(assignments.back() + " COLLATE BINARY");
   }
   // OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows.
   std::string insert =
       fmt::format("INSERT OR ABORT INTO {} ({}) VALUES ({})", database.quote_table(table.name),
                   database.quote_all(schema.column_names()), placeholders(schema.columns.size()));
   if (schema.key.empty()) return insert;
-  return fmt::format("{} ON CONFLICT ({}) DO {}", insert, database.quote_all(schema.key_names()),
-                     assignments.empty() ? "NOTHING" : "UPDATE SET " + join(assignments));
-}
-
-// The further comparisons spare a key that only the target finds equal, such as "A" to "a" or 1.0 to 1.
-std::string key_condition(const Sqlite& database, const TableInfo& table, const Schema& schema) {
-  std::vector<std::string> matches;
-  for (const std::string& name : schema.key_names()) {
-    matches.push_back(fmt::format("t.{0} = ?{1} AND t.{0} = ?{1} COLLATE BINARY", database.quote(name),
-                                  matches.size() + 1));
-    if (affinity_of(table.column(name)->type.declared) != Affinity::kNone) continue;
-    matches.back() += fmt::format(" AND typeof(t.{}) = typeof(?{})", database.quote(name), matches.size());
-  }
-  return matches.empty() ? "true" : join(matches, " AND ");
+  return fmt::format("{} ON CONFLICT ({}) DO {}{}", insert, database.quote_all(schema.key_names()),
+                     assignments.empty() ? "NOTHING" : "UPDATE SET " + join(assignments),
+                     same.empty() ? "" : " WHERE " + join(same, " AND "));
 }
 
 class Writer final : public TableWriter {
@@ -65,32 +65,73 @@ class Writer final : public TableWriter {
   Writer(Sqlite& database, const TableInfo& table, const Schema& schema)
       : database_(database),
         target_(database.quote_table(table.name)),
-        upsert_(upsert_sql(database, table, schema)),
-        has_key_(key_condition(database, table, schema)) {
+        upsert_(upsert_sql(database, table, schema)) {
+    const bool is_strict = database.is_strict(table.name);
     for (const Column& column : schema.columns) {
       const ColumnInfo& info = *table.column(column.name);
-      row_.push_back({info, affinity_of(info.type.declared)});
+      row_.push_back({info, affinity_in(info, is_strict)});
     }
-    for (const std::size_t position : schema.key) key_.push_back(row_[position]);
+    for (const std::size_t position : schema.key) {
+      const Target& column = key_.emplace_back(row_[position]);
+      const std::string name = "t." + database.quote(column.info.name);
+      alike_ += fmt::format(" AND {} = ?{}", name, key_.size());
+      exact_ += fmt::format(" AND {} = ?{} COLLATE BINARY", name, key_.size());
+      if (column.affinity == Affinity::kNone)
+        exact_ += fmt::format(" AND typeof({}) = typeof(?{})", name, key_.size());
+    }
   }
 
   void clear() override { database_.execute("DELETE FROM " + target_); }
 
   void remove(std::span<const Change> changes) override {
-    Statement statement(database_, fmt::format("DELETE FROM {} AS t WHERE {}", target_, has_key_));
+    Statement statement(database_,
+                        fmt::format("DELETE FROM {} AS t WHERE {} AND {}", target_, alike_, exact_));
     for (const Change& change : changes) run(statement, key_, change.key);
   }
 
   void upsert(std::span<const Change> changes, bool /*probably_new*/) override {
     Statement statement(database_, upsert_);
-    for (const Change& change : changes) run(statement, row_, change.row);
+    std::optional<Statement> find_folded;
+    for (std::size_t at = 0; at < changes.size(); ++at) {
+      try {
+        run(statement, row_, changes[at].row);
+      } catch (const Error& error) {
+        if (!std::string_view(sqlite3_errmsg(database_.handle())).starts_with("UNIQUE constraint")) throw;
+        throw Collision(error, at);
+      }
+      if (key_.empty() || sqlite3_changes(database_.handle()) > 0) continue;
+      if (!find_folded)
+        find_folded.emplace(database_,
+                            fmt::format("SELECT 1 FROM {} t WHERE {} AND NOT ({})", target_, alike_, exact_));
+      run(*find_folded, key_, changes[at].key, [&]() -> bool {
+        throw Collision({Fault::kRejected, "the target's key takes this row for one under another key",
+                         "give its columns a collation that tells the rows apart; nothing was skipped"},
+                        at);
+      });
+    }
   }
 
   void stamp(std::span<const Change> changes, std::string_view condition) override {
-    Statement statement(
-        database_, fmt::format("UPDATE OR ABORT {} AS t SET {} = ?{} WHERE {} AND {}", target_,
-                               database_.quote(row_.back().info.name), row_.size(), has_key_, condition));
+    Statement statement(database_, fmt::format("UPDATE OR ABORT {} AS t SET {} = ?{} WHERE {} AND {} AND {}",
+                                               target_, database_.quote(row_.back().info.name), row_.size(),
+                                               alike_, exact_, condition));
     for (const Change& change : changes) run(statement, row_, change.row);
+  }
+
+  void take(std::span<const Change> changes, std::span<const ColumnInfo> columns, std::string_view or_alike,
+            const VisitTaken& visit) override {
+    std::string sql = fmt::format("DELETE FROM {} AS t WHERE {} AND ({} OR {}) RETURNING 1", target_, alike_,
+                                  exact_, or_alike.empty() ? "0" : or_alike);
+    for (const ColumnInfo& column : columns) sql += ", " + database_.quote(column.name);
+    Statement statement(database_, sql);
+    std::string values;
+    for (std::size_t at = 0; at < changes.size(); ++at) {
+      run(statement, key_, changes[at].key, [&] {
+        statement.encode(values, 1);
+        visit(at, values);
+        return true;
+      });
+    }
   }
 
  private:
@@ -99,15 +140,18 @@ class Writer final : public TableWriter {
     Affinity affinity;
   };
 
-  void run(Statement& statement, const std::vector<Target>& targets, std::string_view row) {
+  void run(Statement& statement, const std::vector<Target>& targets, std::string_view row,
+           const std::function<bool()>& visit = nullptr) {
     RowReader reader(row);
     int parameter = 0;
     for (const Target& target : targets) statement.bind(++parameter, storable(target, reader.next()));
-    statement.run();
+    statement.run(visit);
   }
 
   // The value as one of SQLite's five kinds, such that the column's affinity loses nothing of it.
   Value storable(const Target& target, const Value& value) {
+    // An INTEGER PRIMARY KEY would make up a number.
+    if (value.is_null() && !target.info.nullable) throw unfit_value(target.info, "NULL");
     if (value.is_null() || value.kind == Kind::kBytes) return value;
     if (value.kind == Kind::kBool || value.kind == Kind::kInt) {
       if (target.affinity == Affinity::kReal && std::abs(static_cast<double>(value.number)) >= 0x1p53) {
@@ -133,13 +177,26 @@ class Writer final : public TableWriter {
   Sqlite& database_;
   std::string target_;
   std::string upsert_;
-  std::string has_key_;
+  std::string alike_ = "1";  // Holds for the rows that the target finds under a key.
+  std::string exact_ = "1";  // Spares those under another, such as "A" for "a" or 1.0 for 1.
   std::vector<Target> row_;
   std::vector<Target> key_;
   std::string text_;
 };
 
 }  // namespace
+
+std::vector<std::string> Sqlite::required_columns(const TableInfo& table) {
+  std::vector<std::string> names;
+  // A primary key without an index is the row id, which fills itself.
+  for (const auto& row : query(fmt::format(
+           "SELECT name FROM pragma_table_info({0}) WHERE \"notnull\" AND dflt_value IS NULL AND (NOT pk OR "
+           "EXISTS (SELECT 1 FROM pragma_index_list({0}) WHERE origin = 'pk'))",
+           literal(table.name.table)))) {
+    names.push_back(row[0]);
+  }
+  return names;
+}
 
 std::unique_ptr<TableWriter> Sqlite::writer(const TableInfo& table, const Schema& schema) {
   return std::make_unique<Writer>(*this, table, schema);

@@ -98,7 +98,7 @@ def test_a_padded_key_is_deleted_from_a_column_that_trims_it(pipeline, flavour):
     ("change", "complaint"),
     [
         ("INSERT INTO t VALUES (3, 'private')", "key id = 3: the target's unique index on (id) or (v)"),
-        ("UPDATE t SET v = 'private'", "key id = 2: Duplicate entry '...' for key"),
+        ("UPDATE t SET v = 'private'", "key id = 2: the target's unique index on (id) or (v)"),
     ],
 )
 def test_another_unique_index_displaces_no_row(pipeline, flavour, change, complaint):

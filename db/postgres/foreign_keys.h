@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "db/postgres/connection.h"
+
+namespace tailrace::db::postgres {
+
+// The foreign keys from and to one target. Tables are loaded one by one and in key order, so a check would
+// refuse a child that comes before its parent, and a cascade would remove rows that the source still has.
+//
+// Such a table is therefore written as a replica. That silences its other triggers too, so no other table is.
+class ForeignKeys {
+ public:
+  ForeignKeys(Connection& connection, std::uint32_t table_id);
+
+  // Outside a transaction: throws if there are any, and the role may not write as a replica.
+  void check_privilege() const;
+  // Inside one: runs `write` so that those which are known neither check nor cascade.
+  void bypass(const std::function<void()>& write) const;
+
+  // SQL that is true if one would act now. A DELETE guards with it against one that was added just now.
+  [[nodiscard]] const std::string& would_act() const { return would_act_; }
+  // Whether there are some, which were not known until this call.
+  bool discover();
+
+ private:
+  Connection& connection_;
+  std::uint32_t table_id_;
+  std::string would_act_;
+  bool are_known_ = false;
+};
+
+}  // namespace tailrace::db::postgres
