@@ -10,7 +10,7 @@
 namespace tailrace::capture {
 namespace {
 
-constexpr std::size_t kEntriesPerPoll = 5000;
+constexpr std::size_t kAncestorEntriesPerPoll = 5000;
 
 // The changes that the entries stand for, out of those that are watched.
 db::RowChanges noted_changes(const std::vector<std::string>& entries, const db::RowChanges& watched) {
@@ -99,7 +99,7 @@ bool AncestorTriggers::read_unless_locked(const TableName& name, Ancestor& ances
 bool AncestorTriggers::read_some(Ancestor& ancestor) {
   std::vector<std::string> entries;
   try {
-    entries = ancestor.delta->peek(kEntriesPerPoll);
+    entries = ancestor.delta->peek(kAncestorEntriesPerPoll);
   } catch (const Error& error) {
     for (const auto& [table, minded] : ancestor.heirs) table->fail(error);
     return false;
@@ -111,7 +111,7 @@ bool AncestorTriggers::read_some(Ancestor& ancestor) {
   context_.outbox.flush();
   ancestor.delta->consume(entries.size());
   unpurged_ += entries.size();
-  return entries.size() == kEntriesPerPoll;
+  return entries.size() == kAncestorEntriesPerPoll;
 }
 
 void AncestorTriggers::purge() {

@@ -7,12 +7,12 @@
 namespace tailrace::capture::binlog {
 namespace {
 
-constexpr std::string_view kNote = "binlog/roster";
+constexpr std::string_view kRosterNote = "binlog/roster";
 
 }  // namespace
 
 Roster::Roster(const stream::Stream& stream) {
-  const std::string note = stream.note(kNote).value_or("");
+  const std::string note = stream.note(kRosterNote).value_or("");
   for (ByteReader in(note); !in.done();) {
     const auto schema = in.varint<SchemaId>();
     members_[schema] = {.token = std::string(in.string()), .is_muted = in.byte() != 0};
@@ -51,7 +51,7 @@ void Roster::save_if_changed(Outbox& outbox) {
     put_string(note, member.token);
     put_byte(note, member.is_muted ? 1 : 0);
   }
-  outbox.batch().note(kNote, note);
+  outbox.batch().note(kRosterNote, note);
 }
 
 }  // namespace tailrace::capture::binlog

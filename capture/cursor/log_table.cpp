@@ -21,7 +21,7 @@ namespace {
 constexpr std::size_t kEntriesPerPage = 5000;
 constexpr std::size_t kMostLandmarks = 8;
 // For ids that open transactions do not account for.
-constexpr std::chrono::minutes kDefaultOverlap(1);
+constexpr std::chrono::minutes kDefaultIdOverlap(1);
 
 struct Log {
   db::TableInfo table;
@@ -132,7 +132,8 @@ class LogTrail final : public Trail {
   [[nodiscard]] Terms terms() const override {
     const bool is_sure =
         log_.facts.in_commit_order || (log_.facts.by_server && !log_.facts.cached && !is_blind_);
-    const Duration overlap = table_.plan.options.duration("overlap", is_sure ? Duration(0) : kDefaultOverlap);
+    const Duration overlap =
+        table_.plan.options.duration("overlap", is_sure ? Duration(0) : kDefaultIdOverlap);
     return {
         .basis = fmt::format("{} {} {}", log_.table.id, table_.plan.info.id, digest(log_.schema.encode())),
         .settling = overlap,
@@ -247,7 +248,7 @@ class LogTrail final : public Trail {
   std::int64_t after_ = 0;
 };
 
-void check(const Site& site, const std::vector<Plan*>& plans) {
+void check_logs(const Site& site, const std::vector<Plan*>& plans) {
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   const std::string blind_spot = activity->blind_spot();
   check_each(plans, [&](Plan& plan) {
@@ -263,8 +264,8 @@ void check(const Site& site, const std::vector<Plan*>& plans) {
   });
 }
 
-std::unique_ptr<Trail> open_trail(const Context& context, db::Activity& activity, const Table& table,
-                                  bool is_blind) {
+std::unique_ptr<Trail> open_log_trail(const Context& context, db::Activity& activity, const Table& table,
+                                      bool is_blind) {
   return std::make_unique<LogTrail>(context, table, describe_log(context.site.database, activity, table.plan),
                                     is_blind);
 }
@@ -276,14 +277,15 @@ StrategyKind log_table_strategy() {
   using enum config::OptionType;
   static const std::vector<config::OptionSpec> fields = {
       {.name = "name", .required = true}, {.name = "id_column", .required = true}, {"key_columns", kNames}};
-  return {.spec = {.name = "log_table",
-                   .engines = db::engine_names(),
-                   .options = with_timetable(
-                       {{.name = "log_table", .type = kTable, .fields = &fields, .required = true},
-                        {"overlap", kDuration},
-                        {"sweep_every", kDuration}})},
-          .check = cursor::check,
-          .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_trail); }};
+  return {
+      .spec = {.name = "log_table",
+               .engines = db::engine_names(),
+               .options =
+                   with_timetable({{.name = "log_table", .type = kTable, .fields = &fields, .required = true},
+                                   {"overlap", kDuration},
+                                   {"sweep_every", kDuration}})},
+      .check = cursor::check_logs,
+      .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_log_trail); }};
 }
 
 }  // namespace tailrace::capture

@@ -206,7 +206,11 @@ def test_the_daemon_follows_a_key_that_is_added_while_it_runs(loaded):
 def test_writes_go_on_and_cascades_arrive_after_a_parent_or_its_column_is_renamed(loaded):
     run = loaded(*PARENT, *BY_CODE)
     rename = "ALTER TABLE parent RENAME COLUMN {} TO {}".format
-    there_and_back = (rename("code", "tag"), "UPDATE parent SET tag = 'x' WHERE id = 1", rename("tag", "code"))
+    there_and_back = (
+        rename("code", "tag"),
+        "UPDATE parent SET tag = 'x' WHERE id = 1",
+        rename("tag", "code"),
+    )
     assert after(run, *there_and_back)["changed"] == 1
     assert after(run, "RENAME TABLE parent TO elder", "DELETE FROM elder WHERE id = 2")["deleted"] == 1
     assert after(run, "DELETE FROM elder WHERE id = 3") == {"deleted": 1, "identical": 1}

@@ -80,7 +80,9 @@ class Tables(Tailrace):
         self.sync()
         assert self.loaded() == dict.fromkeys(self.tables, sorted(rows, key=repr))
         if columns:
-            assert {table: self.target.columns(table) for table in self.tables} == dict.fromkeys(self.tables, columns)
+            assert {table: self.target.columns(table) for table in self.tables} == dict.fromkeys(
+                self.tables, columns
+            )
 
     def counts(self, status=0):
         """Runs once. By table, the counts that are not zero."""
@@ -104,7 +106,9 @@ def tables(database, tmp_path):
 def widenings(database, key):
     if database.is_mysql:
         return [f"ALTER TABLE {{t}} MODIFY {key} bigint, MODIFY b varchar(20)"]
-    return [] if database.is_sqlite else [f"ALTER TABLE {{t}} ALTER {key} TYPE bigint, ALTER b TYPE varchar(20)"]
+    return (
+        [] if database.is_sqlite else [f"ALTER TABLE {{t}} ALTER {key} TYPE bigint, ALTER b TYPE varchar(20)"]
+    )
 
 
 @every_engine
@@ -116,7 +120,9 @@ def test_columns_are_added_renamed_widened_and_dropped(tables, engine, remember)
         "ALTER TABLE {t} RENAME COLUMN a TO b",
         "UPDATE {t} SET n = 11 WHERE id = 1",
     )
-    run.assert_loads((1, "one", 11, 7), (2, "two", 20, 7), (13, "six", 60, 7), columns=["id", "b", "n", "tier"])
+    run.assert_loads(
+        (1, "one", 11, 7), (2, "two", 20, 7), (13, "six", 60, 7), columns=["id", "b", "n", "tier"]
+    )
     run.rename_key()
     run.each(
         *widenings(run.source, "code"),
@@ -156,7 +162,11 @@ def test_the_daemon_follows_without_a_restart(tables, database):
             # No read fails on these, so a value that is too long can reach the sink before its type does.
             run.each("ALTER TABLE {t} ADD tier int DEFAULT 7")
             if not run.source.is_sqlite:
-                run.each("ALTER TABLE {t} " + ("MODIFY b" if run.source.is_mysql else "ALTER b TYPE") + " varchar(30)")
+                run.each(
+                    "ALTER TABLE {t} "
+                    + ("MODIFY b" if run.source.is_mysql else "ALTER b TYPE")
+                    + " varchar(30)"
+                )
             run.each(f"UPDATE {{t}} SET b = '{'x' * 30}' WHERE id = 1")
             run.source("CREATE TABLE late_one (id int PRIMARY KEY)", "INSERT INTO late_one VALUES (1)")
         rows[0] = (1, "x" * 30, 11)
@@ -249,7 +259,9 @@ def test_the_partitions_of_mysql_cause_a_scan(tables, engine):
 @pytest.mark.parametrize("engine", FLAVOURS)
 def test_a_dropped_partition_is_noticed_without_the_process_privilege(pipeline, database, engine):
     parts = "PARTITION BY LIST (id) (PARTITION low VALUES IN (1, 2), PARTITION high VALUES IN (13))"
-    run = pipeline("timestamp", f"CREATE TABLE t {COLUMNS} {parts}", ROWS.format(t="t"), source=engine, target="sqlite")
+    run = pipeline(
+        "timestamp", f"CREATE TABLE t {COLUMNS} {parts}", ROWS.format(t="t"), source=engine, target="sqlite"
+    )
     entry = track(run.source, "timestamp") | {"sweep_every": "1h"}
     admin = run.source
     admin("CREATE USER reader@'127.0.0.1'", "GRANT SELECT ON t TO reader@'127.0.0.1'")
@@ -316,11 +328,16 @@ def test_a_table_that_joins_or_cannot_be_followed_leaves_the_others_alone(tables
     for table in set(run.tables) - {"by_compare", "by_reload"}:
         assert set(counts[table]) <= ({"identical"} if table == "by_timestamp" else set()), table
 
-    run.source("ALTER TABLE more_timestamp RENAME COLUMN stamp TO moment", "ALTER TABLE more_compare DROP COLUMN a")
+    run.source(
+        "ALTER TABLE more_timestamp RENAME COLUMN stamp TO moment", "ALTER TABLE more_compare DROP COLUMN a"
+    )
     more[-2]["columns"] = ["id", "a"]
     keyless = more[0]["name"]
     if engine in SERVERS:
-        run.source(f"ALTER TABLE {keyless} DROP " + ("PRIMARY KEY" if run.source.is_mysql else f"CONSTRAINT {keyless}_pkey"))
+        run.source(
+            f"ALTER TABLE {keyless} DROP "
+            + ("PRIMARY KEY" if run.source.is_mysql else f"CONSTRAINT {keyless}_pkey")
+        )
     else:
         run.source(f"DROP TABLE {keyless}", f"CREATE TABLE {keyless} (id int)")
     run.each("INSERT INTO {t} (id, a, n) VALUES (4, 'new', 40)")
