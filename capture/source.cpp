@@ -9,6 +9,7 @@
 #include "capture/evolution.h"
 #include "model/log.h"
 #include "model/text.h"
+#include "stream/doubts.h"
 
 namespace tailrace::capture {
 namespace {
@@ -180,6 +181,9 @@ void Source::resume(Table& table) {
   const bool has_held_deletes = !was_live && state.held_deletes > 0 && !table.progress.scanning;
   // A scan that is under way ends first, or rows that are missed again and again would never let it.
   const bool has_missed_rows = state.missed_rows && !table.progress.scanning;
+  if (table.schema->fingerprints && !table.progress.owes_scan &&
+      stream::has_doubts(context_.stream, table.schema->table_id))
+    table.owe_scan(outbox_, Deletes::kGuarded);
   if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
   if (!has_held_deletes) table.count_gap(context_.site, context_.stream);
   // What failed under the old shape says nothing of the new one.

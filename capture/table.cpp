@@ -66,7 +66,7 @@ Error held_by_another_folder(const std::string& objects) {
 }
 
 double Table::max_deletes() const {
-  return progress.trusts_deletes ? 1 : plan.options.number("max_deletes", 0.5);
+  return progress.trusts_deletes ? 1 : plan.options.number("max_deletes", stream::kDefaultMaxDeletes);
 }
 
 void Table::count_gap(const Site& site, const stream::Stream& stream) {

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "sinks/record.h"
 #include "sinks/supply.h"
 
 namespace tailrace::daemon {
@@ -23,13 +24,14 @@ void Comparison::look() {
   }
 
   const std::unique_ptr<sinks::Sink> sink = sinks::connect(route_, sinks::Intent::kCheck);
-  const std::optional<sinks::Contents> contents =
-      sink->contents({.schema = schema_.get(),
-                      .load = sinks::load_of(plan_.options),
-                      .target = sink->target(*schema_, plan_.options)});
+  const sinks::Task task{.schema = schema_.get(),
+                         .load = sinks::load_of(plan_.options),
+                         .target = sink->target(*schema_, plan_.options)};
+  const std::optional<sinks::Contents> contents = sink->contents(task);
   if (!contents) return;
   const std::optional<Mark> mark = sink->peek();
   is_loaded_ = mark && lane_.stream().judge(*mark) == stream::Standing::kOurs;
+  reached_ = mark && sinks::Record::of(*sink, task).is_whole ? mark->seq : 0;
   const auto supply =
       is_by_index ? sinks::from_index(snapshot, *schema_, route_.stop) : sinks::from_source(route_, *schema_);
   sinks::Sides sides(route_, *supply, *contents, likeness_.emplace(*schema_, *contents, schema_->compared));
@@ -52,7 +54,7 @@ void Comparison::look() {
 void Comparison::excuse(Seq seq) {
   const stream::Stream& stream = lane_.stream();
   const SchemaPtr stored = stream.catalog().newest(plan_.name);
-  if (!stored || !likeness_) return;
+  if (!stored || !likeness_ || reached_ < seq) return;
   const stream::Head head = stream.log().head();
   Ledger touched(route_.config.state_dir);
   bool is_replaced = false;

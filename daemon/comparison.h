@@ -22,7 +22,8 @@ class Comparison {
 
   // Reads both sides. After the first time, it finds only differences that it had found before.
   void look();
-  // Forgets the differences whose keys have events after `seq`.
+  // Forgets the differences whose keys have events after `seq`, if the target had all up to there at the last
+  // look.
   void excuse(Seq seq);
 
   [[nodiscard]] const capture::Plan& plan() const { return plan_; }
@@ -48,6 +49,7 @@ class Comparison {
   std::optional<sinks::Likeness> likeness_;
   std::unique_ptr<sinks::Ledger> suspects_;  // Each line has a label for its hash.
   bool is_loaded_ = false;
+  Seq reached_ = 0;
   LabelCounts counts_;
   std::uint64_t in_flight_ = 0;
 };

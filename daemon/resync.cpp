@@ -6,6 +6,7 @@
 
 #include "daemon/commands.h"
 #include "model/log.h"
+#include "sinks/record.h"
 #include "sinks/rewind.h"
 #include "stream/checkpoint.h"
 
@@ -45,7 +46,8 @@ std::vector<const config::Endpoint*> take_over_sinks(const Lane& lane, stream::S
   if (others.empty()) return ours;
   doubt_index(stream);
   const stream::Head head = stream.log().head();
-  if (highest > head.whole) stream.log().skip_to(std::max(highest, head.last), wall_clock());
+  // A fill has the number of the head, which no row of a history may have had.
+  if (highest >= head.whole) stream.log().skip_to(std::max(highest, head.last) + 1, wall_clock());
   for (const config::Endpoint* endpoint : others) {
     with_sink(*endpoint, sinks::Intent::kLoad, [&](sinks::Sink& sink) { sinks::take_over(sink, stream); });
     log::info(lane.route(*endpoint).describe() +
@@ -54,9 +56,31 @@ std::vector<const config::Endpoint*> take_over_sinks(const Lane& lane, stream::S
   return ours;
 }
 
+// Sets a note of the stream while it lasts.
+class Permit {
+ public:
+  Permit(stream::Stream& stream, std::string_view note, bool is_given) : stream_(stream), note_(note) {
+    stream_.save_note(note_, is_given ? "1" : "");
+  }
+  Permit(const Permit&) = delete;
+  Permit& operator=(const Permit&) = delete;
+  ~Permit() {
+    try {
+      stream_.save_note(note_, "");
+    } catch (const Error& error) {
+      log::error(error.describe());
+    }
+  }
+
+ private:
+  stream::Stream& stream_;
+  std::string_view note_;
+};
+
 void resync_source(Lane& lane, const Request& request, Reply& reply) {
   const Lane::Turn turn(lane);
   stream::Stream& stream = turn.stream();
+  const Permit to_delete(stream, sinks::kAllowDeletesNote, request.allow_deletes);
   std::vector<TableName> tables;
   for (const SchemaPtr& schema : stream.catalog().newest()) {
     if (!request.names(schema->name, schema->in_default_space)) continue;
@@ -71,9 +95,8 @@ void resync_source(Lane& lane, const Request& request, Reply& reply) {
     return;
   }
   const std::vector<const config::Endpoint*> ours = take_over_sinks(lane, stream);
-  stream.save_note(capture::kTakeOverNote, "1");
+  const Permit to_take_over(stream, capture::kTakeOverNote, true);
   reply.fail(turn.catch_up());
-  stream.save_note(capture::kTakeOverNote, "");
   for (const config::Endpoint* sink : ours) reply.fail(turn.load(*sink, tables));
 }
 

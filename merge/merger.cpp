@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "model/system.h"
+#include "stream/doubts.h"
 #include "stream/upgrader.h"
 
 namespace tailrace::merge {
@@ -100,6 +101,7 @@ bool Merger::apply_to_table(const Report& report, const Origin& origin, Checkpoi
     state.is_complete = true;
     return true;
   }
+  stream::settle_doubts(stream_, schema.table_id, checkpoint);
   if (const SchemaId last = std::exchange(state.scanned_as, schema.id); last != 0) {
     const Schema& before = stream_.catalog().schema(last);
     const bool has_new_key = before.key_signature() != schema.key_signature();

@@ -1,5 +1,7 @@
 #include "sinks/fill.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <deque>
 #include <numeric>
@@ -63,6 +65,20 @@ void send_rows(Supply& supply, Label label, std::vector<std::string>& keys, Disp
   keys.clear();
 }
 
+void check_deletes(const Route& route, Sides& sides, float max_deletes) {
+  const LabelCounts counts =
+      Ledger::compare(sides.wanted, sides.found, [](Label, const Ledger::Line&) {}, route.stop);
+  const std::uint64_t gone = counts[Label::kDeleted];
+  const std::uint64_t before = gone + counts[Label::kChanged] + counts[Label::kIdentical];
+  if (!stream::is_mass_delete(gone, before, max_deletes)) return;
+  throw MassDelete(
+      Fault::kNeedsPerson,
+      fmt::format("the source lacks {} of the target's {} rows, which is more than max_deletes allows; the "
+                  "target is left as it is",
+                  gone, before),
+      "if they are really gone, run `tailrace resync --allow-deletes` with --table and this table");
+}
+
 void send_differences(const Route& route, Sides& sides, Supply& supply, Dispatch& out) {
   // Rows leave first, and free the values of unique indexes.
   if (!route.keeps_other_rows()) {
@@ -88,7 +104,8 @@ void send_differences(const Route& route, Sides& sides, Supply& supply, Dispatch
 
 }  // namespace
 
-LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like) {
+LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
+                 float max_deletes) {
   const Schema& schema = *task.schema;
   Dispatch out(sink, schema, like);
   const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(task);
@@ -97,6 +114,7 @@ LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& suppl
     std::iota(all.begin(), all.end(), 0);
     Sides sides(route, supply, *contents,
                 Likeness(schema, *contents, schema.fingerprints ? schema.compared : all));
+    if (max_deletes < 1 && !route.keeps_other_rows()) check_deletes(route, sides, max_deletes);
     send_differences(route, sides, supply, out);
   } else {
     if (!contents) out.add(Label::kReset, {});

@@ -78,7 +78,10 @@ std::optional<Error> Loader::problem() const {
 void Loader::review() {
   if (sink_->peek() != mark_)
     throw Error(Fault::kPassing, "its mark has changed, as it does when it is restored from a backup");
-  for (const auto& [table, error] : problems_) feeds_.erase(table);
+  for (const auto& [table, error] : problems_) {
+    if (feeds_.contains(table) && feeds_.at(table).held_at_seq != stream_.catalog().table(table).last_seq)
+      feeds_.erase(table);
+  }
   if (!problems_.empty()) catalog_version_ = 0;
   review_at_ = Clock::now() + kReviewEvery;
 }
@@ -149,32 +152,54 @@ void Loader::mend(const TableName& table) {
 
 void Loader::fill_target(Feed& feed, const stream::Snapshot& snapshot, Instant time) {
   const Schema& schema = *feed.task.schema;
+  Record& record = feed.record;
   const std::string place = "table " + schema.name.text();
+  const bool has_new_key = record.key != schema.key_signature();
   try {
     sink_->prepare(feed.task);
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing || feed.record.key == schema.key_signature())
-      throw error.within(place);
-    // No later event could be of use to this target, so nothing is gained by holding up the others.
-    const auto [problem, is_new] = problems_.try_emplace(schema.table_id, error.within(place));
-    if (is_new) log::error(problem->second.within(route_.describe()).describe());
-    feed.is_held = true;
+    if (error.fault() == Fault::kPassing || !has_new_key) throw error.within(place);
+    leave_out(feed, error.within(place));
     return;
   }
-  const std::unique_ptr<Supply> supply = schema.fingerprints && !schema.key.empty()
-                                             ? from_source(route_, schema)
-                                             : from_index(snapshot, schema, route_.stop);
-  const LabelCounts counts =
-      fill(route_, *sink_, feed.task, *supply, {.seq = loaded_, .origin = {.time = time, .scan = true}});
-  if (!std::exchange(feed.record.is_whole, true)) feed.record.filled_at = loaded_;
-  feed.record.key = schema.key_signature();
-  feed.record.save(*sink_, Record::name_for(feed.task));
+  const bool is_guarded = record.is_taken_over && stream_.note(kAllowDeletesNote) != "1";
+  LabelCounts counts;
+  try {
+    counts =
+        fill(route_, *sink_, feed.task, *supply_for(feed, snapshot),
+             {.seq = loaded_, .origin = {.time = time, .scan = true}}, is_guarded ? feed.max_deletes : 1);
+  } catch (const MassDelete& error) {
+    leave_out(feed, error.within(place));
+    feed.held_at_seq = snapshot.catalog().table(schema.table_id).last_seq;
+    return;
+  }
+  // Earlier versions that a replay brought back would stay open beside those of a repair.
+  if (!std::exchange(record.is_whole, true) || counts[Label::kNew] + counts[Label::kChanged] > 0)
+    record.filled_at = loaded_;
+  if (has_new_key && !feed.holds_events) record.keyed_at = loaded_;
+  record.key = schema.key_signature();
+  record.is_taken_over = false;
+  record.save(*sink_, Record::name_for(feed.task));
   commit();
   problems_.erase(schema.table_id);
   takes_after_.clear();
   log::info(fmt::format("{}: {}: target brought up to date: {} new, {} changed, {} deleted",
                         route_.describe(), place, counts[Label::kNew], counts[Label::kChanged],
                         counts[Label::kDeleted]));
+}
+
+// No later event could be of use to this target, so nothing is gained by holding up the others.
+void Loader::leave_out(Feed& feed, const Error& error) {
+  const auto [problem, is_new] = problems_.try_emplace(feed.task.schema->table_id, error);
+  if (is_new) log::error(problem->second.within(route_.describe()).describe());
+  feed.is_held = true;
+}
+
+std::unique_ptr<Supply> Loader::supply_for(const Feed& feed, const stream::Snapshot& snapshot) {
+  const Schema& schema = *feed.task.schema;
+  if (!schema.fingerprints || schema.key.empty()) return from_index(snapshot, schema, route_.stop);
+  return feed.is_polled && !feed.is_reloaded ? from_polled_source(route_, schema, snapshot, stream_)
+                                             : from_source(route_, schema);
 }
 
 void Loader::load_run(Seq whole) {
@@ -247,7 +272,8 @@ Seq Loader::takes_after(const Schema& version) {
   if (is_new && feed != nullptr && feed->record.is_whole &&
       (feed->holds_events || feed->record.key == version.key_signature())) {
     const bool numbers_rows = feed->task.load >= Load::kHistory && !sink_->keeps_events();
-    known->second = std::max(feed->record.resumes_after, numbers_rows ? feed->record.filled_at : 0);
+    known->second = std::max(
+        {feed->record.resumes_after, feed->record.keyed_at, numbers_rows ? feed->record.filled_at : 0});
   }
   return known->second;
 }

@@ -37,6 +37,8 @@ class Loader {
   void prepare(const Schema& schema);
   bool fill_targets();
   void fill_target(Feed& feed, const stream::Snapshot& snapshot, Instant time);
+  void leave_out(Feed& feed, const Error& error);
+  std::unique_ptr<Supply> supply_for(const Feed& feed, const stream::Snapshot& snapshot);
   void load_run(Seq whole);
   void write(const std::deque<stream::Segment>& segments, Seq after);
   Seq takes_after(const Schema& version);

@@ -18,7 +18,11 @@ Record decode(std::string_view bytes) {
           .key = std::string(in.string()),
           .is_whole = in.byte() != 0,
           .filled_at = in.varint(),
-          .resumes_after = in.varint()};
+          .resumes_after = in.varint(),
+          .keyed_at = in.varint(),
+          .version = in.varint<SchemaId>(),
+          .version_digest = std::string(in.string()),
+          .is_taken_over = in.byte() != 0};
 }
 
 // For rows that we did not put there.
@@ -33,8 +37,13 @@ void check_existing(const Route& route, const Feed& feed, const Survey& survey, 
   }
   if (feed.is_reloaded && route.keeps_other_rows())
     throw Error(Fault::kNeedsPerson, problem + ", which a reload cannot keep", way_out);
-  if (survey.highest_seq > head)
+  if (survey.highest_seq > 0 && survey.highest_seq >= head)
     throw Error(Fault::kNeedsPerson, problem + ", and their _seq is not of this state folder", way_out);
+}
+
+bool knows_version(const stream::Stream* stream, const Record& record) {
+  const SchemaPtr known = stream == nullptr ? nullptr : stream->catalog().find(record.version);
+  return known && digest(known->encode(), 8) == record.version_digest;
 }
 
 // Another mode needs other columns, and would mistake the rows of this one.
@@ -50,6 +59,11 @@ void check_load(const Record& record, const Task& task, const Survey& survey) {
 
 }  // namespace
 
+Record Record::of(const Sink& sink, const Task& task) {
+  const std::string note = sink.note(name_for(task));
+  return note.empty() ? Record() : decode(note);
+}
+
 std::string Record::name_for(const Task& task) {
   return std::string(kPrefix) + digest((task.target.table.empty() ? task.schema->name : task.target).text());
 }
@@ -64,6 +78,10 @@ void Record::save(Sink& sink, const std::string& name) const {
   put_byte(out, is_whole ? 1 : 0);
   put_varint(out, filled_at);
   put_varint(out, resumes_after);
+  put_varint(out, keyed_at);
+  put_varint(out, version);
+  put_string(out, version_digest);
+  put_byte(out, is_taken_over ? 1 : 0);
   sink.set_note(name, out);
 }
 
@@ -96,14 +114,17 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
   Feed feed{.task = {.schema = &schema,
                      .load = sink.keeps_events() ? Load::kAppend : load_of(table),
                      .target = sink.target(schema, table)},
-            .is_reloaded = table.text("capture") == "reload"};
+            .is_reloaded = table.text("capture") == "reload",
+            .is_polled = table.text("capture") != "wal" && table.text("capture") != "binlog",
+            .max_deletes = static_cast<float>(table.number("max_deletes", stream::kDefaultMaxDeletes))};
   Task& task = feed.task;
   Record& record = feed.record;
   feed.holds_events = task.load == Load::kAppend;
-  if (const std::string note = sink.note(Record::name_for(task)); !note.empty()) record = decode(note);
+  record = Record::of(sink, task);
   task.is_ours = record.table_name == schema.name.text();
   const bool goes_on = task.is_ours && record.table == schema.table_id;
-  task.lineage = goes_on ? record.lineage : random_id();
+  if (!goes_on || !knows_version(stream, record)) record.lineage = random_id();
+  task.lineage = record.lineage;
 
   const Survey survey = sink.inspect(task);
 
@@ -114,18 +135,22 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
   const Seq first = stream == nullptr ? 0 : stream->catalog().table(schema.table_id).first_seq;
   const bool has_missed_none = first == 0 || first > mark;
   if (!goes_on) {
-    const bool is_blank =
-        task.is_ours ? !survey.has_rows && !feed.holds_events : !survey.has_rows || route.keeps_other_rows();
+    // Early events could have the numbers of rows that are there.
+    const bool is_kept = route.keeps_other_rows() && survey.highest_seq == 0;
+    const bool is_blank = task.is_ours ? !survey.has_rows && !feed.holds_events : !survey.has_rows || is_kept;
     record = {.table_name = schema.name.text(),
               .table = schema.table_id,
               .lineage = task.lineage,
               .key = schema.key_signature(),
-              .is_whole = is_blank && has_missed_none};
+              .is_whole = is_blank && has_missed_none,
+              .is_taken_over = task.is_ours && survey.has_rows};
   } else if ((survey.lacks_values && !has_missed_none) || (record.load != task.load && !survey.has_rows) ||
              (record.key != schema.key_signature() && !feed.holds_events)) {
     record.is_whole = false;
   }
   record.load = task.load;
+  record.version = schema.id;
+  record.version_digest = digest(schema.encode(), 8);
   return feed;
 }
 

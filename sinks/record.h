@@ -21,11 +21,22 @@ struct Record {
   Seq filled_at = 0;  // The events up to here came as one fill.
   Seq resumes_after = 0;  // Past the mark while other tables are replayed.
 
+  Seq keyed_at = 0;            // The events up to here had another key.
+  SchemaId version = 0;        // The last one that it was prepared for.
+  std::string version_digest;  // A restored state folder may give that id to another.
+  bool is_taken_over = false;  // From a lost state folder, and not filled since.
+
+  // An empty one if the sink has none.
+  static Record of(const Sink& sink, const Task& task);
   static std::string name_for(const Task& task);
   void save(Sink& sink, const std::string& name) const;
   // Saves what `edit` makes of each.
   static void edit_all(Sink& sink, const std::function<void(const std::string& name, Record&)>& edit);
 };
+
+// While this note of the stream is set, the fill of a target that was taken over may delete any number of
+// rows.
+constexpr std::string_view kAllowDeletesNote = "allow-deletes";
 
 // Throws unless a sink that stands at `mark` belongs to `stream`, which is null if there is none yet.
 void check_mark(const Mark& mark, const stream::Stream* stream);
@@ -37,7 +48,10 @@ struct Feed {
 
   bool holds_events = false;  // As against rows under a key.
   bool is_reloaded = false;
-  bool is_held = false;  // Its target cannot follow a change of the key.
+  bool is_polled = false;  // As against captured from a log.
+  float max_deletes = 1;
+  bool is_held = false;            // Its target cannot be filled just now.
+  std::optional<Seq> held_at_seq;  // If set, another try is of no use before the table has a later event.
 };
 
 // Decides how a table goes on in a sink that stands at `mark`, and changes nothing. Throws if it cannot.

@@ -63,6 +63,9 @@ class Reshaper {
       result_.change.added.push_back(column.name);
       if (old != nullptr) result_.lacks_values = true;
       return;
+    } else if (!before_.places
+                    .empty()) {  // It was the target's own, and no event would replace its values by NULL.
+      result_.lacks_values = true;
     }
     if (old != nullptr && old->room != room) result_.change.widened.push_back(column.name);
   }

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 #include <thread>
 
 #include "db/database.h"
 #include "model/row.h"
+#include "model/text.h"
+#include "stream/doubts.h"
 #include "stream/upgrader.h"
 
 namespace tailrace::sinks {
@@ -94,7 +97,81 @@ class SourceSupply final : public Supply {
   std::unique_ptr<db::TableReader> reader_;
 };
 
+class PolledSupply final : public Supply {
+ public:
+  PolledSupply(const Route& route, const Schema& schema, const stream::Snapshot& snapshot,
+               stream::Stream& stream)
+      : route_(route), source_(route, schema), schema_(schema), index_(snapshot.index()), stream_(stream) {}
+
+  void each(const VisitRow& visit) override {
+    Ledger seen(route_.config.state_dir);
+    source_.each([&](std::string_view row) {
+      if (!admit(row)) return;
+      seen.add({.key = key_});
+      visit(row);
+    });
+    Ledger indexed(route_.config.state_dir);
+    index_.each(schema_.table_id, {}, [&](std::string_view key, const stream::Entry&) {
+      check_stop(route_.stop);
+      indexed.add({.key = key});
+      return true;
+    });
+    Ledger::compare(
+        indexed, seen, [&](Label, const Ledger::Line& line) { check(line.key, {}); }, route_.stop);
+    flush();
+  }
+
+  void find(std::span<const std::string_view> keys, const VisitRow& visit) override {
+    std::set<std::string_view> missing(keys.begin(), keys.end());
+    source_.find(keys, [&](std::string_view row) {
+      if (!admit(row)) return;
+      missing.erase(key_);
+      visit(row);
+    });
+    for (const std::string_view key : missing) check(key, {});
+    flush();
+  }
+
+ private:
+  bool admit(std::string_view row) {
+    key_.clear();
+    project_row(row, schema_.key, key_);
+    compared_.clear();
+    project_row(row, schema_.compared, compared_);
+    const std::array<char, 16> hash = fingerprint(compared_);
+    return check(key_, {hash.data(), hash.size()});
+  }
+
+  // Returns whether the index has the key.
+  bool check(std::string_view key, std::string_view hash) {
+    constexpr std::size_t kMostUnsaved = 10'000;
+    bool is_known = false;
+    index_.find(schema_.table_id, {&key, 1}, [&](std::size_t, const stream::Entry& entry) {
+      if (entry.bytes != hash) doubted_.emplace(key, entry.bytes);
+      return is_known = true;
+    });
+    if (doubted_.size() >= kMostUnsaved) flush();
+    return is_known;
+  }
+
+  void flush() { stream::doubt_rows(stream_, schema_.table_id, std::exchange(doubted_, {})); }
+
+  const Route& route_;
+  SourceSupply source_;
+  const Schema& schema_;
+  const stream::RowIndex& index_;
+  stream::Stream& stream_;
+  std::map<std::string, std::string> doubted_;
+  std::string key_;
+  std::string compared_;
+};
+
 }  // namespace
+
+std::unique_ptr<Supply> from_polled_source(const Route& route, const Schema& schema,
+                                           const stream::Snapshot& snapshot, stream::Stream& stream) {
+  return std::make_unique<PolledSupply>(route, schema, snapshot, stream);
+}
 
 std::unique_ptr<Supply> from_index(const stream::Snapshot& snapshot, const Schema& schema,
                                    const std::stop_token& stop) {

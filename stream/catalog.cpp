@@ -66,9 +66,14 @@ SchemaPtr Catalog::add(Schema schema) {
 }
 
 const Schema& Catalog::schema(SchemaId id) const {
+  const SchemaPtr found = find(id);
+  if (!found) ByteReader::fail();
+  return *found;
+}
+
+SchemaPtr Catalog::find(SchemaId id) const {
   const std::scoped_lock lock(mutex_);
-  if (id == 0 || id > schemas_.size()) ByteReader::fail();
-  return *schemas_[id - 1];
+  return id == 0 || id > schemas_.size() ? nullptr : schemas_[id - 1];
 }
 
 std::uint64_t Catalog::version() const {

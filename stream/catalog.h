@@ -40,6 +40,8 @@ struct TableState {
 // A scan may always delete this many rows, whatever share of the table they are.
 constexpr std::uint64_t kDeletesAlwaysAllowed = 1000;
 
+constexpr double kDefaultMaxDeletes = 0.5;
+
 // Whether a scan must hold back the deletes of `gone` rows out of `before`.
 [[nodiscard]] bool is_mass_delete(std::uint64_t gone, std::uint64_t before, float max_deletes);
 
@@ -53,6 +55,8 @@ class Catalog {
 
   // Lasts as long as the catalog.
   [[nodiscard]] const Schema& schema(SchemaId id) const;
+  // Null if there is no such version.
+  [[nodiscard]] SchemaPtr find(SchemaId id) const;
   // Grows with every add() and every change by set_retired().
   [[nodiscard]] std::uint64_t version() const;
   // The last version under this name, or null.

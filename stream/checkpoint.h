@@ -19,6 +19,7 @@ class Checkpoint {
   // The table's state as it will be stored.
   TableState& table(TableId id);
   void note(std::string_view name, std::string_view value);
+  void remove_note(std::string_view name) { batch_.erase(Family::kMeta, Stream::note_key(name)); }
   // For the changes of RowIndex and Spool.
   Store::Batch& batch() { return batch_; }
 

@@ -65,6 +65,26 @@ void Stream::save_note(std::string_view name, std::string_view value) {
   store_.write(Family::kMeta, note_key(name), value);
 }
 
+void Stream::save_notes(const std::map<std::string, std::string>& notes) {
+  if (notes.empty()) return;
+  Store::Batch batch(store_);
+  for (const auto& [name, value] : notes) {
+    if (value.empty()) {
+      batch.erase(Family::kMeta, note_key(name));
+    } else {
+      batch.put(Family::kMeta, note_key(name), value);
+    }
+  }
+  store_.write(batch);
+}
+
+void Stream::each_note(std::string_view prefix,
+                       const std::function<bool(std::string_view, std::string_view)>& visit) const {
+  const std::string start = note_key(prefix);
+  Store::Cursor cursor = store_.with_prefix(Family::kMeta, start);
+  while (cursor.valid() && visit(cursor.key().substr(start.size()), cursor.value())) cursor.next();
+}
+
 std::string Stream::note_key(std::string_view name) { return fmt::format("note/{}", name); }
 
 }  // namespace tailrace::stream

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,6 +46,11 @@ class Stream {
   // Notes are small named values that other stages keep here. What note() returns is durable.
   [[nodiscard]] std::optional<std::string> note(std::string_view name) const;
   void save_note(std::string_view name, std::string_view value);
+  // All or none. An empty value removes the note.
+  void save_notes(const std::map<std::string, std::string>& notes);
+  // Visits the notes whose names start with `prefix`, in order and without it, until `visit` returns false.
+  void each_note(std::string_view prefix,
+                 const std::function<bool(std::string_view name, std::string_view value)>& visit) const;
 
   // Makes a stream in the new `folder`, as of the last checkpoint.
   void copy_to(const std::filesystem::path& folder) const { store_.copy_to(folder); }

@@ -152,7 +152,7 @@ class Tailrace:
             self.command(*words), capture_output=True, text=True, timeout=300, env=os.environ | environment
         )
         self.said = result.stderr
-        assert result.returncode == status, result.stderr
+        assert status in (None, result.returncode), result.stderr
         return result
 
     def fails(self, status=1):

@@ -12,7 +12,8 @@ namespace tailrace::db::mysql {
 // MySQL cannot, but has the plain name for the table's own tablespace, in a list that is slow to read.
 StorageIds::StorageIds(Mysql& database) {
   const TextRows tables =
-      database.query(fmt::format("SELECT NAME, TABLE_ID, SPACE FROM information_schema.{} ORDER BY 2",
+      database.query(fmt::format("SELECT NAME, TABLE_ID, SPACE, {} FROM information_schema.{} ORDER BY 2",
+                                 database.is_mariadb() ? "0" : "/*!80029 TOTAL_ROW_VERSIONS + */ 0",
                                  database.is_mariadb() ? "INNODB_SYS_TABLES" : "INNODB_TABLES"));
   const auto has_code = [](const auto& table) { return table[0].find('@') != std::string::npos; };
   std::map<std::string, std::string> plain_names;
@@ -24,7 +25,7 @@ StorageIds::StorageIds(Mysql& database) {
   for (const auto& table : tables) {
     std::string name = has_code(table) && plain_names.contains(table[2]) ? plain_names[table[2]] : table[0];
     if (partition_at(table[0]) != std::string::npos) name = name.substr(0, partition_at(name));
-    ids_[name] += table[1] + " ";
+    ids_[name] += fmt::format("{}/{} ", table[1], table[3]);
   }
 }
 
@@ -32,13 +33,20 @@ std::string StorageIds::of(Mysql& database, const TableName& table) const {
   const auto as_file = [&](const std::string& name) {
     return fmt::format("CAST(CONVERT({} USING filename) AS BINARY)", database.literal(name));
   };
-  const std::string name =
-      database.is_mariadb()
-          ? join(database.query(fmt::format("SELECT {}, {}", as_file(table.space), as_file(table.table)))[0],
-                 "/")
-          : table.space + "/" + table.table;
+  std::string name = table.space + "/" + table.table;
+  std::string
+      altered_at;  // A column is dropped and added in place. MySQL counts that; MariaDB has only its time.
+  if (database.is_mariadb()) {
+    const std::vector<std::string> facts =
+        database.query(fmt::format("SELECT {}, {}, (SELECT max(CREATE_TIME) FROM information_schema.TABLES "
+                                   "WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {})",
+                                   as_file(table.space), as_file(table.table), database.literal(table.space),
+                                   database.literal(table.table)))[0];
+    name = facts[0] + "/" + facts[1];
+    altered_at = facts[2];
+  }
   const auto found = ids_.find(name);
-  return found == ids_.end() ? "" : digest(found->second);
+  return found == ids_.end() ? "" : digest(found->second + altered_at);
 }
 
 }  // namespace tailrace::db::mysql

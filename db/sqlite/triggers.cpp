@@ -105,8 +105,11 @@ class SqliteTriggers final : public Triggers {
     const std::string page =
         database_.query("SELECT total(rootpage) FROM sqlite_master WHERE type = 'table' AND name = " +
                         database_.literal(table.name.table))[0][0];
-    return {
-        .id = definition, .storage = page, .delta = std::make_unique<Delta>(database_, delta, definition)};
+    // And a last column that is dropped and added again leaves the same SQL.
+    const std::string changes = database_.activity()->storage({&table})[table.name][0].mark;
+    return {.id = definition,
+            .storage = page + " " + changes,
+            .delta = std::make_unique<Delta>(database_, delta, definition)};
   }
 
   void remove_except(const std::vector<TableName>& tables) override {

@@ -238,7 +238,8 @@ def test_a_generated_column_is_computed_and_a_required_one_is_named(pipeline, en
     table = "CREATE TABLE t (twice int, id int PRIMARY KEY, v int)"
     run = pipeline("compare", table, "INSERT INTO t VALUES (2, 1, 1)", target=engine, load="soft_delete")
     run.target(
-        "CREATE TABLE t (id int PRIMARY KEY, v int, twice int GENERATED ALWAYS AS (2 * v) STORED, mine int NOT NULL)"
+        "CREATE TABLE t (id int PRIMARY KEY, v int, twice int GENERATED ALWAYS AS (2 * v) STORED, "
+        "mine int NOT NULL)"
     )
     assert 'column "mine" of target' in run.run("check", status=1).stderr
     run.target("ALTER TABLE t DROP COLUMN mine")

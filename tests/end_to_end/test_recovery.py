@@ -222,3 +222,66 @@ def test_a_mass_delete_waits_for_allow_deletes(pipeline, capture):
     tailrace.sync()
     tailrace.source("DELETE FROM t")
     assert "max_deletes" in tailrace.fails()
+
+
+def test_a_takeover_keeps_every_version_of_a_history(pipeline):
+    tailrace = pipeline("compare", TABLE, ROWS, load="history")
+    tailrace.sync()
+    shutil.rmtree(tailrace.folder / "state")
+    tailrace.source("UPDATE t SET name = 'z' WHERE id = 3")
+    tailrace.fails()
+    tailrace.run("resync", "--all")
+    assert tailrace.target("SELECT name FROM t WHERE id = 3 ORDER BY _seq") == [("a",), ("z",)]
+
+
+@pytest.mark.parametrize("choice", ["adopt", "keep"])
+def test_the_history_of_another_pipeline_is_not_overwritten(pipeline, choice):
+    tailrace = pipeline("compare", TABLE, ROWS, load="history")
+    tailrace.sync()
+    tailrace.source("UPDATE t SET name = 'z'")
+    entry = {"name": "t", "capture": "compare", "load": "history"}
+    tailrace.configure(entry, top='name = "other"\nstate_dir = "other"', sink=f'on_existing = "{choice}"')
+    for _ in range(2):
+        assert "their _seq is not of this state folder" in tailrace.fails()
+    tailrace.source("INSERT INTO t VALUES (4, 'z')")
+    tailrace.run("resync", "--table", "t", status=None)
+    tailrace.sync()
+    assert tailrace.target("SELECT name, count(*) FROM t GROUP BY 1") == [("a", 3), ("z", 4)]
+
+
+def test_a_takeover_keeps_to_max_deletes(pipeline):
+    tailrace = pipeline("trigger", TABLE, f"INSERT INTO t SELECT n, 'a' FROM {series(1, 3000)}")
+    tailrace.sync()
+    shutil.rmtree(tailrace.folder / "state")
+    tailrace.source("DELETE FROM t WHERE id > 1")
+    assert "lacks 2999 of the target's 3000 rows" in tailrace.run("resync", "--all", status=1).stderr
+    assert "max_deletes" in tailrace.fails()
+    assert tailrace.target.one("SELECT count(*) FROM t") == 3000
+    tailrace.run("resync", "--table", "t", "--allow-deletes")
+    tailrace.assert_equal()
+
+
+def test_a_fill_from_the_source_survives_changes_that_are_undone(pipeline):
+    tailrace = pipeline("compare", TABLE, ROWS, remember="fingerprints")
+    tailrace.sync()
+    tailrace.target("DROP TABLE t")
+    tailrace.source(*EDITS)
+    tailrace.run("replay", "--sink", "dst", "--from", 3, "--wait")
+    assert tailrace.target.rows("t") == [(1, "b"), (3, "a")]
+    tailrace.source("DELETE FROM t", ROWS)
+    assert tailrace.sync() == {"changed": 2, "identical": 1}
+    tailrace.assert_equal()
+
+
+def test_a_restored_folder_does_not_mistake_later_columns(pipeline):
+    tailrace = pipeline("trigger", TABLE, ROWS)
+    with tailrace.daemon():
+        tailrace.await_equal()
+        tailrace.run("backup", tailrace.folder / "copy")
+    for change in ("ADD x text", "ADD y int", "DROP x"):
+        tailrace.source(f"ALTER TABLE t {change}")
+        tailrace.sync()
+    shutil.rmtree(tailrace.folder / "state")
+    (tailrace.folder / "copy").rename(tailrace.folder / "state")
+    tailrace.run("resync", "--all")
+    assert tailrace.target.columns("t") == ["id", "name", "x", "y"]

@@ -154,3 +154,23 @@ def test_a_replay_from_within_a_reload_repeats_no_row_of_a_table_without_a_key(p
     tailrace.sync()
     replay(tailrace, 3, "--wait")
     tailrace.assert_equal()
+
+
+def test_a_replay_across_a_new_key_keeps_what_only_the_target_has(pipeline):
+    table = "CREATE TABLE t (id int PRIMARY KEY, name text NOT NULL UNIQUE)"
+    tailrace = pipeline("trigger", table, "INSERT INTO t VALUES (1, 'a')")
+    tailrace.sync()
+    tailrace.target("ALTER TABLE t ADD mine text", "UPDATE t SET mine = 'kept'")
+    tailrace.configure({"name": "t", "capture": "trigger", "key": ["name"]}).sync()
+    tailrace.run("replay", "--sink", "dst", "--from", 0, "--wait")
+    assert tailrace.target.rows("t") == [(1, "a", "kept")]
+
+
+def test_a_replay_after_a_repair_opens_no_second_version(pipeline):
+    table = "CREATE TABLE t (id int PRIMARY KEY)"
+    tailrace = pipeline("trigger", table, "INSERT INTO t VALUES (1), (2)", load="history")
+    tailrace.sync()
+    tailrace.target("DELETE FROM t WHERE id = 1")
+    tailrace.run("verify", "--repair")
+    tailrace.run("replay", "--sink", "dst", "--from", 0, "--wait")
+    assert tailrace.target("SELECT id FROM t WHERE _valid_to IS NULL ORDER BY 1") == [(1,), (2,)]

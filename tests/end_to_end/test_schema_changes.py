@@ -1,4 +1,4 @@
-"""Changes to a source's tables, under every strategy on every engine. Each strategy has a table of its own."""
+"""Changes to a source's tables, under every strategy on every engine. Each has a table of its own."""
 
 import contextlib
 import json
@@ -180,7 +180,8 @@ def test_the_daemon_follows_without_a_restart(tables, database):
 def test_the_types_of_mysql_widen_in_a_target_of_its_kind(tables, engine):
     run = tables(
         engine,
-        "(id int unsigned PRIMARY KEY, e enum('a', 'b'), f enum('red', 'blue'), s set('x'), u tinyint unsigned, "
+        "(id int unsigned PRIMARY KEY, e enum('a', 'b'), f enum('red', 'blue'), s set('x'), "
+        "u tinyint unsigned, "
         "d decimal(4, 1), c varchar(3) CHARSET latin1, m varchar(3) CHARSET latin1)",
         ["INSERT INTO {t} (id, e, f, s, u, d, c, m) VALUES (1, 'b', 'blue', 'x', 255, 1.5, 'é', 'é')"],
     )
@@ -219,7 +220,8 @@ def test_a_rewrite_a_label_and_the_partitions_of_postgres_cause_a_scan(tables):
         [
             "CREATE TABLE {t}_low PARTITION OF {t} FOR VALUES FROM (0) TO (10)",
             "CREATE TABLE {t}_high PARTITION OF {t} FOR VALUES FROM (10) TO (20)",
-            "CREATE TYPE {t}_word AS ENUM ('one', 'two', 'six'); ALTER TABLE {t} ALTER a TYPE {t}_word USING a::{t}_word",
+            "CREATE TYPE {t}_word AS ENUM ('one', 'two', 'six'); "
+            "ALTER TABLE {t} ALTER a TYPE {t}_word USING a::{t}_word",
             ROWS,
         ],
         target="sqlite",
@@ -286,7 +288,8 @@ def test_a_table_is_swapped_for_a_copy_or_made_again(tables, engine):
         stamp = ", stamp " + ("datetime" if run.source.is_sqlite else "timestamp(6) NULL")
         run.source(
             f"DROP TABLE {table}",
-            f"CREATE TABLE {table} (id bigint PRIMARY KEY, b varchar(9), n int NOT NULL{stamp * (table == 'by_timestamp')})",
+            f"CREATE TABLE {table} (id bigint PRIMARY KEY, b varchar(9), "
+            f"n int NOT NULL{stamp * (table == 'by_timestamp')})",
             f"INSERT INTO {table} SELECT * FROM shape",
             "DROP TABLE shape",
         )

@@ -78,7 +78,8 @@ def test_a_key_that_would_cost_data_stops_only_its_table(loaded):
     loaded.configure({"name": "*", "capture": "wal"})
     loaded.target("ALTER TABLE t ADD mine int", "UPDATE t SET mine = 1")
     loaded.source(
-        "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD code bigint GENERATED ALWAYS AS IDENTITY, ADD part text DEFAULT 'x', ADD PRIMARY KEY (code, part)",
+        "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD code bigint GENERATED ALWAYS AS IDENTITY, "
+        "ADD part text DEFAULT 'x', ADD PRIMARY KEY (code, part)",
         "INSERT INTO u VALUES (1)",
     )
     assert "the key is now (code, part), and target" in loaded.fails()
@@ -99,7 +100,8 @@ def test_a_column_that_was_dropped_in_the_target_comes_back_with_its_values(load
 def test_a_target_of_the_users_own_keeps_its_extras_and_lets_a_dropped_column_be_null(pipeline, target):
     tailrace = pipeline("wal", TABLE, ROWS, target=target)
     tailrace.target(
-        "CREATE TABLE t (note varchar(9) DEFAULT 'mine', n int NOT NULL CHECK (n > 0), a varchar(9), id int PRIMARY KEY)",
+        "CREATE TABLE t (note varchar(9) DEFAULT 'mine', n int NOT NULL CHECK (n > 0), a varchar(9), "
+        "id int PRIMARY KEY)",
         "CREATE INDEX by_a ON t (a)",
     )
     tailrace.sync()
@@ -126,3 +128,12 @@ def test_check_tells_of_a_change_and_alters_nothing(loaded):
     loaded.source("ALTER TABLE t RENAME a TO b", "ALTER TABLE t ADD c int")
     assert 'column "a" is now "b", column "c" is new' in loaded.run("check").stderr
     assert loaded.target.columns("t") == ["id", "a", "n"]
+
+
+def test_a_column_that_the_target_had_first_takes_the_values_of_the_source(pipeline):
+    tailrace = pipeline("trigger", "CREATE TABLE t (id int PRIMARY KEY)", "INSERT INTO t VALUES (1), (2)")
+    tailrace.sync()
+    tailrace.target("ALTER TABLE t ADD note text DEFAULT 'mine'")
+    tailrace.source("ALTER TABLE t ADD note text", "UPDATE t SET note = 'theirs' WHERE id = 1")
+    tailrace.sync()
+    assert tailrace.target.rows("t") == [(1, "theirs"), (2, None)]

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import ENGINES, SERVERS, series
 from tools.mysql import FLAVOURS
+from tools.process import wait_until
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, name text)"
 ROWS = "INSERT INTO t VALUES (1, 'a'), (2, 'b')"
@@ -250,3 +251,16 @@ def test_a_cascade_that_fires_no_trigger_is_named_and_found_by_the_sweep(pipelin
 def test_a_view_is_refused(pipeline, engine):
     run = pipeline("trigger", TABLE, "CREATE VIEW v AS SELECT * FROM t", source=engine, name="v", key="id")
     assert 'use capture = "compare"' in run.run("check", status=2).stderr
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "mariadb", "mysql"])
+def test_a_last_column_that_is_dropped_and_added_again_is_read_again(pipeline, engine):
+    table = "CREATE TABLE t (id int PRIMARY KEY, name varchar(9))"
+    tailrace = pipeline("trigger", table, "INSERT INTO t VALUES (1, 'a')", source=engine)
+    tailrace.sync()
+    if engine == "mariadb":  # It tells the time of an ALTER in whole seconds.
+        made = "SELECT now() > max(create_time) FROM information_schema.tables WHERE table_name = 't'"
+        wait_until(lambda: tailrace.source.one(made), "the next second")
+    tailrace.source("ALTER TABLE t DROP name", "ALTER TABLE t ADD name varchar(9)")
+    tailrace.sync()
+    assert tailrace.target.rows("t") == [(1, None)]

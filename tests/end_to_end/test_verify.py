@@ -140,8 +140,10 @@ def test_columns_outside_compare_are_not_compared(pipeline):
 def test_a_target_with_other_types_is_equal_where_it_holds_the_values(pipeline, target, types):
     tailrace = pipeline(
         "wal",
-        "CREATE TABLE t (id int PRIMARY KEY, n numeric(5, 2), f real, j json, c text, u uuid, at timestamptz)",
-        """INSERT INTO t SELECT n, 1.5, 0.1, '{"b": 1.0, "a": [ "\\u00fc" ]}', 'pad', gen_random_uuid(), now() FROM generate_series(1, 3) n""",
+        "CREATE TABLE t (id int PRIMARY KEY, n numeric(5, 2), f real, j json, c text, u uuid, "
+        "at timestamptz)",
+        """INSERT INTO t SELECT n, 1.5, 0.1, '{"b": 1.0, "a": [ "\\u00fc" ]}', 'pad', gen_random_uuid(), """
+        """now() FROM generate_series(1, 3) n""",
         target=target,
     )
     tailrace.target(f"CREATE TABLE t ({types}, PRIMARY KEY (id))")
@@ -153,3 +155,13 @@ def test_a_target_with_other_types_is_equal_where_it_holds_the_values(pipeline, 
         "UPDATE t SET id = 4 WHERE id = 3",
     )
     assert tailrace.verify("--repair") == {"changed": 2, "new": 1, "deleted": 1}
+
+
+def test_changes_that_a_stuck_sink_cannot_load_are_not_in_flight(pipeline, database):
+    tailrace = pipeline("wal", "CREATE TABLE t (id int PRIMARY KEY, n int)", "INSERT INTO t VALUES (1, 0)")
+    tailrace.target("CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n = 0))")
+    tailrace.sync()
+    writer = database(tailrace.source.url)
+    writer("UPDATE t SET n = -1")
+    with repeating(lambda n: writer(f"UPDATE t SET n = {n}")):
+        assert tailrace.verify(status=3) == {"changed": 1}
