@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench import healing, mariadb, postgres
+from bench import healing, idle, mariadb, postgres
 
 
 def main() -> None:
@@ -12,6 +12,7 @@ def main() -> None:
         "binlog": mariadb.backlog,
         "heal": healing.heal,
         "verify": healing.verify,
+        "idle": idle.idle,
     }
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(cases)}; by default all")

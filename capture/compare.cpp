@@ -18,12 +18,16 @@ class Compare : public Strategy {
   Clock::time_point poll() override {
     Clock::time_point soonest = Clock::now() + kForever;
     for (Table* table : tables_) {
-      if (!table->live || table->progress.scanning) continue;
+      if (!table->live || !table->is_wanted || table->progress.scanning) continue;
       const Clock::time_point due = next_run(table->plan.options, table->progress.scanned_at, default_every_);
       if (due <= Clock::now()) table->begin_scan(outbox_);
       soonest = std::min(soonest, due);
     }
     return soonest;
+  }
+
+  [[nodiscard]] Instant fresh_until(const Table& table) const override {
+    return as_instant(next_run(table.plan.options, table.progress.scanned_at, default_every_));
   }
 
   // A scan that was resumed has not seen the rows before its resume point as they are now.

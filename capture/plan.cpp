@@ -116,13 +116,15 @@ void check_readable(db::Activity& activity, const TableName& table, const std::v
     throw Error(Fault::kNeedsPerson, fmt::format("the user in the url may not read {}", table.text()), grant);
 }
 
+TableName split_name(const std::string& name) {
+  const std::size_t dot = name.find('.');
+  return dot == std::string::npos ? TableName{.table = name}
+                                  : TableName{name.substr(0, dot), name.substr(dot + 1)};
+}
+
 std::string suggest_table(db::Database& database, const std::string& name,
                           const std::vector<std::string>& known) {
-  const std::size_t dot = name.find('.');
-  const std::string grant = database.activity()->grant_to_read(
-      dot == std::string::npos ? TableName{.table = name}
-                               : TableName{name.substr(0, dot), name.substr(dot + 1)},
-      {});
+  const std::string grant = database.activity()->grant_to_read(split_name(name), {});
   return config::suggest(name, known) +
          (grant.empty() ? "" : "; if it is only hidden from this user, " + grant);
 }
@@ -176,7 +178,7 @@ Schema plan_schema(const config::Options& options, const db::TableInfo& info, st
   return schema;
 }
 
-std::vector<Plan> plan_tables(const Site& site) {
+std::vector<Plan> describe_tables(const Site& site) {
   std::vector<Plan> plans = select_tables(site);
   std::vector<TableName> names;
   for (const Plan& plan : plans) {
@@ -189,7 +191,6 @@ std::vector<Plan> plan_tables(const Site& site) {
     plan = plan->info.columns.empty() || apply_without_key(*plan) ? plan + 1 : plans.erase(plan);
   }
 
-  std::map<std::string, std::vector<Plan*>> by_strategy;
   for (Plan& plan : plans) {
     if (plan.problem) continue;
     try {
@@ -197,14 +198,27 @@ std::vector<Plan> plan_tables(const Site& site) {
       if (plan.strategy().empty())
         throw plan.options.error("name", "this table needs a capture", "add one to its entry");
       plan.schema = plan_schema(plan.options, plan.info, site.source.engine);
-      by_strategy[plan.strategy()].push_back(&plan);
+
     } catch (const Error& error) {
       plan.problem = error;
     }
   }
+  return plans;
+}
+
+std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans) {
+  std::vector<Plan*> users;
+  for (Plan& plan : plans) {
+    if (!plan.problem && plan.strategy() == strategy) users.push_back(&plan);
+  }
+  return users;
+}
+
+std::vector<Plan> plan_tables(const Site& site) {
+  std::vector<Plan> plans = describe_tables(site);
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   for (const StrategyKind& kind : strategies()) {
-    const std::vector<Plan*>& users = by_strategy[std::string(kind.spec.name)];
+    const std::vector<Plan*> users = users_of(kind.spec.name, plans);
     if (!users.empty()) check_strategy(site, kind, users);
     check_each(users,
                [&](const Plan& plan) { check_readable(*activity, plan.name, plan.schema.column_names()); });

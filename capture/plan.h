@@ -16,6 +16,9 @@ struct Site {
   const config::Endpoint& source;
   db::Database& database;
   std::stop_token stop;
+
+  // Whether we make our own objects in it.
+  [[nodiscard]] bool creates_objects() const { return source.options.number("create_objects", 1) != 0; }
 };
 
 // Changes to a table that foreign keys carry into a captured one, directly or through others.
@@ -49,11 +52,20 @@ struct Plan {
 // Throws if the source as a whole is unfit for a strategy.
 [[nodiscard]] std::vector<Plan> plan_tables(const Site& site);
 
+// The same, but what the strategies need of the source and of our user is not checked.
+[[nodiscard]] std::vector<Plan> describe_tables(const Site& site);
+
+// Those that have no problem.
+[[nodiscard]] std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans);
+
 // Runs `step` on each plan. An error becomes that plan's problem, unless it is a passing one.
 void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)>& step);
 
 // Throws unless these columns may be read.
 void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns);
+
+// For a name that the catalog does not list.
+[[nodiscard]] TableName split_name(const std::string& name);
 
 // The hint for a table that the catalog does not list.
 [[nodiscard]] std::string suggest_table(db::Database& database, const std::string& name,

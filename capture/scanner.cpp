@@ -92,6 +92,7 @@ stream::TableState finish(const Context& context, Table& table) {
   table.progress.save(context.outbox, table.schema->table_id);
   context.outbox.sync();
   table.begin_rest();
+  if (table.scanned_from_start) table.whole_at = table.scan.began_at;
 
   log::show_progress({});
   const stream::TableState state = context.stream.catalog().table(table.schema->table_id);

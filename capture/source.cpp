@@ -7,6 +7,7 @@
 #include <set>
 
 #include "capture/evolution.h"
+#include "capture/timetable.h"
 #include "model/log.h"
 #include "model/text.h"
 #include "stream/doubts.h"
@@ -29,14 +30,16 @@ std::string revision_of(const Table& table) {
 }  // namespace
 
 Source::Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
-               Outlet& outlet, const std::stop_token& stop)
+               Outlet& outlet, Observer observer, const std::stop_token& stop)
     : database_(db::connect(endpoint, db::Purpose::kSource, stop)),
       outbox_(outlet),
       pace_(endpoint.options),
       context_{
-          .site = {config, endpoint, *database_, stop}, .stream = stream, .outbox = outbox_, .pace = pace_} {}
+          .site = {config, endpoint, *database_, stop}, .stream = stream, .outbox = outbox_, .pace = pace_},
+      observer_(std::move(observer)) {}
 
-void Source::run() {
+void Source::run(Wanted wanted) {
+  wanted_ = std::move(wanted);
   refresh();
   log::info(fmt::format("source \"{}\": capturing {} table(s)", context_.site.source.name,
                         std::ranges::count_if(tables_, [](const auto& each) { return each.second.live; })));
@@ -60,7 +63,8 @@ void Source::run() {
     if (has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
     if (needs_refresh()) continue;
     report_problems();
-    wait_for_io(descriptor, POLLIN, wake_at, context_.site.stop);
+    tell_if_due();
+    wait_for_io(descriptor, POLLIN, std::min(wake_at, tell_at_), context_.site.stop);
   }
 }
 
@@ -83,7 +87,24 @@ std::optional<Error> Source::run_once(Wanted wanted) {
   } while (needs_refresh());
   outbox_.sync();
   for (const auto& [name, strategy] : strategies_) strategy->acknowledge();
+  tell_at_ = {};
+  tell_if_due();
   return report_problems();
+}
+
+void Source::tear_down() {
+  for (const StrategyKind& kind : strategies()) {
+    if (!kind.serves(context_.site.source.engine)) continue;
+    const std::string owner = context_.stream.note(owner_note(kind)).value_or("");
+    if (!release(kind, owner.empty() ? context_.site.config.name : owner)) {
+      throw Error(
+          Fault::kNeedsPerson,
+          fmt::format(R"(the objects of capture = "{}" belong to another state folder)", kind.spec.name),
+          "if that folder is lost, add --force");
+    }
+    outbox_.sync();
+    context_.stream.save_note(owner_note(kind), "");
+  }
 }
 
 // A read that fails is often the first sign of a schema change, so the catalog is read before it is reported.
@@ -148,11 +169,15 @@ void Source::attach_strategies() {
   }
   for (const StrategyKind& kind : strategies()) {
     const std::string name(kind.spec.name);
-    const std::string note = "strategy/" + name;
-    // The note holds the pipeline name under which the strategy has objects in the source.
+    const std::string note = owner_note(kind);
     const std::string owner = configured.contains(name) ? context_.site.config.name : "";
     if (const std::string previous = context_.stream.note(note).value_or(""); previous != owner) {
       if (!previous.empty()) release(kind, previous);
+      if (!previous.empty() && kind.tear_down != nullptr && !context_.site.creates_objects()) {
+        log::warn(fmt::format(
+            "source \"{}\": the objects of capture = \"{}\" are no longer used, and keep growing\n  hint: {}",
+            context_.site.source.name, name, db::needs_administrator("").hint()));
+      }
       context_.stream.save_note(note, owner);
     }
     if (owner.empty()) continue;
@@ -166,12 +191,12 @@ void Source::attach_strategies() {
 }
 
 // Left in place, a slot or a delta table would grow without end.
-void Source::release(const StrategyKind& kind, const std::string& pipeline) {
+bool Source::release(const StrategyKind& kind, const std::string& pipeline) {
   config::Config config = context_.site.config;
   config.name = pipeline;
   const Context former{
       {config, context_.site.source, *database_, context_.site.stop}, context_.stream, outbox_, pace_};
-  kind.open(former)->release();
+  return kind.open(former)->release();
 }
 
 void Source::resume(Table& table) {
@@ -231,11 +256,44 @@ void Source::finish_scans() {
     for (const auto& [name, strategy] : strategies_) {
       if (strategy->descriptor() >= 0) strategy->poll();
     }
+    tell_if_due();
     // No second try within one run.
     for (auto& [name, table] : tables_) {
       if (table.trouble) table.retry_at = Clock::now() + kForever;
     }
   }
+}
+
+void Source::tell_if_due() {
+  constexpr std::chrono::seconds kTellEvery(1);
+  constexpr std::chrono::seconds kMeasureEvery(5);
+  if (Clock::now() < tell_at_) return;
+  if (Clock::now() >= measure_at_) {
+    held_bytes_ = held_bytes(context_.site, context_.stream);
+    measure_at_ = Clock::now() + kMeasureEvery;
+  }
+  for (const auto& [name, strategy] : strategies_) strategy->look_ahead();
+  Outlook outlook{.held_bytes = held_bytes_};
+  outlook.tables.reserve(tables_.size());
+  for (const auto& [name, table] : tables_) {
+    outlook.tables.push_back({.name = name,
+                              .in_default_space = table.plan.info.in_default_space,
+                              .strategy = table.plan.strategy(),
+                              .fresh_until = fresh_until(table),
+                              .is_scanning = table.progress.scanning,
+                              .scanned_rows = table.scan.rows,
+                              .estimated_rows = table.plan.info.estimated_rows,
+                              .problem = table.plan.problem ? table.plan.problem : table.trouble});
+  }
+  observer_(outlook);
+  tell_at_ = Clock::now() + kTellEvery;
+}
+
+Instant Source::fresh_until(const Table& table) const {
+  if (!table.live || table.plan.problem) return 0;
+  if (table.progress.owes_scan || (table.progress.scanning && !table.scan.is_sweep))
+    return table.whole_at ? as_instant(*table.whole_at) : 0;
+  return strategies_.at(table.plan.strategy())->fresh_until(table);
 }
 
 std::optional<Error> Source::report_problems() {
@@ -244,7 +302,9 @@ std::optional<Error> Source::report_problems() {
     const std::optional<Error>& problem = table.plan.problem ? table.plan.problem : table.trouble;
     const std::string text = problem ? problem->describe() : "";
     if (problem && table.is_wanted) keep_graver(gravest, problem->within("table " + name.text()));
-    if (std::exchange(table.reported, text) == text || !problem) continue;
+    if (std::exchange(table.reported, text) == text) continue;
+    tell_at_ = {};
+    if (!problem) continue;
     log::error(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, name.text(), text));
   }
   return gravest;

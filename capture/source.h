@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "capture/outlook.h"
 #include "capture/strategy.h"
 
 namespace tailrace::capture {
@@ -16,25 +17,30 @@ namespace tailrace::capture {
 // a new Source then goes on from the last checkpoint.
 class Source {
  public:
+  // Chooses the tables to poll and scan. An empty one takes them all.
+  using Wanted = std::function<bool(const Plan&)>;
+  // Is told about once a second.
+  using Observer = std::function<void(const Outlook&)>;
+
   Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
-         Outlet& outlet, const std::stop_token& stop);
+         Outlet& outlet, Observer observer, const std::stop_token& stop);
 
   // Ends only by an exception.
-  [[noreturn]] void run();
-
-  // Chooses tables. An empty one takes them all.
-  using Wanted = std::function<bool(const Plan&)>;
+  [[noreturn]] void run(Wanted wanted);
 
   // Makes everything durable that was committed to the wanted tables before the call. Returns the gravest
   // error of one for which that was not possible.
   std::optional<Error> run_once(Wanted wanted);
+
+  // Has every strategy release the source. Throws if objects of another state folder are in the way.
+  void tear_down();
 
  private:
   void refresh();
   void adopt_schema(Table& table);
   void retire_missing_tables();
   void attach_strategies();
-  void release(const StrategyKind& kind, const std::string& pipeline);
+  bool release(const StrategyKind& kind, const std::string& pipeline);
   void resume(Table& table);
   void begin_owed_scans(Duration rest);
   bool scan_some();
@@ -42,6 +48,8 @@ class Source {
   void finish_scans();
   [[nodiscard]] bool needs_refresh() const;
   std::optional<Error> report_problems();
+  void tell_if_due();
+  [[nodiscard]] Instant fresh_until(const Table& table) const;
 
   static bool can_scan(const Table& table) { return table.progress.scanning && table.is_ready(); }
 
@@ -54,6 +62,10 @@ class Source {
   std::map<std::string, Clock::time_point> poll_at_;  // Cleared whenever tables may have become due.
   TableName last_scanned_;
   Wanted wanted_;
+  Observer observer_;
+  Clock::time_point tell_at_;
+  Clock::time_point measure_at_;
+  std::optional<std::uint64_t> held_bytes_;
 };
 
 }  // namespace tailrace::capture

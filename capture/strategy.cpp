@@ -1,6 +1,9 @@
 #include "capture/strategy.h"
 
+#include <algorithm>
+
 #include "capture/scanner.h"
+#include "capture/timetable.h"
 
 namespace tailrace::capture {
 
@@ -13,9 +16,32 @@ const std::vector<StrategyKind>& strategies() {
   return all;
 }
 
-std::vector<config::OptionSpec> source_options() {
-  return {{"max_connections", config::OptionType::kCount},
-          {"scan_rows_per_second", config::OptionType::kCount}};
+Instant Strategy::fresh_until(const Table& table) const {
+  return table.progress.polled_at == 0 ? 0 : as_instant(next_poll(table));
+}
+
+bool StrategyKind::serves(std::string_view engine) const {
+  return std::ranges::count(spec.engines, engine) > 0;
+}
+
+std::vector<config::OptionSpec> source_options(std::string_view engine) {
+  using enum config::OptionType;
+  std::vector<config::OptionSpec> options = {
+      {"max_connections", kCount}, {"scan_rows_per_second", kCount}, {"create_objects", kFlag}};
+  for (const StrategyKind& kind : strategies()) {
+    if (kind.serves(engine))
+      options.insert(options.end(), kind.source_options.begin(), kind.source_options.end());
+  }
+  return options;
+}
+
+std::optional<std::uint64_t> held_bytes(const Site& site, const stream::Stream& stream) {
+  for (const StrategyKind& kind : strategies()) {
+    if (kind.held_bytes != nullptr && kind.serves(site.source.engine) &&
+        !stream.note(owner_note(kind)).value_or("").empty())
+      return kind.held_bytes(site, stream);
+  }
+  return std::nullopt;
 }
 
 }  // namespace tailrace::capture

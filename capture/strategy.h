@@ -32,13 +32,20 @@ class Strategy {
   // It sets the plan's problem for one that it cannot serve just now. The tables stay valid until the next
   // call, which comes after a few seconds.
   virtual void attach(const std::vector<Table*>& tables) = 0;
-  // Removes all its objects from the source.
-  virtual void release() {}
+  // Forgets its place in the source, and removes its objects there unless an administrator made them. Returns
+  // false, and removes none, if they belong to another state folder.
+  virtual bool release() { return true; }
 
   // Reports a bounded amount of what is new, and returns when to call again.
   virtual Clock::time_point poll() = 0;
   // A descriptor that becomes readable when poll() has work before that time, or -1.
   [[nodiscard]] virtual int descriptor() const { return -1; }
+
+  // Asks the source how far it has come. It is called about once a second.
+  virtual void look_ahead() {}
+  // What was committed to the table before this time has been reported, or is not yet due to be. 0 if
+  // unknown.
+  [[nodiscard]] virtual Instant fresh_until(const Table& table) const;
 
   // Reports, or begins scans for, everything that was committed before the call.
   virtual void catch_up() = 0;
@@ -63,6 +70,17 @@ struct StrategyKind {
   // Sets `problem` on plans that it cannot serve, and throws if it can serve none. It changes nothing.
   void (*check)(const Site&, const std::vector<Plan*>&) = nullptr;
   std::unique_ptr<Strategy> (*open)(const Context&) = nullptr;
+
+  // The rest may be missing.
+  std::vector<config::OptionSpec> source_options;
+  // These two change nothing. They add what an administrator must run so that it can serve the plans without
+  // creating anything, and what removes that again.
+  void (*set_up)(const Site&, const std::vector<Plan*>&, db::Script&) = nullptr;
+  void (*tear_down)(const Site&, db::Script&) = nullptr;
+  // How much of the source's log must be kept for us.
+  std::optional<std::uint64_t> (*held_bytes)(const Site&, const stream::Stream&) = nullptr;
+
+  [[nodiscard]] bool serves(std::string_view engine) const;
 };
 
 [[nodiscard]] StrategyKind wal_strategy();
@@ -75,7 +93,14 @@ struct StrategyKind {
 
 [[nodiscard]] const std::vector<StrategyKind>& strategies();
 
-// The options that a source of any engine has.
-[[nodiscard]] std::vector<config::OptionSpec> source_options();
+[[nodiscard]] std::vector<config::OptionSpec> source_options(std::string_view engine);
+
+// As StrategyKind::held_bytes, for the strategy that reads the source's log.
+[[nodiscard]] std::optional<std::uint64_t> held_bytes(const Site& site, const stream::Stream& stream);
+
+// The note that holds the pipeline name under which a strategy is in use.
+[[nodiscard]] inline std::string owner_note(const StrategyKind& kind) {
+  return "strategy/" + std::string(kind.spec.name);
+}
 
 }  // namespace tailrace::capture

@@ -47,6 +47,7 @@ struct Table {
   // What this process knows of the scan that is under way.
   struct ScanRun {
     Clock::time_point began_at = Clock::now();
+    bool is_sweep = false;  // No change is known to be missing.
     bool prepared = false;
     std::size_t chunk_rows = 1000;
     std::uint64_t rows = 0;
@@ -62,6 +63,8 @@ struct Table {
 
   ScanRun scan;
   bool scanned_from_start = false;  // Whether this process has read the first chunk of a scan.
+
+  std::optional<Clock::time_point> whole_at;  // When the last scan began that this process has read all of.
 
   // A scan that is owed only to cascades waits for both of these.
   std::optional<Clock::time_point> put_off_until;

@@ -42,11 +42,18 @@ void note_poll(Table& table, Outbox& outbox) {
   outbox.flush();
 }
 
+Instant as_instant(Clock::time_point time) {
+  return wall_clock() + std::chrono::duration_cast<std::chrono::microseconds>(time - Clock::now()).count();
+}
+
 void sweep_if_due(Table& table, Outbox& outbox, bool is_needed) {
   const Duration every =
       table.plan.options.duration("sweep_every", is_needed ? kDefaultSweepEvery : kForever);
   const Clock::time_point due = after(table.progress.scanned_at, every);
-  if (!table.progress.scanning && due <= Clock::now()) table.begin_scan(outbox);
+  if (table.progress.scanning || due > Clock::now()) return;
+  const bool is_owed = table.progress.owes_scan;
+  table.begin_scan(outbox);
+  table.scan.is_sweep = !is_owed;
 }
 
 }  // namespace tailrace::capture

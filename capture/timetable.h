@@ -19,6 +19,8 @@ namespace tailrace::capture {
 [[nodiscard]] Clock::time_point next_poll(const Table& table);
 void note_poll(Table& table, Outbox& outbox);
 
+[[nodiscard]] Instant as_instant(Clock::time_point time);
+
 // Begins a scan if `sweep_every` has passed since the last. `is_needed` gives that option its default.
 void sweep_if_due(Table& table, Outbox& outbox, bool is_needed);
 

@@ -7,11 +7,12 @@
 #include <map>
 
 #include "capture/ancestor_triggers.h"
-#include "capture/cascades.h"
 #include "capture/keyed.h"
 #include "capture/strategy.h"
 #include "capture/timetable.h"
+#include "capture/trigger_objects.h"
 #include "db/marks.h"
+#include "model/log.h"
 #include "model/row.h"
 #include "model/text.h"
 
@@ -26,25 +27,23 @@ constexpr std::size_t kEntriesPerPurge = 50'000;
 constexpr std::chrono::seconds kPurgeEvery(10);
 
 constexpr std::string_view kMarkNote = "trigger/purged";
-
-std::string owner_of(const Site& site) {
-  return fmt::format("source/{}/{}", site.config.name, site.source.name);
-}
+constexpr std::string_view kBookmarkNotes = "trigger/bookmark/";
+constexpr std::string_view kGenerationNote = "trigger/generation";
 
 class Trigger final : public Strategy {
  public:
   explicit Trigger(const Context& context)
       : context_(context),
-        owner_(owner_of(context.site)),
-        triggers_(context.site.database.triggers(owner_)),
+        triggers_(triggers_of(context.site)),
         ancestors_(context, *triggers_),
-        mark_row_(context.site.database, owner_) {}
+        mark_row_(context.site.database, trigger_owner(context.site)) {}
 
   void attach(const std::vector<Table*>& tables) override {
     if (!mark_) {
       if (tables.empty() && !mark_row_.read()) return;
       claim();
     }
+    const std::string generation = context_.stream.note(kGenerationNote).value_or("");
     std::map<TableName, Watched> watched;
     std::vector<TableName> names;
     for (Table* table : tables) {
@@ -54,6 +53,7 @@ class Trigger final : public Strategy {
           context_.site.database, [&] { installed = triggers_->install(table->plan.info, *table->schema); });
       if (table->plan.problem) continue;
       Watched& each = watched[table->plan.name] = std::move(watched_[table->plan.name]);
+      installed.id += generation;
       if (!each.delta || table->attachment != installed.id) each.delta = std::move(installed.delta);
       table->attachment = installed.id;
       each.table = table;
@@ -67,14 +67,29 @@ class Trigger final : public Strategy {
     // A table that is busy loses its triggers in a later round.
     const std::optional<Error> error =
         survive(context_.site.database, [&] { triggers_->remove_except(names); });
-    if (error && error->fault() != Fault::kPassing) throw Error(*error);
+    if (!error || error->fault() == Fault::kPassing) return;
+    if (context_.site.creates_objects()) throw Error(*error);
+    if (std::exchange(has_warned_, true)) return;
+    log::warn(
+        fmt::format("source \"{}\": a table that is not captured has our triggers, so its delta table keeps "
+                    "growing\n  hint: {}",
+                    context_.site.source.name, error->hint()));
   }
 
-  void release() override {
-    const std::optional<Mark> mark = mark_row_.read();
-    if (mark && context_.stream.judge(*mark) == stream::Standing::kForeign) return;
+  bool release() override {
+    if (!context_.site.creates_objects()) return true;
+    const bool has_marks = mark_row_.is_readable();
+    const std::optional<Mark> mark = has_marks ? mark_row_.read() : std::nullopt;
+    if (mark && context_.stream.judge(*mark) == stream::Standing::kForeign && !may_take_over(context_.stream))
+      return false;
     triggers_->remove_except({});
-    mark_row_.remove();
+    if (mark) mark_row_.remove();
+    // Another user may own it.
+    if (has_marks && mark_row_.is_alone())
+      static_cast<void>(survive(context_.site.database, [&] {
+        context_.site.database.execute("DROP TABLE " + db::MarkRow::table().table);
+      }));
+    return true;
   }
 
   Clock::time_point poll() override {
@@ -117,6 +132,7 @@ class Trigger final : public Strategy {
         check_stop(context_.site.stop);
         if (unpurged() >= kEntriesPerPurge) acknowledge();
       }
+      if (each.table->is_ready()) each.table->progress.polled_at = wall_clock();
       if (each.table->is_ready() && !each.table->scanned_from_start)
         sweep_if_due(*each.table, context_.outbox, each.needs_sweep);
     }
@@ -175,22 +191,37 @@ class Trigger final : public Strategy {
     const stream::Standing standing = context_.stream.judge(*mark_);
     if (standing == stream::Standing::kForeign && !may_take_over(context_.stream))
       throw held_by_another_folder("its triggers");
-    // Otherwise the state folder or the source was restored from a backup. New triggers cause a scan.
+    // Otherwise the state folder or the source was restored from a backup.
     if (standing != stream::Standing::kOurs ||
         mark_->seq < parse_number<Seq>(context_.stream.note(kMarkNote).value_or(""))) {
-      triggers_->remove_except({});
+      start_afresh();
       move_mark();
       note_mark();
     }
   }
 
+  // Has every table scanned.
+  void start_afresh() {
+    if (context_.site.creates_objects()) {
+      triggers_->remove_except({});
+      return;
+    }
+    context_.outbox.sync();
+    std::map<std::string, std::string> notes = {{std::string(kGenerationNote), random_id()}};
+    context_.stream.each_note(kBookmarkNotes, [&](std::string_view table, std::string_view) {
+      notes[fmt::format("{}{}", kBookmarkNotes, table)].clear();
+      return true;
+    });
+    context_.stream.save_notes(notes);
+  }
+
   static std::string bookmark_note(const Watched& each) {
-    return fmt::format("trigger/bookmark/{}", each.table->schema->table_id);
+    return fmt::format("{}{}", kBookmarkNotes, each.table->schema->table_id);
   }
 
   void check_not_restored(const Watched& each) {
     if (!each.delta->has_lost(context_.stream.note(bookmark_note(each)).value_or(""))) return;
-    triggers_->remove_except({});
+    start_afresh();
     throw Error(Fault::kPassing, "the database has gone back to an earlier state");
   }
 
@@ -237,7 +268,7 @@ class Trigger final : public Strategy {
   }
 
   const Context& context_;
-  std::string owner_;
+
   std::unique_ptr<db::Triggers> triggers_;
   AncestorTriggers ancestors_;
   db::MarkRow mark_row_;
@@ -245,27 +276,9 @@ class Trigger final : public Strategy {
   std::map<TableName, Watched> watched_;
   std::size_t unpurged_ = 0;
   bool is_mark_behind_ = false;
+  bool has_warned_ = false;
   Clock::time_point purged_at_ = Clock::now();
 };
-
-void check(const Site& site, const std::vector<Plan*>& plans) {
-  site.database.check_writable(db::MarkRow::table(), false);
-  if (site.database.find_table(db::MarkRow::table()))
-    site.database.check_writable(db::MarkRow::table(), true);
-  const std::unique_ptr<db::Triggers> triggers = site.database.triggers(owner_of(site));
-  check_each(plans, [&](Plan& plan) {
-    if (plan.info.kind == db::TableKind::kView) {
-      throw plan.options.error("capture", "only a real table can have our triggers",
-                               R"(use capture = "compare")");
-    }
-    if (std::string misses = triggers->check(plan.info); !misses.empty())
-      plan.notes.push_back(std::move(misses));
-  });
-  plan_cascades(site, plans, [&](const TableName& ancestor) {
-    const std::string grant = triggers->grant_to_watch(ancestor);
-    return grant.empty() ? "" : "that table needs our triggers too; to allow them, " + grant;
-  });
-}
 
 }  // namespace
 
@@ -273,10 +286,12 @@ StrategyKind trigger_strategy() {
   return {.spec = {.name = "trigger",
                    .engines = db::engine_names(),
                    .options = with_timetable({{"sweep_every", config::OptionType::kDuration}})},
-          .check = check,
+          .check = check_triggers,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<Trigger>(context);
-          }};
+          },
+          .set_up = set_up_triggers,
+          .tear_down = tear_down_triggers};
 }
 
 }  // namespace tailrace::capture

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/options.h"
+#include "model/log.h"
 #include "model/schema.h"
 
 namespace tailrace::config {
@@ -31,7 +32,20 @@ struct TableEntry {
   [[nodiscard]] bool names(const TableName& table, bool in_default_space) const;
 };
 
+// Where a package keeps its configurations, and the state folder of each.
+constexpr std::string_view kSystemConfigs = "/etc/tailrace";
+constexpr std::string_view kSystemStates = "/var/lib/tailrace";
+
+struct Http {
+  std::string address;
+  int port = 0;
+  Duration max_lag{};
+};
+
 struct Config {
+  std::filesystem::path file;
+  log::Style log_style;
+  std::optional<Http> http;
   std::string name;
   std::filesystem::path state_dir;
   Duration retain{};
@@ -80,10 +94,14 @@ struct Vocabulary {
 enum class Secrets : std::uint8_t {
   kRead,
   kOfSinks,  // The sources' are skipped.
-  kSkip,     // URLs and passwords are not looked at, so their variables need not be set.
+  kOfSources,
+  kSkip,  // URLs and passwords are not looked at, so their variables need not be set.
 };
 
 // Reads and checks the file without connecting anywhere. The Error that it throws lists every problem.
 [[nodiscard]] Config load(const std::filesystem::path& file, const Vocabulary& vocabulary, Secrets secrets);
+// The same for a `text` that is yet to be written to the file.
+[[nodiscard]] Config load_text(const std::string& text, const std::filesystem::path& file,
+                               const Vocabulary& vocabulary);
 
 }  // namespace tailrace::config

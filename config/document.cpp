@@ -99,14 +99,17 @@ const Node* Node::child(std::string_view name) const {
   return found == children.end() ? nullptr : &*found;
 }
 
-Node parse_document(const std::filesystem::path& file) {
-  std::string text;
+std::string read_document(const std::filesystem::path& file) {
   try {
-    text = read_file(file, kMaxFileBytes);
+    return read_file(file, kMaxFileBytes);
   } catch (const Error& error) {
     throw Error(Fault::kConfig, error.what(),
-                "name the configuration file with -c FILE; `tailrace demo` needs none");
+                "name the configuration file with -c FILE, or write one with `tailrace init`; `tailrace "
+                "demo` needs none");
   }
+}
+
+Node parse_document(const std::string& text, const std::filesystem::path& file) {
   refuse_deep_keys(file, text);
   try {
     return convert(toml::parse(text), {}, file, 0);

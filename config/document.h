@@ -23,8 +23,9 @@ struct Node {
   [[nodiscard]] const Node* child(std::string_view name) const;
 };
 
+[[nodiscard]] std::string read_document(const std::filesystem::path& file);
 // Throws on bad syntax.
-[[nodiscard]] Node parse_document(const std::filesystem::path& file);
+[[nodiscard]] Node parse_document(const std::string& text, const std::filesystem::path& file);
 
 // Collects the problems of a file, so that one pass reports them all.
 class Problems {

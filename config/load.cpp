@@ -36,17 +36,21 @@ std::vector<OptionSpec> common_table_options(const Vocabulary& vocabulary) {
 
 class Loader {
  public:
-  Loader(const std::filesystem::path& file, const Vocabulary& vocabulary)
-      : vocabulary_(vocabulary), folder_(file.parent_path()), root_(parse_document(file)) {}
+  Loader(const std::string& text, const std::filesystem::path& file, const Vocabulary& vocabulary)
+      : vocabulary_(vocabulary),
+        folder_(file.parent_path()),
+        root_(parse_document(text, file)),
+        config_{.file = file} {}
 
   Config load(Secrets secrets) {
     read_top_level();
     config_.sources = read_endpoints(root_.child("sources"), "source", vocabulary_.sources, folder_,
-                                     secrets == Secrets::kRead ? secrets : Secrets::kSkip, problems_);
-    config_.sinks =
-        read_endpoints(root_.child("sinks"), "sink", vocabulary_.sinks, folder_, secrets, problems_);
+                                     secrets == Secrets::kOfSinks ? Secrets::kSkip : secrets, problems_);
+    config_.sinks = read_endpoints(root_.child("sinks"), "sink", vocabulary_.sinks, folder_,
+                                   secrets == Secrets::kOfSources ? Secrets::kSkip : secrets, problems_);
     if (root_.child("sources") == nullptr || root_.child("sources")->children.empty()) {
-      problems_.add(root_, "there is no source", "add a section [sources.NAME] with a url");
+      problems_.add(root_, "there is no source",
+                    "add a section [sources.NAME] with a url, or let `tailrace init` write the file");
     }
     for (const Endpoint& sink : config_.sinks) check_target(sink.options);
     read_tables();
@@ -56,17 +60,50 @@ class Loader {
 
  private:
   void read_top_level() {
-    const Options options = read_options(
-        root_, {{"name"}, {"state_dir"}, {"retain", OptionType::kDuration}, {"max_size", OptionType::kSize}},
-        {"sources", "sinks", "tables"}, "the top level", problems_);
+    using enum OptionType;
+    const Options options = read_options(root_,
+                                         {{"name"},
+                                          {"state_dir"},
+                                          {"retain", kDuration},
+                                          {"max_size", kSize},
+                                          {"log_format", kChoice, {"text", "json"}},
+                                          {"log_level", kChoice, {"info", "warning", "error"}}},
+                                         {"sources", "sinks", "tables", "http"}, "the top level", problems_);
+    config_.log_style.is_json = options.text("log_format") == "json";
+    if (options.text("log_level") == "warning") config_.log_style.least = log::Level::kWarning;
+    if (options.text("log_level") == "error") config_.log_style.least = log::Level::kError;
+    if (const Node* const http = root_.child("http")) read_http(*http);
     config_.name = options.text("name", "tailrace");
     if (options.has("name")) check_plain_name(*root_.child("name"), config_.name, problems_);
-    config_.state_dir = resolve_path(options.text("state_dir", "state"), folder_);
+    config_.state_dir = resolve_path(options.text("state_dir", usual_state_dir()), folder_);
     config_.retain = options.duration("retain", std::chrono::days(7));
     config_.max_bytes = static_cast<std::uint64_t>(options.number("max_size", 50e9));
     if (config_.max_bytes < 1'000'000) {
       problems_.add(options.error("max_size", "max_size is too small", R"(give at least "1MB")"));
     }
+  }
+
+  // A service may not write under /etc.
+  [[nodiscard]] std::string usual_state_dir() const {
+    const std::filesystem::path file = std::filesystem::absolute(config_.file).lexically_normal();
+    return file.parent_path() == kSystemConfigs ? kSystemStates / file.stem() : "state";
+  }
+
+  void read_http(const Node& node) {
+    constexpr double kUsualPort = 9464;
+    if (node.shape != Node::Shape::kTable) {
+      problems_.add(node, "http needs a section of its own", "write [http], and below it port = 9464");
+      return;
+    }
+    const Options options =
+        read_options(node, {{"address"}, {"port", OptionType::kCount}, {"max_lag", OptionType::kDuration}},
+                     {}, "http", problems_);
+    const double port = options.number("port", kUsualPort);
+    if (port > UINT16_MAX)
+      problems_.add(options.error("port", "there is no such port", "give one from 1 to 65535"));
+    config_.http = {.address = options.text("address", "127.0.0.1"),
+                    .port = static_cast<int>(std::min<double>(port, UINT16_MAX)),
+                    .max_lag = options.duration("max_lag", std::chrono::minutes(5))};
   }
 
   void read_tables() {
@@ -235,7 +272,11 @@ class Loader {
 }  // namespace
 
 Config load(const std::filesystem::path& file, const Vocabulary& vocabulary, Secrets secrets) {
-  return Loader(file, vocabulary).load(secrets);
+  return Loader(read_document(file), file, vocabulary).load(secrets);
+}
+
+Config load_text(const std::string& text, const std::filesystem::path& file, const Vocabulary& vocabulary) {
+  return Loader(text, file, vocabulary).load(Secrets::kRead);
 }
 
 }  // namespace tailrace::config

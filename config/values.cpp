@@ -128,6 +128,10 @@ Setting parse_setting(const OptionSpec& spec, std::string text) {
   }
 }
 
+Duration parse_duration(std::string_view option, const std::string& text) {
+  return Duration(static_cast<Duration::rep>(parse_setting({option, OptionType::kDuration}, text).number));
+}
+
 std::string expand_variables(std::string_view text) {
   std::string expanded;
   for (std::size_t start = text.find("${"); start != std::string_view::npos; start = text.find("${")) {

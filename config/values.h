@@ -12,6 +12,8 @@ namespace tailrace::config {
 // Reads text as a value of the type in `spec`.
 [[nodiscard]] Setting parse_setting(const OptionSpec& spec, std::string text);
 
+[[nodiscard]] Duration parse_duration(std::string_view option, const std::string& text);
+
 // Replaces ${NAME} and ${NAME:-default} from the environment; $${ stands for ${.
 // In a URL, a value that lands in the user or password is percent-encoded, so it may hold any character.
 [[nodiscard]] std::string expand_variables(std::string_view text);

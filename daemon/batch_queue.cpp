@@ -1,8 +1,11 @@
 #include "daemon/batch_queue.h"
 
+#include "model/pulse.h"
+
 namespace tailrace::daemon {
 
 void BatchQueue::send(ReportBatch batch) {
+  const Pulse::Rest rest;
   std::unique_lock lock(mutex_);
   changed_.wait(lock, stop_, [&] { return batches_.empty() || weight_ + batch.weight() <= max_weight_; });
   check_stop(stop_);
@@ -16,12 +19,14 @@ void BatchQueue::send(ReportBatch batch) {
 }
 
 void BatchQueue::await_durable() {
+  const Pulse::Rest rest;
   std::unique_lock lock(mutex_);
   changed_.wait(lock, stop_, [&] { return batches_.empty() && !is_merging_; });
   check_stop(stop_);
 }
 
 std::optional<ReportBatch> BatchQueue::take(Duration timeout) {
+  const Pulse::Rest rest;
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, stop_, timeout, [&] { return !batches_.empty(); });
   check_stop(stop_);

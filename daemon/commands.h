@@ -12,7 +12,17 @@ namespace tailrace::daemon {
 constexpr int kStatusDifferent = 3;
 
 int run_command(const std::string& file, Mode mode, bool json);
-int check_command(const std::string& file);
+enum class CheckFor : std::uint8_t { kProblems, kTypes, kSql };
+int check_command(const std::string& file, Request request, CheckFor what);
+
+struct InitOptions {
+  std::string source;
+  std::string sink;
+  std::string tables;  // A wildcard, or empty for all.
+  bool asks_passwords = false;
+  bool force = false;
+};
+int init_command(const std::string& file, const InitOptions& options);
 int tail_command(const std::string& file, Request request, bool follow);
 int request_command(const std::string& file, Request request);
 int demo_command();
@@ -25,6 +35,8 @@ void print_result(std::string_view text);
 
 // The counts of a table as the members of a JSON object, and as the cells under their headings.
 [[nodiscard]] std::string counts_as_json(const TableCounts& table);
+// Each has a comma in front.
+[[nodiscard]] std::string label_members(const LabelCounts& counts);
 void add_counts(std::vector<std::string>& cells, const LabelCounts& counts);
 [[nodiscard]] std::vector<std::string> with_label_headings(std::vector<std::string> headings);
 

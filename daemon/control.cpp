@@ -121,11 +121,14 @@ void ControlServer::accept_clients(const std::stop_token& stop) {
 
 // If even the error cannot be sent, the client is gone, and the exception ends in the unread future.
 void ControlServer::serve(const Descriptor& client, const std::stop_token& stop) const {
-  const Wire wire(client, stop);
+  std::stop_source hang_up;
+  const std::stop_callback pass_on_stop(stop, [&] { hang_up.request_stop(); });
+  const Wire wire(client, hang_up.get_token());
   try {
     const Frame request = wire.receive(kMostRequestBytes, Clock::now() + std::chrono::seconds(10));
-    wire.send(FrameType::kResult,
-              handler_(request.body, [&](std::string_view text) { wire.send(FrameType::kOutput, text); }));
+    wire.send(
+        FrameType::kResult,
+        handler_(request.body, [&](std::string_view text) { wire.send(FrameType::kOutput, text); }, hang_up));
   } catch (const Error& error) {
     std::string body;
     put_byte(body, static_cast<unsigned>(error.fault()));

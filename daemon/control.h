@@ -17,8 +17,10 @@ using Output = std::function<void(std::string_view)>;
 
 class ControlServer {
  public:
-  // Called on a thread per request. It may throw Error; `Output` throws if the client is gone.
-  using Handler = std::function<std::string(std::string_view request, const Output&)>;
+  // Called on a thread per request. It may throw Error. `Output` throws if the client is gone, or once
+  // `hang_up` has been asked to stop.
+  using Handler =
+      std::function<std::string(std::string_view request, const Output&, std::stop_source hang_up)>;
 
   // The caller holds the folder's lock.
   ControlServer(const std::filesystem::path& state_dir, Handler handler);

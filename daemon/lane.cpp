@@ -1,14 +1,8 @@
 #include "daemon/lane.h"
 
-namespace tailrace::daemon {
+#include <algorithm>
 
-std::vector<const config::Endpoint*> Lane::sinks() const {
-  std::vector<const config::Endpoint*> fed;
-  for (const config::Endpoint& sink : config_.sinks) {
-    if (feeds(config_, source_, sink)) fed.push_back(&sink);
-  }
-  return fed;
-}
+namespace tailrace::daemon {
 
 void Lane::follow(bool on) {
   const Turn turn(*this);
@@ -17,13 +11,16 @@ void Lane::follow(bool on) {
 
 std::optional<Seq> Lane::loaded(const config::Endpoint& sink) {
   const std::scoped_lock lock(mutex_);
-  return pipeline_ ? std::optional(pipeline_->loaded(sink)) : std::nullopt;
+  if (!pipeline_) return std::nullopt;
+  if (sinks::Pauses::load(*stream_).has_sink(sink.name)) throw paused_sink(route(sink));
+  const Board::Sink state = board_.sink(sink.name);
+  if (state.failure) throw state.failure->within(route(sink).describe());
+  return state.loaded;
 }
 
 void Lane::start() {
   pipeline_stop_ = {};
-  pipeline_ = std::make_unique<Pipeline>(config_, source_, *stream_, claims_, Mode::kFollow,
-                                         pipeline_stop_.get_token());
+  pipeline_ = std::make_unique<Pipeline>(works(), Mode::kFollow, pipeline_stop_.get_token());
   thread_ = std::jthread([this] {
     const std::stop_callback pass_on_stop(stop_, [&] { pipeline_stop_.request_stop(); });
     pipeline_->run();
@@ -43,22 +40,30 @@ Lane::Turn::~Turn() {
 }
 
 std::optional<Error> Lane::Turn::catch_up(const capture::Source::Wanted& wanted) const {
-  std::optional<Error> error =
-      Pipeline(lane_.config_, lane_.source_, stream(), lane_.claims_, Mode::kOnce, lane_.stop_).run(wanted);
+  std::optional<Error> error = Pipeline(lane_.works(), Mode::kOnce, lane_.stop_).run(wanted);
   check_stop(lane_.stop_);
   return error;
 }
 
 std::optional<Error> Lane::Turn::load(const config::Endpoint& sink,
                                       const std::vector<TableName>& mended) const {
-  const sinks::Route route = lane_.route(sink);
-  std::optional<Error> error = keep_trying(route.describe(), Mode::kOnce, lane_.stop_, [&] {
-    sinks::Loader loader(route, stream(), lane_.claims_, stream().log().head().whole);
-    while (loader.load_some()) {
-    }
-    for (const TableName& table : mended) loader.mend(table);
-  });
+  std::optional<Error> error = Pipeline(lane_.works(), Mode::kOnce, lane_.stop_).load_stored(sink, mended);
   check_stop(lane_.stop_);
+  return error;
+}
+
+void Lane::Turn::hold_events(const config::Endpoint& sink, Seq seq) const {
+  lane_.board_.edit([&](Board::View& view) {
+    Seq& loaded = view.sinks[sink.name].loaded;
+    loaded = std::clamp(loaded, stream().log().head().trimmed, seq);
+  });
+  lane_.board_.save(stream(), true);
+}
+
+std::optional<Error> Lane::Turn::tear_down() const {
+  std::optional<Error> error = Pipeline(lane_.works(), Mode::kOnce, lane_.stop_).tear_down();
+  check_stop(lane_.stop_);
+  if (!error) lane_.is_following_ = false;
   return error;
 }
 

@@ -20,6 +20,7 @@ class Lane {
         source_(source),
         stream_(std::move(stream)),
         claims_(claims),
+        board_(*stream_),
         stop_(std::move(stop)) {}
 
   [[nodiscard]] const config::Endpoint& source() const { return source_; }
@@ -28,7 +29,8 @@ class Lane {
     return {config_, source_, sink, stop_};
   }
   // Those that get some table of the source.
-  [[nodiscard]] std::vector<const config::Endpoint*> sinks() const;
+  [[nodiscard]] std::vector<const config::Endpoint*> sinks() const { return sinks_of(config_, source_); }
+  [[nodiscard]] const Board& board() const { return board_; }
 
   // Starts or ends following.
   void follow(bool on);
@@ -49,6 +51,10 @@ class Lane {
     // Loads what is stored, without capturing, and then mends the targets of these tables.
     [[nodiscard]] std::optional<Error> load(const config::Endpoint& sink,
                                             const std::vector<TableName>& mended) const;
+    // Keeps the events after `seq` until the sink has loaded them again.
+    void hold_events(const config::Endpoint& sink, Seq seq) const;
+    // Removes our objects from the source, which is then followed no more.
+    [[nodiscard]] std::optional<Error> tear_down() const;
 
    private:
     Lane& lane_;
@@ -56,6 +62,7 @@ class Lane {
   };
 
  private:
+  [[nodiscard]] Works works() { return {config_, source_, *stream_, claims_, board_}; }
   void start();
   void rest();
 
@@ -63,6 +70,7 @@ class Lane {
   const config::Endpoint& source_;
   std::unique_ptr<stream::Stream> stream_;
   sinks::Claims& claims_;
+  Board board_;
   std::stop_token stop_;
   std::mutex mutex_;
   bool is_following_ = false;

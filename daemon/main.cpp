@@ -7,12 +7,16 @@
 
 #include "config/options.h"
 #include "daemon/commands.h"
+#include "daemon/manual.h"
+#include "model/log.h"
 
 namespace tailrace::daemon {
 namespace {
 
 constexpr const char* kExamples = R"(Examples:
   tailrace demo                       See it work, with no set-up
+  tailrace init --source URL --sink URL
+                                      Write a configuration, with a strategy for each table
   tailrace check -c shop.toml         Check a configuration against its databases
   tailrace run -c shop.toml           Keep the targets equal to their sources
   tailrace tail -c shop.toml --follow Watch the changes
@@ -24,6 +28,10 @@ struct Arguments {
   bool once = false;
   bool follow = false;
   bool all = false;
+  bool sql = false;
+  bool types = false;
+  std::string document;
+  InitOptions init;
   Request request;
 };
 
@@ -54,6 +62,8 @@ class Command {
   CLI::Option* table() const {
     return text("--table", "NAME", request_.table, "Only this table; * is a wildcard");
   }
+  CLI::Option* sink() const { return text("--sink", "NAME", request_.sink, "Only this sink"); }
+  CLI::Option* key() const { return text("--key", "JSON", request_.key, "Only rows with these key values"); }
   CLI::Option* json() const { return flag("--json", request_.json, "Print the result as JSON"); }
 
  private:
@@ -65,9 +75,27 @@ void declare_commands(CLI::App& app, Arguments& given) {
   Request& request = given.request;
   app.add_subcommand("demo", "Show the product on SQLite, with no server and no configuration")
       ->footer("Examples:\n  tailrace demo");
+  const Command init(
+      app, given, "init", "Write a configuration, with the best strategy for each table",
+      "  tailrace init --source postgresql://cdc@db1/shop --sink postgresql://loader@dw/analytics "
+      "--ask-passwords\n"
+      "  tailrace init --source sqlite:shop.db --sink jsonl:events --table 'order*' -c shop.toml");
+  init.text("--source", "URL", given.init.source, "The database to capture")->required();
+  init.text("--sink", "URL", given.init.sink, "Where its tables go")->required();
+  init.text("--table", "NAME", given.init.tables, "Only these tables; * is a wildcard");
+  init.flag("--ask-passwords", given.init.asks_passwords,
+            "Read each server's password from the terminal or standard input");
+  init.flag("--force", given.init.force, "Replace the file");
+
   const Command check(app, given, "check",
-                      "Check the file, connections, privileges, keys and targets; change nothing",
-                      "  tailrace check -c shop.toml");
+                      "Check the file, connections, privileges, keys, types and targets; change nothing",
+                      "  tailrace check -c shop.toml\n  tailrace check --sql > set-up.sql");
+  CLI::Option* const sql =
+      check.flag("--sql", given.sql, "Print the set-up for an administrator, for create_objects = false");
+  check.flag("--types", given.types, "List each column's type in each target")->excludes(sql);
+  check.source("Only this source; needed for --sql if there are several");
+  check.sink()->excludes(sql);
+  check.table()->excludes(sql);
 
   const Command run(app, given, "run", "Capture changes and load them, until SIGTERM",
                     "  tailrace run -c shop.toml\n  tailrace run --once --json");
@@ -80,8 +108,80 @@ void declare_commands(CLI::App& app, Arguments& given) {
   tail.text("--from", "SEQ", request.from, "Start after this event");
   tail.source("Needed if there are several");
   tail.table();
-  tail.text("--key", "JSON", request.key, "Only rows with these key values");
+  tail.key();
   tail.flag("-f,--follow", given.follow, "Wait for more");
+}
+
+void declare_service_commands(CLI::App& app, Arguments& given) {
+  Request& request = given.request;
+  const auto narrow = [](const Command& command) {
+    command.source("Only this source");
+    command.sink();
+    command.table();
+  };
+  const Command status(app, given, "status",
+                       "Show the state, lag, counts and last error of each table and sink",
+                       "  tailrace status\n  tailrace status --max-lag 5m --json");
+  status.text("--max-lag", "DURATION", request.max_lag,
+              "Fail if anything is stopped, has an error, or lags by more");
+  narrow(status);
+  status.json();
+
+  const Command reload(app, given, "reload",
+                       "Make the daemon read its configuration again; an unfit one is refused",
+                       "  tailrace reload");
+  narrow(Command(app, given, "pause", "Hold a table or a sink, or else all sinks; nothing is lost",
+                 "  tailrace pause --sink warehouse\n  tailrace pause --table orders"));
+  narrow(Command(app, given, "resume", "Release what is paused",
+                 "  tailrace resume --table orders\n  tailrace resume"));
+
+  const Command quarantine(app, given, "quarantine",
+                           "List the rows that targets have rejected, load them again, or give them up",
+                           "  tailrace quarantine\n  tailrace quarantine retry --table orders\n  tailrace "
+                           "quarantine drop --key '{\"id\": 7}'");
+  quarantine.text("action", "retry|drop", request.action, "Without one, the rows are listed");
+  narrow(quarantine);
+  quarantine.key();
+  quarantine.json();
+
+  const Command teardown(app, given, "teardown", "Remove everything that Tailrace created in the sources",
+                         "  tailrace teardown --yes");
+  CLI::Option* const yes =
+      teardown.flag("--yes", request.yes, "Do it; without this, the SQL is only printed");
+  teardown.flag("--force", request.force, "Also if the objects belong to a state folder that is lost")
+      ->needs(yes);
+  teardown.source("Only this source");
+
+  // For the build.
+  app.add_subcommand("manual")
+      ->group("")
+      ->add_option("document", given.document)
+      ->check(CLI::IsMember({"man", "bash"}))
+      ->required();
+}
+
+std::vector<CommandHelp> describe_commands(CLI::App& app) {
+  std::vector<CommandHelp> commands;
+  for (const CLI::App* command : app.get_subcommands(nullptr)) {
+    if (command->get_group().empty()) continue;
+    CommandHelp& help = commands.emplace_back(
+        CommandHelp{command->get_name(), command->get_description(), {}, command->get_footer()});
+    for (const CLI::Option* option : command->get_options()) {
+      if (option == command->get_help_ptr()) continue;
+      CommandHelp::Option& each = help.options.emplace_back(
+          CommandHelp::Option{{}, option->get_type_name(), option->get_description()});
+      for (const std::string& name : option->get_snames()) each.names.push_back("-" + name);
+      for (const std::string& name : option->get_lnames()) each.names.push_back("--" + name);
+    }
+  }
+  return commands;
+}
+
+// A mistyped command line is quoted, and may have a URL.
+std::string without_passwords(std::string message) {
+  const std::size_t start = message.find("://");
+  const std::size_t colon = start == std::string::npos ? start : message.find_first_of(":?", start + 3);
+  return colon == std::string::npos ? message : message.replace(colon + 1, std::string::npos, "...");
 }
 
 void declare_recovery_commands(CLI::App& app, Arguments& given) {
@@ -90,7 +190,7 @@ void declare_recovery_commands(CLI::App& app, Arguments& given) {
                        "  tailrace verify\n  tailrace verify --table orders --repair");
   verify.flag("--repair", request.repair, "Mend what differs");
   verify.source("Only this source");
-  verify.text("--sink", "NAME", request.sink, "Only this sink");
+  verify.sink();
   verify.table();
   verify.json();
 
@@ -129,7 +229,13 @@ void declare_recovery_commands(CLI::App& app, Arguments& given) {
 int run_verb(Arguments& given) {
   Request& request = given.request;
   if (request.verb == "demo") return demo_command();
-  if (request.verb == "check") return check_command(given.file);
+  if (request.verb == "init") return init_command(given.file, given.init);
+  if (request.verb == "check" && given.sql) return check_command(given.file, request, CheckFor::kSql);
+  if (request.verb == "check")
+    return check_command(given.file, request, given.types ? CheckFor::kTypes : CheckFor::kProblems);
+  if (!request.action.empty() && request.action != "retry" && request.action != "drop")
+    throw Error(Fault::kConfig, fmt::format("quarantine cannot \"{}\"", request.action),
+                config::suggest(request.action, {"retry", "drop"}));
   if (request.verb == "run")
     return run_command(given.file, given.once ? Mode::kOnce : Mode::kFollow, request.json);
   if (request.verb == "tail") return tail_command(given.file, request, given.follow);
@@ -147,6 +253,7 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Arguments given;
   declare_commands(app, given);
+  declare_service_commands(app, given);
   declare_recovery_commands(app, given);
   app.footer(kExamples);
   try {
@@ -155,10 +262,10 @@ int dispatch(int argc, char** argv) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     if (!app.get_subcommands().empty() || argv[1][0] == '-')
-      throw Error(Fault::kConfig, error.what(), "see `tailrace COMMAND --help`");
+      throw Error(Fault::kConfig, without_passwords(error.what()), "see `tailrace COMMAND --help`");
     std::vector<std::string> names;
-    for (const CLI::App* command : app.get_subcommands(nullptr)) names.push_back(command->get_name());
-    throw Error(Fault::kConfig, fmt::format("there is no command \"{}\"", argv[1]),
+    for (const CommandHelp& command : describe_commands(app)) names.push_back(command.name);
+    throw Error(Fault::kConfig, fmt::format("there is no command \"{}\"", without_passwords(argv[1])),
                 config::suggest(argv[1], names));
   }
 
@@ -167,17 +274,19 @@ int dispatch(int argc, char** argv) {
     return exit_status(Fault::kConfig);
   }
   given.request.verb = app.get_subcommands()[0]->get_name();
-  return run_verb(given);
+  if (given.document.empty()) return run_verb(given);
+  print_result((given.document == "man" ? man_page : bash_completion)(describe_commands(app)));
+  return 0;
 }
 
 int status_of(int argc, char** argv) {
   try {
     return dispatch(argc, argv);
   } catch (const Error& error) {
-    std::cerr << error.describe() << '\n';
+    log::last_words(error.describe());
     return exit_status(error.fault());
   } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
+    log::last_words(error.what());
     return 1;
   }
 }

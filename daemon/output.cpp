@@ -31,10 +31,13 @@ std::string format_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 std::string counts_as_json(const TableCounts& table) {
-  std::string members =
-      fmt::format(R"("source": {}, "table": {})", json_string(table.source), json_string(table.table));
-  for (const Label label : kLabels)
-    members += fmt::format(R"(, "{}": {})", label_name(label), table.counts[label]);
+  return fmt::format(R"("source": {}, "table": {}{})", json_string(table.source), json_string(table.table),
+                     label_members(table.counts));
+}
+
+std::string label_members(const LabelCounts& counts) {
+  std::string members;
+  for (const Label label : kLabels) members += fmt::format(R"(, "{}": {})", label_name(label), counts[label]);
   return members;
 }
 

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <functional>
+#include <future>
 #include <thread>
 
 #include "capture/rereader.h"
 #include "db/database.h"
 #include "model/log.h"
-#include "model/text.h"
+#include "model/pulse.h"
 #include "sinks/loader.h"
 
 namespace tailrace::daemon {
@@ -18,90 +19,96 @@ namespace {
 constexpr std::size_t kQueueWeight = std::size_t{16} << 20U;
 constexpr std::chrono::seconds kTrimEvery(10);
 
-// Lets the log be trimmed while a sink is down.
-std::string loaded_note(const config::Endpoint& sink) { return "loaded/" + sink.name; }
-
-Seq noted_seq(const stream::Stream& stream, const config::Endpoint& sink) {
-  return parse_number<Seq>(stream.note(loaded_note(sink)).value_or("")).value_or(0);
-}
-
 }  // namespace
 
-void hold_events(stream::Stream& stream, const config::Endpoint& sink, Seq seq) {
-  stream.save_note(loaded_note(sink),
-                   std::to_string(std::clamp(noted_seq(stream, sink), stream.log().head().trimmed, seq)));
+std::vector<const config::Endpoint*> sinks_of(const config::Config& config, const config::Endpoint& source) {
+  const std::vector<const config::TableEntry*> entries = config.entries(source.name);
+  std::vector<const config::Endpoint*> fed;
+  for (const config::Endpoint& sink : config.sinks) {
+    if (std::ranges::any_of(
+            entries, [&](const config::TableEntry* entry) { return config::goes_to(entry->options, sink); }))
+      fed.push_back(&sink);
+  }
+  return fed;
 }
 
-bool feeds(const config::Config& config, const config::Endpoint& source, const config::Endpoint& sink) {
-  return std::ranges::any_of(config.entries(source.name), [&](const config::TableEntry* entry) {
-    return config::goes_to(entry->options, sink);
-  });
+Error paused_sink(const sinks::Route& route) {
+  return {Fault::kNeedsPerson, route.describe() + ": it is paused",
+          fmt::format("run `tailrace resume --sink {}`", route.sink.name)};
 }
 
-Pipeline::Pipeline(const config::Config& config, const config::Endpoint& source, stream::Stream& stream,
-                   sinks::Claims& claims, Mode mode, std::stop_token stop)
-    : config_(config),
-      source_(source),
-      stream_(stream),
-      claims_(claims),
+Pipeline::Pipeline(const Works& works, Mode mode, std::stop_token stop)
+    : works_(works),
       mode_(mode),
       stop_(std::move(stop)),
-      retention_{.retain = config.retain, .max_bytes = config.max_bytes / config.sources.size()},
-      start_(stream.log().head().whole) {
-  for (const config::Endpoint& endpoint : config.sinks) {
-    if (!feeds(config, source, endpoint)) continue;
-    SinkState& sink = sinks_.emplace_back();
-    sink.endpoint = &endpoint;
-    sink.loaded = sink.noted = noted_seq(stream, endpoint);
-  }
+      retention_{.retain = works.config.retain,
+                 .max_bytes = works.config.max_bytes / works.config.sources.size()},
+      start_(works.stream.log().head().whole),
+      pauses_(sinks::Pauses::load(works.stream)),
+      sinks_(sinks_of(works.config, works.source)) {
+  works_.board.set_running(true);
 }
 
 std::optional<Error> Pipeline::run(const capture::Source::Wanted& wanted) {
-  std::vector<std::jthread> loaders;
-  loaders.reserve(sinks_.size());
-  for (SinkState& sink : sinks_) {
-    loaders.emplace_back([&] {
-      const std::string who = sinks::Route{config_, source_, *sink.endpoint}.describe();
-      const auto attempt = [&] {
-        const bool more_may_come = mode_ == Mode::kOnce && !capture_ended_;
-        try {
-          load(sink);
-        } catch (const db::Collision&) {  // The rest of a scan may make room for the row.
-          if (!more_may_come) throw;
-          a_sink_gave_up_ = true;  // Capture must not wait for it.
-          while (!capture_ended_) pause_for(Duration(10), stop_);
-          load(sink);
-        }
-      };
-      if (std::optional<Error> error = keep_trying(who, mode_, stop_, attempt)) {
-        sink.outcome = std::move(error);
-        a_sink_gave_up_ = true;
-      }
-    });
+  std::vector<std::future<std::optional<Error>>> loaders;
+  for (const config::Endpoint* sink : sinks_) {
+    if (pauses_.has_sink(sink->name)) {
+      log::warn(paused_sink({works_.config, works_.source, *sink}).describe());
+      a_sink_gave_up_ = mode_ == Mode::kOnce;
+    } else {
+      loaders.push_back(std::async(std::launch::async, [this, sink] { return keep_loading(*sink, {}); }));
+    }
   }
-  const std::string who = fmt::format("source \"{}\"", source_.name);
+  const capture::Source::Wanted unpaused = [&](const capture::Plan& plan) {
+    return !pauses_.has_table(plan.name) && (!wanted || wanted(plan));
+  };
   std::optional<Error> of_a_table;
-  std::optional<Error> gravest = keep_trying(who, mode_, stop_, [&] { of_a_table = capture(wanted); });
+  std::optional<Error> gravest = keep_capturing([&](capture::Source& source) {
+    if (mode_ == Mode::kFollow) source.run(unpaused);
+    of_a_table = source.run_once(wanted || !pauses_.held.empty() ? unpaused : nullptr);
+  });
   capture_ended_ = true;
-  loaders.clear();
-  if (of_a_table) keep_graver(gravest, of_a_table->within(who));
-  keep_graver(gravest, keep_trying(who, Mode::kOnce, stop_, [&] { trim(); }));
-  for (const SinkState& sink : sinks_) keep_graver(gravest, sink.outcome);
+  if (of_a_table) keep_graver(gravest, of_a_table->within(who()));
+  for (auto& loader : loaders) keep_graver(gravest, loader.get());
+  keep_graver(gravest, finish());
   return gravest;
 }
 
-Seq Pipeline::loaded(const config::Endpoint& sink) const {
-  const SinkState& state = *std::ranges::find(sinks_, &sink, &SinkState::endpoint);
-  const std::scoped_lock lock(mutex_);
-  if (state.trouble) throw Error(*state.trouble);
-  return state.loaded;
+std::optional<Error> Pipeline::load_stored(const config::Endpoint& sink,
+                                           const std::vector<TableName>& mended) {
+  if (pauses_.has_sink(sink.name)) {
+    const Error error = paused_sink({works_.config, works_.source, sink});
+    log::error(error.describe());
+    return error;
+  }
+  capture_ended_ = true;
+  std::optional<Error> gravest = keep_loading(sink, mended);
+  keep_graver(gravest, finish());
+  return gravest;
 }
 
-std::optional<Error> Pipeline::capture(const capture::Source::Wanted& wanted) {
+std::optional<Error> Pipeline::tear_down() {
+  return keep_capturing([](capture::Source& source) { source.tear_down(); });
+}
+
+std::optional<Error> Pipeline::finish() {
+  return keep_trying(who(), Mode::kOnce, {}, [&] {
+    works_.board.save(works_.stream, true);
+    trim();
+  });
+}
+
+std::optional<Error> Pipeline::keep_capturing(const std::function<void(capture::Source&)>& use) {
+  return keep_trying(
+      who(), mode_, stop_, [&] { capture(use); }, [&](const Error& error) { works_.board.fail(error); });
+}
+
+void Pipeline::capture(const std::function<void(capture::Source&)>& use) {
   std::stop_source attempt;
   const std::stop_callback pass_on_stop(stop_, [&] { attempt.request_stop(); });
-  capture::Rereader rereader(source_, attempt.get_token());
-  merge::Merger merger(stream_, std::bind_front(&capture::Rereader::read, &rereader), attempt.get_token());
+  capture::Rereader rereader(works_.source, attempt.get_token());
+  merge::Merger merger(works_.stream, std::bind_front(&capture::Rereader::read, &rereader),
+                       attempt.get_token());
   merger.recover();
 
   // Whichever of the two fails first stops the other, and its exception is the one that counts.
@@ -115,23 +122,25 @@ std::optional<Error> Pipeline::capture(const capture::Source::Wanted& wanted) {
     }
   };
   BatchQueue queue(kQueueWeight, attempt.get_token());
-  std::optional<Error> of_a_table;
   std::jthread merging([&] { guarded([&] { merge(merger, queue, attempt.get_token()); }); });
   guarded([&] {
-    capture::Source source(config_, source_, stream_, queue, attempt.get_token());
-    if (mode_ == Mode::kFollow) source.run();
-    of_a_table = source.run_once(wanted);
+    capture::Source source(
+        works_.config, works_.source, works_.stream, queue,
+        [&](const capture::Outlook& outlook) { works_.board.tell(outlook); }, attempt.get_token());
+    use(source);
   });
   merging.join();
   if (failure) std::rethrow_exception(failure);
-  return of_a_table;
 }
 
 void Pipeline::merge(merge::Merger& merger, BatchQueue& queue, const std::stop_token& stop) {
+  const Pulse pulse(who() + ": merging");
   for (Clock::time_point trim_at = Clock::now() + kTrimEvery;;) {
     if (const std::optional<ReportBatch> batch = queue.take(kTrimEvery)) {
-      if (!stream_.spool().is_filling()) wait_for_room(stop);
+      works_.board.edit([](Board::View& view) { view.merging_since = wall_clock(); });
+      if (!works_.stream.spool().is_filling()) wait_for_room(stop);
       merger.merge(*batch);
+      works_.board.edit([](Board::View& view) { view.merging_since = 0; });
       queue.done();
     }
     if (Clock::now() < trim_at) continue;
@@ -141,58 +150,110 @@ void Pipeline::merge(merge::Merger& merger, BatchQueue& queue, const std::stop_t
 }
 
 void Pipeline::wait_for_room(const std::stop_token& stop) {
-  const auto is_full = [&] { return stream_.log().head().bytes >= retention_.max_bytes; };
+  const auto is_full = [&] { return works_.stream.log().head().bytes >= retention_.max_bytes; };
   if (is_full()) trim();
   if (!is_full()) return;
-  const auto slowest =
-      std::ranges::min_element(sinks_, {}, [](const SinkState& sink) { return sink.loaded.load(); });
-  const std::string reason =
-      fmt::format("the log is at max_size, and sink \"{}\" has not loaded it", slowest->endpoint->name);
-  const Clock::time_point warn_at = Clock::now() + std::chrono::seconds(1);
+  const config::Endpoint* const slowest = std::ranges::min(
+      sinks_, {}, [&](const config::Endpoint* sink) { return works_.board.sink(sink->name).loaded; });
+  const Error reason(Fault::kNeedsPerson,
+                     fmt::format("the log is at max_size, and sink \"{}\" has not loaded it", slowest->name),
+                     "mend or resume the sink, or raise max_size");
+  Clock::time_point tell_at = Clock::now() + std::chrono::seconds(1);
   for (bool warned = false; is_full(); trim()) {
-    if (a_sink_gave_up_) throw Error(Fault::kNeedsPerson, reason, "mend the sink, or raise max_size");
-    if (Clock::now() >= warn_at && !std::exchange(warned, true)) {
-      log::warn(fmt::format("source \"{}\": capture is paused: {}", source_.name, reason));
+    if (a_sink_gave_up_) throw Error(reason);
+    if (Clock::now() >= tell_at) {
+      if (!std::exchange(warned, true))
+        log::warn(fmt::format("{}: capture is paused: {}", who(), reason.what()));
+      works_.board.edit([](Board::View& view) { view.is_full = true; });
+      measure_held_log(stop);
+      tell_at = Clock::now() + kTrimEvery;
     }
     pause_for(Duration(50), stop);
   }
+  works_.board.edit([](Board::View& view) { view.is_full = false; });
 }
 
-void Pipeline::trim() {
-  Seq loaded_by_all = stream_.log().head().whole;
-  for (SinkState& sink : sinks_) {
-    const Seq loaded = sink.loaded;
-    if (std::exchange(sink.noted, loaded) != loaded)
-      stream_.save_note(loaded_note(*sink.endpoint), std::to_string(loaded));
-    // Keeping more cannot help a sink that needs events which are gone.
-    if (loaded >= stream_.log().head().trimmed) loaded_by_all = std::min(loaded_by_all, loaded);
-  }
-  stream_.log().trim(retention_, loaded_by_all, wall_clock());
-}
-
-void Pipeline::load(SinkState& sink) {
-  const sinks::Route route{config_, source_, *sink.endpoint, stop_};
+// Capture cannot do it while it waits for us, and that is when the figure matters.
+void Pipeline::measure_held_log(const std::stop_token& stop) {
+  if (works_.source.options.number("max_connections", 4) < 4) return;
   try {
-    sinks::Loader loader(route, stream_, claims_, start_);
-    set_trouble(sink, std::nullopt);
-    while (true) {
-      sink.loaded = loader.loaded();
-      const bool nothing_more_comes = capture_ended_;
-      if (loader.load_some()) continue;
-      if (nothing_more_comes) break;
-      stream_.log().wait_past(loader.loaded(), Duration(mode_ == Mode::kOnce ? 10 : 1000), stop_);
-    }
-    if (const std::optional<Error> problem = loader.problem())
-      sink.outcome = problem->within(route.describe());
-  } catch (const Error& error) {
-    set_trouble(sink, error.within(route.describe()));
-    throw;
+    const std::unique_ptr<db::Database> database = db::connect(works_.source, db::Purpose::kSource, stop);
+    const std::optional<std::uint64_t> bytes =
+        capture::held_bytes({works_.config, works_.source, *database, stop}, works_.stream);
+    works_.board.edit([&](Board::View& view) { view.held_bytes = bytes; });
+  } catch (const Error&) {
+    works_.board.edit([](Board::View& view) { view.held_bytes.reset(); });
   }
 }
 
-void Pipeline::set_trouble(SinkState& sink, std::optional<Error> error) {
-  const std::scoped_lock lock(mutex_);
-  sink.trouble = std::move(error);
+// The board tells how far a sink had come, also while that is down. A held table keeps its events only until
+// the log is full, as it can be filled instead.
+void Pipeline::trim() {
+  stream::Log& log = works_.stream.log();
+  works_.board.save(works_.stream, false);
+  const stream::Head head = log.head();
+  Seq loaded_by_all = head.whole;
+  Seq had_by_all = head.whole;
+  for (const config::Endpoint* endpoint : sinks_) {
+    const Board::Sink sink = works_.board.sink(endpoint->name);
+    // Keeping more cannot help what needs events that are gone.
+    if (sink.loaded >= head.trimmed) loaded_by_all = std::min(loaded_by_all, sink.loaded);
+    for (const auto& [table, held] : sink.holds) {
+      if (held.cursor >= head.trimmed) had_by_all = std::min(had_by_all, held.cursor.value_or(0));
+    }
+  }
+  if (had_by_all < loaded_by_all) log.trim({.max_bytes = retention_.max_bytes}, loaded_by_all, wall_clock());
+  log.trim(retention_, std::min(loaded_by_all, had_by_all), wall_clock());
+}
+
+std::optional<Error> Pipeline::keep_loading(const config::Endpoint& sink,
+                                            const std::vector<TableName>& mended) {
+  const sinks::Route route{works_.config, works_.source, sink, stop_};
+  std::optional<Error> of_a_table;
+  const auto attempt = [&] {
+    const bool more_may_come = mode_ == Mode::kOnce && !capture_ended_;
+    try {
+      of_a_table = load(route, mended);
+    } catch (const sinks::TableError& error) {
+      if (!error.is_collision() || !more_may_come) throw;
+      // The rest of a scan may make room for the row. Capture must not wait for us meanwhile.
+      a_sink_gave_up_ = true;
+      while (!capture_ended_) pause_for(Duration(10), stop_);
+      of_a_table = load(route, mended);
+    }
+  };
+  std::optional<Error> error = keep_trying(route.describe(), mode_, stop_, attempt,
+                                           [&](const Error& each) { works_.board.fail(sink.name, each); });
+  if (!error) return of_a_table;
+  a_sink_gave_up_ = true;
+  return error;
+}
+
+// Returns the gravest error of a table that is held.
+std::optional<Error> Pipeline::load(const sinks::Route& route, const std::vector<TableName>& mended) {
+  const std::string& name = route.sink.name;
+  sinks::Loader loader(route, works_.stream, works_.claims, start_);
+  const auto tell = [&] { works_.board.tell(name, loader.loaded(), loader.take_counts(), loader.holds()); };
+  for (bool is_last_round = capture_ended_;;) {
+    works_.board.edit([&](Board::View& view) {
+      view.sinks[name].loaded = loader.loaded();
+      view.sinks[name].busy_since = wall_clock();
+    });
+    if (!is_last_round && capture_ended_) {
+      is_last_round = true;
+      loader.retry_holds();
+    }
+    const bool has_worked = loader.load_some();
+    tell();
+    if (has_worked) continue;
+    if (is_last_round) break;
+    works_.stream.log().wait_past(loader.loaded(), Duration(mode_ == Mode::kOnce ? 10 : 1000), stop_);
+  }
+  for (const TableName& table : mended) loader.mend(table);
+  tell();
+  std::optional<Error> gravest;
+  for (const auto& [table, hold] : loader.holds()) keep_graver(gravest, hold.error);
+  return gravest ? std::optional(gravest->within(route.describe())) : std::nullopt;
 }
 
 }  // namespace tailrace::daemon

@@ -1,70 +1,72 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 
 #include "capture/source.h"
 #include "config/config.h"
 #include "daemon/batch_queue.h"
+#include "daemon/board.h"
 #include "daemon/retry.h"
 #include "merge/merger.h"
 #include "sinks/claims.h"
-#include "stream/stream.h"
+#include "sinks/pauses.h"
 
 namespace tailrace::daemon {
 
+// What outlasts the pipelines of one source.
+struct Works {
+  const config::Config& config;
+  const config::Endpoint& source;
+  stream::Stream& stream;
+  sinks::Claims& claims;
+  Board& board;
+};
+
 // One run of everything that serves one source: a capture thread, a merge thread, and a loader thread for
 // each sink. Capture and merge fail and start again together. A loader shares only the stream with them.
+//
+// Each of its three ways to run returns the gravest error on which a stage gave up. That has been logged.
 class Pipeline {
  public:
-  Pipeline(const config::Config& config, const config::Endpoint& source, stream::Stream& stream,
-           sinks::Claims& claims, Mode mode, std::stop_token stop);
+  Pipeline(const Works& works, Mode mode, std::stop_token stop);
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  ~Pipeline() { works_.board.set_running(false); }
 
-  // Returns the gravest error on which a stage gave up. It has been logged.
   std::optional<Error> run(const capture::Source::Wanted& wanted = {});
-
-  // How far the sink has come. Throws the error that it last met, unless it has recovered. Any thread may
-  // call.
-  [[nodiscard]] Seq loaded(const config::Endpoint& sink) const;
+  // Loads what is stored, without capturing, and then mends the targets of these tables.
+  std::optional<Error> load_stored(const config::Endpoint& sink, const std::vector<TableName>& mended);
+  std::optional<Error> tear_down();
 
  private:
-  struct SinkState {
-    const config::Endpoint* endpoint = nullptr;
-    std::atomic<Seq> loaded = 0;
-    Seq noted = 0;                 // What the stream's note says of `loaded`.
-    std::optional<Error> trouble;  // Guarded by `mutex_`.
-    std::optional<Error> outcome;
-  };
-
-  std::optional<Error> capture(const capture::Source::Wanted& wanted);
+  [[nodiscard]] std::string who() const { return "source \"" + works_.source.name + '"'; }
+  std::optional<Error> keep_capturing(const std::function<void(capture::Source&)>& use);
+  void capture(const std::function<void(capture::Source&)>& use);
   void merge(merge::Merger& merger, BatchQueue& queue, const std::stop_token& stop);
   void wait_for_room(const std::stop_token& stop);
+  void measure_held_log(const std::stop_token& stop);
   void trim();
-  void load(SinkState& sink);
-  void set_trouble(SinkState& sink, std::optional<Error> error);
+  std::optional<Error> finish();
+  std::optional<Error> keep_loading(const config::Endpoint& sink, const std::vector<TableName>& mended);
+  std::optional<Error> load(const sinks::Route& route, const std::vector<TableName>& mended);
 
-  const config::Config& config_;
-  const config::Endpoint& source_;
-  stream::Stream& stream_;
-  sinks::Claims& claims_;
+  Works works_;
   Mode mode_;
   std::stop_token stop_;
   stream::Retention retention_;
   Seq start_;
-  std::deque<SinkState> sinks_;
-  mutable std::mutex mutex_;
+  sinks::Pauses pauses_;
+  std::vector<const config::Endpoint*> sinks_;
   std::atomic<bool> capture_ended_ = false;
   std::atomic<bool> a_sink_gave_up_ = false;
 };
 
-// Keeps the events after `seq` until the sink has loaded them again. No pipeline may be running.
-void hold_events(stream::Stream& stream, const config::Endpoint& sink, Seq seq);
+// Those to which any entry of the configuration can send a table of `source`.
+[[nodiscard]] std::vector<const config::Endpoint*> sinks_of(const config::Config& config,
+                                                            const config::Endpoint& source);
 
-// Whether any entry of the configuration can send a table of `source` to `sink`.
-[[nodiscard]] bool feeds(const config::Config& config, const config::Endpoint& source,
-                         const config::Endpoint& sink);
+[[nodiscard]] Error paused_sink(const sinks::Route& route);
 
 }  // namespace tailrace::daemon

@@ -6,24 +6,33 @@
 #include <array>
 
 #include "daemon/commands.h"
-#include "daemon/tail.h"
+#include "daemon/commands/tail.h"
 #include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {
 
 constexpr std::string_view kProtocol = "request/1";
-constexpr std::array kTexts = {&Request::verb, &Request::source, &Request::sink,  &Request::table,
-                               &Request::key,  &Request::from,   &Request::folder};
-constexpr std::array kFlags = {&Request::json, &Request::repair, &Request::dry_run, &Request::wait,
-                               &Request::allow_deletes};
+constexpr std::array kTexts = {&Request::verb,   &Request::source, &Request::sink,
+                               &Request::table,  &Request::key,    &Request::from,
+                               &Request::folder, &Request::action, &Request::max_lag};
+constexpr std::array kFlags = {&Request::json,          &Request::repair, &Request::dry_run, &Request::wait,
+                               &Request::allow_deletes, &Request::yes,    &Request::force};
 
 struct Verb {
   std::string_view name;
   Reply (*run)(Service&, const Request&, const Output&);
 };
-constexpr std::array kVerbs = {Verb{"checkpoints", list_checkpoints}, Verb{"replay", replay},
-                               Verb{"resync", resync}, Verb{"verify", verify}, Verb{"backup", back_up}};
+constexpr std::array kVerbs = {Verb{"checkpoints", list_checkpoints},
+                               Verb{"replay", replay},
+                               Verb{"resync", resync},
+                               Verb{"verify", verify},
+                               Verb{"backup", back_up},
+                               Verb{"status", show_status},
+                               Verb{"pause", pause_or_resume},
+                               Verb{"resume", pause_or_resume},
+                               Verb{"quarantine", handle_quarantine},
+                               Verb{"teardown", tear_down}};
 
 Error another_version() {
   return {Fault::kNeedsPerson, "the running daemon does not know this request",
@@ -43,16 +52,33 @@ void check_name(const std::vector<config::Endpoint>& endpoints, std::string_view
   throw Error(Fault::kConfig, fmt::format("there is no {} \"{}\"", role, name), config::suggest(name, names));
 }
 
+config::Secrets secrets_for(const Request& request) {
+  if (request.verb == "resync" || request.verb == "verify") return config::Secrets::kRead;
+  if (request.verb == "teardown") return config::Secrets::kOfSources;
+  return (request.wait && !request.dry_run) || request.action == "retry" ? config::Secrets::kOfSinks
+                                                                         : config::Secrets::kSkip;
+}
+
 Reply without_daemon(const std::string& file, const Request& request) {
-  const bool only_reads = request.verb == "checkpoints" || request.dry_run;
-  const bool connects = request.verb == "resync" || request.verb == "verify";
-  const config::Secrets otherwise =
-      request.wait && !only_reads ? config::Secrets::kOfSinks : config::Secrets::kSkip;
-  const config::Config config = load_config(file, connects ? config::Secrets::kRead : otherwise);
-  if (!only_reads && !connects && !std::filesystem::exists(streams_folder(config.state_dir))) {
+  if (request.verb == "reload")
+    throw Error(Fault::kNeedsPerson, "Tailrace is not running", "it reads its configuration when it starts");
+  const bool only_reads = request.verb == "checkpoints" || request.verb == "status" || request.dry_run ||
+                          (request.verb == "quarantine" && request.action.empty()) ||
+                          (request.verb == "teardown" && !request.yes);
+  const bool needs_state =
+      !only_reads && request.verb != "resync" && request.verb != "verify" && request.verb != "teardown";
+  config::Config config = load_config(file, secrets_for(request));
+  // Without rows in the index, a target is filled from the source.
+  const auto has_no_rows = [](const config::TableEntry& entry) {
+    return entry.options.text("remember") == "fingerprints";
+  };
+  if (secrets_for(request) == config::Secrets::kOfSinks && std::ranges::any_of(config.tables, has_no_rows))
+    config = load_config(file, config::Secrets::kRead);
+  if (needs_state && !std::filesystem::exists(streams_folder(config.state_dir))) {
     throw Error(Fault::kNeedsPerson, fmt::format("there is no state in {}", config.state_dir.string()),
                 "check state_dir, or use `tailrace run` first");
   }
+  const Descriptor lock = only_reads ? Descriptor() : lock_state_folder(config.state_dir);
   Service service(config, only_reads ? stream::Access::kRead : stream::Access::kWrite, {});
   Reply reply = carry_out(service, request, print_result);
   reply.logged.clear();
@@ -122,18 +148,16 @@ Reply Reply::decode(std::string_view bytes) {
   return {in.byte(), std::string(in.string()), std::string(in.string())};
 }
 
-std::string answer(Service& service, std::string_view request, const Output& output) {
-  Request decoded = Request::decode(request);
+std::string answer(Service& service, Request request, const Output& output) {
   try {
-    decoded.check_names(service.config(), false);
+    request.check_names(service.config(), false);
   } catch (const Error& error) {
-    throw Error(Fault::kNeedsPerson, error.within("in the running daemon").what(),
-                "restart it, so that it reads the configuration again");
+    throw Error(Fault::kNeedsPerson, error.within("in the running daemon").what(), "run `tailrace reload`");
   }
-  if (decoded.verb == "tail")
-    return std::to_string(tail_events(service.lanes(decoded.source)[0]->stream(), decoded, output));
+  if (request.verb == "tail")
+    return std::to_string(tail_events(service.lanes(request.source)[0]->stream(), request, output));
   try {
-    return carry_out(service, decoded, output).encode();
+    return carry_out(service, request, output).encode();
   } catch (const std::filesystem::filesystem_error& error) {
     throw Error(Fault::kNeedsPerson, error.what(), "check that the daemon's user may use the path");
   }
@@ -144,6 +168,7 @@ int request_command(const std::string& file, Request request) {
   const bool is_of_numbers =
       request.verb == "checkpoints" || (request.verb == "replay" && parse_number<Seq>(request.from));
   request.check_names(config, is_of_numbers);
+  check_access(config.state_dir);
   const std::optional<std::string> answered = ask_daemon(config.state_dir, request.encode(), print_result);
   const Reply reply = answered ? Reply::decode(*answered) : without_daemon(file, request);
   fmt::print(stderr, "{}{}", reply.logged, reply.messages);

@@ -20,11 +20,15 @@ struct Request {
   std::string key;
   std::string from;
   std::string folder;
+  std::string action;
+  std::string max_lag;
   bool json = false;
   bool repair = false;
   bool dry_run = false;
   bool wait = false;
   bool allow_deletes = false;
+  bool yes = false;
+  bool force = false;
 
   [[nodiscard]] bool names(const TableName& name, bool in_default_space) const;
   [[nodiscard]] bool names(const config::Endpoint& sink_endpoint) const {
@@ -58,7 +62,12 @@ Reply resync(Service& service, const Request& request, const Output& output);
 Reply verify(Service& service, const Request& request, const Output& output);
 Reply back_up(Service& service, const Request& request, const Output& output);
 
+Reply show_status(Service& service, const Request& request, const Output& output);
+Reply pause_or_resume(Service& service, const Request& request, const Output& output);
+Reply handle_quarantine(Service& service, const Request& request, const Output& output);
+Reply tear_down(Service& service, const Request& request, const Output& output);
+
 // The daemon's side of the control socket.
-[[nodiscard]] std::string answer(Service& service, std::string_view request, const Output& output);
+[[nodiscard]] std::string answer(Service& service, Request request, const Output& output);
 
 }  // namespace tailrace::daemon

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "model/log.h"
+#include "model/pulse.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -13,7 +14,8 @@ namespace {
 constexpr Duration kLongestDelay = std::chrono::seconds(15);
 constexpr int kMostFailuresOnce = 7;
 
-// Nothing if `attempt` returned.
+}  // namespace
+
 std::optional<Error> failure_of(const std::function<void()>& attempt) {
   try {
     attempt();
@@ -26,8 +28,6 @@ std::optional<Error> failure_of(const std::function<void()>& attempt) {
   }
 }
 
-}  // namespace
-
 // A daemon also tries again after a fault that needs a person, so that mending its cause is enough.
 std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode) {
   if (mode == Mode::kOnce && (fault != Fault::kPassing || failures > kMostFailuresOnce)) return std::nullopt;
@@ -36,7 +36,9 @@ std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode) {
 }
 
 std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
-                                 const std::function<void()>& attempt) {
+                                 const std::function<void()>& attempt,
+                                 const std::function<void(const Error&)>& on_failure) {
+  const Pulse pulse(who);
   std::string last_message;
   try {
     for (int failures = 1;; ++failures) {
@@ -44,6 +46,7 @@ std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::s
       const std::optional<Error> error = failure_of(attempt);
       if (!error) return std::nullopt;
       check_stop(stop);
+      if (on_failure) on_failure(*error);
       if (Clock::now() - started > 2 * kLongestDelay) {  // It had recovered.
         failures = 1;
         last_message.clear();

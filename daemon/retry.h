@@ -19,10 +19,14 @@ enum class Mode : std::uint8_t {
 // The one retry policy: how long to wait after the `failures`th failure in a row, or nothing to give up.
 [[nodiscard]] std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode);
 
+// Nothing if `attempt` returned.
+[[nodiscard]] std::optional<Error> failure_of(const std::function<void()>& attempt);
+
 // Runs `attempt` until it returns, a stop is requested, or the policy gives up; only then is an error
 // returned. Each failure is logged under `who`, unless it repeats the one before.
 std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
-                                 const std::function<void()>& attempt);
+                                 const std::function<void()>& attempt,
+                                 const std::function<void(const Error&)>& on_failure = {});
 
 [[nodiscard]] int exit_status(Fault fault);
 

@@ -1,10 +1,8 @@
 #include "daemon/service.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <future>
 
 #include "capture/strategy.h"
@@ -22,59 +20,47 @@ void warn_of_former_sources(const config::Config& config) {
     if (std::ranges::count(config.sources, folder.filename().string(), &config::Endpoint::name) > 0) continue;
     log::warn(
         fmt::format("source \"{}\" is no longer configured, so a slot or triggers may be left in it\n"
-                    "  hint: list the source with no tables for one run, which removes them; then delete {}",
+                    "  hint: list it again for `tailrace teardown --source NAME --yes`; then delete {}",
                     folder.filename().string(), folder.string()));
   }
 }
 
-Descriptor lock_state_folder(const fs::path& folder) {
-  if (!fs::exists(folder)) {
-    make_folder(folder);
-    fs::permissions(folder, fs::perms::owner_all);  // It holds copies of the rows.
-  }
-  Descriptor lock = Descriptor::open(folder / "lock", O_RDWR | O_CREAT);
-  if (lock.try_lock()) return lock;
-  throw Error(Fault::kNeedsPerson,
-              fmt::format("Tailrace is already running with the state folder {}", folder.string()),
-              "stop it first, or give this configuration its own state_dir");
-}
-
 }  // namespace
 
-config::Config load_config(const std::string& file, config::Secrets secrets) {
-  config::Vocabulary vocabulary;
+config::Vocabulary vocabulary() {
+  config::Vocabulary all;
   for (const db::Engine& engine : db::engines()) {
-    config::EngineSpec& spec = vocabulary.sources.emplace_back(engine.spec);
-    std::ranges::copy(capture::source_options(), std::back_inserter(spec.options));
+    config::EngineSpec& spec = all.sources.emplace_back(engine.spec);
+    std::ranges::copy(capture::source_options(spec.name), std::back_inserter(spec.options));
   }
-  for (const sinks::SinkKind& kind : sinks::sink_kinds()) vocabulary.sinks.push_back(kind.spec);
-  for (const capture::StrategyKind& kind : capture::strategies()) vocabulary.strategies.push_back(kind.spec);
+  for (const sinks::SinkKind& kind : sinks::sink_kinds()) all.sinks.push_back(kind.spec);
+  for (const capture::StrategyKind& kind : capture::strategies()) all.strategies.push_back(kind.spec);
+  return all;
+}
+
+fs::path config_file(const std::string& given) {
   const fs::path local = "tailrace.toml";
-  const fs::path system = "/etc/tailrace/tailrace.toml";
-  if (!file.empty()) return config::load(file, vocabulary, secrets);
-  return config::load(fs::exists(local) || !fs::exists(system) ? local : system, vocabulary, secrets);
+  std::error_code hidden;
+  if (!given.empty()) return given;
+  return fs::exists(local, hidden) || !fs::exists(config::kSystemConfigs, hidden)
+             ? local
+             : config::kSystemConfigs / local;
 }
 
-std::unique_ptr<stream::Stream> read_stream(const config::Config& config, const std::string& source) {
-  constexpr int kMostAttempts = 5;
-  const fs::path folder = streams_folder(config.state_dir) / source;
-  if (!fs::exists(folder)) return nullptr;
-  for (int attempt = 1;; ++attempt) {
-    try {
-      return std::make_unique<stream::Stream>(folder, stream::Access::kRead);
-    } catch (const Error&) {
-      if (attempt == kMostAttempts) throw;
-      pause_for(Duration(100), {});  // A daemon may have replaced a file while we opened them.
-    }
-  }
+config::Config load_config(const std::string& file, config::Secrets secrets) {
+  return config::load(config_file(file), vocabulary(), secrets);
 }
 
-fs::path streams_folder(const fs::path& state_dir) { return state_dir / "sources"; }
+std::vector<SchemaPtr> tables_in(const std::vector<Lane*>& lanes) {
+  std::vector<SchemaPtr> known;
+  for (const Lane* lane : lanes)
+    std::ranges::copy(lane->stream().catalog().newest(), std::back_inserter(known));
+  return known;
+}
 
 Service::Service(const config::Config& config, stream::Access access, std::stop_token stop)
     : config_(config), stop_(std::move(stop)) {
   const bool writes = access == stream::Access::kWrite;
-  if (writes) lock_ = lock_state_folder(config.state_dir);
   for (const config::Endpoint& source : config.sources) {
     const fs::path folder = streams_folder(config.state_dir) / source.name;
     if (writes) make_folder(folder);
@@ -93,12 +79,13 @@ std::vector<Lane*> Service::lanes(const std::string& source) {
   return found;
 }
 
-void Service::follow() {
-  for (Lane& lane : lanes_) lane.follow(true);
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait(lock, stop_, [] { return false; });
+Service::~Service() {
   for (Lane& lane : lanes_) lane.follow(false);
+}
+
+void Service::follow() {
+  is_following_ = true;
+  for (Lane& lane : lanes_) lane.follow(true);
 }
 
 std::optional<Error> Service::run_once() {

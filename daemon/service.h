@@ -9,20 +9,18 @@
 
 #include "config/config.h"
 #include "daemon/lane.h"
-#include "stream/stream.h"
+#include "daemon/state_folder.h"
 
 namespace tailrace::daemon {
 
-// Reads a configuration in terms of the engines and strategies of this build. An empty `file` means
-// tailrace.toml, or else /etc/tailrace/tailrace.toml.
+// The engines and strategies of this build.
+[[nodiscard]] config::Vocabulary vocabulary();
+// For the value of -c. An empty one means tailrace.toml, or else that of the package.
+[[nodiscard]] std::filesystem::path config_file(const std::string& given);
 [[nodiscard]] config::Config load_config(const std::string& file, config::Secrets secrets);
 
-// Opens a source's stream for reading, whether or not a daemon has it open. Null if there is none yet.
-[[nodiscard]] std::unique_ptr<stream::Stream> read_stream(const config::Config& config,
-                                                          const std::string& source);
-
-// Where the streams lie in a state folder.
-[[nodiscard]] std::filesystem::path streams_folder(const std::filesystem::path& state_dir);
+// The newest version of each.
+[[nodiscard]] std::vector<SchemaPtr> tables_in(const std::vector<Lane*>& lanes);
 
 struct TableCounts {
   std::string source;
@@ -34,17 +32,21 @@ struct TableCounts {
 // The state folder, with every source's stream open. Any thread may call.
 class Service {
  public:
-  // For writing it takes the folder's lock, and throws if another process has it. For reading it has lanes
-  // only for the sources that have run.
+  // For writing, the caller holds the folder's lock. For reading it has lanes only for the sources that have
+  // run.
   Service(const config::Config& config, stream::Access access, std::stop_token stop);
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
 
   [[nodiscard]] const config::Config& config() const { return config_; }
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }
   // Of the source with this name, or all if it is empty.
   [[nodiscard]] std::vector<Lane*> lanes(const std::string& source = {});
 
-  // Until a stop is requested.
+  // In the background, until a stop is requested.
   void follow();
+  [[nodiscard]] bool is_following() const { return is_following_; }
   // Returns the gravest error, which has been logged.
   std::optional<Error> run_once();
 
@@ -54,9 +56,9 @@ class Service {
  private:
   const config::Config& config_;
   std::stop_token stop_;
-  Descriptor lock_;
   sinks::Claims claims_;
   std::deque<Lane> lanes_;
+  std::atomic<bool> is_following_ = false;
 };
 
 }  // namespace tailrace::daemon

@@ -49,6 +49,14 @@ class Activity {
   // table that the catalog may be hiding. Privileges may be as old as this object.
   virtual std::string grant_to_read(const TableName& table, const std::vector<std::string>& columns) = 0;
 
+  // The SQL that gives this connection's user `privileges` on a table, which need not exist yet. Empty where
+  // there are no users.
+  virtual std::string grant(std::string_view /*privileges*/, const TableName& /*table*/) { return {}; }
+  // The SQL that lets it see open work and truncates; empty if it may.
+  virtual std::string grant_to_observe() { return {}; }
+  // Where our own tables go.
+  virtual std::string own_space() { return {}; }
+
   virtual CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) = 0;
   virtual ServerClock clock() = 0;
   // Why this connection cannot see open work, and the remedy. Empty if it can.

@@ -145,6 +145,8 @@ class Database {
   // The table's foreign keys, if their actions change its rows without firing a trigger or writing to the
   // log.
   virtual ForeignKeys silent_foreign_keys(const TableName& /*table*/) { return {}; }
+  // As the server's own client takes it.
+  virtual std::string spell(const Script& script) { return script.text(); }
   // What the operator should know about using this database as a source; may be empty.
   virtual std::string source_advice() { return {}; }
 
@@ -154,6 +156,8 @@ class Database {
   virtual void check_writable(const TableName& name, bool exists) = 0;
   // The columns that an INSERT cannot leave out: NOT NULL, with no default or trigger to fill them.
   virtual std::vector<std::string> required_columns(const TableInfo& table) = 0;
+  // The types that create_table() chooses. Throws if there can be no such table.
+  virtual std::vector<std::string> types_for(const Schema& schema) = 0;
   // Creates a table that holds every value of `schema` exactly, with its key as the primary key.
   virtual void create_table(const TableName& name, const Schema& schema) = 0;
   // Makes all of the change or none, outside a transaction. Types and key are those that create_table() would
@@ -195,6 +199,7 @@ enum class Spaces : std::uint8_t { kNone, kSchemas, kDatabases };
 struct Engine {
   config::EngineSpec spec;
   Spaces spaces = Spaces::kNone;
+  bool has_sized_types = true;
   std::string_view instant_type;  // For the times that we add to a target.
   std::unique_ptr<Database> (*connect)(const config::Endpoint&, Purpose, const std::stop_token&) = nullptr;
 };

@@ -9,7 +9,7 @@ namespace tailrace::db {
 MarkRow::MarkRow(Database& database, const std::string& owner)
     : database_(database), table_(table().table), owner_(database.literal(owner)) {}
 
-TableName MarkRow::table() { return {.table = std::string(kOwnPrefix) + "marks"}; }
+TableName MarkRow::table(const std::string& space) { return {space, std::string(kOwnPrefix) + "marks"}; }
 
 std::optional<Mark> MarkRow::read() {
   if (!database_.find_table(table())) return std::nullopt;
@@ -22,13 +22,7 @@ std::optional<Mark> MarkRow::read() {
 
 Mark MarkRow::read_or_create(const Mark& initial) {
   if (std::optional<Mark> stored = read()) return std::move(*stored);
-  if (!database_.find_table(table())) {
-    database_.define(
-        fmt::format("CREATE TABLE IF NOT EXISTS {} (owner varchar(200) NOT NULL PRIMARY KEY, stream "
-                    "varchar(32) NOT NULL, "
-                    "epoch varchar(32) NOT NULL, seq bigint NOT NULL)",
-                    table_));
-  }
+  if (!database_.find_table(table())) database_.define(definition());
   database_.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, {}, {})", table_, owner_,
                                 database_.literal(initial.stream), database_.literal(initial.epoch),
                                 initial.seq));
@@ -50,8 +44,24 @@ void MarkRow::remove() {
   if (read()) database_.execute(removal());
 }
 
-std::string MarkRow::removal() const {
-  return fmt::format("DELETE FROM {} WHERE owner = {}", table_, owner_);
+std::string MarkRow::definition(const std::string& space) const {
+  return fmt::format(
+      "CREATE TABLE IF NOT EXISTS {} (owner varchar(200) NOT NULL PRIMARY KEY, stream varchar(32) NOT NULL, "
+      "epoch varchar(32) NOT NULL, seq bigint NOT NULL)",
+      database_.quote_table(table(space)));
+}
+
+std::string MarkRow::removal(const std::string& space) const {
+  return fmt::format("DELETE FROM {} WHERE owner = {}", database_.quote_table(table(space)), owner_);
+}
+
+bool MarkRow::is_readable() {
+  const std::optional<TableInfo> found = database_.find_table(table());
+  return found && database_.activity()->grant_to_read(found->name, found->column_names()).empty();
+}
+
+bool MarkRow::is_alone() {
+  return database_.query(fmt::format("SELECT 1 FROM {} WHERE owner <> {}", table_, owner_)).empty();
 }
 
 }  // namespace tailrace::db

@@ -13,7 +13,7 @@ class MarkRow {
  public:
   MarkRow(Database& database, const std::string& owner);
 
-  static TableName table();
+  static TableName table(const std::string& space = {});
 
   // Changes nothing.
   std::optional<Mark> read();
@@ -23,8 +23,13 @@ class MarkRow {
   void move(const Mark& from, const Mark& to);
   void remove();
 
-  // The statement of remove(), for hints.
-  [[nodiscard]] std::string removal() const;
+  // The statements that create the table in `space`, and that remove the row.
+  [[nodiscard]] std::string definition(const std::string& space = {}) const;
+  [[nodiscard]] std::string removal(const std::string& space = {}) const;
+  // Whether the table is there, and not only for other users.
+  bool is_readable();
+  // Whether no other owner has a row in it.
+  bool is_alone();
 
  private:
   Database& database_;

@@ -84,6 +84,17 @@ class ServerDelta final : public DeltaTable {
 
 }  // namespace
 
+bool Triggers::may_run(const std::vector<std::string>& statements) {
+  if (creates_ || statements.empty()) return creates_;
+  if (script_ == nullptr) throw needs_administrator("its triggers are missing or out of date");
+  for (const std::string& statement : statements) script_->add(statement);
+  return false;
+}
+
+void Triggers::permit(Activity& activity, std::string_view privileges, const TableName& table) {
+  if (script_ != nullptr) script_->add(activity.grant(privileges, table));
+}
+
 TriggerNames::TriggerNames(std::string_view owner)
     : prefix_(fmt::format("{}{}_", kOwnPrefix, digest(owner, 8))) {}
 

@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "db/activity.h"
 #include "db/foreign_keys.h"
+#include "db/script.h"
 #include "db/table_info.h"
 
 namespace tailrace::db {
@@ -42,6 +44,12 @@ class Triggers {
  public:
   virtual ~Triggers() = default;
 
+  // From now on it changes nothing itself. It adds the statements to `script`, or throws if that is null.
+  void leave_to_administrator(Script* script) {
+    creates_ = false;
+    script_ = script;
+  }
+
   // Throws unless the table can have them. Returns what they will miss, in words, or nothing. Changes
   // nothing.
   virtual std::string check(const TableInfo& table) = 0;
@@ -63,6 +71,17 @@ class Triggers {
   [[nodiscard]] virtual bool commits_in_order() const { return false; }
   // Whether locking a table also locks its delta table.
   [[nodiscard]] virtual bool shares_locks() const { return false; }
+
+ protected:
+  [[nodiscard]] bool creates() const { return creates_; }
+  // Whether the caller is to run the statements.
+  bool may_run(const std::vector<std::string>& statements);
+  // Adds what a script needs for us to use the table, once it is made.
+  void permit(Activity& activity, std::string_view privileges, const TableName& table);
+
+ private:
+  bool creates_ = true;
+  Script* script_ = nullptr;
 };
 
 // The names of one pipeline's objects. Those of one table all start with the name of its delta table.

@@ -2,20 +2,45 @@
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
+#include <sys/stat.h>
+#include <syslog.h>
 #include <unistd.h>
 
+#include <iostream>
 #include <mutex>
+
+#include "model/json.h"
+#include "model/system.h"
+#include "model/text.h"
 
 namespace tailrace::log {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\033[K";
 
+struct LevelName {
+  spdlog::level::level_enum level;
+  std::string_view name;
+  int priority;
+};
+constexpr std::array kLevels = {LevelName{spdlog::level::info, "info", LOG_INFO},
+                                LevelName{spdlog::level::warn, "warning", LOG_WARNING},
+                                LevelName{spdlog::level::err, "error", LOG_ERR}};
+
+// Each line then starts with its priority.
+bool goes_to_journal() {
+  struct stat stream{};
+  return fstat(STDERR_FILENO, &stream) == 0 &&
+         variable("JOURNAL_STREAM") == fmt::format("{}:{}", stream.st_dev, stream.st_ino);
+}
+
 struct Console {
   Console() { logger.set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v"); }
 
   std::mutex mutex;
   spdlog::logger logger{"tailrace", std::make_shared<spdlog::sinks::stderr_color_sink_st>()};
+  Style style;
+  bool is_journal = goes_to_journal();
   std::string progress;
 };
 
@@ -24,21 +49,46 @@ Console& console() {
   return instance;
 }
 
-void write(spdlog::level::level_enum level, std::string_view message) {
+std::string json_line(std::string_view level, std::string_view message) {
+  std::string time;
+  put_instant(time, wall_clock());
+  return fmt::format(R"({{"time": "{}", "level": "{}", "message": {}}})", time, level, json_string(message));
+}
+
+void write(Level level, std::string_view message) {
   Console& out = console();
   const std::scoped_lock lock(out.mutex);
-  if (!out.progress.empty()) fmt::print(stderr, kEraseLine);
-  out.logger.log(level, "{}", message);
-  if (!out.progress.empty()) fmt::print(stderr, "{}", out.progress);
+  if (level < out.style.least) return;
+  const LevelName& named = kLevels.at(static_cast<std::size_t>(level));
+  if (!out.progress.empty()) std::cerr << kEraseLine;
+  if (out.style.is_json || out.is_journal) {
+    const std::string text = out.style.is_json ? json_line(named.name, message) : std::string(message);
+    const std::string priority = out.is_journal ? fmt::format("<{}>", named.priority) : "";
+    for (const std::string_view line : split(text, '\n')) std::cerr << fmt::format("{}{}\n", priority, line);
+  } else {
+    out.logger.log(named.level, "{}", message);
+  }
+  std::cerr << out.progress;
 }
 
 }  // namespace
 
-void info(std::string_view message) { write(spdlog::level::info, message); }
-void warn(std::string_view message) { write(spdlog::level::warn, message); }
-void error(std::string_view message) { write(spdlog::level::err, message); }
+void info(std::string_view message) { write(Level::kInfo, message); }
+void warn(std::string_view message) { write(Level::kWarning, message); }
+void error(std::string_view message) { write(Level::kError, message); }
 
-void be_quiet() { console().logger.set_level(spdlog::level::warn); }
+void set_style(Style style) {
+  const std::scoped_lock lock(console().mutex);
+  console().style = style;
+}
+
+void last_words(std::string_view message) {
+  if (console().is_journal || console().style.is_json) {
+    error(message);
+  } else {
+    std::cerr << message << '\n';
+  }
+}
 
 void show_progress(std::string_view line) {
   if (isatty(STDERR_FILENO) == 0) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 // Messages for the operator, on standard error. Any thread may call.
@@ -9,8 +10,17 @@ void info(std::string_view message);
 void warn(std::string_view message);
 void error(std::string_view message);
 
-// Drops `info` messages from now on.
-void be_quiet();
+enum class Level : std::uint8_t { kInfo, kWarning, kError };
+
+struct Style {
+  Level least = Level::kInfo;
+  bool is_json = false;
+};
+
+void set_style(Style style);
+
+// For the error that ends a command. It stands bare, unless a machine reads the log.
+void last_words(std::string_view message);
 
 // Keeps `line` below the messages until the next call; empty removes it. Does nothing off a terminal.
 void show_progress(std::string_view line);

@@ -14,16 +14,19 @@
 #include <thread>
 
 #include "model/error.h"
+#include "model/pulse.h"
 
 namespace tailrace {
 
 constexpr Duration kStopLatency(100);
 
 void check_stop(const std::stop_token& stop) {
+  Pulse::beat();
   if (stop.stop_requested()) throw Interrupted();
 }
 
 void pause_for(Clock::duration duration, const std::stop_token& stop) {
+  const Pulse::Rest rest;
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
@@ -83,6 +86,11 @@ void Descriptor::sync(std::string_view name) const {
 }
 
 bool Descriptor::try_lock() const { return flock(number_, LOCK_EX | LOCK_NB) == 0; }
+
+std::string variable(const char* name) {
+  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
+  return value == nullptr ? "" : value;
+}
 
 void make_folder(const std::filesystem::path& path) {
   std::error_code problem;

@@ -55,6 +55,9 @@ class Descriptor {
   int number_;
 };
 
+// Of the environment. Empty if it is not set.
+[[nodiscard]] std::string variable(const char* name);
+
 // Creates the folder and its parents.
 void make_folder(const std::filesystem::path& path);
 

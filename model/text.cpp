@@ -107,6 +107,17 @@ std::optional<std::string> from_hex(std::string_view digits) {
   return bytes;
 }
 
+std::optional<std::string> from_percent(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%')) {
+    const std::string byte = from_hex(text.substr(at + 1, 2)).value_or("");
+    if (byte.size() != 1 || byte[0] == '\0') return std::nullopt;
+    decoded.append(text.substr(0, at)).append(byte);
+    text.remove_prefix(at + 3);
+  }
+  return decoded.append(text);
+}
+
 bool is_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
 
 std::string lower_case(std::string_view ascii) {

@@ -19,6 +19,9 @@ void put_text(std::string& out, const Value& value);
 // Dashes between bytes are skipped, as in a UUID.
 [[nodiscard]] std::optional<std::string> from_hex(std::string_view digits);
 
+// Decodes a part of a URL. Nothing if it is malformed, or has a zero byte.
+[[nodiscard]] std::optional<std::string> from_percent(std::string_view text);
+
 // The number that is all of `text`.
 template <typename T>
 [[nodiscard]] std::optional<T> parse_number(std::string_view text) {

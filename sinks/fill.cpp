@@ -17,7 +17,8 @@ constexpr std::size_t kKeysPerLookup = 2000;
 
 class Dispatch {
  public:
-  Dispatch(Sink& sink, const Schema& schema, const Event& like) : sink_(sink), schema_(schema), like_(like) {}
+  Dispatch(const Write& write, const Schema& schema, const Event& like)
+      : write_(write), schema_(schema), like_(like) {}
 
   void add(Label label, std::string_view key, std::string_view row = {}) {
     Event event = like_;
@@ -39,7 +40,7 @@ class Dispatch {
   }
 
   LabelCounts flush() {
-    if (!deliveries_.empty()) sink_.write(deliveries_, Pass::kFirst);
+    if (!deliveries_.empty()) write_(deliveries_);
     deliveries_.clear();
     bytes_.clear();
     size_ = 0;
@@ -47,7 +48,7 @@ class Dispatch {
   }
 
  private:
-  Sink& sink_;
+  const Write& write_;
   const Schema& schema_;
   Event like_;
   std::vector<Delivery> deliveries_;
@@ -105,9 +106,9 @@ void send_differences(const Route& route, Sides& sides, Supply& supply, Dispatch
 }  // namespace
 
 LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
-                 float max_deletes) {
+                 float max_deletes, const Write& write) {
   const Schema& schema = *task.schema;
-  Dispatch out(sink, schema, like);
+  Dispatch out(write, schema, like);
   const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(task);
   if (contents && !contents->is_empty) {
     std::vector<std::size_t> all(schema.columns.size());

@@ -16,6 +16,13 @@ bool is_number(Kind kind) {
 }
 bool is_textual(const Value& value) { return value.kind == Kind::kText || value.kind == Kind::kOther; }
 
+// Those of a fraction.
+std::string_view without_last_zeros(std::string_view digits) {
+  if (digits.find('.') == std::string_view::npos) return digits;
+  digits = digits.substr(0, digits.find_last_not_of('0') + 1);
+  return digits.substr(0, digits.size() - (digits.ends_with('.') ? 1 : 0));
+}
+
 bool is_padded(const Type& type) {
   return type.builtin.starts_with("character(") || type.builtin.starts_with("char(") ||
          type.builtin == "bpchar";
@@ -89,6 +96,7 @@ void Likeness::put(std::string& out, const Rule& rule, const Value& value) {
     }
   }
   std::string_view text = holds_bytes(value.kind) ? value.bytes : std::string_view(scratch_ = to_text(value));
+  if (rule.kind == Kind::kTime) text = without_last_zeros(text);
   if (rule.form == Form::kPadded) text = text.substr(0, text.find_last_not_of(' ') + 1);
   if (rule.form == Form::kUuid && is_textual(value))
     text = scratch_ = from_hex(text).value_or(std::string(text));
@@ -111,12 +119,7 @@ void Likeness::put_number(std::string& out, Kind kind, Value value) {
     put_value(out, Value::integer(*whole));
     return;
   }
-  std::string_view digits = db::decimal_digits(value, scratch_);
-  if (digits.find('.') != std::string_view::npos) {
-    digits = digits.substr(0, digits.find_last_not_of('0') + 1);
-    if (digits.ends_with('.')) digits.remove_suffix(1);
-  }
-  put_value(out, Value::text(digits));
+  put_value(out, Value::text(without_last_zeros(db::decimal_digits(value, scratch_))));
 }
 
 }  // namespace tailrace::sinks

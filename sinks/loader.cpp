@@ -35,6 +35,14 @@ bool can_fill(const stream::Catalog& catalog, const Schema& schema) {
   return scanned.key_signature() == schema.key_signature() && scanned.fingerprints == schema.fingerprints;
 }
 
+void for_table(const Schema& schema, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw TableError(error.within("table " + schema.name.text()), schema.table_id);
+  }
+}
+
 // Capture may be far behind, so the present could be later than the events that follow.
 Instant time_of(const stream::Log& log, Seq seq) {
   Instant time = wall_clock();
@@ -48,41 +56,52 @@ Loader::Loader(const Route& route, stream::Stream& stream, Claims& claims, Seq j
     : route_(route),
       stream_(stream),
       claims_(claims),
+      on_error_(route.sink.options.text("on_error", "stop")),
       sink_(connect(route, Intent::kLoad)),
-      review_at_(Clock::now() + kReviewEvery) {
-  const Seq trimmed = stream.log().head().trimmed;
-  mark_ =
-      sink_->open(stream.mark(trimmed == 0 && keeps_events(route, *sink_) ? 0 : std::max(joins_at, trimmed)));
-  check_mark(mark_, &stream);
-  mark_ = settle(route, *sink_, stream, mark_);
-  loaded_ = mark_.seq;
-  furthest_ = furthest(*sink_, loaded_);
+      mark_(open(joins_at)),
+      loaded_(mark_.seq),
+      furthest_(furthest(*sink_, loaded_)),
+      courier_(route, *sink_, stream, feeds_),
+      holds_(route, stream, *sink_),
+      review_at_(Clock::now() + kReviewEvery) {}
+
+Mark Loader::open(Seq joins_at) {
+  const Seq trimmed = stream_.log().head().trimmed;
+  const Mark stored = sink_->open(
+      stream_.mark(trimmed == 0 && keeps_events(route_, *sink_) ? 0 : std::max(joins_at, trimmed)));
+  check_mark(stored, &stream_);
+  return settle(route_, *sink_, stream_, stored);
 }
 
 bool Loader::load_some() {
+  bool has_worked = true;
+  holding_on_error([&] { has_worked = step(); });
+  return has_worked;
+}
+
+bool Loader::step() {
   if (Clock::now() >= review_at_) review();
+  if (holds_.wake(false)) catalog_version_ = 0;
   // The head is read first, so that every version with events before it is in the catalog.
   const Seq whole = stream_.log().head().whole;
   prepare_tables();
   if (fill_targets()) return true;
-  if (loaded_ >= whole) return false;
+  const bool has_caught_up = catch_up_a_table();
+  const bool has_retried = courier_.write_due();
+  if (has_retried) commit(loaded_);
+  if (loaded_ >= whole) return has_caught_up || has_retried;
   load_run(whole);
   return true;
 }
 
-std::optional<Error> Loader::problem() const {
-  return problems_.empty() ? std::nullopt : std::optional(problems_.begin()->second);
+void Loader::retry_holds() {
+  if (holds_.wake(true)) catalog_version_ = 0;
 }
 
 // While no event comes, nothing else would notice a target that was restored.
 void Loader::review() {
   if (sink_->peek() != mark_)
     throw Error(Fault::kPassing, "its mark has changed, as it does when it is restored from a backup");
-  for (const auto& [table, error] : problems_) {
-    if (feeds_.contains(table) && feeds_.at(table).held_at_seq != stream_.catalog().table(table).last_seq)
-      feeds_.erase(table);
-  }
-  if (!problems_.empty()) catalog_version_ = 0;
   review_at_ = Clock::now() + kReviewEvery;
 }
 
@@ -93,13 +112,16 @@ void Loader::prepare_tables() {
   takes_after_.clear();
   for (const SchemaPtr& schema : catalog.newest()) {
     const TableId id = schema->table_id;
-    const bool is_prepared = feeds_.contains(id) && feeds_.at(id).task.schema == schema.get();
-    if (is_prepared || (catalog.is_retired(id) && catalog.table(id).last_seq <= loaded_)) continue;
-    try {
-      prepare(*schema);
-    } catch (const Error& error) {
-      throw error.within("table " + schema->name.text());
+    if (holds_.is_paused(id) && !holds_.has_cursor(id)) {
+      holds_.stop(id, loaded_, furthest_);
+      commit(loaded_);
     }
+    const bool is_prepared = feeds_.contains(id) && feeds_.at(id).task.schema == schema.get();
+    const bool is_over =
+        catalog.is_retired(id) && catalog.table(id).last_seq <= loaded_ && !holds_.has_cursor(id);
+    if (is_over) holds_.recover(id);
+    if (is_prepared || is_over || holds_.is_waiting(id)) continue;
+    holding_on_error([&] { for_table(*schema, [&] { prepare(*schema); }); });
   }
 }
 
@@ -115,27 +137,29 @@ void Loader::prepare(const Schema& schema) {
   const std::string name = Record::name_for(feed.task);
   const std::string before = sink_->note(name);
   feed.record.save(*sink_, name);
-  if (sink_->note(name) != before) commit();
+  if (sink_->note(name) != before) commit(loaded_);
+  holds_.note(feed.record);
   if (std::exchange(feed.task.is_ours, true) && feed.record.is_whole) sink_->prepare(feed.task);
+  if (feed.record.is_whole && !feed.record.held_at) holds_.recover(schema.table_id);
   feeds_.insert_or_assign(schema.table_id, std::move(feed));
 }
 
 bool Loader::fill_targets() {
-  const auto is_due = [&](const stream::Catalog& catalog) {
-    return [&](const auto& each) {
-      return !each.second.record.is_whole && !each.second.is_held &&
-             can_fill(catalog, *each.second.task.schema);
-    };
+  const auto due_in = [&](const stream::Catalog& catalog) {
+    std::vector<TableId> due;
+    for (const auto& [table, feed] : feeds_) {
+      if (!feed.record.is_whole && can_fill(catalog, *feed.task.schema)) due.push_back(table);
+    }
+    return due;
   };
-  if (std::ranges::none_of(feeds_, is_due(stream_.catalog()))) return false;
+  if (due_in(stream_.catalog()).empty()) return false;
   const stream::Snapshot snapshot(stream_);
   const Seq seq = snapshot.head().whole;
   if (snapshot.head().last != seq) return false;
   prepare_tables();
   while (loaded_ < seq) load_run(seq);
-  for (auto& each : feeds_) {
-    if (is_due(snapshot.catalog())(each)) fill_target(each.second, snapshot, time_of(stream_.log(), seq));
-  }
+  for (const TableId table : due_in(snapshot.catalog()))
+    fill_target(table, snapshot, time_of(stream_.log(), seq));
   return true;
 }
 
@@ -147,52 +171,49 @@ void Loader::mend(const TableName& table) {
   const auto feed = schema ? feeds_.find(schema->table_id) : feeds_.end();
   if (feed == feeds_.end() || feed->second.holds_events || !feed->second.record.is_whole) return;
   if (snapshot.head().last == loaded_ && can_fill(snapshot.catalog(), *schema))
-    fill_target(feed->second, snapshot, wall_clock());
+    holding_on_error([&] { fill_target(schema->table_id, snapshot, wall_clock()); });
 }
 
-void Loader::fill_target(Feed& feed, const stream::Snapshot& snapshot, Instant time) {
+// A target that cannot take a new key, or so many deletes, has no use for later events. So it is held
+// whatever on_error says.
+void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instant time) {
+  const Clock::time_point began = Clock::now();
+  Feed& feed = feeds_.at(table);
   const Schema& schema = *feed.task.schema;
-  Record& record = feed.record;
-  const std::string place = "table " + schema.name.text();
-  const bool has_new_key = record.key != schema.key_signature();
+  const bool has_new_key = feed.record.key != schema.key_signature();
   try {
-    sink_->prepare(feed.task);
-  } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing || !has_new_key) throw error.within(place);
-    leave_out(feed, error.within(place));
+    for_table(schema, [&] { sink_->prepare(feed.task); });
+  } catch (const TableError& error) {
+    if (error.fault() == Fault::kPassing || !has_new_key) throw;
+    hold(error, began);
     return;
   }
-  const bool is_guarded = record.is_taken_over && stream_.note(kAllowDeletesNote) != "1";
+  const bool is_guarded = feed.record.is_taken_over && stream_.note(kAllowDeletesNote) != "1";
   LabelCounts counts;
+  const auto transaction = [&](bool sifts) {
+    courier_.before_fill(feed);
+    counts = fill(route_, *sink_, feed.task, *supply_for(feed, snapshot),
+                  {.seq = loaded_, .origin = {.time = time, .scan = true}}, is_guarded ? feed.max_deletes : 1,
+                  [&](std::span<const Delivery> some) { courier_.write(some, Pass::kFirst, sifts); });
+    Record record = feed.record;
+    // Earlier versions that a replay brought back would stay open beside those of a repair.
+    if (!std::exchange(record.is_whole, true) || counts[Label::kNew] + counts[Label::kChanged] > 0)
+      record.filled_at = loaded_;
+    if (has_new_key && !feed.holds_events) record.keyed_at = loaded_;
+    record.key = schema.key_signature();
+    record.is_taken_over = false;
+    record.held_at.reset();
+    commit(feed, record);
+  };
   try {
-    counts =
-        fill(route_, *sink_, feed.task, *supply_for(feed, snapshot),
-             {.seq = loaded_, .origin = {.time = time, .scan = true}}, is_guarded ? feed.max_deletes : 1);
+    attempt(transaction);
   } catch (const MassDelete& error) {
-    leave_out(feed, error.within(place));
-    feed.held_at_seq = snapshot.catalog().table(schema.table_id).last_seq;
+    hold({error.within("table " + schema.name.text()), table}, began, true);
     return;
   }
-  // Earlier versions that a replay brought back would stay open beside those of a repair.
-  if (!std::exchange(record.is_whole, true) || counts[Label::kNew] + counts[Label::kChanged] > 0)
-    record.filled_at = loaded_;
-  if (has_new_key && !feed.holds_events) record.keyed_at = loaded_;
-  record.key = schema.key_signature();
-  record.is_taken_over = false;
-  record.save(*sink_, Record::name_for(feed.task));
-  commit();
-  problems_.erase(schema.table_id);
-  takes_after_.clear();
-  log::info(fmt::format("{}: {}: target brought up to date: {} new, {} changed, {} deleted",
-                        route_.describe(), place, counts[Label::kNew], counts[Label::kChanged],
+  log::info(fmt::format("{}: table {}: target brought up to date: {} new, {} changed, {} deleted",
+                        route_.describe(), schema.name.text(), counts[Label::kNew], counts[Label::kChanged],
                         counts[Label::kDeleted]));
-}
-
-// No later event could be of use to this target, so nothing is gained by holding up the others.
-void Loader::leave_out(Feed& feed, const Error& error) {
-  const auto [problem, is_new] = problems_.try_emplace(feed.task.schema->table_id, error);
-  if (is_new) log::error(problem->second.within(route_.describe()).describe());
-  feed.is_held = true;
 }
 
 std::unique_ptr<Supply> Loader::supply_for(const Feed& feed, const stream::Snapshot& snapshot) {
@@ -203,79 +224,172 @@ std::unique_ptr<Supply> Loader::supply_for(const Feed& feed, const stream::Snaps
 }
 
 void Loader::load_run(Seq whole) {
-  if (pass() == Pass::kReplay) whole = std::min(whole, furthest_);
-  Seq written = loaded_;
+  const Stretch stretch = loaded_ < furthest_ ? Stretch{loaded_, std::min(whole, furthest_), Pass::kReplay}
+                                              : Stretch{loaded_, whole};
+  attempt([&](bool sifts) { commit(write_run(stretch, sifts)); });
+}
+
+// It waits for a replay to end, which would take its next events for ones that it has had.
+bool Loader::catch_up_a_table() {
+  if (loaded_ < furthest_) return false;
+  const auto found = std::ranges::find_if(
+      feeds_, [](const auto& each) { return each.second.record.held_at && each.second.record.is_whole; });
+  if (found == feeds_.end()) return false;
+  const TableId table = found->first;
+  Feed& feed = found->second;
+  const Seq cursor = feed.record.resumes_after;
+  const Seq had = std::min(feed.record.held_at.value_or(0), loaded_);
+  attempt([&](bool sifts) {
+    Record record = feed.record;
+    if (stream_.catalog().table(table).last_seq <= cursor) {
+      record.resumes_after = loaded_;
+    } else if (cursor < stream_.log().head().trimmed) {
+      log::warn(
+          fmt::format("{}: table {}: its events after {} are no longer retained; it is filled from the rows "
+                      "as they are now",
+                      route_.describe(), record.table_name, cursor));
+      record.is_whole = false;
+    } else if (cursor < loaded_) {
+      record.resumes_after = write_run(cursor < had ? Stretch{cursor, had, Pass::kReplay, table}
+                                                    : Stretch{cursor, loaded_, Pass::kFirst, table},
+                                       sifts);
+    }
+    if (record.resumes_after >= loaded_) record.held_at.reset();
+    commit(feed, record);
+  });
+  return true;
+}
+
+// Returns how far it has come.
+Seq Loader::write_run(const Stretch& stretch, bool sifts) {
+  Seq written = stretch.after;
   std::deque<stream::Segment> read;
   // What makes room for a row may come in a later transaction: in a scan's next chunk, or in a replay.
-  for (bool at_boundary = false; !at_boundary || (written < whole && sink_->wants_more());) {
+  for (bool at_boundary = false; !at_boundary || (written < stretch.until && sink_->wants_more());) {
     check_stop(route_.stop);
-    const bool goes_on = !std::exchange(at_boundary, false) && written > loaded_;
+    const bool goes_on = !std::exchange(at_boundary, false) && written > stretch.after;
     std::deque<stream::Segment> run;
     Seq end = written;
     for (std::size_t bytes = 0; !at_boundary;) {
-      if (read.empty()) read = stream_.log().read(end, whole, kReadBytes);
+      if (read.empty()) read = stream_.log().read(end, stretch.until, kReadBytes);
       const stream::Segment& segment = run.emplace_back(std::move(read.front()));
       read.pop_front();
       end = segment.last_seq();
       bytes += segment.bytes();
       // Commit at the first boundary once half a run is in; a transaction that goes on takes several writes.
       const bool is_enough = goes_on || bytes >= kRunBytes / 2 || end - written >= kRunEvents / 2;
-      at_boundary = end == whole || (is_enough && segment.ends_whole());
+      at_boundary = end == stretch.until || (is_enough && segment.ends_whole());
       if (bytes >= kRunBytes || end - written >= kRunEvents) break;
     }
-    write(run, std::exchange(written, end));
+    write(run, stretch, sifts);
+    written = end;
   }
-  sink_->commit(stream_.mark(written));
-  mark_ = stream_.mark(loaded_ = written);
+  return written;
 }
 
-void Loader::write(const std::deque<stream::Segment>& segments, Seq after) {
+void Loader::write(const std::deque<stream::Segment>& segments, const Stretch& stretch, bool sifts) {
   deliveries_.clear();
   const Schema* schema = nullptr;
   Seq taken_after = 0;
   for (const stream::Segment& segment : segments) {
     stream::Segment::Reader reader(segment);
     while (const Event* event = reader.next()) {
-      if (event->seq <= after) continue;
+      if (event->seq <= stretch.after) continue;
       if (schema == nullptr || schema->id != event->schema) {
         schema = &stream_.catalog().schema(event->schema);
-        taken_after = takes_after(*schema);
+        taken_after = takes_after(*schema, stretch);
       }
-      if (event->seq > taken_after && (!event->key.empty() || takes(*schema, *event)))
+      if (event->seq > taken_after && (!event->key.empty() || takes(*schema, *event, stretch.pass)))
         deliveries_.push_back({schema, *event});
     }
   }
-  if (!deliveries_.empty()) sink_->write(deliveries_, pass());
+  courier_.write(deliveries_, stretch.pass, sifts);
 }
 
 // For a reset, or a row without a key.
-bool Loader::takes(const Schema& version, const Event& event) {
+bool Loader::takes(const Schema& version, const Event& event, Pass pass) {
   const Feed& feed = feeds_.at(version.table_id);
   if (feed.holds_events) return true;
   if (event.label != Label::kReset)
-    return pass() == Pass::kFirst || was_reset_.contains(version.table_id);  // Or it would come twice.
+    return pass == Pass::kFirst || was_reset_.contains(version.table_id);  // Or it would come twice.
   was_reset_.insert(version.table_id);
   return feed.is_reloaded || !route_.keeps_other_rows();
 }
 
-Seq Loader::takes_after(const Schema& version) {
+Seq Loader::takes_after(const Schema& version, const Stretch& stretch) {
   const auto found = feeds_.find(version.table_id);
   const Feed* const feed = found == feeds_.end() ? nullptr : &found->second;
   // A target that an event goes past must not come back with a hole in it.
-  if (pass() == Pass::kFirst && met_.insert(version.table_id).second) {
+  if (stretch.only == 0 && stretch.pass == Pass::kFirst && met_.insert(version.table_id).second) {
     Record::edit_all(*sink_, [&](const std::string& name, Record& record) {
-      if (record.table == version.table_id && (feed == nullptr || name != Record::name_for(feed->task)))
+      if (record.table == version.table_id && !record.held_at &&
+          (feed == nullptr || name != Record::name_for(feed->task)))
         record.is_whole = false;
     });
   }
+  if (feed == nullptr ||
+      (stretch.only == 0 ? feed->record.held_at.has_value() : stretch.only != version.table_id))
+    return kNever;
   const auto [known, is_new] = takes_after_.try_emplace(version.id, kNever);
-  if (is_new && feed != nullptr && feed->record.is_whole &&
+  if (is_new && feed->record.is_whole &&
       (feed->holds_events || feed->record.key == version.key_signature())) {
     const bool numbers_rows = feed->task.load >= Load::kHistory && !sink_->keeps_events();
     known->second = std::max(
         {feed->record.resumes_after, feed->record.keyed_at, numbers_rows ? feed->record.filled_at : 0});
   }
   return known->second;
+}
+
+void Loader::attempt(const std::function<void(bool)>& transaction) {
+  try {
+    transaction(false);
+    return;
+  } catch (const TableError& error) {
+    // The rest of a scan may make room for a row that collides, so its table is held instead.
+    const bool may_fit_soon =
+        error.is_collision() && stream_.catalog().table(error.table()).scan == stream::Scan::kAgain;
+    if (error.fault() != Fault::kRejected || on_error_ != "quarantine" || may_fit_soon) throw;
+  }
+  roll_back();
+  transaction(true);
+}
+
+void Loader::holding_on_error(const std::function<void()>& work) {
+  const Clock::time_point began = Clock::now();
+  try {
+    work();
+  } catch (const TableError& error) {
+    if (error.fault() == Fault::kPassing || on_error_ == "stop") throw;
+    hold(error, began);
+  }
+}
+
+void Loader::hold(const TableError& error, Clock::time_point began, bool needs_event) {
+  roll_back();
+  feeds_.erase(error.table());
+  holds_.stop(error.table(), loaded_, furthest_);
+  commit(loaded_);
+  holds_.fail(error, Clock::now() - began, needs_event);
+}
+
+void Loader::roll_back() {
+  courier_.roll_back();
+  met_.clear();
+  takes_after_.clear();
+}
+
+void Loader::commit(Feed& feed, const Record& record) {
+  record.save(*sink_, Record::name_for(feed.task));
+  commit(loaded_);
+  feed.record = record;
+  takes_after_.clear();
+  holds_.note(record);
+  if (record.is_whole && !record.held_at) holds_.recover(record.table);
+}
+
+void Loader::commit(Seq seq) {
+  courier_.commit(stream_.mark(seq));
+  mark_ = stream_.mark(loaded_ = seq);
 }
 
 }  // namespace tailrace::sinks

@@ -7,8 +7,9 @@
 #include <set>
 
 #include "sinks/claims.h"
-#include "sinks/record.h"
-#include "stream/snapshot.h"
+#include "sinks/courier.h"
+#include "sinks/holds.h"
+#include "sinks/supply.h"
 
 namespace tailrace::sinks {
 
@@ -20,43 +21,69 @@ class Loader {
   // A sink without a mark starts after the event `joins_at`, unless it keeps events and all are retained.
   Loader(const Route& route, stream::Stream& stream, Claims& claims, Seq joins_at);
 
-  // Follows the catalog, and commits one run of events or fills some targets. Returns false if there was
+  // Follows the catalog, and commits a run of events or fills some targets. Returns false if there was
   // nothing to do.
   bool load_some();
   // Compares the table's target with the row index, and writes the differences. Capture must be at rest.
   void mend(const TableName& table);
+  // Has the tables that an error holds tried again at once.
+  void retry_holds();
 
   // The last event that the sink has committed.
   [[nodiscard]] Seq loaded() const { return loaded_; }
-  // Why a table is left out while the others go on. It has been logged.
-  [[nodiscard]] std::optional<Error> problem() const;
+  // Their errors have been logged.
+  [[nodiscard]] std::map<TableId, Hold> holds() const { return holds_.list(); }
+
+  // The events that were committed since the last call.
+  LabelCounts take_counts() { return courier_.take_counts(); }
 
  private:
+  // The events after `after` and up to `until`, for every table that is not held or for one that is.
+  struct Stretch {
+    Seq after = 0;
+    Seq until = 0;
+    Pass pass = Pass::kFirst;
+    TableId only = 0;
+  };
+
+  Mark open(Seq joins_at);
+  bool step();
   void review();
   void prepare_tables();
   void prepare(const Schema& schema);
   bool fill_targets();
-  void fill_target(Feed& feed, const stream::Snapshot& snapshot, Instant time);
-  void leave_out(Feed& feed, const Error& error);
+  void fill_target(TableId table, const stream::Snapshot& snapshot, Instant time);
   std::unique_ptr<Supply> supply_for(const Feed& feed, const stream::Snapshot& snapshot);
   void load_run(Seq whole);
-  void write(const std::deque<stream::Segment>& segments, Seq after);
-  Seq takes_after(const Schema& version);
-  bool takes(const Schema& version, const Event& event);
-  void commit() { sink_->commit(mark_ = stream_.mark(loaded_)); }
-  [[nodiscard]] Pass pass() const { return loaded_ < furthest_ ? Pass::kReplay : Pass::kFirst; }
+  bool catch_up_a_table();
+  Seq write_run(const Stretch& stretch, bool sifts);
+  void write(const std::deque<stream::Segment>& segments, const Stretch& stretch, bool sifts);
+  Seq takes_after(const Schema& version, const Stretch& stretch);
+  bool takes(const Schema& version, const Event& event, Pass pass);
+
+  // Runs `transaction`, which ends in a commit. If a row is to go into quarantine, it runs it again, sifting.
+  void attempt(const std::function<void(bool sifts)>& transaction);
+  // Runs `work`. If it fails for one table, that is held unless on_error says to stop.
+  void holding_on_error(const std::function<void()>& work);
+  void hold(const TableError& error, Clock::time_point began, bool needs_event = false);
+  void roll_back();
+  // Commits the feed's new record, with whatever was written.
+  void commit(Feed& feed, const Record& record);
+  void commit(Seq seq);
 
   Route route_;
   stream::Stream& stream_;
   Claims& claims_;
+  std::string on_error_;
   std::unique_ptr<Sink> sink_;
   Mark mark_;
-  Seq loaded_ = 0;
-  Seq furthest_ = 0;
+  Seq loaded_;
+  Seq furthest_;
+  std::map<TableId, Feed> feeds_;
+  Courier courier_;
+  Holds holds_;
   std::uint64_t catalog_version_ = 0;
   Clock::time_point review_at_;
-  std::map<TableId, Feed> feeds_;
-  std::map<TableId, Error> problems_;
   std::set<TableId> met_;        // Those of which an event has come by.
   std::set<TableId> was_reset_;  // Likewise, of a reset.
   std::map<SchemaId, Seq> takes_after_;

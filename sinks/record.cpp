@@ -22,7 +22,8 @@ Record decode(std::string_view bytes) {
           .keyed_at = in.varint(),
           .version = in.varint<SchemaId>(),
           .version_digest = std::string(in.string()),
-          .is_taken_over = in.byte() != 0};
+          .is_taken_over = in.byte() != 0,
+          .held_at = in.done() ? std::nullopt : std::optional(in.varint())};
 }
 
 // For rows that we did not put there.
@@ -82,6 +83,7 @@ void Record::save(Sink& sink, const std::string& name) const {
   put_varint(out, version);
   put_string(out, version_digest);
   put_byte(out, is_taken_over ? 1 : 0);
+  if (held_at) put_varint(out, *held_at);
   sink.set_note(name, out);
 }
 

@@ -19,12 +19,16 @@ struct Record {
   bool is_whole =
       false;          // Whether it has every event up to the mark. If not, it gets none until it is filled.
   Seq filled_at = 0;  // The events up to here came as one fill.
-  Seq resumes_after = 0;  // Past the mark while other tables are replayed.
+  Seq resumes_after =
+      0;  // Past the mark while other tables are replayed. The cursor of a table that is held.
 
   Seq keyed_at = 0;            // The events up to here had another key.
   SchemaId version = 0;        // The last one that it was prepared for.
   std::string version_digest;  // A restored state folder may give that id to another.
   bool is_taken_over = false;  // From a lost state folder, and not filled since.
+
+  // Set while the table has a cursor of its own. The events up to here had been loaded once.
+  std::optional<Seq> held_at;
 
   // An empty one if the sink has none.
   static Record of(const Sink& sink, const Task& task);
@@ -50,8 +54,6 @@ struct Feed {
   bool is_reloaded = false;
   bool is_polled = false;  // As against captured from a log.
   float max_deletes = 1;
-  bool is_held = false;            // Its target cannot be filled just now.
-  std::optional<Seq> held_at_seq;  // If set, another try is of no use before the table has a later event.
 };
 
 // Decides how a table goes on in a sink that stands at `mark`, and changes nothing. Throws if it cannot.

@@ -20,7 +20,7 @@ Seq rewind(Sink& sink, const stream::Catalog& catalog, Seq mark, Seq from, const
   Record::edit_all(sink, [&](const std::string&, Record& record) {
     if (record.table == 0) return;
     const Schema& schema = catalog.schema(record.table);
-    record.resumes_after = std::max(record.resumes_after, mark);
+    if (!record.held_at) record.resumes_after = std::max(record.resumes_after, mark);
     if (table.empty() || config::TableEntry{.name = table}.names(schema.name, schema.in_default_space))
       record.resumes_after = std::min(record.resumes_after, from);
   });
@@ -51,7 +51,7 @@ Mark settle(const Route& route, Sink& sink, stream::Stream& stream, const Mark& 
                     "filled from the rows as they are now",
                     route.describe(), mark, head.trimmed));
     Record::edit_all(sink, [&](const std::string&, Record& record) {
-      if (stream.catalog().table(record.table).last_seq > mark) record.is_whole = false;
+      if (!record.held_at && stream.catalog().table(record.table).last_seq > mark) record.is_whole = false;
     });
     mark = head.whole;
   }

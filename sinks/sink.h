@@ -49,6 +49,12 @@ struct Survey {
   Seq highest_seq = 0;        // In a history that is not ours.
 };
 
+// Where the values of one column go.
+struct Mapping {
+  std::string type;          // In the target.
+  bool is_narrower = false;  // Than the type that we would give it.
+};
+
 using VisitRow = std::function<void(std::string_view row)>;
 
 // The current rows of a target, with the columns of the task's schema. One that the target lacks is NULL.
@@ -62,6 +68,21 @@ struct Contents {
 struct Delivery {
   const Schema* schema = nullptr;
   Event event;
+};
+
+// An error that concerns one table of a sink. The others could go on.
+class TableError : public Error {
+ public:
+  TableError(const Error& error, TableId table, bool is_collision = false)
+      : Error(error), table_(table), is_collision_(is_collision) {}
+
+  [[nodiscard]] TableId table() const { return table_; }
+  // A row wants a unique value that another may yet give up.
+  [[nodiscard]] bool is_collision() const { return is_collision_; }
+
+ private:
+  TableId table_;
+  bool is_collision_;
 };
 
 // Whether the sink has been given these events before.
@@ -85,10 +106,13 @@ class Sink {
   // Whether it stores each event, under every load mode.
   [[nodiscard]] virtual bool keeps_events() const { return false; }
 
-  // These three change nothing, and never come between write() and commit(). peek() also reads the notes.
+  // These four change nothing, and never come between write() and commit(). peek() also reads the notes.
   virtual std::optional<Mark> peek() = 0;
   // Throws if the table cannot be loaded into its target.
   virtual Survey inspect(const Task& /*task*/) { return {}; }
+  // One for each column of the schema, or none if the target has no types. Throws if it cannot have such a
+  // table.
+  virtual std::vector<Mapping> map_types(const Task& /*task*/) { return {}; }
   // Nothing if the target holds events and not rows.
   virtual std::optional<Contents> contents(const Task& /*task*/) { return std::nullopt; }
 
@@ -99,7 +123,15 @@ class Sink {
   virtual void prepare(const Task& /*task*/) {}
   // Borrows the deliveries, which follow on from the last ones.
   virtual void write(std::span<const Delivery> deliveries, Pass pass) = 0;
-  // Whether rows wait for others to make room, as later events may. A commit now would throw db::Collision.
+  // The same, but if the target rejects any of them, it writes none and returns the error. No row is left to
+  // wait. The error for a single delivery names it.
+  virtual std::optional<Error> try_write(std::span<const Delivery> deliveries, Pass pass) {
+    write(deliveries, pass);
+    return std::nullopt;
+  }
+  // After a TableError: takes back everything since the last commit, the notes too.
+  virtual void roll_back() {}
+  // Whether rows wait for others to make room, as later events may. A commit now would throw.
   virtual bool wants_more() { return false; }
   // Durable on return. Throws a passing fault if another process has moved the mark.
   virtual void commit(const Mark& mark) = 0;

@@ -11,6 +11,7 @@
 #include "db/notes.h"
 #include "model/row.h"
 #include "model/text.h"
+#include "model/widening.h"
 #include "sinks/load_modes.h"
 #include "sinks/sink.h"
 
@@ -71,6 +72,22 @@ class SqlSink final : public Sink {
     return survey;
   }
 
+  std::vector<Mapping> map_types(const Task& task) override {
+    const std::vector<std::string> types = database_->types_for(lay_out(*task.schema, task.load, engine_));
+    const db::TableInfo table = database_->find_table(task.target).value_or(db::TableInfo());
+    std::vector<Mapping> mappings;
+    for (const Column& column : task.schema->columns) {
+      const std::string& usual = types[mappings.size()];
+      const db::ColumnInfo* const present = table.column(column.name);
+      mappings.push_back(present == nullptr ? Mapping{usual}
+                                            : Mapping{present->type.declared,
+                                                      engine_.has_sized_types &&
+                                                          holds_all_of(usual, present->type.declared) &&
+                                                          !holds_all_of(present->type.declared, usual)});
+    }
+    return mappings;
+  }
+
   std::optional<Contents> contents(const Task& task) override {
     if (task.load == Load::kAppend) return std::nullopt;
     const db::TableInfo table = database_->find_table(task.target).value_or(db::TableInfo());
@@ -122,7 +139,7 @@ class SqlSink final : public Sink {
       alter(task, table, layout, next);
     }
     save_note(note_of_shape, shape_note(next.shape));
-    const std::string latest = note(note_name("latest", task.target));
+
     const db::TableInfo altered = next.change.empty() ? table : describe(task.target);
     const std::string is_past =
         task.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
@@ -131,27 +148,53 @@ class SqlSink final : public Sink {
         task.load,
         altered,
         next.shape,
-        parse_number<Instant>(latest).value_or(INT64_MIN),
+        noted_latest(task.target),
         std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
   }
 
   void write(std::span<const Delivery> deliveries, Pass pass) override {
     begin();
     Steps steps;
-    for (const Piece& piece : split_into_pieces(deliveries)) {
-      const Schema& version = *piece.schema;
-      Target& target = targets_.at(version.table_id);
-      std::unique_ptr<VersionWriter>& writer = target.writers[version.id];
-      if (!writer)
-        writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, version,
-                                                 lay_out(version, target.load, engine_), target.load,
-                                                 *target.collisions);
-      writer->plan(piece, pass, target.latest, steps);
-      if (target.load == Load::kHistory)
-        set_note(note_name("latest", target.name), std::to_string(target.latest));
-    }
+    plan(split_into_pieces(deliveries), pass, steps);
     steps.run(*database_);
     events_ += deliveries.size();
+  }
+
+  std::optional<Error> try_write(std::span<const Delivery> deliveries, Pass pass) override {
+    begin();
+    const std::vector<Piece> pieces = split_into_pieces(deliveries);
+    std::map<Target*, Instant> latest;
+    for (const Piece& piece : pieces) {
+      Target& target = targets_.at(piece.schema->table_id);
+      latest[&target] = target.latest;
+    }
+    Steps steps;
+    plan(pieces, pass, steps);
+    database_->execute("SAVEPOINT sifting");
+    std::optional<Error> rejection = steps.try_run(*database_, deliveries.size() == 1);
+    for (const auto& [target, time] : latest) {
+      if (!rejection) rejection = target->collisions->settle();
+    }
+    if (rejection) {
+      database_->execute("ROLLBACK TO SAVEPOINT sifting");
+      for (const auto& [target, time] : latest) {
+        target->collisions->waiting().clear();
+        set_latest(*target, time);
+      }
+    }
+    database_->execute("RELEASE SAVEPOINT sifting");
+    return rejection;
+  }
+
+  void roll_back() override {
+    database_->rollback();
+    in_transaction_ = false;
+    events_ = settle_at_ = 0;
+    restore_notes(note_rows_.read());
+    for (auto& [id, target] : targets_) {
+      target.collisions->waiting().clear();
+      target.latest = noted_latest(target.name);
+    }
   }
 
   // A try costs as much as the rows that wait, so the next comes when the transaction has doubled.
@@ -164,9 +207,9 @@ class SqlSink final : public Sink {
 
   void commit(const Mark& mark) override {
     begin();
-    if (const std::optional<Error> rejection = settle()) {
+    if (const std::optional<TableError> rejection = settle()) {
       database_->rollback();
-      throw db::Collision(*rejection);
+      throw TableError(*rejection);
     }
     mark_row_.move(mark_, mark);
     for (const auto& [name, value] : take_changed_notes()) note_rows_.write(name, value);
@@ -215,11 +258,40 @@ class SqlSink final : public Sink {
   }
 
   // The error for a row that still collides.
-  std::optional<Error> settle() {
+  std::optional<TableError> settle() {
     for (auto& [id, target] : targets_) {
-      if (std::optional<Error> rejection = target.collisions->settle()) return rejection;
+      if (const std::optional<Error> rejection = target.collisions->settle())
+        return TableError(*rejection, id, true);
     }
     return std::nullopt;
+  }
+
+  void plan(const std::vector<Piece>& pieces, Pass pass, Steps& steps) {
+    for (const Piece& piece : pieces) {
+      const Schema& version = *piece.schema;
+      Target& target = targets_.at(version.table_id);
+      std::unique_ptr<VersionWriter>& writer = target.writers[version.id];
+      try {
+        if (!writer)
+          writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, version,
+                                                   lay_out(version, target.load, engine_), target.load,
+                                                   *target.collisions);
+        Instant latest = target.latest;
+        writer->plan(piece, pass, latest, steps);
+        set_latest(target, latest);
+      } catch (const Error& error) {
+        throw TableError(error.within("table " + version.name.text()), version.table_id);
+      }
+    }
+  }
+
+  [[nodiscard]] Instant noted_latest(const TableName& target) const {
+    return parse_number<Instant>(note(note_name("latest", target))).value_or(INT64_MIN);
+  }
+
+  void set_latest(Target& target, Instant time) {
+    if (std::exchange(target.latest, time) != time)
+      set_note(note_name("latest", target.name), std::to_string(time));
   }
 
   db::TableInfo describe(const TableName& name) {
@@ -287,6 +359,8 @@ std::vector<SinkKind> sql_sinks() {
     kinds.back().spec.options.push_back({"target"});
     kinds.back().spec.options.push_back(
         {"on_existing", config::OptionType::kChoice, {"refuse", "adopt", "keep"}});
+    kinds.back().spec.options.push_back(
+        {"on_error", config::OptionType::kChoice, {"stop", "hold_table", "quarantine"}});
   }
   return kinds;
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "sinks/sink.h"
+
 namespace tailrace::sinks {
 namespace {
 
@@ -89,9 +91,27 @@ void Steps::run(db::Database& database) const {
       const std::optional<Rejection> found = error.fault() == Fault::kRejected
                                                  ? find_culprit(database, {steps_.data(), &step + 1})
                                                  : std::nullopt;
-      throw found ? placed(*found) : error.within("table " + step.schema->name.text());
+      throw TableError(found ? placed(*found) : error.within("table " + step.schema->name.text()),
+                       (found ? found->step : &step)->schema->table_id);
     }
   }
+}
+
+std::optional<Error> Steps::try_run(db::Database& database, bool names_row) const {
+  for (const Step& step : steps_) {
+    try {
+      if (!names_row) {
+        step.write(step.changes);
+      } else if (std::optional<Error> rejection = run_until_rejected(database, step)) {
+        return rejection;
+      }
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kRejected) return error;
+      throw TableError(names_row ? error : error.within("table " + step.schema->name.text()),
+                       step.schema->table_id);
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Error> run_until_rejected(db::Database& database, const Step& step) {

@@ -30,6 +30,10 @@ class Steps {
   // Inside the caller's transaction. The error for a rejected row names it, and the transaction is then over.
   void run(db::Database& database) const;
 
+  // The same, but the transaction can be rolled back to a savepoint after the error, which is returned. With
+  // `names_row`, it names the row.
+  [[nodiscard]] std::optional<Error> try_run(db::Database& database, bool names_row) const;
+
  private:
   std::vector<Step> steps_;
   std::pmr::monotonic_buffer_resource arena_;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "db/database.h"
+#include "model/pulse.h"
 #include "model/row.h"
 #include "model/text.h"
 #include "stream/doubts.h"
@@ -199,6 +200,7 @@ Sides::Sides(const Route& route, Supply& supply, const Contents& contents, const
   };
   std::jthread other([&] { read(wanted, std::bind_front(&Supply::each, &supply)); });
   read(found, contents.each);
+  const Pulse::Rest rest;
   other.join();
   if (failure) std::rethrow_exception(failure);
 }

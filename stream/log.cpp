@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "model/error.h"
+#include "model/pulse.h"
 
 namespace tailrace::stream {
 namespace {
@@ -61,6 +62,7 @@ void Log::each(Seq after, Seq until, const std::function<void(const Event&)>& vi
 }
 
 void Log::wait_past(Seq seq, Duration timeout, const std::stop_token& stop) const {
+  const Pulse::Rest rest;
   std::unique_lock lock(mutex_);
   grown_.wait_for(lock, stop, timeout, [&] { return head_.whole > seq; });
   check_stop(stop);

@@ -1,4 +1,5 @@
 import itertools
+import subprocess
 
 import pytest
 
@@ -70,3 +71,21 @@ def pipeline(database, tmp_path):
         return tailrace.configure({"name": "t", "capture": capture, **options})
 
     return make
+
+
+@pytest.fixture(scope="module")
+def pems(tmp_path_factory):
+    """Two authorities. The first has signed for a client, and for a server named only 127.0.0.1."""
+    folder = tmp_path_factory.mktemp("certificates")
+    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+    for name, more in {
+        "ca": [],
+        "other": [],
+        "server": [*signed, "-addext", "subjectAltName=IP:127.0.0.1"],
+        "client": signed,
+    }.items():
+        command = (
+            f"openssl req -x509 -newkey rsa:2048 -noenc -subj /CN={name} -keyout {name}.key -out {name}.pem"
+        )
+        subprocess.run([*command.split(), *more], cwd=folder, check=True, capture_output=True)
+    return folder

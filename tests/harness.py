@@ -4,10 +4,13 @@ import contextlib
 import itertools
 import json
 import os
+import re
+import socket
 import sqlite3
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psycopg2
 import pymysql
@@ -15,6 +18,7 @@ import pymysql
 from tools import mysql
 from tools.process import binary, wait_until
 
+ROOT = Path(__file__).parents[1]
 SERVERS = ["postgres", *mysql.FLAVOURS]
 ENGINES = [*SERVERS, "sqlite"]
 LABELS = ("identical", "changed", "new", "deleted")
@@ -117,6 +121,15 @@ def repeating(step):
         running.result()
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def shell_blocks(text):
+    return re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
+
+
 def toml(value):
     if not isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
@@ -177,6 +190,18 @@ class Tailrace:
         (table,) = json.loads(self.run("verify", "--json", *words, status=status).stdout)["tables"]
         return {label: table[label] for label in LABELS if table[label]}
 
+    def status(self, part=None):
+        """All of it, or the only one of the "sources", "tables" or "sinks"."""
+        whole = json.loads(self.run("status", "--json").stdout)
+        (found,) = whole[part] if part else [whole]
+        return found
+
+    def await_status(self, part, **expected):
+        def fits():
+            return any(expected.items() <= each.items() for each in self.status()[part])
+
+        wait_until(fits, f"{expected} among the {part}")
+
     def events(self):
         """Those since the last call, which must be numbered without a gap."""
         events = list(map(json.loads, self.run("tail", "--from", self.last_seq).stdout.split("\n")[:-1]))
@@ -210,9 +235,9 @@ class Tailrace:
         wait_until(lambda: text in self.log.read_text(), f"the message {text!r}")
 
     @contextlib.contextmanager
-    def killed_afterwards(self):
+    def killed_afterwards(self, **environment):
         with open(self.log, "a") as log:
-            process = subprocess.Popen(self.command("run"), stderr=log)
+            process = subprocess.Popen(self.command("run"), stderr=log, env=os.environ | environment)
         try:
             yield process
             assert process.poll() in (None, 0), self.log.read_text()
@@ -221,8 +246,8 @@ class Tailrace:
             process.wait()
 
     @contextlib.contextmanager
-    def daemon(self):
-        with self.killed_afterwards() as process:
+    def daemon(self, **environment):
+        with self.killed_afterwards(**environment) as process:
             yield process
             process.terminate()
             assert process.wait(15) == 0, self.log.read_text()

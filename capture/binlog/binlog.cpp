@@ -7,6 +7,7 @@
 #include "capture/binlog/feed.h"
 #include "capture/binlog/requirements.h"
 #include "capture/cascades.h"
+#include "capture/freshness.h"
 #include "capture/strategy.h"
 #include "capture/timetable.h"
 #include "db/mysql/errors.h"
@@ -28,6 +29,18 @@ constexpr std::chrono::seconds kIdleCheckpointEvery(1);
 std::uint32_t replica_id(const stream::Stream& stream) {
   const std::array<char, 16> hash = fingerprint(stream.id());
   return ByteReader({hash.data(), hash.size()}).fixed<std::uint32_t>() | 0x80000000U;
+}
+
+// The server keeps nothing for a reader. This is the part that it must not purge.
+std::optional<std::uint64_t> unread_bytes(const Site& site, const stream::Stream& stream) {
+  const std::string note = stream.note(kPositionNote).value_or("");
+  const FilePosition at = note.empty() ? FilePosition() : Position::decode(note).place.at;
+  if (at.file.empty()) return std::nullopt;
+  std::uint64_t bytes = 0;
+  for (const auto& file : site.database.query("SHOW BINARY LOGS")) {
+    if (!(FilePosition{file[0], at.offset} < at)) bytes += parse_number<std::uint64_t>(file[1]).value_or(0);
+  }
+  return bytes - std::min(bytes, at.offset);
 }
 
 class Binlog final : public Strategy {
@@ -60,11 +73,18 @@ class Binlog final : public Strategy {
     }
   }
 
-  void release() override {
+  bool release() override {
     roster_.enrol({});
     prepared_.clear();
     send_position();
+    return true;
   }
+
+  void look_ahead() override {
+    if (feed_) freshness_.look(feed_->next(), [&] { return end_of_log(); });
+  }
+
+  [[nodiscard]] Instant fresh_until(const Table& /*table*/) const override { return freshness_.until(); }
 
   Clock::time_point poll() override {
     return feed_ && pump() ? Clock::now() : Clock::now() + kIdleCheckpointEvery;
@@ -164,6 +184,7 @@ class Binlog final : public Strategy {
     feed_->pass(event, was_in_transaction || decoder_.in_transaction());
     if (decoder_.in_transaction()) return;
     feed_->settle(decoder_.take_ended());
+    freshness_.pass_commit(decoder_.last_time());
     has_read_ = true;
   }
 
@@ -201,6 +222,7 @@ class Binlog final : public Strategy {
   Decoder decoder_;
   std::unique_ptr<Feed> feed_;  // Null while no table has been fit for the log.
   bool has_read_ = false;
+  Freshness<FilePosition> freshness_;
 
   std::string sent_;  // The last position that went into the outbox.
   Clock::time_point sent_at_;
@@ -217,7 +239,9 @@ StrategyKind binlog_strategy() {
           .check = binlog::check_requirements,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<binlog::Binlog>(context);
-          }};
+          },
+          .set_up = binlog::set_up_server,
+          .held_bytes = binlog::unread_bytes};
 }
 
 }  // namespace tailrace::capture

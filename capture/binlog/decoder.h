@@ -31,6 +31,8 @@ class Decoder {
   // The transaction that the last event ended, if any.
   std::optional<Gtid> take_ended() { return std::exchange(ended_, std::nullopt); }
   // Takes back what it has of the open transaction. It is of no further use.
+  // Of the last transaction that began.
+  [[nodiscard]] Instant last_time() const { return transaction_.time(); }
   void withdraw() { transaction_.withdraw(); }
 
  private:

@@ -17,6 +17,9 @@ namespace {
 using db::mysql::Mysql;
 using Settings = std::map<std::string, std::string>;
 
+constexpr std::array kNeededSettings = {std::pair{"binlog_format", "ROW"},
+                                        std::pair{"binlog_row_metadata", "FULL"}};
+
 Settings read_settings(Mysql& database) {
   Settings settings;
   for (const auto& row :
@@ -50,7 +53,7 @@ void check_server(Mysql& database, Settings& settings) {
   Shortfalls shortfalls;
   shortfalls.need(settings["log_bin"] == "ON", "log_bin is OFF",
                   "put log_bin in the server's configuration file, and restart it");
-  for (const auto& [name, wanted] : {std::pair{"binlog_format", "ROW"}, {"binlog_row_metadata", "FULL"}}) {
+  for (const auto& [name, wanted] : kNeededSettings) {
     shortfalls.need(settings[name] == wanted, fmt::format("{} is {}", name, settings[name]),
                     database.is_mariadb()
                         ? fmt::format("SET GLOBAL {} = '{}', and put that in the server's configuration file",
@@ -112,6 +115,22 @@ void check_storage(Mysql& database, const std::vector<Plan*>& plans) {
 }
 
 }  // namespace
+
+void set_up_server(const Site& site, const std::vector<Plan*>& /*plans*/, db::Script& script) {
+  Mysql& database = mysql_of(site);
+  Settings settings = read_settings(database);
+  if (settings["log_bin"] != "ON")
+    script.comment("Put log_bin in the server's configuration file, and restart it.");
+  for (const auto& [name, wanted] : kNeededSettings) {
+    if (settings[name] == wanted) continue;
+    if (database.is_mariadb()) script.comment("Put this in the server's configuration file too.");
+    script.add(fmt::format("SET {} {} = '{}'", database.is_mariadb() ? "GLOBAL" : "PERSIST", name, wanted));
+  }
+  const db::mysql::Grants grants = database.grants();
+  if (const std::vector<std::string> missing = missing_privileges(database, grants, settings);
+      !missing.empty())
+    script.add(grants.statement(missing));
+}
 
 void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
   Mysql& database = mysql_of(site);

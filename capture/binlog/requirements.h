@@ -13,5 +13,6 @@ namespace tailrace::capture::binlog {
 
 // Names each server setting and privilege that is missing, and each table that the log does not follow.
 void check_requirements(const Site& site, const std::vector<Plan*>& plans);
+void set_up_server(const Site& site, const std::vector<Plan*>& plans, db::Script& script);
 
 }  // namespace tailrace::capture::binlog

@@ -34,6 +34,7 @@ class Transaction {
   explicit Transaction(Parts parts) : parts_(std::move(parts)) {}
 
   void begin(Instant time, std::string position, std::string name);
+  [[nodiscard]] Instant time() const { return time_; }
   // It may end by being prepared. Comes before its first row.
   void expect_prepare() { may_prepare_ = true; }
 

@@ -117,6 +117,7 @@ class Cursor final : public Strategy {
           check_stop(context_.site.stop);
           read_page(each);
         }
+        table.progress.polled_at = wall_clock();
         if (!table.scanned_from_start) sweep_if_due(table, context_.outbox, each.terms.needs_sweep);
       });
     }

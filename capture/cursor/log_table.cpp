@@ -248,6 +248,21 @@ class LogTrail final : public Trail {
   std::int64_t after_ = 0;
 };
 
+void set_up_logs(const Site& site, const std::vector<Plan*>& plans, db::Script& script) {
+  const std::unique_ptr<db::Activity> activity = site.database.activity();
+  script.add(activity->grant_to_observe());
+  check_each(plans, [&](const Plan& plan) {
+    try {
+      const db::TableInfo log = find_log(site.database, plan);
+      script.add(activity->grant_to_read(log.name, log.column_names()));
+    } catch (const Error&) {  // It may only be hidden.
+      const std::string grant = activity->grant_to_read(split_name(plan.options.text("log_table.name")), {});
+      if (grant.empty()) throw;
+      script.add(grant);
+    }
+  });
+}
+
 void check_logs(const Site& site, const std::vector<Plan*>& plans) {
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   const std::string blind_spot = activity->blind_spot();
@@ -277,15 +292,15 @@ StrategyKind log_table_strategy() {
   using enum config::OptionType;
   static const std::vector<config::OptionSpec> fields = {
       {.name = "name", .required = true}, {.name = "id_column", .required = true}, {"key_columns", kNames}};
-  return {
-      .spec = {.name = "log_table",
-               .engines = db::engine_names(),
-               .options =
-                   with_timetable({{.name = "log_table", .type = kTable, .fields = &fields, .required = true},
-                                   {"overlap", kDuration},
-                                   {"sweep_every", kDuration}})},
-      .check = cursor::check_logs,
-      .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_log_trail); }};
+  return {.spec = {.name = "log_table",
+                   .engines = db::engine_names(),
+                   .options = with_timetable(
+                       {{.name = "log_table", .type = kTable, .fields = &fields, .required = true},
+                        {"overlap", kDuration},
+                        {"sweep_every", kDuration}})},
+          .check = cursor::check_logs,
+          .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_log_trail); },
+          .set_up = cursor::set_up_logs};
 }
 
 }  // namespace tailrace::capture

@@ -258,7 +258,9 @@ StrategyKind timestamp_strategy() {
                                               {"overlap", kDuration},
                                               {"sweep_every", kDuration}})},
           .check = cursor::check,
-          .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_trail); }};
+          .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_trail); },
+          .set_up = [](const Site& site, const std::vector<Plan*>&,
+                       db::Script& script) { script.add(site.database.activity()->grant_to_observe()); }};
 }
 
 }  // namespace tailrace::capture

@@ -13,12 +13,11 @@ constexpr std::chrono::minutes kLongestSilence(5);
 
 }  // namespace
 
-Feed::Feed(db::postgres::Connection connection, const std::string& slot, bool binary,
-           std::function<Lsn()> durable)
+Feed::Feed(db::postgres::Connection connection, const Names& names, bool binary, std::function<Lsn()> durable)
     : connection_(std::move(connection)), socket_(connection_.socket()), durable_(std::move(durable)) {
   connection_.run(fmt::format(
-      R"(START_REPLICATION SLOT "{0}" LOGICAL {1} (proto_version '1', publication_names '"{0}"', binary '{2}'))",
-      slot, durable_().text(), binary));
+      R"(START_REPLICATION SLOT "{0}" LOGICAL {1} (proto_version '1', publication_names '"{3}"', binary '{2}'))",
+      names.slot, durable_().text(), binary, names.publication));
   heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "capture/wal/lsn.h"
+#include "capture/wal/objects.h"
 #include "db/postgres/connection.h"
 #include "model/calendar.h"
 
@@ -22,8 +23,7 @@ struct Frame {
 class Feed {
  public:
   // `durable` is called from both threads. Only what it returns is ever acknowledged.
-  Feed(db::postgres::Connection connection, const std::string& slot, bool binary,
-       std::function<Lsn()> durable);
+  Feed(db::postgres::Connection connection, const Names& names, bool binary, std::function<Lsn()> durable);
 
   // Never waits. Throws if the connection is lost or has been silent for too long.
   std::optional<Frame> receive();

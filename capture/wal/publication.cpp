@@ -6,6 +6,7 @@
 #include <set>
 
 #include "capture/storage.h"
+#include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
 #include "model/text.h"
 
@@ -14,51 +15,41 @@ namespace {
 
 using db::postgres::Result;
 
-constexpr std::string_view kSettings =
-    "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
+constexpr const char* kCommentStart = "Tailrace stream ";
 
 }  // namespace
 
-std::string object_name(const Site& site) {
-  constexpr std::size_t kLongestStem = 54;
-  const std::string database = connection_of(site).run("SELECT current_database()").text(0, 0);
-  const std::string whole = fmt::format("{}.{}.{}", site.config.name, site.source.name, database);
-  std::string stem = lower_case(whole).substr(0, kLongestStem);
-  std::ranges::replace_if(stem, [](unsigned char each) { return std::isalnum(each) == 0; }, '_');
-  return stem + "_" + digest(whole, 8);
-}
-
-Publication::Publication(const Context& context)
+Publication::Publication(const Context& context, std::string name)
     : context_(context),
       connection_(connection_of(context.site)),
-      name_(object_name(context.site)),
-      comment_("Tailrace stream " + context.stream.id()) {}
+      name_(std::move(name)),
+      comment_(kCommentStart + context.stream.id()) {}
 
 std::optional<bool> Publication::is_ours() {
-  const Result found = connection_.run(
-      "SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = $1", {name_});
-  if (found.rows() == 0) return std::nullopt;
-  return found.text(0, 0) == comment_;
+  const std::optional<PublicationFacts> found = find_publication(connection_, name_);
+  if (!found) return std::nullopt;
+  return found->comment == comment_;
 }
 
 std::string Publication::claim() {
+  const auto inspect = [&] { return find_publication(connection_, name_).value_or(PublicationFacts()); };
+  if (!context_.site.creates_objects()) return inspect().identity;
   const std::optional<bool> ours = is_ours();
+  if (ours == false && !inspect().comment.starts_with(kCommentStart)) {
+    throw context_.site.source.options.error(
+        "publication", fmt::format("the publication {} was not made by Tailrace", name_),
+        "to use it, set create_objects = false; or choose another name");
+  }
   if (ours == false && !may_take_over(context_.stream))
     throw held_by_another_folder("the publication and slot " + name_);
   if (ours != true) {
     connection_.run(fmt::format(
         R"(DROP PUBLICATION IF EXISTS "{0}"; CREATE PUBLICATION "{0}" WITH ({1}); COMMENT ON PUBLICATION "{0}" IS '{2}')",
-        name_, kSettings, comment_));
+        name_, kPublicationSettings, comment_));
   }
-  const auto inspect = [&] {
-    return connection_.run(
-        "SELECT concat(oid, '/', xmin), pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot "
-        "FROM pg_publication WHERE pubname = $1",
-        {name_});
-  };
-  if (!inspect().flag(0, 1))
-    connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", name_, kSettings));
-  return inspect().text(0, 0);
+  if (!inspect().has_settings)
+    connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", name_, kPublicationSettings));
+  return inspect().identity;
 }
 
 // The id of each published table's membership, which is new each time that the table is added.
@@ -72,9 +63,8 @@ std::map<std::uint32_t, std::string> Publication::members() {
   return found;
 }
 
-std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) {
+void Publication::change_members(const std::vector<Table*>& tables) {
   std::map<std::uint32_t, std::string> unwanted = members();
-  std::vector<std::string> ids;
   // A migration that holds one table must not hold up the others.
   const auto alter = [&](const std::string& change) {
     return survive(context_.site.database, [&] {
@@ -83,7 +73,6 @@ std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) 
     });
   };
   for (Table* table : tables) {
-    ids.push_back(std::to_string(table->plan.info.id));
     if (unwanted.erase(table->plan.info.id) > 0) continue;
     table->plan.problem = alter("ADD TABLE ONLY " + context_.site.database.quote_table(table->plan.name));
   }
@@ -94,12 +83,22 @@ std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) 
         error && error->fault() != Fault::kPassing)
       throw Error(*error);
   }
-  auto memberships = members();
+}
+
+std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) {
+  const bool creates = context_.site.creates_objects();
+  if (creates) change_members(tables);
+  auto memberships = creates ? members() : published_tables(connection_, name_);
+  // An administrator may change the settings, and change them back, while we read.
+  const std::string settings = find_publication(connection_, name_).value_or(PublicationFacts()).identity;
+  std::vector<std::string> ids;
+  ids.reserve(tables.size());
+  for (const Table* table : tables) ids.push_back(std::to_string(table->plan.info.id));
   auto parts = read_parts(connection_, ids);
   std::set<std::uint32_t> holders;
   for (Table* table : tables) {
     const std::uint32_t id = table->plan.info.id;
-    table->attachment = memberships[id];
+    table->attachment = memberships[id] + " " + settings;
     for (const Part& part : parts[id]) holders.insert(part.id);
   }
   attach_storage(context_, tables);

@@ -11,15 +11,12 @@
 
 namespace tailrace::capture::wal {
 
-// The name of both the publication and the slot. A slot's name must be unique in the whole cluster.
-[[nodiscard]] std::string object_name(const Site& site);
-
-// Our publication: which tables the log reports. Its comment names the stream that it belongs to.
+// Our publication: which tables the log reports. Its comment names the stream that it belongs to. One that an
+// administrator made is used as it is.
 class Publication {
  public:
-  explicit Publication(const Context& context);
+  Publication(const Context& context, std::string name);
 
-  [[nodiscard]] const std::string& name() const { return name_; }
   // Nothing if there is no publication.
   [[nodiscard]] std::optional<bool> is_ours();
 
@@ -36,6 +33,7 @@ class Publication {
 
  private:
   std::map<std::uint32_t, std::string> members();
+  void change_members(const std::vector<Table*>& tables);
 
   const Context& context_;
   db::postgres::Connection& connection_;

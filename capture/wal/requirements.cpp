@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "capture/log_requirements.h"
-#include "capture/wal/publication.h"
+#include "capture/wal/objects.h"
 #include "db/postgres/database.h"
 #include "model/text.h"
 
@@ -15,29 +15,19 @@ namespace {
 using db::postgres::Result;
 
 void check_server(const Site& site) {
-  const Result facts = connection_of(site).run(R"(
-      SELECT current_setting('wal_level'), pg_is_in_recovery(), quote_ident(current_user),
-             rolsuper OR rolreplication
-               OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'USAGE')),
-             has_database_privilege(current_database(), 'CREATE') OR EXISTS (SELECT FROM pg_publication WHERE pubname = $1),
-             quote_ident(current_database()),
-             current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $1),
-             regexp_split_to_array(lower(current_setting('synchronous_standby_names')), '["\s,()]+')
-               && ARRAY['*', lower(current_setting('application_name'))]
-      FROM pg_roles WHERE rolname = current_user)",
-                                               {object_name(site)});
-  const std::string role = facts.text(0, 2);
+  const ServerFacts facts = server_facts(site);
   Shortfalls shortfalls;
-  shortfalls.need(facts.text(0, 0) == "logical", "wal_level is " + facts.text(0, 0),
+  shortfalls.need(facts.wal_level == "logical", "wal_level is " + facts.wal_level,
                   "ALTER SYSTEM SET wal_level = logical, and restart the server");
-  shortfalls.need(!facts.flag(0, 1), "the server is a standby", "connect to the primary");
-  shortfalls.need(facts.flag(0, 3), fmt::format("role {} may not replicate", role),
-                  fmt::format("ALTER ROLE {} REPLICATION", role));
-  shortfalls.need(facts.flag(0, 4), fmt::format("role {} may not create a publication", role),
-                  fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.text(0, 5), role));
-  shortfalls.need(facts.flag(0, 6), "every replication slot is taken",
+  shortfalls.need(!facts.is_standby, "the server is a standby", "connect to the primary");
+  shortfalls.need(facts.may_replicate, fmt::format("role {} may not replicate", facts.role),
+                  fmt::format("ALTER ROLE {} REPLICATION", facts.role));
+  shortfalls.need(facts.may_publish || !site.creates_objects(),
+                  fmt::format("role {} may not create a publication", facts.role),
+                  fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.database, facts.role));
+  shortfalls.need(facts.has_free_slot, "every replication slot is taken",
                   "raise max_replication_slots, and restart the server");
-  shortfalls.need(!facts.flag(0, 7),
+  shortfalls.need(!facts.takes_us_for_standby,
                   "the server would take Tailrace for a synchronous standby, and commits would wait for it",
                   "list the real standbys by name in synchronous_standby_names");
   shortfalls.raise();
@@ -64,6 +54,24 @@ void check_table(const Plan& plan) {
     if (!plan.info.column(column.name)->generated) continue;
     throw unfit_for_log(fmt::format("the generated column \"{}\" is not in the log", column.name),
                         "add it to exclude");
+  }
+}
+
+void check_owners(const Site& site, const std::vector<Plan*>& plans) {
+  std::vector<std::string> ids;
+  ids.reserve(plans.size());
+  for (const Plan* plan : plans) ids.push_back(std::to_string(plan->info.id));
+  const Result foreign = connection_of(site).run(
+      "SELECT at - 1, quote_ident(current_user), relowner::regrole FROM unnest($1::oid[]) WITH ORDINALITY "
+      "ids (oid, at) "
+      "JOIN pg_class USING (oid) WHERE NOT pg_has_role(relowner, 'USAGE')",
+      {db::postgres::array_literal(ids)});
+  for (int row = 0; row < foreign.rows(); ++row) {
+    const std::string role = foreign.text(row, 1);
+    plans.at(foreign.oid(row, 0))->problem = unfit_for_log(
+        fmt::format("only its owner may publish it, and role {} is not", role),
+        fmt::format("GRANT {} TO {}; or set create_objects = false, and use `tailrace check --sql`",
+                    foreign.text(row, 2), role));
   }
 }
 
@@ -100,8 +108,33 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
   return parts;
 }
 
+ServerFacts server_facts(const Site& site) {
+  const Names names = Names::of(site);
+  const Result facts = connection_of(site).run(R"(
+      SELECT current_setting('wal_level'), quote_ident(current_user), quote_ident(current_database()), pg_is_in_recovery(),
+             rolsuper OR rolreplication
+               OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'USAGE')),
+             has_database_privilege(current_database(), 'CREATE') OR EXISTS (SELECT FROM pg_publication WHERE pubname = $1),
+             current_setting('max_replication_slots')::int > (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> $2),
+             regexp_split_to_array(lower(current_setting('synchronous_standby_names')), '["\s,()]+')
+               && ARRAY['*', lower(current_setting('application_name'))]
+      FROM pg_roles WHERE rolname = current_user)",
+                                               {names.publication, names.slot});
+  return {facts.text(0, 0), facts.text(0, 1), facts.text(0, 2), facts.flag(0, 3),
+          facts.flag(0, 4), facts.flag(0, 5), facts.flag(0, 6), facts.flag(0, 7)};
+}
+
 void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
   check_server(site);
+  check_tables(site, plans);
+  if (site.creates_objects()) {
+    check_owners(site, plans);
+  } else {
+    check_provided(site, plans);
+  }
+}
+
+void check_tables(const Site& site, const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   std::map<std::uint32_t, Plan*> by_id;
   for (Plan* plan : plans) {
@@ -118,22 +151,14 @@ void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
     }
   }
 
-  const Result obstacles = connection_of(site).run(R"(
-      SELECT c.oid, quote_ident(current_user), c.relowner::regrole, NULL
-      FROM pg_class c WHERE c.oid = ANY ($1::oid[]) AND NOT pg_has_role(c.relowner, 'USAGE')
-      UNION ALL
-      SELECT c.oid, NULL, NULL, a.relid FROM pg_class c, pg_partition_ancestors(c.oid) a
+  const Result nested = connection_of(site).run(R"(
+      SELECT c.oid, a.relid FROM pg_class c, pg_partition_ancestors(c.oid) a
       WHERE c.oid = ANY ($1::oid[]) AND a.relid <> c.oid AND a.relid::oid = ANY ($1::oid[]))",
-                                                   {db::postgres::array_literal(ids)});
-  for (int row = 0; row < obstacles.rows(); ++row) {
-    const std::string role = obstacles.text(row, 1);
-    by_id[obstacles.oid(row, 0)]->problem =
-        role.empty()
-            ? unfit_for_log(fmt::format("the log reports its rows as those of {}, which is captured too",
-                                        obstacles.text(row, 3)),
-                            "remove one of the two")
-            : unfit_for_log(fmt::format("only its owner may publish it, and role {} is not", role),
-                            fmt::format("GRANT {} TO {}", obstacles.text(row, 2), role));
+                                                {db::postgres::array_literal(ids)});
+  for (int row = 0; row < nested.rows(); ++row) {
+    by_id[nested.oid(row, 0)]->problem = unfit_for_log(
+        fmt::format("the log reports its rows as those of {}, which is captured too", nested.text(row, 1)),
+        "remove one of the two");
   }
 }
 

@@ -26,5 +26,19 @@ struct Part {
 
 // StrategyKind::check for the log.
 void check_requirements(const Site& site, const std::vector<Plan*>& plans);
+// The part of that which concerns neither the server nor our role.
+void check_tables(const Site& site, const std::vector<Plan*>& plans);
+
+struct ServerFacts {
+  std::string wal_level;
+  std::string role;  // Both are quoted.
+  std::string database;
+  bool is_standby = false;
+  bool may_replicate = false;
+  bool may_publish = false;
+  bool has_free_slot = false;
+  bool takes_us_for_standby = false;
+};
+[[nodiscard]] ServerFacts server_facts(const Site& site);
 
 }  // namespace tailrace::capture::wal

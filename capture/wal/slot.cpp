@@ -12,6 +12,22 @@ namespace {
 constexpr std::string_view kHistoryNote = "wal/history";
 constexpr std::string_view kGenerationNote = "wal/generation";
 
+Lsn create_slot(const Context& context, db::postgres::Connection& replication, const std::string& name) {
+  drop_slot(connection_of(context.site), name);
+  log::info(fmt::format("source \"{}\": creating the slot {}, once open transactions have ended",
+                        context.site.source.name, name));
+  return Lsn::parse(
+      replication.run(fmt::format(R"(CREATE_REPLICATION_SLOT "{}" LOGICAL pgoutput NOEXPORT_SNAPSHOT)", name))
+          .text(0, 1));
+}
+
+Lsn skip_to_present(db::postgres::Connection& connection, const std::string& name) {
+  return Lsn::parse(
+      connection
+          .run("SELECT end_lsn FROM pg_replication_slot_advance($1, pg_current_wal_flush_lsn())", {name})
+          .text(0, 0));
+}
+
 }  // namespace
 
 Lsn durable_position(const stream::Stream& stream) {
@@ -42,14 +58,9 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
   } else {
     // From position 0, the gap is found again after a crash at any later step.
     stream.save_note(kPositionNote, Lsn{}.text());
-    drop_slot(sql, name);
+    available =
+        context.site.creates_objects() ? create_slot(context, replication, name) : skip_to_present(sql, name);
     stream.save_note(kHistoryNote, history);
-    log::info(fmt::format("source \"{}\": creating the slot {}, once open transactions have ended",
-                          context.site.source.name, name));
-    available = Lsn::parse(
-        replication
-            .run(fmt::format(R"(CREATE_REPLICATION_SLOT "{}" LOGICAL pgoutput NOEXPORT_SNAPSHOT)", name))
-            .text(0, 1));
   }
 
   if (available > durable_position(stream)) {

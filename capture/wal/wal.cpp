@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "capture/freshness.h"
 #include "capture/strategy.h"
 #include "capture/wal/decoder.h"
 #include "capture/wal/feed.h"
@@ -43,7 +44,8 @@ class Wal final : public Strategy {
   explicit Wal(const Context& context)
       : context_(context),
         sql_(connection_of(context.site)),
-        publication_(context),
+        names_(Names::of(context.site)),
+        publication_(context, names_.publication),
         decoder_(context.outbox, pending_) {}
 
   void attach(const std::vector<Table*>& tables) override {
@@ -53,18 +55,22 @@ class Wal final : public Strategy {
         throw Error(Fault::kPassing, "a new table has a type that must be read as text");
       holders = publication_.publish(tables);
       forget_visible(Snapshot::take(sql_));
-    } else if (!tables.empty() || publication_.is_ours()) {
+    } else if (!tables.empty() || (context_.site.creates_objects() && publication_.is_ours())) {
       holders = start(tables);
     }
     for (Table* table : tables) table->attachment += " " + generation_;
     decoder_.watch(tables, std::move(holders));
   }
 
-  void release() override {
-    if (!publication_.is_ours().value_or(true)) return;
-    drop_slot(sql_, publication_.name());
-    publication_.drop();
+  bool release() override { return drop(Names::noted(context_.stream).value_or(names_)); }
+
+  void look_ahead() override {
+    if (feed_)
+      freshness_.look(received_,
+                      [&] { return Lsn::parse(sql_.run("SELECT pg_current_wal_flush_lsn()").text(0, 0)); });
   }
+
+  [[nodiscard]] Instant fresh_until(const Table& /*table*/) const override { return freshness_.until(); }
 
   Clock::time_point poll() override {
     if (feed_ && pump()) return Clock::now();
@@ -123,14 +129,44 @@ class Wal final : public Strategy {
     Clock::time_point warn_at;
   };
 
+  // A slot is ours if it has our usual name, or if we have used it.
+  [[nodiscard]] bool may_drop_slot(const std::string& name) const {
+    return !context_.site.source.options.has("slot") || may_take_over(context_.stream) ||
+           Names::noted(context_.stream).value_or(Names()).slot == name;
+  }
+
+  bool drop(const Names& names) {
+    if (!context_.site.creates_objects()) return true;
+    Publication publication(context_, names.publication);
+    if (publication.is_ours() == false && !may_take_over(context_.stream)) return false;
+    if (may_drop_slot(names.slot)) drop_slot(sql_, names.slot);
+    publication.drop();
+    return true;
+  }
+
+  void claim_names() {
+    const std::optional<Names> noted = Names::noted(context_.stream);
+    if (noted == names_) return;
+    if (context_.site.creates_objects() && !may_drop_slot(names_.slot) &&
+        sql_.run("SELECT FROM pg_replication_slots WHERE slot_name = $1", {names_.slot}).rows() > 0) {
+      throw context_.site.source.options.error(
+          "slot", fmt::format("the slot {} was not made for this state folder", names_.slot),
+          "to use it, set create_objects = false; if our state folder is lost, run `tailrace resync --all`; "
+          "or choose another name");
+    }
+    if (noted) drop(*noted);
+    names_.note(context_.stream);
+  }
+
   std::set<std::uint32_t> start(const std::vector<Table*>& tables) {
     Connection replication(context_.site.source, Connection::Mode::kReplication, context_.site.stop);
+    claim_names();
     const std::string identity = publication_.claim();
     std::set<std::uint32_t> holders = publication_.publish(tables);
-    generation_ = secure_slot(context_, replication, publication_.name(), identity);
+    generation_ = secure_slot(context_, replication, names_.slot, identity + " " + names_.slot);
     received_ = sent_ = durable_position(context_.stream);
     binary_ = !needs_text(tables);
-    feed_ = std::make_unique<Feed>(std::move(replication), publication_.name(), binary_,
+    feed_ = std::make_unique<Feed>(std::move(replication), names_, binary_,
                                    [&stream = context_.stream] { return durable_position(stream); });
     return holders;
   }
@@ -167,6 +203,7 @@ class Wal final : public Strategy {
     if (decoder_.decode(frame.message)) {
       received_ = std::max(received_, decoder_.commit().end);
       unseen_commits_.push_back(decoder_.commit().xid);
+      freshness_.pass_commit(decoder_.commit().time);
     }
     is_behind_ = frame.sent_at - decoder_.commit().time > kBacklogAge.count();
   }
@@ -226,6 +263,7 @@ class Wal final : public Strategy {
 
   const Context& context_;
   Connection& sql_;
+  Names names_;
   Publication publication_;
   PendingChunk pending_;
   Decoder decoder_;
@@ -237,6 +275,7 @@ class Wal final : public Strategy {
   Lsn sent_;      // The last position that went into the outbox.
   Clock::time_point sent_at_;
   bool is_behind_ = false;
+  Freshness<Lsn> freshness_;
 
   std::vector<Xid> unseen_commits_;  // Reported, but not yet known to be visible.
   std::map<TableId, Fence> fences_;
@@ -252,7 +291,11 @@ StrategyKind wal_strategy() {
           .check = wal::check_requirements,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<wal::Wal>(context);
-          }};
+          },
+          .source_options = {{"slot"}, {"publication"}},
+          .set_up = wal::set_up_objects,
+          .tear_down = wal::tear_down_objects,
+          .held_bytes = wal::retained_bytes};
 }
 
 }  // namespace tailrace::capture

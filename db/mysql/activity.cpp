@@ -29,6 +29,19 @@ class MysqlActivity final : public Activity {
     return fmt::format("GRANT SELECT ON {} TO {}", database_.quote_table(name), grants_->account());
   }
 
+  std::string grant(std::string_view privileges, const TableName& table) override {
+    if (!grants_) grants_ = database_.grants();
+    return fmt::format("GRANT {} ON {} TO {}", privileges, database_.quote_table(database_.resolve(table)),
+                       grants_->account());
+  }
+
+  std::string grant_to_observe() override {
+    const Grants grants = database_.grants();
+    return grants.has("PROCESS") ? "" : grants.statement({"PROCESS"});
+  }
+
+  std::string own_space() override { return database_.default_space(); }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const std::string where =
         fmt::format("WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} AND COLUMN_NAME = {}",

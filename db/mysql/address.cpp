@@ -18,14 +18,8 @@ Error bad_url(const std::string& message, std::string hint = kForm) {
 }
 
 std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%')) {
-    const std::string byte = from_hex(text.substr(at + 1, 2)).value_or("");
-    if (byte.size() != 1 || byte[0] == '\0') throw bad_url("the url cannot be read");
-    decoded.append(text.substr(0, at)).append(byte);
-    text.remove_prefix(at + 3);
-  }
-  return decoded.append(text);
+  if (std::optional<std::string> decoded = from_percent(text)) return std::move(*decoded);
+  throw bad_url("the url cannot be read");
 }
 
 // Removes what follows the first `mark`, and returns it.

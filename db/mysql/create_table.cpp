@@ -44,6 +44,10 @@ bool try_create(Mysql& database, const std::string& sql) {
 
 }  // namespace
 
+std::vector<std::string> Mysql::types_for(const Schema& schema) {
+  return column_types(*this, schema, kShortTextBytes);
+}
+
 void Mysql::create_table(const TableName& name, const Schema& schema) {
   // IF NOT EXISTS alone would still need the right to create the database.
   if (!name.space.empty() &&
@@ -71,7 +75,7 @@ void Mysql::create_table(const TableName& name, const Schema& schema) {
 
 void Mysql::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
   constexpr std::string_view kNotNull = " NOT NULL";
-  const std::vector<std::string> types = column_types(*this, schema, kShortTextBytes);
+  const std::vector<std::string> types = types_for(schema);
   const std::vector<std::string> names = schema.column_names();
   const auto position_of = [&](const std::string& name) {
     return static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());

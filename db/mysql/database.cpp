@@ -148,6 +148,13 @@ std::string Mysql::literal(std::string_view text) const {
   return quoted;
 }
 
+// A trigger keeps the mode of the session that made it, and has semicolons inside.
+std::string Mysql::spell(const Script& script) {
+  if (script.empty()) return {};
+  return fmt::format("SET NAMES utf8mb4;\nSET sql_mode = {};\nUSE {};\nDELIMITER //\n{}DELIMITER ;\n",
+                     literal(query("SELECT @@sql_mode")[0][0]), quote(default_space_), script.text(" //"));
+}
+
 // MySQL waits for at least a second.
 bool Mysql::is_locked(const TableInfo& table) {
   constexpr unsigned kLockWaitTimeout = 1205;

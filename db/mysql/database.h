@@ -35,6 +35,7 @@ class Mysql final : public Database {
   void rollback() override;
   [[nodiscard]] std::string quote(std::string_view name) const override;
   [[nodiscard]] std::string literal(std::string_view text) const override;
+  std::string spell(const Script& script) override;
   bool is_locked(const TableInfo& table) override;
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
@@ -45,6 +46,7 @@ class Mysql final : public Database {
   std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
   ForeignKeys silent_foreign_keys(const TableName& table) override;
   void await_visible(std::string_view tx) override;
+  std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;

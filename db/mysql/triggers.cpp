@@ -26,10 +26,13 @@ class MysqlTriggers final : public Triggers {
 
   std::string check(const TableInfo& table) override {
     const Survey& found = survey();
+    if (!creates() && !found.grants.has("TRIGGER", table.name))
+      throw needs_administrator("its triggers are hidden from this user");
     found.grants.demand({"TRIGGER", "SELECT"}, table.name, "put triggers on the table");
-    found.grants.demand({"CREATE", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE"},
-                        {.space = database_.default_space()}, "keep delta tables");
-    if (found.needs_super && !found.grants.has("SUPER")) {
+    if (creates())
+      found.grants.demand({"CREATE", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE"},
+                          {.space = database_.default_space()}, "keep delta tables");
+    if (creates() && found.needs_super && !found.grants.has("SUPER")) {
       throw Error(Fault::kNeedsPerson,
                   "with the binary log on, the server lets only SUPER users create triggers",
                   "SET GLOBAL log_bin_trust_function_creators = ON; set it in the option file too");
@@ -127,11 +130,14 @@ class MysqlTriggers final : public Triggers {
     const std::string wanted = digest(join(statements));
     if (!installed_id(table, name.table, design).starts_with(wanted)) {
       drop(survey(), [&](std::string_view object) { return object.starts_with(name.table); });
-      database_.execute(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
-      for (const std::string& sql : std::span(statements).subspan(1))
-        database_.execute_impatiently(sql, kPatience);
-      survey_.reset();
+      if (!creates()) drop_hidden(table, name, design);
+      run(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
+      for (const std::string& sql : std::span(statements).subspan(1)) run(sql);
+      if (creates()) survey_.reset();
     }
+    const std::unique_ptr<Activity> activity = database_.activity();
+    permit(*activity, "SELECT, DELETE", name);
+    permit(*activity, "TRIGGER", table);  // Without it, we could not see that one was dropped.
     const std::string id = installed_id(table, name.table, design);
     // A range of ids would wait for the uncommitted entries beside it. A join looks up each on its own.
     const auto removal = [delta = database_.quote_table(name)](const std::string& ids) {
@@ -159,13 +165,22 @@ class MysqlTriggers final : public Triggers {
   void drop(const Survey& found, const std::function<bool(std::string_view)>& is_unwanted) {
     for (const auto& [name, trigger] : found.triggers) {
       if (is_unwanted(name))
-        database_.execute_impatiently(
-            "DROP TRIGGER IF EXISTS " + database_.quote_table({trigger.table.space, name}), kPatience);
+        run("DROP TRIGGER IF EXISTS " + database_.quote_table({trigger.table.space, name}));
     }
     for (const auto& [name, comment] : found.delta_comments) {
-      if (is_unwanted(name))
-        database_.execute_impatiently("DROP TABLE IF EXISTS " + database_.quote(name), kPatience);
+      if (is_unwanted(name)) run("DROP TABLE IF EXISTS " + database_.quote(name));
     }
+  }
+
+  // A script must also work if it was run before, and only its grants were lost.
+  void drop_hidden(const TableName& table, const TableName& name, const Design& design) {
+    for (const Body& body : design.triggers)
+      run("DROP TRIGGER IF EXISTS " + database_.quote_table({table.space, name.table + body.suffix()}));
+    run("DROP TABLE IF EXISTS " + database_.quote(name.table));
+  }
+
+  void run(const std::string& sql) {
+    if (may_run({sql})) database_.execute_impatiently(sql, kPatience);
   }
 
   [[nodiscard]] Design for_keys(const Schema& schema, const TableName& name) const {

@@ -28,6 +28,15 @@ class PostgresActivity final : public Activity {
     return grants.rows() == 0 ? "" : grants.text(0, 0);
   }
 
+  std::string grant(std::string_view privileges, const TableName& table) override {
+    return connection_
+        .run("SELECT format('GRANT %s ON %I.%I TO %I', $1::text, $2::text, $3::text, current_user)",
+             {std::string(privileges), table.space, table.table})
+        .text(0, 0);
+  }
+
+  std::string own_space() override { return connection_.run("SELECT current_schema()").text(0, 0); }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const Result facts = connection_.run(R"(
         WITH def AS (SELECT oid, pg_get_expr(adbin, 0) AS sql FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2),

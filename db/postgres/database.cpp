@@ -142,16 +142,23 @@ std::vector<std::string> Postgres::required_columns(const TableInfo& table) {
   return names;
 }
 
+std::vector<std::string> Postgres::types_for(const Schema& schema) {
+  std::vector<std::string> types;
+  for (const Column& column : schema.columns) {
+    check_name_length(column.name);
+    types.push_back(type_for(connection_, schema, column.type));
+  }
+  return types;
+}
+
 void Postgres::create_table(const TableName& name, const Schema& schema) {
-  for (const Column& column : schema.columns) check_name_length(column.name);
+  const std::vector<std::string> types = types_for(schema);
   // IF NOT EXISTS alone would still need the right to create schemas.
   if (!name.space.empty() &&
       connection_.run("SELECT FROM pg_namespace WHERE nspname = $1", {name.space}).rows() == 0) {
     define("CREATE SCHEMA IF NOT EXISTS " + quote(name.space));
   }
-  define(create_table_sql(name, schema, [&](std::size_t position) {
-    return type_for(connection_, schema, schema.columns[position].type);
-  }));
+  define(create_table_sql(name, schema, [&](std::size_t position) { return types[position]; }));
 }
 
 void Postgres::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {

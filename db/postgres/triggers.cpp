@@ -32,7 +32,7 @@ std::string_view noted_type(const ColumnInfo& column) {
 class PostgresTriggers final : public Triggers {
  public:
   PostgresTriggers(Postgres& database, std::string_view owner)
-      : database_(database), names_(owner), space_(database.query("SELECT current_schema()")[0][0]) {}
+      : database_(database), names_(owner), space_(database.activity()->own_space()) {}
 
   std::string check(const TableInfo& table) override {
     const Result facts = database_.connection().run(
@@ -43,7 +43,7 @@ class PostgresTriggers final : public Triggers {
     if (facts.rows() == 0) throw Error(Fault::kPassing, "the table was dropped just now");
     if (facts.flag(0, 3))
       throw Error(Fault::kNeedsPerson, "a standby can have no triggers of ours", "connect to the primary");
-    if (facts.flag(0, 0)) return {};
+    if (facts.flag(0, 0) || !creates()) return {};
     throw Error(Fault::kNeedsPerson,
                 fmt::format("role {} does not own the table, so it could not remove a trigger again",
                             facts.text(0, 1)),
@@ -59,6 +59,7 @@ class PostgresTriggers final : public Triggers {
       create(table, schema, name, body);
       found = look(table, name, body);
     }
+    permit(*database_.activity(), "SELECT, DELETE", name);
     const std::string id = found.text(0, 1);
     Storage storage = database_.activity()->storage({&table});
     std::string marks;
@@ -78,13 +79,18 @@ class PostgresTriggers final : public Triggers {
               UNION SELECT proname, pronamespace FROM pg_proc) o (name, space) JOIN pg_namespace n ON n.oid = space
         WHERE name BETWEEN '{0}' AND '{0}g')",
                                                        names_.prefix()))) {
-      if (is_stray(row[0])) database_.execute(kShortWait + removal({row[1], row[0]}));
+      if (is_stray(row[0])) run(removal({row[1], row[0]}));
     }
   }
 
  private:
+  // The statements of one string make one transaction.
+  void run(const std::string& sql) {
+    if (may_run({fmt::format("BEGIN; {}{}; COMMIT", kShortWait, sql)})) database_.execute(kShortWait + sql);
+  }
+
   [[nodiscard]] std::string removal(const TableName& name) const {
-    return fmt::format("DROP FUNCTION IF EXISTS {0}() CASCADE; DROP TABLE IF EXISTS {0}; ",
+    return fmt::format("DROP FUNCTION IF EXISTS {0}() CASCADE; DROP TABLE IF EXISTS {0}",
                        database_.quote_table(name));
   }
 
@@ -145,14 +151,13 @@ END)",
       columns += fmt::format(", k{} {}", at, noted_type(*table.column(column.name)));
       has_text_form = has_text_form || column.type.kind == Kind::kOther;
     }
-    database_.execute(kShortWait + removal(name) +
-                      fmt::format(R"(
+    run(removal(name) + fmt::format(R"(;
         CREATE TABLE {0} (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY{1});
         CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp {2} AS {3};
         CREATE OR REPLACE TRIGGER {4} AFTER INSERT OR UPDATE OR DELETE ON {5} FOR EACH ROW EXECUTE FUNCTION {0}();
         ALTER TABLE {5} ENABLE ALWAYS TRIGGER {4})",
-                                  database_.quote_table(name), columns, has_text_form ? kSpelling : "",
-                                  database_.literal(body), name.table, database_.quote_table(table.name)));
+                                    database_.quote_table(name), columns, has_text_form ? kSpelling : "",
+                                    database_.literal(body), name.table, database_.quote_table(table.name)));
   }
 
   Postgres& database_;

@@ -55,6 +55,14 @@ void rebuild(Sqlite& database, const TableInfo& table, const TableSql& sql) {
 
 }  // namespace
 
+std::vector<std::string> Sqlite::types_for(const Schema& schema) {
+  std::vector<std::string> types;
+  types.reserve(schema.columns.size());
+  for (const Column& column : schema.columns)
+    types.push_back(column_type(column.type, schema.engine == kEngine));
+  return types;
+}
+
 void Sqlite::create_table(const TableName& name, const Schema& schema) {
   define(create_table_sql(name, schema, [&](std::size_t position) {
     return column_type(schema.columns[position].type, schema.engine == kEngine);

@@ -7,13 +7,17 @@
 #include <algorithm>
 #include <thread>
 
+#include "model/pulse.h"
 #include "model/row.h"
 #include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {
 
-bool is_stopping(void* stop) { return static_cast<const std::stop_token*>(stop)->stop_requested(); }
+bool is_stopping(void* stop) {
+  Pulse::beat();
+  return static_cast<const std::stop_token*>(stop)->stop_requested();
+}
 
 // Short naps, because a busy application leaves only short gaps between its own writes.
 int wait_for_lock(void* stop, int attempts) {
@@ -27,6 +31,7 @@ int wait_for_lock(void* stop, int attempts) {
 
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"sqlite", "sqlite3"}, .is_file = true},
+          .has_sized_types = false,
           .instant_type = "TEXT",
           .connect = [](const config::Endpoint& endpoint, Purpose purpose,
                         const std::stop_token& stop) -> std::unique_ptr<Database> {

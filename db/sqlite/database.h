@@ -34,6 +34,7 @@ class Sqlite final : public Database {
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
   std::vector<std::string> required_columns(const TableInfo& table) override;
+  std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
 

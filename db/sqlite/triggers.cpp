@@ -95,11 +95,10 @@ class SqliteTriggers final : public Triggers {
       for (std::size_t at = 0; at < schema.key.size(); ++at) columns += fmt::format(", k{}", at);
       definition = fmt::format("CREATE TABLE {} (id INTEGER PRIMARY KEY{} /* {} {} */)", delta, columns,
                                random_id(), surroundings);
-      Transaction transaction(database_);
-      drop(objects(delta));
-      database_.execute(definition);
-      for (const auto& [name, sql] : wanted) database_.execute(sql);
-      transaction.commit();
+      std::vector<std::string> statements = removal(objects(delta));
+      statements.push_back(definition);
+      for (const auto& [name, sql] : wanted) statements.push_back(sql);
+      run(statements);
     }
     // SQLite has no TRUNCATE. But a copy that takes the table's place may be given its triggers, ours too.
     const std::string page =
@@ -116,10 +115,7 @@ class SqliteTriggers final : public Triggers {
     const auto is_stray = names_.is_stray(tables);
     Objects unwanted = objects(names_.prefix());
     std::erase_if(unwanted, [&](const auto& object) { return !is_stray(object.first); });
-    if (unwanted.empty()) return;
-    Transaction transaction(database_);
-    drop(unwanted);
-    transaction.commit();
+    if (!unwanted.empty()) run(removal(unwanted));
   }
 
  private:
@@ -147,12 +143,21 @@ class SqliteTriggers final : public Triggers {
     return all;
   }
 
-  void drop(const Objects& unwanted) {
+  void run(const std::vector<std::string>& statements) {
+    if (!may_run({fmt::format("BEGIN IMMEDIATE;\n{};\nCOMMIT", join(statements, ";\n"))})) return;
+    Transaction transaction(database_);
+    for (const std::string& sql : statements) database_.execute(sql);
+    transaction.commit();
+  }
+
+  [[nodiscard]] std::vector<std::string> removal(const Objects& unwanted) const {
+    std::vector<std::string> statements;
     for (const auto& [name, sql] : unwanted) {
-      database_.execute(fmt::format("DROP {} IF EXISTS {}",
-                                    sql.starts_with("CREATE TABLE") ? "TABLE" : "TRIGGER",
-                                    database_.quote(name)));
+      statements.push_back(fmt::format("DROP {} IF EXISTS {}",
+                                       sql.starts_with("CREATE TABLE") ? "TABLE" : "TRIGGER",
+                                       database_.quote(name)));
     }
+    return statements;
   }
 
   Objects triggers_for(const TableInfo& table, const Schema& schema, const std::string& delta) {

@@ -1,7 +1,6 @@
 """Reaching a MySQL or MariaDB server: addresses, passwords, TLS and privileges."""
 
 import socket
-import subprocess
 from urllib.parse import quote
 
 import pytest
@@ -20,24 +19,6 @@ def loopback_addresses():
     except OSError:
         return ["127.0.0.1"]
     return ["127.0.0.1", "::1"]
-
-
-@pytest.fixture(scope="module")
-def pems(tmp_path_factory):
-    """Two authorities. The first has signed for a client, and for a server named only 127.0.0.1."""
-    folder = tmp_path_factory.mktemp("certificates")
-    signed = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
-    for name, more in {
-        "ca": [],
-        "other": [],
-        "server": [*signed, "-addext", "subjectAltName=IP:127.0.0.1"],
-        "client": signed,
-    }.items():
-        command = (
-            f"openssl req -x509 -newkey rsa:2048 -noenc -subj /CN={name} -keyout {name}.key -out {name}.pem"
-        )
-        subprocess.run([*command.split(), *more], cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 @pytest.fixture(scope="module", params=FLAVOURS)

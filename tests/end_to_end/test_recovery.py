@@ -154,12 +154,12 @@ def test_a_takeover_numbers_on_above_every_sink_and_keeps_a_history(pipeline, tm
         (1, 1, 4, False),
         (2, 1, 5, False),
         (3, 1, 6, True),
-        (1, 2, 8, True),
+        (1, 2, 9, True),
     ]
     assert [(event["seq"], event["label"]) for event in lines(tmp_path / "out")[6:]] == [
-        (8, "reset"),
-        (8, "new"),
-        (8, "new"),
+        (9, "reset"),
+        (9, "new"),
+        (9, "new"),
     ]
 
 

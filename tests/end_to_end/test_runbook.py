@@ -8,16 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import series
+from tests.harness import series, shell_blocks
 from tools.process import binary, wait_until
 
 PREFACE, *PARTS = (Path(__file__).parents[2] / "docs/runbook.md").read_text().split("\n## ")
 SECTIONS = dict(part.split("\n", 1) for part in PARTS)
 EDITS = ("UPDATE t SET name = 'b' WHERE id = 1", "DELETE FROM t WHERE id = 2")
-
-
-def blocks(text):
-    return re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
 
 
 def type_in(tailrace, block):
@@ -94,7 +90,7 @@ def lost(tailrace, **_):
 
 
 def restored_state(tailrace, **_):
-    type_in(tailrace, blocks(SECTIONS["The state folder was restored"])[0])
+    type_in(tailrace, shell_blocks(SECTIONS["The state folder was restored"])[0])
     tailrace.source(*EDITS)
     tailrace.sync()
     shutil.copytree(tailrace.folder / "copies/monday", tailrace.folder / "trial")
@@ -132,8 +128,8 @@ def test_a_failure_shows_its_message_and_its_commands_mend_it(pipeline, cluster,
     text = SECTIONS[heading]
     message = re.search(r"[Yy]ou\s+see [^`]*`([^`]+)`", text)[1]
     assert message in FAILURES[heading](tailrace, cluster=cluster, database=database)
-    type_in(tailrace, blocks(text)[-1])
-    if "tailrace check" not in blocks(text)[-1]:
+    type_in(tailrace, shell_blocks(text)[-1])
+    if "tailrace check" not in shell_blocks(text)[-1]:
         tailrace.assert_equal()
-    type_in(tailrace, blocks(PREFACE)[0])
+    type_in(tailrace, shell_blocks(PREFACE)[0])
     tailrace.assert_equal()

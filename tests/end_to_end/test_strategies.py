@@ -221,7 +221,9 @@ def test_a_table_that_is_made_again_is_compared(each):
     run = each(TABLE, ROWS).load()
     run.source("DROP TABLE t")
     run.start(TABLE, INSERT + "(1, 'a', 'x'), (5, 'e', 'x')")
-    run.assert_sync(identical=1, new=1, deleted=2)
+    # Where the new table has the old one's schema, its log goes on, and names both rows after the scan.
+    is_read_twice = run.capture == "log_table" and run.source.engine != "postgres"
+    run.assert_sync(identical=3 if is_read_twice else 1, new=1, deleted=2)
     run.assert_equal()
 
 

@@ -191,17 +191,11 @@ def test_two_spellings_of_one_target_are_one_target(pipeline):
     assert "is also loaded from table t" in run.run("check", status=2).stderr
 
 
-def test_a_target_that_would_cascade_is_refused(pipeline):
-    run = pipeline("compare", TABLE, ROW, target="postgres")
-    run.target(TABLE, "CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE)")
-    assert "ALTER TABLE child DROP CONSTRAINT child_id_fkey" in run.fails()
-
-
 @pytest.mark.parametrize("capture", ["wal", "trigger"])
 def test_starting_again_as_the_docs_say(pipeline, capture):
     run = pipeline(capture, TABLE, ROW)
     run.sync()
-    run.configure(top="tables = []").sync()
+    run.run("teardown", "--yes")
     shutil.rmtree(run.folder / "state")
     run.target("DROP TABLE t", "DROP TABLE _tailrace_marks")
     assert run.configure({"name": "t", "capture": capture}).sync() == {"new": 1}

@@ -58,7 +58,9 @@ def test_what_capture_has_missed_is_repaired_for_every_sink(pipeline, database):
     tailrace = pipeline("log_table", TABLE, ROWS)
     other = database("sqlite")
     tailrace.configure(track(tailrace.source, "log_table"), more=f'[sinks.other]\nurl = "{other.url}"').sync()
-    tailrace.source('DROP TRIGGER "t log UPDATE"', DRIFT[0])
+    tailrace.source('DROP TRIGGER "t log UPDATE"')
+    tailrace.sync()
+    tailrace.source(DRIFT[0])
     assert tailrace.verify("--sink", "dst", status=3) == {"identical": 2, "changed": 1}
     tailrace.run("verify", "--sink", "dst", "--repair")
     assert other.rows("t") == tailrace.target.rows("t") == tailrace.source.rows("t")

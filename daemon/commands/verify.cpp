@@ -6,7 +6,7 @@
 #include <list>
 
 #include "daemon/commands.h"
-#include "daemon/comparison.h"
+#include "daemon/commands/comparison.h"
 #include "model/json.h"
 #include "model/text.h"
 

@@ -134,10 +134,8 @@ Reply replay(Service& service, const Request& request, const Output& output) {
   const config::Endpoint& sink =
       *std::ranges::find(service.config().sinks, request.sink, &config::Endpoint::name);
   std::vector<Lane*> lanes = service.lanes(request.source);
-  std::erase_if(lanes, [&](const Lane* lane) { return !feeds(service.config(), lane->source(), sink); });
-  std::vector<SchemaPtr> known;
-  for (const Lane* lane : lanes)
-    std::ranges::copy(lane->stream().catalog().newest(), std::back_inserter(known));
+  std::erase_if(lanes, [&](const Lane* lane) { return std::ranges::count(lane->sinks(), &sink) == 0; });
+  const std::vector<SchemaPtr> known = tables_in(lanes);
   if (known.empty())
     throw Error(Fault::kNeedsPerson, fmt::format(R"(nothing has been captured for sink "{}")", sink.name),
                 "use `tailrace run` first");
@@ -153,7 +151,7 @@ Reply replay(Service& service, const Request& request, const Output& output) {
   for (Lane* lane : lanes) {
     const Lane::Turn turn(*lane);
     const Seq from = starting_point(*lane, request.from);
-    hold_events(turn.stream(), sink, from);
+    turn.hold_events(sink, from);
     sinks::request_replay(turn.stream(), sink.name, from, request.table);
     reply.say(fmt::format("{}: the events after {} {}", lane->route(sink).describe(), from,
                           request.wait ? "were loaded again" : "are loaded again as soon as Tailrace runs"));

@@ -1,4 +1,4 @@
-#include "daemon/comparison.h"
+#include "daemon/commands/comparison.h"
 
 #include <fmt/core.h>
 
@@ -31,7 +31,8 @@ void Comparison::look() {
   if (!contents) return;
   const std::optional<Mark> mark = sink->peek();
   is_loaded_ = mark && lane_.stream().judge(*mark) == stream::Standing::kOurs;
-  reached_ = mark && sinks::Record::of(*sink, task).is_whole ? mark->seq : 0;
+  const sinks::Record record = sinks::Record::of(*sink, task);
+  reached_ = mark && record.is_whole && !record.held_at ? mark->seq : 0;
   const auto supply =
       is_by_index ? sinks::from_index(snapshot, *schema_, route_.stop) : sinks::from_source(route_, *schema_);
   sinks::Sides sides(route_, *supply, *contents, likeness_.emplace(*schema_, *contents, schema_->compared));

@@ -89,7 +89,7 @@ void sync_and_show(Service& service) {
 }  // namespace
 
 int demo_command() {
-  log::be_quiet();
+  log::set_style({.least = log::Level::kWarning});
   const ScratchFolder folder;
   const fs::path file = folder.path() / "tailrace.toml";
   std::ofstream(file) << kConfig;
@@ -97,6 +97,7 @@ int demo_command() {
   const std::unique_ptr<db::Database> shop = db::connect(config.sources[0], db::Purpose::kTarget, {});
   shop->execute(kShop);
 
+  const Descriptor lock = lock_state_folder(config.state_dir);
   Service service(config, stream::Access::kWrite, {});
   print_result(fmt::format(
       "A shop in one SQLite file, a warehouse in another, and this tailrace.toml:\n\n{}\n", kConfig));
@@ -121,7 +122,9 @@ int demo_command() {
       lines.push_back({"", table, join(expected[at]), join(actual[at])});
   }
   print_result(fmt::format("\nThe target equals the source:\n\n{}\n", format_table(lines)));
-  print_result("For your own databases, write such a file, then use `tailrace check` and `tailrace run`.\n");
+  print_result(
+      "For your own databases, let `tailrace init` write such a file, then use `tailrace check` and "
+      "`tailrace run`.\n");
   return 0;
 }
 

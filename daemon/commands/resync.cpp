@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/commands.h"
+#include "daemon/permit.h"
 #include "model/log.h"
 #include "sinks/record.h"
 #include "sinks/rewind.h"
@@ -56,37 +57,19 @@ std::vector<const config::Endpoint*> take_over_sinks(const Lane& lane, stream::S
   return ours;
 }
 
-// Sets a note of the stream while it lasts.
-class Permit {
- public:
-  Permit(stream::Stream& stream, std::string_view note, bool is_given) : stream_(stream), note_(note) {
-    stream_.save_note(note_, is_given ? "1" : "");
-  }
-  Permit(const Permit&) = delete;
-  Permit& operator=(const Permit&) = delete;
-  ~Permit() {
-    try {
-      stream_.save_note(note_, "");
-    } catch (const Error& error) {
-      log::error(error.describe());
-    }
-  }
-
- private:
-  stream::Stream& stream_;
-  std::string_view note_;
-};
-
 void resync_source(Lane& lane, const Request& request, Reply& reply) {
   const Lane::Turn turn(lane);
   stream::Stream& stream = turn.stream();
   const Permit to_delete(stream, sinks::kAllowDeletesNote, request.allow_deletes);
+  const sinks::Pauses pauses = sinks::Pauses::load(stream);
   std::vector<TableName> tables;
   for (const SchemaPtr& schema : stream.catalog().newest()) {
     if (!request.names(schema->name, schema->in_default_space)) continue;
     capture::request_scan(stream, schema->table_id,
                           request.allow_deletes ? capture::Deletes::kTrusted : capture::Deletes::kGuarded);
     tables.push_back(schema->name);
+    if (pauses.has_table(schema->name))
+      reply.say(fmt::format("table {} is paused, and is scanned once it is resumed", schema->name.text()));
   }
   if (!request.table.empty()) {
     if (!tables.empty())
@@ -103,9 +86,7 @@ void resync_source(Lane& lane, const Request& request, Reply& reply) {
 }  // namespace
 
 Reply resync(Service& service, const Request& request, const Output& output) {
-  std::vector<SchemaPtr> known;
-  for (const Lane* lane : service.lanes(request.source))
-    std::ranges::copy(lane->stream().catalog().newest(), std::back_inserter(known));
+  const std::vector<SchemaPtr> known = tables_in(service.lanes(request.source));
   request.check_table(known);
   const std::vector<TableCounts> before = service.counts();
   Reply reply;

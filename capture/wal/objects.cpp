@@ -1,0 +1,166 @@
+#include "capture/wal/objects.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "capture/wal/requirements.h"
+#include "model/text.h"
+
+namespace tailrace::capture::wal {
+namespace {
+
+using db::postgres::Connection;
+using db::postgres::Result;
+
+constexpr std::string_view kNamesNote = "wal/objects";
+
+enum class SlotState : std::uint8_t { kMissing, kLost, kUnfit, kUsable };
+
+SlotState slot_state(Connection& connection, const std::string& name) {
+  const Result slot = connection.run(
+      "SELECT plugin = 'pgoutput' AND database = current_database(), wal_status = 'lost' FROM "
+      "pg_replication_slots WHERE slot_name = $1",
+      {name});
+  if (slot.rows() == 0) return SlotState::kMissing;
+  if (!slot.flag(0, 0)) return SlotState::kUnfit;
+  return slot.flag(0, 1) ? SlotState::kLost : SlotState::kUsable;
+}
+
+Error unfit_slot(const Site& site, const std::string& name) {
+  return site.source.options.error("slot",
+                                   fmt::format("the slot {} is not one for pgoutput in this database", name),
+                                   "choose another name");
+}
+
+std::string slot_removal(const std::string& name) {
+  return fmt::format("SELECT pg_drop_replication_slot('{}')", name);
+}
+
+// A slot's name must be unique in the whole cluster.
+std::string usual_name(const Site& site) {
+  constexpr std::size_t kLongestStem = 54;
+  const std::string database = connection_of(site).run("SELECT current_database()").text(0, 0);
+  const std::string whole = fmt::format("{}.{}.{}", site.config.name, site.source.name, database);
+  std::string stem = lower_case(whole).substr(0, kLongestStem);
+  std::ranges::replace_if(stem, [](unsigned char each) { return std::isalnum(each) == 0; }, '_');
+  return stem + "_" + digest(whole, 8);
+}
+
+}  // namespace
+
+Names Names::of(const Site& site) {
+  constexpr std::size_t kLongestName = 63;
+  const std::string usual = usual_name(site);
+  const auto read = [&](std::string_view option) {
+    std::string name = site.source.options.text(option, usual);
+    if (!name.empty() && name.size() <= kLongestName &&
+        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos)
+      return name;
+    throw site.source.options.error(option, fmt::format(R"("{}" cannot name a {})", name, option),
+                                    "use up to 63 small letters, digits and _");
+  };
+  return {read("slot"), read("publication")};
+}
+
+std::optional<Names> Names::noted(const stream::Stream& stream) {
+  const std::string note = stream.note(kNamesNote).value_or("");
+  const std::vector<std::string_view> parts = split(note, ' ');
+  if (parts.size() != 2) return std::nullopt;
+  return Names{std::string(parts[0]), std::string(parts[1])};
+}
+
+void Names::note(stream::Stream& stream) const { stream.save_note(kNamesNote, slot + " " + publication); }
+
+std::optional<PublicationFacts> find_publication(Connection& connection, const std::string& name) {
+  const Result found = connection.run(
+      "SELECT concat(oid, '/', xmin), obj_description(oid, 'pg_publication'), "
+      "pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot FROM pg_publication WHERE "
+      "pubname = $1",
+      {name});
+  if (found.rows() == 0) return std::nullopt;
+  return PublicationFacts{found.text(0, 0), found.text(0, 1), found.flag(0, 2)};
+}
+
+// PostgreSQL 14 has no row filters or column lists.
+std::map<std::uint32_t, std::string> published_tables(Connection& connection, const std::string& name) {
+  const Result result = connection.run(R"(
+      SELECT t.relid, r.oid FROM pg_publication p, LATERAL pg_get_publication_tables(p.pubname::text) t
+      LEFT JOIN pg_publication_rel r ON r.prrelid = t.relid AND r.prpubid = (SELECT oid FROM pg_publication WHERE pubname = $1)
+      WHERE p.pubname = $1 AND (p.puballtables OR r.oid IS NOT NULL)
+        AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL)",
+                                       {name});
+  std::map<std::uint32_t, std::string> found;
+  for (int row = 0; row < result.rows(); ++row) found[result.oid(row, 0)] = result.text(row, 1);
+  return found;
+}
+
+void check_provided(const Site& site, const std::vector<Plan*>& plans) {
+  Connection& connection = connection_of(site);
+  const Names names = Names::of(site);
+  const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
+  if (!publication) throw db::needs_administrator("there is no publication " + names.publication);
+  if (!publication->has_settings)
+    throw db::needs_administrator(
+        fmt::format("the publication {} lacks {}", names.publication, kPublicationSettings));
+  const SlotState slot = slot_state(connection, names.slot);
+  if (slot == SlotState::kUnfit) throw unfit_slot(site, names.slot);
+  if (slot != SlotState::kUsable)
+    throw db::needs_administrator(fmt::format("the slot {} is missing or lost", names.slot));
+  const std::map<std::uint32_t, std::string> published = published_tables(connection, names.publication);
+  check_each(plans, [&](const Plan& plan) {
+    if (!published.contains(plan.info.id))
+      throw db::needs_administrator(
+          fmt::format("the publication {} does not have all of it", names.publication));
+  });
+}
+
+// A slot cannot decode the log from before its publication was made, so it comes last.
+void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Script& script) {
+  Connection& connection = connection_of(site);
+  const Names names = Names::of(site);
+  const ServerFacts server = server_facts(site);
+  if (!server.may_replicate) script.add(fmt::format("ALTER ROLE {} REPLICATION", server.role));
+  const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
+  if (!publication) {
+    script.add(fmt::format(R"(CREATE PUBLICATION "{}" WITH ({}))", names.publication, kPublicationSettings));
+  } else if (!publication->has_settings) {
+    script.add(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", names.publication, kPublicationSettings));
+  }
+  check_tables(site, plans);
+  const std::map<std::uint32_t, std::string> published = published_tables(connection, names.publication);
+  check_each(plans, [&](const Plan& plan) {
+    if (published.contains(plan.info.id)) return;
+    script.add(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", names.publication,
+                           site.database.quote_table(plan.name)));
+  });
+  const SlotState slot = slot_state(connection, names.slot);
+  if (slot == SlotState::kUnfit) throw unfit_slot(site, names.slot);
+  if (server.wal_level != "logical") {
+    script.add("ALTER SYSTEM SET wal_level = logical");
+    script.comment("Restart the server, and use `tailrace check --sql` again for the slot.");
+  } else if (slot != SlotState::kUsable) {
+    if (slot == SlotState::kLost) script.add(slot_removal(names.slot));
+    script.comment("From here on the server keeps its log until Tailrace has read it.");
+    script.add(fmt::format("SELECT pg_create_logical_replication_slot('{}', 'pgoutput')", names.slot));
+  }
+}
+
+void tear_down_objects(const Site& site, db::Script& script) {
+  Connection& connection = connection_of(site);
+  const Names names = Names::of(site);
+  const SlotState slot = slot_state(connection, names.slot);
+  if (slot == SlotState::kUsable || slot == SlotState::kLost) script.add(slot_removal(names.slot));
+  if (find_publication(connection, names.publication))
+    script.add(fmt::format(R"(DROP PUBLICATION "{}")", names.publication));
+}
+
+std::optional<std::uint64_t> retained_bytes(const Site& site, const stream::Stream& stream) {
+  const Result slot = connection_of(site).run(
+      "SELECT greatest(pg_current_wal_lsn() - restart_lsn, 0) FROM pg_replication_slots WHERE slot_name = $1 "
+      "AND NOT pg_is_in_recovery()",
+      {Names::noted(stream).value_or(Names()).slot});
+  return slot.rows() == 0 ? std::nullopt : parse_number<std::uint64_t>(slot.text(0, 0));
+}
+
+}  // namespace tailrace::capture::wal

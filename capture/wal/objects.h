@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/plan.h"
+#include "db/postgres/connection.h"
+#include "stream/stream.h"
+
+// The publication and the slot, as the catalog shows them and as an administrator provides them.
+namespace tailrace::capture::wal {
+
+constexpr std::string_view kPublicationSettings =
+    "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
+
+// They need no quoting inside quotes.
+struct Names {
+  std::string slot;
+  std::string publication;
+
+  // Those of the configuration. Throws if one is unfit.
+  static Names of(const Site& site);
+  // Those that were last used.
+  static std::optional<Names> noted(const stream::Stream& stream);
+  void note(stream::Stream& stream) const;
+
+  bool operator==(const Names&) const = default;
+};
+
+struct PublicationFacts {
+  std::string identity;  // Tells it from an earlier one of the same name, or from itself with other settings.
+  std::string comment;
+  bool has_settings = false;
+};
+[[nodiscard]] std::optional<PublicationFacts> find_publication(db::postgres::Connection& connection,
+                                                               const std::string& name);
+
+// The tables that it reports whole and under their own names. Each has an id that is new when it is added
+// again.
+[[nodiscard]] std::map<std::uint32_t, std::string> published_tables(db::postgres::Connection& connection,
+                                                                    const std::string& name);
+
+// For create_objects = false. Throws if the publication or the slot is unfit, and sets the problem of each
+// table that is not published.
+void check_provided(const Site& site, const std::vector<Plan*>& plans);
+
+void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Script& script);
+void tear_down_objects(const Site& site, db::Script& script);
+
+[[nodiscard]] std::optional<std::uint64_t> retained_bytes(const Site& site, const stream::Stream& stream);
+
+}  // namespace tailrace::capture::wal

@@ -1,0 +1,117 @@
+// `tailrace quarantine`.
+
+#include "sinks/quarantine.h"
+
+#include <fmt/core.h>
+
+#include "daemon/commands.h"
+#include "daemon/commands/filter.h"
+#include "model/json.h"
+
+namespace tailrace::daemon {
+namespace {
+
+using sinks::Quarantined;
+
+constexpr std::string_view kOnlyWaits = "it waits behind an earlier version of its row";
+
+class QuarantineCommand {
+ public:
+  QuarantineCommand(Service& service, const Request& request)
+      : service_(service), request_(request), filter_(request) {
+    filter_.check(tables_in(service.lanes(request.source)));
+  }
+
+  Reply list(const Output& output) const {
+    constexpr std::size_t kChunkBytes = std::size_t{64} << 10U;
+    std::vector<std::vector<std::string>> rows = {
+        {"source", "sink", "table", "seq", "label", "key", "error"}};
+    std::string json = "[";
+    std::uint64_t count = 0;
+    each_route([&](Lane& lane, const config::Endpoint& sink) {
+      each_entry(lane, sink, [&](std::string_view, const Schema& schema, const Quarantined& entry) {
+        const Event& event = entry.event;
+        const std::string_view error = entry.error.empty() ? kOnlyWaits : entry.error;
+        if (request_.json) {
+          put_event_json(json += count == 0 ? "" : ",\n ", lane.source().name, schema, event);
+          json.resize(json.rfind('}'));
+          json += fmt::format(R"(,"sink":{},"error":{}}})", json_string(sink.name), json_string(error));
+          if (json.size() >= kChunkBytes) output(std::exchange(json, {}));
+        } else {
+          rows.push_back({lane.source().name, sink.name, schema.name.text(), std::to_string(event.seq),
+                          std::string(label_name(event.label)),
+                          event.key.empty() ? "-" : schema.describe_key(event.key), std::string(error)});
+        }
+        ++count;
+      });
+    });
+    if (request_.json || count > 0) output(request_.json ? json + "]\n" : format_table(rows));
+    Reply reply;
+    reply.say(fmt::format("{} row(s) are in quarantine", count));
+    return reply;
+  }
+
+  // The versions that only wait are never dropped: they load once nothing is before them.
+  Reply retry_or_drop() const {
+    const bool drops = request_.action == "drop";
+    Reply reply;
+    each_route([&](Lane& lane, const config::Endpoint& sink) {
+      if (count(lane, sink) == 0) return;
+      const Lane::Turn turn(lane);
+      const std::uint64_t before = count(lane, sink);
+      sinks::QuarantineEdits edits(turn.stream(), sink.name);
+      each_entry(lane, sink, [&](std::string_view id, const Schema&, const Quarantined& entry) {
+        if (drops && !entry.error.empty()) {
+          edits.erase(id);
+        } else {
+          edits.put(id, {entry.event, entry.error, true});
+        }
+      });
+      edits.save();
+      if (!drops) reply.fail(turn.load(sink, {}));
+      const std::uint64_t left = count(lane, sink);
+      reply.say(fmt::format("{}: {} row(s) {}, {} left", lane.route(sink).describe(),
+                            before - std::min(before, left), drops ? "dropped" : "loaded", left));
+      if (!drops && left > 0) reply.status = std::max(reply.status, 1);
+    });
+    if (reply.messages.empty()) reply.say("no such rows are in quarantine");
+    return reply;
+  }
+
+ private:
+  void each_route(const std::function<void(Lane&, const config::Endpoint&)>& visit) const {
+    for (Lane* lane : service_.lanes(request_.source)) {
+      for (const config::Endpoint* sink : lane->sinks()) {
+        if (request_.names(*sink)) visit(*lane, *sink);
+      }
+    }
+  }
+
+  void each_entry(
+      const Lane& lane, const config::Endpoint& sink,
+      const std::function<void(std::string_view, const Schema&, const Quarantined&)>& visit) const {
+    sinks::each_quarantined(lane.stream(), sink.name, [&](std::string_view id, const Quarantined& entry) {
+      const Schema& schema = lane.stream().catalog().schema(entry.event.schema);
+      if (filter_.takes(schema) && filter_.takes_key(schema, entry.event.key)) visit(id, schema, entry);
+    });
+  }
+
+  [[nodiscard]] std::uint64_t count(const Lane& lane, const config::Endpoint& sink) const {
+    std::uint64_t entries = 0;
+    each_entry(lane, sink, [&](std::string_view, const Schema&, const Quarantined&) { ++entries; });
+    return entries;
+  }
+
+  Service& service_;
+  const Request& request_;
+  Filter filter_;
+};
+
+}  // namespace
+
+Reply handle_quarantine(Service& service, const Request& request, const Output& output) {
+  const QuarantineCommand command(service, request);
+  return request.action.empty() ? command.list(output) : command.retry_or_drop();
+}
+
+}  // namespace tailrace::daemon

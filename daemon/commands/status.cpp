@@ -1,0 +1,146 @@
+// `tailrace status`.
+
+#include "daemon/status.h"
+
+#include <fmt/core.h>
+
+#include "config/values.h"
+#include "daemon/commands.h"
+#include "model/json.h"
+#include "model/text.h"
+
+namespace tailrace::daemon {
+namespace {
+
+std::string time_text(Instant time) {
+  std::string text;
+  put_instant(text, time);
+  return text;
+}
+
+std::string condition_json(std::string_view state, double lag, const Mishap& error) {
+  const bool has_error = !error.message.empty();
+  return fmt::format(R"("state": "{}", "lag_seconds": {:.3f}, "last_error": {}, "last_error_time": {})",
+                     state, lag, has_error ? json_string(error.message) : "null",
+                     has_error ? json_string(time_text(error.time)) : "null");
+}
+
+std::string table_json(const TableStatus& table) {
+  const std::string estimate = table.estimated_rows == 0 ? "null" : std::to_string(table.estimated_rows);
+  return fmt::format(
+      R"({{{}, "healed": {}, "rows": {}, "capture": {}, {}, "scan": {}}})", counts_as_json(table.totals),
+      table.totals.heals, table.rows, json_string(table.capture),
+      condition_json(table.state, table.lag, table.error),
+      table.is_scanning ? fmt::format(R"({{"rows": {}, "estimated_rows": {}}})", table.scanned_rows, estimate)
+                        : "null");
+}
+
+std::string sink_json(const SinkStatus& sink) {
+  std::vector<std::string> held;
+  held.reserve(sink.held.size());
+  for (const HeldTable& table : sink.held) {
+    held.push_back(fmt::format(R"({{"table": {}, "state": "{}", "error": {}}})", json_string(table.table),
+                               table.state, table.error.empty() ? "null" : json_string(table.error)));
+  }
+  return fmt::format(
+      R"({{"sink": {}, "source": {}{}, {}, "seq": {}, "waiting": {}, "quarantined": {}, "held": [{}]}})",
+      json_string(sink.name), json_string(sink.source), label_members(sink.counts),
+      condition_json(sink.state, sink.lag, sink.error), sink.loaded, sink.waiting, sink.quarantined,
+      join(held));
+}
+
+std::string status_json(const Status& status) {
+  std::vector<std::string> sources;
+  sources.reserve(status.sources.size());
+  for (const SourceStatus& source : status.sources) {
+    sources.push_back(fmt::format(
+        R"({{"source": {}, {}, "seq": {}, "source_log_bytes": {}, "stream_bytes": {}, "disk_bytes": {}}})",
+        json_string(source.name), condition_json(source.state, source.lag, source.error), source.head.whole,
+        source.source_log_bytes ? std::to_string(*source.source_log_bytes) : "null", source.head.bytes,
+        source.disk_bytes));
+  }
+  std::vector<std::string> tables;
+  std::ranges::transform(status.tables, std::back_inserter(tables), table_json);
+  std::vector<std::string> sinks;
+  std::ranges::transform(status.sinks, std::back_inserter(sinks), sink_json);
+  return fmt::format("{{\"state\": \"{}\",\n \"sources\": [{}],\n \"tables\": [{}],\n \"sinks\": [{}]}}\n",
+                     status.is_running ? "running" : "stopped", join(sources, ",\n  "), join(tables, ",\n  "),
+                     join(sinks, ",\n  "));
+}
+
+std::string lag_text(double seconds) {
+  if (seconds < 120) return fmt::format("{:.1f}s", seconds);
+  return seconds < 7200 ? fmt::format("{:.0f}m", seconds / 60) : fmt::format("{:.1f}h", seconds / 3600);
+}
+
+std::string size_text(std::uint64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  return size < 1e9 ? fmt::format("{:.1f} MB", size / 1e6) : fmt::format("{:.1f} GB", size / 1e9);
+}
+
+std::string state_text(const TableStatus& table) {
+  if (!table.is_scanning) return std::string(table.state);
+  return fmt::format(
+      "{} {}{}", table.state, table.scanned_rows,
+      table.estimated_rows > table.scanned_rows ? fmt::format(" of about {}", table.estimated_rows) : "");
+}
+
+std::string status_tables(const Status& status) {
+  if (status.sources.empty()) return "Tailrace has not run with this configuration yet\n";
+  std::string remarks;
+  const auto remark = [&](const std::string& who, const Mishap& error) {
+    if (!error.message.empty())
+      remarks += fmt::format("\n{}: {} {}\n{}\n", who, error.lasts ? "failing since" : "last failed at",
+                             time_text(error.time), error.message);
+  };
+  std::vector<std::vector<std::string>> sources = {
+      {"source", "state", "lag", "seq", "source's log", "our disk"}};
+  for (const SourceStatus& source : status.sources) {
+    sources.push_back(
+        {source.name, std::string(source.state), lag_text(source.lag), std::to_string(source.head.whole),
+         source.source_log_bytes ? size_text(*source.source_log_bytes) : "-", size_text(source.disk_bytes)});
+    remark("source " + source.name, source.error);
+  }
+  std::vector<std::vector<std::string>> tables = {
+      with_label_headings({"source", "table", "capture", "state", "lag"})};
+  for (const TableStatus& table : status.tables) {
+    tables.push_back(
+        {table.totals.source, table.totals.table, table.capture, state_text(table), lag_text(table.lag)});
+    add_counts(tables.back(), table.totals.counts);
+    remark("table " + table.totals.table, table.error);
+  }
+  std::vector<std::vector<std::string>> sinks = {
+      with_label_headings({"source", "sink", "state", "lag", "waiting", "quarantined"})};
+  for (const SinkStatus& sink : status.sinks) {
+    sinks.push_back({sink.source, sink.name, std::string(sink.state), lag_text(sink.lag),
+                     std::to_string(sink.waiting), std::to_string(sink.quarantined)});
+    add_counts(sinks.back(), sink.counts);
+    remark("sink " + sink.name, sink.error);
+    for (const HeldTable& table : sink.held) {
+      remarks +=
+          fmt::format("\nsink {} holds table {}: {}\n", sink.name, table.table,
+                      table.error.empty() || table.error == sink.error.message ? table.state : table.error);
+    }
+  }
+  return fmt::format("{}\n{}\n{}{}", format_table(sources), format_table(tables), format_table(sinks),
+                     remarks);
+}
+
+}  // namespace
+
+Reply show_status(Service& service, const Request& request, const Output& output) {
+  const std::optional<Duration> max_lag =
+      request.max_lag.empty() ? std::nullopt
+                              : std::optional(config::parse_duration("--max-lag", request.max_lag));
+  const Status status = gather_status(service, request);
+  if (status.tables.empty()) request.check_table(tables_in(service.lanes(request.source)));
+  output(request.json ? status_json(status) : status_tables(status));
+  Reply reply;
+  for (const std::string& complaint : max_lag ? status.complaints(*max_lag) : std::vector<std::string>()) {
+    reply.say("unhealthy: " + complaint);
+    reply.status = 1;
+  }
+  return reply;
+}
+
+}  // namespace tailrace::daemon

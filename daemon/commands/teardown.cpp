@@ -1,0 +1,52 @@
+// `tailrace teardown`.
+
+#include <fmt/core.h>
+
+#include "capture/scripts.h"
+#include "daemon/commands.h"
+#include "daemon/permit.h"
+
+namespace tailrace::daemon {
+namespace {
+
+std::string sql_to_remove(const Service& service, const config::Endpoint& source) {
+  try {
+    const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, service.stop());
+    const std::string sql = capture::tear_down_sql({service.config(), source, *database, service.stop()});
+    return sql.empty() ? "" : fmt::format("-- In the source \"{}\"\n{}", source.name, sql);
+  } catch (const Error& error) {
+    throw error.within(fmt::format("source \"{}\"", source.name));
+  }
+}
+
+}  // namespace
+
+Reply tear_down(Service& service, const Request& request, const Output& output) {
+  Reply reply;
+  if (!request.yes) {
+    for (const config::Endpoint& source : service.config().sources) {
+      if (request.source.empty() || request.source == source.name) output(sql_to_remove(service, source));
+    }
+    throw Error(Fault::kConfig, "nothing was removed",
+                "add --yes to remove Tailrace's objects from the sources; the targets stay");
+  }
+  for (Lane* lane : service.lanes(request.source)) {
+    const Lane::Turn turn(*lane);
+    const Permit to_take_over(turn.stream(), capture::kTakeOverNote, request.force);
+    if (const std::optional<Error> error = turn.tear_down()) {
+      reply.fail(error);
+      continue;
+    }
+    const std::string rest = sql_to_remove(service, lane->source());
+    output(rest);
+    reply.say(fmt::format("source \"{}\": {}", lane->source().name,
+                          rest.empty()
+                              ? "nothing of Tailrace is left in it"
+                              : "have an administrator remove the rest, with the SQL that was printed"));
+    if (!rest.empty()) reply.status = std::max(reply.status, 1);
+  }
+  if (service.is_following()) reply.say("stop Tailrace now: a reload or a restart sets the sources up again");
+  return reply;
+}
+
+}  // namespace tailrace::daemon

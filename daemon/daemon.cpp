@@ -1,0 +1,141 @@
+#include "daemon/daemon.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+
+#include "daemon/inspection.h"
+#include "model/log.h"
+#include "model/text.h"
+
+namespace tailrace::daemon {
+namespace {
+
+bool listens_alike(const std::optional<config::Http>& one, const std::optional<config::Http>& other) {
+  return one && other && one->address == other->address && one->port == other->port;
+}
+
+// Those that will not go away by themselves. A server that does not answer in time shows none.
+std::vector<Inspection::Problem> lasting_problems(const config::Config& config, Service& service) {
+  constexpr std::chrono::seconds kPatience(20);
+  const OpenStream open_stream = [&](const std::string& source) -> std::shared_ptr<const stream::Stream> {
+    const std::vector<Lane*> lanes = service.lanes(source);
+    if (lanes.empty()) return read_stream(config, source);
+    return {std::shared_ptr<void>(), &lanes[0]->stream()};
+  };
+  std::stop_source stop;
+  const std::stop_callback pass_on_stop(service.stop(), [&] { stop.request_stop(); });
+  std::future<Inspection> found =
+      std::async(std::launch::async, [&] { return inspect(config, {}, open_stream, stop.get_token()); });
+  if (found.wait_for(kPatience) != std::future_status::ready) stop.request_stop();
+  try {
+    std::vector<Inspection::Problem> problems = found.get().problems;
+    std::erase_if(problems,
+                  [](const Inspection::Problem& each) { return each.error.fault() == Fault::kPassing; });
+    return problems;
+  } catch (const Interrupted&) {
+    return {};
+  }
+}
+
+}  // namespace
+
+Daemon::Generation::Generation(config::Config given, const std::stop_token& outer)
+    : config(std::move(given)),
+      pass_on_stop(outer, [this] { stop.request_stop(); }),
+      service(config, stream::Access::kWrite, stop.get_token()) {}
+
+Daemon::Daemon(config::Config config, std::stop_token stop)
+    : stop_(std::move(stop)),
+      lock_(lock_state_folder(config.state_dir)),
+      now_(std::make_unique<Generation>(std::move(config), stop_)),
+      http_(serve(now_->config)) {
+  now_->service.follow();
+  control_.emplace(now_->config.state_dir, std::bind_front(&Daemon::handle, this));
+  notify("READY=1");
+  notifier_.emplace(std::bind_front(&Daemon::look_unless_switching, this));
+}
+
+std::unique_ptr<HttpServer> Daemon::serve(const config::Config& config) {
+  if (!config.http) return nullptr;
+  return std::make_unique<HttpServer>(*config.http, [this] {
+    const std::shared_lock lock(in_use_);
+    return HttpServer::Look{gather_status(now_->service, {}),
+                            now_->config.http.value_or(config::Http{.max_lag = kForever}).max_lag};
+  });
+}
+
+void Daemon::reload() {
+  const std::scoped_lock lock(reloading_);
+  notify("RELOADING=1");
+  try {
+    const config::Config next = load_config(now_->config.file, config::Secrets::kRead);
+    vet(next);
+    const bool keeps_http = listens_alike(next.http, now_->config.http);
+    std::unique_ptr<HttpServer> http = keeps_http ? nullptr : serve(next);
+    switch_to(next);
+    if (!keeps_http) http_ = std::move(http);
+    log::set_style(next.log_style);
+    log::info("the configuration was reloaded");
+    notify("READY=1");
+  } catch (const Error& error) {
+    const Error refusal(
+        error.fault(),
+        fmt::format("the configuration was not reloaded, and the old one stays:\n{}", error.what()),
+        error.hint());
+    log::error(refusal.describe());
+    notify("READY=1");
+    throw Error(refusal);
+  }
+}
+
+// What is wrong under the old configuration too is no reason against the new one.
+void Daemon::vet(const config::Config& next) {
+  if (next.state_dir != now_->config.state_dir)
+    throw Error(Fault::kConfig, "state_dir has changed", "restart Tailrace for that");
+  const std::vector<Inspection::Problem> problems = lasting_problems(next, now_->service);
+  if (problems.empty()) return;
+  const std::vector<Inspection::Problem> known = lasting_problems(now_->config, now_->service);
+  std::vector<std::string> fresh;
+  for (const auto& [place, error] : problems) {
+    if (std::ranges::count(known, place, &Inspection::Problem::place) == 0)
+      fresh.push_back(error.within(place).describe());
+  }
+  if (!fresh.empty()) throw Error(Fault::kConfig, join(fresh, "\n"));
+}
+
+void Daemon::switch_to(const config::Config& next) {
+  now_->stop.request_stop();
+  const std::unique_lock lock(in_use_);
+  const config::Config old = now_->config;
+  now_.reset();
+  std::optional<Error> failure = failure_of([&] { now_ = std::make_unique<Generation>(next, stop_); });
+  if (const std::optional<Error> fatal =
+          failure ? failure_of([&] { now_ = std::make_unique<Generation>(old, stop_); }) : std::nullopt) {
+    log::error(fatal->describe());
+    std::quick_exit(exit_status(fatal->fault()));
+  }
+  now_->service.follow();
+  if (failure) throw Error(*failure);
+}
+
+std::string Daemon::handle(std::string_view request, const Output& output, std::stop_source hang_up) {
+  const Request decoded = Request::decode(request);
+  if (decoded.verb == "reload") {
+    reload();
+    return Reply{.messages = "the configuration was reloaded\n"}.encode();
+  }
+  const std::shared_lock lock(in_use_);
+  const std::stop_callback on_switch(now_->stop.get_token(), [&] { hang_up.request_stop(); });
+  return answer(now_->service, decoded, output);
+}
+
+std::optional<Status> Daemon::look_unless_switching() {
+  const std::shared_lock lock(in_use_, std::try_to_lock);
+  std::optional<Status> status;
+  if (lock.owns_lock()) static_cast<void>(failure_of([&] { status = gather_status(now_->service, {}); }));
+  return status;
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+
+#include "daemon/http.h"
+#include "daemon/notifier.h"
+
+namespace tailrace::daemon {
+
+// A process that follows its sources, under one configuration after another.
+class Daemon {
+ public:
+  Daemon(config::Config config, std::stop_token stop);
+
+  // Reads the file again, and goes on under it. Throws, and goes on as before, if it is unfit. The error has
+  // been logged. Any thread may call.
+  void reload();
+
+ private:
+  // What lasts as long as one configuration.
+  struct Generation {
+    Generation(config::Config given, const std::stop_token& outer);
+    Generation(const Generation&) = delete;
+    Generation& operator=(const Generation&) = delete;
+    ~Generation() { stop.request_stop(); }
+
+    config::Config config;
+    std::stop_source stop;
+    std::stop_callback<std::function<void()>> pass_on_stop;
+    Service service;
+  };
+
+  void switch_to(const config::Config& next);
+  void vet(const config::Config& next);
+  std::unique_ptr<HttpServer> serve(const config::Config& config);
+  std::string handle(std::string_view request, const Output& output, std::stop_source hang_up);
+  std::optional<Status> look_unless_switching();
+
+  std::stop_token stop_;
+  Descriptor lock_;
+  std::mutex reloading_;
+  std::shared_mutex in_use_;
+  std::unique_ptr<Generation> now_;
+  std::unique_ptr<HttpServer> http_;
+  std::optional<Notifier> notifier_;
+  std::optional<ControlServer> control_;
+};
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,148 @@
+#include "daemon/inspection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "capture/evolution.h"
+#include "model/text.h"
+#include "sinks/record.h"
+
+namespace tailrace::daemon {
+namespace {
+
+class Checker {
+ public:
+  Checker(const config::Config& config, const Request& request, const OpenStream& open_stream,
+          std::stop_token stop)
+      : config_(config), request_(request), open_stream_(open_stream), stop_(std::move(stop)) {}
+
+  Inspection run() {
+    for (const config::Endpoint& source : config_.sources) {
+      if (request_.source.empty() || request_.source == source.name) check_source(source);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  struct Listed {
+    capture::Plan plan;
+    std::vector<std::string> targets;
+  };
+
+  // Returns false, and notes the error, if `step` throws one.
+  bool passes(const std::string& place, const std::function<void()>& step) {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      found_.messages.push_back(error.within(place).describe());
+      found_.problems.push_back({place, error});
+      return false;
+    }
+  }
+
+  void check_source(const config::Endpoint& source) {
+    const std::string place = fmt::format("source \"{}\"", source.name);
+    std::shared_ptr<const stream::Stream> stream;
+    std::vector<Listed> tables;
+    passes(place, [&] {
+      stream = open_stream_(source.name);
+      const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, stop_);
+      if (const std::string advice = database->source_advice(); !advice.empty()) {
+        found_.messages.push_back(fmt::format("{}: note: {}", place, advice));
+      }
+      std::vector<capture::Plan> plans = capture::plan_tables({config_, source, *database, stop_});
+      std::erase_if(plans, [&](const capture::Plan& plan) {
+        return !request_.names(plan.name, plan.info.in_default_space);
+      });
+      if (plans.empty()) found_.messages.push_back(place + ": note: no table is selected");
+      for (capture::Plan plan : plans) {
+        const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
+
+        if (passes(table_place, [&] { check_table(*database, plan, stream.get(), table_place); }))
+          tables.push_back({std::move(plan)});
+      }
+    });
+    for (const config::Endpoint* sink : sinks_of(config_, source)) {
+      if (request_.names(*sink)) check_sink({config_, source, *sink, stop_}, stream.get(), tables);
+    }
+    for (const Listed& table : tables) {
+      found_.tables.push_back({source.name, table.plan.name.text(), table.plan.strategy(),
+                               table.plan.schema.key.empty() ? "-" : join(table.plan.schema.key_names()),
+                               table.targets.empty() ? "-" : join(table.targets)});
+    }
+  }
+
+  void check_table(db::Database& database, capture::Plan& plan, const stream::Stream* stream,
+                   const std::string& place) {
+    if (plan.problem) throw Error(*plan.problem);
+    database.reader(plan.info, plan.schema)->read_where("LIMIT 0", [](std::string_view) { return false; });
+    if (const SchemaPtr stored = stream == nullptr ? nullptr : stream->catalog().newest(plan.name)) {
+      plan.schema = capture::evolve(*stored, plan, database, *stream);
+      const std::string change = capture::describe_change(*stored, plan.schema);
+      if (!change.empty()) plan.notes.push_back("since the last run, " + change);
+    }
+    for (const std::string& note : plan.notes)
+      found_.messages.push_back(fmt::format("{}: note: {}", place, note));
+    if (!plan.schema.key.empty() && !plan.info.is_unique(plan.schema.key_names(), false)) {
+      found_.messages.push_back(
+          place +
+          ": note: no unique index covers the key, so each scan checks it and sorts the "
+          "table once per chunk");
+    }
+  }
+
+  void check_sink(const sinks::Route& route, const stream::Stream* stream, std::vector<Listed>& tables) {
+    const std::string place = fmt::format("sink \"{}\"", route.sink.name);
+    passes(place, [&] {
+      const std::unique_ptr<sinks::Sink> sink = sinks::connect(route, sinks::Intent::kCheck);
+      const std::optional<Mark> mark = sink->peek();
+      if (mark) sinks::check_mark(*mark, stream);
+      for (Listed& table : tables) {
+        const capture::Plan& plan = table.plan;
+        if (!config::goes_to(plan.options, route.sink)) continue;
+        const TableName target = sink->target(plan.schema, plan.options);
+        table.targets.push_back(target.table.empty() ? route.sink.name
+                                                     : route.sink.name + ":" + target.text());
+        const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
+        passes(table_place, [&] {
+          claims_.claim(route, *sink, plan.schema, plan.options, target);
+          const sinks::Feed feed =
+              sinks::assess(route, *sink, plan.schema, plan.options, stream, mark ? mark->seq : 0);
+          check_types(route, *sink, feed.task, table_place);
+        });
+      }
+    });
+  }
+
+  void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::Task& task,
+                   const std::string& place) {
+    const std::vector<sinks::Mapping> mappings = sink.map_types(task);
+    for (std::size_t at = 0; at < mappings.size(); ++at) {
+      const Column& column = task.schema->columns[at];
+      found_.types.push_back({route.source.name, task.schema->name.text(), column.name, column.type.declared,
+                              route.sink.name, mappings[at].type});
+      if (!mappings[at].is_narrower) continue;
+      found_.messages.push_back(fmt::format(
+          R"({}: note: column "{}" is {} in the source but {} in the target; a value that does not fit is rejected)",
+          place, column.name, column.type.declared, mappings[at].type));
+    }
+  }
+
+  const config::Config& config_;
+  const Request& request_;
+  const OpenStream& open_stream_;
+  std::stop_token stop_;
+  sinks::Claims claims_;
+  Inspection found_;
+};
+
+}  // namespace
+
+Inspection inspect(const config::Config& config, const Request& request, const OpenStream& open_stream,
+                   const std::stop_token& stop) {
+  return Checker(config, request, open_stream, stop).run();
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/request.h"
+
+namespace tailrace::daemon {
+
+// What a configuration would meet in its sources and sinks.
+struct Inspection {
+  struct Problem {
+    std::string place;
+    Error error;
+  };
+
+  std::vector<std::vector<std::string>> tables = {{"source", "table", "capture", "key", "targets"}};
+  std::vector<std::vector<std::string>> types = {{"source", "table", "column", "type", "sink", "type there"}};
+  std::vector<std::string> messages;  // The notes and the problems, in the order in which they were found.
+  std::vector<Problem> problems;
+};
+
+// Null for a source that has none yet.
+using OpenStream = std::function<std::shared_ptr<const stream::Stream>(const std::string& source)>;
+
+// Looks at each source and its tables, and then at each sink and its targets, as far as `request` names them.
+// It changes nothing.
+[[nodiscard]] Inspection inspect(const config::Config& config, const Request& request,
+                                 const OpenStream& open_stream, const std::stop_token& stop);
+
+}  // namespace tailrace::daemon

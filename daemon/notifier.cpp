@@ -1,0 +1,65 @@
+#include "daemon/notifier.h"
+
+#include <fmt/core.h>
+#include <systemd/sd-daemon.h>
+
+#include <algorithm>
+
+#include "model/log.h"
+#include "model/pulse.h"
+#include "model/text.h"
+
+namespace tailrace::daemon {
+namespace {
+
+std::string summary(const Status& status) {
+  const std::vector<std::string> complaints = status.complaints(kForever);
+  if (!complaints.empty())
+    return complaints[0] + (complaints.size() > 1 ? ", and there is more" : "") + "; see `tailrace status`";
+  double lag = 0;
+  for (const SourceStatus& source : status.sources) lag = std::max(lag, source.lag);
+  for (const SinkStatus& sink : status.sinks) lag = std::max(lag, sink.lag);
+  const auto paused = std::ranges::count(status.sinks, "paused", &SinkStatus::state) +
+                      std::ranges::count(status.tables, "paused", &TableStatus::state);
+  return fmt::format("{} table(s), lag {:.0f} s{}", status.tables.size(), lag,
+                     paused == 0 ? "" : fmt::format(", {} paused", paused));
+}
+
+// Runs `step` now and then after each `pause`, until a stop.
+std::jthread repeat(Clock::duration pause, std::function<void()> step) {
+  return std::jthread([pause, step = std::move(step)](const std::stop_token& stop) {
+    try {
+      while (true) {
+        step();
+        pause_for(pause, stop);
+      }
+    } catch (const Interrupted&) {
+      return;
+    }
+  });
+}
+
+}  // namespace
+
+void notify(const std::string& assignments) { sd_notify(0, assignments.c_str()); }
+
+Notifier::Notifier(std::function<std::optional<Status>()> look) {
+  if (variable("NOTIFY_SOCKET").empty()) return;
+  describer_ = repeat(std::chrono::seconds(5), [look = std::move(look), last = std::string()]() mutable {
+    const std::optional<Status> status = look();
+    std::string text = status ? summary(*status) : last;
+    std::ranges::replace(text, '\n', ' ');
+    if (std::exchange(last, text) != text) notify("STATUS=" + text);
+  });
+  std::uint64_t microseconds = 0;
+  if (sd_watchdog_enabled(0, &microseconds) <= 0) return;
+  const std::chrono::microseconds limit(microseconds);
+  watchdog_ = repeat(limit / 4, [limit, was_alive = true]() mutable {
+    const std::vector<std::string> stalled = Pulse::stalled(limit);
+    if (stalled.empty()) notify("WATCHDOG=1");
+    if (std::exchange(was_alive, stalled.empty()) && !stalled.empty())
+      log::error(fmt::format("{}: no sign of life, so the watchdog is no longer fed", join(stalled, "; ")));
+  });
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,202 @@
+#include "daemon/status.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sinks/quarantine.h"
+
+namespace tailrace::daemon {
+namespace {
+
+double seconds_between(Instant from, Instant to) {
+  return static_cast<double>(std::max<Instant>(to - from, 0)) / kMicrosPerSecond;
+}
+
+// One look at one source.
+class LaneStatus {
+ public:
+  LaneStatus(const Service& service, const Lane& lane, const Request& request)
+      : config_(service.config()),
+        lane_(lane),
+        stream_(lane.stream()),
+        request_(request),
+        view_(lane.board().view()),
+        head_(stream_.log().head()),
+        pauses_(sinks::Pauses::load(stream_)) {}
+
+  void add_to(Status& status) const {
+    SourceStatus source{.name = lane_.source().name,
+                        .state = source_state(),
+                        .error = view_.error,
+                        .head = head_,
+                        .source_log_bytes = view_.is_running ? view_.held_bytes : std::nullopt,
+                        .disk_bytes = disk_bytes(config_, lane_.source().name)};
+    for (const auto& [name, table] : tables()) {
+      if (!request_.names(name, table.told.in_default_space)) continue;
+      status.tables.push_back(table_status(name, table));
+      source.lag = std::max(source.lag, status.tables.back().lag);
+    }
+    status.sources.push_back(std::move(source));
+    for (const config::Endpoint* sink : lane_.sinks()) {
+      if (request_.names(*sink)) status.sinks.push_back(sink_status(*sink));
+    }
+    status.is_running = status.is_running || view_.is_running;
+  }
+
+ private:
+  [[nodiscard]] std::string_view source_state() const {
+    if (!view_.is_running) return "stopped";
+    if (view_.error.lasts) return "error";
+    if (view_.is_full) return "full";
+    return view_.has_begun ? "running" : "starting";
+  }
+
+  // Until capture has told which it has, the stream and the configuration do.
+  [[nodiscard]] std::map<TableName, Board::Table> tables() const {
+    std::map<TableName, Board::Table> all = view_.tables;
+    if (view_.has_begun) return all;
+    for (const SchemaPtr& schema : stream_.catalog().newest()) {
+      if (stream_.catalog().is_retired(schema->table_id)) continue;
+      all.try_emplace(schema->name, Board::Table{.told = {.in_default_space = schema->in_default_space,
+                                                          .fresh_until = now_}});
+    }
+    const std::vector<const config::TableEntry*> entries = config_.entries(lane_.source().name);
+    std::erase_if(all, [&](const auto& each) {
+      return std::ranges::none_of(entries, [&](const config::TableEntry* entry) {
+        return entry->names(each.first, each.second.told.in_default_space);
+      });
+    });
+    return all;
+  }
+
+  [[nodiscard]] std::string_view table_state(const TableName& name, const Board::Table& table,
+                                             bool is_complete) const {
+    if (pauses_.has_table(name)) return "paused";
+    if (!view_.is_running) return "stopped";
+    if (source_state() != "running") return "waiting";
+    if (table.error.lasts) return "error";
+    if (!table.told.is_scanning) return "running";
+    return is_complete ? "scanning" : "loading";
+  }
+
+  // Capture tells once a second. While it does, its word holds for the present.
+  [[nodiscard]] double table_lag(const Board::Table& table) const {
+    constexpr Instant kPatience = 3 * kMicrosPerSecond;
+    const bool is_recent = view_.is_running && now_ - view_.told_at < kPatience;
+    return std::max(seconds_between(table.told.fresh_until, is_recent ? view_.told_at : now_),
+                    view_.merging_since == 0 ? 0 : seconds_between(view_.merging_since, now_));
+  }
+
+  [[nodiscard]] TableStatus table_status(const TableName& name, const Board::Table& table) const {
+    const SchemaPtr schema = stream_.catalog().newest(name);
+    const TableId id = schema ? schema->table_id : 0;
+    const stream::TableState state = stream_.catalog().table(id);
+    return {.totals = {lane_.source().name, name.text(), state.counts,
+                       capture::Progress::load(stream_, id).heals},
+            .capture = table.told.strategy,
+            .state = table_state(name, table, state.is_complete),
+            .lag = table_lag(table),
+            .error = table.error,
+            .rows = state.rows(),
+            .is_scanning = view_.has_begun && table.told.is_scanning,
+            .scanned_rows = table.told.scanned_rows,
+            .estimated_rows = state.is_complete ? state.rows() : table.told.estimated_rows};
+  }
+
+  // How long ago the event after `seq` was stored.
+  [[nodiscard]] double age_after(Seq seq) const {
+    if (seq >= head_.whole) return 0;
+    try {
+      return seconds_between(stream_.log().read(seq, head_.whole, 1).front().stored_at(), now_);
+    } catch (const Error&) {  // It is no longer retained.
+      return seconds_between(stream_.log().head().trimmed_at, now_);
+    }
+  }
+
+  [[nodiscard]] std::string_view sink_state(const std::string& name, const Board::Sink& sink) const {
+    if (pauses_.has_sink(name)) return "paused";
+    if (!view_.is_running) return "stopped";
+    if (sink.failure) return "error";
+    return sink.has_begun || sink.busy_since != 0 ? "running" : "starting";
+  }
+
+  [[nodiscard]] SinkStatus sink_status(const config::Endpoint& endpoint) const {
+    const auto found = view_.sinks.find(endpoint.name);
+    const Board::Sink sink = found == view_.sinks.end() ? Board::Sink() : found->second;
+    SinkStatus status{.name = endpoint.name,
+                      .source = lane_.source().name,
+                      .state = sink_state(endpoint.name, sink),
+                      .lag = std::max(age_after(sink.loaded),
+                                      sink.busy_since == 0 ? 0 : seconds_between(sink.busy_since, now_)),
+                      .error = sink.error,
+                      .loaded = sink.loaded,
+                      .waiting = head_.whole - std::min(head_.whole, sink.loaded),
+                      .counts = sink.counts};
+    for (const auto& [table, held] : sink.holds) {
+      const Schema& schema = stream_.catalog().schema(table);
+      if (!request_.names(schema.name, schema.in_default_space) || !goes_to(schema, endpoint)) continue;
+      const std::string_view state = held.error.empty() ? "catching_up" : "error";
+      status.held.push_back(
+          {schema.name.text(), pauses_.has_table(schema.name, endpoint.name) ? "paused" : state, held.error});
+      const Seq cursor = held.cursor.value_or(0);
+      if (stream_.catalog().table(table).last_seq > cursor)
+        status.lag = std::max(status.lag, age_after(cursor));
+    }
+    sinks::each_quarantined(stream_, endpoint.name,
+                            [&](std::string_view, const sinks::Quarantined&) { ++status.quarantined; });
+    return status;
+  }
+
+  [[nodiscard]] bool goes_to(const Schema& schema, const config::Endpoint& sink) const {
+    const std::optional<config::Options> options =
+        config_.table_options(lane_.source().name, schema.name, schema.in_default_space);
+    return options && config::goes_to(*options, sink);
+  }
+
+  const config::Config& config_;
+  const Lane& lane_;
+  const stream::Stream& stream_;
+  const Request& request_;
+  Board::View view_;
+  stream::Head head_;
+  sinks::Pauses pauses_;
+  Instant now_ = wall_clock();
+};
+
+}  // namespace
+
+Status gather_status(Service& service, const Request& request) {
+  Status status;
+  for (const Lane* lane : service.lanes(request.source)) LaneStatus(service, *lane, request).add_to(status);
+  status.is_running = status.is_running || service.is_following();
+  return status;
+}
+
+std::vector<std::string> Status::complaints(Duration max_lag) const {
+  if (!is_running) return {"Tailrace is not running"};
+  std::vector<std::string> lines;
+  const auto judge = [&](const std::string& who, bool has_failed, double lag) {
+    if (has_failed) {
+      lines.push_back(who + " has an error");
+    } else if (lag > std::chrono::duration<double>(max_lag).count()) {
+      lines.push_back(fmt::format("{} lags by {:.1f} s", who, lag));
+    }
+  };
+  for (const SourceStatus& source : sources) {
+    judge(fmt::format("source \"{}\"", source.name), source.state == "error", 0);
+    if (source.state == "full")
+      lines.push_back(fmt::format("source \"{}\" waits for room in the log", source.name));
+  }
+  for (const TableStatus& table : tables)
+    judge(fmt::format("table {} of source \"{}\"", table.totals.table, table.totals.source),
+          table.state == "error", table.lag);
+  for (const SinkStatus& sink : sinks) {
+    const bool holds_for_error = std::ranges::count(sink.held, "error", &HeldTable::state) > 0;
+    judge(fmt::format(R"(sink "{}" of source "{}")", sink.name, sink.source),
+          sink.state == "error" || holds_for_error, sink.lag);
+  }
+  return lines;
+}
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/request.h"
+
+// How everything is doing. docs/monitoring.md explains the states and the lags, which are in seconds.
+namespace tailrace::daemon {
+
+struct SourceStatus {
+  std::string name;
+  std::string_view state;
+  double lag = 0;
+  Mishap error;
+  stream::Head head;
+  std::optional<std::uint64_t> source_log_bytes;
+  std::uint64_t disk_bytes = 0;
+};
+
+struct TableStatus {
+  TableCounts totals;
+  std::string capture;
+  std::string_view state;
+  double lag = 0;
+  Mishap error;
+  std::uint64_t rows = 0;
+  bool is_scanning = false;
+  std::uint64_t scanned_rows = 0;
+  std::uint64_t estimated_rows = 0;  // 0 if unknown.
+};
+
+struct HeldTable {
+  std::string table;
+  std::string_view state;
+  std::string error;
+};
+
+// Of one sink, for one source.
+struct SinkStatus {
+  std::string name;
+  std::string source;
+  std::string_view state;
+  double lag = 0;
+  Mishap error;
+  Seq loaded = 0;
+  std::uint64_t waiting = 0;
+  LabelCounts counts;
+  std::uint64_t quarantined = 0;
+  std::vector<HeldTable> held;
+};
+
+struct Status {
+  bool is_running = false;
+  std::vector<SourceStatus> sources;
+  std::vector<TableStatus> tables;
+  std::vector<SinkStatus> sinks;
+
+  // Why it is unhealthy, a line each. They quote no error, as those may have keys.
+  [[nodiscard]] std::vector<std::string> complaints(Duration max_lag) const;
+};
+
+// Of what `request` names. It waits for no stage and no server.
+[[nodiscard]] Status gather_status(Service& service, const Request& request);
+
+// In Prometheus's text format.
+[[nodiscard]] std::string format_metrics(const Status& status);
+
+}  // namespace tailrace::daemon

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "stream/stream.h"
+
+// The events that a sink has set aside. They are notes of the stream, so they outlast the log.
+namespace tailrace::sinks {
+
+// For each sink and source.
+constexpr std::size_t kMostQuarantined = 100'000;
+
+// It borrows its bytes.
+struct Quarantined {
+  Event event;
+  std::string_view error;  // Empty for a version that only waits behind an earlier one of its key.
+  bool is_due = false;     // It is to be tried again.
+
+  [[nodiscard]] std::string encode() const;
+  static Quarantined decode(std::string_view bytes);
+};
+
+// An entry's id starts with that of its table, and then with that of its row. Those of a row sort by `seq`.
+[[nodiscard]] std::string quarantine_id(TableId table);
+[[nodiscard]] std::string quarantine_id(TableId table, std::string_view key);
+[[nodiscard]] std::string quarantine_id(TableId table, std::string_view key, Seq seq);
+
+// In the order of their ids.
+void each_quarantined(const stream::Stream& stream, const std::string& sink,
+                      const std::function<void(std::string_view id, const Quarantined&)>& visit);
+[[nodiscard]] std::string read_quarantined(const stream::Stream& stream, const std::string& sink,
+                                           const std::string& id);
+
+// Changes to the entries of one sink. They are stored some megabytes at a time, and by save().
+class QuarantineEdits {
+ public:
+  QuarantineEdits(stream::Stream& stream, std::string sink) : stream_(stream), sink_(std::move(sink)) {}
+
+  void put(std::string_view id, const Quarantined& entry);
+  void erase(std::string_view id);
+  void save();
+
+ private:
+  stream::Stream& stream_;
+  std::string sink_;
+  std::map<std::string, std::string> notes_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,143 @@
+"""The package of a fresh clone, in a new Debian that runs systemd and has no network. It needs root."""
+
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.harness import ROOT, shell_blocks
+from tools.process import wait_until
+
+
+class Machine:
+    def __init__(self, container):
+        children = Path(f"/proc/{container.pid}/task/{container.pid}/children")
+
+        def find_init():
+            return [pid for pid in children.read_text().split() if self.name_of(pid) == "systemd\n"]
+
+        wait_until(find_init, "systemd to start")
+        (self.init,) = find_init()
+        wait_until(lambda: "running" in self("systemctl is-system-running || true"), "the boot")
+
+    @staticmethod
+    def name_of(pid):
+        try:
+            return Path(f"/proc/{pid}/comm").read_text()
+        except OSError:
+            return None
+
+    def __call__(self, script):
+        """Runs it as the ordinary user `newcomer`, and returns all that it prints."""
+        enter = ["nsenter", "--all", f"--target={self.init}", "su", "--login", "newcomer", "-c", "bash -e"]
+        done = subprocess.run(
+            enter,
+            input=f"export DEBIAN_FRONTEND=noninteractive\n{{\n{script}\n}} </dev/null",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout
+        return done.stdout
+
+    def await_output(self, script, text):
+        wait_until(lambda: text in self(f"{script} || true"), f"{text!r} from {script}")
+
+
+@pytest.fixture(scope="module")
+def machine():
+    with tempfile.TemporaryDirectory(prefix="tailrace-root-") as folder:
+        clone, root = Path(folder) / "clone", Path(folder) / "root"
+        subprocess.run(["git", "clone", "--quiet", f"file://{ROOT}", clone], check=True)
+        subprocess.run([clone / "dev", "package"], check=True)
+        base = ["debootstrap", "--variant=minbase", "--include=systemd,systemd-sysv,dbus,sudo,curl"]
+        subprocess.run([*base, "bookworm", root], stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            ["chroot", root, "useradd", "--create-home", "--shell=/bin/bash", "newcomer"], check=True
+        )
+        (root / "etc/sudoers.d/newcomer").write_text("newcomer ALL=(ALL) NOPASSWD:SETENV: ALL\n")
+        (root / "etc/apt/apt.conf.d/lean").write_text("APT::Install-Recommends false;\n")
+        (root / "etc/dpkg/dpkg.cfg.d/quick").write_text("force-unsafe-io\n")
+        (root / "etc/hosts").write_text("127.0.0.1 localhost root\n")
+        (package,) = clone.glob("build/*.deb")
+        shutil.copy(package, root / "home/newcomer")
+        shutil.rmtree(clone)
+        wanted = ["postgresql", "mariadb-server", "sqlite3", f"/home/newcomer/{package.name}"]
+        subprocess.run(["chroot", root, "apt-get", "install", "-qq", "--download-only", *wanted], check=True)
+        boot = ["systemd-nspawn", "--boot", "--private-network", "--register=no", "--keep-unit", "-D", root]
+        with subprocess.Popen([*boot, "--console=passive"]) as container:
+            try:
+                yield Machine(container)
+            finally:
+                container.send_signal(signal.SIGTERM)
+
+
+def start_afresh(machine):
+    machine("sudo apt-get purge -y tailrace || true; sudo rm -rf /etc/tailrace /var/lib/tailrace")
+
+
+@pytest.mark.parametrize("page", ["postgresql", "mysql"])
+def test_a_tutorial(machine, page):
+    start_afresh(machine)
+    *steps, leave = shell_blocks((ROOT / f"docs/tutorial-{page}.md").read_text())
+    said = machine("".join(steps))
+    print(said)
+    assert '"label":"changed"' in said
+    assert said.count("paid") == 2
+    assert "The target equals the source" in machine("tailrace demo")
+    assert "Permission denied" in machine(
+        "sudo -u tailrace cat /etc/tailrace/secrets/tailrace-source || true"
+    )
+    machine.await_output("systemctl status tailrace", 'Status: "1 table(s), lag')
+    assert "nothing of Tailrace is left" in machine(leave)
+
+
+def test_a_pipeline_on_files_through_reloads_a_crash_and_an_upgrade(machine):
+    start_afresh(machine)
+    machine("""
+        sudo apt-get install -y sqlite3 ./tailrace_*.deb
+        sudo install -d -o tailrace /srv/shop
+        cd /srv/shop
+        sudo -u tailrace sqlite3 shop.db 'CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)'
+        sudo tailrace init -c /etc/tailrace/shop.toml --source sqlite:shop.db --sink jsonl:events
+        sudo systemctl start tailrace@shop""")
+    machine.await_output("sudo journalctl -u tailrace@shop -p err", "Read-only file system")
+    machine("""
+        sudo mkdir -p /etc/systemd/system/tailrace@shop.service.d && cd "$_"
+        printf '[Service]\\nReadWritePaths=/srv/shop\\n' | sudo tee paths.conf
+        sudo systemctl daemon-reload
+        sudo systemctl restart tailrace@shop""")
+    machine.await_output("sudo sh -c 'cat /srv/shop/events/*'", '"seq":1,')
+
+    machine("echo '[http]' | sudo tee -a /etc/tailrace/shop.toml; sudo systemctl reload tailrace@shop")
+    machine.await_output("curl -s 127.0.0.1:9464/health", "healthy")
+    assert "failed" in machine(
+        "echo x | sudo tee -a /etc/tailrace/shop.toml; ! sudo systemctl reload tailrace@shop"
+    )
+    machine("sudo sed -i '$d' /etc/tailrace/shop.toml; sudo systemctl kill --signal=KILL tailrace@shop")
+    machine.await_output(
+        "systemctl show tailrace@shop -p NRestarts -p SubState | sort | xargs", "=1 SubState=running"
+    )
+    machine("sudo tailrace backup /var/backups/tailrace/first -c /etc/tailrace/shop.toml")
+
+    before = machine("systemctl show tailrace@shop -p MainPID")
+    machine("""
+        echo '# mine' | sudo tee -a /etc/tailrace/tailrace.toml
+        dpkg-deb --raw-extract tailrace_*.deb next
+        sed -i 's/^Version: .*/&+1/' next/DEBIAN/control
+        dpkg-deb --root-owner-group --build next next.deb
+        sudo apt-get install -y ./next.deb
+        sudo grep mine /etc/tailrace/tailrace.toml
+        sudo -u tailrace sqlite3 -cmd '.timeout 9000' /srv/shop/shop.db 'INSERT INTO t VALUES (2)'""")
+    assert machine("systemctl show tailrace@shop -p MainPID") != before
+    machine.await_output("sudo sh -c 'cat /srv/shop/events/*'", '"seq":2,')
+
+    machine("! sudo systemctl start tailrace")  # Its configuration has only comments.
+    assert "SubState=failed" in machine("systemctl show tailrace -p SubState")
+    machine("sudo apt-get purge -y tailrace; sudo test -d /var/lib/tailrace/shop/sources")
+    assert "inactive" in machine("systemctl is-active tailrace@shop || true")
