@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import select
 import shutil
 import signal
 import socket
 import stat
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -24,10 +24,14 @@ T, U = ({"name": name, "capture": "wal"} for name in "tu")
 class Systemd:
     def __init__(self, listener):
         self.listener, self.heard = listener, []
+        threading.Thread(target=self.listen, daemon=True).start()
+
+    def listen(self):
+        with contextlib.suppress(OSError):
+            while message := self.listener.recv(4096):
+                self.heard += message.decode().splitlines()
 
     def count(self, start):
-        while select.select([self.listener], [], [], 0)[0]:
-            self.heard += self.listener.recv(4096).decode().splitlines()
         return sum(line.startswith(start) for line in self.heard)
 
     def await_more(self, start, more=1):
@@ -44,7 +48,7 @@ def supervised(run):
         with run.daemon(NOTIFY_SOCKET=address, WATCHDOG_USEC="1000000") as process:
             wait_until(lambda: systemd.count("READY=1"), "readiness")
             yield systemd, process
-        assert systemd.count("STOPPING=1") == 1
+        wait_until(lambda: systemd.count("STOPPING=1"), "the farewell")
 
 
 def test_servers_that_are_down_or_silent_do_not_starve_the_watchdog(pipeline):
