@@ -172,7 +172,11 @@ void Source::attach_strategies() {
     const std::string note = owner_note(kind);
     const std::string owner = configured.contains(name) ? context_.site.config.name : "";
     if (const std::string previous = context_.stream.note(note).value_or(""); previous != owner) {
-      if (!previous.empty()) release(kind, previous);
+      if (!previous.empty() && release(kind, previous) && kind.tear_down != nullptr &&
+          context_.site.creates_objects()) {
+        log::info(fmt::format(R"(source "{}": removed the objects of capture = "{}" under the name "{}")",
+                              context_.site.source.name, name, previous));
+      }
       if (!previous.empty() && kind.tear_down != nullptr && !context_.site.creates_objects()) {
         log::warn(fmt::format(
             "source \"{}\": the objects of capture = \"{}\" are no longer used, and keep growing\n  hint: {}",

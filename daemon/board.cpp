@@ -99,6 +99,7 @@ void Board::edit(const std::function<void(View&)>& change) {
 void Board::set_running(bool is_running) {
   const std::scoped_lock lock(mutex_);
   view_.is_running = is_running;
+  view_.switched_at = wall_clock();
   view_.has_begun = view_.is_full = view_.error.lasts = false;
   view_.merging_since = 0;
   for (auto& [name, table] : view_.tables) table.error.lasts = false;

@@ -51,6 +51,7 @@ class Board {
     Instant told_at = 0;
 
     bool is_running = false;
+    Instant switched_at = 0;  // When that last changed.
     bool has_begun = false;
     bool is_full = false;  // Capture waits for room in the log.
     Instant merging_since = 0;

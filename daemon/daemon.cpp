@@ -73,9 +73,18 @@ void Daemon::reload() {
     const config::Config next = load_config(now_->config.file, config::Secrets::kRead);
     vet(next);
     const bool keeps_http = listens_alike(next.http, now_->config.http);
-    std::unique_ptr<HttpServer> http = keeps_http ? nullptr : serve(next);
-    switch_to(next);
-    if (!keeps_http) http_ = std::move(http);
+    const std::optional<Error> failure = failure_of([&] {
+      if (!keeps_http) {
+        http_.reset();  // The two addresses may overlap.
+        http_ = serve(next);
+      }
+      switch_to(next);
+    });
+    if (failure && !keeps_http) {
+      http_.reset();
+      http_ = serve(now_->config);
+    }
+    if (failure) throw Error(*failure);
     log::set_style(next.log_style);
     log::info("the configuration was reloaded");
     notify("READY=1");

@@ -27,6 +27,7 @@ class Checker {
  private:
   struct Listed {
     capture::Plan plan;
+    std::string identity;
     std::vector<std::string> targets;
   };
 
@@ -53,15 +54,18 @@ class Checker {
         found_.messages.push_back(fmt::format("{}: note: {}", place, advice));
       }
       std::vector<capture::Plan> plans = capture::plan_tables({config_, source, *database, stop_});
+      for (const capture::Plan& plan : plans)
+        found_.known.push_back(std::make_shared<Schema>(
+            Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
       std::erase_if(plans, [&](const capture::Plan& plan) {
         return !request_.names(plan.name, plan.info.in_default_space);
       });
       if (plans.empty()) found_.messages.push_back(place + ": note: no table is selected");
-      for (capture::Plan plan : plans) {
+      for (capture::Plan& plan : plans) {
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
 
         if (passes(table_place, [&] { check_table(*database, plan, stream.get(), table_place); }))
-          tables.push_back({std::move(plan)});
+          tables.push_back({plan, database->identify(plan.name)});
       }
     });
     for (const config::Endpoint* sink : sinks_of(config_, source)) {
@@ -107,6 +111,10 @@ class Checker {
                                                      : route.sink.name + ":" + target.text());
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
         passes(table_place, [&] {
+          if (std::ranges::count(tables, sink->identify(target), &Listed::identity) > 0)
+            throw plan.options.error(
+                "target", fmt::format("target {} is a captured table of the source", target.text()),
+                "check the sink's url, or choose another target");
           claims_.claim(route, *sink, plan.schema, plan.options, target);
           const sinks::Feed feed =
               sinks::assess(route, *sink, plan.schema, plan.options, stream, mark ? mark->seq : 0);

@@ -20,6 +20,7 @@ struct Inspection {
   std::vector<std::vector<std::string>> types = {{"source", "table", "column", "type", "sink", "type there"}};
   std::vector<std::string> messages;  // The notes and the problems, in the order in which they were found.
   std::vector<Problem> problems;
+  std::vector<SchemaPtr> known;  // Every selected table, with only its name.
 };
 
 // Null for a source that has none yet.

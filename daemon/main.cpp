@@ -46,25 +46,21 @@ class Command {
   }
 
   CLI::Option* text(const std::string& name, const std::string& kind, std::string& value,
-                    const std::string& help) const {
+                    const std::string& help) {
     const auto is_given = [](const std::string& each) {
       return std::string(each.empty() ? "its value is empty" : "");
     };
     return command_->add_option(name, value, help)->type_name(kind)->check(is_given);
   }
-  CLI::Option* flag(const std::string& name, bool& value, const std::string& help) const {
+  CLI::Option* flag(const std::string& name, bool& value, const std::string& help) {
     return command_->add_flag(name, value, help);
   }
 
-  CLI::Option* source(const std::string& help) const {
-    return text("--source", "NAME", request_.source, help);
-  }
-  CLI::Option* table() const {
-    return text("--table", "NAME", request_.table, "Only this table; * is a wildcard");
-  }
-  CLI::Option* sink() const { return text("--sink", "NAME", request_.sink, "Only this sink"); }
-  CLI::Option* key() const { return text("--key", "JSON", request_.key, "Only rows with these key values"); }
-  CLI::Option* json() const { return flag("--json", request_.json, "Print the result as JSON"); }
+  CLI::Option* source(const std::string& help) { return text("--source", "NAME", request_.source, help); }
+  CLI::Option* table() { return text("--table", "NAME", request_.table, "Only this table; * is a wildcard"); }
+  CLI::Option* sink() { return text("--sink", "NAME", request_.sink, "Only this sink"); }
+  CLI::Option* key() { return text("--key", "JSON", request_.key, "Only rows with these key values"); }
+  CLI::Option* json() { return flag("--json", request_.json, "Print the result as JSON"); }
 
  private:
   CLI::App* command_;
@@ -75,11 +71,10 @@ void declare_commands(CLI::App& app, Arguments& given) {
   Request& request = given.request;
   app.add_subcommand("demo", "Show the product on SQLite, with no server and no configuration")
       ->footer("Examples:\n  tailrace demo");
-  const Command init(
-      app, given, "init", "Write a configuration, with the best strategy for each table",
-      "  tailrace init --source postgresql://cdc@db1/shop --sink postgresql://loader@dw/analytics "
-      "--ask-passwords\n"
-      "  tailrace init --source sqlite:shop.db --sink jsonl:events --table 'order*' -c shop.toml");
+  Command init(app, given, "init", "Write a configuration, with the best strategy for each table",
+               "  tailrace init --source postgresql://cdc@db1/shop --sink postgresql://loader@dw/analytics "
+               "--ask-passwords\n"
+               "  tailrace init --source sqlite:shop.db --sink jsonl:events --table 'order*' -c shop.toml");
   init.text("--source", "URL", given.init.source, "The database to capture")->required();
   init.text("--sink", "URL", given.init.sink, "Where its tables go")->required();
   init.text("--table", "NAME", given.init.tables, "Only these tables; * is a wildcard");
@@ -87,9 +82,9 @@ void declare_commands(CLI::App& app, Arguments& given) {
             "Read each server's password from the terminal or standard input");
   init.flag("--force", given.init.force, "Replace the file");
 
-  const Command check(app, given, "check",
-                      "Check the file, connections, privileges, keys, types and targets; change nothing",
-                      "  tailrace check -c shop.toml\n  tailrace check --sql > set-up.sql");
+  Command check(app, given, "check",
+                "Check the file, connections, privileges, keys, types and targets; change nothing",
+                "  tailrace check -c shop.toml\n  tailrace check --sql > set-up.sql");
   CLI::Option* const sql =
       check.flag("--sql", given.sql, "Print the set-up for an administrator, for create_objects = false");
   check.flag("--types", given.types, "List each column's type in each target")->excludes(sql);
@@ -97,14 +92,13 @@ void declare_commands(CLI::App& app, Arguments& given) {
   check.sink()->excludes(sql);
   check.table()->excludes(sql);
 
-  const Command run(app, given, "run", "Capture changes and load them, until SIGTERM",
-                    "  tailrace run -c shop.toml\n  tailrace run --once --json");
+  Command run(app, given, "run", "Capture changes and load them, until SIGTERM",
+              "  tailrace run -c shop.toml\n  tailrace run --once --json");
   CLI::Option* const once = run.flag("--once", given.once, "Load everything up to the present, then exit");
   run.json()->needs(once);
 
-  const Command tail(
-      app, given, "tail", "Print stored events as JSON Lines",
-      "  tailrace tail --from 41 --follow\n  tailrace tail --table orders --key '{\"id\": 7}'");
+  Command tail(app, given, "tail", "Print stored events as JSON Lines",
+               "  tailrace tail --from 41 --follow\n  tailrace tail --table orders --key '{\"id\": 7}'");
   tail.text("--from", "SEQ", request.from, "Start after this event");
   tail.source("Needed if there are several");
   tail.table();
@@ -114,14 +108,13 @@ void declare_commands(CLI::App& app, Arguments& given) {
 
 void declare_service_commands(CLI::App& app, Arguments& given) {
   Request& request = given.request;
-  const auto narrow = [](const Command& command) {
+  const auto narrow = [](Command command) {
     command.source("Only this source");
     command.sink();
     command.table();
   };
-  const Command status(app, given, "status",
-                       "Show the state, lag, counts and last error of each table and sink",
-                       "  tailrace status\n  tailrace status --max-lag 5m --json");
+  Command status(app, given, "status", "Show the state, lag, counts and last error of each table and sink",
+                 "  tailrace status\n  tailrace status --max-lag 5m --json");
   status.text("--max-lag", "DURATION", request.max_lag,
               "Fail if anything is stopped, has an error, or lags by more");
   narrow(status);
@@ -135,17 +128,17 @@ void declare_service_commands(CLI::App& app, Arguments& given) {
   narrow(Command(app, given, "resume", "Release what is paused",
                  "  tailrace resume --table orders\n  tailrace resume"));
 
-  const Command quarantine(app, given, "quarantine",
-                           "List the rows that targets have rejected, load them again, or give them up",
-                           "  tailrace quarantine\n  tailrace quarantine retry --table orders\n  tailrace "
-                           "quarantine drop --key '{\"id\": 7}'");
+  Command quarantine(app, given, "quarantine",
+                     "List the rows that targets have rejected, load them again, or give them up",
+                     "  tailrace quarantine\n  tailrace quarantine retry --table orders\n  tailrace "
+                     "quarantine drop --key '{\"id\": 7}'");
   quarantine.text("action", "retry|drop", request.action, "Without one, the rows are listed");
   narrow(quarantine);
   quarantine.key();
   quarantine.json();
 
-  const Command teardown(app, given, "teardown", "Remove everything that Tailrace created in the sources",
-                         "  tailrace teardown --yes");
+  Command teardown(app, given, "teardown", "Remove everything that Tailrace created in the sources",
+                   "  tailrace teardown --yes");
   CLI::Option* const yes =
       teardown.flag("--yes", request.yes, "Do it; without this, the SQL is only printed");
   teardown.flag("--force", request.force, "Also if the objects belong to a state folder that is lost")
@@ -186,22 +179,22 @@ std::string without_passwords(std::string message) {
 
 void declare_recovery_commands(CLI::App& app, Arguments& given) {
   Request& request = given.request;
-  const Command verify(app, given, "verify", "Compare targets with their sources, row by row",
-                       "  tailrace verify\n  tailrace verify --table orders --repair");
+  Command verify(app, given, "verify", "Compare targets with their sources, row by row",
+                 "  tailrace verify\n  tailrace verify --table orders --repair");
   verify.flag("--repair", request.repair, "Mend what differs");
   verify.source("Only this source");
   verify.sink();
   verify.table();
   verify.json();
 
-  const Command checkpoints(app, given, "checkpoints", "List the retained checkpoints, oldest first",
-                            "  tailrace checkpoints --json");
+  Command checkpoints(app, given, "checkpoints", "List the retained checkpoints, oldest first",
+                      "  tailrace checkpoints --json");
   checkpoints.source("Needed if there are several");
   checkpoints.json();
 
-  const Command replay(app, given, "replay", "Make a sink load everything after a point again",
-                       "  tailrace replay --sink warehouse --from 41 --wait\n  tailrace replay --sink "
-                       "warehouse --table orders --from 2026-03-01T09:30:00Z --dry-run");
+  Command replay(app, given, "replay", "Make a sink load everything after a point again",
+                 "  tailrace replay --sink warehouse --from 41 --wait\n  tailrace replay --sink "
+                 "warehouse --table orders --from 2026-03-01T09:30:00Z --dry-run");
   replay.text("--sink", "NAME", request.sink, "The sink to load")->required();
   replay.text("--from", "SEQ|TIME", request.from, "An event's number, or a capture time with its zone")
       ->required();
@@ -212,8 +205,8 @@ void declare_recovery_commands(CLI::App& app, Arguments& given) {
   replay.flag("--wait", request.wait, "Return once they are loaded");
   replay.json()->needs(dry_run);
 
-  const Command resync(app, given, "resync", "Read the source again, and emit only the differences",
-                       "  tailrace resync --table orders\n  tailrace resync --all");
+  Command resync(app, given, "resync", "Read the source again, and emit only the differences",
+                 "  tailrace resync --table orders\n  tailrace resync --all");
   CLI::Option* const all = resync.flag(
       "--all", given.all, "Every table, and compare the targets too; also after losing the state folder");
   resync.table()->excludes(all);
@@ -221,8 +214,8 @@ void declare_recovery_commands(CLI::App& app, Arguments& given) {
   resync.flag("--allow-deletes", request.allow_deletes, "Delete more rows than max_deletes allows");
   resync.json();
 
-  const Command backup(app, given, "backup", "Copy the state folder, also while the daemon runs",
-                       "  tailrace backup /var/backups/tailrace/monday");
+  Command backup(app, given, "backup", "Copy the state folder, also while the daemon runs",
+                 "  tailrace backup /var/backups/tailrace/monday");
   backup.text("folder", "FOLDER", request.folder, "A new or empty folder")->required();
 }
 

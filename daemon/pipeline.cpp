@@ -77,8 +77,8 @@ std::optional<Error> Pipeline::run(const capture::Source::Wanted& wanted) {
 std::optional<Error> Pipeline::load_stored(const config::Endpoint& sink,
                                            const std::vector<TableName>& mended) {
   if (pauses_.has_sink(sink.name)) {
-    const Error error = paused_sink({works_.config, works_.source, sink});
-    log::error(error.describe());
+    std::optional<Error> error = paused_sink({works_.config, works_.source, sink});
+    log::error(error->describe());
     return error;
   }
   capture_ended_ = true;

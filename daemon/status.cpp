@@ -32,6 +32,7 @@ class LaneStatus {
                         .head = head_,
                         .source_log_bytes = view_.is_running ? view_.held_bytes : std::nullopt,
                         .disk_bytes = disk_bytes(config_, lane_.source().name)};
+    if (!view_.has_begun && view_.switched_at != 0) source.lag = seconds_between(view_.switched_at, now_);
     for (const auto& [name, table] : tables()) {
       if (!request_.names(name, table.told.in_default_space)) continue;
       status.tables.push_back(table_status(name, table));
@@ -184,7 +185,8 @@ std::vector<std::string> Status::complaints(Duration max_lag) const {
     }
   };
   for (const SourceStatus& source : sources) {
-    judge(fmt::format("source \"{}\"", source.name), source.state == "error", 0);
+    judge(fmt::format("source \"{}\"", source.name), source.state == "error",
+          source.state == "starting" || source.state == "stopped" ? source.lag : 0);
     if (source.state == "full")
       lines.push_back(fmt::format("source \"{}\" waits for room in the log", source.name));
   }

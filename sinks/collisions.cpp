@@ -42,7 +42,7 @@ void Collisions::upsert(const Outlet& outlet, Steps::Changes changes, bool proba
         count = collision.written() > 0 ? 1 : count / 2;
         continue;
       }
-      const Steps::Changes held = changes.first(std::min(changes.size(), 1 + in_a_row / 4));
+      const Steps::Changes held = changes.first(std::min(changes.size(), 1 + (in_a_row / 4)));
       outlets_[outlet.version->id] = &outlet;
       waiting_.add(outlet.version->id, held);
       changes = changes.subspan(held.size());

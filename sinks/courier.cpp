@@ -11,8 +11,8 @@
 namespace tailrace::sinks {
 namespace {
 
-// Entries that were tried again are erased only after the commit. The same token in the sink and in front of
-// their ids in the stream shows that it took place.
+// The same token in the sink, and in the stream in front of the released ids, shows that their commit took
+// place.
 constexpr const char* kReleased = "released";
 
 std::string released_note(const Route& route) { return "released/" + route.sink.name; }
@@ -40,28 +40,36 @@ void Courier::read_ids() {
 
 // Halves what is rejected until one event is left.
 void Courier::write(std::span<const Delivery> deliveries, Pass pass, bool sifts) {
+  std::vector<Delivery> collided;
   for (std::size_t count = deliveries.size(); !deliveries.empty();) {
     check_stop(route_.stop);
     count = std::min(count, deliveries.size());
-    const std::optional<Error> rejection = write_some(deliveries.first(count), pass, sifts);
+    const std::optional<TableError> rejection = write_some(deliveries.first(count), pass, sifts);
     if (rejection && count > 1) {
       count = (count + 1) / 2;
       continue;
     }
     if (rejection) {
       // The rows that follow a reset would stand beside the old ones.
-      if (deliveries[0].event.label == Label::kReset)
-        throw TableError(*rejection, deliveries[0].schema->table_id);
+      if (deliveries[0].event.label == Label::kReset) throw TableError(*rejection);
       replace_entries(deliveries[0]);
       set_aside(deliveries[0], rejection->what());
+      if (rejection->is_collision()) collided.push_back(deliveries[0]);
     }
     deliveries = deliveries.subspan(count);
     if (!rejection) count *= 2;
   }
+  write_together(std::move(collided), pass);
   edits_.save();
 }
 
-std::optional<Error> Courier::write_some(std::span<const Delivery> deliveries, Pass pass, bool sifts) {
+// The halving may have parted rows that trade their values.
+void Courier::write_together(std::vector<Delivery> collided, Pass pass) {
+  std::erase_if(collided, [&](const Delivery& each) { return !ids_.contains(id_of(each)); });
+  if (collided.size() > 1 && !write_some(collided, pass, true)) rejected_ -= collided.size();
+}
+
+std::optional<TableError> Courier::write_some(std::span<const Delivery> deliveries, Pass pass, bool sifts) {
   std::vector<Delivery> passing;
   std::vector<Delivery> waiting;
   if (!ids_.empty()) {
@@ -78,13 +86,13 @@ std::optional<Error> Courier::write_some(std::span<const Delivery> deliveries, P
   }
   if (!sifts) {
     sink_.write(deliveries, pass);
-  } else if (std::optional<Error> rejection = sink_.try_write(deliveries, pass)) {
+  } else if (std::optional<TableError> rejection = sink_.try_write(deliveries, pass)) {
     return rejection;
   }
   for (const Delivery& each : deliveries) {
     if (each.event.label != Label::kReset) ++written_[each.event.label];
     if (const auto found = retried_.find(each.event.after.data()); found != retried_.end()) {
-      put_string(released_, found->second);
+      released_.insert(found->second);
       ids_.erase(found->second);
     } else if (!ids_.empty()) {
       replace_entries(each);
@@ -142,6 +150,7 @@ void Courier::set_aside(const Delivery& delivery, std::string_view error) {
                      delivery.schema->table_id);
   }
   edits_.put(id, {.event = delivery.event, .error = error});
+  released_.erase(id);
   ids_.insert(std::move(id));
   if (!error.empty() && rejected_++ == 0) first_rejection_ = error;
 }
@@ -149,11 +158,14 @@ void Courier::set_aside(const Delivery& delivery, std::string_view error) {
 void Courier::before_fill(const Feed& feed) {
   const TableId table = feed.task.schema->table_id;
   if (feed.task.load >= Load::kHistory) return;
-  erase(quarantine_id(table), quarantine_id(table + 1));
-  edits_.save();
+  for (auto id = ids_.lower_bound(quarantine_id(table));
+       id != ids_.end() && id->starts_with(quarantine_id(table)); id = ids_.erase(id)) {
+    released_.insert(*id);
+    due_.erase(*id);
+  }
 }
 
-bool Courier::write_due() {
+bool Courier::write_due(Seq loaded) {
   constexpr std::size_t kMostBytes = std::size_t{12} << 20U;
   std::deque<std::string> entries;
   std::vector<Delivery> deliveries;
@@ -168,7 +180,8 @@ bool Courier::write_due() {
     bytes += entries.emplace_back(read_quarantined(stream_, route_.sink.name, *id)).size();
     const Event event = Quarantined::decode(entries.back()).event;
     const Schema& version = stream_.catalog().schema(event.schema);
-    if (feed->second.holds_events || version.key_signature() == feed->second.record.key) {
+    if (event.seq <= loaded &&
+        (feed->second.holds_events || version.key_signature() == feed->second.record.key)) {
       deliveries.push_back({&version, event});
       retried_[event.after.data()] = *id;
     }
@@ -186,7 +199,8 @@ void Courier::commit(const Mark& mark) {
     std::string note;
     sink_.set_note(kReleased, random_id());
     put_string(note, sink_.note(kReleased));
-    stream_.save_note(released_note(route_), note + std::exchange(released_, {}));
+    for (const std::string& id : std::exchange(released_, {})) put_string(note, id);
+    stream_.save_note(released_note(route_), note);
   }
   sink_.commit(mark);
   if (releases) finish_release();

@@ -23,8 +23,9 @@ class Courier {
   // With `sifts`, events that the target rejects go into quarantine. All writes of a transaction must agree
   // on it.
   void write(std::span<const Delivery> deliveries, Pass pass, bool sifts);
-  // Sifts some entries that are due, as a transaction's only write. Returns false if there were none.
-  bool write_due();
+  // Sifts some entries that are due, as a transaction's only write. Returns false if there were none. Those
+  // past `loaded` come again in any case.
+  bool write_due(Seq loaded);
   void commit(const Mark& mark);
   void roll_back();
 
@@ -38,7 +39,8 @@ class Courier {
   using Ids = std::set<std::string>;
 
   // Returns the error if it sifts and the target rejects any.
-  std::optional<Error> write_some(std::span<const Delivery> deliveries, Pass pass, bool sifts);
+  std::optional<TableError> write_some(std::span<const Delivery> deliveries, Pass pass, bool sifts);
+  void write_together(std::vector<Delivery> collided, Pass pass);
   [[nodiscard]] bool must_wait(const Delivery& delivery, const Ids& passing) const;
   void replace_entries(const Delivery& delivery);
   void erase(const std::string& first, const std::string& limit);
@@ -54,9 +56,9 @@ class Courier {
   Ids ids_;
   Ids due_;
 
-  // While entries are tried again.
-  std::map<const char*, std::string> retried_;  // Their ids, by where their rows lie.
-  std::string released_;                        // The ids of those that were written.
+  std::map<const char*, std::string>
+      retried_;   // While entries are tried again: their ids, by where their rows lie.
+  Ids released_;  // To be erased after the commit, as nothing would bring them back.
 
   std::size_t rejected_ = 0;  // In this transaction.
   std::string first_rejection_;

@@ -77,7 +77,8 @@ std::map<TableId, Hold> Holds::list() const {
   std::map<TableId, Hold> holds;
   for (const TableId table : paused_) holds[table];
   for (const auto& [table, cursor] : cursors_) holds[table].cursor = cursor;
-  for (const auto& [table, failure] : failures_) holds[table].error = failure.error;
+  for (const auto& [table, failure] : failures_)
+    holds[table].error.emplace(failure.error.fault(), failure.error.what(), failure.error.hint());
   return holds;
 }
 

@@ -37,7 +37,7 @@ class Holds {
 
  private:
   struct Failure {
-    Error error;
+    TableError error;
     int count = 0;
     bool is_waiting = true;
     Clock::time_point retry_at;

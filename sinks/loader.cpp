@@ -87,7 +87,7 @@ bool Loader::step() {
   prepare_tables();
   if (fill_targets()) return true;
   const bool has_caught_up = catch_up_a_table();
-  const bool has_retried = courier_.write_due();
+  const bool has_retried = loaded_ >= furthest_ && courier_.write_due(loaded_);
   if (has_retried) commit(loaded_);
   if (loaded_ >= whole) return has_caught_up || has_retried;
   load_run(whole);
@@ -254,6 +254,7 @@ bool Loader::catch_up_a_table() {
                                                     : Stretch{cursor, loaded_, Pass::kFirst, table},
                                        sifts);
     }
+    record.held_at = std::max(record.held_at.value_or(0), record.resumes_after);
     if (record.resumes_after >= loaded_) record.held_at.reset();
     commit(feed, record);
   });

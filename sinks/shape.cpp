@@ -93,6 +93,7 @@ class Reshaper {
   // Whether the index is on the columns that will be the key.
   [[nodiscard]] bool is_the_key(const db::UniqueKey& key) const {
     std::vector<std::string> names;
+    names.reserve(key.columns.size());
     for (const std::string& name : key.columns) names.push_back(result_.change.new_name(name));
     const auto is_added = [&](const std::string& name) {
       return std::ranges::count(result_.change.added, name) > 0;

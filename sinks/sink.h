@@ -125,7 +125,7 @@ class Sink {
   virtual void write(std::span<const Delivery> deliveries, Pass pass) = 0;
   // The same, but if the target rejects any of them, it writes none and returns the error. No row is left to
   // wait. The error for a single delivery names it.
-  virtual std::optional<Error> try_write(std::span<const Delivery> deliveries, Pass pass) {
+  virtual std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) {
     write(deliveries, pass);
     return std::nullopt;
   }

@@ -160,7 +160,7 @@ class SqlSink final : public Sink {
     events_ += deliveries.size();
   }
 
-  std::optional<Error> try_write(std::span<const Delivery> deliveries, Pass pass) override {
+  std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) override {
     begin();
     const std::vector<Piece> pieces = split_into_pieces(deliveries);
     std::map<Target*, Instant> latest;
@@ -172,6 +172,7 @@ class SqlSink final : public Sink {
     plan(pieces, pass, steps);
     database_->execute("SAVEPOINT sifting");
     std::optional<Error> rejection = steps.try_run(*database_, deliveries.size() == 1);
+    const bool only_collides = !rejection;
     for (const auto& [target, time] : latest) {
       if (!rejection) rejection = target->collisions->settle();
     }
@@ -183,7 +184,8 @@ class SqlSink final : public Sink {
       }
     }
     database_->execute("RELEASE SAVEPOINT sifting");
-    return rejection;
+    if (!rejection) return std::nullopt;
+    return TableError(*rejection, deliveries[0].schema->table_id, only_collides);
   }
 
   void roll_back() override {

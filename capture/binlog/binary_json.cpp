@@ -14,7 +14,7 @@
 namespace tailrace::capture::binlog {
 namespace {
 
-enum class Form : std::uint8_t {
+enum class JsonForm : std::uint8_t {
   kSmallObject = 0,
   kLargeObject = 1,
   kSmallArray = 2,
@@ -113,13 +113,13 @@ bool put_opaque(std::string& out, ByteReader& in) {
 }
 
 // NOLINTBEGIN(misc-no-recursion): kDeepest bounds it.
-bool put_part(std::string& out, Form form, std::string_view bytes, int depth);
+bool put_part(std::string& out, JsonForm form, std::string_view bytes, int depth);
 
 // A count and a size, an entry for each key, then one for each value. An entry holds an offset, or the value
 // itself if that fits.
-bool put_container(std::string& out, Form form, std::string_view bytes, int depth) {
-  const bool is_object = form == Form::kSmallObject || form == Form::kLargeObject;
-  const std::size_t width = form == Form::kLargeObject || form == Form::kLargeArray ? 4 : 2;
+bool put_container(std::string& out, JsonForm form, std::string_view bytes, int depth) {
+  const bool is_object = form == JsonForm::kSmallObject || form == JsonForm::kLargeObject;
+  const std::size_t width = form == JsonForm::kLargeObject || form == JsonForm::kLargeArray ? 4 : 2;
   const auto from = [&](std::uint64_t offset) {
     if (offset > bytes.size() || depth > kDeepest) ByteReader::fail();
     return bytes.substr(offset);
@@ -136,8 +136,9 @@ bool put_container(std::string& out, Form form, std::string_view bytes, int dept
       put_quoted(out, key.take(keys.little(2)));
       out += ": ";
     }
-    const auto part = static_cast<Form>(values.byte());
-    const bool is_inline = part >= Form::kLiteral && part <= (width == 4 ? Form::kUint32 : Form::kUint16);
+    const auto part = static_cast<JsonForm>(values.byte());
+    const bool is_inline =
+        part >= JsonForm::kLiteral && part <= (width == 4 ? JsonForm::kUint32 : JsonForm::kUint16);
     if (!put_part(out, part, is_inline ? values.take(width) : from(values.little(width)), depth + 1))
       return false;
   }
@@ -145,46 +146,46 @@ bool put_container(std::string& out, Form form, std::string_view bytes, int dept
   return true;
 }
 
-bool put_part(std::string& out, Form form, std::string_view bytes, int depth) {
+bool put_part(std::string& out, JsonForm form, std::string_view bytes, int depth) {
   ByteReader in(bytes);
   switch (form) {
-    case Form::kSmallObject:
-    case Form::kLargeObject:
-    case Form::kSmallArray:
-    case Form::kLargeArray:
+    case JsonForm::kSmallObject:
+    case JsonForm::kLargeObject:
+    case JsonForm::kSmallArray:
+    case JsonForm::kLargeArray:
       return put_container(out, form, bytes, depth);
-    case Form::kLiteral: {
+    case JsonForm::kLiteral: {
       constexpr std::array kLiterals = {"null", "true", "false"};
       const std::size_t which = in.byte();
       if (which >= kLiterals.size()) ByteReader::fail();
       out += kLiterals[which];
       break;
     }
-    case Form::kInt16:
+    case JsonForm::kInt16:
       out += std::to_string(static_cast<std::int16_t>(in.little(2)));
       break;
-    case Form::kUint16:
+    case JsonForm::kUint16:
       out += std::to_string(in.little(2));
       break;
-    case Form::kInt32:
+    case JsonForm::kInt32:
       out += std::to_string(static_cast<std::int32_t>(in.little(4)));
       break;
-    case Form::kUint32:
+    case JsonForm::kUint32:
       out += std::to_string(in.little(4));
       break;
-    case Form::kInt64:
+    case JsonForm::kInt64:
       out += std::to_string(static_cast<std::int64_t>(in.little(8)));
       break;
-    case Form::kUint64:
+    case JsonForm::kUint64:
       out += std::to_string(in.little(8));
       break;
-    case Form::kDouble:
+    case JsonForm::kDouble:
       put_double(out, std::bit_cast<double>(in.little(8)));
       break;
-    case Form::kString:
+    case JsonForm::kString:
       put_quoted(out, in.string());
       break;
-    case Form::kOpaque:
+    case JsonForm::kOpaque:
       return put_opaque(out, in);
     default:
       ByteReader::fail();
@@ -201,7 +202,7 @@ bool put_json_text(std::string& out, std::string_view stored) {
     out += "null";
     return true;
   }
-  return put_part(out, static_cast<Form>(stored[0]), stored.substr(1), 0);
+  return put_part(out, static_cast<JsonForm>(stored[0]), stored.substr(1), 0);
 }
 
 }  // namespace tailrace::capture::binlog

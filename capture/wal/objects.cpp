@@ -15,6 +15,8 @@ using db::postgres::Result;
 
 constexpr std::string_view kNamesNote = "wal/objects";
 
+constexpr std::string_view kProvidedComment = "For Tailrace";
+
 enum class SlotState : std::uint8_t { kMissing, kLost, kUnfit, kUsable };
 
 SlotState slot_state(Connection& connection, const std::string& name) {
@@ -95,6 +97,23 @@ std::map<std::uint32_t, std::string> published_tables(Connection& connection, co
   return found;
 }
 
+// We make a slot only after its publication.
+void check_not_of_others(const Site& site) {
+  const config::Options& options = site.source.options;
+  if (!options.has("slot") && !options.has("publication")) return;
+  const Names names = Names::of(site);
+  const std::optional<PublicationFacts> publication =
+      find_publication(connection_of(site), names.publication);
+  const SlotState slot = slot_state(connection_of(site), names.slot);
+  const auto refusal = [&](std::string_view option, const std::string& name) {
+    return options.error(option, fmt::format("the {} {} was not made by Tailrace", option, name),
+                         "to use it, set create_objects = false; or choose another name");
+  };
+  if (slot == SlotState::kUnfit) throw unfit_slot(site, names.slot);
+  if (publication && !publication->is_of_a_stream()) throw refusal("publication", names.publication);
+  if (!publication && slot != SlotState::kMissing && options.has("slot")) throw refusal("slot", names.slot);
+}
+
 void check_provided(const Site& site, const std::vector<Plan*>& plans) {
   Connection& connection = connection_of(site);
   const Names names = Names::of(site);
@@ -124,6 +143,7 @@ void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Scrip
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
   if (!publication) {
     script.add(fmt::format(R"(CREATE PUBLICATION "{}" WITH ({}))", names.publication, kPublicationSettings));
+    script.add(fmt::format(R"(COMMENT ON PUBLICATION "{}" IS '{}')", names.publication, kProvidedComment));
   } else if (!publication->has_settings) {
     script.add(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", names.publication, kPublicationSettings));
   }
@@ -150,9 +170,13 @@ void tear_down_objects(const Site& site, db::Script& script) {
   Connection& connection = connection_of(site);
   const Names names = Names::of(site);
   const SlotState slot = slot_state(connection, names.slot);
-  if (slot == SlotState::kUsable || slot == SlotState::kLost) script.add(slot_removal(names.slot));
-  if (find_publication(connection, names.publication))
-    script.add(fmt::format(R"(DROP PUBLICATION "{}")", names.publication));
+  const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
+  const bool is_for_us =
+      publication && (publication->is_of_a_stream() || publication->comment == kProvidedComment);
+  const bool slot_is_for_us = is_for_us || !site.source.options.has("slot") || !site.creates_objects();
+  if ((slot == SlotState::kUsable || slot == SlotState::kLost) && slot_is_for_us)
+    script.add(slot_removal(names.slot));
+  if (is_for_us) script.add(fmt::format(R"(DROP PUBLICATION "{}")", names.publication));
 }
 
 std::optional<std::uint64_t> retained_bytes(const Site& site, const stream::Stream& stream) {

@@ -15,6 +15,8 @@ namespace tailrace::capture::wal {
 constexpr std::string_view kPublicationSettings =
     "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
 
+constexpr const char* kStreamComment = "Tailrace stream ";
+
 // They need no quoting inside quotes.
 struct Names {
   std::string slot;
@@ -33,6 +35,8 @@ struct PublicationFacts {
   std::string identity;  // Tells it from an earlier one of the same name, or from itself with other settings.
   std::string comment;
   bool has_settings = false;
+
+  [[nodiscard]] bool is_of_a_stream() const { return comment.starts_with(kStreamComment); }
 };
 [[nodiscard]] std::optional<PublicationFacts> find_publication(db::postgres::Connection& connection,
                                                                const std::string& name);
@@ -41,6 +45,10 @@ struct PublicationFacts {
 // again.
 [[nodiscard]] std::map<std::uint32_t, std::string> published_tables(db::postgres::Connection& connection,
                                                                     const std::string& name);
+
+// For create_objects = true. Throws if the configuration names a publication or a slot that no Tailrace has
+// made.
+void check_not_of_others(const Site& site);
 
 // For create_objects = false. Throws if the publication or the slot is unfit, and sets the problem of each
 // table that is not published.

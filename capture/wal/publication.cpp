@@ -15,15 +15,13 @@ namespace {
 
 using db::postgres::Result;
 
-constexpr const char* kCommentStart = "Tailrace stream ";
-
 }  // namespace
 
 Publication::Publication(const Context& context, std::string name)
     : context_(context),
       connection_(connection_of(context.site)),
       name_(std::move(name)),
-      comment_(kCommentStart + context.stream.id()) {}
+      comment_(kStreamComment + context.stream.id()) {}
 
 std::optional<bool> Publication::is_ours() {
   const std::optional<PublicationFacts> found = find_publication(connection_, name_);
@@ -35,11 +33,7 @@ std::string Publication::claim() {
   const auto inspect = [&] { return find_publication(connection_, name_).value_or(PublicationFacts()); };
   if (!context_.site.creates_objects()) return inspect().identity;
   const std::optional<bool> ours = is_ours();
-  if (ours == false && !inspect().comment.starts_with(kCommentStart)) {
-    throw context_.site.source.options.error(
-        "publication", fmt::format("the publication {} was not made by Tailrace", name_),
-        "to use it, set create_objects = false; or choose another name");
-  }
+  check_not_of_others(context_.site);
   if (ours == false && !may_take_over(context_.stream))
     throw held_by_another_folder("the publication and slot " + name_);
   if (ours != true) {

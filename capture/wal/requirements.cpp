@@ -128,6 +128,7 @@ void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
   check_server(site);
   check_tables(site, plans);
   if (site.creates_objects()) {
+    check_not_of_others(site);
     check_owners(site, plans);
   } else {
     check_provided(site, plans);

@@ -75,8 +75,10 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
 }
 
 void drop_slot(db::postgres::Connection& connection, const std::string& name) {
-  connection.run("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1",
-                 {name});
+  connection.run(
+      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1 AND "
+      "database = current_database()",
+      {name});
 }
 
 }  // namespace tailrace::capture::wal

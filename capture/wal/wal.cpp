@@ -129,17 +129,15 @@ class Wal final : public Strategy {
     Clock::time_point warn_at;
   };
 
-  // A slot is ours if it has our usual name, or if we have used it.
-  [[nodiscard]] bool may_drop_slot(const std::string& name) const {
-    return !context_.site.source.options.has("slot") || may_take_over(context_.stream) ||
-           Names::noted(context_.stream).value_or(Names()).slot == name;
-  }
-
+  // Without a publication of ours, a slot is ours only by its usual name, or because we have used it.
   bool drop(const Names& names) {
     if (!context_.site.creates_objects()) return true;
+    const std::optional<PublicationFacts> facts = find_publication(sql_, names.publication);
+    if (facts && !facts->is_of_a_stream()) return true;
     Publication publication(context_, names.publication);
     if (publication.is_ours() == false && !may_take_over(context_.stream)) return false;
-    if (may_drop_slot(names.slot)) drop_slot(sql_, names.slot);
+    if (facts || !context_.site.source.options.has("slot") || Names::noted(context_.stream) == names)
+      drop_slot(sql_, names.slot);
     publication.drop();
     return true;
   }
@@ -147,14 +145,8 @@ class Wal final : public Strategy {
   void claim_names() {
     const std::optional<Names> noted = Names::noted(context_.stream);
     if (noted == names_) return;
-    if (context_.site.creates_objects() && !may_drop_slot(names_.slot) &&
-        sql_.run("SELECT FROM pg_replication_slots WHERE slot_name = $1", {names_.slot}).rows() > 0) {
-      throw context_.site.source.options.error(
-          "slot", fmt::format("the slot {} was not made for this state folder", names_.slot),
-          "to use it, set create_objects = false; if our state folder is lost, run `tailrace resync --all`; "
-          "or choose another name");
-    }
     if (noted) drop(*noted);
+    if (context_.site.creates_objects()) check_not_of_others(context_.site);
     names_.note(context_.stream);
   }
 

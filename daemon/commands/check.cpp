@@ -42,6 +42,7 @@ int check_command(const std::string& file, Request request, CheckFor what) {
     return print_set_up(config, *std::ranges::find(config.sources, request.source, &config::Endpoint::name));
   check_access(config.state_dir);
   const Inspection found = inspect(config, request, std::bind_front(read_stream, std::cref(config)), {});
+  if (found.problems.empty()) request.check_table(found.known);
   const auto& rows = what == CheckFor::kTypes ? found.types : found.tables;
   if (rows.size() > 1) print_result(format_table(rows));
   for (const std::string& message : found.messages) fmt::print(stderr, "{}\n", message);

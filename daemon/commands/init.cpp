@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "daemon/commands.h"
 #include "daemon/commands/advice.h"
@@ -38,11 +39,14 @@ struct Side {
 void take_password_from_url(Side& side) {
   const std::size_t start = side.url.find("://") + 3;
   const std::size_t at = side.url.rfind('@');
-  const std::size_t colon = side.url.find(':', start);
+  std::size_t colon = side.url.find(':', start);
+  if (side.url.find("${", start) < colon) colon = side.url.find(':', side.url.find('}', start));
   if (lower_case(side.url).find("password=", at == std::string::npos ? 0 : at) != std::string::npos)
     throw Error(Fault::kConfig, fmt::format("the url of the {} has a password among its options", side.name),
                 "leave it out, and add --ask-passwords");
-  if (at == std::string::npos || colon > at || side.url.find("${", start) < at) return;
+  if (at == std::string::npos || colon > at ||
+      (side.url.compare(colon, 3, ":${") == 0 && side.url[at - 1] == '}'))
+    return;
   const std::string typed = side.url.substr(colon + 1, at - colon - 1);
   side.password = from_percent(typed).value_or(typed);
   side.url.erase(colon, at - colon);
@@ -52,10 +56,10 @@ std::string ask_password(const Side& side) {
   std::string line;
   if (isatty(STDIN_FILENO) == 0) {
     std::getline(std::cin, line);
-  } else if (const char* typed =
-                 getpass(fmt::format("Password for the {}, if any: ", side.name)
-                             .c_str())) {  // NOLINT(concurrency-mt-unsafe): there is one thread.
-    line = typed;
+  } else {
+    const std::string prompt = fmt::format("Password for the {}, if any: ", side.name);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread.
+    if (const char* const typed = getpass(prompt.c_str())) line = typed;
   }
   return line;
 }
@@ -115,7 +119,7 @@ class Initializer {
         sides_{make_side({"sources", "source", options.source}, file_, options.asks_passwords),
                make_side({"sinks", "target", options.sink}, file_, options.asks_passwords)} {}
 
-  Counsel look(std::string pattern) const {
+  [[nodiscard]] Counsel look(std::string pattern) const {
     const config::Config bare = trial("tables = []\n", "");
     const config::Endpoint& source = bare.sources[0];
     if (pattern.empty()) pattern = db::engine_of(source).spaces == db::Spaces::kSchemas ? "*.*" : "*";
@@ -133,7 +137,8 @@ class Initializer {
   void write(const Counsel& counsel) const {
     std::string text =
         "# `tailrace check` tests this file, and `man tailrace` tells where the options are described.\n\n" +
-        head(true) + "\n# Prometheus metrics and a health check, on loopback.\n# [http]\n# port = 9464\n";
+        head(true) + (needs_longer_targets(counsel) ? "target = \"{schema}_{table}\"\n" : "") +
+        "\n# Prometheus metrics and a health check, on loopback.\n# [http]\n# port = 9464\n";
     for (const std::string& comment : counsel.comments) text += "\n" + as_comment(comment);
     for (const Advice& advice : counsel.tables) text += format_entry(advice);
     for (const Side& side : sides_) {
@@ -147,13 +152,15 @@ class Initializer {
   }
 
  private:
-  // Pipelines that share a database need different names.
+  // Pipelines that share a database or a folder need different names and states.
   [[nodiscard]] std::string head(bool names_passwords) const {
     constexpr std::size_t kLongestName = 40;
     std::string name = file_.stem().string().substr(0, kLongestName);
     std::ranges::replace_if(
         name, [](unsigned char each) { return std::isalnum(each) == 0 && each != '-'; }, '_');
     std::string text = fmt::format("name = \"{}\"\n", name);
+    if (name != "tailrace" && fs::absolute(file_).lexically_normal().parent_path() != config::kSystemConfigs)
+      text += fmt::format("state_dir = \"{}-state\"\n", name);
     for (const Side& side : sides_) {
       text += fmt::format("\n[{}.{}]\nurl = {}\n", side.section, side.name, json_string(side.url));
       if (names_passwords && !side.password.empty())
@@ -162,8 +169,27 @@ class Initializer {
     return text;
   }
 
+  // The lines that an error names are of no file that the user has.
+  [[nodiscard]] config::Config load_trial(const std::string& text) const {
+    try {
+      return config::load_text(text, file_, vocabulary());
+    } catch (const Error& error) {
+      const std::string_view message = error.what();
+      throw Error(error.fault(), std::string(message.substr(message.find(": ", file_.string().size()) + 2)),
+                  error.hint());
+    }
+  }
+
+  // Only PostgreSQL has schemas for the targets.
+  [[nodiscard]] bool needs_longer_targets(const Counsel& counsel) const {
+    std::set<std::string> names;
+    for (const Advice& advice : counsel.tables) names.insert(advice.name.substr(advice.name.find('.') + 1));
+    const std::string engine = trial("tables = []\n", "").sinks[0].engine;
+    return names.size() < counsel.tables.size() && (engine == "mysql" || engine == "sqlite");
+  }
+
   [[nodiscard]] config::Config trial(const std::string& top, const std::string& entries) const {
-    config::Config config = config::load_text(top + head(false) + entries, file_, vocabulary());
+    config::Config config = load_trial(top + head(false) + entries);
     config.sources[0].password = sides_[0].password;
     return config;
   }

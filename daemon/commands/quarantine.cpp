@@ -22,7 +22,7 @@ class QuarantineCommand {
     filter_.check(tables_in(service.lanes(request.source)));
   }
 
-  Reply list(const Output& output) const {
+  [[nodiscard]] Reply list(const Output& output) const {
     constexpr std::size_t kChunkBytes = std::size_t{64} << 10U;
     std::vector<std::vector<std::string>> rows = {
         {"source", "sink", "table", "seq", "label", "key", "error"}};
@@ -52,7 +52,7 @@ class QuarantineCommand {
   }
 
   // The versions that only wait are never dropped: they load once nothing is before them.
-  Reply retry_or_drop() const {
+  [[nodiscard]] Reply retry_or_drop() const {
     const bool drops = request_.action == "drop";
     Reply reply;
     each_route([&](Lane& lane, const config::Endpoint& sink) {

@@ -221,3 +221,12 @@ def test_the_listed_errors_are_those_of_the_program():
     messages = [message for row in rows for message in re.findall("`(.*?)`", row)]
     assert len(messages) > 30
     assert [message for message in messages if message not in code] == []
+
+
+def test_a_first_start_that_is_stuck_is_unhealthy(pipeline, database):
+    run = pipeline("wal", TABLE, "CREATE TABLE other (n int)")
+    database(run.source.url)("BEGIN", "INSERT INTO other VALUES (1)")
+    with run.daemon():
+        run.await_message("once open transactions have ended")
+        wait_until(lambda: not is_healthy(run, "1s"), "a lag")
+        assert 'source "src" lags by' in run.said

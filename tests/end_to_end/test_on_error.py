@@ -275,3 +275,52 @@ def test_slips_are_named(picky):
     assert 'no table "nope"' in run.run("pause", "--table", "nope", status=2).stderr
     assert 'no sink "nope"' in run.run("resume", "--sink", "nope", status=2).stderr
     assert "in no key" in run.run("quarantine", "drop", "--key", '{"n": 1}', status=2).stderr
+
+
+def test_a_repair_that_fails_leaves_the_quarantine_as_it_was(picky):
+    run = picky("quarantine", capture="trigger", target="sqlite")
+    update(run, -1)
+    run.sync()
+    run.file.write_text(run.file.read_text().replace('"quarantine"', '"hold_table"'))
+    run.run("verify", "--repair", status=3)
+    assert quarantined(run) == [{"id": 1, "n": -1}]
+
+
+def test_an_event_whose_commit_failed_is_not_retried_as_well(picky):
+    run = picky("quarantine", capture="trigger", target="sqlite", load="append")
+    update(run, -1)
+    stuck = "BEFORE UPDATE ON _tailrace_marks WHEN NEW.seq > OLD.seq BEGIN SELECT raise(ABORT, 'no'); END"
+    run.target(f"CREATE TRIGGER stuck {stuck}")
+    run.fails()
+    run.target("DROP TRIGGER stuck")
+    relent(run)
+    run.run("quarantine", "retry")
+    assert versions(run) == [0, -1]
+
+
+def test_a_replay_of_a_table_that_has_half_caught_up_repeats_nothing(picky):
+    run = picky("hold_table", capture="trigger", target="sqlite", load="append")
+    run.run("pause", "--table", "t", "--sink", "dst")
+    for change in (
+        "UPDATE t SET n = 1 WHERE id = 1",
+        f"INSERT INTO u SELECT n, n FROM {series(3, 70_000)}",
+        "UPDATE t SET n = -2 WHERE id = 1",
+    ):
+        run.source(change)
+        run.sync()
+    run.run("resume")
+    run.fails()
+    assert versions(run) == [0, 1]
+    run.run("replay", "--sink", "dst", "--table", "t", "--from", 0)
+    relent(run)
+    run.sync()
+    assert versions(run) == [0, 1, -2]
+
+
+def test_a_swap_beside_a_bad_row_is_loaded(pipeline):
+    run = pipeline("trigger", TABLES[0], "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)")
+    run.target("CREATE TABLE t (id int PRIMARY KEY, n int UNIQUE CHECK (n > 0))")
+    run.configure({"name": "t", "capture": "trigger"}, sink='on_error = "quarantine"').sync()
+    run.source("UPDATE t SET n = CASE id WHEN 2 THEN -2 ELSE 4 - n END")
+    run.sync()
+    assert (run.target.rows("t"), quarantined(run)) == ([(1, 3), (2, 2), (3, 1)], [{"id": 2, "n": -2}])

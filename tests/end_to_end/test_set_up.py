@@ -124,13 +124,14 @@ def test_init_keeps_passwords_out_of_the_file_and_paths_in_place(pipeline, tmp_p
         "-c",
         "etc/shop.toml",
         "--source",
-        run.source.url.replace("@", ":s3cret%40@x@"),
+        run.source.url.replace("admin@", "${WHO:-admin}:s3cret%40@x@"),
         "--sink",
         "sqlite:out.db",
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     written, secret = (tmp_path / "etc/shop.toml").read_text(), tmp_path / "etc/secrets/shop-source"
     assert "s3cret" not in done.stdout + done.stderr + written
+    assert tomllib.loads(written)["state_dir"] == "shop-state"
     assert (secret.read_text(), stat.S_IMODE(secret.stat().st_mode)) == ("s3cret@@x\n", 0o600)
     assert (tomllib.loads(written)["name"], tomllib.loads(written)["sinks"]["target"]["url"]) == (
         "shop",
@@ -254,7 +255,19 @@ def test_a_publication_and_a_slot_that_exist_are_used_but_never_replaced(pipelin
     )
     entry, names = {"name": "t", "capture": "wal"}, 'slot = "theirs"\npublication = "everything"'
     run.source("INSERT INTO u VALUES (0)", "CREATE PUBLICATION everything FOR ALL TABLES")
-    assert "slot theirs was not made for this state folder" in run.configure(entry, source=names).fails(2)
+    assert "slot theirs was not made by Tailrace" in run.configure(entry, source='slot = "theirs"').fails(2)
+    run.configure(entry, source=names).run("resync", "--all", status=2)
+    assert run.run("teardown", "--yes", "--force").stdout == ""
+    run.source("SELECT pg_create_physical_replication_slot('standby')")
+    assert (
+        "not one for pgoutput"
+        in run.configure(entry, source='slot = "standby"').run("check", status=2).stderr
+    )
+    run.run("teardown", "--yes", "--force")
+    assert (
+        run.source.one("SELECT count(*) FROM pg_replication_slots WHERE slot_name IN ('theirs', 'standby')")
+        == 2
+    )
     assert "was not made by Tailrace" in run.configure(entry, source='publication = "everything"').fails(2)
     assert "small letters" in run.configure(entry, source='slot = "It\'s"').fails(2)
     assert "publish_via_partition_root" in run.configure(entry, source=f"{names}\n{FOREIGN}").fails()
@@ -273,6 +286,7 @@ def test_a_publication_and_a_slot_that_exist_are_used_but_never_replaced(pipelin
         "CREATE PUBLICATION everything FOR TABLE t WHERE (id > 1) WITH (publish_via_partition_root)",
     )
     assert "does not have all of it" in run.fails()
+    assert "PUBLICATION" not in run.run("teardown", status=2).stdout
 
 
 def test_a_renamed_slot_leaves_no_old_one(pipeline):
@@ -326,3 +340,16 @@ def test_teardown_spares_another_pipeline(pipeline, engine):
     run.run("teardown", "--yes")
     run.source("DELETE FROM t WHERE id = 1")
     assert run.configure(entry).sync() == {"deleted": 1}
+
+
+def test_init_and_check_catch_slips(pipeline):
+    run = pipeline("wal", TABLE, "CREATE SCHEMA other", TABLE.replace(" t ", " other.t "), target="sqlite")
+    init(run)
+    assert "target:other_t" in run.run("check").stdout
+    assert 'did you mean "t"' in run.run("check", "--table", "tt", status=2).stderr
+    run.target.url = run.source.url
+    init(run)
+    assert "is a captured table of the source" in run.run("check", status=2).stderr
+    run.target.url = "warehouse"
+    init(run, status=2)
+    assert run.said.startswith('sink "target": the url is of no kind')

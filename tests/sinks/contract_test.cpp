@@ -273,7 +273,7 @@ INSTANTIATE_TEST_SUITE_P(Contract, EverySqlSink, testing::ValuesIn(kinds(true)),
 
 TEST(Pieces, SplitAtEachVersionAndResetAndGroupByKey) {
   const Schema first{.table_id = 1, .name = {.table = "first"}};
-  const Schema later = first;
+  const Schema later{.id = 2, .table_id = 1, .name = first.name};
   const Schema second{.table_id = 2, .name = {.table = "second"}};
   Parcel parcel;
   parcel.add(first, {{kNew, 300, "a"}, {kNew, -1, "a"}, {kIdentical, 5, "a"}});
