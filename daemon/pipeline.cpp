@@ -222,8 +222,10 @@ std::optional<Error> Pipeline::keep_loading(const config::Endpoint& sink,
       of_a_table = load(route, mended);
     }
   };
-  std::optional<Error> error = keep_trying(route.describe(), mode_, stop_, attempt,
-                                           [&](const Error& each) { works_.board.fail(sink.name, each); });
+  // A value can reach a sink before the type that makes room for it.
+  std::optional<Error> error = keep_trying(
+      route.describe(), mode_, stop_, attempt, [&](const Error& each) { works_.board.fail(sink.name, each); },
+      [&] { return works_.stream.catalog().version(); });
   if (!error) return of_a_table;
   a_sink_gave_up_ = true;
   return error;

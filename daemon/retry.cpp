@@ -12,6 +12,7 @@ namespace tailrace::daemon {
 namespace {
 
 constexpr Duration kLongestDelay = std::chrono::seconds(15);
+constexpr Duration kLookEvery(250);
 constexpr int kMostFailuresOnce = 7;
 
 }  // namespace
@@ -37,12 +38,14 @@ std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode) {
 
 std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
                                  const std::function<void()>& attempt,
-                                 const std::function<void(const Error&)>& on_failure) {
+                                 const std::function<void(const Error&)>& on_failure,
+                                 const std::function<std::uint64_t()>& circumstances) {
   const Pulse pulse(who);
   std::string last_message;
   try {
     for (int failures = 1;; ++failures) {
       const Clock::time_point started = Clock::now();
+      const std::uint64_t known = circumstances();
       const std::optional<Error> error = failure_of(attempt);
       if (!error) return std::nullopt;
       check_stop(stop);
@@ -60,7 +63,10 @@ std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::s
         log::warn(fmt::format("{}: {}; trying again", who, error->what()));
       }
       if (!delay) return error->within(who);
-      pause_for(*delay, stop);
+      const Clock::time_point due = Clock::now() + *delay;
+      do {
+        pause_for(std::min<Clock::duration>(due - Clock::now(), kLookEvery), stop);
+      } while (Clock::now() < due && circumstances() == known);
     }
   } catch (const Interrupted&) {
     return std::nullopt;

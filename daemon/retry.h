@@ -23,10 +23,12 @@ enum class Mode : std::uint8_t {
 [[nodiscard]] std::optional<Error> failure_of(const std::function<void()>& attempt);
 
 // Runs `attempt` until it returns, a stop is requested, or the policy gives up; only then is an error
-// returned. Each failure is logged under `who`, unless it repeats the one before.
-std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::stop_token& stop,
-                                 const std::function<void()>& attempt,
-                                 const std::function<void(const Error&)>& on_failure = {});
+// returned. Each failure is logged under `who`, unless it repeats the one before. A new value of
+// `circumstances` ends the wait for the next attempt.
+std::optional<Error> keep_trying(
+    const std::string& who, Mode mode, const std::stop_token& stop, const std::function<void()>& attempt,
+    const std::function<void(const Error&)>& on_failure = {},
+    const std::function<std::uint64_t()>& circumstances = [] { return 0; });
 
 [[nodiscard]] int exit_status(Fault fault);
 
