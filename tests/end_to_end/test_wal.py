@@ -259,7 +259,7 @@ def test_the_log_is_released_while_tables_are_quiet_or_a_sink_is_down(pipeline, 
     run = pipeline("wal", TABLE)
     run.configure({"name": "t", "capture": "wal"}, more='[sinks.down]\nurl = "sqlite:no/such/folder.db"')
     with run.daemon():
-        run.await_equal()
+        run.await_message("capturing")
         for writer, statement in (
             (run.source, "INSERT INTO t VALUES (1)"),
             (database("postgres"), "CREATE TABLE other ()"),
@@ -302,7 +302,7 @@ def test_each_missing_privilege_is_named_with_the_sql_that_grants_it(pipeline, c
     for _ in range(2):
         lines = run.run("check", status=1).stderr.splitlines()
         for problem, hint in zip(lines[::2], lines[1::2], strict=True):
-            admins[problem.split()[0]](hint.removeprefix("  hint: ").split("; or use")[0])
+            admins[problem.split()[0]](hint.removeprefix("  hint: ").split("; or ")[0])
     run.run("check")
     assert run.sync() == {"new": 1}
 
