@@ -201,6 +201,7 @@ std::optional<Error> Pipeline::load(const sinks::Route& route, const std::vector
   tell();
   std::optional<Error> gravest;
   for (const auto& [table, hold] : loader.holds()) keep_graver(gravest, hold.error);
+  if (gravest && gravest->fault() == Fault::kPassing) throw Error(*gravest);  // The caller tries again.
   return gravest ? std::optional(gravest->within(route.describe())) : std::nullopt;
 }
 

@@ -29,17 +29,24 @@ void Holds::stop(TableId table, Seq loaded, Seq furthest) {
   });
 }
 
-// The tries take a tenth of the sink's time at most.
+// The tries take a tenth of the sink's time at most, or a third while the fault may pass by itself.
 void Holds::fail(const TableError& error, Clock::duration cost, bool needs_event) {
   constexpr Duration kLongestWait = std::chrono::seconds(15);
   const auto [place, is_new] = failures_.try_emplace(error.table(), Failure{.error = error});
   Failure& failure = place->second;
-  if (is_new || failure.error.describe() != error.describe())
+  const bool is_passing = error.fault() == Fault::kPassing;
+  const bool is_news = is_new || failure.error.describe() != error.describe();
+  if (is_news && is_passing) {
+    log::warn(
+        fmt::format("{}: {}; trying again, while the other tables go on", route_.describe(), error.what()));
+  } else if (is_news) {
     log::error(error.within(route_.describe()).describe() + "\n  this table is held, and the others go on");
+  }
   const Duration wait = std::min(kLongestWait, Duration(1000 << std::min(failure.count, 8)));
   failure = {.error = error,
              .count = failure.count + 1,
-             .retry_at = Clock::now() + std::max<Clock::duration>(wait, 10 * cost)};
+             .retry_at = Clock::now() + std::max<Clock::duration>(wait, (is_passing ? 2 : 10) * cost),
+             .catalog_version = stream_.catalog().version()};
   if (needs_event) failure.last_seq = stream_.catalog().table(error.table()).last_seq;
 }
 
@@ -64,8 +71,9 @@ bool Holds::is_waiting(TableId table) const {
 bool Holds::wake(bool all) {
   bool has_woken = false;
   for (auto& [table, failure] : failures_) {
-    if (!failure.is_waiting || (!all && Clock::now() < failure.retry_at) ||
-        failure.last_seq == stream_.catalog().table(table).last_seq)
+    const bool is_due =
+        all || Clock::now() >= failure.retry_at || failure.catalog_version != stream_.catalog().version();
+    if (!failure.is_waiting || !is_due || failure.last_seq == stream_.catalog().table(table).last_seq)
       continue;
     failure.is_waiting = false;
     has_woken = true;

@@ -42,6 +42,7 @@ class Holds {
     bool is_waiting = true;
     Clock::time_point retry_at;
     std::optional<Seq> last_seq;
+    std::uint64_t catalog_version = 0;  // A new version of the table may be the cure.
   };
 
   Route route_;

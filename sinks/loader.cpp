@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "db/database.h"
 #include "model/log.h"
 #include "sinks/fill.h"
 #include "sinks/rewind.h"
@@ -35,6 +36,18 @@ void for_table(const Schema& schema, const std::function<void()>& work) {
     work();
   } catch (const Error& error) {
     throw TableError(error.within("table " + schema.name.text()), schema.table_id);
+  }
+}
+
+bool is_connected(Sink& sink) {
+  db::Database* const database = sink.database();
+  if (database == nullptr) return false;
+  try {
+    database->rollback();
+    database->query("SELECT 1");
+    return true;
+  } catch (const Error&) {
+    return false;
   }
 }
 
@@ -132,22 +145,41 @@ void Loader::prepare_tables() {
   sink_->foresee({});
 }
 
-void Loader::for_table_or_hold(const Schema& schema, const std::function<void()>& work) {
-  holding_on_error([&] { for_table(schema, work); });
+bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>& work) {
+  const Clock::time_point began = Clock::now();
+  try {
+    for_table(schema, work);
+    return true;
+  } catch (const TableError& error) {
+    // Nothing has changed shape yet, so the fault is in the set-up.
+    const bool is_first_start = furthest_ == 0 && loaded_ == 0 && schema.id == schema.table_id;
+    if (is_first_start && on_error_ == "stop") throw;
+    // A lock on one target passes too, but the other tables need not wait for it.
+    if (error.fault() == Fault::kPassing && !is_connected(*sink_)) throw;
+    hold(error, began);
+    return false;
+  }
 }
 
 void Loader::prepare(const Schema& schema, const config::Options& table) {
   claims_.claim(route_, *sink_, schema, table, sink_->target(schema, table));
   Feed feed = assess(route_, *sink_, schema, table, &stream_, loaded_);
-  // A target that is new to us is checked and shaped before the record makes it ours. For one that is ours,
-  // the record must tell first that a new table or column lacks its values.
-  if (!feed.task.is_ours) sink_->prepare(feed.task);
+  // Another's target is checked and shaped before the record makes it ours. Otherwise the record comes first,
+  // to tell after a kill that we have created the target, or that a new column lacks its values.
+  const bool is_adopted = !feed.task.is_ours && !feed.record.is_being_created;
+  if (is_adopted) sink_->prepare(feed.task);
+  feed.task.is_ours = true;
   const std::string name = Record::name_for(feed.task);
   const std::string before = sink_->note(name);
   feed.record.save(*sink_, name);
   if (sink_->note(name) != before) commit(loaded_);
   holds_.note(feed.record);
-  if (std::exchange(feed.task.is_ours, true) && feed.record.is_whole) sink_->prepare(feed.task);
+  if (!is_adopted && (feed.record.is_whole || feed.record.is_being_created)) sink_->prepare(feed.task);
+  if (feed.record.is_being_created) {
+    feed.record.is_being_created = false;
+    feed.record.save(*sink_, name);
+    commit(loaded_);
+  }
   if (feed.record.is_whole && !feed.record.held_at) holds_.recover(schema.table_id);
   feeds_.insert_or_assign(schema.table_id, std::move(feed));
 }
@@ -182,20 +214,14 @@ void Loader::mend(const TableName& table) {
     holding_on_error([&] { fill_target(schema->table_id, snapshot, wall_clock()); });
 }
 
-// A target that cannot take a new key, or so many deletes, has no use for later events. So it is held
-// whatever on_error says.
+// A target that cannot take so many deletes has no use for later events. So it is held whatever on_error
+// says.
 void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instant time) {
   const Clock::time_point began = Clock::now();
   Feed& feed = feeds_.at(table);
   const Schema& schema = *feed.task.schema;
   const bool has_new_key = feed.record.key != schema.key_signature();
-  try {
-    for_table(schema, [&] { sink_->prepare(feed.task); });
-  } catch (const TableError& error) {
-    if (error.fault() == Fault::kPassing || !has_new_key) throw;
-    hold(error, began);
-    return;
-  }
+  if (!for_table_or_hold(schema, [&] { sink_->prepare(feed.task); })) return;
   const bool is_guarded = feed.record.is_taken_over && stream_.note(kAllowDeletesNote) != "1";
   LabelCounts counts;
   const auto transaction = [&](bool sifts) {
@@ -294,11 +320,15 @@ void Loader::holding_on_error(const std::function<void()>& work) {
 }
 
 void Loader::hold(const TableError& error, Clock::time_point began, bool needs_event) {
-  roll_back();
-  feeds_.erase(error.table());
-  holds_.stop(error.table(), loaded_, furthest_);
-  commit(loaded_);
+  suspend(error.table());
   holds_.fail(error, Clock::now() - began, needs_event);
+}
+
+void Loader::suspend(TableId table) {
+  roll_back();
+  feeds_.erase(table);
+  holds_.stop(table, loaded_, furthest_);
+  commit(loaded_);
 }
 
 void Loader::roll_back() {

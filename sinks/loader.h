@@ -52,8 +52,12 @@ class Loader {
   void attempt(const std::function<void(bool sifts)>& transaction);
   // Runs `work`. If it fails for one table, that is held unless on_error says to stop.
   void holding_on_error(const std::function<void()>& work);
-  void for_table_or_hold(const Schema& schema, const std::function<void()>& work);
+  // Runs `work`, which looks at a table's target or changes its shape. If it fails, the table is held
+  // whatever on_error says. Returns whether it has succeeded.
+  bool for_table_or_hold(const Schema& schema, const std::function<void()>& work);
   void hold(const TableError& error, Clock::time_point began, bool needs_event = false);
+  // Gives the table a cursor of its own. It takes no event until it is prepared again.
+  void suspend(TableId table);
   void roll_back();
   // Commits the feed's new record, with whatever was written.
   void commit(Feed& feed, const Record& record);

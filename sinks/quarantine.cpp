@@ -18,6 +18,7 @@ std::string Quarantined::encode() const {
   event.origin.encode(out);
   put_string(out, error);
   put_byte(out, is_due ? 1 : 0);
+  if (ended_at) put_fixed(out, *ended_at);
   return out;
 }
 
@@ -31,7 +32,8 @@ Quarantined Quarantined::decode(std::string_view bytes) {
                     .after = in.string(),
                     .origin = Origin::decode(in)},
           .error = in.string(),
-          .is_due = in.byte() != 0};
+          .is_due = in.byte() != 0,
+          .ended_at = in.done() ? std::nullopt : std::optional(in.fixed<Instant>())};
 }
 
 std::string quarantine_id(TableId table) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,8 @@ struct Quarantined {
   Event event;
   std::string_view error;  // Empty for a version that only waits behind an earlier one of its key.
   bool is_due = false;     // It is to be tried again.
+  // Set for a version of a history that a later one has passed: when that began.
+  std::optional<Instant> ended_at;
 
   [[nodiscard]] std::string encode() const;
   static Quarantined decode(std::string_view bytes);

@@ -10,22 +10,27 @@ namespace tailrace::sinks {
 namespace {
 
 constexpr std::string_view kPrefix = "target/";
+constexpr Seq kNotHeld = UINT64_MAX;
 
 Record decode(std::string_view bytes) {
   ByteReader in(bytes);
-  return {.table_name = std::string(in.string()),
-          .load = static_cast<Load>(in.byte()),
-          .table = in.varint<TableId>(),
-          .lineage = std::string(in.string()),
-          .key = std::string(in.string()),
-          .is_whole = in.byte() != 0,
-          .filled_at = in.varint(),
-          .resumes_after = in.varint(),
-          .keyed_at = in.varint(),
-          .version = in.varint<SchemaId>(),
-          .version_digest = std::string(in.string()),
-          .is_taken_over = in.byte() != 0,
-          .held_at = in.done() ? std::nullopt : std::optional(in.varint())};
+  Record record{.table_name = std::string(in.string()),
+                .load = static_cast<Load>(in.byte()),
+                .table = in.varint<TableId>(),
+                .lineage = std::string(in.string()),
+                .key = std::string(in.string()),
+                .is_whole = in.byte() != 0,
+                .filled_at = in.varint(),
+                .resumes_after = in.varint(),
+                .keyed_at = in.varint(),
+                .version = in.varint<SchemaId>(),
+                .version_digest = std::string(in.string()),
+                .is_taken_over = in.byte() != 0};
+  if (const Seq held_at = in.done() ? kNotHeld : in.varint(); held_at != kNotHeld) record.held_at = held_at;
+  if (in.done()) return record;
+  record.is_being_created = in.byte() != 0;
+  record.needs_repair = in.byte() != 0;
+  return record;
 }
 
 // For rows that we did not put there.
@@ -60,6 +65,26 @@ void check_load(const Record& record, const Task& task, const Survey& survey) {
       R"(drop or rename it, and it is filled anew; or choose another with target = "...")");
 }
 
+// Finds out whether the target is ours, and looks at it.
+Survey survey_target(Sink& sink, Feed& feed, const stream::Stream* stream) {
+  Task& task = feed.task;
+  Record& record = feed.record;
+  task.is_ours = record.table_name == task.schema->name.text();
+  if (!task.is_ours || record.table != task.schema->table_id || !knows_version(stream, record))
+    record.lineage = random_id();
+  task.lineage = record.lineage;
+  const Survey survey = sink.inspect(task);
+  if (!task.is_ours || !record.is_being_created || !survey.has_rows) return survey;
+  task.is_ours = false;
+  return sink.inspect(task);
+}
+
+// The last event that the table may have had. During a replay, it passes over some that lie past the mark.
+Seq last_passed(const Record& record, Seq mark) {
+  const bool has_only_a_cursor = record.held_at && record.is_being_created;
+  return std::max({has_only_a_cursor ? 0 : mark, record.resumes_after, record.filled_at, record.keyed_at});
+}
+
 }  // namespace
 
 Record Record::of(const Sink& sink, const Task& task) {
@@ -86,7 +111,12 @@ void Record::save(Sink& sink, const std::string& name) const {
   put_varint(out, version);
   put_string(out, version_digest);
   put_byte(out, is_taken_over ? 1 : 0);
-  if (held_at) put_varint(out, *held_at);
+  const bool has_flags = is_being_created || needs_repair;
+  if (held_at || has_flags) put_varint(out, held_at.value_or(kNotHeld));
+  if (has_flags) {
+    put_byte(out, is_being_created ? 1 : 0);
+    put_byte(out, needs_repair ? 1 : 0);
+  }
   sink.set_note(name, out);
 }
 
@@ -125,22 +155,15 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
   Record& record = feed.record;
   feed.holds_events = task.load == Load::kAppend;
   record = Record::of(sink, task);
-  task.is_ours = record.table_name == schema.name.text();
+  const Survey survey = survey_target(sink, feed, stream);
   const bool goes_on = task.is_ours && record.table == schema.table_id;
-  if (!goes_on || !knows_version(stream, record)) record.lineage = random_id();
-  task.lineage = record.lineage;
-
-  const Survey survey = sink.inspect(task);
 
   if (task.is_ours) check_load(record, task, survey);
   if (!task.is_ours && survey.has_rows)
     check_existing(route, feed, survey, stream == nullptr ? 0 : stream->log().head().whole);
 
   const Seq first = stream == nullptr ? 0 : stream->catalog().table(schema.table_id).first_seq;
-  // During a replay, a table may pass over events that lie past the mark.
-  const Seq passed =
-      goes_on ? std::max({mark, record.resumes_after, record.filled_at, record.keyed_at}) : mark;
-  const bool has_missed_none = first == 0 || first > passed;
+  const bool has_missed_none = first == 0 || first > (goes_on ? last_passed(record, mark) : mark);
   if (!goes_on) {
     // Early events could have the numbers of rows that are there.
     const bool is_kept = route.keeps_other_rows() && survey.highest_seq == 0;
@@ -150,7 +173,8 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
               .lineage = task.lineage,
               .key = schema.key_signature(),
               .is_whole = is_blank && has_missed_none,
-              .is_taken_over = task.is_ours && survey.has_rows};
+              .is_taken_over = task.is_ours && survey.has_rows,
+              .is_being_created = !task.is_ours && survey.lacks_values && !survey.has_rows};
   } else if ((survey.lacks_values && !has_missed_none) || (record.load != task.load && !survey.has_rows) ||
              (record.key != schema.key_signature() && !feed.holds_events)) {
     record.is_whole = false;

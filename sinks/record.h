@@ -30,6 +30,9 @@ struct Record {
   // Set while the table has a cursor of its own. The events up to here had been loaded once.
   std::optional<Seq> held_at;
 
+  bool is_being_created = false;  // We have written no row, so any that the target has are another's.
+  bool needs_repair = false;      // It goes on taking events, and is compared and filled as soon as possible.
+
   // An empty one if the sink has none.
   static Record of(const Sink& sink, const Task& task);
   static std::string name_for(const Task& task);

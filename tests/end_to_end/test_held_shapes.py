@@ -1,0 +1,62 @@
+"""A target that cannot follow the shape of its table stops no other."""
+
+import pytest
+
+from tests.harness import ENGINES
+
+TABLES = [f"CREATE TABLE {name} (id int PRIMARY KEY, n int)" for name in "tu"]
+ROWS = [f"INSERT INTO {name} VALUES (1, 0)" for name in "tu"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_target_that_cannot_be_altered_waits_alone_and_gets_every_version(pipeline, engine):
+    run = pipeline("wal", *TABLES, *ROWS, target=engine)
+    run.configure({"name": "*", "capture": "wal", "load": "history"}).sync()
+    run.target("ALTER TABLE t ADD m int")
+    run.source("ALTER TABLE t RENAME n TO m")
+    for value in (1, 2):
+        run.source(f"UPDATE t SET m = {value}", f"UPDATE u SET n = {value}")
+        assert "table public.t: " in run.fails()
+    assert run.target("SELECT n FROM u ORDER BY _seq") == [(0,), (1,), (2,)]
+    (held,) = run.status("sinks")["held"]
+    assert (held["table"], held["state"]) == ("public.t", "error")
+    run.target("ALTER TABLE t DROP COLUMN m")
+    run.sync()
+    assert run.target("SELECT m FROM t ORDER BY _seq") == [(0,), (1,), (2,)]
+    assert run.status("sinks")["held"] == []
+
+
+def test_a_lock_on_a_target_that_is_to_be_altered_delays_no_other(pipeline, database):
+    run = pipeline("wal", *TABLES, *ROWS, target="postgres")
+    run.configure({"name": "*", "capture": "wal"}).sync()
+    reader = database(run.target.url)
+    reader("BEGIN", "SELECT * FROM t")
+    run.source("ALTER TABLE t ADD more int", "UPDATE t SET more = 1", "UPDATE u SET n = 1")
+    with run.daemon():
+        run.await_message("while the other tables go on")
+        run.await_equal("u")
+        reader("COMMIT")
+        run.await_equal()
+
+
+def test_a_new_table_whose_target_cannot_be_created_waits_alone_and_gets_every_version(pipeline):
+    run = pipeline("wal", TABLES[1], ROWS[1], target="postgres")
+    run.configure({"name": "*", "capture": "wal", "load": "history"}).sync()
+    run.target("CREATE TYPE t AS ENUM ('in the way')")
+    run.source(TABLES[0], ROWS[0])
+    run.fails()
+    run.source("UPDATE t SET n = 1", "UPDATE u SET n = 1")
+    assert "table public.t: " in run.fails()
+    assert run.target("SELECT n FROM u ORDER BY _seq") == [(0,), (1,)]
+    run.target("DROP TYPE t")
+    run.sync()
+    assert run.target("SELECT n FROM t ORDER BY _seq") == [(0,), (1,)]
+
+
+def test_rows_of_another_in_a_target_that_we_failed_to_create_are_refused(pipeline):
+    run = pipeline("trigger", TABLES[0], ROWS[0], target="postgres")
+    run.target("CREATE TYPE t AS ENUM ('in the way')")
+    run.fails()
+    run.target("DROP TYPE t", TABLES[0], "INSERT INTO t VALUES (9, 9)")
+    assert "already holds rows" in run.fails()
+    assert run.target.rows("t") == [(9, 9)]
