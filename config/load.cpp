@@ -30,6 +30,8 @@ std::vector<OptionSpec> common_table_options(const Vocabulary& vocabulary) {
           {"key", OptionType::kNames},
           {"columns", OptionType::kNames},
           {"exclude", OptionType::kNames},
+          {"include", OptionType::kNames},
+          {"keep_hidden_past", OptionType::kFlag},
           {"compare", OptionType::kNames},
           {"sinks", OptionType::kNames},
           {"target"},

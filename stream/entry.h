@@ -22,6 +22,8 @@ struct Entry {
   Form form = Form::kAbsent;
   SchemaId schema = 0;
   std::string_view bytes;
+  // Not stored. A sink may have got NULL for one of its values, so the row's next report is a change.
+  bool is_withheld = false;
 
   [[nodiscard]] bool exists() const { return form != Form::kAbsent; }
   // The row, or nothing if only its fingerprint is known.

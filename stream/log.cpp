@@ -4,6 +4,7 @@
 
 #include "model/error.h"
 #include "model/pulse.h"
+#include "stream/redactor.h"
 
 namespace tailrace::stream {
 namespace {
@@ -12,8 +13,8 @@ constexpr std::string_view kHeadKey = "head";
 
 }  // namespace
 
-Log::Log(Store& store, std::function<void(Seq)> before_drop)
-    : store_(store), before_drop_(std::move(before_drop)) {
+Log::Log(Store& store, std::function<void(Seq)> before_drop, const HiddenColumns* hidden)
+    : store_(store), before_drop_(std::move(before_drop)), hidden_(hidden) {
   const std::optional<std::string> stored = store.get(Family::kMeta, kHeadKey);
   if (!stored) return;
   ByteReader in(*stored);
@@ -46,6 +47,9 @@ std::deque<Segment> Log::read(Seq after, Seq until, std::size_t max_bytes) const
     after = segment.last_seq();
     bytes += segment.bytes();
   }
+  if (hidden_ == nullptr || hidden_->is_empty()) return segments;
+  Redactor redactor(*hidden_);
+  for (Segment& segment : segments) segment = redactor.segment(std::move(segment));
   return segments;
 }
 

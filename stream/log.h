@@ -7,6 +7,7 @@
 #include <stop_token>
 
 #include "model/system.h"
+#include "stream/hidden_columns.h"
 #include "stream/segment.h"
 #include "stream/store.h"
 
@@ -28,8 +29,10 @@ struct Retention {
 // The stored events of one source. Any thread may read; one thread checkpoints and trims.
 class Log {
  public:
-  // `before_drop` is told up to where events are about to be dropped.
-  explicit Log(Store& store, std::function<void(Seq)> before_drop = nullptr);
+  // `before_drop` is told up to where events are about to be dropped. With `hidden`, events are read as the
+  // Redactor leaves them.
+  explicit Log(Store& store, std::function<void(Seq)> before_drop = nullptr,
+               const HiddenColumns* hidden = nullptr);
 
   [[nodiscard]] Head head() const;
 
@@ -58,6 +61,7 @@ class Log {
 
   Store& store_;
   std::function<void(Seq)> before_drop_;
+  const HiddenColumns* hidden_;
   mutable std::mutex mutex_;
   mutable std::condition_variable_any grown_;
   Head head_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/bytes.h"
+#include "stream/redactor.h"
 
 namespace tailrace::stream {
 namespace {
@@ -16,6 +17,21 @@ std::string seen_prefix(ScanId scan) {
 
 }  // namespace
 
+class RowIndex::Decoder {
+ public:
+  Decoder(const HiddenColumns& hidden, TableId table) {
+    if (!hidden.with_lifted(table).empty()) redactor_.emplace(hidden);
+  }
+
+  // The entry lasts until the next call.
+  Entry operator()(std::string_view stored) {
+    return redactor_ ? redactor_->entry(Entry::decode(stored)) : Entry::decode(stored);
+  }
+
+ private:
+  std::optional<Redactor> redactor_;
+};
+
 // The entries of a table that exist, in order, from `first` on and up to `last` unless that is empty.
 class RowIndex::Walk {
  public:
@@ -24,16 +40,15 @@ class RowIndex::Walk {
         last_(last),
         stored_(index.store_, Family::kIndex, stored_key(table, first),
                 last.empty() ? prefix_end(stored_key(table, {})) : stored_key(table, last) + '\0'),
-        recent_(index.recent_, table) {
+        recent_(index.recent_, table),
+        decode_(index.hidden_, table) {
     recent_.seek(first);
     settle();
   }
 
   [[nodiscard]] bool valid() const { return is_valid_; }
   [[nodiscard]] std::string_view key() const { return key_; }
-  [[nodiscard]] Entry entry() const {
-    return Entry::decode(is_recent_ ? recent_.item()->value() : stored_.value());
-  }
+  [[nodiscard]] Entry entry() { return decode_(is_recent_ ? recent_.item()->value() : stored_.value()); }
 
   void next() {
     if (is_recent_) {
@@ -71,6 +86,7 @@ class RowIndex::Walk {
   std::string_view last_;
   Store::Cursor stored_;
   RecentEntries::Cursor recent_;
+  Decoder decode_;
   std::string_view key_;
   bool is_valid_ = false;
   bool is_recent_ = false;
@@ -83,11 +99,12 @@ void RowIndex::find(TableId table, std::span<const std::string_view> keys, const
       keys.size() < kKeysWorthABound ? std::nullopt : store_.last_key(Family::kIndex, stored_key(table, {}));
   std::vector<std::size_t> places;
   std::string buffer;
+  Decoder decode(hidden_, table);
   RecentEntries::Cursor recent(recent_, table);
   for (std::size_t at = 0; at < keys.size(); ++at) {
     recent.seek(keys[at]);
     if (const RecentEntries::Item* const item = recent.item(); item != nullptr && item->key() == keys[at]) {
-      if (!item->value().empty() && !found(at, Entry::decode(item->value()))) return;
+      if (!item->value().empty() && !found(at, decode(item->value()))) return;
     } else if (!bound || keys[at] <= std::string_view(*bound).substr(sizeof(TableId))) {
       places.push_back(at);
       put_fixed(buffer, table);
@@ -98,9 +115,8 @@ void RowIndex::find(TableId table, std::span<const std::string_view> keys, const
   stored_keys.reserve(places.size());
   ByteReader in(buffer);
   for (const std::size_t at : places) stored_keys.push_back(in.take(sizeof(TableId) + keys[at].size()));
-  store_.get_sorted(Family::kIndex, stored_keys, [&](std::size_t at, std::string_view value) {
-    return found(places[at], Entry::decode(value));
-  });
+  store_.get_sorted(Family::kIndex, stored_keys,
+                    [&](std::size_t at, std::string_view value) { return found(places[at], decode(value)); });
 }
 
 void RowIndex::find_run(TableId table, std::span<const std::string_view> keys, const Found& found,

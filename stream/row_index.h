@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "stream/hidden_columns.h"
 #include "stream/recent_entries.h"
 #include "stream/store.h"
 
@@ -17,13 +18,15 @@ struct ScanId {
   std::uint64_t number = 0;
 };
 
-// Maps each key of each table to its entry: the recent one, or else the stored one.
+// Maps each key of each table to its entry: the recent one, or else the stored one. It is read as the
+// Redactor leaves it.
 //
 // While a table is scanned again, the index also records which keys were seen, as ranges that hold no
 // unseen key. If the source's key order is ours, that is one range per chunk and one per deleted row.
 class RowIndex {
  public:
-  RowIndex(const Store& store, const RecentEntries& recent) : store_(store), recent_(recent) {}
+  RowIndex(const Store& store, const RecentEntries& recent, const HiddenColumns& hidden)
+      : store_(store), recent_(recent), hidden_(hidden) {}
 
   // Gets a position in `keys` and its entry, which lasts for the call. Returning false ends the lookup.
   using Found = std::function<bool(std::size_t, const Entry&)>;
@@ -48,10 +51,12 @@ class RowIndex {
   static std::string stored_key(TableId table, std::string_view key);
 
  private:
+  class Decoder;
   class Walk;
 
   const Store& store_;
   const RecentEntries& recent_;
+  const HiddenColumns& hidden_;
 };
 
 }  // namespace tailrace::stream

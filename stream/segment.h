@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +20,10 @@ class Segment {
   // If true, the last event ends a source transaction.
   [[nodiscard]] bool ends_whole() const { return ends_whole_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_.size(); }
+  [[nodiscard]] std::string_view encoded() const { return bytes_; }
+
+  // A copy with what `edit` makes of each event. Where that is nothing, readers skip the event's number.
+  [[nodiscard]] Segment edited(const std::function<std::optional<Event>(const Event&)>& edit) const;
 
   // Events borrow from the segment.
   class Reader {
@@ -43,6 +49,9 @@ class SegmentBuilder {
  public:
   // Successive events share an origin if they pass the same object. `event.seq` is ignored.
   void add(const Origin& origin, const Event& event);
+
+  // Uses up a number without an event.
+  void skip();
 
   [[nodiscard]] std::uint32_t count() const { return count_; }
   [[nodiscard]] std::string_view body() const { return body_; }

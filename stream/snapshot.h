@@ -15,11 +15,14 @@ class Snapshot {
             stream.write_back_.copy([&] { store_ = std::make_unique<Store>(Store::Frozen{stream.store_}); })),
         catalog_(*store_),
         head_(Log(*store_).head()),
-        index_(*store_, recent_) {}
+        hidden_(stream.hidden()),
+        index_(*store_, recent_, hidden_) {}
 
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
   [[nodiscard]] const Head& head() const { return head_; }
   [[nodiscard]] const RowIndex& index() const { return index_; }
+  // This one is not frozen: what is hidden later is hidden here too.
+  [[nodiscard]] const HiddenColumns& hidden() const { return hidden_; }
   [[nodiscard]] Annex annex() const { return Annex(*store_); }
 
  private:
@@ -27,6 +30,7 @@ class Snapshot {
   RecentEntries recent_;
   Catalog catalog_;
   Head head_;
+  const HiddenColumns& hidden_;
   RowIndex index_;
 };
 

@@ -17,9 +17,11 @@ std::string epoch_end_key(std::string_view epoch) { return fmt::format("epoch/{}
 Stream::Stream(const std::filesystem::path& folder, Access access, WriteBackLimits limits)
     : store_(folder, access),
       catalog_(store_),
-      log_(store_, [this](Seq seq) { write_back_.flush_if_needs(seq); }),
+      hidden_(store_, catalog_),
+      log_(
+          store_, [this](Seq seq) { write_back_.flush_if_needs(seq); }, &hidden_),
       write_back_(store_, log_, limits),
-      index_(store_, write_back_.entries()),
+      index_(store_, write_back_.entries(), hidden_),
       spool_(store_),
       id_(store_.get(Family::kMeta, kIdKey).value_or(random_id())),
       epoch_(store_.get(Family::kMeta, kEpochKey).value_or("")) {

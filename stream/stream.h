@@ -10,6 +10,7 @@
 #include "model/event.h"
 #include "stream/annex.h"
 #include "stream/catalog.h"
+#include "stream/hidden_columns.h"
 #include "stream/log.h"
 #include "stream/row_index.h"
 #include "stream/spool.h"
@@ -33,6 +34,8 @@ class Stream {
 
   [[nodiscard]] Catalog& catalog() { return catalog_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+  [[nodiscard]] HiddenColumns& hidden() { return hidden_; }
+  [[nodiscard]] const HiddenColumns& hidden() const { return hidden_; }
   [[nodiscard]] Log& log() { return log_; }
   [[nodiscard]] const Log& log() const { return log_; }
   [[nodiscard]] Spool& spool() { return spool_; }
@@ -73,6 +76,7 @@ class Stream {
 
   Store store_;
   Catalog catalog_;
+  HiddenColumns hidden_;
   Log log_;
   WriteBack write_back_;
   RowIndex index_;

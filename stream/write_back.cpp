@@ -54,7 +54,8 @@ void WriteBack::recover(const Catalog& catalog) {
   RecentEntries::Changes changes;
   const Schema* schema = nullptr;
   std::string scratch;
-  log_.each(*held_after, log_.head().last, [&](const Event& event) {
+  // The index holds rows as they were emitted, with the values that have been hidden since.
+  Log(store_).each(*held_after, log_.head().last, [&](const Event& event) {
     if (event.label == Label::kIdentical || event.key.empty()) return;
     if (schema == nullptr || schema->id != event.schema) schema = &catalog.schema(event.schema);
     Entry entry{.form = Entry::Form::kRow, .schema = event.schema, .bytes = event.after};
