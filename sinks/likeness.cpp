@@ -103,6 +103,8 @@ void Likeness::put_number(std::string& out, Kind kind, Value value) {
     value.kind = Kind::kDecimal;
     if (kind == Kind::kBool && (text == "true" || text == "false"))
       value = Value::integer(text == "true" ? 1 : 0);
+    if (const auto whole = kind == Kind::kUnsigned ? parse_number<std::uint64_t>(text) : std::nullopt)
+      value = Value::of(Kind::kUnsigned, static_cast<std::int64_t>(*whole));
     if (const auto real = kind == Kind::kFloat32 ? parse_number<float>(text) : std::nullopt)
       value = Value::float32(*real);
     if (const auto real = kind == Kind::kFloat64 ? parse_number<double>(text) : std::nullopt)

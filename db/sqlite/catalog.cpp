@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "db/sqlite/database.h"
+#include "db/sqlite/unsigned.h"
 #include "model/text.h"
 
 namespace tailrace::db::sqlite {
@@ -27,7 +28,7 @@ Kind kind_of(std::string_view declared) {
     case Affinity::kReal:
       return Kind::kFloat64;
     case Affinity::kNone:
-      return declared.empty() ? Kind::kOther : Kind::kBytes;
+      return declared.empty() || declared == kUnsignedType ? Kind::kOther : Kind::kBytes;
     case Affinity::kNumeric:
       break;
   }

@@ -6,6 +6,7 @@
 
 #include "db/sqlite/database.h"
 #include "db/sqlite/table_sql.h"
+#include "db/sqlite/unsigned.h"
 #include "model/text.h"
 
 namespace tailrace::db::sqlite {
@@ -19,6 +20,7 @@ std::string column_type(const Type& type, bool same_engine) {
     return is_plain ? type.declared : enclose(type.declared, '"');
   }
   if (type.kind == Kind::kBool || type.kind == Kind::kInt) return "INTEGER";
+  if (type.kind == Kind::kUnsigned) return std::string(kUnsignedType);
   if (type.kind == Kind::kFloat32 || type.kind == Kind::kFloat64) return "REAL";
   // Decimals too are text: a NUMERIC column would round them to 15 digits.
   return type.kind == Kind::kBytes ? "BLOB" : "TEXT";
@@ -89,11 +91,11 @@ void Sqlite::alter_table(const TableInfo& table, const Schema& schema, const Alt
     const ColumnInfo& column = now.columns[at];
     if (std::ranges::count(change.relaxed, column.name) > 0) sql.allow_null(at);
     // Only a column that turns text into numbers can be too narrow.
-    if (std::ranges::count(change.widened, column.name) > 0 &&
-        affinity_of(type_of(column.name)) == Affinity::kText &&
+    const std::string wider = std::ranges::count(change.widened, column.name) > 0 ? type_of(column.name) : "";
+    if ((affinity_of(wider) == Affinity::kText || wider == kUnsignedType) &&
         affinity_of(column.type.declared) != Affinity::kText &&
         affinity_of(column.type.declared) != Affinity::kNone)
-      sql.set_type(at, "TEXT");
+      sql.set_type(at, wider == kUnsignedType ? wider : "TEXT");
     if (change.has_new_key && std::ranges::count(schema.key_names(), column.name) > 0) sql.forbid_null(at);
   }
   if (change.has_new_key) sql.set_key(quote_all(schema.key_names()));

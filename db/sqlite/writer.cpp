@@ -8,6 +8,7 @@
 
 #include "db/exact.h"
 #include "db/sqlite/database.h"
+#include "db/sqlite/unsigned.h"
 #include "model/row.h"
 #include "model/text.h"
 
@@ -77,7 +78,7 @@ class Writer final : public TableWriter {
     const bool is_strict = database.is_strict(table.name);
     for (const Column& column : schema.columns) {
       const ColumnInfo& info = *table.column(column.name);
-      row_.push_back({info, affinity_in(info, is_strict)});
+      row_.push_back({info, affinity_in(info, is_strict), info.type.declared == kUnsignedType});
     }
     for (const std::size_t position : schema.key) {
       const Target& column = key_.emplace_back(row_[position]);
@@ -150,6 +151,7 @@ class Writer final : public TableWriter {
   struct Target {
     ColumnInfo info;
     Affinity affinity;
+    bool is_unsigned;
   };
 
   void run(Statement& statement, const std::vector<Target>& targets, std::string_view row,
@@ -181,6 +183,7 @@ class Writer final : public TableWriter {
     }
     // SQLite would turn NaN into NULL, and print a float for a text column with only 15 digits.
     if (value.is_float() && !std::isnan(value.real()) && target.affinity != Affinity::kText) return value;
+    if (target.is_unsigned && value.kind == Kind::kUnsigned) return storable_unsigned(value, text_);
     if (target.affinity == Affinity::kInteger || target.affinity == Affinity::kNumeric) {
       if (const std::optional<std::int64_t> whole = exact_integer(value)) return Value::integer(*whole);
     }
