@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 
+#include "model/text.h"
 #include "sinks/record.h"
 #include "sinks/supply.h"
 
@@ -14,11 +16,10 @@ using sinks::Ledger;
 void Comparison::look() {
   const stream::Snapshot snapshot(lane_.stream());
   const SchemaPtr stored = snapshot.catalog().newest(plan_.name);
-  const bool is_by_index = is_reloaded() && stored && !stored->fingerprints &&
-                           snapshot.catalog().table(stored->table_id).is_complete;
+  if (stored) state_ = snapshot.catalog().table(stored->table_id);
   likeness_.reset();
-  schema_ = std::make_unique<Schema>(is_by_index ? *stored : plan_.emitted());
-  if (is_reloaded() && (is_by_index || !plan_.recipe)) {
+  schema_ = std::make_unique<Schema>(plan_.emitted());
+  if (is_reloaded() && !plan_.recipe) {
     schema_->compared.resize(schema_->columns.size());
     std::iota(schema_->compared.begin(), schema_->compared.end(), 0);
   }
@@ -29,20 +30,25 @@ void Comparison::look() {
                          .target = sink->target(*schema_, plan_.options)};
   const std::optional<sinks::Contents> contents = sink->contents(task);
   if (!contents) return;
+  note_missing_columns(*sink, task);
   const std::optional<Mark> mark = sink->peek();
   is_loaded_ = mark && lane_.stream().judge(*mark) == stream::Standing::kOurs;
   const sinks::Record record = sinks::Record::of(*sink, task);
   reached_ = mark && record.is_whole && !record.held_at ? mark->seq : 0;
-  const auto supply = is_by_index ? sinks::from_index(snapshot, *schema_, route_.stop)
-                                  : sinks::from_source(route_, *schema_, snapshot);
+  const auto supply = sinks::from_source(route_, *schema_, snapshot);
   sinks::Sides sides(route_, *supply, *contents, likeness_.emplace(*schema_, *contents, schema_->compared));
+  Ledger emitted(route_.config.state_dir);
+  if (stored && route_.keeps_other_rows()) list_emitted_keys(snapshot, *stored, emitted);
 
   const std::unique_ptr<Ledger> earlier =
       std::exchange(suspects_, std::make_unique<Ledger>(route_.config.state_dir));
   counts_ = {};
-  in_flight_ = 0;
+  in_flight_ = other_rows_ = 0;
   const auto note = [&](Label label, const Ledger::Line& line) {
-    if (label == Label::kDeleted && route_.keeps_other_rows()) return;
+    if (label == Label::kDeleted && route_.keeps_other_rows() && !emitted.contains(line.key)) {
+      ++other_rows_;
+      return;
+    }
     const bool persists = !earlier || earlier->contains(line.key);
     ++(persists ? counts_[label] : in_flight_);
     if (persists) suspects_->add({line.key, line.spelling, static_cast<std::uint64_t>(label)});
@@ -50,6 +56,43 @@ void Comparison::look() {
   const LabelCounts all = Ledger::compare(sides.wanted, sides.found, note, route_.stop);
   counts_[Label::kIdentical] = all[Label::kIdentical];
   suspects_->shrink();
+}
+
+// Such a column reads as NULL, which may be all that the source has in it.
+void Comparison::note_missing_columns(sinks::Sink& sink, const sinks::Task& task) {
+  missing_columns_.clear();
+  if (sink.database() == nullptr) return;
+  const db::TableInfo target = sink.database()->find_table(task.target).value_or(db::TableInfo());
+  for (const Column& column : schema_->columns) {
+    if (target.column(column.name) == nullptr) missing_columns_.push_back(column.name);
+  }
+}
+
+// They tell a row whose delete has not arrived from one that was never ours.
+void Comparison::list_emitted_keys(const stream::Snapshot& snapshot, const Schema& stored, Ledger& keys) {
+  if (!likeness_ || stored.key.size() != schema_->key.size()) return;
+  snapshot.index().each(stored.table_id, {}, [&](std::string_view key, const stream::Entry&) {
+    check_stop(route_.stop);
+    keys.add({.key = likeness_->key(key)});
+    return true;
+  });
+}
+
+std::vector<std::string> Comparison::omissions() const {
+  std::vector<std::string> ignored;
+  for (std::size_t at = 0; at < schema_->columns.size(); ++at) {
+    if (!schema_->is_key(at) && std::ranges::count(schema_->compared, at) == 0)
+      ignored.push_back(schema_->columns[at].name);
+  }
+  std::vector<std::string> found;
+  if (!ignored.empty()) found.push_back(fmt::format("the columns outside `compare` ({})", join(ignored)));
+  if (state_.held_rows > 0)
+    found.push_back(fmt::format("{} row(s) that are in quarantine", state_.held_rows));
+  if (other_rows_ > 0)
+    found.push_back(fmt::format(
+        R"({} row(s) that only the target has, and on_existing = "keep" leaves there)", other_rows_));
+  if (in_flight_ > 0) found.push_back(fmt::format("{} row(s) that were changing meanwhile", in_flight_));
+  return found;
 }
 
 void Comparison::excuse(Seq seq) {
@@ -81,6 +124,11 @@ void Comparison::excuse(Seq seq) {
 std::vector<std::string> Comparison::examples() const {
   constexpr std::size_t kMost = 5;
   std::vector<std::string> found;
+  if (missing_columns_.size() == schema_->columns.size()) {
+    found.emplace_back("there is no target yet");
+  } else if (!missing_columns_.empty()) {
+    found.push_back(fmt::format("the target lacks the column(s) {}", join(missing_columns_)));
+  }
   suspects_->each([&](const Ledger::Line& line) {
     if (found.size() < kMost && !line.spelling.empty())
       found.push_back(fmt::format("{} ({})", label_name(static_cast<Label>(line.hash)),

@@ -30,18 +30,29 @@ class Comparison {
   [[nodiscard]] const config::Endpoint& sink() const { return route_.sink; }
   // False for a target that holds events.
   [[nodiscard]] bool is_possible() const { return likeness_.has_value(); }
-  [[nodiscard]] bool differs() const { return suspects_ && !suspects_->empty(); }
+  [[nodiscard]] bool differs() const {
+    return (suspects_ && !suspects_->empty()) || !missing_columns_.empty();
+  }
   // Whether the sink has been loading the table.
   [[nodiscard]] bool is_loaded() const { return is_loaded_; }
-  // A reloaded table is always behind its source, so its target is compared with the last reload.
+  // No change of a reloaded table is on its way: only a repair reads it again.
   [[nodiscard]] bool is_reloaded() const { return plan_.strategy() == "reload"; }
 
   [[nodiscard]] const LabelCounts& counts() const { return counts_; }
   [[nodiscard]] std::uint64_t in_flight() const { return in_flight_; }
+  // The source's columns that the target lacks.
+  [[nodiscard]] const std::vector<std::string>& missing_columns() const { return missing_columns_; }
+  // The deletes that max_deletes holds back.
+  [[nodiscard]] std::uint64_t held_deletes() const { return state_.held_deletes; }
+  // The rows and columns that were not compared with the source, in words.
+  [[nodiscard]] std::vector<std::string> omissions() const;
   // Some of the differences, in words.
   [[nodiscard]] std::vector<std::string> examples() const;
 
  private:
+  void note_missing_columns(sinks::Sink& sink, const sinks::Task& task);
+  void list_emitted_keys(const stream::Snapshot& snapshot, const Schema& stored, sinks::Ledger& keys);
+
   Lane& lane_;
   capture::Plan plan_;
   sinks::Route route_;
@@ -52,6 +63,9 @@ class Comparison {
   Seq reached_ = 0;
   LabelCounts counts_;
   std::uint64_t in_flight_ = 0;
+  std::uint64_t other_rows_ = 0;  // Those that the target is to keep, although the source lacks them.
+  std::vector<std::string> missing_columns_;
+  stream::TableState state_;
 };
 
 }  // namespace tailrace::daemon

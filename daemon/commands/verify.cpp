@@ -15,10 +15,10 @@ namespace {
 
 using Comparisons = std::list<Comparison>;
 
-std::set<TableName> tables_of(const std::vector<Comparison*>& some) {
+std::set<TableName> tables_of(const std::vector<Comparison*>& some, bool with_reloaded) {
   std::set<TableName> names;
   for (const Comparison* each : some) {
-    if (!each->is_reloaded()) names.insert(each->plan().name);
+    if (with_reloaded || !each->is_reloaded()) names.insert(each->plan().name);
   }
   return names;
 }
@@ -31,6 +31,19 @@ std::vector<Comparison*> differing(Comparisons& all, bool only_loaded) {
   return found;
 }
 
+// A source, one of its tables, or that table in one sink.
+struct Scope {
+  std::string source;
+  std::string table;
+  std::string sink;
+  std::string route;  // How messages name the sink.
+
+  [[nodiscard]] std::string place() const {
+    const std::string first = route.empty() ? fmt::format("source \"{}\"", source) : route;
+    return table.empty() ? first : fmt::format("{}: table {}", first, table);
+  }
+};
+
 class Verifier {
  public:
   Verifier(Service& service, const Request& request, const Output& output)
@@ -38,33 +51,56 @@ class Verifier {
 
   Reply run() {
     for (Lane* lane : service_.lanes(request_.source)) {
-      passes(fmt::format("source \"{}\"", lane->source().name), [&] { verify_source(*lane); });
+      passes({.source = lane->source().name}, [&] { verify_source(*lane); });
     }
     if (reply_.status == 0) request_.check_table(planned_);
-    output_(request_.json ? fmt::format("{{\"tables\": [{}]}}\n", join(objects_)) : format_table(rows_));
+    output_(request_.json ? fmt::format("{{\"tables\": [{}], \"passed_over\": [{}]}}\n", join(objects_),
+                                        join(passed_over_))
+                          : format_table(rows_));
     if (is_different_) {
       reply_.status = std::max(reply_.status, kStatusDifferent);
       if (!request_.repair) reply_.say("`tailrace verify --repair` makes the targets equal to their sources");
     } else if (reply_.status == 0) {
-      reply_.say(objects_.empty() ? "there was nothing to compare" : "the targets equal their sources");
+      reply_.say(verdict());
     }
     return reply_;
   }
 
  private:
-  bool passes(const std::string& place, const std::function<void()>& step) {
+  [[nodiscard]] std::string_view verdict() const {
+    if (objects_.empty()) return "there was nothing to compare";
+    return passed_over_.empty()
+               ? "the targets equal their sources"
+               : "no difference is left in what was compared; the rest was passed over, as listed";
+  }
+
+  void list_passed_over(const Scope& scope, const std::string& what) {
+    const auto or_null = [](const std::string& name) { return name.empty() ? "null" : json_string(name); };
+    passed_over_.push_back(fmt::format(R"({{"source": {}, "table": {}, "sink": {}, "what": {}}})",
+                                       json_string(scope.source), or_null(scope.table), or_null(scope.sink),
+                                       json_string(what)));
+  }
+
+  void pass_over(const Scope& scope, const std::string& what) {
+    list_passed_over(scope, what);
+    reply_.say(fmt::format("{}: passed over: {}", scope.place(), what));
+  }
+
+  bool passes(const Scope& scope, const std::function<void()>& step) {
     try {
       step();
       return true;
     } catch (const Error& error) {
-      reply_.say(error.within(place).describe());
+      list_passed_over(scope, fmt::format("all of it, because of an error: {}", error.what()));
+      reply_.say(error.within(scope.place()).describe());
       reply_.status = std::max(reply_.status, exit_status(error.fault()));
       return false;
     }
   }
 
-  static std::string place_of(const Lane& lane, const Comparison& each) {
-    return fmt::format("{}: table {}", lane.route(each.sink()).describe(), each.plan().name.text());
+  static Scope scope_of(const Lane& lane, const Comparison& each) {
+    return {lane.source().name, each.plan().name.text(), each.sink().name,
+            lane.route(each.sink()).describe()};
   }
 
   void verify_source(Lane& lane) {
@@ -94,7 +130,7 @@ class Verifier {
           Schema{.name = table.name, .in_default_space = table.info.in_default_space}));
       if (!request_.names(table.name, table.info.in_default_space)) continue;
       if (table.problem) {
-        passes(fmt::format(R"(source "{}": table {})", lane.source().name, table.name.text()),
+        passes({.source = lane.source().name, .table = table.name.text()},
                [&] { throw Error(*table.problem); });
         continue;
       }
@@ -108,11 +144,11 @@ class Verifier {
 
   // Removes those that cannot be compared.
   void compare(Lane& lane, Comparisons& all) {
-    const auto fails = [&](Comparison& each) { return !passes(place_of(lane, each), [&] { each.look(); }); };
+    const auto fails = [&](Comparison& each) { return !passes(scope_of(lane, each), [&] { each.look(); }); };
     all.remove_if([&](Comparison& each) {
       if (fails(each)) return true;
       if (!each.is_possible())
-        reply_.say(place_of(lane, each) + ": holds events and not rows, so it is not compared");
+        pass_over(scope_of(lane, each), "the whole target, which holds events and not rows");
       return !each.is_possible();
     });
     if (differing(all, true).empty()) return;
@@ -125,9 +161,9 @@ class Verifier {
 
   // What cannot be captured or loaded shows as a difference, and the error tells why.
   Seq catch_up(Lane& lane, const std::vector<Comparison*>& some) {
-    const Lane::Reached reached =
-        lane.catch_up([names = tables_of(some)](const TableName& name, bool) { return names.contains(name); },
-                      [&] { output_({}); });
+    const Lane::Reached reached = lane.catch_up(
+        [names = tables_of(some, false)](const TableName& name, bool) { return names.contains(name); },
+        [&] { output_({}); });
     if (reached.error) reply_.logged = reached.error->describe() + '\n';
     return reached.seq;
   }
@@ -139,28 +175,36 @@ class Verifier {
     for (const Comparison* each : wrong) {
       by_sink[&each->sink()].push_back(each->plan().name);
       const SchemaPtr stored = turn.stream().catalog().newest(each->plan().name);
-      if (stored && !each->is_reloaded())
-        capture::request_scan(turn.stream(), stored->table_id, capture::Deletes::kGuarded);
+      if (stored) capture::request_scan(turn.stream(), stored->table_id, capture::Deletes::kGuarded);
     }
     std::optional<Error> error = turn.catch_up(
-        [names = tables_of(wrong)](const capture::Plan& plan) { return names.contains(plan.name); });
+        [names = tables_of(wrong, true)](const capture::Plan& plan) { return names.contains(plan.name); });
     for (const auto& [sink, tables] : by_sink) keep_graver(error, turn.load(*sink, tables));
     if (error) reply_.logged = error->describe() + '\n';
   }
 
   void report(const Lane& lane, const Comparison& each, bool is_repaired) {
     const TableCounts table{lane.source().name, each.plan().name.text(), each.counts()};
-    objects_.push_back(fmt::format(R"({{{}, "sink": {}, "in_flight": {}, "repaired": {}}})",
-                                   counts_as_json(table), json_string(each.sink().name), each.in_flight(),
-                                   is_repaired));
+    std::vector<std::string> missing;
+    for (const std::string& name : each.missing_columns()) missing.push_back(json_string(name));
+    objects_.push_back(fmt::format(
+        R"({{{}, "sink": {}, "in_flight": {}, "missing_columns": [{}], "repaired": {}}})",
+        counts_as_json(table), json_string(each.sink().name), each.in_flight(), join(missing), is_repaired));
     reply_.tables.emplace_back(table, each.sink().name);
     rows_.push_back({table.source, table.table, each.sink().name});
     add_counts(rows_.back(), table.counts);
+    const Scope scope = scope_of(lane, each);
+    for (const std::string& omission : each.omissions()) pass_over(scope, omission);
     if (!each.differs()) return;
     is_different_ = is_different_ || !is_repaired;
     const std::vector<std::string> examples = each.examples();
-    reply_.say(fmt::format("{}: {}{}{}", place_of(lane, each), is_repaired ? "repaired" : "differs",
+    reply_.say(fmt::format("{}: {}{}{}", scope.place(), is_repaired ? "repaired" : "differs",
                            examples.empty() ? "" : ": ", join(examples)));
+    if (each.held_deletes() == 0 || is_repaired) return;
+    reply_.say(fmt::format(
+        "  hint: max_deletes holds {} deletes back; if those rows are really gone, run `tailrace resync "
+        "--allow-deletes` with --table and this table",
+        each.held_deletes()));
   }
 
   Service& service_;
@@ -169,6 +213,7 @@ class Verifier {
   Reply reply_;
   std::vector<SchemaPtr> planned_;  // With only their names.
   std::vector<std::string> objects_;
+  std::vector<std::string> passed_over_;  // As JSON.
   std::vector<std::vector<std::string>> rows_ = {with_label_headings({"source", "table", "sink"})};
   bool is_different_ = false;
 };

@@ -44,14 +44,67 @@ def test_repair_needs_no_stored_rows(pipeline, options):
     tailrace.assert_equal()
 
 
-def test_a_table_without_a_key_is_compared_with_its_last_reload(pipeline):
-    tailrace = pipeline("reload", "CREATE TABLE t (n int)", "INSERT INTO t VALUES (1), (1), (2)")
+@pytest.mark.parametrize("key", [{}, {"key": ["id"]}], ids=["keyless", "keyed"])
+def test_a_reloaded_table_is_compared_with_its_source(pipeline, key):
+    tailrace = pipeline(
+        "reload", "CREATE TABLE t (id int, n int)", "INSERT INTO t VALUES (1, 0), (2, 0)", **key
+    )
     tailrace.sync()
-    tailrace.source("INSERT INTO t VALUES (3)")
+    tailrace.source(f"INSERT INTO t VALUES ({3 if key else 1}, 0)")
+    assert tailrace.verify(status=3) == {"identical": 2, "new": 1}
+    assert len(tailrace.target.rows("t")) == 2
+    tailrace.target("UPDATE t SET id = 9 WHERE id = 2")
+    assert tailrace.verify("--repair") == {"identical": 1, "new": 2, "deleted": 1}
+    tailrace.assert_equal()
+
+
+def passed_over(tailrace, status=0):
+    """What the JSON lists. The text must not call it equal."""
+    result = tailrace.run("verify", "--json", status=status)
+    assert "equal" not in result.stderr
+    return {(each["table"], each["sink"]): each["what"] for each in json.loads(result.stdout)["passed_over"]}
+
+
+def test_targets_of_events_and_tables_with_problems_are_listed(pipeline):
+    tailrace = pipeline("trigger", TABLE, ROWS, "CREATE TABLE u (id int PRIMARY KEY)")
+    tables = [
+        {"name": "t", "capture": "trigger"},
+        {"name": "u", "capture": "trigger", "load": "append", "sinks": ["dst"]},
+    ]
+    tailrace.configure(*tables, more='[sinks.files]\nurl = "jsonl:files"').sync()
+    assert set(passed_over(tailrace)) == {("t", "files"), ("u", "dst")}
+    assert tailrace.said.count("passed over: the whole target") == 2
+    tailrace.source("DROP TABLE u")
+    assert "no such table" in passed_over(tailrace, status=2)["u", None]
+
+
+def test_rows_in_quarantine_are_listed(pipeline):
+    tailrace = pipeline(
+        "trigger", TABLE, ROWS, rules=[{"name": "r", "check": "id < 3", "on_fail": "quarantine"}]
+    )
+    tailrace.sync()
+    assert passed_over(tailrace) == {("t", "dst"): "1 row(s) that are in quarantine"}
+
+
+@pytest.mark.parametrize("sink", ["", 'on_existing = "keep"'])
+def test_held_deletes_are_a_difference(pipeline, sink):
+    tailrace = pipeline("compare", TABLE, f"INSERT INTO t SELECT n, 'a' FROM {series(1, 2000)}")
+    tailrace.configure({"name": "t", "capture": "compare"}, sink=sink).sync()
+    tailrace.source("DELETE FROM t")
+    tailrace.fails()
+    assert tailrace.verify(status=3) == {"deleted": 2000}
+    assert "--allow-deletes" in tailrace.said
+
+
+def test_a_column_that_a_paused_target_lacks_is_a_difference(pipeline):
+    tailrace = pipeline("trigger", TABLE, ROWS)
+    tailrace.sync()
+    tailrace.run("pause", "--sink", "dst")
+    tailrace.source("ALTER TABLE t ADD empty int")
+    (table,) = json.loads(tailrace.run("verify", "--json", status=3).stdout)["tables"]
+    assert table["missing_columns"] == ["empty"]
+    tailrace.run("resume", "--sink", "dst")
     assert tailrace.verify() == {"identical": 3}
-    tailrace.target("UPDATE t SET n = 2 WHERE rowid = 1")
-    assert tailrace.verify("--repair") == {"identical": 2, "new": 1, "deleted": 1}
-    assert tailrace.target.rows("t") == [(1,), (1,), (2,)]
 
 
 def test_what_capture_has_missed_is_repaired_for_every_sink(pipeline, database):
@@ -129,6 +182,7 @@ def test_columns_outside_compare_are_not_compared(pipeline):
     tailrace.sync()
     tailrace.source("UPDATE t SET seen = 2")
     assert tailrace.verify() == {"identical": 1}
+    assert passed_over(tailrace) == {("t", "dst"): "the columns outside `compare` (seen)"}
 
 
 @pytest.mark.parametrize(
