@@ -26,7 +26,7 @@ struct Address {
   // No error quotes a part of the URL that could be the password.
   static Address of(const config::Endpoint& endpoint);
 
-  // The client library falls back to plain text without a word, so each connection is checked afterwards.
+  // Throws if the connection is not encrypted although the url demands that.
   void check_encrypted(bool is_encrypted) const;
 };
 

@@ -14,30 +14,14 @@
 #include <thread>
 
 #include "db/mysql/errors.h"
+#include "db/mysql/login_guard.h"
 #include "model/bytes.h"
-
-// The client library exports this for its tracing plugins, but has it in no header.
-extern "C" int ma_pvio_register_callback(my_bool add,
-                                         void (*on_traffic)(int mode, MYSQL* client,
-                                                            const unsigned char* bytes, std::size_t size));
 
 namespace tailrace::db::mysql {
 namespace {
 
-// The connector hides the client library's handle, which alone knows two things: whether a result ended in an
-// error, and whether the connection is encrypted. Asking the server is no substitute. SHOW ERRORS lacks an
-// error that came after max_error_count warnings, and whoever took the encryption away would also answer.
-MYSQL*& last_client_of_thread() {
-  static thread_local MYSQL* client = nullptr;
-  return client;
-}
-
 sql::Driver& driver() {
-  static sql::Driver* const instance = [] {  // Neither step is safe among threads.
-    ma_pvio_register_callback(1, [](int /*mode*/, MYSQL* client, const unsigned char* /*bytes*/,
-                                    std::size_t /*size*/) { last_client_of_thread() = client; });
-    return get_driver_instance();
-  }();
+  static sql::Driver* const instance = get_driver_instance();  // That call is not safe among threads.
   return *instance;
 }
 
@@ -133,13 +117,7 @@ std::vector<std::string> describe_field(const MYSQL_FIELD& field) {
 struct Connection::State {
   void connect(const Address& address) {
     sql::ConnectOptionsMap options = options_for(address);
-    connection.reset(driver().connect(options));
-    client = last_client_of_thread();
-    if (client == nullptr) {
-      throw Error(Fault::kNeedsPerson, "Connector/C++ does not run on MariaDB's client library",
-                  "build with Debian's libmysqlcppconn-dev");
-    }
-    address.check_encrypted(mysql_get_ssl_cipher(client) != nullptr);
+    client = guard_login(address, [&] { connection.reset(driver().connect(options)); });
     statement.reset(connection->createStatement());
     start(
         fmt::format("SELECT {} FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID()", kSessionName),
@@ -196,7 +174,9 @@ struct Connection::State {
   }
 
   std::unique_ptr<sql::Connection> connection;
-  MYSQL* client = nullptr;  // Belongs to `connection`.
+  // Belongs to `connection`. It alone knows whether a result ended in an error: SHOW ERRORS lacks one that
+  // came after max_error_count warnings.
+  MYSQL* client = nullptr;
   std::string session;
   std::unique_ptr<sql::Statement> statement;
   std::unique_ptr<sql::ResultSet> result;

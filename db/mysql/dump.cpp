@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "db/mysql/errors.h"
+#include "db/mysql/login_guard.h"
 #include "db/silence.h"
 #include "model/bytes.h"
 
@@ -50,12 +51,13 @@ struct Dump::State {
   void start(const Address& address, const DumpRequest& request) {
     MYSQL* const handle = client.get();
     set_options(handle, address);
-    if (mysql_real_connect(handle, address.socket.empty() ? address.host.c_str() : nullptr,
-                           address.user.c_str(), address.password.c_str(), nullptr, address.port,
-                           address.socket.empty() ? nullptr : address.socket.c_str(), 0) == nullptr) {
-      throw last_error(true);
-    }
-    address.check_encrypted(mysql_get_ssl_cipher(handle) != nullptr);
+    guard_login(address, [&] {
+      if (mysql_real_connect(handle, address.socket.empty() ? address.host.c_str() : nullptr,
+                             address.user.c_str(), address.password.c_str(), nullptr, address.port,
+                             address.socket.empty() ? nullptr : address.socket.c_str(), 0) == nullptr) {
+        throw last_error(true);
+      }
+    });
     for (const std::string& sql : request.statements) {
       if (mysql_real_query(handle, sql.data(), sql.size()) != 0) throw last_error();
     }

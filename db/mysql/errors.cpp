@@ -58,7 +58,7 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
     return {Fault::kNeedsPerson, text,
             "GRANT this to the user in the url; docs/strategies.md lists the privileges"};
   }
-  return {Fault::kNeedsPerson, text, "run `tailrace check`, and see the server's log"};
+  return {Fault::kNeedsPerson, text, "see the server's log, and look up this error in its manual"};
 }
 
 bool has_code(const Error& error, unsigned code) {
