@@ -44,7 +44,8 @@ Reply back_up(Service& service, const Request& request, const Output& /*output*/
   const fs::path draft = folder / "unfinished";
   make_folder(draft);
   // These come first, so that no cursor is ahead of its stream. A file that goes meanwhile is not missed.
-  for (const char* part : {"cursors", "jobs", "tokens"})
+  // The tokens stay behind, as a restore would bring back those that are removed after today.
+  for (const char* part : {"cursors", "jobs"})
     copy_small_files(service.config().state_dir / part, folder / part);
   for (const Lane* lane : service.lanes()) lane->stream().copy_to(draft / lane->source().name);
   fs::rename(draft, streams_folder(folder));

@@ -29,6 +29,12 @@ int token_command(const std::string& file, const TokenOptions& options) {
     for (const Token& each : tokens.list())
       rows.push_back({each.name, std::string(each.role()), instant_text(each.made_at)});
     print_result(format_table(rows));
+    if (const std::size_t count = tokens.copied(); count > 0) {
+      fmt::print(stderr,
+                 "{} token(s) came with a copy of the state folder, and do not count\n"
+                 "  hint: make new ones with `tailrace token add NAME`\n",
+                 count);
+    }
   }
   return 0;
 }

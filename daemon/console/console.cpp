@@ -4,6 +4,7 @@
 
 #include "daemon/console/page.h"
 #include "daemon/repeat.h"
+#include "daemon/retry.h"
 #include "model/json.h"
 #include "model/log.h"
 #include "model/text.h"
@@ -46,7 +47,9 @@ Console::Console(const HttpServer::Place& place, const std::filesystem::path& st
   });
   log::info(fmt::format("serving the console on {} port {}{}", place.address, place.port,
                         place.certificate.empty() ? "" : ", with TLS"));
-  if (std::error_code hidden; !exists(state_dir / "tokens", hidden))
+  bool has_tokens = true;  // A file that cannot be read is reported to each request.
+  static_cast<void>(failure_of([&] { has_tokens = !tokens_.list().empty(); }));
+  if (!has_tokens)
     log::warn("nobody can use the console yet\n  hint: run `tailrace token add NAME --role operator`");
 }
 

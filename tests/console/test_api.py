@@ -65,7 +65,7 @@ def test_tokens_are_stored_hashed_and_count_at_once(site):
         ["late", "operator"],
     ]
     stored = (site.folder / "state/tokens").read_text()
-    assert stored == (site.folder / "copy/tokens").read_text()
+    assert not (site.folder / "copy/tokens").exists()
     assert late.removeprefix("tailrace_") not in stored + listed + site.tailrace.log.read_text()
     assert "there is already a token" in site.tailrace.run("token", "add", "late", status=1).stderr
     assert "cannot be used as a name" in site.tailrace.run("token", "add", "a b", status=2).stderr
