@@ -91,6 +91,35 @@ Descriptor open_socket(const std::filesystem::path& state_dir,
              : Descriptor();
 }
 
+std::string encode_error(const Error& error) {
+  std::string body;
+  put_byte(body, static_cast<unsigned>(error.fault()));
+  put_string(body, error.what());
+  put_string(body, error.hint());
+  return body;
+}
+
+void answer_client(const Descriptor& client, const ControlServer::Handler& handler,
+                   const std::stop_token& stop) {
+  std::stop_source hang_up;
+  const std::stop_callback pass_on_stop(stop, [&] { hang_up.request_stop(); });
+  const Wire wire(client, hang_up.get_token());
+  try {
+    const Frame request = wire.receive(kMostRequestBytes, Clock::now() + std::chrono::seconds(10));
+    if (request.type != FrameType::kRequest) throw out_of_protocol();
+    wire.send(
+        FrameType::kResult,
+        handler(request.body, [&](std::string_view text) { wire.send(FrameType::kOutput, text); }, hang_up));
+  } catch (const Error& error) {
+    wire.send(FrameType::kError, encode_error(error));
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {
+    wire.send(FrameType::kError,
+              encode_error({Fault::kNeedsPerson, fmt::format("the request has failed: {}", error.what())}));
+  }
+}
+
 }  // namespace
 
 ControlServer::ControlServer(const std::filesystem::path& state_dir, Handler handler)
@@ -130,21 +159,12 @@ void ControlServer::accept_clients(const std::stop_token& stop) {
 
 void serve_client(const Descriptor& client, const ControlServer::Handler& handler,
                   const std::stop_token& stop) {
-  std::stop_source hang_up;
-  const std::stop_callback pass_on_stop(stop, [&] { hang_up.request_stop(); });
-  const Wire wire(client, hang_up.get_token());
+  // The descriptor may outlive this call by far, and a client without an answer waits until it is closed.
   try {
-    const Frame request = wire.receive(kMostRequestBytes, Clock::now() + std::chrono::seconds(10));
-    if (request.type != FrameType::kRequest) throw out_of_protocol();
-    wire.send(
-        FrameType::kResult,
-        handler(request.body, [&](std::string_view text) { wire.send(FrameType::kOutput, text); }, hang_up));
-  } catch (const Error& error) {
-    std::string body;
-    put_byte(body, static_cast<unsigned>(error.fault()));
-    put_string(body, error.what());
-    put_string(body, error.hint());
-    wire.send(FrameType::kError, body);
+    answer_client(client, handler, stop);
+  } catch (const std::exception&) {
+    shutdown(client.get(), SHUT_RDWR);
+    throw;
   }
 }
 

@@ -40,14 +40,17 @@ class ControlServer {
 
 // The other end went away.
 struct HungUp : Error {
-  HungUp() : Error(Fault::kPassing, "the daemon's control connection was closed", "try again") {}
+  HungUp()
+      : Error(Fault::kPassing, "the daemon was reloaded or stopped before the command had ended",
+              "run the command again") {}
 };
 
 // Returns the result, or nothing if no daemon listens. Throws the handler's error, or HungUp.
 std::optional<std::string> ask_daemon(const std::filesystem::path& state_dir, std::string_view request,
                                       const Output& output, const std::stop_token& stop = {});
 
-// The two ends of one connection. The first throws only if the client is gone.
+// The two ends of one connection. The first throws only if the client is gone or the request was interrupted,
+// and hangs up then.
 void serve_client(const Descriptor& client, const ControlServer::Handler& handler,
                   const std::stop_token& stop);
 std::string ask_over(const Descriptor& socket, std::string_view request, const Output& output,
