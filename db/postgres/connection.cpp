@@ -14,22 +14,6 @@
 namespace tailrace::db::postgres {
 namespace {
 
-// A role's or a server's defaults must not change how values are spelt, hide rows, or cut work short.
-constexpr const char* kSessionSettings =
-    "SET DateStyle = ISO; SET IntervalStyle = postgres; SET TimeZone = 'UTC'; SET extra_float_digits = 3;"
-    "SET bytea_output = hex; SET lc_monetary = 'C'; SET standard_conforming_strings = on;"
-    "SET array_nulls = on; SET xmloption = content; SET quote_all_identifiers = off; SET row_security = off;"
-    "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;"
-    "SET exit_on_error = off; SET jit = off; SET default_transaction_isolation = 'read committed';"
-    // A session that has lost us would keep its locks for hours.
-    "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 6";
-
-// Not every version has these timeouts. And what we take for committed must outlast a crash.
-constexpr const char* kFurtherSettings = R"(
-    SELECT set_config(name, '0', false) FROM unnest('{idle_session_timeout, transaction_timeout}'::text[]) name
-    WHERE current_setting(name, true) <> '0';
-    SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off';)";
-
 using Handle = std::unique_ptr<PGconn, void (*)(PGconn*)>;
 
 struct Unreachable : Error {
@@ -67,7 +51,7 @@ Error server_error(const PGresult* result) {
             "grant this to the role in the url; docs/operations.md lists the privileges"};
   }
   return {Fault::kNeedsPerson, message,
-          hint.empty() ? "run `tailrace check`, and see the server's log" : hint};
+          hint.empty() ? "see the server's log, which has the statement that failed" : hint};
 }
 
 // Otherwise the server would go on waiting, and keep its locks or a half-made slot. PQcancel has no
@@ -91,6 +75,8 @@ bool is_about_a_limit(std::string_view message) {
 }
 
 Handle log_in(const std::string& url, const std::string& password, Connection::Mode mode) {
+  // A pooler refuses this parameter, so it is sent only if it matters.
+  const char* const no_replication = url.find("replication") == std::string::npos ? nullptr : "false";
   // The URL overrides what stands before it.
   const std::array<const char*, 10> keys = {
       "connect_timeout", "keepalives_idle", "keepalives_interval", "keepalives_count", "application_name",
@@ -98,7 +84,7 @@ Handle log_in(const std::string& url, const std::string& password, Connection::M
   const std::array<const char*, 10> values = {
       "10",        "30",       "10",
       "3",         "tailrace", password.c_str(),
-      url.c_str(), "UTF8",     mode == Connection::Mode::kReplication ? "database" : "false",
+      url.c_str(), "UTF8",     mode == Connection::Mode::kReplication ? "database" : no_replication,
       nullptr};
   Handle handle(PQconnectdbParams(keys.data(), values.data(), 1), PQfinish);
   if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
@@ -117,11 +103,13 @@ Handle log_in(const std::string& url, const std::string& password, Connection::M
               "check the user, password and database in the url, and the server's pg_hba.conf");
 }
 
+// `session` is empty behind a pooler, where the session that we last had may be another client's by now.
 Finding look_at(const config::Endpoint& endpoint, const std::string& session, bool ends_idle,
                 const std::stop_token& stop) {
   Finding finding = Finding::kAlive;
   try {
     Connection other(endpoint, Connection::Mode::kSql, stop);
+    if (session.empty()) return finding;
     const Result found = other.run(
         fmt::format(
             "SELECT pid, wait_event IN ('ClientRead', 'ClientWrite') FROM pg_stat_activity WHERE {} = $1",
@@ -178,12 +166,8 @@ Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_to
   // These statements wait for nothing, so silence needs no probe to be understood.
   watch_ = std::make_unique<SilenceWatch>(
       socket(), [](bool, const std::stop_token&) { return Finding::kNoAnswer; }, stop_);
-  run(kSessionSettings);
-  const Result session =
-      run(fmt::format("{} SELECT max({}) FROM pg_stat_activity WHERE pid = pg_backend_pid()",
-                      kFurtherSettings, kSessionName));
-  watch_ =
-      std::make_unique<SilenceWatch>(socket(), std::bind_front(look_at, endpoint, session.text(0, 0)), stop_);
+  const std::string session = start_session();
+  watch_ = std::make_unique<SilenceWatch>(socket(), std::bind_front(look_at, endpoint, session), stop_);
 }
 
 void Connection::lost() const { throw Error(Fault::kPassing, first_line(PQerrorMessage(connection_.get()))); }
@@ -241,13 +225,24 @@ Result Connection::finish() {
   }
 }
 
-Result Connection::run(const std::string& sql, const std::vector<std::string>& parameters, Format format) {
+Result Connection::exchange(const std::string& sql, const std::vector<std::string>& parameters,
+                            Format format) {
   submit(sql, parameters, format);
   return finish();
 }
 
+Result Connection::run(const std::string& sql, const std::vector<std::string>& parameters, Format format) {
+  return is_pooled_ ? run_pooled(sql, parameters, format) : exchange(sql, parameters, format);
+}
+
 void Connection::copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit) {
-  run(sql);
+  with_settings([&] {
+    exchange(sql);
+    receive_copy(visit);
+  });
+}
+
+void Connection::receive_copy(const std::function<void(std::string_view)>& visit) {
   // A visitor's exception waits for the end of the data, so that the connection stays usable.
   std::exception_ptr failure;
   while (true) {
@@ -268,7 +263,13 @@ void Connection::copy_out(const std::string& sql, const std::function<void(std::
 }
 
 void Connection::copy_in(const std::string& sql, const std::function<std::string_view()>& next) {
-  run(sql);
+  with_settings([&] {
+    exchange(sql);
+    send_copy(next);
+  });
+}
+
+void Connection::send_copy(const std::function<std::string_view()>& next) {
   std::exception_ptr failure;
   while (true) {
     std::string_view piece;
@@ -314,7 +315,11 @@ void Connection::send(std::string_view message) {
 
 int Connection::socket() const { return PQsocket(connection_.get()); }
 int Connection::server_version() const { return PQserverVersion(connection_.get()); }
-bool Connection::in_transaction() const { return PQtransactionStatus(connection_.get()) != PQTRANS_IDLE; }
+
+bool Connection::in_transaction() const {
+  return PQtransactionStatus(connection_.get()) != PQTRANS_IDLE &&
+         (!is_pooled_ || is_in_callers_transaction_);
+}
 
 std::string database_in(const std::string& url) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(

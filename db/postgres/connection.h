@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -47,6 +48,9 @@ enum class Format : std::uint8_t { kText = 0, kBinary = 1 };
 
 // A libpq connection whose settings fix how values are spelt. Every wait can be interrupted, and none
 // outlasts a server that has gone silent.
+//
+// A pooler such as PgBouncer may hand the server's session to another client after each transaction. Behind
+// one, every statement therefore runs in a transaction, and our settings are local to that.
 class Connection {
  public:
   enum class Mode : std::uint8_t { kSql, kReplication };
@@ -56,6 +60,14 @@ class Connection {
   // Without parameters, `sql` may hold several statements; the last one's result is returned.
   Result run(const std::string& sql, const std::vector<std::string>& parameters = {},
              Format format = Format::kText);
+
+  // Changes a setting for the rest of this connection. Without a value, it gets its default again.
+  void set(const std::map<std::string, std::optional<std::string>>& settings);
+  // Takes and releases an advisory lock that outlasts transactions.
+  void lock(const std::string& name);
+  void unlock(const std::string& name);
+  // Whether the server's session may serve others too.
+  [[nodiscard]] bool is_pooled() const { return is_pooled_; }
 
   // Runs COPY ... TO STDOUT and hands over each message.
   void copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit);
@@ -74,6 +86,16 @@ class Connection {
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }
 
  private:
+  // In session.cpp. It returns the name of the server's session, or nothing behind a pooler.
+  std::string start_session();
+  Result run_pooled(const std::string& sql, const std::vector<std::string>& parameters, Format format);
+  void with_settings(const std::function<void()>& statement);
+  void end_pooled(const std::string& verb);
+
+  Result exchange(const std::string& sql, const std::vector<std::string>& parameters = {},
+                  Format format = Format::kText);
+  void receive_copy(const std::function<void(std::string_view)>& visit);
+  void send_copy(const std::function<std::string_view()>& next);
   void submit(const std::string& sql, const std::vector<std::string>& parameters, Format format);
   void flush();
   void wait(int events);
@@ -84,6 +106,12 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
   std::unique_ptr<char, void (*)(void*)> message_;
   std::unique_ptr<SilenceWatch> watch_;
+
+  bool is_pooled_ = false;
+  // The rest is used only behind a pooler.
+  std::map<std::string, std::optional<std::string>> settings_;
+  bool is_in_callers_transaction_ = false;
+  int held_locks_ = 0;
 };
 
 // An array parameter in text form.
