@@ -11,6 +11,7 @@
 #include "capture/strategy.h"
 #include "capture/timetable.h"
 #include "capture/trigger_objects.h"
+#include "capture/warnings.h"
 #include "db/marks.h"
 #include "model/log.h"
 #include "model/row.h"
@@ -64,6 +65,7 @@ class Trigger final : public Strategy {
     watched_ = std::move(watched);
     ancestors_.attach(tables, names);
     context_.outbox.flush();
+    save_warning(context_.stream, "trigger", tables.empty() ? "" : triggers_->warning());
     // A table that is busy loses its triggers in a later round.
     const std::optional<Error> error =
         survive(context_.site.database, [&] { triggers_->remove_except(names); });
@@ -151,6 +153,7 @@ class Trigger final : public Strategy {
       context_.outbox.batch().note(bookmark_note(each), "");
     }
     context_.outbox.sync();
+    triggers_->give_way();
     db::Transaction transaction(context_.site.database);
     for (auto& [name, each] : watched_) each.delta->purge();
     ancestors_.purge();
@@ -191,6 +194,7 @@ class Trigger final : public Strategy {
 
   // The mark says how far the stream had come at the last purge.
   void claim() {
+    if (!mark_row_.read()) triggers_->give_way();
     mark_ = mark_row_.read_or_create(context_.stream.mark(0));
     const stream::Standing standing = context_.stream.judge(*mark_);
     if (standing == stream::Standing::kForeign && !may_take_over(context_.stream))

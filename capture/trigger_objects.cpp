@@ -33,6 +33,7 @@ std::string trigger_owner(const Site& site) {
 std::unique_ptr<db::Triggers> triggers_of(const Site& site) {
   std::unique_ptr<db::Triggers> triggers = site.database.triggers(trigger_owner(site));
   if (!site.creates_objects()) triggers->leave_to_administrator(nullptr);
+  if (site.source.options.number("max_connections", 4) >= 4) triggers->allow_second_connection();
   return triggers;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/warnings.h"
 #include "sinks/quarantine.h"
 
 namespace tailrace::daemon {
@@ -31,7 +32,8 @@ class LaneStatus {
                         .error = view_.error,
                         .head = head_,
                         .source_log_bytes = view_.is_running ? view_.held_bytes : std::nullopt,
-                        .disk_bytes = disk_bytes(config_, lane_.source().name)};
+                        .disk_bytes = disk_bytes(config_, lane_.source().name),
+                        .warnings = capture::saved_warnings(stream_)};
     if (!view_.has_begun && view_.switched_at != 0) source.lag = seconds_between(view_.switched_at, now_);
     for (const auto& [name, table] : tables()) {
       if (!request_.names(name, table.told.in_default_space)) continue;

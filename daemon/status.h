@@ -20,6 +20,7 @@ struct SourceStatus {
   stream::Head head;
   std::optional<std::uint64_t> source_log_bytes;
   std::uint64_t disk_bytes = 0;
+  std::vector<std::string> warnings;
 };
 
 struct TableStatus {

@@ -95,6 +95,12 @@ void Triggers::permit(Activity& activity, std::string_view privileges, const Tab
   if (script_ != nullptr) script_->add(activity.grant(privileges, table));
 }
 
+Error table_is_busy() {
+  return {Fault::kPassing,
+          "the table is in use, and waiting for its lock could abort a transaction of the application",
+          "end the transactions that stay open on it, or let Tailrace try again at a quieter time"};
+}
+
 TriggerNames::TriggerNames(std::string_view owner)
     : prefix_(fmt::format("{}{}_", kOwnPrefix, digest(owner, 8))) {}
 

@@ -10,6 +10,7 @@
 #include "db/foreign_keys.h"
 #include "db/script.h"
 #include "db/table_info.h"
+#include "model/error.h"
 
 namespace tailrace::db {
 
@@ -50,6 +51,11 @@ class Triggers {
     script_ = script;
   }
 
+  // It may open one more connection while it installs or removes triggers.
+  void allow_second_connection() { may_connect_again_ = true; }
+
+  // What an administrator must not do while the triggers are there, in words, or nothing.
+  virtual std::string warning() { return {}; }
   // Throws unless the table can have them. Returns what they will miss, in words, or nothing. Changes
   // nothing.
   virtual std::string check(const TableInfo& table) = 0;
@@ -67,6 +73,8 @@ class Triggers {
   }
   // Ends a round of install() and watch() calls.
   virtual void remove_except(const std::vector<TableName>& tables) = 0;
+  // Where any write of ours would fail an application's open transaction, waits a little for those to end.
+  virtual void give_way() {}
   // Whether entries become visible in order. If not, each poll must end in a purge.
   [[nodiscard]] virtual bool commits_in_order() const { return false; }
   // Whether locking a table also locks its delta table.
@@ -74,6 +82,7 @@ class Triggers {
 
  protected:
   [[nodiscard]] bool creates() const { return creates_; }
+  [[nodiscard]] bool may_connect_again() const { return may_connect_again_; }
   // Whether the caller is to run the statements.
   bool may_run(const std::vector<std::string>& statements);
   // Adds what a script needs for us to use the table, once it is made.
@@ -81,8 +90,12 @@ class Triggers {
 
  private:
   bool creates_ = true;
+  bool may_connect_again_ = false;
   Script* script_ = nullptr;
 };
+
+// For a table whose lock could not be had without harm to the transactions that use it.
+[[nodiscard]] Error table_is_busy();
 
 // The names of one pipeline's objects. Those of one table all start with the name of its delta table.
 class TriggerNames {

@@ -275,12 +275,13 @@ components:
       allOf:
         - $ref: "#/components/schemas/Condition"
         - type: object
-          required: [seq, source_log_bytes, stream_bytes, disk_bytes]
+          required: [seq, source_log_bytes, stream_bytes, disk_bytes, warnings]
           properties:
             seq: { type: integer }
             source_log_bytes: { type: [integer, "null"] }
             stream_bytes: { type: integer }
             disk_bytes: { type: integer }
+            warnings: { type: array, items: { type: string } }
     TableStatus:
       allOf:
         - $ref: "#/components/schemas/Condition"

@@ -1,7 +1,9 @@
 #include "capture/wal/feed.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <netdb.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "db/postgres/database.h"
@@ -47,6 +49,7 @@ void narrow_window_if_local(int socket) {
 Feed::Feed(db::postgres::Connection connection, const Names& names, bool binary, std::function<Lsn()> durable)
     : connection_(std::move(connection)),
       socket_(connection_.socket()),
+      stream_socket_(fcntl(socket_, F_DUPFD_CLOEXEC, 0)),
       slot_(names.slot),
       durable_(std::move(durable)) {
   narrow_window_if_local(socket_);
@@ -57,12 +60,24 @@ Feed::Feed(db::postgres::Connection connection, const Names& names, bool binary,
   heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
 }
 
+void Feed::hang_up_with(const db::postgres::Connection& session) {
+  const std::scoped_lock lock(mutex_);
+  session_socket_ = Descriptor(fcntl(session.socket(), F_DUPFD_CLOEXEC, 0));
+}
+
+bool Feed::has_lost_session() {
+  const std::scoped_lock lock(mutex_);
+  pollfd closed{.fd = session_socket_.get(), .events = POLLRDHUP, .revents = 0};
+  return poll(&closed, 1, 0) > 0;
+}
+
 void Feed::beat(const std::stop_token& stop) {
   try {
-    while (true) {
+    while (!has_lost_session()) {
       pause_for(kBeatEvery, stop);
       send_status();
     }
+    shutdown(stream_socket_.get(), SHUT_RDWR);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): receive() meets a lost connection too.
   }
 }

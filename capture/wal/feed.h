@@ -30,15 +30,24 @@ class Feed {
   // Sends our position, and asks for a keepalive in return.
   void send_status();
 
+  // Ends the stream as soon as the server closes `session`, an ordinary connection to it. A server that shuts
+  // down closes those first, and then waits until we have confirmed all of its log, which a reader that is
+  // held back cannot do. Nothing is lost: the slot sends again what was not confirmed.
+  void hang_up_with(const db::postgres::Connection& session);
+
   [[nodiscard]] int socket() const { return socket_; }
 
  private:
   std::optional<std::string_view> next_message();
+  bool has_lost_session();
   void beat(const std::stop_token& stop);
 
   std::mutex mutex_;
   db::postgres::Connection connection_;
   int socket_;
+  // Copies, as libpq closes its own descriptors on an error.
+  Descriptor stream_socket_;
+  Descriptor session_socket_;
   std::string slot_;
   std::function<Lsn()> durable_;
   std::optional<Clock::time_point> silent_since_;

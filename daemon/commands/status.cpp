@@ -53,10 +53,10 @@ std::string status_json(const Status& status, const std::vector<std::string>& co
   sources.reserve(status.sources.size());
   for (const SourceStatus& source : status.sources) {
     sources.push_back(fmt::format(
-        R"({{"source": {}, {}, "seq": {}, "source_log_bytes": {}, "stream_bytes": {}, "disk_bytes": {}}})",
+        R"({{"source": {}, {}, "seq": {}, "source_log_bytes": {}, "stream_bytes": {}, "disk_bytes": {}, "warnings": {}}})",
         json_string(source.name), condition_json(source.state, source.lag, source.error), source.head.whole,
         source.source_log_bytes ? std::to_string(*source.source_log_bytes) : "null", source.head.bytes,
-        source.disk_bytes));
+        source.disk_bytes, json_strings(source.warnings)));
   }
   std::vector<std::string> tables;
   std::ranges::transform(status.tables, std::back_inserter(tables), table_json);
@@ -101,6 +101,8 @@ std::string status_tables(const Status& status) {
         {source.name, std::string(source.state), lag_text(source.lag), std::to_string(source.head.whole),
          source.source_log_bytes ? size_text(*source.source_log_bytes) : "-", size_text(source.disk_bytes)});
     remark("source " + source.name, source.error);
+    for (const std::string& warning : source.warnings)
+      remarks += fmt::format("\nsource {}: note: {}\n", source.name, warning);
   }
   std::vector<std::vector<std::string>> tables = {
       with_label_headings({"source", "table", "capture", "state", "lag"})};

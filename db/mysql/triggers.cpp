@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "db/mysql/database.h"
 #include "db/mysql/log_position.h"
+#include "db/mysql/online_ddl.h"
 #include "db/mysql/storage.h"
 #include "model/text.h"
 
@@ -18,7 +20,7 @@ namespace tailrace::db::mysql {
 namespace {
 
 constexpr std::string_view kCaught = "1054, 1142, 1143, 1146, 1264, 1265, 1292, 1366, 1406";
-// While we wait for a table's lock, the application's statements wait behind us.
+// For our own tables, which no trigger uses at that time.
 constexpr std::chrono::seconds kPatience(2);
 
 class MysqlTriggers final : public Triggers {
@@ -46,6 +48,20 @@ class MysqlTriggers final : public Triggers {
              "sweep_every";
     return "a TRUNCATE is found only by sweep_every" +
            (found.grants.has("PROCESS") ? "" : "; to see it at once, " + found.grants.statement({"PROCESS"}));
+  }
+
+  // A trigger runs with its definer's privileges, and no handler can catch that the definer is gone.
+  std::string warning() override {
+    std::set<std::string> definers;
+    for (const auto& [name, trigger] : survey().triggers) definers.insert(trigger.definer);
+    if (definers.empty() && !creates()) return {};
+    if (definers.empty()) definers.insert(database_.query("SELECT CURRENT_USER()")[0][0]);
+    const std::string grant = creates() ? grant_to_see_locks(database_) : "";
+    return fmt::format(
+        "our triggers run as {}, so dropping or renaming that user, or revoking its TRIGGER privilege, would "
+        "fail the application's writes; remove the triggers first, with `tailrace teardown`{}",
+        join(std::vector(definers.begin(), definers.end()), " and "),
+        grant.empty() ? "" : ". To let Tailrace see open transactions before it changes triggers, " + grant);
   }
 
   // LOCK TABLES takes in all that the triggers write to.
@@ -81,6 +97,7 @@ class MysqlTriggers final : public Triggers {
   struct FoundTrigger {
     TableName table;
     std::string created;
+    std::string definer;
   };
   struct Body {
     std::string event;
@@ -118,13 +135,14 @@ class MysqlTriggers final : public Triggers {
     // Another database of the server may have a pipeline of the same name.
     const std::string ours =
         database_.quote(database_.default_space()) + "." + database_.quote(names_.prefix());
-    for (const auto& row : database_.query(fmt::format(
-             "SELECT TRIGGER_NAME, EVENT_OBJECT_SCHEMA, EVENT_OBJECT_TABLE, CREATED, ACTION_STATEMENT "
-             "FROM information_schema.TRIGGERS WHERE TRIGGER_NAME LIKE '{}%'",
-             names_.prefix()))) {
+    for (const auto& row :
+         database_.query(fmt::format("SELECT TRIGGER_NAME, EVENT_OBJECT_SCHEMA, EVENT_OBJECT_TABLE, CREATED, "
+                                     "ACTION_STATEMENT, DEFINER "
+                                     "FROM information_schema.TRIGGERS WHERE TRIGGER_NAME LIKE '{}%'",
+                                     names_.prefix()))) {
       if (row[1] == database_.default_space() ||
           row[4].find(ours.substr(0, ours.size() - 1)) != std::string::npos)
-        found.triggers.insert({row[0], {{row[1], row[2]}, row[3]}});
+        found.triggers.insert({row[0], {{row[1], row[2]}, row[3], row[5]}});
     }
     // A table without an id is swept, and on a replica each one must be.
     if (found.grants.has("PROCESS") && !found.is_replica) found.storage = StorageIds(database_);
@@ -138,11 +156,18 @@ class MysqlTriggers final : public Triggers {
     const std::vector<std::string> statements = definitions(table, name, design);
     const std::string wanted = digest(join(statements));
     if (!installed_id(table, name.table, design).starts_with(wanted)) {
-      drop(survey(), [&](std::string_view object) { return object.starts_with(name.table); });
-      if (!creates()) drop_hidden(table, name, design);
-      run(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
-      for (const std::string& sql : std::span(statements).subspan(1)) run(sql);
-      if (creates()) survey_.reset();
+      const Survey found = survey();
+      if (creates()) survey_.reset();  // First, as a busy table makes the rest throw.
+      const bool goes_on = creates() && is_partly_installed(found, table, name.table, wanted);
+      if (!goes_on) {
+        drop(found, [&](std::string_view object) { return object.starts_with(name.table); });
+        if (!creates()) drop_hidden(table, name, design);
+        run(fmt::format("{} COMMENT '{} {}'", statements[0], wanted, random_id()));
+      }
+      for (std::size_t at = 0; at < design.triggers.size(); ++at) {
+        if (!goes_on || !found.triggers.contains(name.table + design.triggers[at].suffix()))
+          run_on(table, statements[at + 1]);
+      }
     }
     const std::unique_ptr<Activity> activity = database_.activity();
     permit(*activity, "SELECT, DELETE", name);
@@ -156,6 +181,16 @@ class MysqlTriggers final : public Triggers {
           ids, delta);
     };
     return {.id = id, .delta = server_delta(database_, name, schema, id, removal)};
+  }
+
+  // Each trigger needs the table's lock anew, so on a busy table they may take several rounds.
+  static bool is_partly_installed(const Survey& found, const TableName& table, const std::string& delta,
+                                  const std::string& wanted) {
+    const auto comment = found.delta_comments.find(delta);
+    return comment != found.delta_comments.end() && comment->second.starts_with(wanted) &&
+           std::ranges::none_of(found.triggers, [&](const auto& each) {
+             return each.first.starts_with(delta) && each.second.table != table;
+           });
   }
 
   // Empty unless the delta table and all its triggers are there.
@@ -174,7 +209,7 @@ class MysqlTriggers final : public Triggers {
   void drop(const Survey& found, const std::function<bool(std::string_view)>& is_unwanted) {
     for (const auto& [name, trigger] : found.triggers) {
       if (is_unwanted(name))
-        run("DROP TRIGGER IF EXISTS " + database_.quote_table({trigger.table.space, name}));
+        run_on(trigger.table, "DROP TRIGGER IF EXISTS " + database_.quote_table({trigger.table.space, name}));
     }
     for (const auto& [name, comment] : found.delta_comments) {
       if (is_unwanted(name)) run("DROP TABLE IF EXISTS " + database_.quote(name));
@@ -190,6 +225,10 @@ class MysqlTriggers final : public Triggers {
 
   void run(const std::string& sql) {
     if (may_run({sql})) database_.execute_impatiently(sql, kPatience);
+  }
+
+  void run_on(const TableName& table, const std::string& sql) {
+    if (may_run({sql})) run_online_ddl(database_, table, sql, may_connect_again());
   }
 
   [[nodiscard]] Design for_keys(const Schema& schema, const TableName& name) const {

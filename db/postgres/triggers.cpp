@@ -11,13 +11,14 @@
 #include <algorithm>
 
 #include "db/postgres/database.h"
+#include "db/postgres/online_ddl.h"
 #include "db/postgres/types.h"
 #include "model/text.h"
 
 namespace tailrace::db::postgres {
 namespace {
 
-// While we wait for a table's lock, the application's statements wait behind us.
+// For an administrator's script. While it waits for a table's lock, the application waits behind it.
 constexpr const char* kShortWait = "SET LOCAL lock_timeout = '2s'; ";
 
 // A key that is kept as text must be spelt as in our own connections.
@@ -84,14 +85,24 @@ class PostgresTriggers final : public Triggers {
               UNION SELECT proname, pronamespace FROM pg_proc) o (name, space) JOIN pg_namespace n ON n.oid = space
         WHERE name BETWEEN '{0}' AND '{0}g')",
                                                        names_.prefix()))) {
-      if (is_stray(row[0])) run(removal({row[1], row[0]}));
+      if (is_stray(row[0])) remove({row[1], row[0]});
     }
   }
 
  private:
-  // The statements of one string make one transaction.
-  void run(const std::string& sql) {
-    if (may_run({fmt::format("BEGIN; {}{}; COMMIT", kShortWait, sql)})) database_.execute(kShortWait + sql);
+  bool is_ours_to_run(const std::string& sql) {
+    return may_run({fmt::format("BEGIN; {}{}; COMMIT", kShortWait, sql)});
+  }
+
+  void remove(const TableName& name) {
+    if (!is_ours_to_run(removal(name))) return;
+    const Result found = database_.connection().run(
+        "SELECT DISTINCT tgrelid FROM pg_trigger WHERE tgfoid = to_regprocedure($1) AND tgparentid = 0",
+        {database_.quote_table(name) + "()"});
+    std::vector<std::string> tables;
+    tables.reserve(static_cast<std::size_t>(found.rows()));
+    for (int row = 0; row < found.rows(); ++row) tables.push_back(found.text(row, 0));
+    run_online_ddl(database_, tables, TableLock::kAgainstAll, removal(name));
   }
 
   [[nodiscard]] std::string removal(const TableName& name) const {
@@ -156,13 +167,18 @@ END)",
       columns += fmt::format(", k{} {}", at, noted_type(*table.column(column.name)));
       has_text_form = has_text_form || column.type.kind == Kind::kOther;
     }
-    run(removal(name) + fmt::format(R"(;
+    const std::string sql =
+        fmt::format(R"(
         CREATE TABLE {0} (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY{1});
         CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp {2} AS {3};
         CREATE OR REPLACE TRIGGER {4} AFTER INSERT OR UPDATE OR DELETE ON {5} FOR EACH ROW EXECUTE FUNCTION {0}();
         ALTER TABLE {5} ENABLE ALWAYS TRIGGER {4})",
-                                    database_.quote_table(name), columns, has_text_form ? kSpelling : "",
-                                    database_.literal(body), name.table, database_.quote_table(table.name)));
+                    database_.quote_table(name), columns, has_text_form ? kSpelling : "",
+                    database_.literal(body), name.table, database_.quote_table(table.name));
+    if (!is_ours_to_run(removal(name) + ";" + sql)) return;
+    // Apart, as they take different locks. The scan that follows finds what changes in between.
+    remove(name);
+    run_online_ddl(database_, {std::to_string(table.id)}, TableLock::kAgainstWriters, sql);
   }
 
   Postgres& database_;

@@ -4,9 +4,11 @@
 // application's statement, and keys keep their exact values.
 
 #include <fmt/core.h>
+#include <sqlite3.h>
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "db/sqlite/conflicts.h"
 #include "db/sqlite/database.h"
@@ -82,6 +84,15 @@ class SqliteTriggers final : public Triggers {
   std::string check(const TableInfo& /*table*/) override { return {}; }
   [[nodiscard]] bool commits_in_order() const override { return true; }
 
+  // A transaction that has read cannot go on to write once another connection has written or is writing.
+  // Some readers never end, such as a backup's. After one such, we do not wait again until it has ended.
+  void give_way() override {
+    const Clock::time_point deadline = Clock::now() + (has_lasting_reader_ ? Duration(0) : Duration(2000));
+    for (has_lasting_reader_ = has_readers(); has_lasting_reader_ && Clock::now() < deadline;
+         has_lasting_reader_ = has_readers())
+      std::this_thread::sleep_for(Duration(1));
+  }
+
   Installation install(const TableInfo& table, const Schema& schema) override {
     const std::string delta = names_.delta(table.name);
     const Objects wanted = triggers_for(table, schema, delta);
@@ -121,6 +132,13 @@ class SqliteTriggers final : public Triggers {
  private:
   using Objects = std::map<std::string, std::string>;  // The SQL of each, by name.
 
+  // Those of other processes. Only a file in WAL mode tells of them.
+  [[nodiscard]] bool has_readers() const {
+    int has_some = 0;
+    sqlite3_file_control(database_.handle(), "main", SQLITE_FCNTL_EXTERNAL_READER, &has_some);
+    return has_some != 0;
+  }
+
   Objects objects(const std::string& prefix) {
     Objects found;
     for (const auto& row : database_.query(fmt::format(
@@ -145,6 +163,7 @@ class SqliteTriggers final : public Triggers {
 
   void run(const std::vector<std::string>& statements) {
     if (!may_run({fmt::format("BEGIN IMMEDIATE;\n{};\nCOMMIT", join(statements, ";\n"))})) return;
+    give_way();
     Transaction transaction(database_);
     for (const std::string& sql : statements) database_.execute(sql);
     transaction.commit();
@@ -199,6 +218,7 @@ class SqliteTriggers final : public Triggers {
 
   Sqlite& database_;
   TriggerNames names_;
+  bool has_lasting_reader_ = false;
 };
 
 }  // namespace

@@ -92,6 +92,9 @@ export function OverviewPage(): JSX.Element {
       {concerns.length > 0 && <Attention concerns={concerns} />}
       <Card title="Pipeline">
         <Pipeline />
+        {status.sources.flatMap(({ source, warnings }) =>
+          warnings.map((warning) => <Note key={source + warning}>{`Source ${source}: ${warning}`}</Note>),
+        )}
       </Card>
       <Tables />
     </>

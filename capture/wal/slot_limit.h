@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "capture/plan.h"
+
+namespace tailrace::capture::wal {
+
+// Empty if the server limits how much of its log a slot may hold.
+[[nodiscard]] std::string slot_limit_warning(const Site& site);
+
+}  // namespace tailrace::capture::wal
