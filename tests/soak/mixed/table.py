@@ -1,0 +1,142 @@
+"""A source table as the model knows it: its columns, its rows, and every state of each key."""
+
+from collections import defaultdict
+
+from tests.soak.mixed.transform import Column, Transform
+from tests.soak.mixed.values import is_large, marker_of
+from tests.soak.mixed.versions import State
+
+KEY = "id"
+STAMP = "stamp"
+LOG_TABLE = "changes"
+FIRST_COLUMNS = {KEY: "int", "qty": "int", "total": "int", "ssn": "varchar(20)", "body": "text"}
+
+
+class Table:
+    def __init__(self, source, name, engine, capture, load="upsert", remember="rows"):
+        self.source, self.name, self.engine, self.capture = source, name, engine, capture
+        self.load, self.remember = load, remember
+        self.wildcard_capture = "compare" if capture == "log_table" else capture
+        self.changed_keys = []  # Each key that a commit has changed, as an application's log would list them.
+        types = {KEY: "int", "n": "int"} if name == "other" else FIRST_COLUMNS
+        self.columns = [Column([each], types[each]) for each in types]
+        if capture == "timestamp":
+            self.columns.insert(1, Column([STAMP], "bigint"))
+        self.dropped, self.rows, self.transform = [], {}, Transform()
+        self.states = defaultdict(list)
+        self.keeps_hidden_past = False
+        self.round, self.synced_keys = 0, set()
+        self.begin_round()
+
+    def begin_round(self):
+        # Under these, the log does not yield each version, so only the state at the sync is certain.
+        self.is_interrupted = self.round == 0
+        self.has_new_transform = False
+        self.lacks_entry = False  # It was renamed, and only the wildcard selects it for now.
+        self.unchanged_toast = set()  # The keys with a logged row that lacks a large value.
+        for column in self.columns:
+            column.is_newly_hidden = False
+            column.recent_markers = {marker_of(row[column]) for row in self.rows.values()} - {None}
+        for column in self.dropped:
+            column.recent_markers = set()
+
+    def reads_log(self):
+        return self.capture in ("wal", "binlog")
+
+    def column(self, name):
+        return next((each for each in self.columns if each.name == name), None)
+
+    def outputs(self):
+        return [*(each.output for each in self.columns if each.output), *self.transform.derived]
+
+    def results(self):
+        """What the transform makes of each row that it does not filter out."""
+        results = {key: self.transform.apply(row) for key, row in self.rows.items()}
+        return {key: result for key, result in results.items() if result is not None}
+
+    def record(self, key, is_logged=False, may_repeat=False):
+        row = self.rows.get(key)
+        results = [self.transform.apply(row)]
+        if self.lacks_entry:
+            results.append(Transform().apply(row))
+            may_repeat = True
+        self.states[key].append(State(row, self.round, results, is_logged and self.reads_log(), may_repeat))
+
+    def put(self, key, row, earlier=None):
+        """A commit leaves the key with this row, or with None. An update names the `earlier` row."""
+        if row == self.rows.get(key):
+            return
+        if row is None:
+            del self.rows[key]
+        else:
+            self.rows[key] = row
+            for column, value in row.items():
+                if marker := marker_of(value):
+                    column.markers.add(marker)
+                    column.recent_markers.add(marker)
+                if self.capture == "wal" and earlier and is_large(value) and value == earlier[column]:
+                    self.unchanged_toast.add(key)
+        self.changed_keys.append(key)
+        self.record(key, is_logged=True)
+
+    def reshape(self, change=dict, may_repeat=False):
+        """A migration or a transform gives each row a state that no commit has logged."""
+        for key, row in self.rows.items():
+            self.rows[key] = change(row)
+            self.record(key, may_repeat=may_repeat or self.remember == "fingerprints")
+
+    def recent_states(self, key):
+        return [each for each in self.states[key] if each.round == self.round]
+
+    def transform_changed(self):
+        """The commits of this round may be captured before the change or after it."""
+        self.has_new_transform = True
+        for key in self.states:
+            for state in self.recent_states(key):
+                for by_name in (False, True):
+                    if (result := self.transform.apply(state.row, by_name)) not in state.results:
+                        state.results.append(result)
+        self.reshape()
+
+    def forget(self, outputs):
+        """Their values may be erased from all past versions."""
+        for states in self.states.values():
+            for state in states:
+                for output in outputs:
+                    state.certain.pop(output, None)
+
+    def must_read_toast(self):
+        """Whether Tailrace may hold nothing from which to complete a row that the log has in part."""
+        transform = self.transform
+        is_partial = transform.where or (transform.rule and transform.on_fail == "quarantine")
+        return self.remember == "fingerprints" or self.has_new_transform or self.is_interrupted or is_partial
+
+    def end_round(self):
+        if self.lacks_entry:
+            self.lacks_entry = False
+            self.reshape(may_repeat=True)
+        for output in self.outputs():
+            output.is_synced = True
+        for key, states in self.states.items():
+            recent = self.recent_states(key)
+            for state in recent:
+                state.is_logged &= not self.is_interrupted
+                state.conclude()
+            if key in self.unchanged_toast and self.must_read_toast():
+                blur(recent)
+            states[-1].last_sync = self.round
+        self.synced_keys = set(self.results())
+        self.round += 1
+        self.begin_round()
+
+
+def blur(states):
+    """A value that is read from the source is its present one, so these states may mix."""
+    mixed = defaultdict(set)
+    for state in states:
+        for output, values in state.possible.items():
+            mixed[output] |= values
+    for state in states[:-1]:
+        state.is_logged, state.may_repeat, state.certain = False, True, {}
+        state.results = [*state.results, None]
+        state.possible = dict(mixed)
