@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "capture/evolution.h"
+#include "capture/warnings.h"
 #include "config/values.h"
 #include "kafka/client.h"
 #include "model/text.h"
@@ -85,6 +86,8 @@ class Checker {
       std::erase_if(plans, [&](const capture::Plan& plan) {
         return !request_.names(plan.name, plan.info.in_default_space);
       });
+      for (const std::string& warning : capture::find_warnings(site, plans))
+        found_.messages.push_back(fmt::format("{}: note: {}", place, warning));
       if (plans.empty()) found_.messages.push_back(place + ": note: no table is selected");
       for (capture::Plan& plan : plans) {
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
