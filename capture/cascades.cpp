@@ -118,7 +118,7 @@ void notice_other_cascades(Table& table, const std::string& watch, const stream:
   if (!watched.empty()) watched = digest(watched);
   const std::string note = fmt::format("cascades/{}", table.schema->table_id);
   if (stream.note(note).value_or("") == watched) return;
-  table.owe_scan(outbox, Deletes::kTrusted);
+  table.owe_scan(outbox);
   outbox.batch().note(note, watched);
 }
 

@@ -80,6 +80,18 @@ Ancestors of_transformed(const Schema& stored, const Schema& planned) {
   return ancestors;
 }
 
+// A key column that is swapped for a twin names the same rows, so it goes on, and the twin ends. Rows whose
+// values differ after all are found by the scan.
+void continue_key(const Schema& stored, const Schema& planned, Ancestors& ancestors) {
+  if (stored.key_names() != planned.key_names()) return;
+  for (std::size_t part = 0; part < planned.key.size(); ++part) {
+    const Column& old = stored.columns[stored.key[part]];
+    if (old.type.kind == planned.columns[planned.key[part]].type.kind &&
+        std::ranges::count(ancestors, &old) == 0)
+      ancestors[planned.key[part]] = &old;
+  }
+}
+
 }  // namespace
 
 Schema evolve(const Schema& stored, const Plan& plan, db::Database& database, const stream::Stream& stream) {
@@ -89,6 +101,7 @@ Schema evolve(const Schema& stored, const Plan& plan, db::Database& database, co
   if (is_plain && (stored.source_id == 0 || stored.source_id != next.source_id))
     find_renames(stored, plan, database, stream, ancestors);
   if (!is_plain) check_masks(plan, ancestors);
+  continue_key(stored, next, ancestors);
   next.id = stored.id;
   next.table_id = stored.table_id;
   next.last_column_id = stored.last_column_id;
@@ -98,8 +111,11 @@ Schema evolve(const Schema& stored, const Plan& plan, db::Database& database, co
     const bool widens = old != nullptr && holds(next, column.type, old->room());
     const bool narrows = old != nullptr && !widens && holds(next, old->room(), column.type);
     // Where neither type holds the other, converting the targets' old values could lose some.
-    column.id = widens || narrows ? old->id : ++next.last_column_id;
-    if (narrows) column.wider = old->room();
+    // A key that is masked from now on is a new one too, or the deletes of its rows would show the old.
+    const bool goes_on = (widens || narrows) && !(next.is_key(at) && stream::derivation_of(*old).empty() &&
+                                                  !stream::derivation_of(column).empty());
+    column.id = goes_on ? old->id : ++next.last_column_id;
+    if (goes_on && narrows) column.wider = old->room();
   }
   return next;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/inferred_deletes.h"
 #include "model/log.h"
 #include "model/text.h"
 
@@ -13,26 +14,6 @@ namespace {
 constexpr std::size_t kChunkBytes = std::size_t{6} << 20U;
 constexpr std::size_t kMostChunkRows = 50'000;
 constexpr int kRestPerFailedRead = 10;
-
-// Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
-void verify_key(db::Database& database, const Table& table) {
-  const std::vector<std::string> names = table.schema->key_names();
-  if (names.empty()) return;
-  const std::string from = database.from(table.plan.info) + " t";
-  if (table.plan.info.any_nullable(names)) {
-    std::vector<std::string> tests;
-    tests.reserve(names.size());
-    for (const std::string& name : names) tests.push_back(fmt::format("t.{} IS NULL", database.quote(name)));
-    if (!database.query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", from, join(tests, " OR ")))
-             .empty()) {
-      throw table.null_key();
-    }
-  }
-  if (table.plan.info.is_unique(names, false)) return;
-  const db::TextRows twins = database.query(fmt::format(
-      "SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1", database.quote_all(names, "t."), from));
-  if (!twins.empty()) throw table.repeated_key(fmt::format("({})", join(twins[0])));
-}
 
 // Returns whether the table has no rows past the chunk.
 bool fill(const Context& context, const Table& table, Chunk& chunk) {
@@ -75,20 +56,12 @@ void show_progress(const Context& context, const Table& table) {
                                  estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
 }
 
-Error too_many_deletes(std::uint64_t gone, std::uint64_t before) {
-  return {Fault::kNeedsPerson,
-          fmt::format(
-              "the scan found {} of {} rows gone, which is more than max_deletes allows; none was deleted",
-              gone, before),
-          "if they are really gone, run `tailrace resync --allow-deletes` with --table and this table"};
-}
-
 // Returns the table's state once the outbox is durable.
 stream::TableState finish(const Context& context, Table& table) {
   table.progress.scanning = false;
   table.progress.after.clear();
   table.progress.scanned_at = wall_clock();
-  if (!table.progress.owes_scan) table.progress.trusts_deletes = false;
+  if (!table.progress.owes_scan) table.progress.has_stated_deletes = false;
   table.progress.save(context.outbox, table.schema->table_id);
   context.outbox.sync();
   table.begin_rest();
@@ -96,6 +69,7 @@ stream::TableState finish(const Context& context, Table& table) {
 
   log::show_progress({});
   const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
+  if (state.held_deletes == 0) accept_selection(table, context.outbox);
   if (state.scans_begun == 1) {
     log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.site.source.name,
                           table.plan.name.text(), state.rows()));
@@ -104,12 +78,16 @@ stream::TableState finish(const Context& context, Table& table) {
 }
 
 void end_scan(const Context& context, Table& table) {
+  if (!table.progress.partitions.empty()) {  // One may have gone since the catalog was read.
+    const std::optional<db::TableInfo> now = context.site.database.find_table(table.plan.name);
+    if (now && now->id == table.plan.info.id)
+      notice_dropped_partitions(table, now->partitions, context.outbox);
+  }
   context.outbox.batch().origin({.time = wall_clock(), .scan = true});
-  context.outbox.batch().scan_end(table.schema->id, static_cast<float>(table.max_deletes()));
+  context.outbox.batch().scan_end(table.schema->id, scan_limit(table, context.stream));
   const stream::TableState state = finish(context, table);
   if (state.held_deletes > 0)
-    table.trouble =
-        too_many_deletes(state.held_deletes, std::max(state.held_deletes, state.rows_before_scan));
+    table.trouble = stream::DeletesHeld("the scan found", state.held_deletes, state.rows_before_scan);
 }
 
 // Leaves the transaction open in the outbox.
@@ -120,7 +98,7 @@ void report_all_rows(const Context& context, Table& table) {
   const std::size_t burst = std::min(context.pace.burst(), kMostChunkRows);
   Clock::time_point began = Clock::now();
   std::string key;
-  table.scan.rows = 0;
+  table.scan.rows = table.scan.left_out = 0;
   context.site.database.reader(table.plan.info, *table.schema)->read_where({}, [&](std::string_view row) {
     if (context.outbox.spill_if_full()) context.outbox.batch().origin(origin);
     table.key_of(row, key);
@@ -138,6 +116,26 @@ void report_all_rows(const Context& context, Table& table) {
 }
 
 }  // namespace
+
+// Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
+void verify_key(db::Database& database, const Table& table) {
+  const std::vector<std::string> names = table.schema->key_names();
+  if (names.empty()) return;
+  const std::string from = database.from(table.plan.info) + " t";
+  if (table.plan.info.any_nullable(names)) {
+    std::vector<std::string> tests;
+    tests.reserve(names.size());
+    for (const std::string& name : names) tests.push_back(fmt::format("t.{} IS NULL", database.quote(name)));
+    if (!database.query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", from, join(tests, " OR ")))
+             .empty()) {
+      throw table.null_key();
+    }
+  }
+  if (table.plan.info.is_unique(names, false)) return;
+  const db::TextRows twins = database.query(fmt::format(
+      "SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1", database.quote_all(names, "t."), from));
+  if (!twins.empty()) throw table.repeated_key(fmt::format("({})", join(twins[0])));
+}
 
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
   if (must_wait_for_lock(context, table)) return false;
@@ -193,9 +191,9 @@ bool scan_whole(const Context& context, Table& table) {
   try {
     verify_key(context.site.database, table);
     report_all_rows(context, table);
-    const std::uint64_t gone = before - std::min(before, table.scan.rows);
-    if (stream::is_mass_delete(gone, before, static_cast<float>(table.max_deletes())))
-      throw too_many_deletes(gone, before);
+    const std::uint64_t gone = before - std::min(before, table.scan.rows - table.scan.left_out);
+    if (!scan_limit(table, context.stream).allows(gone, before))
+      throw stream::DeletesHeld("the scan found", gone, before);
   } catch (const Error& error) {
     context.outbox.abandon();
     table.fail(error);

@@ -10,7 +10,10 @@ namespace tailrace::capture {
 // holds no snapshot for long, runs beside the table's strategy, and goes on after a restart.
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table);
 
-// The same in one step and from one snapshot, as a reset and then every row.
+// Throws if a row has NULL in its key, or the key of another.
+void verify_key(db::Database& database, const Table& table);
+
+// The same as scan_chunk() in one step and from one snapshot, as a reset and then every row.
 bool scan_whole(const Context& context, Table& table);
 
 }  // namespace tailrace::capture

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "capture/evolution.h"
+#include "capture/inferred_deletes.h"
 #include "capture/timetable.h"
 #include "model/log.h"
 #include "model/text.h"
@@ -38,7 +39,8 @@ std::string revision_of(const Table& table) {
 Source::Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
                Outlet& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop)
     : database_(db::connect(endpoint, db::Purpose::kSource, stop)),
-      transforms_({config, endpoint, *database_, stop}, rereader),
+      identity_(digest(database_->identify({}))),
+      transforms_({config, endpoint, *database_, stop}, stream, rereader),
       outbox_(outlet, &transforms_),
       pace_(endpoint.options),
       context_{
@@ -148,6 +150,7 @@ void Source::refresh(bool reads_lookups) {
     planned.insert(tables_.extract(plan.name));  // Strategies rely on a table keeping its address.
     Table& table = planned[plan.name];
     table.plan = std::move(plan);
+    table.database = identity_;
     table.is_wanted = !wanted_ || wanted_(table.plan);
     if (table.plan.problem) continue;
     table.plan.problem = survive(*database_, [&] {
@@ -176,6 +179,7 @@ void Source::adopt_schema(Table& table) {
   stream::Catalog& catalog = context_.stream.catalog();
   const SchemaPtr stored = catalog.newest(table.plan.name);
   Schema planned = stored ? evolve(*stored, table.plan, *database_, context_.stream) : table.plan.emitted();
+  if (stored) check_new_key(context_, table, planned);
   const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
   if (const std::string change = stored ? describe_change(*stored, *schema) : ""; !change.empty()) {
     log::info(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, table.plan.name.text(),
@@ -244,13 +248,14 @@ bool Source::release(const StrategyKind& kind, const std::string& pipeline) {
 void Source::resume(Table& table) {
   const stream::TableState state = context_.stream.catalog().table(table.schema->table_id);
   const bool was_live = std::exchange(table.live, true);
+  watch_selection(context_, table);
   const std::string revision = revision_of(table);
   const bool has_held_deletes = !was_live && state.held_deletes > 0 && !table.progress.scanning;
   // A scan that is under way ends first, or rows that are missed again and again would never let it.
   const bool has_missed_rows = state.missed_rows && !table.progress.scanning;
   if (table.schema->fingerprints && !table.progress.owes_scan &&
       stream::has_doubts(context_.stream, table.schema->table_id))
-    table.owe_scan(outbox_, Deletes::kGuarded);
+    table.owe_scan(outbox_);
   if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
   if (!has_held_deletes) table.count_gap(context_.site, context_.stream);
   // What failed under the old shape says nothing of the new one.

@@ -57,6 +57,7 @@ class Source {
   static bool can_scan(const Table& table) { return table.progress.scanning && table.is_ready(); }
 
   std::unique_ptr<db::Database> database_;
+  std::string identity_;
   Transforms transforms_;
   Outbox outbox_;
   Pace pace_;

@@ -18,6 +18,10 @@ constexpr std::chrono::hours kLongestRest(1);
 constexpr const char* kKeyHint =
     "mend those rows, or choose columns that tell all rows apart with key = [...]";
 
+constexpr const char* kInheritedKeyHint =
+    "the table has the rows of the tables that inherit from it: mend those rows, give the inheriting tables "
+    "entries of their own, or choose another key = [...]";
+
 std::string note_name(TableId table) { return fmt::format("table/{}", table); }
 
 Error too_large_row(const Schema& schema, std::string_view key, std::string_view row) {
@@ -42,12 +46,18 @@ Progress Progress::load(const stream::Stream& stream, TableId table) {
                     .after = std::string(in.string()),
                     .scanned_at = in.fixed<Instant>(),
                     .polled_at = in.fixed<Instant>(),
-                    .owes_scan = in.byte() != 0,
-                    .trusts_deletes = in.byte() != 0,
-                    .heals = in.varint()};
+                    .owes_scan = in.byte() != 0};
+  in.byte();  // Unused.
+  progress.heals = in.varint();
   if (in.done()) return progress;
   for (std::string* text : {&progress.references, &progress.stopped_by}) *text = in.string();
   progress.stopped_as = in.varint<SchemaId>();
+  if (in.done()) return progress;
+  progress.has_stated_deletes = in.byte() != 0;
+  Selection& accepted = progress.accepted;
+  for (std::string* text : {&accepted.database, &accepted.filter, &accepted.checks, &progress.continuity})
+    *text = in.string();
+  for (std::uint64_t count = in.varint(); count > 0; --count) progress.partitions.emplace_back(in.string());
   return progress;
 }
 
@@ -61,18 +71,22 @@ std::string Progress::encode() const {
   put_fixed(out, scanned_at);
   put_fixed(out, polled_at);
   put_byte(out, owes_scan ? 1 : 0);
-  put_byte(out, trusts_deletes ? 1 : 0);
+  put_byte(out, 0);
   put_varint(out, heals);
   for (const std::string& text : {references, stopped_by}) put_string(out, text);
   put_varint(out, stopped_as);
+  put_byte(out, has_stated_deletes ? 1 : 0);
+  for (const std::string& text : {accepted.database, accepted.filter, accepted.checks, continuity})
+    put_string(out, text);
+  put_varint(out, partitions.size());
+  for (const std::string& partition : partitions) put_string(out, partition);
   return out;
 }
 
-void request_scan(stream::Stream& stream, TableId table, Deletes deletes) {
+void request_scan(stream::Stream& stream, TableId table, Deletes) {
   Progress progress = Progress::load(stream, table);
   progress.scanning = false;
   progress.owes_scan = true;
-  if (deletes == Deletes::kTrusted) progress.trusts_deletes = true;
   stream.save_note(note_name(table), progress.encode());
 }
 
@@ -80,10 +94,6 @@ Error held_by_another_folder(const std::string& objects) {
   return {Fault::kNeedsPerson, objects + " belong to another state folder",
           "if that folder is lost, run `tailrace resync --all`. If another pipeline uses it, give this one "
           "its own name = \"...\""};
-}
-
-double Table::max_deletes() const {
-  return progress.trusts_deletes ? 1 : plan.options.number("max_deletes", stream::kDefaultMaxDeletes);
 }
 
 void Table::count_gap(const Site& site, const stream::Stream& stream) {
@@ -111,15 +121,14 @@ void Table::begin_scan(Outbox& outbox) {
 void Table::owe_scan(Outbox& outbox, Deletes deletes) {
   put_off_until.reset();
   progress.owes_scan = true;
-  if (deletes == Deletes::kTrusted) progress.trusts_deletes = true;
+  if (deletes == Deletes::kTrusted) progress.has_stated_deletes = true;
   progress.save(outbox, schema->table_id);
 }
 
 void Table::owe_scan_for_cascade(Outbox& outbox, Clock::time_point not_before) {
-  if (progress.owes_scan && progress.trusts_deletes) return;
-  const bool was_owed = progress.owes_scan;
-  owe_scan(outbox, Deletes::kTrusted);
-  if (!was_owed) put_off_until = not_before;
+  if (progress.owes_scan) return;
+  owe_scan(outbox);
+  put_off_until = not_before;
 }
 
 bool Table::puts_off_scan() const {
@@ -164,7 +173,7 @@ Error Table::repeated_key(std::string_view described) const {
   return {
       Fault::kNeedsPerson,
       fmt::format("the key ({}) is not unique: several rows have {}", join(schema->key_names()), described),
-      kKeyHint};
+      plan.info.heir_ids.empty() ? kKeyHint : kInheritedKeyHint};
 }
 
 std::optional<Error> survive(db::Database& database, const std::function<void()>& step) {

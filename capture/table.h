@@ -11,6 +11,16 @@
 
 namespace tailrace::capture {
 
+// Stands for what decides which rows a table has, apart from the source's own writes. After a change to any
+// of it, missing rows may be the result of a mistake.
+struct Selection {
+  std::string database;
+  std::string filter;
+  std::string checks;  // What may hold a row back.
+
+  bool operator==(const Selection&) const = default;
+};
+
 // How far capture has come with a table. It is stored with the rows that it speaks of.
 struct Progress {
   // Stands for everything that an unbroken run of changes depends on: the strategy, its objects in the
@@ -20,14 +30,18 @@ struct Progress {
   std::string after;       // The last key of the last chunk, in the source's order.
   Instant scanned_at = 0;  // When the last scan ended.
   Instant polled_at = 0;
-  bool owes_scan = false;       // A change was missed, and the scan that is under way may be past it.
-  bool trusts_deletes = false;  // The source told of that change, so max_deletes does not apply.
+  bool owes_scan = false;  // A change was missed, and the scan that is under way may be past it.
 
   std::uint64_t heals = 0;  // How often a gap in its changes was mended by a scan.
 
   std::string references;  // Stands for the rows of its lookups, as its own rows have them or are owed them.
   std::string stopped_by;  // The source's key of a row that has stopped it, in the version `stopped_as`.
   SchemaId stopped_as = 0;
+
+  bool has_stated_deletes = false;  // The scan is owed to a truncation or to a dropped partition.
+  Selection accepted;               // As of the last scan whose deletes were not held.
+  std::vector<std::string> partitions;
+  std::string continuity;  // The part of the revision that says whether the log has a gap.
 
   static Progress load(const stream::Stream& stream, TableId table);
   void save(ReportBatch& batch, TableId table) const;
@@ -38,7 +52,7 @@ struct Progress {
 enum class Deletes : std::uint8_t { kGuarded, kTrusted };
 
 // Has the table scanned from its start. Its source must not be being captured.
-void request_scan(stream::Stream& stream, TableId table, Deletes deletes);
+void request_scan(stream::Stream& stream, TableId table, Deletes deletes = Deletes::kGuarded);
 
 // While this note is set, our objects in the source may be taken from another state folder.
 constexpr std::string_view kTakeOverNote = "take-over";
@@ -57,6 +71,7 @@ struct Table {
     bool prepared = false;
     std::size_t chunk_rows = 1000;
     std::uint64_t rows = 0;
+    std::uint64_t left_out = 0;                  // By its transform, of those rows.
     std::optional<Clock::time_point> locked_at;  // When the table was last found locked, if it still is.
   };
 
@@ -65,6 +80,7 @@ struct Table {
   SchemaPtr schema;  // What is read and reported, under the same ids. They differ if there is an evaluator.
   std::shared_ptr<transform::Evaluator> evaluator;
   std::string attachment;  // The strategy's share of the revision.
+  std::string database;    // The identity of the one that it is read from.
   Progress progress;
   bool live = false;      // Whether its changes are being reported.
   bool is_wanted = true;  // If not, it is neither polled nor scanned in this run.
@@ -86,14 +102,11 @@ struct Table {
 
   [[nodiscard]] bool is_ready() const { return live && is_wanted && Clock::now() >= retry_at; }
 
-  // The share of its rows that the present scan may delete.
-  [[nodiscard]] double max_deletes() const;
-
   // Logs and counts that the next scan mends a gap, unless it is still the first load of this schema.
   void count_gap(const Site& site, const stream::Stream& stream);
   void begin_scan(Outbox& outbox);
   // Says that a change was not reported. The table goes on, and is scanned soon.
-  void owe_scan(Outbox& outbox, Deletes deletes);
+  void owe_scan(Outbox& outbox, Deletes deletes = Deletes::kGuarded);
   // The same for what a foreign key has done. That may go on all day, so the table rests after each scan.
   void owe_scan_for_cascade(Outbox& outbox, Clock::time_point not_before = {});
   [[nodiscard]] bool puts_off_scan() const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/inferred_deletes.h"
 #include "model/log.h"
 #include "model/row.h"
 
@@ -124,7 +125,13 @@ void Transforms::sift_row(Member& member, const Report& report, const Origin& or
        !table.evaluator->lacks_values(report.row))) {
     const Outcome& outcome = evaluate(member, report.row, origin);
     // The end of the scan deletes it, which is where max_deletes applies.
+    if (origin.scan && !outcome.goes_on()) ++member.table->scan.left_out;
     if (outcome.fate == Fate::kLeftOut && origin.scan) return;
+    if (!origin.scan && waits_for_scan(*member.table, outcome.fate, stream_)) {
+      if (!old_key_.empty()) out.gone(report.schema, old_key_);
+      member.is_unsaved = true;
+      return;
+    }
     if (report.kind == ReportKind::kRow || outcome.fate <= Fate::kLeftOut) {
       report_outcome(member, report, outcome, out);
       return;

@@ -14,7 +14,8 @@ namespace tailrace::capture {
 // once that row is mended.
 class Transforms final : public Outbox::Sieve {
  public:
-  Transforms(Site site, Rereader& rereader) : site_(std::move(site)), rereader_(rereader) {}
+  Transforms(Site site, const stream::Stream& stream, Rereader& rereader)
+      : site_(std::move(site)), stream_(stream), rereader_(rereader) {}
 
   // Comes when the table has its schema and progress. Throws while the row that has stopped it still would.
   // With `is_fresh`, its lookups are read even if they are not due.
@@ -44,6 +45,7 @@ class Transforms final : public Outbox::Sieve {
   static bool note_references(Table& table);
 
   Site site_;
+  const stream::Stream& stream_;
   Rereader& rereader_;
   std::map<SchemaId, Member> members_;
   Instant now_ = 0;

@@ -51,8 +51,10 @@ struct TableInfo {
   std::uint32_t id = 0;
   std::uint64_t estimated_rows = 0;  // 0 if unknown.
   std::vector<ColumnInfo> columns;
-  std::vector<UniqueKey> keys;  // The primary key comes first.
-  std::string query;            // Set if it is the result of this SELECT, and has no name.
+  std::vector<UniqueKey> keys;          // The primary key comes first.
+  std::vector<std::uint32_t> heir_ids;  // The inheriting tables whose rows count as its own.
+  std::vector<std::string> partitions;  // Something that tells each apart from every other that it ever had.
+  std::string query;                    // Set if it is the result of this SELECT, and has no name.
 
   [[nodiscard]] const ColumnInfo* column(std::string_view wanted) const;
   [[nodiscard]] std::vector<std::string> column_names() const;

@@ -111,8 +111,9 @@ void Labeller::apply_transformed(std::size_t at, const Report& report, const Sch
     if ((apply_by_key(at, plain, schema, origin) || is_due) && report.has_breach())
       gate.count(report.old_key);
   } else if (Slot& slot = workspace_->slot(at); schema.fingerprints || slot.aged.has_other_formula) {
-    // No fill could bring its last good version back, or that may show what is now masked.
-    erase(slot, schema, origin);
+    // No fill could bring its last good version back, or that may show what is now masked. The end of a scan
+    // deletes it, which is where max_deletes applies.
+    if (!origin.scan) erase(slot, schema, origin);
   } else if (!schema.key.empty()) {
     slot.reported = true;
     miss_change(slot);
@@ -121,19 +122,22 @@ void Labeller::apply_transformed(std::size_t at, const Report& report, const Sch
 
 void Labeller::apply_by_target_key(Gate& gate, const Report& report, std::string_view target_key,
                                    const Schema& schema, const Origin& origin) {
+  Slot* vacated = nullptr;
   if (const std::string old_key = gate.target_key_of(report.key); !old_key.empty()) {
     Slot& old = workspace_->find(schema.table_id, old_key);
-    old.reported = true;
     if (report.kind == ReportKind::kHeldRow ? old.aged.has_other_formula : old_key != target_key) {
       const std::optional<std::string> heir = gate.vacate(old_key);
-      if (!heir) erase(old, schema, origin);
+      if (!heir) vacated = &old;
       if (heir) put(old, schema, origin, workspace_->keep(*heir), true, {});
     }
+    if (vacated == nullptr) old.reported = true;
   }
   if (report.kind == ReportKind::kGone) gate.release(report.key);
-  if (report.kind == ReportKind::kGone || report.kind == ReportKind::kHeldRow ||
-      !gate.claim(report.key, target_key, report.row, origin.time))
-    return;
+  const bool goes_on = report.kind != ReportKind::kGone && report.kind != ReportKind::kHeldRow &&
+                       gate.claim(report.key, target_key, report.row, origin.time);
+  // A row that a scan finds no place for is deleted at its end, which is where max_deletes applies.
+  if (vacated != nullptr && (goes_on || !origin.scan)) erase(*vacated, schema, origin);
+  if (!goes_on) return;
   Slot& slot = workspace_->find(schema.table_id, target_key);
   slot.reported = true;
   const bool is_due = report.has_breach() && is_news(slot, schema, origin);
@@ -187,12 +191,14 @@ bool Labeller::put(Slot& slot, const Schema& schema, const Origin& origin, std::
   const stream::VersionGap aged = std::exchange(slot.aged, {});
   const bool is_backfill = aged.hides_values;
   Label label = Label::kNew;
-  if (is_backfill && old.exists()) {
+  if ((aged.reuses_name || old.is_withheld) && old.exists()) {
+    label = Label::kChanged;  // The targets may hold another value than the entry shows.
+  } else if (is_backfill && old.exists()) {
     label = old.bytes == row ? Label::kIdentical : Label::kChanged;
   } else if (old.exists()) {
     const bool same = old.form != Form::kFingerprint
                           ? schema.compared_part(old.bytes, old_scratch_) == compared
-                          : old.bytes == hash_bytes;
+                          : old.bytes == hash_bytes && !aged.compares_other_columns;
     label = same ? Label::kIdentical : Label::kChanged;
   }
   checkpoint_.add(schema, origin,
@@ -229,7 +235,8 @@ void Labeller::erase(Slot& slot, const Schema& schema, const Origin& origin, std
 // so for a column outside `compare`, nor while a scan mends a gap. Nor is it after a value was read from
 // the source, which may by then have held another row under that key.
 bool Labeller::can_fill_from(const stream::Entry& previous, const Schema& schema) {
-  if (previous.form != Form::kRow || checkpoint_.table(schema.table_id).scan == stream::Scan::kAgain)
+  const stream::TableState& state = checkpoint_.table(schema.table_id);
+  if (previous.form != Form::kRow || state.scan == stream::Scan::kAgain || state.held_deletes > 0)
     return false;
   for (std::size_t at = 0; at < cells_.size(); ++at) {
     if (is_left_out(cells_[at]) && !std::ranges::binary_search(schema.compared, at)) return false;

@@ -139,7 +139,7 @@ bool Merger::end_scan(const Schema& schema, const Report& report, const Origin& 
       stream_.index().each_unseen(scan, {},
                                   [&](std::string_view, const stream::Entry&) { return ++unseen > 0; });
     }
-    if (stream::is_mass_delete(unseen, state.rows_before_scan, report.max_deletes)) {
+    if (!report.max_deletes.allows(unseen, state.rows_before_scan)) {
       state.held_deletes = unseen;
     } else if (!delete_rows(schema, origin, true, checkpoint)) {
       return false;

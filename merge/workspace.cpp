@@ -68,8 +68,9 @@ bool Workspace::load(const stream::Stream& stream, std::span<const Report> repor
       slot.entry = {
           .form = entry.form,
           .schema = is_row ? slot.schema->id : entry.schema,
-          .bytes = keep(is_row ? upgrader.upgrade(entry.bytes, entry.schema, *slot.schema) : entry.bytes)};
-      if (entry.exists()) slot.aged = upgrader.gap(entry.schema, *slot.schema);
+          .bytes = keep(is_row ? upgrader.upgrade(entry.bytes, entry.schema, *slot.schema) : entry.bytes),
+          .is_withheld = entry.is_withheld};
+      if (entry.exists()) slot.aged = upgrader.gap(entry.row(), entry.schema, *slot.schema);
       bytes += entry.bytes.size();
       return bytes <= max_bytes;
     };

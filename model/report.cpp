@@ -1,6 +1,7 @@
 #include "model/report.h"
 
 #include <bit>
+#include <cmath>
 
 namespace tailrace {
 
@@ -50,9 +51,11 @@ void ReportBatch::reset(SchemaId schema) { start(ReportKind::kReset, schema); }
 
 void ReportBatch::scan_begin(SchemaId schema) { start(ReportKind::kScanBegin, schema); }
 
-void ReportBatch::scan_end(SchemaId schema, float max_deletes) {
+// The sign of the share says whether the limit has its floor.
+void ReportBatch::scan_end(SchemaId schema, DeleteLimit max_deletes) {
   start(ReportKind::kScanEnd, schema);
-  put_fixed(bytes_, std::bit_cast<std::uint32_t>(max_deletes));
+  put_fixed(bytes_,
+            std::bit_cast<std::uint32_t>(max_deletes.has_floor ? max_deletes.share : -max_deletes.share));
 }
 
 void ReportBatch::note(std::string_view name, std::string_view value) {
@@ -107,9 +110,11 @@ Reports Reports::decode(std::string_view bytes) {
       case ReportKind::kGone:
         report.key = in.string();
         break;
-      case ReportKind::kScanEnd:
-        report.max_deletes = std::bit_cast<float>(in.fixed<std::uint32_t>());
+      case ReportKind::kScanEnd: {
+        const auto share = std::bit_cast<float>(in.fixed<std::uint32_t>());
+        report.max_deletes = {.share = std::abs(share), .has_floor = !std::signbit(share)};
         break;
+      }
       case ReportKind::kNote:
         report.key = in.string();
         report.row = in.string();

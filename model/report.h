@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/delete_limit.h"
 #include "model/event.h"
 
 namespace tailrace {
@@ -42,7 +43,7 @@ struct Report {
   ReportKind kind = ReportKind::kRow;
   SchemaId schema = 0;
   std::uint32_t origin = 0;  // Index into Reports::origins.
-  float max_deletes = 0;     // For kScanEnd: the share of the table that it may delete.
+  DeleteLimit max_deletes;   // For kScanEnd.
   std::string_view key;
   std::string_view row;
   std::string_view old_key;  // Or the Breach of a row that has one.
@@ -76,7 +77,7 @@ class ReportBatch {
   void truncate(SchemaId schema);
   void reset(SchemaId schema);
   void scan_begin(SchemaId schema);
-  void scan_end(SchemaId schema, float max_deletes);
+  void scan_end(SchemaId schema, DeleteLimit max_deletes);
   void note(std::string_view name, std::string_view value);
   void add(const Report& report);
   void reserve(std::size_t bytes) { bytes_.reserve(bytes); }

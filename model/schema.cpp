@@ -30,6 +30,8 @@ std::vector<std::size_t> read_positions(ByteReader& in, std::size_t columns) {
 }
 
 constexpr unsigned kComputedBit = 0x80;
+constexpr unsigned kEmitsIdenticalBit = 1;
+constexpr unsigned kInterimBit = 2;
 
 void put_type(std::string& out, const Type& type) {
   put_byte(out, static_cast<unsigned>(type.kind) | (type.is_computed ? kComputedBit : 0));
@@ -127,7 +129,7 @@ std::string Schema::encode() const {
   put_positions(out, key);
   put_positions(out, compared);
   put_byte(out, fingerprints ? 1 : 0);
-  put_byte(out, emits_identical ? 1 : 0);
+  put_byte(out, (emits_identical ? kEmitsIdenticalBit : 0) | (is_interim ? kInterimBit : 0));
   put_varint(out, source_id);
   put_varint(out, last_column_id);
   if (recipe.empty()) return out;
@@ -158,7 +160,9 @@ Schema Schema::decode(std::string_view bytes) {
   schema.key = read_positions(in, schema.columns.size());
   schema.compared = read_positions(in, schema.columns.size());
   schema.fingerprints = in.byte() != 0;
-  schema.emits_identical = in.byte() != 0;
+  const unsigned flags = in.byte();
+  schema.emits_identical = (flags & kEmitsIdenticalBit) != 0;
+  schema.is_interim = (flags & kInterimBit) != 0;
   schema.source_id = in.varint<std::uint32_t>();
   schema.last_column_id = in.varint<std::uint32_t>();
   if (in.done()) return schema;

@@ -64,6 +64,9 @@ struct Schema {
   std::vector<std::size_t> compared;  // The positions that tell identical from changed, ascending.
   bool fingerprints = false;          // Whether the row index holds hashes in place of rows.
   bool emits_identical = false;
+  // Made for rows that a log holds from before a migration. It is never a table's newest version, although
+  // its id may be higher, and each of its columns is one of another version.
+  bool is_interim = false;
   std::uint32_t source_id = 0;       // Of the table in the source, where it has one.
   std::uint32_t last_column_id = 0;  // That any version has used.
 

@@ -67,18 +67,13 @@ void send_rows(Supply& supply, Label label, std::vector<std::string>& keys, Disp
   keys.clear();
 }
 
-void check_deletes(const Route& route, Sides& sides, float max_deletes) {
+void check_deletes(const Route& route, Sides& sides, DeleteLimit max_deletes) {
   const LabelCounts counts =
       Ledger::compare(sides.wanted, sides.found, [](Label, const Ledger::Line&) {}, route.stop);
   const std::uint64_t gone = counts[Label::kDeleted];
   const std::uint64_t before = gone + counts[Label::kChanged] + counts[Label::kIdentical];
-  if (!stream::is_mass_delete(gone, before, max_deletes)) return;
-  throw MassDelete(
-      Fault::kNeedsPerson,
-      fmt::format("the source lacks {} of the target's {} rows, which is more than max_deletes allows; the "
-                  "target is left as it is",
-                  gone, before),
-      "if they are really gone, run `tailrace resync --allow-deletes` with --table and this table");
+  if (!max_deletes.allows(gone, before))
+    throw stream::DeletesHeld("comparing the target found", gone, before);
 }
 
 void send_differences(const Route& route, Sides& sides, Supply& supply, Dispatch& out) {
@@ -107,7 +102,7 @@ void send_differences(const Route& route, Sides& sides, Supply& supply, Dispatch
 }  // namespace
 
 LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
-                 float max_deletes, const Write& write) {
+                 DeleteLimit max_deletes, const Write& write) {
   const Schema& schema = *task.schema;
   Dispatch out(write, schema, like);
   const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(task);
@@ -116,7 +111,7 @@ LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& suppl
     std::iota(all.begin(), all.end(), 0);
     Sides sides(route, supply, *contents,
                 Likeness(schema, *contents, schema.fingerprints ? schema.compared : all));
-    if (max_deletes < 1 && !route.keeps_other_rows()) check_deletes(route, sides, max_deletes);
+    if (max_deletes.share < 1 && !route.keeps_other_rows()) check_deletes(route, sides, max_deletes);
     send_differences(route, sides, supply, out);
   } else {
     if (!contents) out.add(Label::kReset, {});

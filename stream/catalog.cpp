@@ -39,12 +39,6 @@ TableState decode_state(std::string_view bytes) {
 
 }  // namespace
 
-bool is_mass_delete(std::uint64_t gone, std::uint64_t before, float max_deletes) {
-  return gone > kDeletesAlwaysAllowed &&
-         static_cast<float>(static_cast<double>(gone) / static_cast<double>(std::max(gone, before))) >
-             max_deletes;
-}
-
 Catalog::Catalog(Store& store) : store_(store) {
   for (auto cursor = store.with_prefix(Family::kMeta, kSchemaPrefix); cursor.valid(); cursor.next()) {
     remember(Schema::decode(cursor.value()));
@@ -58,12 +52,17 @@ Catalog::Catalog(Store& store) : store_(store) {
 SchemaPtr Catalog::remember(Schema schema) {
   if (schema.id != schemas_.size() + 1) ByteReader::fail();
   const SchemaPtr& stored = schemas_.emplace_back(std::make_shared<const Schema>(std::move(schema)));
+  if (stored->is_interim) return stored;
   ++version_;
   return newest_[stored->name] = stored;
 }
 
 SchemaPtr Catalog::add(Schema schema) {
   const std::scoped_lock lock(mutex_);
+  for (const SchemaPtr& known : schemas_) {
+    schema.id = known->id;
+    if (schema.is_interim && schema == *known) return known;
+  }
   schema.id = static_cast<SchemaId>(schemas_.size() + 1);
   if (schema.table_id == 0) schema.table_id = schema.id;
   store_.write(Family::kMeta, numbered(kSchemaPrefix, schema.id), schema.encode());

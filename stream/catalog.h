@@ -6,6 +6,7 @@
 
 #include "model/event.h"
 #include "model/schema.h"
+#include "stream/delete_guard.h"
 #include "stream/store.h"
 
 namespace tailrace::stream {
@@ -40,27 +41,20 @@ struct TableState {
   }
 };
 
-// A scan may always delete this many rows, whatever share of the table they are.
-constexpr std::uint64_t kDeletesAlwaysAllowed = 1000;
-
-constexpr double kDefaultMaxDeletes = 0.5;
-
-// Whether a scan must hold back the deletes of `gone` rows out of `before`.
-[[nodiscard]] bool is_mass_delete(std::uint64_t gone, std::uint64_t before, float max_deletes);
-
 // Every schema version and table of one source. Any thread may call.
 class Catalog {
  public:
   explicit Catalog(Store& store);
 
-  // Stores `schema` under a new id, durably. A `table_id` of 0 starts a new table.
+  // Stores `schema` under a new id, durably. A `table_id` of 0 starts a new table. An interim
+  // version is stored only once.
   SchemaPtr add(Schema schema);
 
   // Lasts as long as the catalog.
   [[nodiscard]] const Schema& schema(SchemaId id) const;
   // Null if there is no such version.
   [[nodiscard]] SchemaPtr find(SchemaId id) const;
-  // Grows with every add() and every change by set_retired().
+  // Grows with every newest version and every change by set_retired().
   [[nodiscard]] std::uint64_t version() const;
   // The last version under this name, or null.
   [[nodiscard]] SchemaPtr newest(const TableName& name) const;
@@ -68,6 +62,8 @@ class Catalog {
   [[nodiscard]] std::vector<SchemaPtr> newest() const;
 
   [[nodiscard]] TableState table(TableId id) const;
+  [[nodiscard]] DeleteGuard& delete_guard() { return delete_guard_; }
+  [[nodiscard]] const DeleteGuard& delete_guard() const { return delete_guard_; }
 
   // A retired table has left the configuration or the source. Its rows stay, in case it comes back.
   void set_retired(TableId id, bool retired);
@@ -85,6 +81,7 @@ class Catalog {
   std::map<TableName, SchemaPtr> newest_;
   std::map<TableId, TableState> tables_;
   std::uint64_t version_ = 0;
+  DeleteGuard delete_guard_;
 };
 
 }  // namespace tailrace::stream

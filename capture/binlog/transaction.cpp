@@ -84,8 +84,11 @@ void Transaction::commit() {
   parts_.outbox.batch().append(batch_);
   for (Table* table : cascaded_) table->owe_scan_for_cascade(parts_.outbox);
   for (const auto& [table, unknown] : unknowns_) {
-    if (unknown != Unknown::kIdentity) table->owe_scan(parts_.outbox, Deletes::kTrusted);
-    if (unknown != Unknown::kRows) table->lose_track(parts_.outbox);
+    if (unknown == Unknown::kRows) {
+      table->owe_scan(parts_.outbox);
+    } else {
+      table->lose_track(parts_.outbox);
+    }
   }
   clear();
 }

@@ -60,21 +60,28 @@ std::vector<const config::Endpoint*> take_over_sinks(const Lane& lane, stream::S
 void resync_source(Lane& lane, const Request& request, Reply& reply) {
   const Lane::Turn turn(lane);
   stream::Stream& stream = turn.stream();
-  const Permit to_delete(stream, sinks::kAllowDeletesNote, request.allow_deletes);
+  const stream::DeleteGuard::Release release(
+      stream.catalog().delete_guard(), [&](const TableName& name, bool in_default_space) {
+        return request.allow_deletes && request.names(name, in_default_space);
+      });
   const sinks::Pauses pauses = sinks::Pauses::load(stream);
   std::vector<TableName> tables;
   for (const SchemaPtr& schema : stream.catalog().newest()) {
     if (!request.names(schema->name, schema->in_default_space)) continue;
-    capture::request_scan(stream, schema->table_id,
-                          request.allow_deletes ? capture::Deletes::kTrusted : capture::Deletes::kGuarded);
+    capture::request_scan(stream, schema->table_id);
     tables.push_back(schema->name);
     if (pauses.has_table(schema->name))
       reply.say(fmt::format("table {} is paused, and is scanned once it is resumed", schema->name.text()));
   }
   if (!request.table.empty()) {
-    if (!tables.empty())
-      reply.fail(turn.catch_up(
-          [&](const capture::Plan& plan) { return std::ranges::count(tables, plan.name) > 0; }));
+    if (tables.empty()) return;
+    reply.fail(
+        turn.catch_up([&](const capture::Plan& plan) { return std::ranges::count(tables, plan.name) > 0; }));
+    if (!request.allow_deletes) return;
+    // It may be a repair whose deletes were held.
+    for (const config::Endpoint* sink : lane.sinks()) {
+      if (!pauses.has_sink(sink->name)) reply.fail(turn.load(*sink, tables));
+    }
     return;
   }
   const std::vector<const config::Endpoint*> ours = take_over_sinks(lane, stream);

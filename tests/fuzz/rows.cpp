@@ -83,7 +83,7 @@ std::string reports_of(const std::string& key, const std::string& row) {
   batch.scan_begin(1);
   batch.row(1, key, row, key, ReportKind::kPartialRow);
   batch.gone(1, key);
-  batch.scan_end(1, 0.5);
+  batch.scan_end(1, {0.5});
   batch.truncate(1);
   return std::string(batch.bytes());
 }

@@ -216,7 +216,7 @@ TEST_F(Merge, AScanInAnotherOrderDeletesExactlyTheUnseenKeysEvenAcrossARestart) 
   restart();
   batch.origin({.scan = true});
   put(4, "a");
-  batch.scan_end(schema.id, 1);
+  batch.scan_end(schema.id, {});
   EXPECT_EQ(merged(), (Lines{"deleted (2) (2,a,m) -", "deleted (5) (5,a,m) -", "deleted (7) (7,a,m) -"}));
 }
 
@@ -228,7 +228,7 @@ TEST_F(Merge, AScanKeepsTheKeysThatTheLogWroteMeanwhile) {
   put(1, "a");
   put(3, "b");
   put(4, "a");
-  batch.scan_end(schema.id, 1);
+  batch.scan_end(schema.id, {});
   EXPECT_EQ(merged(), (Lines{"changed (3) (3,a,m) (3,b,m)", "new (4) - (4,a,m)", "deleted (2) (2,a,m) -"}));
 }
 
@@ -239,7 +239,7 @@ TEST_F(Merge, AScanThatBeginsAgainForgetsWhatItSaw) {
   put(1, "a");
   begin_scan();
   put(2, "a");
-  batch.scan_end(schema.id, 1);
+  batch.scan_end(schema.id, {});
   EXPECT_EQ(merged(), Lines{"deleted (1) (1,a,m) -"});
 }
 
@@ -247,7 +247,7 @@ TEST_F(Merge, AScanDeletesNothingIfItWouldExceedMaxDeletes) {
   const auto scan = [&](int rows, float max_deletes) {
     begin_scan();
     put_range(1, rows);
-    batch.scan_end(schema.id, max_deletes);
+    batch.scan_end(schema.id, {max_deletes});
     return merged().size();
   };
   ASSERT_EQ(scan(2002, 0), 2002U);
@@ -255,7 +255,7 @@ TEST_F(Merge, AScanDeletesNothingIfItWouldExceedMaxDeletes) {
   EXPECT_EQ(state().held_deletes, 1002U);
   EXPECT_EQ(scan(1001, 0.5F), 1001U);
   EXPECT_EQ(state().held_deletes, 0U);
-  EXPECT_EQ(scan(1, 0), stream::kDeletesAlwaysAllowed);
+  EXPECT_EQ(scan(1, 0), DeleteLimit::kFloor);
 }
 
 TEST_F(Merge, RestartBeforeSealDropsTheSpool) {

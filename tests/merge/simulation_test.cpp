@@ -71,7 +71,7 @@ class History {
       for (const auto& [key, row] : table.rows) table.unseen.insert(key);
       table.is_scanning = true;
     } else {
-      batch.scan_end(table.schema->id, 1);
+      batch.scan_end(table.schema->id, {});
       for (const int key : std::exchange(table.unseen, {})) erase(table, key);
       table.is_scanning = false;
     }
