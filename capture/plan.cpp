@@ -10,6 +10,7 @@
 #include "capture/strategy.h"
 #include "config/values.h"
 #include "model/text.h"
+#include "transform/hiding/inheritance.h"
 
 namespace tailrace::capture {
 namespace {
@@ -143,6 +144,7 @@ std::vector<Plan> describe_tables(const Site& site) {
         site.database.query("SELECT * FROM " + site.database.from(plan.info) + " LIMIT 0");
       if (plan.strategy().empty())
         throw plan.options.error("name", "this table needs a capture", "add one to its entry");
+      plan.options = transform::fit_hiding(std::move(plan.options), plan.info.column_names());
       plan.recipe = transform::plan_recipe(site.source, site.database, plan.options, plan.info);
       plan.schema = plan.recipe ? plan.recipe->input
                                 : transform::plain_schema(plan.options, plan.info, site.source.engine);

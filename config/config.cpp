@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/values.h"
+#include "model/text.h"
 
 namespace tailrace::config {
 namespace {
@@ -23,7 +24,38 @@ int rank(const TableEntry* entry) {
   return is_wildcard(entry->source) ? 1 : 2;
 }
 
+// Sets the list `name` to those of `earlier` that are not `lifted`, followed by `more`.
+void extend(Options& options, std::string_view name, std::vector<std::string> earlier,
+            const std::vector<std::string>& lifted, const std::vector<std::string>& more) {
+  if (earlier.empty() && more.empty()) return;
+  std::erase_if(earlier, [&](const std::string& each) {
+    return std::ranges::count(more, each) > 0 || std::ranges::count(lifted, lower_case(each), lower_case) > 0;
+  });
+  earlier.insert(earlier.end(), more.begin(), more.end());
+  options.set(name, {.place = options.place(name), .names = std::move(earlier)});
+}
+
+void apply_entry(Options& options, const TableEntry& entry) {
+  const Options& own = entry.options;
+  const std::vector<std::string> lifted = own.names("include");
+  const std::vector<std::string> excluded = options.names("exclude");
+  const std::vector<std::string> included = options.names("include");
+  options.override_with(own);
+  extend(options, "exclude", excluded, lifted, own.names("exclude"));
+  extend(options, "include", included, {}, lifted);
+  if (!own.has("derive")) extend(options, "derive", options.names("derive"), lifted, {});
+  const Options inherited = entry.is_wildcard() ? own : Options();
+  extend(options, kWildcardExclude, options.names(kWildcardExclude), lifted, inherited.names("exclude"));
+  extend(options, kWildcardDerive, options.names(kWildcardDerive), lifted, inherited.names("derive"));
+  for (const std::string& name : inherited.names("derive")) {
+    if (const Setting* const expression = own.find("derive." + name))
+      options.set(fmt::format("{}.{}", kWildcardDerive, name), *expression);
+  }
+}
+
 }  // namespace
+
+bool TableEntry::is_wildcard() const { return config::is_wildcard(name) || config::is_wildcard(source); }
 
 bool TableEntry::names(const TableName& table, bool in_default_space) const {
   const auto skips = [&](const std::string& pattern) {
@@ -54,7 +86,7 @@ std::optional<Options> Config::table_options(std::string_view source, const Tabl
         "remove one of the entries, or leave the table out of one wildcard with skip");
   }
   Options options;
-  for (const TableEntry* entry : found) options.override_with(entry->options);
+  for (const TableEntry* entry : found) apply_entry(options, *entry);
   return options;
 }
 

@@ -37,7 +37,14 @@ struct TableEntry {
   Options options;
 
   [[nodiscard]] bool names(const TableName& table, bool in_default_space) const;
+  // Whether its source or its name is one.
+  [[nodiscard]] bool is_wildcard() const;
 };
+
+// Among a table's options: what its wildcards exclude and derive, whatever its own entry says, but for the
+// names that it includes. No file can set these.
+constexpr std::string_view kWildcardExclude = "wildcard exclude";
+constexpr std::string_view kWildcardDerive = "wildcard derive";
 
 // Where a package keeps its configurations, and the state folder of each.
 constexpr std::string_view kSystemConfigs = "/etc/tailrace";
@@ -64,7 +71,8 @@ struct Config {
 
   [[nodiscard]] std::vector<const TableEntry*> entries(std::string_view source) const;
 
-  // The options of a table: those of its wildcard, overridden by its own entry. Nothing if the table is
+  // The options of a table: those of its wildcard, overridden by its own entry, which only adds to
+  // `exclude` and `include`. Nothing if the table is
   // not selected. Throws if entries compete for it.
   [[nodiscard]] std::optional<Options> table_options(std::string_view source, const TableName& table,
                                                      bool in_default_space) const;

@@ -30,6 +30,11 @@ void Options::set(std::string_view name, Setting setting) {
   settings_[std::string(name)] = std::move(setting);
 }
 
+void Options::erase(std::string_view name) {
+  std::erase_if(settings_,
+                [&](const auto& each) { return each.first.substr(0, each.first.find('.')) == name; });
+}
+
 void Options::nest(const std::string& name, const Options& fields) {
   for (const auto& [field, setting] : fields.settings_) set(fmt::format("{}.{}", name, field), setting);
 }

@@ -62,12 +62,16 @@ class Options {
   explicit Options(std::string place) : place_(std::move(place)) {}
 
   void set(std::string_view name, Setting setting);
+  // With its fields.
+  void erase(std::string_view name);
   // Takes the fields of the option `name`.
   void nest(const std::string& name, const Options& fields);
   // Takes over the place and every option of `other`. Its `every` also replaces a `schedule`, and the
   // reverse.
   void override_with(const Options& other);
 
+  // Null if it is not set.
+  [[nodiscard]] const Setting* find(std::string_view name) const;
   [[nodiscard]] bool has(std::string_view name) const { return find(name) != nullptr; }
   [[nodiscard]] std::string text(std::string_view name, std::string_view fallback = {}) const;
   [[nodiscard]] std::vector<std::string> names(std::string_view name) const;
@@ -84,8 +88,6 @@ class Options {
   [[nodiscard]] Error error(std::string_view name, const std::string& message, std::string hint) const;
 
  private:
-  [[nodiscard]] const Setting* find(std::string_view name) const;
-
   std::string place_;
   std::map<std::string, Setting, std::less<>> settings_;
 };

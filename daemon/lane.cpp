@@ -2,7 +2,20 @@
 
 #include <algorithm>
 
+#include "capture/hiding.h"
+
 namespace tailrace::daemon {
+
+Lane::Lane(const config::Config& config, const config::Endpoint& source,
+           std::unique_ptr<stream::Stream> stream, sinks::Claims& claims, std::stop_token stop)
+    : config_(config),
+      source_(source),
+      stream_(std::move(stream)),
+      claims_(claims),
+      board_(*stream_),
+      stop_(std::move(stop)) {
+  capture::assume_hidden_columns(config, source.name, *stream_);
+}
 
 void Lane::follow(bool on) {
   const Turn turn(*this);

@@ -16,13 +16,7 @@ namespace tailrace::daemon {
 class Lane {
  public:
   Lane(const config::Config& config, const config::Endpoint& source, std::unique_ptr<stream::Stream> stream,
-       sinks::Claims& claims, std::stop_token stop)
-      : config_(config),
-        source_(source),
-        stream_(std::move(stream)),
-        claims_(claims),
-        board_(*stream_),
-        stop_(std::move(stop)) {}
+       sinks::Claims& claims, std::stop_token stop);
 
   [[nodiscard]] const config::Endpoint& source() const { return source_; }
   [[nodiscard]] const stream::Stream& stream() const { return *stream_; }

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/hiding.h"
 #include "stream/witness.h"
 
 namespace tailrace::daemon {
@@ -94,7 +95,9 @@ std::unique_ptr<stream::Stream> read_stream(const config::Config& config, const 
   for (int attempt = 1;; ++attempt) {
     try {
       if (!stream::Witness::read(folder)) return nullptr;
-      return std::make_unique<stream::Stream>(folder, stream::Access::kRead);
+      auto opened = std::make_unique<stream::Stream>(folder, stream::Access::kRead);
+      capture::assume_hidden_columns(config, source, *opened);
+      return opened;
     } catch (const Error&) {
       if (attempt == kMostAttempts) throw;
       pause_for(Duration(100), {});  // A daemon may have replaced a file while we opened them.

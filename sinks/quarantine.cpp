@@ -1,10 +1,20 @@
 #include "sinks/quarantine.h"
 
+#include "stream/redactor.h"
+
 namespace tailrace::sinks {
 namespace {
 
+constexpr std::string_view kQuarantinePrefix = "quarantine/";
+
 std::string quarantine_note(const std::string& sink, std::string_view id) {
-  return ("quarantine/" + sink + "/").append(id);
+  return (std::string(kQuarantinePrefix) + sink + "/").append(id);
+}
+
+Quarantined redacted(Quarantined entry, stream::Redactor& redactor) {
+  entry.event = redactor.event(entry.event);
+  if (!entry.error.empty() && redactor.hides_any(entry.event.schema)) entry.error = stream::kWithheldMessage;
+  return entry;
 }
 
 }  // namespace
@@ -55,14 +65,34 @@ std::string quarantine_id(TableId table, std::string_view key, Seq seq) {
 
 void each_quarantined(const stream::Stream& stream, const std::string& sink,
                       const std::function<void(std::string_view, const Quarantined&)>& visit) {
+  stream::Redactor redactor(stream.hidden());
   stream.each_note(quarantine_note(sink, {}), [&](std::string_view id, std::string_view bytes) {
-    visit(id, Quarantined::decode(bytes));
+    const Quarantined entry = Quarantined::decode(bytes);
+    if (!redactor.hides_key(entry.event.schema)) visit(id, redacted(entry, redactor));
     return true;
   });
 }
 
 std::string read_quarantined(const stream::Stream& stream, const std::string& sink, const std::string& id) {
-  return stream.note(quarantine_note(sink, id)).value_or("");
+  std::string stored = stream.note(quarantine_note(sink, id)).value_or("");
+  if (stored.empty() || stream.hidden().is_empty()) return stored;
+  stream::Redactor redactor(stream.hidden());
+  return redacted(Quarantined::decode(stored), redactor).encode();
+}
+
+void erase_from_quarantine(stream::Stream& stream, TableId table,
+                           const std::vector<stream::HiddenColumn>& columns) {
+  constexpr std::size_t kMostUnsaved = 1000;
+  stream::Redactor redactor(stream.catalog(), table, columns);
+  std::map<std::string, std::string> notes;
+  stream.each_note(kQuarantinePrefix, [&](std::string_view name, std::string_view bytes) {
+    const Quarantined entry = Quarantined::decode(bytes);
+    std::string kept = redactor.hides_key(entry.event.schema) ? "" : redacted(entry, redactor).encode();
+    if (kept != bytes) notes[std::string(kQuarantinePrefix).append(name)] = std::move(kept);
+    if (notes.size() >= kMostUnsaved) stream.save_notes(std::exchange(notes, {}));
+    return true;
+  });
+  stream.save_notes(notes);
 }
 
 void QuarantineEdits::put(std::string_view id, const Quarantined& entry) {

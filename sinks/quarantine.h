@@ -31,11 +31,17 @@ struct Quarantined {
 [[nodiscard]] std::string quarantine_id(TableId table, std::string_view key);
 [[nodiscard]] std::string quarantine_id(TableId table, std::string_view key, Seq seq);
 
-// In the order of their ids.
+// In the order of their ids. Both withhold hidden values, and the first passes over entries with a hidden
+// key.
 void each_quarantined(const stream::Stream& stream, const std::string& sink,
                       const std::function<void(std::string_view id, const Quarantined&)>& visit);
 [[nodiscard]] std::string read_quarantined(const stream::Stream& stream, const std::string& sink,
                                            const std::string& id);
+
+// Takes the values that these columns show out of the entries of every sink, former ones too. They stay in
+// the files until Stream::erase_columns().
+void erase_from_quarantine(stream::Stream& stream, TableId table,
+                           const std::vector<stream::HiddenColumn>& columns);
 
 // Changes to the entries of one sink. They are stored some megabytes at a time, and by save().
 class QuarantineEdits {

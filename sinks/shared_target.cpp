@@ -7,6 +7,8 @@
 #include "model/row.h"
 #include "model/text.h"
 #include "model/widening.h"
+#include "transform/hiding/inheritance.h"
+#include "transform/selection.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -189,11 +191,9 @@ const SharedTarget::Passage* SharedTarget::open_passage(const kafka::Decoded& ev
 
   Passage passage{event.version ? *event.version : before.value_or(Noted()).schema, task.load};
   Schema& version = passage.schema;
-  const std::vector<std::string> chosen = options.names("columns");
-  const std::vector<std::string> excluded = options.names("exclude");
+  const config::Options fitted = transform::fit_hiding(options, version.column_names());
   const auto is_chosen = [&](const Column& column, std::size_t) {
-    return (chosen.empty() || std::ranges::count(chosen, column.name) > 0) &&
-           std::ranges::count(excluded, column.name) == 0;
+    return transform::is_kept(fitted, column.name);
   };
   const std::vector<std::size_t> chosen_at = keep_columns(version, is_chosen);
   Noted after = before.value_or(Noted{kByNames, {.engine = version.engine, .name = version.name}});

@@ -52,6 +52,9 @@ class Log {
   // Drops every event, and numbers the next one `seq` + 1.
   void skip_to(Seq seq, Instant now);
 
+  // Stores each retained segment as `edit` leaves it, and erases the others. For the thread that checkpoints.
+  void rewrite(const std::function<Segment(Segment)>& edit);
+
  private:
   friend class Checkpoint;
   static std::string segment_key(Seq last_seq);

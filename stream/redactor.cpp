@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/report.h"
 #include "model/row.h"
 
 namespace tailrace::stream {
@@ -46,8 +47,12 @@ std::string_view Redactor::blank(std::string_view bytes, const std::vector<std::
   return out;
 }
 
-std::string_view Redactor::row(SchemaId version, std::string_view bytes) {
-  return blank(bytes, cells_of(version).hidden, after_);
+HeldRow Redactor::held_row(HeldRow stored) {
+  if (!hides_any(stored.schema)) return stored;
+  stored.row = blank(stored.row, cells_of(stored.schema).hidden, after_);
+  stored.breach = before_ =
+      Breach{std::string(kWithheldMessage), Breach::decode(stored.breach).rules}.encode();
+  return stored;
 }
 
 Entry Redactor::entry(Entry stored) {

@@ -6,29 +6,38 @@
 #include <string_view>
 #include <vector>
 
+#include "stream/annex.h"
 #include "stream/entry.h"
 #include "stream/hidden_columns.h"
 #include "stream/segment.h"
 
 namespace tailrace::stream {
 
+// Stands for the message about a row with hidden values, which may have quoted one.
+constexpr std::string_view kWithheldMessage =
+    "the reason is withheld, as the row has a column that is now hidden";
+
 // Puts NULL in place of hidden values. It is for one thread and one pass, since it keeps what it has looked
 // up. A result that is not the argument itself lasts until the next call.
 class Redactor {
  public:
-  using Columns = std::function<std::vector<HiddenColumn>(TableId)>;
-
   explicit Redactor(const HiddenColumns& hidden)
-      : Redactor(hidden.catalog(), [&hidden](TableId table) { return hidden.with_lifted(table); }) {}
-  Redactor(const Catalog& catalog, Columns columns) : catalog_(catalog), columns_(std::move(columns)) {}
+      : catalog_(hidden.catalog()),
+        columns_([&hidden](TableId table) { return hidden.with_lifted(table); }) {}
+  // For just these columns, whether they are hidden or not.
+  Redactor(const Catalog& catalog, TableId table, const std::vector<HiddenColumn>& columns)
+      : catalog_(catalog), columns_([table, columns](TableId asked) {
+          return asked == table ? columns : std::vector<HiddenColumn>();
+        }) {}
 
-  std::string_view row(SchemaId version, std::string_view bytes);
   Entry entry(Entry stored);
+  HeldRow held_row(HeldRow stored);
   // Its key stays as it is.
   Event event(Event stored);
   // An event whose key is hidden is left out. The others keep their numbers.
   Segment segment(Segment stored);
 
+  bool hides_any(SchemaId version) { return !cells_of(version).hidden.empty(); }
   // Whether the keys of this version show a hidden column.
   bool hides_key(SchemaId version) { return cells_of(version).has_key; }
 
@@ -47,7 +56,7 @@ class Redactor {
   std::string_view blank(std::string_view bytes, const std::vector<std::size_t>& positions, std::string& out);
 
   const Catalog& catalog_;
-  Columns columns_;
+  std::function<std::vector<HiddenColumn>(TableId)> columns_;
   std::map<SchemaId, Cells> versions_;
   std::vector<std::string_view> values_;
   std::vector<std::size_t> positions_;

@@ -198,6 +198,18 @@ void Store::Rocks::ingest(Family family, const std::vector<std::string>& files) 
   witness_.update(witness_file_);
 }
 
+// A journal is deleted once every family is flushed.
+void Store::Rocks::compact() {
+  check(db().Flush({}, open_->handles));
+  rocksdb::CompactRangeOptions options;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
+  for (rocksdb::ColumnFamilyHandle* family : open_->handles)
+    check(db().CompactRange(options, family, nullptr, nullptr));
+  const std::scoped_lock lock(writing_);
+  witness_files();
+  witness_.update(witness_file_);
+}
+
 void Store::Rocks::copy_to(const std::filesystem::path& folder) {
   Witness copied{.writes = stored_writes()};
   rocksdb::Checkpoint* made = nullptr;

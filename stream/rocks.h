@@ -31,6 +31,7 @@ class Store::Rocks {
   void write(rocksdb::WriteBatch& batch);
   void write_unsynced(rocksdb::WriteBatch& batch);
   void ingest(Family family, const std::vector<std::string>& files);
+  void compact();
   void copy_to(const std::filesystem::path& folder);
 
  private:

@@ -98,6 +98,8 @@ void Store::write(Family family, std::string_view key, std::string_view value) {
 
 void Store::write_unsynced(Batch& batch) { rocks_->write_unsynced(batch.changes_->batch); }
 
+void Store::drop_old_values() { rocks_->compact(); }
+
 void Store::drop_files_below(Family family, std::string_view limit) {
   const rocksdb::Slice end(limit);
   rocks_->check(rocksdb::DeleteFilesInRange(&rocks_->db(), rocks_->handle(family), nullptr, &end, false));

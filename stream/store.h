@@ -121,6 +121,9 @@ class Store {
   // Durable with the next write(), and never after a later change.
   void write_unsynced(Batch& batch);
 
+  // Writes every file anew, so that none holds a value that was overwritten or erased.
+  void drop_old_values();
+
   // Frees the files that hold only keys below `limit`. Other such keys stay for now.
   void drop_files_below(Family family, std::string_view limit);
 

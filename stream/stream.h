@@ -65,6 +65,12 @@ class Stream {
   // Closing the stream would cancel them, and short runs might never finish one.
   void await_compactions(const std::stop_token& stop) const;
 
+  // Takes the values that these columns show out of the log, the row index and the held rows, and then out of
+  // every file, along with whatever else was overwritten or erased. A column that is not hidden is given by
+  // its id alone. If one is in the index's key, the table's rows are forgotten. Nothing else may use the
+  // stream meanwhile. It can be repeated, as after a kill.
+  void erase_columns(TableId table, const std::vector<HiddenColumn>& columns);
+
   // Makes a stream in the new `folder`, as of the last checkpoint.
   void copy_to(const std::filesystem::path& folder) const { write_back_.copy_to(folder); }
 

@@ -9,6 +9,7 @@
 #include "model/row.h"
 #include "model/text.h"
 #include "transform/expression/casts.h"
+#include "transform/hiding/inheritance.h"
 #include "transform/options.h"
 #include "transform/placed.h"
 #include "transform/row_scope.h"
@@ -334,8 +335,9 @@ std::string_view Recipe::source_key(std::string_view reported_key) const {
 
 RecipePtr plan_recipe(const config::Endpoint& source, db::Database& database, const config::Options& options,
                       const db::TableInfo& info) {
-  if (!is_transformed(options)) return nullptr;
-  return std::make_shared<Recipe>(RecipePlanner(source, database, options, info).run());
+  const config::Options fitted = fit_hiding(options, info.column_names());
+  if (!is_transformed(fitted)) return nullptr;
+  return std::make_shared<Recipe>(RecipePlanner(source, database, fitted, info).run());
 }
 
 }  // namespace tailrace::transform

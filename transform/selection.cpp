@@ -31,8 +31,6 @@ std::vector<std::string> find_key(const config::Options& options, const db::Tabl
 
 void check_column_names(const config::Options& options, std::string_view option,
                         const std::vector<std::string>& known) {
-  // One wildcard may exclude a column that only some of its tables have.
-  if (option == "exclude" && config::is_wildcard(options.text("name"))) return;
   for (const std::string& name : options.names(option)) {
     if (!is_among(known, name)) throw no_such_column(options, option, name, known);
   }

@@ -8,6 +8,7 @@
 #include "merge/gate.h"
 #include "model/json.h"
 #include "model/text.h"
+#include "stream/redactor.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -52,18 +53,19 @@ std::vector<std::string> ListedHeldRow::cells() const {
 void each_held(const Lane& lane, const Request& request, const Filter& filter,
                const std::function<void(const ListedHeldRow&)>& visit) {
   const stream::Catalog& catalog = lane.stream().catalog();
+  stream::Redactor redactor(lane.stream().hidden());
   for (const SchemaPtr& table : catalog.newest()) {
     if (!request.sink.empty() || catalog.table(table->table_id).held_rows == 0 ||
         catalog.is_retired(table->table_id))
       continue;
-    lane.stream().annex().each(stream::Shelf::kHeld, table->table_id, {},
-                               [&](std::string_view key, std::string_view stored) {
-                                 const stream::HeldRow held = stream::HeldRow::decode(stored);
-                                 const Schema& schema = catalog.schema(held.schema);
-                                 if (filter.takes_held(schema, key))
-                                   visit({lane.source().name, schema, key, held});
-                                 return true;
-                               });
+    lane.stream().annex().each(
+        stream::Shelf::kHeld, table->table_id, {}, [&](std::string_view key, std::string_view stored) {
+          const stream::HeldRow held = redactor.held_row(stream::HeldRow::decode(stored));
+          const Schema& schema = catalog.schema(held.schema);
+          if (!redactor.hides_key(held.schema) && filter.takes_held(schema, key))
+            visit({lane.source().name, schema, key, held});
+          return true;
+        });
   }
 }
 

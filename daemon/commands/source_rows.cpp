@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "capture/hiding.h"
 #include "capture/pace.h"
+#include "daemon/state_folder.h"
 #include "model/row.h"
 
 namespace tailrace::daemon {
@@ -64,7 +66,9 @@ std::vector<Error> each_source_table(config::Config config, Request request, boo
     guarded(fmt::format(R"(source "{}")", source.name), [&] {
       const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, stop);
       const capture::Site site{config, source, *database, stop};
-      for (const capture::Plan& plan : capture::describe_tables(site)) {
+      std::vector<capture::Plan> plans = capture::describe_tables(site);
+      capture::check_hiding(site, read_stream(config, source.name).get(), plans);
+      for (const capture::Plan& plan : plans) {
         known.push_back(std::make_shared<Schema>(
             Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
         if (!request.names(plan.name, plan.info.in_default_space)) continue;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "capture/plan.h"
+#include "stream/stream.h"
+
+// Keeps what is hidden out of sight while the source and the configuration change.
+//
+// The configuration names columns and tables, and names change. So the stream remembers each table's columns,
+// and which of them were hidden. A table stops if one of those may now be in the clear under another name.
+namespace tailrace::capture {
+
+// Gives a problem to each plan that might show hidden values, or whose wildcard hides a name that no table
+// has. `stream` is null before the first run.
+void check_hiding(const Site& site, const stream::Stream* stream, std::vector<Plan>& plans);
+
+// The same, and the stream remembers the tables that pass.
+void accept_hiding(const Site& site, stream::Stream& stream, std::vector<Plan>& plans);
+
+// The columns of the table's stored versions that are hidden once `planned`, which has its ids, is the
+// newest. Those that are hidden no more are among them, with HiddenColumn::lifted_at.
+[[nodiscard]] std::vector<stream::HiddenColumn> hidden_columns(const stream::Stream& stream, const Plan& plan,
+                                                               const Schema& planned);
+
+// Stores them. It comes before `planned` is stored.
+void record_hidden_columns(stream::Stream& stream, const Plan& plan, const Schema& planned);
+
+// Hides what the configuration alone tells, until capture has asked the source. It comes before any event of
+// a newly opened stream is read, and stores nothing.
+void assume_hidden_columns(const config::Config& config, const std::string& source, stream::Stream& stream);
+
+}  // namespace tailrace::capture

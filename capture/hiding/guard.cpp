@@ -1,0 +1,172 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "capture/hiding.h"
+#include "capture/hiding/suspects.h"
+#include "capture/hiding/wildcard_names.h"
+#include "model/text.h"
+#include "transform/hiding/inheritance.h"
+
+// Stops the tables into which hidden values may have moved.
+namespace tailrace::capture {
+namespace {
+
+stream::SourceTable source_table_of(const Plan& plan) {
+  stream::SourceTable table{.name = plan.name, .id = plan.info.id};
+  for (const db::ColumnInfo& column : plan.info.columns) {
+    table.columns.push_back(
+        {.name = column.name,
+         .number = column.number,
+         .kind = column.type.kind,
+         .declared = column.type.declared,
+         .is_hidden = transform::exposure_of(plan.options, column.name) != transform::Exposure::kClear});
+  }
+  return table;
+}
+
+// For a table that was stored before its columns were remembered. The types of hidden ones are not known.
+stream::SourceTable guess_source_table(const Schema& stored, const config::Options& options,
+                                       const Plan* plan) {
+  stream::SourceTable table{.name = stored.name};
+  for (const Column& column : stored.columns) {
+    const std::string& name = stored.recipe.empty() ? column.name : column.replaces;
+    if (name.empty()) continue;
+    const bool is_hidden = !stream::derivation_of(column).empty();
+    table.columns.push_back({name, 0, column.type.kind, is_hidden ? "" : column.type.declared, is_hidden});
+  }
+  const std::vector<std::string> now =
+      plan == nullptr ? std::vector<std::string>() : plan->info.column_names();
+  for (const std::string& name : options.names("exclude")) {
+    const auto found = std::ranges::find(now, lower_case(name), lower_case);
+    const std::string& spelt = found == now.end() ? name : *found;
+    if (table.column(spelt) != nullptr || options.has("derive." + name)) continue;
+    const std::ptrdiff_t place = found == now.end() ? std::ssize(table.columns) : found - now.begin();
+    table.columns.insert(table.columns.begin() + std::min(place, std::ssize(table.columns)),
+                         {.name = spelt, .is_hidden = true});
+  }
+  return table;
+}
+
+Error doubt_about(const Plan& plan, const std::vector<Suspect>& suspects) {
+  const Suspect& first = suspects.front();
+  std::vector<std::string> names;
+  for (const Suspect& suspect : suspects) {
+    const std::string quoted = enclose(suspect.column, '"');
+    if (std::ranges::count(names, quoted) == 0) names.push_back(quoted);
+  }
+  return plan.options.error(
+      "name",
+      fmt::format(R"({} {} may hold what was hidden as "{}"{})", names.size() == 1 ? "column" : "columns",
+                  join(names), first.hidden,
+                  first.table == plan.name ? "" : " in table " + first.table.text()),
+      fmt::format(R"(in an entry for "{0}", hide it with exclude = [{1}] or with derive; if it may be seen, )"
+                  R"(write include = [{1}])",
+                  plan.info.in_default_space ? plan.name.table : plan.name.text(), join(names)));
+}
+
+class HidingGuard {
+ public:
+  HidingGuard(const Site& site, const stream::Stream& stream, std::vector<Plan>& plans)
+      : site_(site), stream_(stream), plans_(plans) {
+    for (const Plan& plan : plans) planned_[plan.name] = &plan;
+    for (stream::SourceTable& table : stream.hidden().source_tables()) known_[table.name] = std::move(table);
+    for (const SchemaPtr& stored : stream.catalog().newest()) {
+      if (!known_.contains(stored->name)) guess(*stored);
+    }
+    for (const auto& [name, table] : known_) {
+      if (table.hides_any()) hiding_.push_back(&table);
+    }
+  }
+
+  // Returns the tables that pass, and differ from what is remembered.
+  std::vector<stream::SourceTable> run() {
+    std::vector<stream::SourceTable> changed;
+    std::vector<Plan*> all;
+    for (Plan& plan : plans_) all.push_back(&plan);
+    check_each(all, [&](const Plan& plan) {
+      stream::SourceTable now = source_table_of(plan);
+      const auto before = known_.find(plan.name);
+      if (before != known_.end() && before->second == now && !guessed_.contains(plan.name)) return;
+      check(plan, before == known_.end() ? nullptr : &before->second, now);
+      changed.push_back(std::move(now));
+    });
+    check_each(all, [&](const Plan& plan) { check_lookups(plan); });
+    return changed;
+  }
+
+ private:
+  void guess(const Schema& stored) {
+    std::optional<config::Options> options;
+    try {
+      options = site_.config.table_options(site_.source.name, stored.name, stored.in_default_space);
+    } catch (const Error&) {
+      options.reset();  // Entries compete for the table, and its plan says so.
+    }
+    const auto plan = planned_.find(stored.name);
+    known_[stored.name] = guess_source_table(stored, options.value_or(config::Options()),
+                                             plan == planned_.end() ? nullptr : plan->second);
+    guessed_.insert(stored.name);
+  }
+
+  void check(const Plan& plan, const stream::SourceTable* before, const stream::SourceTable& now) {
+    const bool is_same_table = before != nullptr && before->id != 0 && before->id == now.id;
+    std::vector<Suspect> suspects;
+    for (const stream::SourceTable* other : hiding_) {
+      if (other == before || (other->id != 0 && other->id == now.id && !is_same_table)) {
+        std::ranges::copy(suspects_after_change(site_, stream_, plan, *other, now),
+                          std::back_inserter(suspects));
+      } else if (!is_same_table) {
+        // A table that we know can have been swapped for another, but then its hidden column is new here.
+        std::ranges::copy_if(suspects_in_copy(*other, !planned_.contains(other->name), now),
+                             std::back_inserter(suspects), [&](const Suspect& suspect) {
+                               return before == nullptr || before->column(suspect.column) == nullptr;
+                             });
+      }
+    }
+    const std::vector<std::string> included = plan.options.names("include");
+    std::erase_if(suspects, [&](const Suspect& suspect) {
+      return std::ranges::count(included, lower_case(suspect.column), lower_case) > 0;
+    });
+    if (suspects.empty()) return;
+    doubted_[plan.name] = suspects;
+    throw doubt_about(plan, suspects);
+  }
+
+  void check_lookups(const Plan& plan) const {
+    if (!plan.recipe) return;
+    for (const transform::Lookup& lookup : plan.recipe->lookups) {
+      const auto found = doubted_.find(lookup.table.name);
+      if (found == doubted_.end()) continue;
+      const auto is_read = [&](const Suspect& suspect) {
+        return std::ranges::count(lookup.read.columns, suspect.column, &Column::name) > 0;
+      };
+      if (std::ranges::any_of(found->second, is_read))
+        throw doubt_about(*planned_.at(found->first), found->second).within("lookup " + lookup.name);
+    }
+  }
+
+  const Site& site_;
+  const stream::Stream& stream_;
+  std::vector<Plan>& plans_;
+  std::map<TableName, const Plan*> planned_;
+  std::map<TableName, stream::SourceTable> known_;
+  std::set<TableName> guessed_;
+  std::vector<const stream::SourceTable*> hiding_;
+  std::map<TableName, std::vector<Suspect>> doubted_;
+};
+
+}  // namespace
+
+void check_hiding(const Site& site, const stream::Stream* stream, std::vector<Plan>& plans) {
+  check_wildcard_names(site, stream, plans);
+  if (stream != nullptr) HidingGuard(site, *stream, plans).run();
+}
+
+void accept_hiding(const Site& site, stream::Stream& stream, std::vector<Plan>& plans) {
+  stream.save_notes(check_wildcard_names(site, &stream, plans));
+  stream.hidden().remember(HidingGuard(site, stream, plans).run());
+}
+
+}  // namespace tailrace::capture

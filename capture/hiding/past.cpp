@@ -1,0 +1,251 @@
+#include <algorithm>
+#include <set>
+
+#include "capture/hiding.h"
+#include "transform/hiding/inheritance.h"
+
+// Finds the columns of a table's stored versions whose values are hidden now.
+namespace tailrace::capture {
+namespace {
+
+using stream::derivation_of;
+using stream::HiddenColumn;
+using transform::Exposure;
+using transform::exposure_of;
+
+// The source's column whose place it has, or else the one that it copies. Empty if there is neither.
+const std::string& source_name(const Schema& version, const Column& column) {
+  if (version.recipe.empty()) return column.name;
+  return column.replaces.empty() ? column.copy_of : column.replaces;
+}
+
+// The source's column whose values it holds as they are. Empty for one that is computed.
+const std::string& copied_name(const Schema& version, const Column& column) {
+  static const std::string none;
+  if (!column.formula.empty()) return none;
+  return column.copy_of.empty() ? source_name(version, column) : column.copy_of;
+}
+
+bool is_excluded(const config::Options& options, const std::string& name) {
+  return std::ranges::count(options.names("exclude"), name) > 0;
+}
+
+// One column id through the versions of its table.
+struct Lineage {
+  std::uint32_t id = 0;
+  std::string name;  // The last that is known: in the source, or else of the derived column.
+  bool is_derived = false;
+  std::uint32_t number = 0;
+  std::uint32_t source_id = 0;
+  std::uint32_t heir = 0;  // The id under which its name goes on, as after a change of type.
+  std::set<std::string> derivations;
+
+  void follow(const Schema& version) {
+    const Column* column = version.column(heir);
+    const auto same_name = std::ranges::find_if(
+        version.columns, [&](const Column& each) { return source_name(version, each) == name; });
+    if (column == nullptr && same_name != version.columns.end()) column = &*same_name;
+    if (column == nullptr) return;
+    heir = column->id;
+    const std::string& in_source = source_name(version, *column);
+    if (name.empty() || is_derived || !in_source.empty()) {
+      is_derived = in_source.empty();
+      name = is_derived ? column->name : in_source;
+    }
+    if (column->number == 0) return;
+    number = column->number;
+    source_id = version.source_id;
+  }
+};
+
+std::map<std::uint32_t, Lineage> trace_columns(const std::vector<SchemaPtr>& versions) {
+  std::map<std::uint32_t, Lineage> lineages;
+  for (const SchemaPtr& version : versions) {
+    for (const Column& column : version->columns) {
+      const Lineage first{.id = column.id, .heir = column.id};
+      lineages.try_emplace(column.id, first).first->second.derivations.insert(derivation_of(column));
+    }
+    for (auto& [id, lineage] : lineages) lineage.follow(*version);
+  }
+  return lineages;
+}
+
+// Nothing if no stored version has other values under that id than `now` has.
+std::optional<HiddenColumn> as_hidden(const Lineage& lineage, const std::string& name, const Schema& now) {
+  const Column* const column = now.column(lineage.id);
+  const bool was_clear = lineage.derivations.contains("") || lineage.derivations.contains("=" + name);
+  HiddenColumn hidden{.id = lineage.id, .name = name, .was_clear = was_clear};
+  if (column == nullptr) return hidden;
+  hidden.mask = derivation_of(*column);
+  if (hidden.mask.empty() || copied_name(now, *column) == name ||
+      lineage.derivations == std::set{hidden.mask})
+    return std::nullopt;
+  // The targets must be told which keys of an earlier mask to delete.
+  if (!was_clear && now.is_key(static_cast<std::size_t>(column - now.columns.data()))) return std::nullopt;
+  return hidden;
+}
+
+class PastColumns {
+ public:
+  PastColumns(const stream::Stream& stream, const Plan& plan, const Schema& planned)
+      : stream_(stream),
+        plan_(plan),
+        planned_(planned),
+        versions_(stream.hidden().versions(planned.table_id)),
+        recorded_(stream.hidden().with_lifted(planned.table_id)) {
+    std::erase_if(recorded_, [](const HiddenColumn& column) { return !column.is_confirmed; });
+  }
+
+  std::vector<HiddenColumn> run() const {
+    std::vector<HiddenColumn> found;
+    std::ranges::copy_if(recorded_, std::back_inserter(found),
+                         [](const HiddenColumn& column) { return column.lifted_at != 0; });
+    for (const auto& [id, lineage] : trace_columns(versions_)) {
+      const HiddenColumn* const before = recorded(id);
+      std::optional<HiddenColumn> now = judge(lineage, before);
+      if (now) {
+        const bool is_same = before != nullptr && before->mask == now->mask;
+        now->hidden_at = is_same ? before->hidden_at : stream_.log().head().last;
+        found.push_back(*now);
+      } else if (before != nullptr && planned_.column(id) != nullptr && !is_stored()) {
+        found.emplace_back(*before).lifted_at = last_version();
+      }
+    }
+    std::ranges::stable_sort(found, {}, &HiddenColumn::id);
+    return found;
+  }
+
+ private:
+  [[nodiscard]] const HiddenColumn* recorded(std::uint32_t id) const {
+    const auto found = std::ranges::find_if(
+        recorded_, [&](const HiddenColumn& column) { return column.id == id && column.lifted_at == 0; });
+    return found == recorded_.end() ? nullptr : &*found;
+  }
+
+  [[nodiscard]] bool is_stored() const { return planned_ == *stream_.catalog().newest(planned_.name); }
+  [[nodiscard]] SchemaId last_version() const { return versions_.back()->id; }
+
+  [[nodiscard]] bool is_hidden(const std::string& name) const {
+    return exposure_of(plan_.options, name) != Exposure::kClear;
+  }
+
+  [[nodiscard]] std::optional<HiddenColumn> judge(const Lineage& lineage, const HiddenColumn* before) const {
+    if (lineage.is_derived) {
+      const bool hides = is_excluded(plan_.options, lineage.name) ||
+                         (before != nullptr && plan_.options.text("derive." + lineage.name).empty());
+      return hides ? as_hidden(lineage, lineage.name, planned_) : std::nullopt;
+    }
+    const std::string& known = before != nullptr ? before->name : lineage.name;
+    const db::ColumnInfo* const column = in_source(lineage, known);
+    if (column == nullptr ? before == nullptr : !is_hidden(column->name)) return std::nullopt;
+    return as_hidden(lineage, column == nullptr ? known : column->name, planned_);
+  }
+
+  // Null if the source has dropped it.
+  [[nodiscard]] const db::ColumnInfo* in_source(const Lineage& lineage, const std::string& name) const {
+    const std::vector<db::ColumnInfo>& columns = plan_.info.columns;
+    const db::ColumnInfo* const namesake = plan_.info.column(name);
+    if (lineage.source_id != 0 && lineage.source_id == plan_.info.id && lineage.number != 0) {
+      const auto found = std::ranges::find(columns, lineage.number, &db::ColumnInfo::number);
+      return found == columns.end() ? namesake : &*found;
+    }
+    if (namesake != nullptr && is_hidden(name)) return namesake;
+    // It may have been renamed to a hidden column that is new. A mere rename would have kept its id.
+    const std::optional<stream::SourceTable> last = stream_.hidden().source_table(plan_.name);
+    const stream::SourceTable::Column* const was = last ? last->column(name) : nullptr;
+    if (was == nullptr || planned_.column(lineage.id) != nullptr || (namesake != nullptr && !was->is_hidden))
+      return namesake;
+    const auto renamed = std::ranges::find_if(columns, [&](const db::ColumnInfo& column) {
+      return last->column(column.name) == nullptr && is_hidden(column.name);
+    });
+    return renamed == columns.end() ? namesake : &*renamed;
+  }
+
+  const stream::Stream& stream_;
+  const Plan& plan_;
+  const Schema& planned_;
+  std::vector<SchemaPtr> versions_;
+  std::vector<HiddenColumn> recorded_;
+};
+
+// What `options` hide of a column, as far as that can be told without the source.
+std::optional<HiddenColumn> assume_column(const config::Options& options, const Lineage& lineage,
+                                          const Schema& newest) {
+  const Column* const column = newest.column(lineage.id);
+  const Exposure exposure = exposure_of(options, lineage.name);
+  const bool is_renamed = column != nullptr && options.has("rename");
+  if (lineage.is_derived ? !is_excluded(options, lineage.name) || is_renamed : exposure == Exposure::kClear)
+    return std::nullopt;
+  // A copy that `derive` makes under another name is meant to be seen.
+  if (column != nullptr && !column->copy_of.empty() && column->replaces.empty()) return std::nullopt;
+  const bool is_pending =
+      column != nullptr && (exposure == Exposure::kLeftOut || derivation_of(*column).empty());
+  return as_hidden(lineage, lineage.name, is_pending ? Schema() : newest);
+}
+
+void assume_table(const config::Options& configured, const Schema& newest, stream::Stream& stream) {
+  stream::HiddenColumns& hidden = stream.hidden();
+  const std::map<std::uint32_t, Lineage> lineages = trace_columns(hidden.versions(newest.table_id));
+  std::vector<std::string> names;
+  names.reserve(lineages.size());
+  for (const auto& [id, lineage] : lineages) names.push_back(lineage.name);
+  const config::Options options = transform::fit_hiding(configured, names);
+  const std::vector<HiddenColumn> recorded = hidden.of(newest.table_id);
+  const bool was_planned = hidden.source_table(newest.name).has_value();
+  std::vector<HiddenColumn> columns = hidden.with_lifted(newest.table_id);
+  for (const auto& [id, lineage] : lineages) {
+    std::optional<HiddenColumn> found = assume_column(options, lineage, newest);
+    if (!found) continue;
+    const auto is_it = [&](const HiddenColumn& each) {
+      return each.id == found->id && each.mask == found->mask;
+    };
+    // `columns` also leaves out what the source has dropped, and capture has told the two apart.
+    const bool was_dropped = was_planned && newest.column(id) == nullptr &&
+                             !is_excluded(options, lineage.name) &&
+                             exposure_of(options, lineage.name) == Exposure::kLeftOut;
+    if (was_dropped || std::ranges::any_of(recorded, is_it)) continue;
+    found->is_confirmed = false;
+    found->hidden_at = stream.log().head().last;
+    columns.push_back(*found);
+  }
+  hidden.set(newest.table_id, std::move(columns));
+}
+
+bool may_hide(const config::Options& options) {
+  return options.has("exclude") || options.has("derive") || options.has("columns");
+}
+
+}  // namespace
+
+std::vector<HiddenColumn> hidden_columns(const stream::Stream& stream, const Plan& plan,
+                                         const Schema& planned) {
+  if (planned.table_id == 0 ||
+      (!may_hide(plan.options) && stream.hidden().with_lifted(planned.table_id).empty()))
+    return {};
+  return PastColumns(stream, plan, planned).run();
+}
+
+void record_hidden_columns(stream::Stream& stream, const Plan& plan, const Schema& planned) {
+  stream.hidden().set(planned.table_id, hidden_columns(stream, plan, planned));
+}
+
+void assume_hidden_columns(const config::Config& config, const std::string& source, stream::Stream& stream) {
+  const std::vector<const config::TableEntry*> entries = config.entries(source);
+  if (std::ranges::none_of(entries, may_hide, &config::TableEntry::options)) return;
+  for (const SchemaPtr& newest : stream.catalog().newest()) {
+    try {
+      const std::optional<config::Options> options =
+          config.table_options(source, newest->name, newest->in_default_space);
+      if (options && may_hide(*options)) assume_table(*options, *newest, stream);
+    } catch (const Error& error) {
+      // Entries compete for the table, which capture and the sinks report. Until then each of them counts.
+      if (error.fault() != Fault::kConfig) throw;
+      for (const config::TableEntry* entry : entries) {
+        if (entry->names(newest->name, newest->in_default_space))
+          assume_table(entry->options, *newest, stream);
+      }
+    }
+  }
+}
+
+}  // namespace tailrace::capture
