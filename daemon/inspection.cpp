@@ -9,12 +9,22 @@
 #include "config/values.h"
 #include "kafka/client.h"
 #include "model/text.h"
+#include "sinks/hiding/target_hiding.h"
 #include "sinks/record.h"
 #include "transform/evaluator.h"
 #include "transform/selection.h"
 
 namespace tailrace::daemon {
 namespace {
+
+// The source's columns that the emitted version does not copy.
+std::vector<std::string> columns_left_out(const capture::Plan& plan, const Schema& emitted) {
+  std::vector<std::string> names = plan.info.column_names();
+  for (const Column& column : emitted.columns) {
+    if (!sinks::is_mask(column)) std::erase(names, sinks::source_name(column));
+  }
+  return names;
+}
 
 // An exact entry's option replaces all of its wildcard's, which is easy to overlook.
 void note_lifted_masks(const capture::Site& site, capture::Plan& plan) {
@@ -66,6 +76,12 @@ class Checker {
       found_.problems.push_back({place, error});
       return false;
     }
+  }
+
+  void report(const std::string& place, const sinks::TargetHiding::Findings& findings) {
+    for (const std::string& note : findings.notes)
+      found_.messages.push_back(fmt::format("{}: note: {}", place, note));
+    for (const Error& problem : findings.problems) passes(place, [&] { throw problem; });
   }
 
   void check_source(const config::Endpoint& source) {
@@ -174,6 +190,9 @@ class Checker {
           const sinks::Feed feed =
               sinks::assess(route, *sink, table.emitted, plan.options, stream, mark ? mark->seq : 0);
           check_types(route, *sink, feed.task, table_place);
+          report(table_place,
+                 sinks::TargetHiding(route, *sink, feed, plan.options, stream, mark ? mark->seq : 0)
+                     .inspect(columns_left_out(plan, table.emitted)));
         });
       }
     });

@@ -300,6 +300,15 @@ void declare_recovery_commands(CLI::App& app, Arguments& given) {
   resync.flag("--allow-deletes", request.allow_deletes, "Delete more rows than max_deletes allows");
   resync.json();
 
+  Command purge(
+      app, given, "purge", "Erase a hidden or dropped column's values from the state folder and the targets",
+      "  tailrace purge --table users --column ssn\n  tailrace purge --table users --column ssn --yes");
+  purge.text("--table", "NAME", request.table, "The source's table; * is a wildcard")->required();
+  purge.text("--column", "NAME", request.column, "The column, or one NAME_dropped_N copy of it")->required();
+  purge.flag("--yes", request.yes, "Do it; without this, the values are only counted");
+  purge.source("Only this source");
+  purge.json();
+
   Command backup(app, given, "backup", "Copy the state folder, also while the daemon runs",
                  "  tailrace backup /var/backups/tailrace/monday");
   backup.text("folder", "FOLDER", request.folder, "A new or empty folder")->required();

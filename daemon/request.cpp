@@ -31,6 +31,7 @@ constexpr std::array kVerbs = {Verb{"checkpoints", list_checkpoints},
                                Verb{"resync", resync},
                                Verb{"sync", sync_tables},
                                Verb{"verify", verify},
+                               Verb{"purge", purge},
                                Verb{"backup", back_up},
                                Verb{"status", show_status},
                                Verb{"table", show_table},
@@ -54,6 +55,7 @@ void check_name(const std::vector<config::Endpoint>& endpoints, std::string_view
 
 config::Secrets secrets_for(const Request& request) {
   if (request.verb == "resync" || request.verb == "verify") return config::Secrets::kRead;
+  if (request.verb == "purge") return request.yes ? config::Secrets::kRead : config::Secrets::kOfSinks;
   if (request.verb == "teardown") return config::Secrets::kOfSources;
   return (request.wait && !request.dry_run) || request.action == "retry" ? config::Secrets::kOfSinks
                                                                          : config::Secrets::kSkip;
@@ -64,7 +66,7 @@ Reply without_daemon(const std::string& file, const Request& request) {
     throw Error(Fault::kNeedsPerson, "Tailrace is not running", "it reads its configuration when it starts");
   const bool only_reads = request.verb == "checkpoints" || request.verb == "status" || request.dry_run ||
                           (request.verb == "quarantine" && request.action.empty()) ||
-                          (request.verb == "teardown" && !request.yes);
+                          ((request.verb == "teardown" || request.verb == "purge") && !request.yes);
   const bool needs_state =
       !only_reads && request.verb != "resync" && request.verb != "verify" && request.verb != "teardown";
   config::Config config = load_config(file, secrets_for(request));
@@ -153,6 +155,7 @@ std::string Request::encode() const {
   put_string(out, kProtocol);
   for (const auto text : kTexts) put_string(out, this->*text);
   for (const auto flag : kFlags) put_byte(out, this->*flag ? 1 : 0);
+  put_string(out, column);
   return out;
 }
 
@@ -162,6 +165,7 @@ Request Request::decode(std::string_view bytes) {
   Request request;
   for (const auto text : kTexts) request.*text = in.string();
   for (const auto flag : kFlags) request.*flag = in.byte() != 0;
+  if (!in.done()) request.column = in.string();
   return request;
 }
 

@@ -19,6 +19,7 @@ struct Request {
   std::string sink;
   std::string table;  // A name or a wildcard, or several with a zero byte between them.
   std::string key;
+  std::string column;
   std::string from;
   std::string folder;
   std::string action;
@@ -78,6 +79,7 @@ Reply replay(Service& service, const Request& request, const Output& output);
 Reply resync(Service& service, const Request& request, const Output& output);
 Reply sync_tables(Service& service, const Request& request, const Output& output);
 Reply verify(Service& service, const Request& request, const Output& output);
+Reply purge(Service& service, const Request& request, const Output& output);
 Reply back_up(Service& service, const Request& request, const Output& output);
 
 Reply show_status(Service& service, const Request& request, const Output& output);

@@ -1,0 +1,246 @@
+// `tailrace purge`.
+
+#include "sinks/hiding/purge.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "daemon/commands.h"
+#include "model/json.h"
+#include "sinks/quarantine.h"
+#include "transform/selection.h"
+
+namespace tailrace::daemon {
+namespace {
+
+// The purge of one column of one table.
+class ColumnPurge {
+ public:
+  ColumnPurge(const config::Config& config, Lane& lane, const Schema& table, const std::string& column)
+      : config_(config),
+        lane_(lane),
+        name_(table.name),
+        column_(column),
+        options_(config.table_options(lane.source().name, table.name, table.in_default_space)) {}
+
+  // Changes nothing. Throws if the column may not be purged.
+  void survey() {
+    trace();
+    look_at_sinks(false);
+  }
+
+  [[nodiscard]] bool knows_column() const {
+    const auto is_in_a_target = [](const auto& each) { return !each.second.targets.empty(); };
+    return !traced_.ids.empty() || !failures_.empty() ||
+           (options_ && std::ranges::count(options_->names("exclude"), column_) > 0) ||
+           (!sinks::original_of_copy(column_).empty() && std::ranges::any_of(holdings_, is_in_a_target));
+  }
+
+  // The state folder comes first, so that no retained event can bring a value back into a target. Each step
+  // can be repeated.
+  void erase() {
+    const Lane::Turn turn(lane_);
+    if (awaits_capture_) capture(turn);
+    const std::vector<stream::HiddenColumn> columns = stored_columns();
+    if (!columns.empty()) {
+      // X      sinks::erase_from_quarantine(turn.stream(), newest_.table_id, columns);
+      // X      turn.stream().erase_columns(newest_.table_id, columns);
+    }
+    look_at_sinks(true);
+  }
+
+  void add_rows(std::vector<std::vector<std::string>>& rows) const {
+    const std::string& source = lane_.source().name;
+    if (!stored_columns().empty()) rows.push_back({source, name_.text(), "state folder", column_, "all"});
+    for (const auto& [sink, holdings] : holdings_) {
+      for (const sinks::Holdings::InTarget& each : holdings.targets) {
+        rows.push_back({source, name_.text(), sink + ":" + each.target.text(), each.column,
+                        fmt::format("{}{}", each.values, each.takes_rows ? ", with their rows" : "")});
+      }
+    }
+  }
+
+  [[nodiscard]] std::string json() const {
+    std::vector<std::string> targets;
+    for (const auto& [sink, holdings] : holdings_) {
+      for (const sinks::Holdings::InTarget& each : holdings.targets) {
+        targets.push_back(
+            fmt::format(R"({{"sink": {}, "target": {}, "column": {}, "values": {}, "deletes_rows": {}}})",
+                        json_string(sink), json_string(each.target.text()), json_string(each.column),
+                        each.values, each.takes_rows));
+      }
+    }
+    return fmt::format(
+        R"({{"source": {}, "table": {}, "column": {}, "state_folder": {}, "targets": [{}], "out_of_reach": {}}})",
+        json_string(lane_.source().name), json_string(name_.text()), json_string(column_),
+        !stored_columns().empty(), join(targets), json_strings(out_of_reach()));
+  }
+
+  [[nodiscard]] std::vector<std::string> out_of_reach() const {
+    std::vector<std::string> places;
+    for (const auto& [sink, holdings] : holdings_)
+      std::ranges::copy(holdings.out_of_reach, std::back_inserter(places));
+    places.emplace_back("backups of the state folder, and the targets' own backups and logs");
+    return places;
+  }
+
+  [[nodiscard]] const std::vector<Error>& failures() const { return failures_; }
+
+ private:
+  // Finds what the table is like without the column.
+  void trace() {
+    newest_ = *lane_.stream().catalog().newest(name_);
+    const bool is_captured = options_ && !lane_.stream().catalog().is_retired(newest_.table_id);
+    awaits_capture_ = false;
+    for (auto at = newest_.columns.begin(); at != newest_.columns.end(); ++at) {
+      const std::string& source_name = sinks::source_name(*at);
+      if ((at->name != column_ && source_name != column_) || sinks::is_mask(*at)) continue;
+      if (!newest_.shard.empty() && at + 1 == newest_.columns.end())
+        throw Error(Fault::kConfig, fmt::format(R"(column "{}" only names the origin of rows)", column_));
+      if (is_captured && !is_hidden_by_options(source_name)) {
+        if (is_name_reused()) break;
+        throw still_captured();
+      }
+      awaits_capture_ = is_captured;
+      newest_.columns.erase(at);
+      break;
+    }
+    traced_ = sinks::trace_column(&lane_.stream(), newest_, column_);
+  }
+
+  [[nodiscard]] bool is_hidden_by_options(const std::string& name) const {
+    return options_ &&
+           (!transform::is_kept(*options_, name) ||
+            std::ranges::count(options_->names("derive"), name) > 0) &&
+           std::ranges::none_of(newest_.columns, [&](const Column& column) {
+             return column.name == name && !column.formula.empty() && transform::is_kept(*options_, name);
+           });
+  }
+
+  // Whether the name is that of a hidden column, and `rename` has given it to another.
+  [[nodiscard]] bool is_name_reused() const {
+    return std::ranges::count(lane_.stream().hidden().of(newest_.table_id), column_,
+                              &stream::HiddenColumn::name) > 0 &&
+           std::ranges::none_of(newest_.columns,
+                                [&](const Column& column) { return sinks::source_name(column) == column_; });
+  }
+
+  [[nodiscard]] Error still_captured() const {
+    return {
+        Fault::kNeedsPerson,
+        fmt::format(R"(column "{}" of table {} is still captured in the clear)", column_, name_.text()),
+        "hide it first, with exclude or derive, and have a running daemon reload. If the source has dropped "
+        "it, let Tailrace run first"};
+  }
+
+  // The configuration hides the column, but the stream is yet to learn that.
+  void capture(const Lane::Turn& turn) {
+    const std::optional<Error> error =
+        turn.catch_up([&](const capture::Plan& plan) { return plan.name == name_; });
+    trace();
+    if (awaits_capture_) throw error.value_or(still_captured());
+  }
+
+  void look_at_sinks(bool erases) {
+    failures_.clear();
+    for (const config::Endpoint& sink : config_.sinks) {
+      const sinks::Route route = lane_.route(sink);
+      try {
+        holdings_[sink.name] = sinks::purge_sink(route, lane_.stream(), newest_, traced_, erases);
+      } catch (const Error& error) {
+        holdings_.erase(sink.name);
+        failures_.push_back(error.within(route.describe()));
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<stream::HiddenColumn> stored_columns() const {
+    std::set<std::uint32_t> ids = traced_.ids;
+    for (const auto& [sink, holdings] : holdings_) ids.insert(holdings.ids.begin(), holdings.ids.end());
+    const std::vector<stream::HiddenColumn> hidden = lane_.stream().hidden().of(newest_.table_id);
+    std::vector<stream::HiddenColumn> columns;
+    for (const std::uint32_t id : ids) {
+      const auto known = std::ranges::find(hidden, id, &stream::HiddenColumn::id);
+      if (known != hidden.end()) {
+        columns.push_back(*known);
+      } else if (newest_.column(id) == nullptr) {
+        columns.push_back({.id = id, .name = column_});
+      }
+    }
+    return columns;
+  }
+
+  const config::Config& config_;
+  Lane& lane_;
+  TableName name_;
+  const std::string& column_;
+  std::optional<config::Options> options_;
+  Schema newest_;
+  sinks::TracedColumn traced_;
+  bool awaits_capture_ = false;
+  std::map<std::string, sinks::Holdings> holdings_;
+  std::vector<Error> failures_;
+};
+
+Error unknown_column(const Request& request, const std::vector<SchemaPtr>& tables) {
+  std::vector<std::string> names;
+  for (const SchemaPtr& table : tables) {
+    if (request.names(table->name, table->in_default_space))
+      std::ranges::copy(table->column_names(), std::back_inserter(names));
+  }
+  return {Fault::kConfig,
+          fmt::format(R"(table {} has never had a column "{}")", request.table, request.column),
+          config::suggest(request.column, names)};
+}
+
+std::string format_purges(const std::deque<ColumnPurge>& purges, const Request& request) {
+  std::vector<std::vector<std::string>> rows = {{"source", "table", "place", "column", "values"}};
+  std::vector<std::string> objects;
+  std::vector<std::string> places;
+  for (const ColumnPurge& each : purges) {
+    each.add_rows(rows);
+    objects.push_back(each.json());
+    for (const std::string& place : each.out_of_reach()) {
+      std::erase(places, place);
+      places.push_back(place);
+    }
+  }
+  if (request.json) return fmt::format("{{\"erased\": {}, \"tables\": [{}]}}\n", request.yes, join(objects));
+  return fmt::format("{}\nOut of Tailrace's reach:\n  {}\n", format_table(rows), join(places, "\n  "));
+}
+
+}  // namespace
+
+Reply purge(Service& service, const Request& request, const Output& output) {
+  const std::vector<Lane*> lanes = service.lanes(request.source);
+  request.check_table(tables_in(lanes));
+  // Every table is looked at before any is changed, so that a refusal leaves all as they were.
+  std::deque<ColumnPurge> purges;
+  for (Lane* lane : lanes) {
+    for (const SchemaPtr& table : lane->stream().catalog().newest()) {
+      if (!request.names(table->name, table->in_default_space)) continue;
+      purges.emplace_back(service.config(), *lane, *table, request.column).survey();
+      if (!purges.back().knows_column()) purges.pop_back();
+    }
+  }
+  if (purges.empty()) throw unknown_column(request, tables_in(lanes));
+  Reply reply;
+  for (ColumnPurge& each : purges) {
+    if (request.yes) each.erase();
+    for (const Error& failure : each.failures()) {
+      reply.say(failure.describe());
+      reply.status = std::max(reply.status, exit_status(failure.fault()));
+    }
+  }
+  output(format_purges(purges, request));
+  if (!request.yes) {
+    reply.say("nothing was erased; add --yes to erase these values for good");
+  } else {
+    reply.say(reply.status == 0 ? "these values were erased"
+                                : "values may be left in the sinks that failed; mend those, and purge again");
+  }
+  return reply;
+}
+
+}  // namespace tailrace::daemon

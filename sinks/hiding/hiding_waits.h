@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "sinks/record.h"
+
+namespace tailrace::sinks {
+
+// The loader's side of TargetHiding: remembers the tables whose clear values leave after a scan or a fill.
+class HidingWaits {
+ public:
+  HidingWaits(const Route& route, Sink& sink, const stream::Stream& stream)
+      : route_(route), sink_(sink), stream_(stream) {}
+
+  // Comes before a target is prepared and its record saved. Returns false if the table must get no events
+  // until take_due() names it, and throws if it has to wait for a person.
+  [[nodiscard]] bool admit(const Feed& feed, const config::Options& table, Seq mark,
+                           const std::function<void()>& commit);
+  // The tables that are to be prepared again now.
+  [[nodiscard]] std::vector<TableId> take_due(const std::map<TableId, Feed>& feeds);
+
+ private:
+  using ScanState = std::tuple<stream::Scan, std::uint64_t, std::uint64_t, bool>;
+  struct Wait {
+    ScanState scan;
+    bool was_whole = false;
+  };
+
+  [[nodiscard]] ScanState scan_state(TableId table) const;
+
+  Route route_;
+  Sink& sink_;
+  const stream::Stream& stream_;
+  std::map<TableId, Wait> waits_;
+};
+
+}  // namespace tailrace::sinks

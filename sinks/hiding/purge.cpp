@@ -1,0 +1,125 @@
+#include "sinks/hiding/purge.h"
+
+#include <algorithm>
+
+#include "sinks/hiding/clear_values.h"
+#include "sinks/hiding/out_of_reach.h"
+
+namespace tailrace::sinks {
+namespace {
+
+class SinkPurge {
+ public:
+  SinkPurge(const Route& route, const stream::Stream& stream, const Schema& newest,
+            const TracedColumn& traced)
+      : route_(route),
+        stream_(stream),
+        newest_(newest),
+        traced_(traced),
+        sink_(connect(route, Intent::kCheck)) {}
+
+  Holdings run(bool erases) {
+    const std::optional<Mark> mark = sink_->peek();
+    if (!mark) return {};
+    if (sink_->database() != nullptr) check_mark(*mark, &stream_);
+    if (erases && sink_->database() != nullptr) {
+      sink_ = connect(route_, Intent::kLoad);
+      mark_ = sink_->open(*mark);
+    }
+    const std::set<TableName> names = possible_targets();
+    for (const Schema& shard : shards()) {
+      for (const TableName& name : names) visit({.schema = &shard, .target = name, .is_ours = true});
+    }
+    return std::move(found_);
+  }
+
+ private:
+  // A note has only a digest of its target's name, and the configuration may no longer tell it.
+  std::set<TableName> possible_targets() {
+    const config::Options options =
+        route_.config.table_options(route_.source.name, newest_.name, newest_.in_default_space)
+            .value_or(config::Options());
+    std::set<TableName> names = {sink_->target(newest_, options)};
+    if (sink_->database() == nullptr) return names;
+    for (const db::ListedTable& table : sink_->database()->list_tables()) {
+      names.insert(table.name);
+      if (table.in_default_space) names.insert({.table = table.name.table});
+    }
+    return names;
+  }
+
+  // The newest version once for each origin that its rows have had.
+  [[nodiscard]] std::vector<Schema> shards() const {
+    std::vector<Schema> shards = {newest_};
+    for (const SchemaPtr& version : stream_.hidden().versions(newest_.table_id)) {
+      if (std::ranges::count(shards, version->shard, &Schema::shard) > 0) continue;
+      Schema& shard = shards.emplace_back(newest_);
+      shard.shard = version->shard;
+      if (!shard.shard.empty()) shard.columns.push_back(version->columns.back());
+    }
+    return shards;
+  }
+
+  void visit(Task task) {
+    const Record record = Record::of(*sink_, task);
+    if (record.table != newest_.table_id && record.table_name != newest_.name.text()) return;
+    task.load = record.load;
+    if (record.table == newest_.table_id) task.lineage = record.lineage;
+    if (sink_->database() == nullptr) {
+      std::ranges::copy(out_of_reach(route_, *sink_, task, traced_, &stream_),
+                        std::back_inserter(found_.out_of_reach));
+      return;
+    }
+    try {
+      purge_target(task);
+    } catch (const Error& error) {
+      throw error.within("target " + task.target.text());
+    }
+  }
+
+  void purge_target(const Task& task) {
+    ClearValues values(*sink_, task, &stream_);
+    HidingNote note(*sink_, task);
+    std::vector<ClearColumn> columns;
+    for (const ClearColumn& column : values.find(traced_, note.find(traced_))) {
+      const std::uint64_t count = values.count(column, Extent::kAll);
+      found_.targets.push_back({task.target, column.name, count, column.is_key});
+      if (column.id != 0) found_.ids.insert(column.id);
+      if (count > 0) columns.push_back(column);
+    }
+    if (!mark_) return;
+    for (const ClearColumn& column : columns) values.allow_null(column);
+    for (const ClearColumn& column : columns) values.erase(column, Extent::kAll);
+    if (std::ranges::any_of(columns, [&](const ClearColumn& each) { return needs_fill(each); })) {
+      Record record = values.record();
+      record.is_whole = false;
+      record.save(*sink_, Record::name_for(task));
+    }
+    if (!traced_.ids.empty()) note.set(traced_, {});
+    sink_->commit(*mark_);
+  }
+
+  // Whether no event would bring back what the target is still meant to have: masked values that could not
+  // be told from clear ones, or the values of a table that returns to the configuration.
+  [[nodiscard]] bool needs_fill(const ClearColumn& column) const {
+    if (column.is_rewritten) return !column.is_current && !column.clear_rows;
+    return stream_.catalog().newest(newest_.name)->column(column.id) != nullptr;
+  }
+
+  const Route& route_;
+  const stream::Stream& stream_;
+  const Schema& newest_;
+  const TracedColumn& traced_;
+  std::unique_ptr<Sink> sink_;
+  std::optional<Mark> mark_;  // Set if it erases.
+  Holdings found_;
+};
+
+}  // namespace
+
+Holdings purge_sink(const Route& route, const stream::Stream& stream, const Schema& newest,
+                    const TracedColumn& traced, bool erases) {
+  return SinkPurge(route, stream, newest, traced).run(erases);
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sinks/hiding/traced_column.h"
+
+namespace tailrace::sinks {
+
+// What one sink holds of a column that is to be purged.
+struct Holdings {
+  struct InTarget {
+    TableName target;
+    std::string column;
+    std::uint64_t values = 0;
+    bool takes_rows = false;  // The column is in the key, so its rows are deleted.
+  };
+
+  std::vector<InTarget> targets;
+  std::vector<std::string> out_of_reach;
+  std::set<std::uint32_t> ids;  // Under which the stream has the values of those columns.
+};
+
+// Looks at every target that the sink has loaded from the table, also under an earlier configuration. With
+// `erases`, the sink's loader must be at rest, and each target is changed in one transaction.
+// `newest` is the table's newest version, and has the column only if it is masked.
+Holdings purge_sink(const Route& route, const stream::Stream& stream, const Schema& newest,
+                    const TracedColumn& traced, bool erases);
+
+}  // namespace tailrace::sinks

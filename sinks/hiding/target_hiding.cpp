@@ -1,0 +1,255 @@
+#include "sinks/hiding/target_hiding.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/log.h"
+#include "model/text.h"
+#include "sinks/hiding/out_of_reach.h"
+#include "sinks/rewind.h"
+
+namespace tailrace::sinks {
+
+using Stage = HidingNote::Stage;
+
+TargetHiding::TargetHiding(const Route& route, Sink& sink, const Feed& feed, const config::Options& table,
+                           const stream::Stream* stream, Seq mark)
+    : route_(route),
+      sink_(sink),
+      feed_(feed),
+      newest_(*feed.task.schema),
+      table_(table),
+      stream_(stream),
+      mark_(furthest(sink, mark)),
+      keeps_past_(table.flag("keep_hidden_past")),
+      stored_(Record::of(sink, feed.task)),
+      prepared_(prepared_version(stored_, feed.task, stream)),
+      note_(sink, feed.task) {}
+
+TargetHiding::Progress TargetHiding::carry_out(const std::function<void()>& commit) {
+  commit_ = commit;
+  // A new state folder does not know what an earlier one has copied.
+  const std::vector<TracedColumn> hidden =
+      hidden_columns(feed_.task.is_ours && !prepared_ ? table_.names("exclude") : std::vector<std::string>());
+  note_.forget_lifted(newest_, hidden);
+  Progress progress = Progress::kDone;
+  std::vector<std::string> waiting;
+  for (const TracedColumn& traced : hidden) {
+    if (!feed_.task.is_ours) {
+      note_.set(traced, {});
+    } else if (sink_.database() == nullptr) {
+      if (is_newly_hidden(traced)) note_.set(traced, {Stage::kInOtherRows, std::to_string(mark_)});
+    } else if (is_due(traced)) {
+      progress = std::max(progress, clear(traced, waiting));
+    }
+  }
+  if (note_.has_changed()) commit();
+  if (!waiting.empty()) throw must_choose(waiting);
+  if (progress == Progress::kBeforeLoad && stream_->catalog().table(newest_.table_id).held_deletes > 0) {
+    throw Error(
+        Fault::kNeedsPerson,
+        fmt::format("target {} keeps its clear values, and gets no masked ones, while max_deletes holds "
+                    "the table",
+                    feed_.task.target.text()),
+        "mend what makes the rows go missing; if they are really gone, run `tailrace resync "
+        "--allow-deletes` with --table and this table");
+  }
+  return progress;
+}
+
+std::vector<TracedColumn> TargetHiding::hidden_columns(std::vector<std::string> more) const {
+  for (const std::string& name : note_.open_columns()) {
+    const auto is_copied = [&](const Column& column) {
+      return source_name(column) == name && !is_mask(column);
+    };
+    if (std::ranges::none_of(newest_.columns, is_copied)) more.push_back(name);
+  }
+  return trace_hidden_columns(stream_, newest_, more);
+}
+
+bool TargetHiding::is_newly_hidden(const TracedColumn& traced) const {
+  return prepared_ && traced.is_clear_in(*prepared_);
+}
+
+// What an earlier release has left is not touched unasked: `check` names it.
+bool TargetHiding::is_due(const TracedColumn& traced) const {
+  if (is_newly_hidden(traced)) return true;
+  const HidingNote::Entry* const noted = note_.find(traced);
+  if (noted == nullptr) return !prepared_;
+  return noted->stage == Stage::kInCurrentRows || (noted->stage == Stage::kInOtherRows && !keeps_past_);
+}
+
+TargetHiding::Progress TargetHiding::clear(const TracedColumn& traced, std::vector<std::string>& waiting) {
+  const Columns columns = with_values(traced, false);
+  Columns current = columns;
+  std::erase_if(current, [](const ClearColumn& column) { return !column.is_current; });
+  const bool is_rewritten = std::ranges::any_of(current, &ClearColumn::is_rewritten);
+  const bool has_others = this->has_others(columns);
+  const bool waits = has_others && !keeps_past_;
+  // All that a history holds is its past from now on, so the choice is for its current versions too.
+  const bool spares_current = stored_.load >= Load::kHistory && (has_others || keeps_past_);
+  if (waits) waiting.push_back(traced.name);
+  if (waits && (spares_current || has_ending_events(is_rewritten))) return Progress::kDone;
+
+  bool has_rest = has_others || (spares_current && !columns.empty());
+  if (!current.empty() && !spares_current) {
+    // A column that leaves the key is cleared once the target has its new one, so that the rows can stay.
+    const bool awaits_fill =
+        !is_rewritten && (feed_.record.is_taken_over || std::ranges::any_of(current, &ClearColumn::is_key));
+    if (awaits_fill || !is_scanned(traced)) {
+      if (!is_rewritten) note_.set(traced, {Stage::kInCurrentRows, {}});
+      return is_rewritten ? Progress::kBeforeLoad : Progress::kLater;
+    }
+    has_rest = !erase_current(current) || has_rest;
+    if (has_rest && !waits && !keeps_past_) waiting.push_back(traced.name);
+  }
+  if (!has_rest) {
+    note_.set(traced, {});
+  } else if (is_newly_hidden(traced) || !current.empty()) {
+    note_.set(traced, {Stage::kInOtherRows, values().last_row()});
+  }
+  commit_();
+  return Progress::kDone;
+}
+
+// Returns false if values stay in rows that we may have written, and that the source no longer has.
+bool TargetHiding::erase_current(const Columns& columns) {
+  const bool spares_rows = route_.keeps_other_rows();
+  if (spares_rows && stored_.key != newest_.key_signature()) return false;
+  for (const ClearColumn& column : columns) values().allow_null(column);
+  for (const ClearColumn& column : columns) {
+    spares_rows ? values().erase_indexed(column, route_.stop) : values().erase(column, Extent::kCurrent);
+    log::info(fmt::format(R"({}: table {}: the clear values of column "{}" leave target {})",
+                          route_.describe(), newest_.name.text(), column.name, feed_.task.target.text()));
+  }
+  return !may_have_kept_rows() || std::ranges::none_of(columns, [&](const ClearColumn& each) {
+    return values().has(each, Extent::kCurrent);
+  });
+}
+
+TargetHiding::Columns TargetHiding::with_values(const TracedColumn& traced, bool takes_uncertain) {
+  const HidingNote::Entry* const noted = note_.find(traced);
+  Columns columns = values().find(traced, noted);
+  std::erase_if(columns, [&](const ClearColumn& column) {
+    const bool is_kept_by_note = column.is_rewritten && noted != nullptr;
+    return (column.is_uncertain && !takes_uncertain && !is_kept_by_note) ||
+           !values().has(column, Extent::kAll);
+  });
+  return columns;
+}
+
+// Whether any of the values is one that the source cannot give again.
+bool TargetHiding::has_others(const Columns& columns) {
+  if (columns.empty()) return false;
+  if (std::ranges::any_of(columns,
+                          [&](const ClearColumn& each) { return values().has(each, Extent::kOthers); }))
+    return true;
+  if (may_have_kept_rows() &&
+      values().count_current_rows() > stream_->catalog().table(newest_.table_id).rows())
+    return true;
+  return has_ending_events(std::ranges::any_of(columns, &ClearColumn::is_rewritten));
+}
+
+// Under on_existing = "keep", a row of ours stays if its delete falls to a fill. Without one, a row that the
+// source lacks is another's.
+bool TargetHiding::may_have_kept_rows() const {
+  return route_.keeps_other_rows() && stream_ != nullptr &&
+         (stored_.filled_at > 0 || !feed_.record.is_whole ||
+          stream_->catalog().table(newest_.table_id).reset_rows > 0);
+}
+
+// Whether events that the target is yet to get will make past rows of current ones. So the outcome does not
+// depend on how far the sink lags. The changes that a new mask causes are not meant.
+bool TargetHiding::has_ending_events(bool is_rewritten) const {
+  if (stream_ == nullptr || (stored_.load != Load::kHistory && stored_.load != Load::kSoftDelete))
+    return false;
+  const stream::Head head = stream_->log().head();
+  const Seq cursor = std::max({stored_.held_at.value_or(mark_), stored_.filled_at, head.trimmed});
+  const stream::Catalog& catalog = stream_->catalog();
+  const Seq last = std::min(head.whole, catalog.table(newest_.table_id).last_seq);
+  if (cursor >= last) return false;
+  bool ends_rows = false;
+  stream_->log().each(cursor, head.whole, [&](const Event& event) {
+    const bool ends_version = event.label == Label::kChanged && stored_.load == Load::kHistory &&
+                              !(is_rewritten && event.origin.scan);
+    if (ends_rows || (!ends_version && event.label != Label::kDeleted && event.label != Label::kReset))
+      return;
+    const Schema& version = catalog.schema(event.schema);
+    ends_rows = version.table_id == newest_.table_id && version.key_signature() == stored_.key;
+  });
+  return ends_rows;
+}
+
+// Whether the source has been read since the hiding, and has shown that it still has the rows.
+bool TargetHiding::is_scanned(const TracedColumn& traced) const {
+  const stream::TableState state = stream_->catalog().table(newest_.table_id);
+  if (state.held_deletes > 0) return false;
+  if (stream_->catalog().is_retired(newest_.table_id)) return true;
+  return state.scan == stream::Scan::kNone && state.scanned_as != 0 &&
+         !traced.is_clear_in(stream_->catalog().schema(state.scanned_as));
+}
+
+Error TargetHiding::must_choose(const std::vector<std::string>& names) const {
+  std::vector<std::string> quoted;
+  std::vector<std::string> commands;
+  for (const std::string& name : names) {
+    quoted.push_back('"' + name + '"');
+    commands.push_back('`' + purge_command(route_, newest_, name) + '`');
+  }
+  return {Fault::kNeedsPerson,
+          fmt::format(
+              "target {} waits, as it holds clear values of the hidden column{} {} that the source cannot "
+              "give again",
+              feed_.task.target.text(), names.size() == 1 ? "" : "s", join(quoted)),
+          fmt::format("to erase them, run {}; to keep them, give the table keep_hidden_past = true",
+                      join(commands, " and "))};
+}
+
+TargetHiding::Findings TargetHiding::inspect(const std::vector<std::string>& left_out) {
+  Findings findings;
+  if (!feed_.task.is_ours) return findings;
+  std::vector<std::string> waiting;
+  for (const TracedColumn& traced : hidden_columns(left_out)) {
+    if (sink_.database() == nullptr) {
+      for (const std::string& place : out_of_reach(route_, sink_, feed_.task, traced, stream_)) {
+        findings.notes.push_back(fmt::format(
+            R"({} may hold clear values of the hidden column "{}", and is out of Tailrace's reach)", place,
+            traced.name));
+      }
+    } else if (!is_due(traced)) {
+      inspect_leftovers(traced, findings);
+    } else if (!keeps_past_ && has_others(with_values(traced, false))) {
+      waiting.push_back(traced.name);
+    }
+  }
+  if (!waiting.empty()) findings.problems.push_back(must_choose(waiting));
+  return findings;
+}
+
+void TargetHiding::inspect_leftovers(const TracedColumn& traced, Findings& findings) {
+  const std::string command = purge_command(route_, newest_, traced.name);
+  const bool is_noted = note_.find(traced) != nullptr;
+  for (const ClearColumn& column : with_values(traced, true)) {
+    const bool is_past = stored_.load != Load::kUpsert || !original_of_copy(column.name).empty();
+    if (keeps_past_ && (is_past || route_.keeps_other_rows())) continue;
+    const bool is_certain = !column.is_uncertain && !(is_noted && route_.keeps_other_rows());
+    const std::string finding =
+        fmt::format(R"(column "{}" of target {} {} clear values of the hidden column "{}")", column.name,
+                    feed_.task.target.text(), is_certain ? "holds" : "may hold", traced.name);
+    const std::string remedy =
+        fmt::format("to erase them, run `{}`{}", command,
+                    is_past ? "; to keep them, give the table keep_hidden_past = true" : "");
+    if (is_certain) {
+      findings.problems.emplace_back(Fault::kNeedsPerson, finding, remedy);
+    } else {
+      findings.notes.push_back(fmt::format("{}; {}", finding, remedy));
+    }
+  }
+}
+
+ClearValues& TargetHiding::values() {
+  return values_ ? *values_ : values_.emplace(sink_, feed_.task, stream_);
+}
+
+}  // namespace tailrace::sinks
