@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::chrono::seconds kDefaultPollEvery(1);
 constexpr std::chrono::hours kDefaultSweepEvery(1);
+// Any session can get round a trigger, a log table or the binary log, and leave no trace of it.
+constexpr std::chrono::hours kSafetySweepEvery(24);
 
 // A clock that was set back puts nothing off.
 Clock::time_point after(Instant last, Duration interval) {
@@ -50,7 +52,7 @@ Instant as_instant(Clock::time_point time) {
 
 void sweep_if_due(Table& table, Outbox& outbox, bool is_needed) {
   const Duration every =
-      table.plan.options.duration("sweep_every", is_needed ? kDefaultSweepEvery : kForever);
+      table.plan.options.duration("sweep_every", is_needed ? kDefaultSweepEvery : kSafetySweepEvery);
   const Clock::time_point due = after(table.progress.scanned_at, every);
   if (table.progress.scanning || due > Clock::now()) return;
   const bool is_owed = table.progress.owes_scan;

@@ -21,7 +21,8 @@ void note_poll(Table& table, Outbox& outbox);
 
 [[nodiscard]] Instant as_instant(Clock::time_point time);
 
-// Begins a scan if `sweep_every` has passed since the last. `is_needed` gives that option its default.
+// Begins a scan if `sweep_every` has passed since the last. That option's default is an hour if changes are
+// known to be missed, as `is_needed` says, and else a day.
 void sweep_if_due(Table& table, Outbox& outbox, bool is_needed);
 
 }  // namespace tailrace::capture

@@ -39,6 +39,15 @@ struct StoragePart {
 };
 using Storage = std::map<TableName, std::vector<StoragePart>>;
 
+// A table that inherits from another, which shows its rows as its own. Partitions do not count.
+struct Heir {
+  std::uint32_t parent_id = 0;
+  std::uint32_t id = 0;
+  TableName name;
+  bool in_default_space = true;
+  bool ordinary = true;  // As in ListedTable.
+};
+
 // What a connection can see of its source, and above all what it takes to know when no more rows can
 // appear below a cursor. It borrows the connection.
 class Activity {
@@ -59,6 +68,8 @@ class Activity {
 
   virtual CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) = 0;
   virtual ServerClock clock() = 0;
+  // When the server was started, to within a second or two. 0 where there is none.
+  virtual Instant started_at() { return 0; }
   // Why this connection cannot see open work, and the remedy. Empty if it can.
   virtual std::string blind_spot() = 0;
   // Nothing if the server does not tell just now. Not to be called with a blind spot.
@@ -67,6 +78,8 @@ class Activity {
   [[nodiscard]] virtual bool has_lasting_names() const { return true; }
 
   virtual Storage storage(const std::vector<const TableInfo*>& tables) = 0;
+  // Those of all tables. One with several parents comes once for each.
+  virtual std::vector<Heir> heirs() { return {}; }
 };
 
 }  // namespace tailrace::db

@@ -32,6 +32,7 @@ bool TableInfo::any_nullable(const std::vector<std::string>& names) const {
 }
 
 bool TableInfo::is_unique(const std::vector<std::string>& names, bool at_once) const {
+  if (!heir_ids.empty()) return false;  // No index reaches across tables.
   const auto is_named = [&](const std::string& column_name) {
     return std::ranges::count(names, column_name) > 0;
   };

@@ -19,6 +19,8 @@ constexpr std::size_t kSmallWindowRows = 5000;
 // A first scan waits this long for open transactions. After that it goes ahead, and is repeated later.
 constexpr std::chrono::seconds kFirstScanPatience(4);
 constexpr Duration kLookAgainAfter(200);
+// Two readings of one server's start differ by less than this.
+constexpr Instant kStartTolerance = 2 * kMicrosPerSecond;
 
 // A value that is on its way to being final.
 struct Candidate {
@@ -79,6 +81,7 @@ class Cursor final : public Strategy {
 
   void attach(const std::vector<Table*>& tables) override {
     is_blind_ = !tables.empty() && !activity_->blind_spot().empty();
+    if (!tables.empty() && !server_start_) server_start_ = activity_->started_at();
     std::map<TableName, Followed> followed;
     for (Table* table : tables) {
       Followed each = std::move(followed_[table->plan.name]);
@@ -167,6 +170,7 @@ class Cursor final : public Strategy {
     std::optional<Pass> pass;
     std::size_t window_rows = 0;
     Clock::time_point locked_until;
+    bool knows_server = false;  // Whether its reach was held against the server as that runs now.
   };
 
   static std::string note_name(const Table& table) {
@@ -201,6 +205,7 @@ class Cursor final : public Strategy {
     each.state.candidate = {
         .value = each.state.reach.final, .ripe_at = from_now(each.terms.first_settling), .is_first = true};
     each.started_at = wall_clock();
+    note_server(each);
     save(each);
   }
 
@@ -245,12 +250,31 @@ class Cursor final : public Strategy {
     sweep_if_due(*each.table, context_.outbox, each.terms.needs_sweep);
   }
 
+  static std::string server_note(const Table& table) {
+    return fmt::format("cursor_server/{}", table.schema->table_id);
+  }
+
+  // The newest changes may also be gone because the application has deleted them. So that counts only after a
+  // new start of the server, without which there is no restore.
+  bool seems_restored(const Followed& each) {
+    const auto noted = parse_number<Instant>(context_.stream.note(server_note(*each.table)).value_or(""));
+    return noted && std::abs(*noted - server_start_.value_or(0)) >= kStartTolerance &&
+           !each.trail->has_newest(each.state.reach);
+  }
+
+  void note_server(Followed& each) {
+    each.knows_server = true;
+    if (server_start_ != 0)
+      context_.outbox.batch().note(server_note(*each.table), std::to_string(server_start_.value_or(0)));
+  }
+
   void begin_pass(Followed& each, bool wants_whole) {
-    if (each.trail->is_broken(each.state.reach)) {
+    if ((!each.knows_server && seems_restored(each)) || each.trail->is_broken(each.state.reach)) {
       start_afresh(each);
       each.table->count_gap(context_.site, context_.stream);
       each.table->owe_scan(context_.outbox, Deletes::kGuarded);
     }
+    if (!each.knows_server) note_server(each);
     const bool confirms = has_settled(each);
     each.pass = {.is_whole = wants_whole || confirms, .confirms = confirms};
     each.trail->begin_pass(wants_whole || confirms ? each.state.reach.final : each.state.reach.seen);
@@ -292,6 +316,7 @@ class Cursor final : public Strategy {
   OpenTrail open_trail_;
   std::unique_ptr<db::Activity> activity_;
   bool is_blind_ = false;
+  std::optional<Instant> server_start_;  // A new start ends our connection, and this object with it.
   std::map<TableName, Followed> followed_;
 
   Instant round_began_ = 0;

@@ -42,6 +42,8 @@ class Trail {
   virtual Reach start() = 0;
   // Whether changes beyond `reach` may have left no trace.
   virtual bool is_broken(Reach& /*reach*/) { return false; }
+  // Whether the source still has the newest changes that were read. One that was restored has lost them.
+  virtual bool has_newest(const Reach& reach) = 0;
   virtual bool is_locked() = 0;
 
   // A pass puts the changes above `from` into the outbox, a page at a time.

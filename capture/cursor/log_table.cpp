@@ -11,6 +11,7 @@
 #include "capture/keyed.h"
 #include "capture/timetable.h"
 #include "db/exact.h"
+#include "db/inheritance.h"
 #include "model/row.h"
 #include "model/text.h"
 
@@ -48,6 +49,7 @@ db::TableInfo find_log(db::Database& database, const Plan& plan) {
 Log describe_log(db::Database& database, db::Activity& activity, const Plan& plan) {
   const config::Options& options = plan.options;
   Log log{.table = find_log(database, plan)};
+  db::adopt_all_heirs(database, log.table);
   log.id = named_column(options, "log_table.id_column", options.text("log_table.id_column"), log.table);
   if (log.id.type.kind != Kind::kInt && log.id.type.kind != Kind::kUnsigned) {
     throw options.error(
@@ -159,6 +161,13 @@ class LogTrail final : public Trail {
     if (reach.oldest - 1 > reach.final && reach.oldest > before) return true;
     if (!first) return false;
     return last < reach.final || (*first < before && *first <= reach.final) || has_reused_ids(reach);
+  }
+
+  // A restored sequence may skip the ids that it had given out. is_broken() sees those that it repeats.
+  bool has_newest(const Reach& reach) override {
+    Entries newest;
+    read_entries(fmt::format("WHERE {} = {} LIMIT 1", id_, reach.seen), newest);
+    return !newest.ids.empty();
   }
 
   bool is_locked() override {

@@ -81,6 +81,16 @@ class StampTrail final : public Trail {
     return {.final = from, .seen = from};
   }
 
+  // Rows from before a restore may have the same date as the newest, so a date proves nothing.
+  bool has_newest(const Reach& reach) override {
+    if (column_of(table_.plan).type.kind == Kind::kDate) return false;
+    const Present now = present();
+    return std::ranges::any_of(stamps_.after(reach.seen - 1), [&](const Range& range) {
+      const std::string stamp = first_stamp(context_.site.database, table_.plan, range.condition(), "ASC");
+      return !stamp.empty() && Stamps::time_of(RowReader(stamp).next(), now) == reach.seen;
+    });
+  }
+
   bool is_locked() override { return context_.site.database.is_locked(table_.plan.info); }
 
   void begin_pass(std::int64_t from) override {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "capture/table.h"
+#include "capture/wal/heirs.h"
 #include "capture/wal/requirements.h"
 #include "model/text.h"
 
@@ -49,6 +51,26 @@ std::string usual_name(const Site& site) {
   return stem + "_" + digest(whole, 8);
 }
 
+void set_up_members(const Site& site, const std::string& publication, const std::vector<Plan*>& plans,
+                    db::Script& script) {
+  const std::map<std::uint32_t, std::string> published = published_tables(connection_of(site), publication);
+  const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection_of(site), publication);
+  const auto add = [&](std::uint32_t id, const std::string& table) {
+    if (filtered.contains(id)) {
+      for (const std::string& statement : filter_removal(publication, table)) script.add(statement);
+    } else if (!published.contains(id)) {
+      script.add(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", publication, table));
+    }
+  };
+  const HeirParts heirs = read_heir_parts(site, plans);
+  check_each(plans, [&](const Plan& plan) {
+    add(plan.info.id, site.database.quote_table(plan.name));
+    for (const HeirPart& heir : heirs.at(plan.info.id)) {
+      if (heir.obstacle.empty()) add(heir.id, heir.name);
+    }
+  });
+}
+
 }  // namespace
 
 Names Names::of(const Site& site) {
@@ -76,12 +98,12 @@ void Names::note(stream::Stream& stream) const { stream.save_note(kNamesNote, sl
 
 std::optional<PublicationFacts> find_publication(Connection& connection, const std::string& name) {
   const Result found = connection.run(
-      "SELECT concat(oid, '/', xmin), obj_description(oid, 'pg_publication'), "
+      "SELECT oid, concat(oid, '/', xmin), obj_description(oid, 'pg_publication'), "
       "pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot FROM pg_publication WHERE "
       "pubname = $1",
       {name});
   if (found.rows() == 0) return std::nullopt;
-  return PublicationFacts{found.text(0, 0), found.text(0, 1), found.flag(0, 2)};
+  return PublicationFacts{found.text(0, 0), found.text(0, 1), found.text(0, 2), found.flag(0, 3)};
 }
 
 // PostgreSQL 14 has no row filters or column lists.
@@ -95,6 +117,22 @@ std::map<std::uint32_t, std::string> published_tables(Connection& connection, co
   std::map<std::uint32_t, std::string> found;
   for (int row = 0; row < result.rows(); ++row) found[result.oid(row, 0)] = result.text(row, 1);
   return found;
+}
+
+std::map<std::uint32_t, std::string> filtered_tables(Connection& connection, const std::string& name) {
+  const Result result = connection.run(R"(
+      SELECT r.prrelid, format('%s.%I', c.relnamespace::regnamespace, c.relname)
+      FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid JOIN pg_class c ON c.oid = r.prrelid
+      WHERE p.pubname = $1 AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)",
+                                       {name});
+  std::map<std::uint32_t, std::string> found;
+  for (int row = 0; row < result.rows(); ++row) found[result.oid(row, 0)] = result.text(row, 1);
+  return found;
+}
+
+std::vector<std::string> filter_removal(const std::string& publication, const std::string& table) {
+  return {fmt::format(R"(ALTER PUBLICATION "{}" DROP TABLE ONLY {})", publication, table),
+          fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", publication, table)};
 }
 
 // We make a slot only after its publication.
@@ -127,11 +165,35 @@ void check_provided(const Site& site, const std::vector<Plan*>& plans) {
   if (slot != SlotState::kUsable)
     throw db::needs_administrator(fmt::format("the slot {} is missing or lost", names.slot));
   const std::map<std::uint32_t, std::string> published = published_tables(connection, names.publication);
+  const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection, names.publication);
   check_each(plans, [&](const Plan& plan) {
+    if (filtered.contains(plan.info.id)) {
+      throw Error(
+          Fault::kNeedsPerson,
+          fmt::format(
+              "the publication {} has a row filter or a column list for it, and create_objects is false",
+              names.publication),
+          "have an administrator run " +
+              join(filter_removal(names.publication, filtered.at(plan.info.id)), "; "));
+    }
     if (!published.contains(plan.info.id))
       throw db::needs_administrator(
           fmt::format("the publication {} does not have all of it", names.publication));
   });
+}
+
+void check_usable(const Site& site, const stream::Stream* stream) {
+  Connection& connection = connection_of(site);
+  const Names names = Names::of(site);
+  const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
+  if (publication && site.creates_objects() &&
+      (stream == nullptr ||
+       (publication->comment != kStreamComment + stream->id() && !may_take_over(*stream))))
+    throw held_by_another_folder("the publication and slot " + names.publication);
+  // A daemon that is reading the slot may have taken the last free connection.
+  if (connection.run("SELECT FROM pg_replication_slots WHERE slot_name = $1 AND active", {names.slot})
+          .rows() == 0)
+    Connection(site.source, Connection::Mode::kReplication, site.stop).run("IDENTIFY_SYSTEM");
 }
 
 // A slot cannot decode the log from before its publication was made, so it comes last.
@@ -148,12 +210,7 @@ void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Scrip
     script.add(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", names.publication, kPublicationSettings));
   }
   check_tables(site, plans);
-  const std::map<std::uint32_t, std::string> published = published_tables(connection, names.publication);
-  check_each(plans, [&](const Plan& plan) {
-    if (published.contains(plan.info.id)) return;
-    script.add(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", names.publication,
-                           site.database.quote_table(plan.name)));
-  });
+  set_up_members(site, names.publication, plans, script);
   const SlotState slot = slot_state(connection, names.slot);
   if (slot == SlotState::kUnfit) throw unfit_slot(site, names.slot);
   if (server.wal_level != "logical") {

@@ -32,7 +32,8 @@ struct Names {
 };
 
 struct PublicationFacts {
-  std::string identity;  // Tells it from an earlier one of the same name, or from itself with other settings.
+  std::string id;        // Tells it from an earlier one of the same name.
+  std::string identity;  // Also tells it from itself with other settings.
   std::string comment;
   bool has_settings = false;
 
@@ -46,6 +47,14 @@ struct PublicationFacts {
 [[nodiscard]] std::map<std::uint32_t, std::string> published_tables(db::postgres::Connection& connection,
                                                                     const std::string& name);
 
+// The tables of which it leaves out rows or columns, with their quoted names.
+[[nodiscard]] std::map<std::uint32_t, std::string> filtered_tables(db::postgres::Connection& connection,
+                                                                   const std::string& name);
+
+// The SQL that takes the row filter and the column list off a table.
+[[nodiscard]] std::vector<std::string> filter_removal(const std::string& publication,
+                                                      const std::string& table);
+
 // For create_objects = true. Throws if the configuration names a publication or a slot that no Tailrace has
 // made.
 void check_not_of_others(const Site& site);
@@ -53,6 +62,10 @@ void check_not_of_others(const Site& site);
 // For create_objects = false. Throws if the publication or the slot is unfit, and sets the problem of each
 // table that is not published.
 void check_provided(const Site& site, const std::vector<Plan*>& plans);
+
+// Throws if the publication belongs to another stream than `stream`, which may be null, or if the server
+// refuses a replication connection.
+void check_usable(const Site& site, const stream::Stream* stream);
 
 void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Script& script);
 void tear_down_objects(const Site& site, db::Script& script);

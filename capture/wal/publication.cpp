@@ -8,6 +8,7 @@
 #include "capture/storage.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
+#include "model/log.h"
 #include "model/text.h"
 
 namespace tailrace::capture::wal {
@@ -31,7 +32,7 @@ std::optional<bool> Publication::is_ours() {
 
 std::string Publication::claim() {
   const auto inspect = [&] { return find_publication(connection_, name_).value_or(PublicationFacts()); };
-  if (!context_.site.creates_objects()) return inspect().identity;
+  if (!context_.site.creates_objects()) return inspect().id;
   const std::optional<bool> ours = is_ours();
   check_not_of_others(context_.site);
   if (ours == false && !may_take_over(context_.stream))
@@ -41,9 +42,7 @@ std::string Publication::claim() {
         R"(DROP PUBLICATION IF EXISTS "{0}"; CREATE PUBLICATION "{0}" WITH ({1}); COMMENT ON PUBLICATION "{0}" IS '{2}')",
         name_, kPublicationSettings, comment_));
   }
-  if (!inspect().has_settings)
-    connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", name_, kPublicationSettings));
-  return inspect().identity;
+  return inspect().id;
 }
 
 // The id of each published table's membership, which is new each time that the table is added.
@@ -57,43 +56,80 @@ std::map<std::uint32_t, std::string> Publication::members() {
   return found;
 }
 
-void Publication::change_members(const std::vector<Table*>& tables) {
+void Publication::restore_settings() {
+  const std::optional<PublicationFacts> facts = find_publication(connection_, name_);
+  if (!facts || facts->has_settings) return;
+  log::warn(fmt::format("source \"{}\": the settings of the publication {} were changed, and are set back",
+                        context_.site.source.name, name_));
+  connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", name_, kPublicationSettings));
+}
+
+// A migration that holds one table must not hold up the others.
+std::optional<Error> Publication::alter(const std::string& statements) {
+  return survive(context_.site.database,
+                 [&] { connection_.run("SET LOCAL lock_timeout = '2s'; " + statements); });
+}
+
+void Publication::change_members(const std::vector<Table*>& tables, const HeirParts& heirs) {
   std::map<std::uint32_t, std::string> unwanted = members();
-  // A migration that holds one table must not hold up the others.
-  const auto alter = [&](const std::string& change) {
-    return survive(context_.site.database, [&] {
-      connection_.run(
-          fmt::format(R"(SET LOCAL lock_timeout = '2s'; ALTER PUBLICATION "{}" {})", name_, change));
-    });
+  const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection_, name_);
+  const auto add = [&](Table& table, std::uint32_t id, const std::string& name) -> std::optional<Error> {
+    const bool is_member = unwanted.erase(id) > 0;
+    if (is_member && !filtered.contains(id)) return std::nullopt;
+    // A restored server may give the new membership the id of the one that it has forgotten.
+    if (id == table.plan.info.id) table.progress.revision.clear();
+    if (!is_member) return alter(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", name_, name));
+    log::warn(fmt::format(
+        "source \"{}\": the publication {} has a row filter or a column list for {}, which is removed",
+        context_.site.source.name, name_, name));
+    return alter(join(filter_removal(name_, name), "; "));
   };
   for (Table* table : tables) {
-    if (unwanted.erase(table->plan.info.id) > 0) continue;
-    table->plan.problem = alter("ADD TABLE ONLY " + context_.site.database.quote_table(table->plan.name));
+    table->plan.problem =
+        add(*table, table->plan.info.id, context_.site.database.quote_table(table->plan.name));
+    // An heir that cannot be added just now is scanned meanwhile.
+    for (const HeirPart& heir : heirs.at(table->plan.info.id)) {
+      if (heir.obstacle.empty()) add(*table, heir.id, heir.name);
+    }
   }
   for (const auto& [id, membership] : unwanted) {
     const std::string table = connection_.run(fmt::format("SELECT {}::regclass", id)).text(0, 0);
     // One that is busy leaves in a later round.
-    if (const std::optional<Error> error = alter("DROP TABLE ONLY " + table);
+    if (const std::optional<Error> error =
+            alter(fmt::format(R"(ALTER PUBLICATION "{}" DROP TABLE ONLY {})", name_, table));
         error && error->fault() != Fault::kPassing)
       throw Error(*error);
   }
 }
 
 std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) {
+  std::vector<Plan*> plans;
+  std::vector<std::string> ids;
+  for (Table* table : tables) {
+    plans.push_back(&table->plan);
+    ids.push_back(std::to_string(table->plan.info.id));
+  }
+  const HeirParts heirs = read_heir_parts(context_.site, plans);
   const bool creates = context_.site.creates_objects();
-  if (creates) change_members(tables);
+  if (creates) {
+    restore_settings();
+    change_members(tables, heirs);
+  }
   auto memberships = creates ? members() : published_tables(connection_, name_);
+  for (const auto& [id, name] : filtered_tables(connection_, name_)) memberships.erase(id);
   // An administrator may change the settings, and change them back, while we read.
   const std::string settings = find_publication(connection_, name_).value_or(PublicationFacts()).identity;
-  std::vector<std::string> ids;
-  ids.reserve(tables.size());
-  for (const Table* table : tables) ids.push_back(std::to_string(table->plan.info.id));
   auto parts = read_parts(connection_, ids);
   std::set<std::uint32_t> holders;
   for (Table* table : tables) {
     const std::uint32_t id = table->plan.info.id;
     table->attachment = memberships[id] + " " + settings;
     for (const Part& part : parts[id]) holders.insert(part.id);
+    for (const HeirPart& heir : heirs.at(id)) {
+      if (!heir.obstacle.empty() || !memberships.contains(heir.id)) continue;
+      table->attachment += " " + memberships[heir.id];
+      holders.insert(heir.id);
+    }
   }
   attach_storage(context_, tables);
   return holders;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "capture/strategy.h"
+#include "capture/wal/heirs.h"
 #include "db/postgres/connection.h"
 
 namespace tailrace::capture::wal {
@@ -21,19 +22,21 @@ class Publication {
   [[nodiscard]] std::optional<bool> is_ours();
 
   // Creates it if need be, and throws if it is another stream's. Returns what tells it from an earlier
-  // one of the same name, or from itself with other settings.
+  // one of the same name.
   std::string claim();
 
-  // Publishes exactly these tables, and sets their attachments to something that changes whenever the
-  // log may have left out a change to them.
-  // Returns the ids of the relations that hold their rows.
+  // Publishes exactly these tables and their fit heirs, with all their changes, and sets their attachments to
+  // something that changes whenever the log may have left out a change to them. Returns the ids of the
+  // relations that hold their rows, as far as the log reports those.
   std::set<std::uint32_t> publish(const std::vector<Table*>& tables);
 
   void drop();
 
  private:
   std::map<std::uint32_t, std::string> members();
-  void change_members(const std::vector<Table*>& tables);
+  void restore_settings();
+  std::optional<Error> alter(const std::string& statements);
+  void change_members(const std::vector<Table*>& tables, const HeirParts& heirs);
 
   const Context& context_;
   db::postgres::Connection& connection_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "capture/log_requirements.h"
+#include "capture/wal/heirs.h"
 #include "capture/wal/objects.h"
 #include "db/postgres/database.h"
 #include "model/text.h"
@@ -34,29 +35,6 @@ void check_server(const Site& site) {
                   "the server would take Tailrace for a synchronous standby, and commits would wait for it",
                   "list the real standbys by name in synchronous_standby_names");
   shortfalls.raise();
-}
-
-// Publishing a table without a replica identity would make the application's updates fail.
-void check_part(const Plan& plan, const Part& part) {
-  if (!part.logged)
-    throw unfit_for_log(part.name + " is not written to the log",
-                        fmt::format("ALTER TABLE {} SET LOGGED", part.name));
-  if (!part.generated.empty()) {
-    throw unfit_for_log(
-        fmt::format(
-            R"(the replica identity of {} has the generated column "{}", so updates would fail once it is published)",
-            part.name, part.generated),
-        fmt::format("ALTER TABLE {} REPLICA IDENTITY DEFAULT, or USING INDEX with the key's index",
-                    part.name));
-  }
-  for (const std::string& column : plan.schema.key_names()) {
-    if (part.has_full_identity || part.identity.find("\n" + column + "\n") != std::string::npos) continue;
-    throw unfit_for_log(
-        fmt::format("the replica identity of {} lacks the key column \"{}\", so the log does not say which "
-                    "row was deleted",
-                    part.name, column),
-        fmt::format("ALTER TABLE {} REPLICA IDENTITY FULL, or USING INDEX with the key's index", part.name));
-  }
 }
 
 void check_table(const Plan& plan) {
@@ -94,6 +72,29 @@ void check_owners(const Site& site, const std::vector<Plan*>& plans) {
 
 }  // namespace
 
+// Publishing a table without a replica identity would make the application's updates fail.
+void check_part(const Plan& plan, const Part& part) {
+  if (!part.logged)
+    throw unfit_for_log(part.name + " is not written to the log",
+                        fmt::format("ALTER TABLE {} SET LOGGED", part.name));
+  if (!part.generated.empty()) {
+    throw unfit_for_log(
+        fmt::format(
+            R"(the replica identity of {} has the generated column "{}", so updates would fail once it is published)",
+            part.name, part.generated),
+        fmt::format("ALTER TABLE {} REPLICA IDENTITY DEFAULT, or USING INDEX with the key's index",
+                    part.name));
+  }
+  for (const std::string& column : plan.schema.key_names()) {
+    if (part.has_full_identity || part.identity.find("\n" + column + "\n") != std::string::npos) continue;
+    throw unfit_for_log(
+        fmt::format("the replica identity of {} lacks the key column \"{}\", so the log does not say which "
+                    "row was deleted",
+                    part.name, column),
+        fmt::format("ALTER TABLE {} REPLICA IDENTITY FULL, or USING INDEX with the key's index", part.name));
+  }
+}
+
 db::postgres::Connection& connection_of(const Site& site) {
   return dynamic_cast<db::postgres::Postgres&>(site.database).connection();
 }
@@ -116,7 +117,8 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
               WHERE current_setting('server_version_num')::int >= 180000 AND a.attrelid = c.oid AND a.attgenerated <> ''
                 AND NOT a.attisdropped AND (c.relreplident = 'f' OR EXISTS (
                   SELECT FROM pg_index i WHERE i.indrelid = c.oid AND a.attnum = ANY (i.indkey[:i.indnkeyatts - 1])
-                    AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END)))
+                    AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END))),
+             pg_has_role(c.relowner, 'USAGE')
       FROM tree JOIN pg_class c USING (oid) WHERE c.relkind <> 'p' ORDER BY root, c.oid)",
                                        {db::postgres::array_literal(table_ids)});
   std::map<std::uint32_t, std::vector<Part>> parts;
@@ -126,7 +128,8 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
                                          .logged = result.flag(row, 3),
                                          .has_full_identity = result.flag(row, 4),
                                          .identity = result.text(row, 5),
-                                         .generated = result.text(row, 6)});
+                                         .generated = result.text(row, 6),
+                                         .is_ours = result.flag(row, 7)});
   }
   return parts;
 }
@@ -157,6 +160,7 @@ void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
   } else {
     check_provided(site, plans);
   }
+  note_scanned_heirs(site, plans);
 }
 
 void check_tables(const Site& site, const std::vector<Plan*>& plans) {

@@ -17,7 +17,11 @@ struct Part {
   bool has_full_identity = false;
   std::string identity;   // The columns that a logged delete carries, each between two line breaks.
   std::string generated;  // One of those that is generated, where the server objects to that.
+  bool is_ours = true;    // Whether our role has the privileges of its owner.
 };
+
+// Throws unless the log would report the part's changes with the plan's key.
+void check_part(const Plan& plan, const Part& part);
 
 // By the id of the table.
 [[nodiscard]] std::map<std::uint32_t, std::vector<Part>> read_parts(

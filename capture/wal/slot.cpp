@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
 #include "model/log.h"
 #include "model/text.h"
@@ -11,6 +12,53 @@ namespace {
 
 constexpr std::string_view kHistoryNote = "wal/history";
 constexpr std::string_view kGenerationNote = "wal/generation";
+constexpr std::string_view kLastCommitNote = "wal/last_commit";
+
+std::string spell_commit(Lsn end, Instant time) { return fmt::format("{} {}", end.text(), time); }
+
+// An earlier release also noted the version of the publication's row, between a slash and a space.
+std::string noted_history(const stream::Stream& stream) {
+  std::string history = stream.note(kHistoryNote).value_or("");
+  if (const std::size_t slash = history.find('/'); slash != std::string::npos)
+    history.erase(slash, history.find(' ', slash) - slash);
+  return history;
+}
+
+void start_at(stream::Stream& stream, Lsn position) {
+  stream.save_notes({{std::string(kPositionNote), position.text()}, {std::string(kLastCommitNote), ""}});
+}
+
+// The last transaction that the slot would send before `end`, or nothing. The slot does not move.
+std::string last_commit_before(db::postgres::Connection& sql, const Names& names, Lsn end) {
+  // In a commit message, the time follows the type, the flags and two positions.
+  const db::postgres::Result found = sql.run(R"(
+      SELECT lsn, ('x' || encode(substr(data, 19, 8), 'hex'))::bit(64)::bigint
+      FROM pg_logical_slot_peek_binary_changes($1, $2, NULL, 'proto_version', '1', 'binary', 'true',
+                                               'publication_names', quote_ident($3))
+      WHERE get_byte(data, 0) = ascii('C') ORDER BY lsn DESC LIMIT 1)",
+                                             {names.slot, end.text(), names.publication});
+  return found.rows() == 0 ? "" : spell_commit(Lsn::parse(found.text(0, 0)), found.number(0, 1));
+}
+
+// A copy of the server's disk keeps its system id, its timeline and the slot, and then writes other
+// transactions at the positions that we have passed. Its slot is behind us, but so is one that has not heard
+// our last word, or has forgotten it in a restart. The log in between tells them apart: it must end in the
+// transaction that we read last, or have none if that came earlier.
+bool has_same_past(const Context& context, const Names& names, Lsn confirmed) {
+  const Lsn durable = durable_position(context.stream);
+  if (durable <= confirmed) return true;
+  std::string expected = context.stream.note(kLastCommitNote).value_or("");
+  if (Lsn::parse(expected.substr(0, expected.find(' '))) <= confirmed) expected.clear();
+  bool is_same = false;
+  const std::optional<Error> error = survive(context.site.database, [&] {
+    is_same = last_commit_before(connection_of(context.site), names, durable) == expected;
+  });
+  if (error && error->fault() == Fault::kPassing) throw Error(*error);
+  if (is_same) return true;
+  log::warn(fmt::format("source \"{}\": its log up to {} is not the one that was read, as after a restore",
+                        context.site.source.name, durable.text()));
+  return false;
+}
 
 Lsn create_slot(const Context& context, db::postgres::Connection& replication, const std::string& name) {
   drop_slot(connection_of(context.site), name);
@@ -34,6 +82,10 @@ Lsn durable_position(const stream::Stream& stream) {
   return Lsn::parse(stream.note(kPositionNote).value_or(""));
 }
 
+void note_last_commit(ReportBatch& batch, Lsn end, Instant time) {
+  if (end != Lsn{}) batch.note(kLastCommitNote, spell_commit(end, time));
+}
+
 std::string secure_slot(const Context& context, db::postgres::Connection& replication,
                         const std::string& name, const std::string& publication) {
   stream::Stream& stream = context.stream;
@@ -52,12 +104,13 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
   }
 
   Lsn available;
-  if (slot.rows() > 0 && !slot.flag(0, 2) && stream.note(kHistoryNote) == history &&
-      durable_position(stream) <= Lsn::parse(system.text(0, 2))) {
+  if (slot.rows() > 0 && !slot.flag(0, 2) && noted_history(stream) == history &&
+      durable_position(stream) <= Lsn::parse(system.text(0, 2)) &&
+      has_same_past(context, Names::of(context.site), Lsn::parse(slot.text(0, 0)))) {
     available = Lsn::parse(slot.text(0, 0));
   } else {
     // From position 0, the gap is found again after a crash at any later step.
-    stream.save_note(kPositionNote, Lsn{}.text());
+    start_at(stream, {});
     available =
         context.site.creates_objects() ? create_slot(context, replication, name) : skip_to_present(sql, name);
     stream.save_note(kHistoryNote, history);
@@ -69,7 +122,7 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
                             context.site.source.name, available.text()));
     }
     stream.save_note(kGenerationNote, random_id());
-    stream.save_note(kPositionNote, available.text());
+    start_at(stream, available);
   }
   return stream.note(kGenerationNote).value_or("");
 }

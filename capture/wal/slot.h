@@ -13,8 +13,13 @@ constexpr std::string_view kPositionNote = "wal/position";
 
 [[nodiscard]] Lsn durable_position(const stream::Stream& stream);
 
+// Stores the last transaction that was decoded, in the batch that has its position. Does nothing for one that
+// ends at position 0.
+void note_last_commit(ReportBatch& batch, Lsn end, Instant time);
+
 // Makes sure that the slot `name` holds the log from the durable position on. If it does not, or is
-// missing, the position moves to where a slot does. Returns a token that changes at each such gap.
+// missing, or holds another log than the one that was read, the position moves to where a slot does. Returns
+// a token that changes at each such gap.
 //
 // `replication` is a replication connection, and `publication` the result of Publication::claim().
 std::string secure_slot(const Context& context, db::postgres::Connection& replication,

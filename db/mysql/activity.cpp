@@ -68,6 +68,11 @@ class MysqlActivity final : public Activity {
             .offset = parse_number<std::int64_t>(now[1]).value_or(0) * kMicrosPerSecond};
   }
 
+  Instant started_at() override {
+    const std::string uptime = database_.query("SHOW GLOBAL STATUS LIKE 'Uptime'").at(0)[1];
+    return clock().now - (parse_number<std::int64_t>(uptime).value_or(0) * kMicrosPerSecond);
+  }
+
   std::string blind_spot() override {
     const Grants grants = database_.grants();
     if (!grants.has("PROCESS"))

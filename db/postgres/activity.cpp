@@ -61,6 +61,12 @@ class PostgresActivity final : public Activity {
     return {.now = kUnixEpoch + now.number(0, 0), .offset = now.number(0, 1)};
   }
 
+  Instant started_at() override {
+    return kUnixEpoch +
+           connection_.run("SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint")
+               .number(0, 0);
+  }
+
   std::string blind_spot() override {
     return connection_.run("SELECT pg_is_in_recovery()").flag(0, 0)
                ? "a standby does not see the open transactions of its primary; connect to the primary"
@@ -82,19 +88,22 @@ class PostgresActivity final : public Activity {
   Storage storage(const std::vector<const TableInfo*>& tables) override {
     std::map<std::uint32_t, TableName> by_id;
     std::vector<std::string> ids;
+    std::vector<std::string> heirs;
     for (const TableInfo* table : tables) {
       by_id[table->id] = table->name;
       ids.push_back(std::to_string(table->id));
+      for (const std::uint32_t heir : table->heir_ids) heirs.push_back(fmt::format("{} {}", table->id, heir));
     }
-    // The row in pg_inherits is new after each ATTACH PARTITION, and the file after a TRUNCATE or a rewrite.
-    // A crash empties an unlogged table in its file, and resets the statistics. The labels of enums and the
-    // attributes of composite types count also within other types.
+    // The row in pg_inherits is new after each ATTACH PARTITION or INHERIT, and the file after a TRUNCATE or
+    // a rewrite. A crash empties an unlogged table in its file, and resets the statistics. The labels of
+    // enums and the attributes of composite types count also within other types.
     const Result parts = connection_.run(R"(
         WITH RECURSIVE tree AS (
           SELECT oid AS root, oid, '' AS path FROM pg_class WHERE oid = ANY ($1::oid[])
           UNION ALL
           SELECT root, c.oid, path || '/' || i.xmin::text
-          FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition),
+          FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid
+          WHERE c.relispartition OR concat(root, ' ', c.oid) = ANY ($2::text[])),
         used AS (
           SELECT attrelid, atttypid AS type FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND atttypid >= 16384
           UNION
@@ -112,7 +121,7 @@ class PostgresActivity final : public Activity {
         SELECT used.attrelid, concat(t.oid, '.', a.attnum), false, false, t.oid
         FROM used JOIN pg_type t ON t.oid = type JOIN pg_attribute a ON a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped
         ORDER BY 1, 2)",
-                                         {array_literal(ids)});
+                                         {array_literal(ids), array_literal(heirs)});
     Storage found;
     for (int row = 0; row < parts.rows(); ++row) {
       StoragePart& part =
@@ -120,6 +129,24 @@ class PostgresActivity final : public Activity {
       if (parts.flag(row, 2)) part.is_unused = [] { return true; };
       if (parts.flag(row, 3))
         part.is_unused = std::bind_front(has_no_pages, std::ref(connection_), parts.text(row, 4));
+    }
+    return found;
+  }
+
+  // Another session's temporary table cannot be read.
+  std::vector<Heir> heirs() override {
+    const Result result = connection_.run(R"(
+        SELECT i.inhparent, c.oid, n.nspname, c.relname, n.nspname = current_schema(), c.relkind = 'r'
+        FROM pg_inherits i JOIN pg_class c ON c.oid = i.inhrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE c.relkind IN ('r', 'f') AND NOT c.relispartition AND c.relpersistence <> 't')");
+    std::vector<Heir> found;
+    found.reserve(static_cast<std::size_t>(result.rows()));
+    for (int row = 0; row < result.rows(); ++row) {
+      found.push_back({.parent_id = result.oid(row, 0),
+                       .id = result.oid(row, 1),
+                       .name = {result.text(row, 2), result.text(row, 3)},
+                       .in_default_space = result.flag(row, 4),
+                       .ordinary = result.flag(row, 5)});
     }
     return found;
   }

@@ -70,6 +70,21 @@ void add_keys(Connection& connection, const std::string& ids, TablesById& tables
   }
 }
 
+// Inheriting tables count too, as they are the older way to partition. The row in pg_inherits is new each
+// time that one is attached.
+void add_partitions(Connection& connection, const std::string& ids, TablesById& tables) {
+  const Result result = connection.run(R"(
+      WITH RECURSIVE below AS (
+        SELECT inhparent AS root, inhrelid AS id, xmin::text AS version FROM pg_inherits WHERE inhparent = ANY ($1::oid[])
+        UNION
+        SELECT root, i.inhrelid, i.xmin::text FROM below JOIN pg_inherits i ON i.inhparent = id)
+      SELECT root, concat(id, '/', version) FROM below JOIN pg_class c ON c.oid = id AND c.relpersistence <> 't'
+      ORDER BY 1, 2)",
+                                       {ids});
+  for (int row = 0; row < result.rows(); ++row)
+    tables[result.oid(row, 0)].partitions.push_back(result.text(row, 1));
+}
+
 }  // namespace
 
 std::vector<ListedTable> Postgres::list_tables() {
@@ -116,6 +131,7 @@ std::vector<TableInfo> Postgres::describe(const std::vector<TableName>& names) {
   if (ids.empty()) return described;
   add_columns(connection_, array_literal(ids), tables);
   add_keys(connection_, array_literal(ids), tables);
+  add_partitions(connection_, array_literal(ids), tables);
   for (auto& [id, table] : tables) described.push_back(std::move(table));
   return described;
 }

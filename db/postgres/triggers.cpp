@@ -5,8 +5,10 @@
 //
 // It runs with our privileges, and anyone may put it on a table: the owner must be able to, for new
 // partitions. So it does nothing for any other table, whose types could bring casts of their own.
+//
+// Unlike a partition, an inheriting table does not get its parent's triggers, so each is given its own.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -30,6 +32,10 @@ std::string_view noted_type(const ColumnInfo& column) {
   return kind_of(column.base_id) == Kind::kOther ? "text" : builtin_name(column.base_id);
 }
 
+std::string heir_array(const TableInfo& table) {
+  return fmt::format("{{{}}}", fmt::join(table.heir_ids, ","));
+}
+
 class PostgresTriggers final : public Triggers {
  public:
   PostgresTriggers(Postgres& database, std::string_view owner)
@@ -49,6 +55,7 @@ class PostgresTriggers final : public Triggers {
           fmt::format("its partition {} is a foreign table, whose rows change without our triggers", part),
           R"(use capture = "compare")");
     }
+    check_heirs(table);
     if (facts.flag(0, 0) || !creates()) return {};
     throw Error(Fault::kNeedsPerson,
                 fmt::format("role {} does not own the table, so it could not remove a trigger again",
@@ -90,6 +97,33 @@ class PostgresTriggers final : public Triggers {
   }
 
  private:
+  Result read_heirs(const TableInfo& table) {
+    return database_.connection().run(R"(
+        SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind = 'f', pg_has_role(relowner, 'USAGE'),
+               quote_ident(current_user), relowner::regrole
+        FROM pg_class WHERE oid = ANY ($1::oid[]) ORDER BY oid)",
+                                      {heir_array(table)});
+  }
+
+  void check_heirs(const TableInfo& table) {
+    if (table.heir_ids.empty()) return;
+    const Result heirs = read_heirs(table);
+    for (int row = 0; row < heirs.rows(); ++row) {
+      if (heirs.flag(row, 1)) {
+        throw Error(
+            Fault::kNeedsPerson,
+            fmt::format("its inheriting table {} is a foreign table, whose rows change without our triggers",
+                        heirs.text(row, 0)),
+            R"(use capture = "compare")");
+      }
+      if (heirs.flag(row, 2) || !creates()) continue;
+      throw Error(
+          Fault::kNeedsPerson,
+          fmt::format("role {} does not own its inheriting table {}", heirs.text(row, 3), heirs.text(row, 0)),
+          fmt::format("GRANT {} TO {}", heirs.text(row, 4), heirs.text(row, 3)));
+    }
+  }
+
   bool is_ours_to_run(const std::string& sql) {
     return may_run({fmt::format("BEGIN; {}{}; COMMIT", kShortWait, sql)});
   }
@@ -116,14 +150,14 @@ class PostgresTriggers final : public Triggers {
     return database_.connection().run(
         R"(
         WITH RECURSIVE tree AS (
-          SELECT $1::oid AS oid
+          SELECT unnest($1::oid || $5::oid[]) AS oid
           UNION ALL
           SELECT c.oid FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
         SELECT to_regclass($2) IS NOT NULL AND bool_and(coalesce(t.tgenabled = 'A' AND p.prosrc = $4, false)),
                concat(to_regclass($2)::oid, ' ', md5(string_agg(concat(t.oid, ':', t.xmin, ':', p.xmin), ' ' ORDER BY c.oid)))
         FROM tree JOIN pg_class c USING (oid)
         LEFT JOIN pg_trigger t ON t.tgrelid = c.oid AND t.tgname = $3 LEFT JOIN pg_proc p ON p.oid = t.tgfoid)",
-        {std::to_string(table.id), database_.quote_table(name), name.table, body});
+        {std::to_string(table.id), database_.quote_table(name), name.table, body, heir_array(table)});
   }
 
   [[nodiscard]] std::string function_body(const TableInfo& table, const Schema& schema,
@@ -142,10 +176,11 @@ class PostgresTriggers final : public Triggers {
                              kind_of(column.base_id) == Kind::kOther ? printed(field) : field);
       }
     }
-    return fmt::format(R"(
+    return fmt::format(
+        R"(
 DECLARE {0}
 BEGIN
-  IF TG_RELID <> {6} AND (pg_partition_root(TG_RELID) = pg_partition_root({6})) IS NOT TRUE THEN RETURN NULL; END IF;
+  IF TG_RELID <> {6}{7} AND (pg_partition_root(TG_RELID) = pg_partition_root({6})) IS NOT TRUE THEN RETURN NULL; END IF;
   IF to_regclass({1}) IS NULL THEN RETURN NULL; END IF;
   BEGIN {2}EXCEPTION WHEN OTHERS THEN NULL; END;
   IF TG_OP = 'DELETE' OR TG_OP = 'UPDATE' AND record_image_ne(ROW({4}), ROW({5})) THEN
@@ -154,11 +189,19 @@ BEGIN
   IF TG_OP <> 'DELETE' THEN INSERT INTO {3} VALUES (DEFAULT, {5}); END IF;
   RETURN NULL;
 END)",
-                       variables, database_.literal(delta), reads, delta, join(olds), join(news),
-                       fmt::format("'{}'::oid", table.id));
+        variables, database_.literal(delta), reads, delta, join(olds), join(news),
+        fmt::format("'{}'::oid", table.id),
+        table.heir_ids.empty() ? "" : fmt::format(" AND TG_RELID <> ALL ('{}'::oid[])", heir_array(table)));
   }
 
   // ALWAYS, so that it also fires for rows that a subscription or a restore writes.
+  [[nodiscard]] std::string trigger_sql(const TableName& name, const std::string& quoted_table) const {
+    return fmt::format(R"(;
+        CREATE OR REPLACE TRIGGER {0} AFTER INSERT OR UPDATE OR DELETE ON {1} FOR EACH ROW EXECUTE FUNCTION {2}();
+        ALTER TABLE {1} ENABLE ALWAYS TRIGGER {0})",
+                       name.table, quoted_table, database_.quote_table(name));
+  }
+
   void create(const TableInfo& table, const Schema& schema, const TableName& name, const std::string& body) {
     std::string columns;
     bool has_text_form = false;
@@ -167,18 +210,20 @@ END)",
       columns += fmt::format(", k{} {}", at, noted_type(*table.column(column.name)));
       has_text_form = has_text_form || column.type.kind == Kind::kOther;
     }
-    const std::string sql =
-        fmt::format(R"(
+    std::string sql = fmt::format(R"(
         CREATE TABLE {0} (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY{1});
-        CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp {2} AS {3};
-        CREATE OR REPLACE TRIGGER {4} AFTER INSERT OR UPDATE OR DELETE ON {5} FOR EACH ROW EXECUTE FUNCTION {0}();
-        ALTER TABLE {5} ENABLE ALWAYS TRIGGER {4})",
-                    database_.quote_table(name), columns, has_text_form ? kSpelling : "",
-                    database_.literal(body), name.table, database_.quote_table(table.name));
+        CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp {2} AS {3})",
+                                  database_.quote_table(name), columns, has_text_form ? kSpelling : "",
+                                  database_.literal(body));
+    sql += trigger_sql(name, database_.quote_table(table.name));
+    const Result heirs = read_heirs(table);
+    for (int row = 0; row < heirs.rows(); ++row) sql += trigger_sql(name, heirs.text(row, 0));
     if (!is_ours_to_run(removal(name) + ";" + sql)) return;
     // Apart, as they take different locks. The scan that follows finds what changes in between.
     remove(name);
-    run_online_ddl(database_, {std::to_string(table.id)}, TableLock::kAgainstWriters, sql);
+    std::vector<std::string> locked = {std::to_string(table.id)};
+    for (const std::uint32_t id : table.heir_ids) locked.push_back(std::to_string(id));
+    run_online_ddl(database_, locked, TableLock::kAgainstWriters, sql);
   }
 
   Postgres& database_;
