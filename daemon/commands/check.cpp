@@ -43,6 +43,7 @@ int check_command(const std::string& file, Request request, CheckFor what) {
   request.check_names(config, what == CheckFor::kSql);
   if (what == CheckFor::kSql)
     return print_set_up(config, *std::ranges::find(config.sources, request.source, &config::Endpoint::name));
+  request.verb = "check";
   check_access(config.state_dir);
   static_cast<void>(console_place(config, true));
   std::vector<Error> of_jobs = check_jobs(config);

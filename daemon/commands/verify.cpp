@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <list>
 
+#include "capture/hiding.h"
 #include "daemon/commands.h"
 #include "daemon/commands/comparison.h"
 #include "model/json.h"
@@ -124,8 +125,10 @@ class Verifier {
     const std::unique_ptr<db::Database> database =
         db::connect(lane.source(), db::Purpose::kSource, service_.stop());
     Comparisons all;
-    for (const capture::Plan& table :
-         capture::plan_tables({service_.config(), lane.source(), *database, service_.stop()})) {
+    const capture::Site site{service_.config(), lane.source(), *database, service_.stop()};
+    std::vector<capture::Plan> plans = capture::plan_tables(site);
+    capture::check_hiding(site, &lane.stream(), plans);
+    for (const capture::Plan& table : plans) {
       planned_.push_back(std::make_shared<Schema>(
           Schema{.name = table.name, .in_default_space = table.info.in_default_space}));
       if (!request_.names(table.name, table.info.in_default_space)) continue;
@@ -175,7 +178,7 @@ class Verifier {
     for (const Comparison* each : wrong) {
       by_sink[&each->sink()].push_back(each->plan().name);
       const SchemaPtr stored = turn.stream().catalog().newest(each->plan().name);
-      if (stored) capture::request_scan(turn.stream(), stored->table_id, capture::Deletes::kGuarded);
+      if (stored) capture::request_scan(turn.stream(), stored->table_id);
     }
     std::optional<Error> error = turn.catch_up(
         [names = tables_of(wrong, true)](const capture::Plan& plan) { return names.contains(plan.name); });

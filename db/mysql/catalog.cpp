@@ -67,6 +67,17 @@ void add_keys(Mysql& database, const std::string& where, TablesByName& tables) {
   }
 }
 
+// Asking for a table's partitions opens it, so only those that have any are asked.
+void add_partitions(Mysql& database, TableInfo& table) {
+  for (const auto& row :
+       database.query(fmt::format("SELECT DISTINCT PARTITION_NAME FROM information_schema.PARTITIONS WHERE "
+                                  "TABLE_SCHEMA = {} AND TABLE_NAME = {} "
+                                  "ORDER BY 1",
+                                  database.literal(table.name.space), database.literal(table.name.table)))) {
+    table.partitions.push_back(row[0]);
+  }
+}
+
 TablesByName describe_in(Mysql& database, const std::string& space, const std::set<std::string>& names) {
   std::vector<std::string> literals;
   literals.reserve(names.size());
@@ -76,12 +87,15 @@ TablesByName describe_in(Mysql& database, const std::string& space, const std::s
                   names.size() == 1 ? "=" : "IN", join(literals));
   TablesByName tables;
   for (const auto& row :
-       database.query("SELECT TABLE_NAME, TABLE_TYPE, TABLE_ROWS FROM information_schema.TABLES " + where)) {
+       database.query("SELECT TABLE_NAME, TABLE_TYPE, TABLE_ROWS, CREATE_OPTIONS LIKE '%partitioned%' "
+                      "FROM information_schema.TABLES " +
+                      where)) {
     if (!names.contains(row[0])) continue;
     tables[row[0]] = {.name = {space, row[0]},
                       .in_default_space = space == database.default_space(),
                       .kind = row[1] == "VIEW" ? TableKind::kView : TableKind::kTable,
                       .estimated_rows = parse_number<std::uint64_t>(row[2]).value_or(0)};
+    if (row[3] == "1") add_partitions(database, tables[row[0]]);
   }
   if (tables.empty()) return tables;
   const std::map<std::string, std::string> row_ends = add_columns(database, where, tables);
