@@ -8,6 +8,7 @@
 
 #include "db/mysql/errors.h"
 #include "db/triggers.h"
+#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {
@@ -57,19 +58,27 @@ class QueuedDdl {
   bool run() { return holders_sql_.empty() ? run_blindly() : run_when_safe(); }
 
  private:
-  enum class Holders : std::uint8_t { kNone, kHarmless, kAtRisk };
+  // The most delicate of the other sessions that hold the table.
+  enum class Holders : std::uint8_t {
+    kNone,
+    kHarmless,  // A single statement, or a transaction whose first use of the table was a write.
+    kReader,    // A transaction that has only read so far.
+    kUpgrader,  // A transaction that has read and then written, as the next one will.
+  };
 
-  // A row for each other session that holds the table, which says whether we could abort it: it is in a
-  // transaction, and has no write lock yet. Empty if the locks are hidden from us.
+  // Empty if the locks are hidden from us.
   static std::string holders_sql(Mysql& database, const TableName& table, const std::string& id) {
-    const std::string sql = fmt::format(
-        "SELECT NOT MAX(l.LOCK_TYPE LIKE 'SHARED_WRITE%') AND NOT EXISTS ("
-        "SELECT 1 FROM performance_schema.events_transactions_current e "
-        "WHERE e.THREAD_ID = l.OWNER_THREAD_ID AND e.AUTOCOMMIT = 'YES' AND e.STATE = 'ACTIVE') "
-        "FROM performance_schema.metadata_locks l WHERE l.OBJECT_TYPE = 'TABLE' AND l.OBJECT_SCHEMA = {} "
-        "AND l.OBJECT_NAME = {} AND l.LOCK_STATUS = 'GRANTED' AND l.OWNER_THREAD_ID <> PS_THREAD_ID({}) "
-        "GROUP BY l.OWNER_THREAD_ID",
-        database.literal(table.space), database.literal(table.table), id);
+    const std::string sql = fmt::format(R"(
+        SELECT CASE
+          WHEN EXISTS (SELECT 1 FROM performance_schema.events_transactions_current e
+                       WHERE e.THREAD_ID = l.OWNER_THREAD_ID AND e.AUTOCOMMIT = 'YES' AND e.STATE = 'ACTIVE') THEN 1
+          WHEN NOT MAX(l.LOCK_TYPE LIKE 'SHARED_WRITE%') THEN 2
+          WHEN MAX(l.LOCK_TYPE = 'SHARED_READ') THEN 3 ELSE 1 END
+        FROM performance_schema.metadata_locks l
+        WHERE l.OBJECT_TYPE = 'TABLE' AND l.OBJECT_SCHEMA = {} AND l.OBJECT_NAME = {} AND l.LOCK_STATUS = 'GRANTED'
+          AND l.OWNER_THREAD_ID <> PS_THREAD_ID({})
+        GROUP BY l.OWNER_THREAD_ID ORDER BY 1 DESC LIMIT 1)",
+                                        database.literal(table.space), database.literal(table.table), id);
     return grant_to_see_locks(database).empty() && records_locks(database) ? sql : "";
   }
 
@@ -80,21 +89,26 @@ class QueuedDdl {
 
   Holders holders(Connection& connection) const {
     const TextRows rows = connection.query(holders_sql_);
-    if (std::ranges::any_of(rows, [](const auto& row) { return row[0] == "1"; })) return Holders::kAtRisk;
-    return rows.empty() ? Holders::kNone : Holders::kHarmless;
+    return static_cast<Holders>(rows.empty() ? 0 : parse_number<int>(rows[0][0]).value_or(0));
   }
 
-  // A table that is never free needs us to queue. That is safe behind writers and single statements, so we do
-  // it once we have seen nothing else for a while.
+  // A transaction can begin between our look and our request. So we ask only after a while without any that
+  // reads and then writes. A table that is never free needs us to queue, which is safe behind harmless
+  // holders.
   bool run_when_safe() {
-    constexpr Duration kObserveFor(300);
-    Clock::time_point queue_at = Clock::now() + kObserveFor;
-    for (const Clock::time_point deadline = Clock::now() + kTryFor; Clock::now() < deadline;) {
+    constexpr Duration kGlance(30);
+    constexpr Duration kLull(400);
+    const Clock::time_point began = Clock::now();
+    Clock::time_point ask_at = began + kGlance;
+    Clock::time_point queue_at = began + kLull;
+    while (Clock::now() < began + kTryFor) {
       const Holders found = holders(database_.connection());
-      if (found == Holders::kAtRisk) queue_at = Clock::now() + kObserveFor;
-      if (found == Holders::kNone || Clock::now() >= queue_at) {
-        if (attempt([&] { return holders(*watcher_) == Holders::kAtRisk; })) return true;
-      }
+      const Clock::time_point now = Clock::now();
+      if (found != Holders::kNone) ask_at = std::max(ask_at, began + kLull);
+      if (found >= Holders::kReader) queue_at = now + kLull;
+      if (found == Holders::kUpgrader) ask_at = now + kLull;
+      const bool is_safe = now >= (found == Holders::kNone ? ask_at : queue_at);
+      if (is_safe && attempt([&] { return holders(*watcher_) >= Holders::kReader; })) return true;
       pause_for(Duration(1), database_.connection().stop());
     }
     return false;
