@@ -12,6 +12,8 @@
 #include "capture/wal/publication.h"
 #include "capture/wal/requirements.h"
 #include "capture/wal/slot.h"
+#include "capture/wal/slot_limit.h"
+#include "capture/warnings.h"
 #include "db/postgres/database.h"
 #include "model/log.h"
 
@@ -58,6 +60,7 @@ class Wal final : public Strategy {
       holders = start(tables);
     }
     for (Table* table : tables) table->attachment += " " + generation_;
+    save_warning(context_.stream, "wal", feed_ ? slot_limit_warning(context_.site) : "");
     decoder_.watch(tables, std::move(holders));
   }
 
@@ -159,6 +162,7 @@ class Wal final : public Strategy {
     binary_ = !needs_text(tables);
     feed_ = std::make_unique<Feed>(std::move(replication), names_, binary_,
                                    [&stream = context_.stream] { return durable_position(stream); });
+    feed_->hang_up_with(sql_);
     return holders;
   }
 
