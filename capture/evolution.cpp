@@ -32,26 +32,6 @@ const std::string& place_of(const Schema& schema, const Column& column) {
   return schema.recipe.empty() ? column.name : column.replaces;
 }
 
-// A mask that does not name its column, such as a constant, would outlast a rename and hide nothing.
-void check_masks(const Plan& plan, const Ancestors& ancestors) {
-  const std::vector<Column>& columns = plan.emitted().columns;
-  const auto is_new_copy = [&](const Column& column) {
-    return !column.copy_of.empty() &&
-           ancestors[static_cast<std::size_t>(&column - columns.data())] == nullptr;
-  };
-  const auto fresh = std::ranges::find_if(columns, is_new_copy);
-  for (std::size_t at = 0; at < columns.size() && fresh != columns.end(); ++at) {
-    const Column* const old = ancestors[at];
-    if (old == nullptr || old->formula.empty() || old->replaces.empty() ||
-        !plan.options.has("derive." + old->replaces) || plan.info.column(old->replaces) != nullptr)
-      continue;
-    throw plan.options.error("derive",
-                             fmt::format(R"(derive replaces column "{}", which is gone, and "{}" is new)",
-                                         old->replaces, fresh->copy_of),
-                             "if it was renamed, derive it under its new name; else take it out of derive");
-  }
-}
-
 // A copy goes on under any name. Any other column goes on under its own, so that one which is masked from now
 // on is overwritten in the targets.
 Ancestors of_transformed(const Schema& stored, const Schema& planned) {
@@ -100,7 +80,6 @@ Schema evolve(const Schema& stored, const Plan& plan, db::Database& database, co
   Ancestors ancestors = is_plain ? by_number_or_name(stored, next) : of_transformed(stored, next);
   if (is_plain && (stored.source_id == 0 || stored.source_id != next.source_id))
     find_renames(stored, plan, database, stream, ancestors);
-  if (!is_plain) check_masks(plan, ancestors);
   continue_key(stored, next, ancestors);
   next.id = stored.id;
   next.table_id = stored.table_id;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "capture/evolution.h"
+#include "capture/hiding.h"
 #include "capture/inferred_deletes.h"
 #include "capture/timetable.h"
 #include "model/log.h"
@@ -146,7 +147,9 @@ bool Source::needs_refresh() const {
 void Source::refresh(bool reads_lookups) {
   outbox_.sync();  // What follows reads the stored state of tables.
   std::map<TableName, Table> planned;
-  for (Plan& plan : plan_tables(context_.site)) {
+  std::vector<Plan> plans = plan_tables(context_.site);
+  accept_hiding(context_.site, context_.stream, plans);
+  for (Plan& plan : plans) {
     planned.insert(tables_.extract(plan.name));  // Strategies rely on a table keeping its address.
     Table& table = planned[plan.name];
     table.plan = std::move(plan);
@@ -179,7 +182,10 @@ void Source::adopt_schema(Table& table) {
   stream::Catalog& catalog = context_.stream.catalog();
   const SchemaPtr stored = catalog.newest(table.plan.name);
   Schema planned = stored ? evolve(*stored, table.plan, *database_, context_.stream) : table.plan.emitted();
-  if (stored) check_new_key(context_, table, planned);
+  if (stored) {
+    check_new_key(context_, table, planned);
+    record_hidden_columns(context_.stream, table.plan, planned);
+  }
   const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
   if (const std::string change = stored ? describe_change(*stored, *schema) : ""; !change.empty()) {
     log::info(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, table.plan.name.text(),

@@ -61,6 +61,7 @@ class Wal final : public Strategy {
     }
     for (Table* table : tables) table->attachment += " " + generation_;
     save_warning(context_.stream, "wal", feed_ ? slot_limit_warning(context_.site) : "");
+    heir_scans_.attach(tables, holders);
     decoder_.watch(tables, std::move(holders));
   }
 
@@ -84,6 +85,7 @@ class Wal final : public Strategy {
   void catch_up() override {
     if (!feed_) return;
     read_up_to_now();
+    heir_scans_.catch_up();
     send_position();
   }
 
@@ -203,8 +205,11 @@ class Wal final : public Strategy {
   }
 
   void send_position() {
-    if (std::exchange(sent_, received_) != received_)
+    heir_scans_.confirm_removals();
+    if (std::exchange(sent_, received_) != received_) {
       context_.outbox.batch().note(kPositionNote, received_.text());
+      note_last_commit(context_.outbox.batch(), decoder_.commit().end, decoder_.commit().time);
+    }
     sent_at_ = Clock::now();
     context_.outbox.flush();
   }
@@ -259,6 +264,7 @@ class Wal final : public Strategy {
   Connection& sql_;
   Names names_;
   Publication publication_;
+  HeirScans heir_scans_{context_};
   PendingChunk pending_;
   Decoder decoder_;
   std::unique_ptr<Feed> feed_;  // Null while no table has ever been fit for the log.
@@ -280,7 +286,9 @@ class Wal final : public Strategy {
 }  // namespace wal
 
 StrategyKind wal_strategy() {
-  return {.spec = {.name = "wal", .engines = {db::postgres::kEngine}},
+  return {.spec = {.name = "wal",
+                   .engines = {db::postgres::kEngine},
+                   .options = {{"sweep_every", config::OptionType::kDuration}}},
           .connections = 2,
           .check = wal::check_requirements,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
