@@ -7,9 +7,8 @@ import random
 from tests.soak.mixed.migrations import WIDER
 from tests.soak.mixed.model import Model
 from tests.soak.mixed.scenario import Scenario
-from tests.soak.mixed.table import KEY, STAMP
+from tests.soak.mixed.table import INDEXED, KEY, STAMP, TWIN
 from tests.soak.mixed.values import TEXT_TYPES, new_marker
-from tests.soak.mixed.views import TWIN
 from tests.soak.mixed.writes import Inapplicable, expect
 
 ENGINES = {"postgres": 4, "mariadb": 2, "mysql": 1, "sqlite": 2}
@@ -85,7 +84,8 @@ class Author:
         if self.chance(0.15):
             return None
         if column.type in TEXT_TYPES:
-            return new_marker(self.dice) + "+" * (column.type == "text" and self.chance(0.4))
+            may_be_large = column.type == "text" and not column.names[0].startswith(INDEXED)
+            return new_marker(self.dice) + "+" * (may_be_large and self.chance(0.4))
         return self.dice.randrange(1000) + 5 * 10**9 * (column.type == "bigint" and self.chance(0.3))
 
     def change(self, table):

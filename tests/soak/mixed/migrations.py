@@ -1,7 +1,7 @@
 """The steps that alter a source table. Each changes the model, and returns its statements."""
 
 from tests.soak.mixed import sql
-from tests.soak.mixed.table import KEY, STAMP
+from tests.soak.mixed.table import KEY, STAMP, TWIN
 from tests.soak.mixed.transform import Column, Output
 from tests.soak.mixed.values import TEXT_TYPES, plain
 from tests.soak.mixed.writes import expect
@@ -48,6 +48,8 @@ def drop(model, table, name):
     expect(not table.transform.reads(column) and not column.is_newly_hidden and len(table.columns) > 3)
     if column.mask or column.is_in_wildcard:
         model.outdate(table, name)
+    elif not table.column(name + TWIN):
+        model.dropped_outputs.add(column.clear)
     table.columns.remove(column)
     retire(table, column)
     table.reshape(lambda row: {each: row[each] for each in table.columns})

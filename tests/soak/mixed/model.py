@@ -28,6 +28,8 @@ class Model:
         self.erasable = {}  # For each table, the outputs that hiding may erase.
         self.renamed, self.left_behind = set(), set()
         self.is_paused = False
+        self.dropped_outputs = set()  # Those whose values the source cannot give again.
+        self.may_rewrite_rows = False  # A row may be deleted and written again, without its dropped columns.
 
     def end_round(self):
         for table, outputs in self.erasable.items():
@@ -146,9 +148,11 @@ class Model:
 
     def on_replay(self, sink):
         self.expect_loaded(sink)
+        self.may_rewrite_rows = True
 
     def on_repair(self, sink):
         self.expect_loaded(sink)
+        self.may_rewrite_rows = True
         self.note_fill()
 
     def on_purge(self, table, name):

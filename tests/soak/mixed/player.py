@@ -6,7 +6,7 @@ from tests.soak import Broken, require
 from tests.soak.mixed import leaks, options, sql, targets
 from tests.soak.mixed.model import Model
 from tests.soak.mixed.process import Process
-from tests.soak.mixed.table import KEY
+from tests.soak.mixed.table import INDEXED, KEY
 from tests.soak.mixed.views import Views
 from tests.soak.mixed.writes import Inapplicable
 
@@ -230,6 +230,8 @@ class Player(contextlib.ExitStack):
             with targets.about(f"sink {sink}"):
                 views.drop(model.renamed)
                 views.check(target, names)
+                if model.round == 1 and INDEXED in names and not views.columns:
+                    views.create_index(target)
                 views.create(target, names)
         if model.markers() - model.note_run():
             for source in self.scenario.sources:

@@ -8,6 +8,8 @@ from tests.soak.mixed.versions import State
 
 KEY = "id"
 STAMP = "stamp"
+TWIN = "_twin"  # Ends the name of a column that is to replace another.
+INDEXED = "total"  # The user of the targets has an index on it.
 LOG_TABLE = "changes"
 FIRST_COLUMNS = {KEY: "int", "qty": "int", "total": "int", "ssn": "varchar(20)", "body": "text"}
 

@@ -112,6 +112,8 @@ def check_table(model, sink, table, database):
                 story.check(found, repeats=table.capture == "reload")
             elif present:
                 story.check_leftovers(present)
+                if table.capture != "reload" and not model.may_rewrite_rows:
+                    story.check_kept(present, model.dropped_outputs)
             elif table.load == "soft_delete":
                 story.check_deleted(found[0].row if found else None)
 

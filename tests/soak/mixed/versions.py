@@ -185,6 +185,23 @@ class Story:
         if names := strangers(row, self.states[max(gone, default=0) :]):
             self.fail(f"this row never had the values in {names}", [Version(row)])
 
+    def check_kept(self, row, dropped):
+        """A row that has stayed since the sync before keeps what it had in the outputs that were dropped."""
+        last_round = self.states[-1].last_sync
+        recent = [
+            each for each in self.states if each.round == last_round or each.last_sync >= last_round - 1
+        ]
+        if (
+            self.since == last_round
+            or recent[0].round == last_round
+            or not all(map(State.is_present, recent))
+        ):
+            return
+        for output in dropped & recent[0].certain.keys():
+            values = set().union(*(each.possible.get(output, ()) for each in recent))
+            if not any(self.holds(row, output, value) for value in values):
+                self.fail(f"the value of the dropped column {output.name} is lost", [Version(row)])
+
     def fail(self, complaint, versions):
         lines = [complaint, "The target has:", *(f"  {each}" for each in versions)]
         raise Broken("\n".join([*lines, "The source had:", *(f"  {each}" for each in self.states)]))

@@ -1,22 +1,31 @@
-"""The views that a user keeps on a target: one for each column, as a rename may break that column's."""
+"""What a user builds on a target: an index, and a view for each column, so that a rename breaks no other."""
 
 from collections import Counter
 
 from tests.soak import Broken, require
-from tests.soak.mixed.table import KEY
+from tests.soak.mixed.table import INDEXED, KEY, TWIN
 from tests.soak.places import REFUSALS
 
-TWIN = "_twin"
+
+def indexed_columns(database):
+    if database.is_sqlite:
+        return database("SELECT name FROM pragma_index_info('users_index')")
+    if database.is_mysql:
+        where = "table_schema = database() AND index_name = 'users_index'"
+        return database(f"SELECT column_name FROM information_schema.statistics WHERE {where}")
+    return database("SELECT pg_get_indexdef(oid, 1, true) FROM pg_class WHERE relname = 'users_index'")
 
 
 class Views:
     def __init__(self, database):
         self.database, self.columns = database, set()
+        self.has_index = False
 
     def drop(self, names):
         for name in self.columns & names:
             self.database(f"DROP VIEW IF EXISTS view_of_{name}")
         self.columns -= names
+        self.has_index &= INDEXED not in names
 
     def drop_all(self):
         self.drop(set(self.columns))
@@ -32,6 +41,14 @@ class Views:
             require(
                 Counter(shown) == Counter(held), f"the view on {name} differs\n{shown!s:.500}\n{held!s:.500}"
             )
+
+        if self.has_index and INDEXED in self.columns & names:
+            found = indexed_columns(self.database)
+            require(found == [(INDEXED,)], f"the index on {INDEXED} is now on {found}")
+
+    def create_index(self, target):
+        self.database(f"CREATE INDEX users_index ON {target} ({INDEXED})")
+        self.has_index = True
 
     def create(self, target, names):
         for name in sorted(names - self.columns - {KEY}):
