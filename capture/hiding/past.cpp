@@ -65,6 +65,7 @@ std::map<std::uint32_t, Lineage> trace_columns(const std::vector<SchemaPtr>& ver
       const Lineage first{.id = column.id, .heir = column.id};
       lineages.try_emplace(column.id, first).first->second.derivations.insert(derivation_of(column));
     }
+    if (version->is_interim) continue;  // Its names may be older than those of the version before it.
     for (auto& [id, lineage] : lineages) lineage.follow(*version);
   }
   return lineages;

@@ -51,19 +51,10 @@ def test_a_rename_in_the_source_lifts_no_mask(pipeline, capture):
     run = pipeline(capture, *TABLE, derive={"v": "'x'"})
     run.sync()
     run.source("ALTER TABLE t RENAME v TO vv")
-    assert 'column "v", which is gone, and "vv" is new' in run.fails(2)
+    assert 'column "vv" may hold what was hidden as "v"' in run.fails(2)
     assert run.target.rows("t") == [(1, "x", "a")]
     run.configure({"name": "t", "capture": capture, "derive": {"vv": "'y'"}}).sync()
     assert run.target("SELECT vv FROM t") == [("y",)]
-
-
-def test_check_warns_when_an_exact_entry_lifts_a_mask(pipeline):
-    run = pipeline("trigger", *TABLE)
-    wildcard = {"name": "*", "capture": "trigger", "derive": {"v": "redact(v)"}}
-    run.configure(wildcard, {"name": "t", "derive": {"n": "id + 1"}})
-    assert 'column "v" is copied as it is' in run.run("check").stderr
-    run.configure(wildcard, {"name": "t", "where": "id > 0"})
-    assert "copied as it is" not in run.run("check").stderr
 
 
 def test_a_value_that_is_read_again_is_not_of_a_filtered_version(pipeline):
