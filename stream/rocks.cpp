@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "model/bytes.h"
 #include "model/text.h"
 #include "stream/tuning.h"
 
