@@ -9,6 +9,7 @@
 #include "capture/scratch.h"
 #include "capture/strategy.h"
 #include "config/values.h"
+#include "db/inheritance.h"
 #include "model/text.h"
 #include "transform/hiding/inheritance.h"
 
@@ -129,7 +130,10 @@ std::vector<Plan> describe_tables(const Site& site) {
     if (!plan.problem) names.push_back(plan.name);
   }
   std::map<TableName, db::TableInfo> infos;
-  for (const db::TableInfo& info : site.database.describe(names)) infos[info.name] = info;
+  std::vector<db::TableInfo*> described;
+  for (const db::TableInfo& info : site.database.describe(names))
+    described.push_back(&(infos[info.name] = info));
+  db::adopt_heirs(site.config, site.source, site.database, described);
   for (auto plan = plans.begin(); plan != plans.end();) {
     if (infos.contains(plan->name)) plan->info = std::move(infos[plan->name]);
     plan = plan->info.columns.empty() || apply_without_key(*plan) ? plan + 1 : plans.erase(plan);
