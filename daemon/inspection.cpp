@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "capture/evolution.h"
+#include "capture/forecast.h"
+#include "capture/hiding.h"
 #include "capture/warnings.h"
 #include "config/values.h"
 #include "kafka/client.h"
@@ -12,7 +14,6 @@
 #include "sinks/hiding/target_hiding.h"
 #include "sinks/record.h"
 #include "transform/evaluator.h"
-#include "transform/selection.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -24,24 +25,6 @@ std::vector<std::string> columns_left_out(const capture::Plan& plan, const Schem
     if (!sinks::is_mask(column)) std::erase(names, sinks::source_name(column));
   }
   return names;
-}
-
-// An exact entry's option replaces all of its wildcard's, which is easy to overlook.
-void note_lifted_masks(const capture::Site& site, capture::Plan& plan) {
-  if (!plan.options.has("derive") && !plan.options.has("exclude")) return;
-  for (const config::TableEntry* entry : site.config.entries(site.source.name)) {
-    if (!entry->names(plan.name, plan.info.in_default_space)) continue;
-    for (const std::string_view option : {"derive", "exclude"}) {
-      for (const std::string& name : entry->options.names(option)) {
-        if (plan.info.column(name) == nullptr || !transform::is_kept(plan.options, name) ||
-            std::ranges::count(plan.options.names("derive"), name) > 0)
-          continue;
-        plan.notes.push_back(
-            fmt::format(R"(column "{}" is copied as it is, because {} at {} replaces that at {})", name,
-                        option, plan.options.place(option), entry->options.place(option)));
-      }
-    }
-  }
 }
 
 class Checker {
@@ -96,6 +79,7 @@ class Checker {
       }
       const capture::Site site{config_, source, *database, stop_};
       std::vector<capture::Plan> plans = capture::plan_tables(site);
+      capture::check_hiding(site, stream.get(), plans);
       for (const capture::Plan& plan : plans)
         found_.known.push_back(std::make_shared<Schema>(
             Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
@@ -104,10 +88,11 @@ class Checker {
       });
       for (const std::string& warning : capture::find_warnings(site, plans))
         found_.messages.push_back(fmt::format("{}: note: {}", place, warning));
+      // A reload must neither wait for reads of whole tables, nor fail for what the daemon already reports.
+      if (request_.verb == "check") capture::foresee_refusals(site, plans, stream.get());
       if (plans.empty()) found_.messages.push_back(place + ": note: no table is selected");
       for (capture::Plan& plan : plans) {
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
-        note_lifted_masks(site, plan);
         Schema emitted;
         if (passes(table_place, [&] { emitted = check_table(*database, plan, stream.get(), table_place); }))
           tables.push_back({plan, std::move(emitted), database->identify(plan.name)});
@@ -190,6 +175,8 @@ class Checker {
           const sinks::Feed feed =
               sinks::assess(route, *sink, table.emitted, plan.options, stream, mark ? mark->seq : 0);
           check_types(route, *sink, feed.task, table_place);
+          // A reload that hides a column must take effect, also if a target then waits.
+          if (request_.verb != "check") return;
           report(table_place,
                  sinks::TargetHiding(route, *sink, feed, plan.options, stream, mark ? mark->seq : 0)
                      .inspect(columns_left_out(plan, table.emitted)));

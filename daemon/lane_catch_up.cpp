@@ -58,7 +58,9 @@ Lane::Reached Lane::catch_up(const Wanted& wanted, const std::function<void()>& 
     bool is_stuck = true;
     for (const SchemaPtr& table : awaited) {
       for (const config::Endpoint* sink : sinks_behind(*table, reached.seq)) {
-        const std::optional<Error> obstacle = load_obstacle(*table, *sink);
+        std::optional<Error> obstacle = load_obstacle(*table, *sink);
+        // A table may be held until the end of a scan that has just failed.
+        if (!obstacle && board_.sink(sink->name).holds.contains(table->table_id)) obstacle = reached.error;
         keep_graver(gravest, obstacle);
         is_stuck = is_stuck && obstacle;
       }
