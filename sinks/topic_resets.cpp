@@ -10,7 +10,7 @@
 
 namespace tailrace::sinks {
 
-void TopicLoader::halt_at_reset(const Item& item, Share& share) {
+void TopicLoader::halt_at_reset(const kafka::Consumer::Item& item, Share& share) {
   const std::string_view barrier = item.record.header(kafka::kBarrierHeader);
   const std::string_view id = item.record.header(kafka::kIdHeader);
   if (barrier.empty() && admin_.topics()[item.partition.first] != 1) {
