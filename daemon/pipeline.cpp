@@ -94,7 +94,10 @@ std::optional<Error> Pipeline::keep_capturing(const std::function<void(capture::
   return keep_trying(
       who(), mode_, stop_,
       [&] { works_.source.reads_topics() ? watch_topics(works_, mode_, stop_) : capture(use); },
-      [&](const Error& error) { works_.board.fail(error); },
+      [&](const Error& error) {
+        works_.board.fail(error);
+        capture_has_looked_ = true;
+      },
       {.progress = [&] { return works_.stream.log().head().last; }});
 }
 
@@ -121,7 +124,11 @@ void Pipeline::capture(const std::function<void(capture::Source&)>& use) {
   guarded([&] {
     capture::Source source(
         works_.config, works_.source, works_.stream, queue, rereader,
-        [&](const capture::Outlook& outlook) { works_.board.tell(outlook); }, attempt.get_token());
+        [&](const capture::Outlook& outlook) {
+          works_.board.tell(outlook);
+          capture_has_looked_ = true;
+        },
+        attempt.get_token());
     use(source);
   });
   merging.join();
@@ -151,6 +158,10 @@ std::optional<Error> Pipeline::keep_loading(const config::Endpoint& sink,
   const sinks::Route route{works_.config, works_.source, sink, stop_};
   std::optional<Error> of_a_table;
   const auto attempt = [&] {
+    // A table with a newly hidden column is refused until capture has seen it, which is usually a moment
+    // away.
+    while (works_.stream.hidden().awaits_capture() && !capture_ended_ && !capture_has_looked_)
+      pause_for(Duration(10), stop_);
     const bool more_may_come = mode_ == Mode::kOnce && !capture_ended_;
     try {
       of_a_table = load(route, mended);
@@ -190,6 +201,7 @@ std::optional<Error> Pipeline::load(const sinks::Route& route, const std::vector
     if (!is_last_round && capture_ended_) {
       is_last_round = true;
       loader.retry_holds();
+      loader.count_rows_soon();
     }
     const bool has_worked = loader.load_some();
     tell();

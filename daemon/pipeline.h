@@ -46,6 +46,7 @@ class Pipeline {
   Seq start_;
   sinks::Pauses pauses_;
   std::vector<const config::Endpoint*> sinks_;
+  std::atomic<bool> capture_has_looked_ = false;  // At the source's tables, or has failed to.
   std::atomic<bool> capture_ended_ = false;
   std::atomic<bool> a_sink_gave_up_ = false;
 };

@@ -5,13 +5,27 @@
 #include "model/text.h"
 
 namespace tailrace::sinks {
+namespace {
+
+std::string holder_of(const Route& route, const Schema& schema) {
+  return fmt::format(R"(table {} of source "{}" through sink "{}")", schema.name.text(), route.source.name,
+                     route.sink.name);
+}
+
+}  // namespace
+
+void Claims::release(const Route& route, const Schema& schema) {
+  const std::string holder = holder_of(route, schema);
+  const std::scoped_lock lock(mutex_);
+  for (auto& [place, claim] : claims_)
+    std::erase_if(claim.holders, [&](const auto& each) { return each.second == holder; });
+}
 
 void Claims::claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
                    const TableName& target) {
   const std::string place = sink.identify(target);
   if (place.empty()) return;
-  const std::string holder = fmt::format(R"(table {} of source "{}" through sink "{}")", schema.name.text(),
-                                         route.source.name, route.sink.name);
+  const std::string holder = holder_of(route, schema);
   const std::scoped_lock lock(mutex_);
   const std::string column = schema.shard.empty() ? "" : schema.columns.back().name;
   Claim& claim = claims_[place];

@@ -16,6 +16,8 @@ class Claims {
   // Throws if another table holds `target`.
   void claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
              const TableName& target);
+  // The table is no longer loaded.
+  void release(const Route& route, const Schema& schema);
 
  private:
   struct Claim {

@@ -14,10 +14,4 @@ using Write = std::function<void(std::span<const Delivery>)>;
 LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
                  DeleteLimit max_deletes, const Write& write);
 
-using MassDelete = stream::DeletesHeld;
-inline LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
-                        float max_deletes, const Write& write) {
-  return fill(route, sink, task, supply, like, DeleteLimit{max_deletes}, write);
-}
-
 }  // namespace tailrace::sinks

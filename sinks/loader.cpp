@@ -6,6 +6,9 @@
 
 #include "db/database.h"
 #include "model/log.h"
+#include "model/text.h"
+#include "sinks/delivery/left_behind.h"
+#include "sinks/delivery/shard_columns.h"
 #include "sinks/fill.h"
 #include "sinks/rewind.h"
 
@@ -13,6 +16,8 @@ namespace tailrace::sinks {
 namespace {
 
 constexpr std::chrono::seconds kReviewEvery(10);
+// The stream's head when the sink was first opened.
+constexpr const char* kJoinedNote = "joined";
 
 bool keeps_events(const Route& route, const Sink& sink) {
   return sink.keeps_events() ||
@@ -72,13 +77,20 @@ Loader::Loader(const Route& route, stream::Stream& stream, Claims& claims, Seq j
       courier_(route, *sink_, stream, feeds_),
       runs_(route_, *sink_, stream, feeds_, courier_),
       holds_(route, stream, *sink_),
+      hiding_(route, *sink_, stream),
+      census_(*sink_, stream, feeds_),
       review_at_(Clock::now() + kReviewEvery) {}
 
 Mark Loader::open(Seq joins_at) {
   const Seq trimmed = stream_.log().head().trimmed;
-  const Mark stored = sink_->open(
-      stream_.mark(trimmed == 0 && keeps_events(route_, *sink_) ? 0 : std::max(joins_at, trimmed)));
+  const Mark initial =
+      stream_.mark(trimmed == 0 && keeps_events(route_, *sink_) ? 0 : std::max(joins_at, trimmed));
+  const Mark stored = sink_->open(initial);
   check_mark(stored, &stream_);
+  if (joins_at > 0 && sink_->note(kJoinedNote).empty() && !Record::has_any(*sink_) && stored == initial) {
+    sink_->set_note(kJoinedNote, std::to_string(joins_at));
+    sink_->commit(stored);
+  }
   return settle(route_, *sink_, stream_, stored);
 }
 
@@ -91,15 +103,41 @@ bool Loader::load_some() {
 bool Loader::step() {
   if (Clock::now() >= review_at_) review();
   if (holds_.wake(false)) catalog_version_ = 0;
+  for (const TableId table : hiding_.take_due(feeds_)) {
+    feeds_.erase(table);
+    catalog_version_ = 0;
+  }
   // The head is read first, so that every version with events before it is in the catalog.
   const Seq whole = stream_.log().head().whole;
   prepare_tables();
   if (fill_targets()) return true;
-  const bool has_caught_up = catch_up_a_table();
   const bool has_retried = loaded_ >= furthest_ && courier_.write_due(loaded_);
   if (has_retried) commit(loaded_);
-  if (loaded_ >= whole) return has_caught_up || has_retried;
-  load_run(whole);
+  census_.plan(whole);
+  const bool has_events = loaded_ < whole;
+  if (has_events) load_run(whole);
+  // A held table waits for the others, since it can go no further than they, and its cure may be the last
+  // event.
+  const bool has_caught_up = loaded_ >= whole && catch_up_a_table();
+  const bool has_lost_rows = census_.has_plan() && loaded_ == whole && loaded_ >= furthest_ && count_rows();
+  return has_caught_up || has_retried || has_events || has_lost_rows;
+}
+
+// Returns whether any target has to be prepared again: one that was made anew may have other columns too.
+bool Loader::count_rows() {
+  const RowCensus::Result result = census_.count();
+  for (const TableId table : result.emptied) {
+    Feed& feed = feeds_.at(table);
+    log::warn(fmt::format("{}: table {}: target {} has lost its rows, and is filled again", route_.describe(),
+                          feed.record.table_name, feed.task.target.text()));
+    feed.record.needs_repair = true;
+    save(feed);
+    feeds_.erase(table);
+  }
+  if (result.has_notes) commit(loaded_);
+  for (const TableId table : result.unreadable) feeds_.erase(table);
+  if (result.emptied.empty() && result.unreadable.empty()) return false;
+  catalog_version_ = 0;
   return true;
 }
 
@@ -128,10 +166,12 @@ void Loader::prepare_tables() {
       commit(loaded_);
     }
     const bool is_prepared = feeds_.contains(id) && feeds_.at(id).task.schema == schema.get();
-    const bool is_over =
-        catalog.is_retired(id) && catalog.table(id).last_seq <= loaded_ && !holds_.has_cursor(id);
-    if (is_over) holds_.recover(id);
-    if (is_prepared || is_over || holds_.is_waiting(id)) continue;
+    if (is_over(id)) {
+      holds_.recover(id);
+      claims_.release(route_, *schema);
+      continue;
+    }
+    if (is_prepared || holds_.is_waiting(id)) continue;
     for_table_or_hold(*schema, [&] {
       const std::optional<config::Options> table =
           route_.config.table_options(route_.source.name, schema->name, schema->in_default_space);
@@ -143,6 +183,15 @@ void Loader::prepare_tables() {
   sink_->foresee(targets);
   for (const auto& each : due) for_table_or_hold(*each.first, [&] { prepare(*each.first, each.second); });
   sink_->foresee({});
+  report_left_behind(route_, *sink_, stream_);
+}
+
+// A retired table still gets its last events, unless they are all from before the sink was added.
+bool Loader::is_over(TableId table) const {
+  if (!stream_.catalog().is_retired(table) || holds_.has_cursor(table)) return false;
+  const Seq last = stream_.catalog().table(table).last_seq;
+  return last <= loaded_ ||
+         (last <= parse_number<Seq>(sink_->note(kJoinedNote)).value_or(0) && !feeds_.contains(table));
 }
 
 bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>& work) {
@@ -162,33 +211,75 @@ bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>
 }
 
 void Loader::prepare(const Schema& schema, const config::Options& table) {
+  if (stream_.hidden().awaits_capture(schema.table_id) && !stream_.catalog().is_retired(schema.table_id)) {
+    throw Error(Fault::kNeedsPerson,
+                "a column is newly hidden, and the table has not been captured under that configuration yet",
+                "run `tailrace run`; if it reports a problem with this table, mend that first");
+  }
   claims_.claim(route_, *sink_, schema, table, sink_->target(schema, table));
   Feed feed = assess(route_, *sink_, schema, table, &stream_, loaded_);
+  if (!hiding_.admit(feed, table, loaded_, [&] { commit(loaded_); })) {
+    suspend(schema.table_id);
+    return;
+  }
   // Another's target is checked and shaped before the record makes it ours. Otherwise the record comes first,
   // to tell after a kill that we have created the target, or that a new column lacks its values.
   const bool is_adopted = !feed.task.is_ours && !feed.record.is_being_created;
   if (is_adopted) sink_->prepare(feed.task);
   feed.task.is_ours = true;
-  const std::string name = Record::name_for(feed.task);
-  const std::string before = sink_->note(name);
-  feed.record.save(*sink_, name);
-  if (sink_->note(name) != before) commit(loaded_);
+  follow_version(feed);
+  save(feed);
   holds_.note(feed.record);
   if (!is_adopted && (feed.record.is_whole || feed.record.is_being_created)) sink_->prepare(feed.task);
   if (feed.record.is_being_created) {
     feed.record.is_being_created = false;
-    feed.record.save(*sink_, name);
-    commit(loaded_);
+    save(feed);
   }
   if (feed.record.is_whole && !feed.record.held_at) holds_.recover(schema.table_id);
+  // A table that was renamed may go on in the target of its old name.
+  std::erase_if(feeds_, [&](const auto& each) {
+    return each.second.task.target == feed.task.target && stream_.catalog().is_retired(each.first) &&
+           Record::name_for(each.second.task) == Record::name_for(feed.task);
+  });
+  census_.watch(feed);
   feeds_.insert_or_assign(schema.table_id, std::move(feed));
+}
+
+// What a new version asks of the rows is done before the record names it, or in the same transaction.
+void Loader::follow_version(Feed& feed) {
+  const Schema& schema = *feed.task.schema;
+  const Record stored = Record::of(*sink_, feed.task);
+  if (stored.lineage != feed.record.lineage || stored.version == schema.id) return;
+  const Schema& before = stream_.catalog().schema(stored.version);
+  courier_.retry_entries(schema.table_id);
+  if (!feed.has_rows) return;
+  if (reuses_a_column(stream_, feed, before)) feed.record.needs_repair = true;
+  const std::vector<VacatedColumn> vacated = vacated_columns(stream_, feed, before);
+  if (vacated.empty()) return;
+  // Altering the target hides that it lacks values, so that is recorded first.
+  Feed unaltered = feed;
+  unaltered.record.version = stored.version;
+  unaltered.record.version_digest = stored.version_digest;
+  save(unaltered);
+  sink_->prepare(feed.task);
+  sink_->vacate(feed.task, vacated);
+}
+
+void Loader::save(const Feed& feed) {
+  const std::string name = Record::name_for(feed.task);
+  const std::string before = sink_->note(name);
+  feed.record.save(*sink_, name);
+  if (sink_->note(name) != before) commit(loaded_);
 }
 
 bool Loader::fill_targets() {
   const auto due_in = [&](const stream::Catalog& catalog) {
     std::vector<TableId> due;
     for (const auto& [table, feed] : feeds_) {
-      if (!feed.record.is_whole && can_fill(catalog, *feed.task.schema)) due.push_back(table);
+      if (!feed.record.wants_fill() || !can_fill(catalog, *feed.task.schema)) continue;
+      // A repair waits for the values of a scan, and for a replay to end.
+      const bool is_settled = catalog.table(table).scan == stream::Scan::kNone && loaded_ >= furthest_;
+      if (!feed.record.is_whole || is_settled) due.push_back(table);
     }
     return due;
   };
@@ -222,12 +313,14 @@ void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instan
   const Schema& schema = *feed.task.schema;
   const bool has_new_key = feed.record.key != schema.key_signature();
   if (!for_table_or_hold(schema, [&] { sink_->prepare(feed.task); })) return;
-  const bool is_guarded = feed.record.is_taken_over && stream_.note(kAllowDeletesNote) != "1";
+  // While a scan's deletes are held, a fill from the source must not make them either.
+  const DeleteLimit max_deletes = stream_.catalog().delete_guard().limit(
+      schema, {.share = feed.max_deletes, .has_floor = snapshot.catalog().table(table).held_deletes == 0});
   LabelCounts counts;
   const auto transaction = [&](bool sifts) {
     courier_.before_fill(feed);
     counts = fill(route_, *sink_, feed.task, *supply_for(feed, snapshot),
-                  {.seq = loaded_, .origin = {.time = time, .scan = true}}, is_guarded ? feed.max_deletes : 1,
+                  {.seq = loaded_, .origin = {.time = time, .scan = true}}, max_deletes,
                   [&](std::span<const Delivery> some) { courier_.write(some, Pass::kFirst, sifts); });
     Record record = feed.record;
     // Earlier versions that a replay brought back would stay open beside those of a repair.
@@ -236,12 +329,14 @@ void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instan
     if (has_new_key && !feed.holds_events) record.keyed_at = loaded_;
     record.key = schema.key_signature();
     record.is_taken_over = false;
+    record.needs_repair = false;
     record.held_at.reset();
+    census_.note_fill(feed, snapshot.catalog().table(table), loaded_);
     commit(feed, record);
   };
   try {
-    attempt(transaction);
-  } catch (const MassDelete& error) {
+    attempt(transaction, false);
+  } catch (const stream::DeletesHeld& error) {
     hold({error.within("table " + schema.name.text()), table}, began, true);
     return;
   }
@@ -295,7 +390,7 @@ bool Loader::catch_up_a_table() {
   return true;
 }
 
-void Loader::attempt(const std::function<void(bool)>& transaction) {
+void Loader::attempt(const std::function<void(bool)>& transaction, bool has_later_events) {
   try {
     transaction(false);
     return;
@@ -303,10 +398,17 @@ void Loader::attempt(const std::function<void(bool)>& transaction) {
     // The rest of a scan may make room for a row that collides, so its table is held instead.
     const bool may_fit_soon =
         error.is_collision() && stream_.catalog().table(error.table()).scan == stream::Scan::kAgain;
-    if (error.fault() != Fault::kRejected || on_error_ != "quarantine" || may_fit_soon) throw;
+    const bool may_be_mended = has_later_events && !error.is_collision();
+    if (error.fault() != Fault::kRejected || (on_error_ == "quarantine" ? may_fit_soon : !may_be_mended))
+      throw;
   }
   roll_back();
-  transaction(true);
+  try {
+    transaction(true);
+  } catch (const TableError& error) {
+    if (error.fault() != Fault::kPassing) roll_back();
+    throw;
+  }
 }
 
 void Loader::holding_on_error(const std::function<void()>& work) {

@@ -6,6 +6,8 @@
 
 #include "sinks/claims.h"
 #include "sinks/courier.h"
+#include "sinks/delivery/row_census.h"
+#include "sinks/hiding/hiding_waits.h"
 #include "sinks/holds.h"
 #include "sinks/runs.h"
 #include "sinks/supply.h"
@@ -27,6 +29,8 @@ class Loader {
   void mend(const TableName& table);
   // Has the tables that an error holds tried again at once.
   void retry_holds();
+  // Has the targets checked for lost rows as soon as the sink has caught up.
+  void count_rows_soon() { census_.make_due(); }
 
   // The last event that the sink has committed.
   [[nodiscard]] Seq loaded() const { return loaded_; }
@@ -40,16 +44,21 @@ class Loader {
   Mark open(Seq joins_at);
   bool step();
   void review();
+  bool count_rows();
   void prepare_tables();
+  [[nodiscard]] bool is_over(TableId table) const;
   void prepare(const Schema& schema, const config::Options& table);
+  void follow_version(Feed& feed);
+  void save(const Feed& feed);
   bool fill_targets();
   void fill_target(TableId table, const stream::Snapshot& snapshot, Instant time);
   std::unique_ptr<Supply> supply_for(const Feed& feed, const stream::Snapshot& snapshot);
   void load_run(Seq whole);
   bool catch_up_a_table();
 
-  // Runs `transaction`, which ends in a commit. If a row is to go into quarantine, it runs it again, sifting.
-  void attempt(const std::function<void(bool sifts)>& transaction);
+  // Runs `transaction`, which ends in a commit. If a rejected row may go into quarantine, or a later
+  // event may mend it, it runs it again, sifting.
+  void attempt(const std::function<void(bool sifts)>& transaction, bool has_later_events = true);
   // Runs `work`. If it fails for one table, that is held unless on_error says to stop.
   void holding_on_error(const std::function<void()>& work);
   // Runs `work`, which looks at a table's target or changes its shape. If it fails, the table is held
@@ -75,6 +84,8 @@ class Loader {
   Courier courier_;
   Runs runs_;
   Holds holds_;
+  HidingWaits hiding_;
+  RowCensus census_;
   std::uint64_t catalog_version_ = 0;
   Clock::time_point review_at_;
 };

@@ -65,11 +65,17 @@ void check_load(const Record& record, const Task& task, const Survey& survey) {
       R"(drop or rename it, and it is filled anew; or choose another with target = "...")");
 }
 
+// Only the source's own number for a table shows that it is one that had another name.
+bool was_renamed(const Record& record, const Schema& schema, const stream::Stream* stream) {
+  if (schema.source_id == 0 || !knows_version(stream, record)) return false;
+  return stream->catalog().schema(record.version).source_id == schema.source_id;
+}
+
 // Finds out whether the target is ours, and looks at it.
 Survey survey_target(Sink& sink, Feed& feed, const stream::Stream* stream) {
   Task& task = feed.task;
   Record& record = feed.record;
-  task.is_ours = record.table_name == task.schema->name.text();
+  task.is_ours = record.table_name == task.schema->name.text() || was_renamed(record, *task.schema, stream);
   if (!task.is_ours || record.table != task.schema->table_id || !knows_version(stream, record))
     record.lineage = random_id();
   task.lineage = record.lineage;
@@ -90,6 +96,11 @@ Seq last_passed(const Record& record, Seq mark) {
 Record Record::of(const Sink& sink, const Task& task) {
   const std::string note = sink.note(name_for(task));
   return note.empty() ? Record() : decode(note);
+}
+
+bool Record::has_any(const Sink& sink) {
+  const auto first = sink.notes().lower_bound(std::string(kPrefix));
+  return first != sink.notes().end() && first->first.starts_with(kPrefix);
 }
 
 std::string Record::name_for(const Task& task) {
@@ -150,12 +161,14 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
                      .load = sink.keeps_events() ? Load::kAppend : load_of(table),
                      .target = sink.target(schema, table)},
             .is_reloaded = table.text("capture") == "reload",
-            .max_deletes = static_cast<float>(table.number("max_deletes", stream::kDefaultMaxDeletes))};
+            .max_deletes = static_cast<float>(table.number("max_deletes", kDefaultMaxDeletes))};
   Task& task = feed.task;
   Record& record = feed.record;
   feed.holds_events = task.load == Load::kAppend;
   record = Record::of(sink, task);
   const Survey survey = survey_target(sink, feed, stream);
+  feed.has_rows = survey.has_rows;
+  feed.prepared_at = mark;
   const bool goes_on = task.is_ours && record.table == schema.table_id;
 
   if (task.is_ours) check_load(record, task, survey);
@@ -175,9 +188,12 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
               .is_whole = is_blank && has_missed_none,
               .is_taken_over = task.is_ours && survey.has_rows,
               .is_being_created = !task.is_ours && survey.lacks_values && !survey.has_rows};
-  } else if ((survey.lacks_values && !has_missed_none) || (record.load != task.load && !survey.has_rows) ||
+  } else if ((survey.lacks_values && !survey.has_rows && !has_missed_none) ||
+             (record.load != task.load && !survey.has_rows) ||
              (record.key != schema.key_signature() && !feed.holds_events)) {
     record.is_whole = false;
+  } else if (survey.lacks_values && !has_missed_none) {
+    record.needs_repair = true;
   }
   record.load = task.load;
   record.version = schema.id;

@@ -33,17 +33,18 @@ struct Record {
   bool is_being_created = false;  // We have written no row, so any that the target has are another's.
   bool needs_repair = false;      // It goes on taking events, and is compared and filled as soon as possible.
 
+  [[nodiscard]] bool is_up_to_date() const { return is_whole && !held_at && !needs_repair; }
+  // A table with a cursor catches up first.
+  [[nodiscard]] bool wants_fill() const { return !is_whole || (needs_repair && !held_at); }
+
   // An empty one if the sink has none.
   static Record of(const Sink& sink, const Task& task);
+  static bool has_any(const Sink& sink);
   static std::string name_for(const Task& task);
   void save(Sink& sink, const std::string& name) const;
   // Saves what `edit` makes of each.
   static void edit_all(Sink& sink, const std::function<void(const std::string& name, Record&)>& edit);
 };
-
-// While this note of the stream is set, the fill of a target that was taken over may delete any number of
-// rows.
-constexpr std::string_view kAllowDeletesNote = "allow-deletes";
 
 // Throws unless a sink that stands at `mark` belongs to `stream`, which is null if there is none yet.
 void check_mark(const Mark& mark, const stream::Stream* stream);
@@ -55,6 +56,8 @@ struct Feed {
 
   bool holds_events = false;  // As against rows under a key.
   bool is_reloaded = false;
+  bool has_rows = false;  // The target, when it was looked at.
+  Seq prepared_at = 0;    // The sink's mark at that time.
   float max_deletes = 1;
 };
 

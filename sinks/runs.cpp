@@ -22,7 +22,7 @@ Seq Runs::write(const Stretch& stretch, bool sifts) {
   // A sink that takes events one by one gains nothing from having many at hand.
   const std::size_t write_bytes = sink_.keeps_events() ? kReadBytes : kRunBytes;
   // What makes room for a row may come in a later transaction: in a scan's next chunk, or in a replay.
-  for (bool at_boundary = false; !at_boundary || (written < stretch.until && sink_.wants_more());) {
+  for (bool at_boundary = false; !at_boundary || (written < stretch.until && courier_.wants_more());) {
     check_stop(route_.stop);
     at_boundary = false;
     std::deque<stream::Segment> run;

@@ -62,6 +62,19 @@ struct Mapping {
   bool is_narrower = false;  // Than the type that we would give it.
 };
 
+// Which rows of a target to count. Those of other shards never are.
+struct RowCount {
+  std::uint64_t limit = 0;  // The count ends here.
+  bool only_current = false;
+  std::optional<Seq> last_seq;  // Only the rows of events up to this one.
+};
+
+// A column that a shard has lost, while others may still write it.
+struct VacatedColumn {
+  std::string name;
+  bool keeps_copy = false;  // The source cannot give its values again.
+};
+
 using VisitRow = std::function<void(std::string_view row)>;
 
 // The current rows of a target, with the columns of the task's schema. One that the target lacks is NULL.
@@ -133,6 +146,15 @@ class Sink {
   // Creates the target, or makes it fit the task's version and all before it. It comes before the first event
   // of that version, and never between write() and commit(). It may commit the notes.
   virtual void prepare(const Task& /*task*/) {}
+  // For a prepared target. Nothing if its rows cannot be read.
+  virtual std::optional<std::uint64_t> count_rows(const Task& /*task*/, const RowCount& /*query*/) {
+    return std::nullopt;
+  }
+  // Whether count_rows() would have to wait for somebody's lock.
+  virtual bool is_locked(const Task& /*task*/) { return false; }
+  // For a prepared target that shards share: begins a transaction which sets the columns to NULL in this
+  // shard's rows.
+  virtual void vacate(const Task& /*task*/, const std::vector<VacatedColumn>& /*columns*/) {}
   // For writing beside the rows. The second begins their transaction. Null unless it is a SQL sink.
   virtual db::Database* database() { return nullptr; }
   virtual void begin() {}

@@ -10,6 +10,7 @@
 #include "db/marks.h"
 #include "db/notes.h"
 #include "model/text.h"
+#include "sinks/delivery/target_rows.h"
 #include "sinks/load_modes.h"
 #include "sinks/sql_tables.h"
 
@@ -91,6 +92,21 @@ class SqlSink final : public Sink {
         shape,
         noted_latest(note_name("latest", task)),
         std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
+  }
+
+  std::optional<std::uint64_t> count_rows(const Task& task, const RowCount& query) override {
+    return count_target_rows(*database_, targets_.at(task.schema->table_id).table, task, query);
+  }
+
+  bool is_locked(const Task& task) override {
+    return database_->is_locked(targets_.at(task.schema->table_id).table);
+  }
+
+  void vacate(const Task& task, const std::vector<VacatedColumn>& columns) override {
+    const std::vector<std::string> statements =
+        prepare_vacating(*database_, route_.sink.engine, task, columns);
+    begin();
+    for (const std::string& statement : statements) database_->execute(statement);
   }
 
   void write(std::span<const Delivery> deliveries, Pass pass) override {

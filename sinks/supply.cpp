@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "db/database.h"
+#include "db/inheritance.h"
 #include "model/pulse.h"
 #include "model/row.h"
 #include "model/text.h"
@@ -184,8 +185,21 @@ std::unique_ptr<Supply> from_index(const stream::Snapshot& snapshot, const Schem
 std::unique_ptr<Supply> from_source(const Route& route, const Schema& schema,
                                     const stream::Snapshot& snapshot) {
   std::unique_ptr<db::Database> database = db::connect(route.source, db::Purpose::kSource, route.stop);
-  const std::optional<db::TableInfo> table = database->find_table(schema.name);
-  if (!table) throw Error(Fault::kNeedsPerson, "the source no longer has the table", "run `tailrace check`");
+  std::optional<db::TableInfo> table = database->find_table(schema.name);
+  if (!table)
+    throw Error(Fault::kNeedsPerson, "the source no longer has the table",
+                "restore it, or take it out of the configuration");
+  db::adopt_heirs(route.config, route.source, *database, {&*table});
+  // A name that was swapped since may now be that of a hidden column.
+  const std::optional<stream::SourceTable> known = snapshot.hidden().source_table(schema.name);
+  const auto is_same = [](const auto& old, const auto& now) {
+    return old.name == now.name && old.number == now.number;
+  };
+  if (known && known->hides_any() && !std::ranges::equal(known->columns, table->columns, is_same)) {
+    throw Error(Fault::kNeedsPerson,
+                "the table hides a column, and its columns have changed since it was last captured",
+                "run `tailrace check`, and then `tailrace run`");
+  }
   if (schema.recipe.empty())
     return std::make_unique<SourceSupply>(route, std::move(database), *table, schema);
   const std::optional<config::Options> options =

@@ -9,8 +9,6 @@
 
 namespace tailrace::stream {
 
-using tailrace::kDefaultMaxDeletes;
-
 // More rows would be deleted than max_deletes allows, so none was.
 class DeletesHeld : public Error {
  public:

@@ -107,7 +107,7 @@ class QuarantineCommand {
         if (drops && !entry.error.empty()) {
           edits.erase(id);
         } else {
-          edits.put(id, {entry.event, entry.error, true});
+          edits.put(id, {entry.event, entry.error, true, entry.ended_at});
         }
       });
       edits.save();

@@ -78,7 +78,7 @@ def test_shards_may_differ_in_their_columns_and_join_later(shards):
     run.sync()
     run.other("ALTER TABLE t RENAME more TO v")
     run.sync()
-    assert run.target("SELECT origin, v, more FROM t ORDER BY 1") == [("src", "a", None), ("two", "5", 5)]
+    assert run.target("SELECT origin, v, more FROM t ORDER BY 1") == [("src", "a", None), ("two", "5", None)]
 
 
 def test_tables_of_one_source_need_origins_of_their_own(pipeline):

@@ -1,0 +1,159 @@
+#include "sinks/delivery/row_census.h"
+
+#include <algorithm>
+
+#include "model/text.h"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr std::chrono::seconds kCountEvery(10);
+// A count past this many rows would slow the loading of a backlog, so it comes less often.
+constexpr std::uint64_t kLongCount = 10'000;
+constexpr std::chrono::seconds kLongCountEvery(60);
+
+std::uint64_t rows_written(const stream::TableState& state) {
+  return state.counts[Label::kNew] + state.counts[Label::kChanged] + state.counts[Label::kDeleted];
+}
+
+std::uint64_t surplus(std::uint64_t some, std::uint64_t over) { return some - std::min(some, over); }
+
+}  // namespace
+
+// Where a table stood when its target was last counted.
+struct RowCensus::Baseline {
+  Seq seq = 0;
+  std::uint64_t written = 0;
+  bool had_rows = false;
+  std::uint64_t left_out = 0;  // At most this many of the table's rows are rightly missing from the target.
+
+  static std::string name_for(const Task& task) { return "count/" + digest(Record::name_for(task)); }
+
+  static Baseline of(const Sink& sink, const Task& task) {
+    const std::string note = sink.note(name_for(task));
+    ByteReader in(note);
+    if (note.empty() || in.string() != task.lineage) return {};
+    return {.seq = in.varint(), .written = in.varint(), .had_rows = in.byte() != 0, .left_out = in.varint()};
+  }
+
+  // Returns whether that is a change.
+  bool save(Sink& sink, const Task& task) const {
+    std::string note;
+    put_string(note, task.lineage);
+    put_varint(note, seq);
+    put_varint(note, written);
+    put_byte(note, had_rows ? 1 : 0);
+    put_varint(note, left_out);
+    if (sink.note(name_for(task)) == note) return false;
+    sink.set_note(name_for(task), note);
+    return true;
+  }
+};
+
+RowCensus::RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, Feed>& feeds)
+    : sink_(sink), stream_(stream), feeds_(feeds), next_long_count_at_(Clock::now() + kLongCountEvery) {}
+
+void RowCensus::watch(const Feed& feed) {
+  if (sink_.keeps_events()) return;
+  const TableId table = feed.task.schema->table_id;
+  if (!Baseline::of(sink_, feed.task).had_rows) without_rows_.insert(table);
+  if (!feed.has_rows) found_empty_.insert(table);
+}
+
+// A checkpoint publishes the states before the head, so a state that does not pass `whole` is the one there.
+void RowCensus::plan(Seq whole) {
+  planned_.clear();
+  if (sink_.keeps_events()) return;
+  if (Clock::now() >= next_at_) is_due_ = true;
+  const auto consider = [&](TableId table) {
+    stream::TableState state = stream_.catalog().table(table);
+    if (state.last_seq <= whole && (is_due_ || state.rows() > 0)) planned_.emplace(table, std::move(state));
+  };
+  if (is_due_) {
+    for (const auto& [table, feed] : feeds_) consider(table);
+  } else {
+    for (const TableId table : without_rows_) consider(table);
+  }
+}
+
+RowCensus::Result RowCensus::count() {
+  const Clock::time_point began = Clock::now();
+  Result result;
+  for (const auto& [table, state] : std::exchange(planned_, {})) {
+    without_rows_.erase(table);
+    const auto feed = feeds_.find(table);
+    if (feed == feeds_.end() || !feed->second.record.is_up_to_date() || stream_.catalog().is_retired(table))
+      continue;
+    try {
+      count_table(feed->second, state, result);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kPassing) throw;
+      result.unreadable.push_back(table);
+    }
+  }
+  if (!is_due_) return result;
+  is_due_ = false;
+  // With very many tables, counting still takes a small share of the sink's time.
+  next_at_ = Clock::now() + std::max<Clock::duration>(kCountEvery, 20 * (Clock::now() - began));
+  if (began >= next_long_count_at_) next_long_count_at_ = began + kLongCountEvery;
+  return result;
+}
+
+void RowCensus::count_table(const Feed& feed, const stream::TableState& state, Result& result) {
+  const TableId table = feed.task.schema->table_id;
+  Baseline baseline = Baseline::of(sink_, feed.task);
+  const bool is_long = baseline.had_rows && surplus(rows_written(state), baseline.written) > kLongCount;
+  const bool may_take_long = found_empty_.contains(table) || Clock::now() >= next_long_count_at_ ||
+                             state.last_seq <= feed.prepared_at;
+  if ((is_long && !may_take_long) || (state.rows() > 0 && sink_.is_locked(feed.task))) return;
+  found_empty_.erase(table);
+  if (is_emptied(feed, state, baseline)) {
+    result.emptied.push_back(table);
+    return;
+  }
+  baseline.seq = std::max(state.last_seq, feed.record.filled_at);
+  baseline.written = rows_written(state);
+  baseline.had_rows = state.rows() > baseline.left_out;
+  if (state.rows() == 0) without_rows_.insert(table);
+  if (state.last_seq > 0 && baseline.save(sink_, feed.task)) result.has_notes = true;
+}
+
+bool RowCensus::is_emptied(const Feed& feed, const stream::TableState& state, Baseline& baseline) {
+  const std::uint64_t rows = state.rows();
+  if (rows == 0) return false;
+  const auto has_fewer = [&](const RowCount& query) {
+    return sink_.count_rows(feed.task, query).value_or(query.limit) < query.limit;
+  };
+  // Rows that were rejected may have been loaded since.
+  if (!feed.holds_events && baseline.left_out >= (rows + 1) / 2) {
+    const std::uint64_t found =
+        sink_.count_rows(feed.task, {.limit = rows, .only_current = true}).value_or(rows);
+    baseline.left_out = std::min(baseline.left_out, rows - found);
+  }
+  const std::uint64_t wanted = surplus(rows, baseline.left_out);
+  if (wanted == 0) return false;
+  if (!baseline.had_rows) return has_fewer({.limit = 1});
+  if (feed.holds_events) return has_fewer({.limit = 1, .last_seq = baseline.seq});
+  const std::uint64_t written = surplus(rows_written(state), baseline.written);
+  return has_fewer({.limit = written + 1}) && has_fewer({.limit = wanted, .only_current = true});
+}
+
+// Whatever keeps rows out of the target now, such as a trigger of the user's, would do so after another fill.
+void RowCensus::note_fill(const Feed& feed, const stream::TableState& state, Seq seq) {
+  if (sink_.keeps_events()) return;
+  const std::uint64_t rows = state.rows();
+  const std::uint64_t found =
+      sink_.count_rows(feed.task, {.limit = rows, .only_current = true}).value_or(rows);
+  Baseline{.seq = seq, .written = rows_written(state), .had_rows = found > 0, .left_out = rows - found}.save(
+      sink_, feed.task);
+  found_empty_.erase(feed.task.schema->table_id);
+}
+
+void RowCensus::note_rejection(Sink& sink, const Task& task) {
+  if (sink.keeps_events()) return;
+  Baseline baseline = Baseline::of(sink, task);
+  ++baseline.left_out;
+  baseline.save(sink, task);
+}
+
+}  // namespace tailrace::sinks

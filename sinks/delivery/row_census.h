@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "model/system.h"
+#include "sinks/record.h"
+
+namespace tailrace::sinks {
+
+// Notices a target that somebody has emptied, or has dropped and made again.
+//
+// An emptied target need not be empty by the time we look, since new events keep coming. So the sink notes
+// where each table stood at its last count. A target has been emptied if it has no more rows than were
+// written since, and fewer than it should have. A count reads no more rows than were written, and comes at
+// the start, at the end of a single run, and every few seconds between.
+class RowCensus {
+ public:
+  // It borrows its arguments.
+  RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, Feed>& feeds);
+
+  // Chooses the tables to count once the sink stands at `whole`, which was the log's head a moment ago.
+  void plan(Seq whole);
+  [[nodiscard]] bool has_plan() const { return !planned_.empty(); }
+
+  struct Result {
+    std::vector<TableId> emptied;
+    std::vector<TableId> unreadable;  // Their targets have to be inspected again.
+    bool has_notes = false;           // The caller commits them.
+  };
+  // Outside a transaction.
+  Result count();
+
+  // The next plan takes all tables.
+  void make_due() { is_due_ = true; }
+  // The target has just been prepared.
+  void watch(const Feed& feed);
+  // In the transaction of a fill, which has brought the target to `state`.
+  void note_fill(const Feed& feed, const stream::TableState& state, Seq seq);
+
+  // A row of the table is left out of its target, which is no sign that it was emptied.
+  static void note_rejection(Sink& sink, const Task& task);
+
+ private:
+  struct Baseline;
+
+  bool is_emptied(const Feed& feed, const stream::TableState& state, Baseline& baseline);
+  void count_table(const Feed& feed, const stream::TableState& state, Result& result);
+
+  Sink& sink_;
+  const stream::Stream& stream_;
+  const std::map<TableId, Feed>& feeds_;
+  std::map<TableId, stream::TableState> planned_;
+  std::set<TableId> without_rows_;  // They are counted as soon as they get some.
+  std::set<TableId> found_empty_;   // When they were prepared.
+  bool is_due_ = true;
+  Clock::time_point next_at_;
+  Clock::time_point next_long_count_at_;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,43 @@
+#include "sinks/delivery/shard_columns.h"
+
+#include <algorithm>
+
+namespace tailrace::sinks {
+namespace {
+
+bool has_column_named(const Schema& version, const std::string& name) {
+  return std::ranges::count(version.columns, name, &Column::name) > 0;
+}
+
+}  // namespace
+
+std::vector<VacatedColumn> vacated_columns(const stream::Stream& stream, const Feed& feed,
+                                           const Schema& before) {
+  const Schema& now = *feed.task.schema;
+  std::vector<VacatedColumn> columns;
+  if (now.shard.empty() || before.shard != now.shard || feed.task.load >= Load::kHistory) return columns;
+  const std::vector<stream::HiddenColumn> hidden = stream.hidden().of(now.table_id);
+  for (const Column& old : before.columns) {
+    if (has_column_named(now, old.name) || std::ranges::count(hidden, old.id, &stream::HiddenColumn::id) > 0)
+      continue;
+    columns.push_back({.name = old.name, .keeps_copy = now.column(old.id) == nullptr});
+  }
+  return columns;
+}
+
+bool reuses_a_column(const stream::Stream& stream, const Feed& feed, const Schema& before) {
+  const Schema& now = *feed.task.schema;
+  if (now.shard.empty() || feed.holds_events) return false;
+  const std::vector<SchemaPtr> versions = stream.hidden().versions(now.table_id);
+  return std::ranges::any_of(now.columns, [&](const Column& column) {
+    const Column* const was = before.column(column.id);
+    if (was != nullptr && was->name == column.name) return false;
+    return std::ranges::any_of(versions, [&](const SchemaPtr& version) {
+      const Column* const same = version->column(column.id);
+      const bool is_another = same == nullptr || same->name != column.name;
+      return has_column_named(*version, column.name) && (is_another || version->id < before.id);
+    });
+  });
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,82 @@
+#include "sinks/delivery/target_rows.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "sinks/load_modes.h"
+
+namespace tailrace::sinks {
+namespace {
+
+std::string own_rows(const db::Database& database, const db::TableInfo& table, const Task& task,
+                     bool only_current) {
+  const std::string ours = shard_condition(database, table, *task.schema);
+  const std::string_view end = only_current ? end_column(task.load) : "";
+  return (ours.empty() ? "1 = 1" : ours) + (end.empty() ? "" : fmt::format(" AND {} IS NULL", end));
+}
+
+bool has_row_where(db::Database& database, const db::TableInfo& table, const std::string& condition) {
+  return !database.query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", database.from(table), condition))
+              .empty();
+}
+
+// The shards use one copy together, as they drop the column one after the other.
+std::string column_for_copy(db::Database& database, const std::string& engine, const db::TableInfo& table,
+                            const Task& task, const db::ColumnInfo& column) {
+  constexpr std::size_t kLongestStem = 48;
+  std::size_t length = std::min(column.name.size(), kLongestStem);
+  while (!is_utf8(column.name.substr(0, length))) --length;
+  for (int number = 1;; ++number) {
+    std::string name = fmt::format("{}_dropped_{}", column.name.substr(0, length), number);
+    const db::ColumnInfo* const found = table.column(name);
+    if (found == nullptr) {
+      Schema layout = table.schema_of(table.column_names());
+      layout.engine = engine;
+      layout.key.clear();
+      layout.columns.push_back({.name = name, .type = column.type});
+      database.alter_table(table, layout, {.added = {name}});
+      return name;
+    }
+    const std::string is_taken =
+        fmt::format("{} AND {} IS NOT NULL", own_rows(database, table, task, false), database.quote(name));
+    if (found->type == column.type && !has_row_where(database, table, is_taken)) return name;
+  }
+}
+
+}  // namespace
+
+std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table, const Task& task,
+                                const RowCount& query) {
+  std::string condition = own_rows(database, table, task, query.only_current);
+  if (query.last_seq) condition += fmt::format(" AND {} <= {}", kSeq, *query.last_seq);
+  const db::TextRows count =
+      database.query(fmt::format("SELECT count(*) FROM (SELECT 1 AS one FROM {} WHERE {} LIMIT {}) counted",
+                                 database.from(table), condition, query.limit));
+  return parse_number<std::uint64_t>(count[0][0]).value_or(0);
+}
+
+std::vector<std::string> prepare_vacating(db::Database& database, const std::string& engine, const Task& task,
+                                          const std::vector<VacatedColumn>& columns) {
+  std::vector<std::string> statements;
+  for (const VacatedColumn& vacated : columns) {
+    const std::optional<db::TableInfo> table = database.find_table(task.target);
+    const db::ColumnInfo* const column = table ? table->column(vacated.name) : nullptr;
+    if (!table || column == nullptr || column->generated || !column->nullable) continue;
+    const std::string name = database.quote(column->name);
+    const std::string rows =
+        fmt::format("{} AND {} IS NOT NULL", own_rows(database, *table, task, true), name);
+    if (!has_row_where(database, *table, rows)) continue;
+    const std::string copy =
+        vacated.keeps_copy
+            ? fmt::format("{} = {}, ",
+                          database.quote(column_for_copy(database, engine, *table, task, *column)), name)
+            : "";
+    statements.push_back(fmt::format("UPDATE {} SET {}{} = NULL WHERE {}", database.quote_table(table->name),
+                                     copy, name, rows));
+  }
+  return statements;
+}
+
+}  // namespace tailrace::sinks
