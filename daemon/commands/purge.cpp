@@ -44,8 +44,8 @@ class ColumnPurge {
     if (awaits_capture_) capture(turn);
     const std::vector<stream::HiddenColumn> columns = stored_columns();
     if (!columns.empty()) {
-      // X      sinks::erase_from_quarantine(turn.stream(), newest_.table_id, columns);
-      // X      turn.stream().erase_columns(newest_.table_id, columns);
+      sinks::erase_from_quarantine(turn.stream(), newest_.table_id, columns);
+      turn.stream().erase_columns(newest_.table_id, columns);
     }
     look_at_sinks(true);
   }
