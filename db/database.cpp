@@ -65,6 +65,10 @@ std::string Database::quote_all(const std::vector<std::string>& names, std::stri
   return join(quoted);
 }
 
+std::string Database::as_text(const std::string& expression) const {
+  return fmt::format("CAST({} AS text)", expression);
+}
+
 // The query may end with a comment.
 std::string Database::from(const TableInfo& table) const {
   return table.query.empty() ? quote_table(table.name) : "(" + table.query + "\n)";
@@ -78,6 +82,14 @@ std::optional<TableInfo> Database::find_table(const TableName& name) {
   std::vector<TableInfo> found = describe({name});
   if (found.empty()) return std::nullopt;
   return std::move(found.front());
+}
+
+void Database::move_dependents(const TableInfo& table, const std::string& from, const std::string& to) {
+  Alteration change;
+  change.move(from, to, false);
+  const std::vector<std::string> updates = view_updates(table, change);
+  alter_table(table, {}, change);
+  for (const std::string& sql : updates) execute(sql);
 }
 
 std::string Database::create_table_sql(const TableName& name, const Schema& schema,
@@ -116,9 +128,25 @@ Transaction::~Transaction() {
   }
 }
 
+Error cannot_follow(std::string_view object, std::string_view reason, std::string_view drop_sql,
+                    std::string_view create_sql) {
+  // A message has one line, and servers indent definitions over several.
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(create_sql, '\n')) lines.emplace_back(trimmed(line));
+  return {Fault::kNeedsPerson, fmt::format("{} cannot follow the change: {}", object, reason),
+          fmt::format("run `{}`, and the table goes on. Then make it again to fit the new columns: {}",
+                      drop_sql, join(lines, " "))};
+}
+
+Error inexact_conversion(const Replacement& replacement) {
+  return {Fault::kRejected,
+          fmt::format(R"(column "{}" has values that {} cannot hold)", replacement.name, replacement.type),
+          "give the column a type that holds both the old values and the new ones"};
+}
+
 Error changed_column(std::string_view name) {
   return {Fault::kNeedsPerson, fmt::format("column \"{}\" was changed while it was being read", name),
-          "run `tailrace check`"};
+          "run again: the table is then read in its new shape"};
 }
 
 Error unfit_value(const ColumnInfo& column, std::string_view reason) {

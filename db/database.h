@@ -14,6 +14,7 @@
 
 #include "config/config.h"
 #include "db/activity.h"
+#include "db/alteration.h"
 #include "db/foreign_keys.h"
 #include "db/table_info.h"
 #include "db/triggers.h"
@@ -92,22 +93,6 @@ class TableWriter {
   virtual std::string blame(const Change& /*change*/) { return {}; }
 };
 
-// A change to a target's columns. The renames happen at once, and the other parts use the new names.
-struct Alteration {
-  std::map<std::string, std::string> renamed;
-  std::vector<std::string> added;
-  std::vector<std::string> widened;  // Left alone if the column is wide enough, or its values might not fit.
-  std::vector<std::string> relaxed;  // To accept NULL.
-  bool has_new_key = false;          // It replaces the primary key.
-
-  [[nodiscard]] bool empty() const {
-    return renamed.empty() && added.empty() && widened.empty() && relaxed.empty() && !has_new_key;
-  }
-  [[nodiscard]] const std::string& new_name(const std::string& name) const {
-    return renamed.contains(name) ? renamed.at(name) : name;
-  }
-};
-
 // One connection, used by one thread. Calls that wait throw Interrupted once a stop is requested.
 // The objects that it makes borrow the connection, and copy what they need of their arguments.
 class Database {
@@ -133,6 +118,8 @@ class Database {
                                       std::string_view prefix = {}) const;
   // What follows the columns in the definition of a table that we create.
   [[nodiscard]] virtual std::string_view table_options() const { return {}; }
+  // SQL for the text of an expression, which compares byte by byte.
+  [[nodiscard]] virtual std::string as_text(const std::string& expression) const;
   // What stands after FROM to read the table's own rows.
   [[nodiscard]] virtual std::string from(const TableInfo& table) const;
 
@@ -173,6 +160,8 @@ class Database {
 
   // The same text for every spelling of one table in one database, whether or not it exists.
   virtual std::string identify(const TableName& name) = 0;
+  // Tells this database from others, and outlasts a restart of its server.
+  virtual std::string identity() { return identify({}); }
   // Throws unless this connection may create the table, or write to it if it `exists`. Changes nothing.
   virtual void check_writable(const TableName& name, bool exists) = 0;
   // The columns that an INSERT cannot leave out: NOT NULL, with no default or trigger to fill them.
@@ -184,6 +173,24 @@ class Database {
   // Makes all of the change or none, outside a transaction. Types and key are those that create_table() would
   // choose for `schema`.
   virtual void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) = 0;
+  // Throws what alter_table() would, as far as that can be told without changing or blocking anything.
+  virtual void check_alteration(const TableInfo& /*table*/, const Schema& /*schema*/,
+                                const Alteration& /*change*/) {}
+  // Where views cannot follow within alter_table(): the statements to run after it. Each can be repeated.
+  virtual std::vector<std::string> view_updates(const TableInfo& /*table*/, const Alteration& /*change*/) {
+    return {};
+  }
+  // The names of the views that read the column themselves.
+  virtual std::vector<std::string> views_on(const TableInfo& /*table*/, const std::string& /*column*/) {
+    return {};
+  }
+  // Outside a transaction: moves the views, indexes and constraints of one column to another. Both keep their
+  // values.
+  void move_dependents(const TableInfo& table, const std::string& from, const std::string& to);
+  // Outside a transaction: sees to an index that finds the rows of a key in which `column` is NULL, without
+  // reading the key's other rows.
+  virtual void index_nulls(const TableInfo& /*table*/, const std::vector<std::string>& /*key*/,
+                           const std::string& /*column*/) {}
   virtual std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) = 0;
 
  protected:
@@ -235,9 +242,17 @@ struct Engine {
 [[nodiscard]] std::unique_ptr<Database> connect(const config::Endpoint& endpoint, Purpose purpose,
                                                 const std::stop_token& stop);
 
+// The names of the indexes from index_nulls() start with this.
+constexpr std::string_view kNullsIndexPrefix = "_tailrace_open_";
+
 // Whether to give a column of the type `present` the type `wanted`.
 [[nodiscard]] bool should_widen(std::string_view present, std::string_view wanted);
 
+// The error for something of a user's, such as `view report`, that keeps a target from being altered.
+[[nodiscard]] Error cannot_follow(std::string_view object, std::string_view reason, std::string_view drop_sql,
+                                  std::string_view create_sql);
+// The error for a Replacement that must convert every value, and cannot.
+[[nodiscard]] Error inexact_conversion(const Replacement& replacement);
 // The error of a reader for a column that is no longer as it was described.
 [[nodiscard]] Error changed_column(std::string_view name);
 // The error of a writer for a value that does not fit its column.

@@ -44,6 +44,10 @@ std::string_view with(std::string_view bytes, const Value& value, Steps& steps) 
   return steps.keep(out);
 }
 
+bool has_label(Piece::Events events, Label label) {
+  return std::ranges::any_of(events, [&](const Event* event) { return event->label == label; });
+}
+
 }  // namespace
 
 Schema lay_out(const Schema& schema, Load load, const db::Engine& engine) {
@@ -98,20 +102,10 @@ VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table,
       collisions_(collisions),
       target_(database.from(table)),
       ours_(shard_condition(database, table, version)),
-      outlet_{.version = &version,
-              .rows = {.engine = version.engine, .name = version.name, .key = layout.key}} {
-  Schema& rows = outlet_.rows;
-  for (std::size_t at = 0; at < layout.columns.size(); ++at) {
-    const Shape::Place* const place = shape.find(layout.columns[at].id);
-    const bool is_key = layout.is_key(at);
-    require(place != nullptr || !is_key);
-    if (place == nullptr || (table.column(place->name)->generated && !is_key)) continue;
-    if (is_key)
-      rows.key[static_cast<std::size_t>(std::ranges::find(layout.key, at) - layout.key.begin())] =
-          rows.columns.size();
-    if (at < version.columns.size()) positions_.push_back(at);
-    rows.columns.push_back({.name = place->name, .type = layout.columns[at].type});
-  }
+      columns_(table, shape, version, layout),
+      leaves_columns_out_(table.columns.size() > columns_.rows().columns.size()),
+      outlet_{.version = &version, .rows = columns_.rows()} {
+  const Schema& rows = outlet_.rows;
   outlet_.writer = database.writer(table, rows);
   if (end_column(load).empty()) return;
 
@@ -128,6 +122,38 @@ VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table,
     ends.key.push_back(at);
   }
   key_ends_ = database.writer(loaded, ends);
+  if (load == Load::kSoftDelete) find_dropped(table, shape);
+}
+
+void VersionWriter::find_dropped(const db::TableInfo& table, const Shape& shape) {
+  const Schema& rows = outlet_.rows;
+  Schema cleared{.engine = rows.engine, .name = rows.name};
+  for (const std::size_t position : rows.key) {
+    cleared.key.push_back(cleared.columns.size());
+    cleared.columns.push_back(rows.columns[position]);
+  }
+  for (const Shape::Place& place : shape.places) {
+    const db::ColumnInfo* const column = table.column(place.name);
+    if (place.is_dropped && column != nullptr && column->nullable && !column->generated &&
+        std::ranges::count(rows.columns, place.name, &Column::name) == 0)
+      cleared.columns.push_back({.name = place.name, .type = column->type});
+  }
+  dropped_count_ = cleared.columns.size() - cleared.key.size();
+  db::TableInfo keyless = table;
+  keyless.keys.clear();  // Nothing is upserted through it.
+  if (dropped_count_ > 0) dropped_ = database_.writer(keyless, cleared);
+}
+
+// A key that comes back is a new row, and must not inherit the old one's values.
+void VersionWriter::clear_dropped(const Changes& returning, Steps& steps) {
+  Changes cleared;
+  for (const db::Change& change : returning) {
+    scratch_ = change.key;
+    for (std::size_t count = 0; count < dropped_count_; ++count) put_value(scratch_, {});
+    cleared.push_back({change.key, steps.keep(scratch_)});
+  }
+  steps.add({&version_, dropped_.get(), std::move(cleared),
+             [this](Steps::Changes some) { dropped_->stamp(some, "true"); }});
 }
 
 void VersionWriter::plan(const Piece& piece, Pass pass, Instant& latest, Steps& steps) {
@@ -153,12 +179,12 @@ void VersionWriter::plan_upsert(const Piece& piece, Steps& steps) {
   Changes added;
   piece.each_key([&](Piece::Events events) {
     const Event& last = *events.back();
-    if (last.label == Label::kDeleted) {
-      removed.push_back({.key = last.key});
-    } else {
-      (events[0]->label == Label::kNew ? added : changed)
-          .push_back({last.key, written(last.after, {}, steps)});
-    }
+    // A key that comes back is a new row, and must not inherit what the old one had in the other columns.
+    const bool is_reborn = leaves_columns_out_ && has_label(events, Label::kDeleted);
+    if (last.label == Label::kDeleted || is_reborn) removed.push_back({.key = last.key});
+    if (last.label == Label::kDeleted) return;
+    (events[0]->label == Label::kNew || is_reborn ? added : changed)
+        .push_back({last.key, written(last.after, {}, steps)});
   });
   db::TableWriter* const writer = outlet_.writer.get();
   if (piece.reset != nullptr) {
@@ -184,8 +210,10 @@ void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
   Changes gone;
   Changes changed;
   Changes added;
+  Changes returning;
   piece.each_key([&](Piece::Events events) {
     const Event& last = *events.back();
+    if (dropped_ && has_label(events, Label::kNew)) returning.push_back({.key = last.key});
     const Value end = last.label == Label::kDeleted ? instant(last.origin.time) : Value();
     const Event& with_row = end.is_null() || events.size() == 1 ? last : *events[events.size() - 2];
     if (with_row.after.empty()) {
@@ -200,6 +228,7 @@ void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
   if (piece.reset != nullptr)
     add_ends(*all_ends_, {{.row = with({}, instant(piece.reset->origin.time), steps)}}, {}, steps);
   add_ends(*key_ends_, std::move(ended), {}, steps);
+  clear_dropped(returning, steps);
   // These go first, or the old spelling of a key could overwrite the new one.
   add_upserts(std::move(gone), false, steps);
   add_upserts(std::move(changed), false, steps);
@@ -255,10 +284,9 @@ void VersionWriter::plan_append(const Piece& piece, Pass pass, Steps& steps) {
 
 std::string_view VersionWriter::written(std::string_view row, std::initializer_list<Value> more,
                                         Steps& steps) {
-  const bool is_whole = positions_.size() == version_.columns.size();
-  if (is_whole && more.size() == 0) return row;
-  scratch_ = is_whole ? row : "";
-  if (!is_whole) project_row(row, positions_, scratch_);
+  if (columns_.is_identity() && more.size() == 0) return row;
+  scratch_ = columns_.is_identity() ? row : "";
+  if (!columns_.is_identity()) columns_.put(row, scratch_);
   for (const Value& value : more) put_value(scratch_, value);
   return steps.keep(scratch_);
 }

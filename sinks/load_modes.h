@@ -7,6 +7,7 @@
 #include "sinks/collisions.h"
 #include "sinks/piece.h"
 #include "sinks/shape.h"
+#include "sinks/sql/column_map.h"
 #include "sinks/steps.h"
 
 // What `load` makes of events in a SQL table.
@@ -43,6 +44,8 @@ class VersionWriter {
  private:
   using Changes = std::vector<db::Change>;
 
+  void find_dropped(const db::TableInfo& table, const Shape& shape);
+  void clear_dropped(const Changes& returning, Steps& steps);
   void plan_upsert(const Piece& piece, Steps& steps);
   void plan_soft_delete(const Piece& piece, Steps& steps);
   void plan_history(const Piece& piece, Pass pass, Instant& latest, Steps& steps);
@@ -59,11 +62,14 @@ class VersionWriter {
   Load load_;
   Collisions& collisions_;
   std::string target_;
-  std::string ours_;                    // The shard_condition().
-  std::vector<std::size_t> positions_;  // Of the values that are written.
+  std::string ours_;  // The shard_condition().
+  ColumnMap columns_;
+  bool leaves_columns_out_;  // The target has some that this version does not write.
   Collisions::Outlet outlet_;
   std::unique_ptr<db::TableWriter> key_ends_;  // These two set the end column.
   std::unique_ptr<db::TableWriter> all_ends_;
+  std::unique_ptr<db::TableWriter> dropped_;  // Sets the columns that were once loaded, and are not now.
+  std::size_t dropped_count_ = 0;
   std::string scratch_;
 };
 

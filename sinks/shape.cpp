@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "model/bytes.h"
 #include "model/text.h"
+#include "sinks/hiding/traced_column.h"
 #include "sinks/load_modes.h"
 
 namespace tailrace::sinks {
@@ -13,21 +15,31 @@ namespace {
 
 using Place = Shape::Place;
 
+// The bits of a place's flags. They are stored.
+constexpr unsigned kKeyBit = 1;
+constexpr unsigned kDroppedBit = 2;
+constexpr unsigned kMaskedBit = 4;
+constexpr unsigned kReplacedBit = 8;
+constexpr unsigned kNumberBit = 16;  // The number follows.
+
 std::string outline(const db::TableInfo& table) {
   std::string names;
-  for (const db::ColumnInfo& column : table.columns) put_string(names, column.name);
+  for (const db::ColumnInfo& column : table.columns) {
+    if (!column.name.starts_with(db::kStagingPrefix)) put_string(names, column.name);
+  }
   if (!table.keys.empty() && table.keys[0].primary) names += join(table.keys[0].columns);
   return digest(names);
 }
 
-// Within the 63 bytes that every engine allows.
-std::string name_aside(const db::TableInfo& table, const std::string& name) {
-  std::size_t length = std::min<std::size_t>(name.size(), 48);
-  while (length < name.size() && !is_utf8(name.substr(0, length))) --length;
-  for (int number = 1;; ++number) {
-    std::string aside = fmt::format("{}_dropped_{}", name.substr(0, length), number);
-    if (table.column(aside) == nullptr) return aside;
-  }
+Place place_for(const Schema& wanted, std::size_t position) {
+  const Column& column = wanted.columns[position];
+  return {.id = column.id,
+          .name = column.name,
+          .room = digest(column.type.declared + column.type.builtin, 8),
+          .is_key = wanted.is_key(position),
+          .is_masked = is_mask(column),
+          .number = column.number,
+          .type = column.type};
 }
 
 class Reshaper {
@@ -39,10 +51,14 @@ class Reshaper {
     for (std::size_t at = 0; at < wanted_.columns.size(); ++at) place(at);
     result_.change.has_new_key = needs_new_key();
     for (const Place& old : before_.places) {
-      if (table_.column(old.name) != nullptr) release(old);
+      if (table_.column(old.name) != nullptr && !is_handed_over(old.name)) release(old);
     }
     for (const db::ColumnInfo& column : table_.columns) {
-      if (!result_.shape.owns(result_.change.new_name(column.name))) result_.holds_more = true;
+      if (column.name.starts_with(db::kStagingPrefix)) {
+        result_.change.has_leftovers = true;
+      } else if (!result_.shape.owns(successor(column.name))) {
+        result_.holds_more = true;
+      }
     }
     if (!result_.change.has_new_key) check_key();
     return std::move(result_);
@@ -53,11 +69,19 @@ class Reshaper {
     const Column& column = wanted_.columns[position];
     const Place* const old = before_.find(column.id);
     const bool is_there = table_.column(column.name) != nullptr && !before_.owns(column.name);
-    const std::string room = digest(column.type.declared + column.type.builtin, 8);
-    result_.shape.places.push_back({column.id, column.name, room, wanted_.is_key(position)});
-    if (old != nullptr && table_.column(old->name) != nullptr) {
+    const bool has_old = old != nullptr && table_.column(old->name) != nullptr;
+    Place& now = result_.shape.places.emplace_back(place_for(wanted_, position));
+    now.was_replaced = old != nullptr && old->was_replaced;
+    if (const Place* const holder = former_holder(column);
+        holder != nullptr && !(has_old && old->name == column.name)) {
+      hand_over(*holder, position, has_old ? old->name : "");
+      if (old != nullptr && !has_old) result_.lacks_values = true;
+      return;
+    }
+    if (has_old) {
       if (is_there) throw name_taken(*old, column);
       if (old->name != column.name) result_.change.renamed[old->name] = column.name;
+      if (now.is_key && old->room != now.room) find_key_twins(*old, now);
     } else if (!is_there) {
       if (before_.places.empty() && column.name != kDeletedAt &&
           (wanted_.shard.empty() || wanted_.is_key(position)))
@@ -65,12 +89,72 @@ class Reshaper {
       result_.change.added.push_back(column.name);
       if (old != nullptr) result_.lacks_values = true;
       return;
-    } else if (!before_.places
-                    .empty()) {  // It was the target's own, and no event would replace its values by NULL.
+    } else if (!before_.places.empty()) {
+      // It was the target's own, and no event would replace its values by NULL.
       result_.lacks_values = true;
     }
-    if (old != nullptr ? old->room != room : !wanted_.shard.empty())
+    if (old != nullptr ? old->room != now.room : !wanted_.shard.empty())
       result_.change.widened.push_back(column.name);
+  }
+
+  // The place that has the column's name, and whose own column is gone. Most engines do not tell names apart
+  // by their case.
+  [[nodiscard]] const Place* former_holder(const Column& column) const {
+    const Place* found = nullptr;
+    for (const Place& old : before_.places) {
+      if (lower_case(old.name) != lower_case(column.name) || wanted_.column(old.id) != nullptr ||
+          table_.column(old.name) == nullptr)
+        continue;
+      if (old.name == column.name) return &old;
+      if (table_.column(column.name) == nullptr && !is_handed_over(old.name) &&
+          std::ranges::count(wanted_.columns, old.name, &Column::name) == 0)
+        found = &old;
+    }
+    return found;
+  }
+
+  void hand_over(const Place& holder, std::size_t position, const std::string& twin) {
+    Place& now = result_.shape.places.back();
+    now.was_replaced = true;
+    if (holder.name != now.name) result_.change.renamed[holder.name] = now.name;
+    if (holder.is_key && !now.is_key) result_.change.relaxed.push_back(now.name);
+    const bool is_retype =
+        twin.empty() && !holder.is_dropped && holder.room != now.room && !was_added_again(holder, position);
+    result_.handovers.push_back({holder, position, twin, is_retype});
+  }
+
+  // Without the source's numbers, it shows in a column that has moved behind another.
+  [[nodiscard]] bool was_added_again(const Place& holder, std::size_t position) const {
+    const std::uint32_t number = wanted_.columns[position].number;
+    if (holder.number != 0 && number != 0) return holder.number != number;
+    return std::ranges::any_of(std::span(wanted_.columns).first(position), [&](const Column& earlier) {
+      const Place* const then = before_.find(earlier.id);
+      return then != nullptr && then > &holder && !then->is_dropped;
+    });
+  }
+
+  // A key keeps its id when a twin of a wider type takes its name, so the twin just seems to be gone.
+  void find_key_twins(const Place& old, const Place& now) {
+    for (const Place& gone : before_.places) {
+      const bool has_numbers = gone.number != 0 && now.number != 0;
+      if (wanted_.shard.empty() && !gone.is_dropped && wanted_.column(gone.id) == nullptr &&
+          gone.room == now.room && table_.column(gone.name) != nullptr &&
+          (!has_numbers || gone.number == now.number) &&
+          std::ranges::count(wanted_.columns, gone.name, &Column::name) == 0)
+        result_.key_twins.push_back({gone.name, old.name, has_numbers});
+    }
+  }
+
+  [[nodiscard]] bool is_handed_over(const std::string& name) const {
+    return std::ranges::any_of(
+        result_.handovers, [&](const Handover& each) { return each.old.name == name || each.twin == name; });
+  }
+
+  // The new name of a column of the table, or of the one that it is merged into.
+  [[nodiscard]] const std::string& successor(const std::string& name) const {
+    const auto found = std::ranges::find(result_.handovers, name, &Handover::twin);
+    return found != result_.handovers.end() ? wanted_.columns[found->position].name
+                                            : result_.change.new_name(name);
   }
 
   // Lifts what would keep rows out once the column is no longer written, or no longer in the key.
@@ -81,23 +165,18 @@ class Reshaper {
       if (old.is_key && !now->is_key && is_required) result_.change.relaxed.push_back(now->name);
       return;
     }
-    Place left{old.id, old.name, old.room};
-    // Most engines do not tell names apart by their case.
-    const auto takes_name = [&](const Column& column) {
-      return lower_case(column.name) == lower_case(old.name);
-    };
-    if (std::ranges::any_of(wanted_.columns, takes_name))
-      result_.change.renamed[old.name] = left.name = name_aside(table_, old.name);
-    if (is_required) result_.change.relaxed.push_back(left.name);
+    if (is_required) result_.change.relaxed.push_back(old.name);
     if (!old.is_key) result_.holds_more = true;
-    result_.shape.places.push_back(std::move(left));
+    Place& left = result_.shape.places.emplace_back(old);
+    left.is_key = false;
+    left.is_dropped = true;
   }
 
   // Whether the index is on the columns that will be the key.
   [[nodiscard]] bool is_the_key(const db::UniqueKey& key) const {
     std::vector<std::string> names;
     names.reserve(key.columns.size());
-    for (const std::string& name : key.columns) names.push_back(result_.change.new_name(name));
+    for (const std::string& name : key.columns) names.push_back(successor(name));
     const auto is_added = [&](const std::string& name) {
       return std::ranges::count(result_.change.added, name) > 0;
     };
@@ -161,7 +240,10 @@ std::string Shape::encode() const {
     put_varint(out, place.id);
     put_string(out, place.name);
     put_string(out, place.room);
-    put_byte(out, place.is_key ? 1 : 0);
+    put_byte(out, (place.is_key ? kKeyBit : 0) | (place.is_dropped ? kDroppedBit : 0) |
+                      (place.is_masked ? kMaskedBit : 0) | (place.was_replaced ? kReplacedBit : 0) |
+                      (place.number != 0 ? kNumberBit : 0));
+    if (place.number != 0) put_varint(out, place.number);
   }
   return out;
 }
@@ -169,9 +251,16 @@ std::string Shape::encode() const {
 Shape Shape::decode(std::string_view bytes) {
   ByteReader in(bytes);
   Shape shape{.lineage = std::string(in.string())};
-  while (!in.done())
-    shape.places.push_back(
-        {in.varint<std::uint32_t>(), std::string(in.string()), std::string(in.string()), in.byte() != 0});
+  while (!in.done()) {
+    Place& place = shape.places.emplace_back(
+        Place{in.varint<std::uint32_t>(), std::string(in.string()), std::string(in.string())});
+    const unsigned flags = in.byte();
+    place.is_key = (flags & kKeyBit) != 0;
+    place.is_dropped = (flags & kDroppedBit) != 0;
+    place.is_masked = (flags & kMaskedBit) != 0;
+    place.was_replaced = (flags & kReplacedBit) != 0;
+    if ((flags & kNumberBit) != 0) place.number = in.varint<std::uint32_t>();
+  }
   return shape;
 }
 
@@ -182,9 +271,12 @@ Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted,
   if (shape.lineage != lineage || !wanted.shard.empty()) {
     for (Place& place : shape.places) {
       const auto found = std::ranges::find(wanted.columns, place.name, &Column::name);
-      is_renamed = is_renamed || (shape.lineage == lineage && found == wanted.columns.end() &&
-                                  wanted.column(place.id) != nullptr);
-      place.id = found == wanted.columns.end() ? 0 : found->id;
+      const std::uint32_t id = found == wanted.columns.end() ? 0 : found->id;
+      const bool has_left_name = shape.lineage == lineage && place.id != id;
+      const bool lives_on = wanted.column(place.id) != nullptr;
+      is_renamed = is_renamed || (has_left_name && lives_on);
+      // A column that is gone keeps its id, so that the one which has its name now replaces it.
+      if (!has_left_name || lives_on || id == 0) place.id = id;
     }
   }
   Reshaping result = Reshaper(table, std::move(shape), wanted).run();
@@ -193,16 +285,35 @@ Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted,
   return result;
 }
 
+Shape first_shape(const Schema& wanted, const std::string& lineage) {
+  Shape shape{.lineage = lineage};
+  for (std::size_t at = 0; at < wanted.columns.size(); ++at) shape.places.push_back(place_for(wanted, at));
+  return shape;
+}
+
+// Within the 63 bytes that every engine allows.
+std::string name_aside(const db::TableInfo& table, const Shape& next, const std::string& name) {
+  std::size_t length = std::min<std::size_t>(name.size(), 48);
+  while (length < name.size() && !is_utf8(name.substr(0, length))) --length;
+  for (int number = 1;; ++number) {
+    std::string aside = fmt::format("{}_dropped_{}", name.substr(0, length), number);
+    if (table.column(aside) == nullptr && !next.owns(aside)) return aside;
+  }
+}
+
 std::string shape_note(const Shape& now) {
   std::string out;
   put_string(out, now.encode());
   return out;
 }
 
-std::string shape_note(const Shape& now, const db::TableInfo& table, const Shape& next) {
+std::string shape_note(const Shape& now, const db::TableInfo& table, const Shape& next,
+                       const std::vector<std::string>& view_updates) {
   std::string out = shape_note(now);
   put_string(out, outline(table));
-  return out + shape_note(next);
+  out += shape_note(next);
+  for (const std::string& sql : view_updates) put_string(out, sql);
+  return out;
 }
 
 Shape noted_shape(std::string_view note, const db::TableInfo& table) {
@@ -210,6 +321,13 @@ Shape noted_shape(std::string_view note, const db::TableInfo& table) {
   ByteReader in(note);
   const std::string_view now = in.string();
   return Shape::decode(in.done() || in.string() == outline(table) ? now : in.string());
+}
+
+std::vector<std::string> noted_view_updates(std::string_view note, const db::TableInfo& table) {
+  std::vector<std::string> parts;
+  for (ByteReader in(note); !in.done();) parts.emplace_back(in.string());
+  if (parts.size() < 3 || parts[1] == outline(table)) return {};
+  return {parts.begin() + 3, parts.end()};
 }
 
 }  // namespace tailrace::sinks

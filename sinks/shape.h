@@ -15,6 +15,11 @@ struct Shape {
     std::string name;
     std::string room;  // Stands for the source's type that the column was last fitted to.
     bool is_key = false;
+    bool is_dropped = false;    // The source no longer has it. A copy of old values is such a place too.
+    bool is_masked = false;     // It was written with a transform's values, in place of the source's.
+    bool was_replaced = false;  // It has held another column of the same name.
+    std::uint32_t number = 0;   // The source's own, where it has one.
+    Type type;                  // The source's. It is not stored, so only a shape from reshape() has it.
   };
 
   std::string lineage;
@@ -27,22 +32,48 @@ struct Shape {
   static Shape decode(std::string_view bytes);
 };
 
+// A column of the target whose name has passed to another column of the source.
+struct Handover {
+  Shape::Place old;
+  std::size_t position = 0;  // Of the column that has the name now.
+  std::string twin;          // The target's column that has held that one under another name, if any has.
+  bool is_retype = false;    // The source changed the column's type, as against dropping it.
+};
+
+// A column that is gone, and may have taken the place of a key column in the source.
+struct KeyTwin {
+  std::string name;
+  std::string key;
+  bool is_certain = false;
+};
+
 struct Reshaping {
   db::Alteration change;
   Shape shape;
+  std::vector<Handover> handovers;  // plan_replacements() turns these two into parts of the change.
+  std::vector<KeyTwin> key_twins;
   bool lacks_values = false;  // A column that was loaded has to be added again.
   bool holds_more = false;    // The table has columns whose values the source cannot give again.
 };
 
-// How to make `table` hold `wanted`. No column is dropped: one whose name is needed is set aside under
-// another. Throws if that takes a person.
+// How to make `table` hold `wanted`. A name stays with its column in the target, whichever column of the
+// source has it. Throws if that takes a person.
 [[nodiscard]] Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted,
                                 const std::string& lineage);
+
+// That of a table which is created for `wanted`.
+[[nodiscard]] Shape first_shape(const Schema& wanted, const std::string& lineage);
+
+// A free name of the form NAME_dropped_N.
+[[nodiscard]] std::string name_aside(const db::TableInfo& table, const Shape& next, const std::string& name);
 
 // A shape as it is stored. An alteration cannot always share a transaction with a note, so the note first
 // holds the shapes before and after it, and the table itself tells which is true.
 [[nodiscard]] std::string shape_note(const Shape& now);
-[[nodiscard]] std::string shape_note(const Shape& now, const db::TableInfo& table, const Shape& next);
+[[nodiscard]] std::string shape_note(const Shape& now, const db::TableInfo& table, const Shape& next,
+                                     const std::vector<std::string>& view_updates = {});
 [[nodiscard]] Shape noted_shape(std::string_view note, const db::TableInfo& table);
+// The statements that were to follow an alteration which has happened.
+[[nodiscard]] std::vector<std::string> noted_view_updates(std::string_view note, const db::TableInfo& table);
 
 }  // namespace tailrace::sinks

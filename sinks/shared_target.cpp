@@ -79,6 +79,28 @@ bool has_columns_of(const Schema& all, const Schema& version) {
   });
 }
 
+std::uint32_t highest_column_id(const Schema& version) {
+  std::uint32_t highest = version.is_interim ? 0 : version.last_column_id;
+  for (const Column& column : version.columns) highest = std::max(highest, column.id);
+  return highest;
+}
+
+// An interim version has a higher id than the later one that follows it, so only its columns tell its age.
+bool supersedes(const Schema& version, const Schema& noted) {
+  if (version.is_interim) return highest_column_id(version) > highest_column_id(noted);
+  return highest_column_id(version) >= highest_column_id(noted) &&
+         (version.id > noted.id || (version.id == noted.id && !has_columns_of(noted, version)));
+}
+
+// An interim version is noted under the id of the one before it.
+Schema as_noted(Schema version, const Schema& noted) {
+  if (!version.is_interim) return version;
+  version.id = noted.id;
+  version.last_column_id = highest_column_id(version);
+  version.is_interim = false;
+  return version;
+}
+
 bool has_same_key(const Schema& one, const Schema& other) {
   return std::ranges::equal(one.key, other.key, [&](std::size_t a, std::size_t b) {
     return one.columns[a].id == other.columns[b].id;
@@ -199,9 +221,10 @@ const SharedTarget::Passage* SharedTarget::open_passage(const kafka::Decoded& ev
   Noted after = before.value_or(Noted{kByNames, {.engine = version.engine, .name = version.name}});
   if (event.lineage.empty()) {
     unite(after.schema, version);
-  } else if (event.lineage != after.lineage || version.id > after.schema.id ||
-             (version.id == after.schema.id && !has_columns_of(after.schema, version))) {
-    after = {event.lineage, version};
+  } else if (event.lineage != after.lineage) {
+    after = {event.lineage, as_noted(version, {})};
+  } else if (supersedes(version, after.schema)) {
+    after.schema = as_noted(version, after.schema);
   }
   if (!has_same_key(version, after.schema))
     throw Error(Fault::kRejected, "it has another key than the later events of its table");

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <mutex>
 
+#include "model/log.h"
 #include "model/row.h"
 #include "model/text.h"
 #include "model/widening.h"
 #include "sinks/load_modes.h"
+#include "sinks/sql/replacements.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -47,9 +49,14 @@ Survey SqlTables::inspect(const Task& task, const std::string& note) {
   // Such a table is refused, and the rows are the first thing to tell.
   if (survey.has_rows && !task.is_ours && route_.sink.options.text("on_existing", "refuse") == "refuse")
     return survey;
-  const Reshaping next = reshape(*table, shape_of(task, note, *table), layout, task.lineage);
+  const Reshaping next = plan(task, *table, shape_of(task, note, *table), layout);
   check_generated(*table, *task.schema, layout);
   check_own_columns(*table, next);
+  try {
+    if (!next.change.empty()) database_.check_alteration(*table, layout, next.change);
+  } catch (const Error& error) {
+    throw error.within("altering target " + task.target.text());
+  }
   survey.lacks_values = next.lacks_values;
   if (survey.has_rows && !task.is_ours && task.load >= Load::kHistory) {
     survey.highest_seq = parse_number<Seq>(database_.query(fmt::format("SELECT max({}) FROM {} {}", kSeq,
@@ -120,7 +127,7 @@ bool SqlTables::has_rows(const db::TableInfo& table, std::string_view clauses) {
 }
 
 void SqlTables::check_own_columns(const db::TableInfo& table, const Reshaping& next) {
-  const auto is_own = [&](const std::string& name) { return !next.shape.owns(next.change.new_name(name)); };
+  const auto is_own = [&](const std::string& name) { return !next.shape.owns(next.change.successor(name)); };
   if (std::ranges::none_of(table.columns, is_own, &db::ColumnInfo::name)) return;
   for (const std::string& name : database_.required_columns(table)) {
     if (!is_own(name)) continue;
@@ -153,19 +160,44 @@ SqlTables::Fitted SqlTables::fit(const Task& task, std::string note, const SaveS
   const std::optional<db::TableInfo> found = find(task.target);
   foreseen_.erase(task.target);
   if (!found) {
-    note.clear();
+    note = shape_note(first_shape(layout, task.lineage));
     save(note);
     database_.create_table(task.target, layout);
   }
   const db::TableInfo table = found ? *found : describe(task.target);
+  // A kill may have come between an alteration and these.
+  for (const std::string& sql : noted_view_updates(note, table)) database_.execute(sql);
   const Shape before = shape_of(task, note, table);
-  const Reshaping next = reshape(table, before, layout, task.lineage);
+  const Reshaping next = plan(task, table, before, layout);
   if (!next.change.empty()) {
-    save(shape_note(before, table, next.shape));
+    const std::vector<std::string> view_updates = database_.view_updates(table, next.change);
+    save(shape_note(before, table, next.shape, view_updates));
     alter(task, table, layout, next);
+    for (const std::string& sql : view_updates) database_.execute(sql);
   }
   save(shape_note(next.shape));
-  return {next.change.empty() ? table : describe(task.target), next.shape};
+  Fitted fitted{next.change.empty() ? table : describe(task.target), next.shape};
+  if (task.load == Load::kHistory) index_open_versions(task, fitted.table);
+  return fitted;
+}
+
+Reshaping SqlTables::plan(const Task& task, const db::TableInfo& table, const Shape& before,
+                          const Schema& layout) {
+  Reshaping next = reshape(table, before, layout, task.lineage);
+  plan_replacements(route_, database_, table, task, layout, next);
+  return next;
+}
+
+// A new version closes the open one. By the primary key alone, finding that takes reading all of the key's.
+void SqlTables::index_open_versions(const Task& task, const db::TableInfo& table) {
+  try {
+    database_.index_nulls(table, task.schema->key_names(), std::string(kValidTo));
+  } catch (const Error& error) {  // The history is right without it, so a role that may only write goes on.
+    if (error.fault() == Fault::kPassing) throw;
+    log::warn(
+        fmt::format("{}: target {} gets no index on its open versions, so a key with many loads slowly: {}",
+                    route_.describe(), task.target.text(), error.what()));
+  }
 }
 
 void SqlTables::alter(const Task& task, const db::TableInfo& table, const Schema& layout,
@@ -176,15 +208,19 @@ void SqlTables::alter(const Task& task, const db::TableInfo& table, const Schema
                              task.target.text(), reason),
                  "rename or drop the target, and it is filled anew; or undo the change");
   };
-  if (next.change.has_new_key && task.load == Load::kHistory) throw stuck("is a history by the old one");
-  if (next.change.has_new_key && !shard_condition(database_, table, *task.schema).empty())
+  if (next.change.has_new_key && task.load == Load::kHistory && has_rows(table, {}))
+    throw stuck("is a history by the old one");
+  if (next.change.has_new_key && !shard_condition(database_, table, *task.schema).empty() &&
+      has_rows(table, {}))
     throw stuck("has other shards by the old one");
+  const auto is_key = [&](const Handover& each) { return layout.is_key(each.position); };
+  const bool changes_key = next.change.has_new_key || std::ranges::any_of(next.handovers, is_key);
   try {
     database_.alter_table(table, layout, next.change);
   } catch (const Error& error) {
-    if (!next.change.has_new_key || error.fault() != Fault::kRejected)
+    if (!changes_key || error.fault() != Fault::kRejected)
       throw error.within("altering target " + task.target.text());
-    if (next.holds_more || task.load != Load::kUpsert || route_.keeps_other_rows())
+    if (next.holds_more || task.load != Load::kUpsert || route_.keeps_other_rows() || !layout.shard.empty())
       throw stuck("holds rows that it does not tell apart");
     db::Transaction emptying(database_);  // All of the rows are loaded again.
     database_.writer(table, table.schema_of({table.columns[0].name}))->clear();

@@ -34,6 +34,8 @@ class SqlTables {
   db::TableInfo describe(const TableName& name);
   bool has_rows(const db::TableInfo& table, std::string_view clauses);
   void check_own_columns(const db::TableInfo& table, const Reshaping& next);
+  Reshaping plan(const Task& task, const db::TableInfo& table, const Shape& before, const Schema& layout);
+  void index_open_versions(const Task& task, const db::TableInfo& table);
   void alter(const Task& task, const db::TableInfo& table, const Schema& layout, const Reshaping& next);
 
   Route route_;

@@ -40,6 +40,9 @@ class Mysql final : public Database {
   // The older formats have shorter keys and rows.
   [[nodiscard]] std::string_view table_options() const override { return " ROW_FORMAT = DYNAMIC"; }
   [[nodiscard]] std::string literal(std::string_view text) const override;
+  [[nodiscard]] std::string as_text(const std::string& expression) const override {
+    return "CAST(" + expression + " AS BINARY)";
+  }
   std::string spell(const Script& script) override;
   bool is_locked(const TableInfo& table) override;
   std::string name_session() override;
@@ -59,11 +62,18 @@ class Mysql final : public Database {
   void await_visible(std::string_view tx) override;
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
-  void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;
   std::unique_ptr<Activity> activity() override;
+
+  // In alter/.
+  void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
+  void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) override;
+  std::vector<std::string> view_updates(const TableInfo& table, const Alteration& change) override;
+  std::vector<std::string> views_on(const TableInfo& table, const std::string& column) override;
+  void index_nulls(const TableInfo& table, const std::vector<std::string>& key,
+                   const std::string& column) override;
 
  private:
   Address address_;
@@ -74,5 +84,9 @@ class Mysql final : public Database {
   std::string default_space_;
   std::size_t longest_statement_ = 0;
 };
+
+// The assignments that keep an UPDATE from setting the columns that have ON UPDATE CURRENT_TIMESTAMP.
+// Each starts with a comma.
+[[nodiscard]] std::string keeping_times(Mysql& database, const TableInfo& table, const std::string& except);
 
 }  // namespace tailrace::db::mysql

@@ -46,19 +46,6 @@ std::vector<Literals> key_among(const std::vector<Literals>& row, const Schema& 
   return key;
 }
 
-// The assignments that keep an UPDATE from setting the columns that have ON UPDATE CURRENT_TIMESTAMP.
-std::string keeping_times(Mysql& database, const TableInfo& table, const std::string& except) {
-  std::string assignments;
-  for (const auto& row : database.query(
-           fmt::format("SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = {} AND "
-                       "TABLE_NAME = {} AND LOWER(EXTRA) LIKE '%on update%'",
-                       database.literal(table.name.space), database.literal(table.name.table)))) {
-    if (row[0] != except && table.column(row[0]) != nullptr)
-      assignments += fmt::format(", t.{0} = t.{0}", database.quote(row[0]));
-  }
-  return assignments;
-}
-
 class Writer final : public TableWriter {
  public:
   Writer(Mysql& database, const TableInfo& table, const Schema& schema)
@@ -179,6 +166,18 @@ class Writer final : public TableWriter {
 };
 
 }  // namespace
+
+std::string keeping_times(Mysql& database, const TableInfo& table, const std::string& except) {
+  std::string assignments;
+  for (const auto& row : database.query(
+           fmt::format("SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = {} AND "
+                       "TABLE_NAME = {} AND LOWER(EXTRA) LIKE '%on update%'",
+                       database.literal(table.name.space), database.literal(table.name.table)))) {
+    if (row[0] != except && table.column(row[0]) != nullptr)
+      assignments += fmt::format(", {0} = {0}", database.quote(row[0]));
+  }
+  return assignments;
+}
 
 // An ENUM without a default takes its first label.
 std::vector<std::string> Mysql::required_columns(const TableInfo& table) {

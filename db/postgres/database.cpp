@@ -1,6 +1,6 @@
 #include "db/postgres/database.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,6 @@
 #include "db/postgres/snapshot.h"
 #include "db/postgres/types.h"
 #include "model/text.h"
-#include "model/widening.h"
 
 namespace tailrace::db::postgres {
 namespace {
@@ -19,14 +18,13 @@ constexpr int kOldestVersion = 14;
 // By default, a schema with the role's name comes first on the search path. A source may have such a schema.
 // Once we have made it for its tables, it must not hide our marks, or the targets in the schema after it.
 constexpr const char* kKeepDefaultSchema = R"(
-    SELECT set_config('search_path', regexp_replace(current_setting('search_path'), '^"\$user", *(.+)', '\1, "$user"'), false)
+    SELECT regexp_replace(current_setting('search_path'), '^"\$user", *(.+)', '\1, "$user"')
     WHERE current_schema() <> current_user OR EXISTS (
       SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       WHERE c.oid = to_regclass($1) AND nspname <> current_user AND pg_get_userbyid(relowner) = current_user))";
 
-std::string planner_settings(std::string_view value) {
-  return fmt::format("SET enable_hashjoin = {0}; SET enable_mergejoin = {0}; SET enable_seqscan = {0}",
-                     value);
+void set_planner(Connection& connection, const std::optional<std::string>& value) {
+  connection.set({{"enable_hashjoin", value}, {"enable_mergejoin", value}, {"enable_seqscan", value}});
 }
 
 void check_column_name(const std::string& name) {
@@ -61,15 +59,18 @@ Postgres::Postgres(const config::Endpoint& endpoint, Purpose purpose, const std:
     throw Error(Fault::kNeedsPerson, fmt::format("the server is PostgreSQL {}", version),
                 fmt::format("use PostgreSQL {} or later", kOldestVersion));
   }
-  if (purpose != Purpose::kSource) connection_.run(kKeepDefaultSchema, {NoteRows::table().table});
+  if (purpose != Purpose::kSource) {
+    const Result path = connection_.run(kKeepDefaultSchema, {NoteRows::table().table});
+    if (path.rows() > 0) connection_.set({{"search_path", path.text(0, 0)}});
+  }
   // Each batch of sorted keys should be looked up in the index. Left alone, the planner scans the table.
-  if (purpose == Purpose::kTarget) connection_.run(planner_settings("off"));
+  if (purpose == Purpose::kTarget) set_planner(connection_, "off");
 }
 
 std::uint64_t Postgres::execute_as_user(const std::string& sql) {
-  execute(planner_settings("DEFAULT"));
+  set_planner(connection_, std::nullopt);
   const std::uint64_t rows = execute(sql);
-  execute(planner_settings("off"));
+  set_planner(connection_, "off");
   return rows;
 }
 
@@ -88,6 +89,7 @@ void Postgres::define(const std::string& sql) {
 }
 
 std::string Postgres::name_session() {
+  if (connection_.is_pooled()) return {};  // Ending that session later could end another client's.
   return query(
       fmt::format("SELECT {} FROM pg_stat_activity WHERE pid = pg_backend_pid()", kSessionName))[0][0];
 }
@@ -100,13 +102,9 @@ void Postgres::end_session(const std::string& name) {
       {name});
 }
 
-void Postgres::lock(const std::string& name) {
-  connection_.run("SELECT pg_advisory_lock(hashtextextended($1, 0))", {name});
-}
+void Postgres::lock(const std::string& name) { connection_.lock(name); }
 
-void Postgres::unlock(const std::string& name) {
-  connection_.run("SELECT pg_advisory_unlock(hashtextextended($1, 0))", {name});
-}
+void Postgres::unlock(const std::string& name) { connection_.unlock(name); }
 
 void Postgres::rollback() {
   if (connection_.in_transaction()) execute("ROLLBACK");
@@ -114,7 +112,16 @@ void Postgres::rollback() {
 
 // The rows of a table that inherits from this one are that table's, as they are in the log.
 std::string Postgres::from(const TableInfo& table) const {
+  // The heirs that are captured themselves must be left out.
+  if (!table.heir_ids.empty()) {
+    return fmt::format("(SELECT * FROM {} WHERE tableoid = ANY ('{{{},{}}}'::oid[]))", Database::from(table),
+                       table.id, fmt::join(table.heir_ids, ","));
+  }
   return (table.kind == TableKind::kTable ? "ONLY " : "") + Database::from(table);
+}
+
+std::string Postgres::as_text(const std::string& expression) const {
+  return Database::as_text(expression) + R"( COLLATE "C")";
 }
 
 bool Postgres::is_locked(const TableInfo& table) {
@@ -130,6 +137,14 @@ std::string Postgres::identify(const TableName& name) {
           "SELECT (pg_postmaster_start_time(), current_database(), coalesce(nullif($1, ''), "
           "current_schema()), $2::text)",
           {name.space, name.table})
+      .text(0, 0);
+}
+
+std::string Postgres::identity() {
+  return connection_
+      .run(
+          "SELECT (system_identifier, oid) FROM pg_control_system(), pg_database WHERE datname = "
+          "current_database()")
       .text(0, 0);
 }
 
@@ -170,45 +185,6 @@ void Postgres::create_table(const TableName& name, const Schema& schema) {
     define("CREATE SCHEMA IF NOT EXISTS " + quote(name.space));
   }
   define(create_table_sql(name, schema, [&](std::size_t position) { return types[position]; }));
-}
-
-void Postgres::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
-  const std::string name = quote_table(table.name);
-  std::vector<std::string> clauses;
-  if (change.has_new_key) {
-    const Result key = connection_.run(
-        "SELECT quote_ident(conname) FROM pg_constraint WHERE conrelid = $1 AND contype = 'p'",
-        {std::to_string(table.id)});
-    if (key.rows() > 0) clauses.push_back("DROP CONSTRAINT " + key.text(0, 0));
-  }
-  for (const Column& column : schema.columns) {
-    check_column_name(column.name);
-    if (std::ranges::count(change.added, column.name) > 0)
-      clauses.push_back(
-          fmt::format("ADD {} {}", quote(column.name), type_for(connection_, schema, column.type)));
-    if (std::ranges::count(change.widened, column.name) == 0) continue;
-    const auto present = std::ranges::find(
-        table.columns, column.name, [&](const ColumnInfo& each) { return change.new_name(each.name); });
-    const std::string type = type_for(connection_, schema, column.type);
-    // An enum or a domain counts as narrower than what stands in for it.
-    const bool is_freed =
-        present->type.declared != present->type.builtin && holds_all_of(type, present->type.builtin);
-    if (!is_freed && !should_widen(present->type.builtin, type)) continue;
-    clauses.push_back(fmt::format("ALTER {} TYPE {}", quote(column.name), type));
-    if (!present->generated) clauses.back() += fmt::format(" USING {}::{}", quote(column.name), type);
-  }
-  std::vector<std::string> relaxed = change.relaxed;
-  // An identity column must stay NOT NULL, and fills itself.
-  for (const auto& row : query(fmt::format(
-           "SELECT attname FROM pg_attribute WHERE attrelid = {} AND attidentity <> ''", table.id)))
-    std::erase(relaxed, change.new_name(row[0]));
-  for (const std::string& column : relaxed)
-    clauses.push_back(fmt::format("ALTER {} DROP NOT NULL", quote(column)));
-  if (change.has_new_key && !schema.key.empty())
-    clauses.push_back(fmt::format("ADD PRIMARY KEY ({})", quote_all(schema.key_names())));
-  // While it waits for a long query, every other query of the table waits for it.
-  execute(fmt::format("SET LOCAL lock_timeout = '2s'; {} {}", rename_columns_sql(table.name, change),
-                      clauses.empty() ? "" : fmt::format("ALTER TABLE {} {}", name, join(clauses))));
 }
 
 std::string with_partitions(std::uint32_t table_id) {

@@ -22,17 +22,25 @@ class Postgres final : public Database {
   void begin() override { execute("BEGIN"); }
   void rollback() override;
   [[nodiscard]] std::string from(const TableInfo& table) const override;
+  [[nodiscard]] std::string as_text(const std::string& expression) const override;
   bool is_locked(const TableInfo& table) override;
   std::string name_session() override;
   void end_session(const std::string& name) override;
   void lock(const std::string& name) override;
   void unlock(const std::string& name) override;
   std::string identify(const TableName& name) override;
+  std::string identity() override;
   void await_visible(std::string_view tx) override;
   std::vector<std::string> required_columns(const TableInfo& table) override;
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
+
+  // In alter/.
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
+  void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) override;
+  std::vector<std::string> views_on(const TableInfo& table, const std::string& column) override;
+  void index_nulls(const TableInfo& table, const std::vector<std::string>& key,
+                   const std::string& column) override;
 
   // In catalog.cpp, and in the files of their own names.
   std::vector<ListedTable> list_tables() override;
@@ -48,10 +56,12 @@ class Postgres final : public Database {
   Connection connection_;
 };
 
-// SQL that is true if the row `held` of pg_locks is about the table with the id $1, or a partition of it.
+// SQL that is true if the row `held` of pg_locks is about the table with the id $1, or one that inherits from
+// it.
 constexpr std::string_view kLockIsOnTable =
     "held.database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND "
-    "(held.relation = $1::oid OR $1::oid IN (SELECT relid::oid FROM pg_partition_ancestors(held.relation)))";
+    "held.relation IN (WITH RECURSIVE below (id) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits "
+    "JOIN below ON inhparent = id) SELECT id FROM below)";
 
 // SQL for an array of the ids of a table and of all its partitions.
 [[nodiscard]] std::string with_partitions(std::uint32_t table_id);

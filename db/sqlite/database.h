@@ -36,7 +36,12 @@ class Sqlite final : public Database {
   std::vector<std::string> required_columns(const TableInfo& table) override;
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
+
+  // In alter/.
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
+  std::vector<std::string> views_on(const TableInfo& table, const std::string& column) override;
+  void index_nulls(const TableInfo& table, const std::vector<std::string>& key,
+                   const std::string& column) override;
 
   // In catalog.cpp, and in the files of their own names.
   std::vector<ListedTable> list_tables() override;

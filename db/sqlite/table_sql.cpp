@@ -79,6 +79,10 @@ void TableSql::forbid_null(std::size_t column) {
   definitions_.at(column).insert(definitions_[column].end(), {"NOT", "NULL"});
 }
 
+void TableSql::remove_column(std::size_t column) {
+  definitions_.erase(definitions_.begin() + static_cast<std::ptrdiff_t>(column));
+}
+
 void TableSql::set_key(const std::string& columns) {
   for (Words& words : definitions_) remove_constraint(words, "primary", "key");
   std::erase(definitions_, Words());

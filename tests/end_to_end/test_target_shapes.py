@@ -38,14 +38,14 @@ def test_a_dropped_column_keeps_its_values_also_when_its_name_is_used_again(load
     assert loaded.verify() == {"identical": 3}
 
 
-def test_a_narrowed_column_stays_wide_and_another_type_gets_a_new_column(loaded):
+def test_a_narrowed_column_stays_wide_and_another_type_replaces_it(loaded):
     loaded.source("ALTER TABLE t ALTER a TYPE varchar(1) USING left(a, 1)")
     loaded.sync()
     loaded.run("replay", "--sink", "dst", "--from", 0, "--wait")
     loaded.assert_equal()
     loaded.source("ALTER TABLE t ALTER a TYPE int USING ascii(a)")
     loaded.sync()
-    assert loaded.target.records("t")[0] == {"id": 1, "a_dropped_1": "o", "n": 10, "a": 111}
+    assert loaded.target.records("t")[0] == {"id": 1, "a": 111, "n": 10}
 
 
 def test_a_replay_across_a_rename_writes_the_renamed_column(loaded):

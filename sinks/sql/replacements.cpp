@@ -1,0 +1,168 @@
+#include "sinks/sql/replacements.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/widening.h"
+#include "sinks/hiding/traced_column.h"
+#include "sinks/load_modes.h"
+
+namespace tailrace::sinks {
+namespace {
+
+bool is_number_kind(Kind kind) {
+  return (kind >= Kind::kInt && kind <= Kind::kFloat64) || kind == Kind::kDecimal;
+}
+bool is_moment_kind(Kind kind) {
+  return kind == Kind::kDate || kind == Kind::kTimestamp || kind == Kind::kTimestampTz;
+}
+
+class ReplacementPlanner {
+ public:
+  ReplacementPlanner(const Route& route, db::Database& database, const db::TableInfo& table, const Task& task,
+                     const Schema& layout, Reshaping& next)
+      : route_(route),
+        database_(database),
+        table_(table),
+        task_(task),
+        layout_(layout),
+        next_(next),
+        ours_(shard_condition(database, table, *task.schema)) {}
+
+  void replace(const Handover& handover) {
+    const ColumnInfo& present = *table_.column(handover.old.name);
+    const Column& column = layout_.columns[handover.position];
+    db::Replacement replacement{.name = column.name, .type = type_for(handover.position, column.type)};
+    if (!handover.twin.empty()) replacement.twin = next_.change.move(handover.twin, column.name);
+    if (present.generated) return;
+    const bool is_hidden = is_mask(column) && !handover.old.is_masked;
+    if (needs_copy(handover) && (!is_hidden || keeps_hidden_past())) add_copy(handover, replacement);
+    // A twin may have a default in a history's past versions, and those must stay under their keys.
+    replacement.prefers_old = handover.old.is_key;
+    if (ours_.empty()) {
+      replacement.converted_rows = is_hidden ? "false" : rows_to_convert(handover);
+    } else {
+      replacement.type = shared_type(handover.position, present, replacement.type);
+      replacement.must_convert = true;
+      if (replacement.type == present.type.declared && replacement.copy.empty()) return;
+    }
+    next_.change.replaced.push_back(std::move(replacement));
+  }
+
+  // The source's catalog may prove the twin. If not, its values do.
+  void join_key(const KeyTwin& twin) {
+    const std::string is_current =
+        end_column(task_.load).empty() ? "true" : fmt::format("{} IS NULL", end_column(task_.load));
+    const auto has = [&](std::string_view comparison) {
+      return has_row(
+          fmt::format("{} AND {} {} {}", is_current, text_of(twin.name), comparison, text_of(twin.key)));
+    };
+    if (next_.change.renamed.contains(twin.name) || !(twin.is_certain || (has("=") && !has("<>")))) return;
+    next_.change.move(twin.name, next_.change.new_name(twin.key));
+    std::erase(next_.change.relaxed, twin.name);
+    std::erase_if(next_.shape.places, [&](const Shape::Place& place) { return place.name == twin.name; });
+  }
+
+ private:
+  using ColumnInfo = db::ColumnInfo;
+
+  [[nodiscard]] std::string text_of(const std::string& column) const {
+    return database_.as_text(database_.quote(column));
+  }
+
+  [[nodiscard]] bool has_row(const std::string& condition) const {
+    return !database_
+                .query(fmt::format("SELECT 1 FROM {} t WHERE {} AND {} LIMIT 1", database_.from(table_),
+                                   condition, ours_.empty() ? "true" : ours_))
+                .empty();
+  }
+
+  [[nodiscard]] std::string type_for(std::size_t position, const Type& type) const {
+    Schema assumed = layout_;
+    assumed.columns[position].type = type;
+    return database_.types_for(assumed)[position];
+  }
+
+  [[nodiscard]] bool keeps_hidden_past() const {
+    const Schema& schema = *task_.schema;
+    const std::optional<config::Options> options =
+        route_.config.table_options(route_.source.name, schema.name, schema.in_default_space);
+    return options && options->flag("keep_hidden_past");
+  }
+
+  // Whether a value would be lost that the source cannot give again.
+  [[nodiscard]] bool needs_copy(const Handover& handover) const {
+    const bool has_other_rows = task_.load != Load::kUpsert || route_.keeps_other_rows();
+    if (handover.is_retype && (!has_other_rows || !ours_.empty())) return false;
+    std::string condition = database_.quote(handover.old.name) + " IS NOT NULL";
+    if (!handover.twin.empty())
+      condition +=
+          fmt::format(" AND coalesce({} <> {}, true)", text_of(handover.old.name), text_of(handover.twin));
+    return has_row(condition);
+  }
+
+  // The copy takes over the old column's id, and so gets that column's values from late events.
+  void add_copy(const Handover& handover, db::Replacement& replacement) {
+    replacement.copy = name_aside(table_, next_.shape, handover.old.name);
+    if (!ours_.empty()) replacement.copied_rows = ours_;
+    Shape::Place copy = handover.old;
+    copy.name = replacement.copy;
+    copy.is_key = false;
+    copy.is_dropped = true;
+    next_.shape.places.push_back(std::move(copy));
+    if (!handover.old.is_key) next_.holds_more = true;
+  }
+
+  // Each current row whose converted value is not the source's gets an event. But a column that was dropped
+  // earlier has missed updates since, of which the row index knows nothing.
+  [[nodiscard]] std::string rows_to_convert(const Handover& handover) const {
+    if (!handover.old.is_dropped || task_.load >= Load::kHistory) return "true";
+    return task_.load == Load::kUpsert ? "false" : fmt::format("{} IS NOT NULL", kDeletedAt);
+  }
+
+  // The other shards go on writing values of the present type.
+  [[nodiscard]] std::string shared_type(std::size_t position, const ColumnInfo& present,
+                                        const std::string& own) const {
+    const Kind kind = layout_.columns[position].type.kind;
+    const auto computed = [&](Kind of, const std::string& name) {
+      return type_for(position, {of, name, name, true});
+    };
+    std::vector<std::string> candidates = {present.type.declared, own};
+    if (is_number_kind(kind) && is_number_kind(present.type.kind)) {
+      candidates.push_back(computed(Kind::kInt, "bigint"));
+      if (computed(Kind::kDecimal, "numeric") != "numeric")
+        candidates.push_back(computed(Kind::kDecimal, "numeric(65,30)"));
+    }
+    const auto found = std::ranges::find_if(candidates, [&](const std::string& type) {
+      return holds_all_of(type, present.type.declared) && holds_all_of(type, own);
+    });
+    if (found != candidates.end()) return *found;
+    if (is_number_kind(kind) && is_number_kind(present.type.kind)) return computed(Kind::kDecimal, "numeric");
+    if (is_moment_kind(kind) && is_moment_kind(present.type.kind))
+      return computed(std::max(kind, present.type.kind),
+                      std::max(kind, present.type.kind) == Kind::kTimestampTz
+                          ? "timestamp with time zone"
+                          : "timestamp without time zone");
+    return computed(Kind::kText, "text");
+  }
+
+  const Route& route_;
+  db::Database& database_;
+  const db::TableInfo& table_;
+  const Task& task_;
+  const Schema& layout_;
+  Reshaping& next_;
+  std::string ours_;
+};
+
+}  // namespace
+
+void plan_replacements(const Route& route, db::Database& database, const db::TableInfo& table,
+                       const Task& task, const Schema& layout, Reshaping& next) {
+  ReplacementPlanner planner(route, database, table, task, layout, next);
+  for (const Handover& handover : next.handovers) planner.replace(handover);
+  for (const KeyTwin& twin : next.key_twins) planner.join_key(twin);
+}
+
+}  // namespace tailrace::sinks
