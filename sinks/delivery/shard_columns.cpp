@@ -33,6 +33,7 @@ bool reuses_a_column(const stream::Stream& stream, const Feed& feed, const Schem
     const Column* const was = before.column(column.id);
     if (was != nullptr && was->name == column.name) return false;
     return std::ranges::any_of(versions, [&](const SchemaPtr& version) {
+      if (version->is_interim) return false;
       const Column* const same = version->column(column.id);
       const bool is_another = same == nullptr || same->name != column.name;
       return has_column_named(*version, column.name) && (is_another || version->id < before.id);

@@ -1,4 +1,4 @@
-"""A target that cannot follow the shape of its table stops no other."""
+"""A target that cannot be made or altered stops no other, and leaves nothing to mend by hand."""
 
 import pytest
 
@@ -60,3 +60,38 @@ def test_rows_of_another_in_a_target_that_we_failed_to_create_are_refused(pipeli
     run.target("DROP TYPE t", TABLES[0], "INSERT INTO t VALUES (9, 9)")
     assert "already holds rows" in run.fails()
     assert run.target.rows("t") == [(9, 9)]
+
+
+def fail_the_commit_after_t_is_created(target):
+    """That leaves what a kill at this point would."""
+    trigger = "CREATE TRIGGER cut BEFORE INSERT ON _tailrace_notes FOR EACH ROW"
+    if target.is_sqlite:
+        listed = "SELECT 1 FROM sqlite_master WHERE name = 't'"
+        target(f"{trigger} WHEN EXISTS ({listed}) BEGIN SELECT raise(ABORT, 'cut'); END")
+    elif target.is_mysql:
+        listed = (
+            "SELECT 1 FROM information_schema.tables WHERE (table_schema, table_name) = (database(), 't')"
+        )
+        target(f"{trigger} IF EXISTS ({listed}) THEN SIGNAL SQLSTATE '45000'; END IF")
+    else:
+        target(
+            "CREATE FUNCTION cut() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'cut'; END $$",
+            f"{trigger} WHEN (to_regclass('t') IS NOT NULL) EXECUTE FUNCTION cut()",
+        )
+
+
+@pytest.mark.parametrize(
+    ("engine", "options"), [*((engine, {}) for engine in ENGINES), ("sqlite", {"source_column": "origin"})]
+)
+def test_a_target_that_was_created_but_not_recorded_follows_later_changes(pipeline, engine, options):
+    run = pipeline("wal", TABLES[1], target=engine)
+    run.configure({"name": "*", "capture": "wal", **options}).sync()
+    fail_the_commit_after_t_is_created(run.target)
+    run.source(TABLES[0], ROWS[0])
+    run.fails()
+    assert run.target.rows("t") == []
+    run.source("ALTER TABLE t RENAME n TO m", "ALTER TABLE t ADD more int DEFAULT 7")
+    run.fails()  # The sink now never meets the first version again.
+    run.target("DROP TRIGGER cut" + (" ON _tailrace_notes" if engine == "postgres" else ""))
+    run.sync()
+    assert run.target("SELECT id, m, more FROM t") == [(1, 0, 7)]

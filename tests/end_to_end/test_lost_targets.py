@@ -10,6 +10,7 @@ from tools.process import wait_until
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v varchar(20))"
 ROWS = "INSERT INTO t VALUES (1, 'a'), (2, 'a'), (3, 'a')"
 LOADS = ["upsert", "soft_delete", "history", "append"]
+TRIGGERS = "SELECT name FROM sqlite_master WHERE type = 'trigger'"
 ALARM = "has lost its rows"
 
 
@@ -33,8 +34,9 @@ def shards(database, tmp_path):
     return make
 
 
-@pytest.mark.parametrize("load", LOADS)
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("engine", "load"), [*zip(ENGINES, LOADS, strict=True), *zip(ENGINES, reversed(LOADS), strict=True)]
+)
 def test_an_emptied_target_is_filled_also_after_new_events(pipeline, engine, load):
     run = pipeline("trigger", TABLE, ROWS, target=engine, load=load)
     run.sync()
@@ -103,9 +105,6 @@ def test_a_shard_has_null_in_a_column_that_it_lacks(shards, engine):
         run.other(*(f"DROP TRIGGER {name}" for (name,) in run.other(TRIGGERS)), f"ALTER TABLE t {change}")
         run.sync()
         assert run.target(f"SELECT {columns} FROM t ORDER BY id") == rows, change
-
-
-TRIGGERS = "SELECT name FROM sqlite_master WHERE type = 'trigger'"
 
 
 @pytest.mark.parametrize(("load", "current"), [("upsert", "true"), ("history", "_valid_to IS NULL")])

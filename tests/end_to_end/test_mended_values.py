@@ -1,5 +1,6 @@
 """A value that the target rejects, and that a transform or the source mends afterwards."""
 
+import itertools
 import json
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 from tools.process import wait_until
 
 LOADS = ["upsert", "soft_delete", "history", "append"]
+POLICIES = pytest.mark.parametrize(
+    ("on_error", "load"), list(itertools.product(["stop", "hold_table", "quarantine"], LOADS))
+)
 OWN_COLUMNS = {
     "upsert": ", PRIMARY KEY (id)",
     "soft_delete": ", _deleted_at text, PRIMARY KEY (id)",
@@ -50,8 +54,7 @@ class Picky:
         return [each["after"] for each in json.loads(self.run.run("quarantine", "--json").stdout)]
 
 
-@pytest.mark.parametrize("load", LOADS)
-@pytest.mark.parametrize("on_error", ["stop", "hold_table", "quarantine"])
+@POLICIES
 @pytest.mark.parametrize(
     ("mend", "columns", "rows"),
     [
@@ -70,8 +73,7 @@ def test_a_transform_frees_the_sink(pipeline, on_error, load, mend, columns, row
         assert picky.versions("m", 2)[:3] == [0, 1, 2]
 
 
-@pytest.mark.parametrize("load", LOADS)
-@pytest.mark.parametrize("on_error", ["stop", "hold_table", "quarantine"])
+@POLICIES
 def test_a_later_change_frees_the_sink_and_no_version_is_lost(pipeline, on_error, load):
     picky = Picky(pipeline, on_error, load)
     run = picky.run

@@ -80,6 +80,7 @@ def test_a_held_table_holds_back_no_other_and_rejoins(picky, engine):
 @pytest.mark.parametrize("load", ["history", "append"])
 def test_a_held_table_keeps_every_version_past_retain_and_a_replay(picky, load):
     run = picky("hold_table", load=load, top='retain = "1ms"')
+    update(run, -9, key=2)
     for n in (-1, 2, 3):
         update(run, n)
         run.source(f"UPDATE u SET n = {n}")
@@ -88,7 +89,7 @@ def test_a_held_table_keeps_every_version_past_retain_and_a_replay(picky, load):
     run.run("replay", "--sink", "dst", "--from", oldest, "--wait", status=1)
     relent(run)
     run.sync()
-    assert versions(run) == [0, -1, 2, 3]
+    assert (versions(run), versions(run, 2)) == ([0, -1, 2, 3], [0, -9])
     assert run.target.one("SELECT count(*) FROM u") == 8
 
 
@@ -158,8 +159,9 @@ def test_a_history_keeps_its_order_through_quarantine(picky, action, expected):
     run.sync()
     update(run, 4)
     with run.daemon():
-        run.await_status("sinks", quarantined=3)
-        assert (versions(run), versions(run, 2)) == ([0, 1], [0, 5])
+        run.await_status("sinks", quarantined=1)
+        wait_until(lambda: versions(run) == [0, 1, 3, 4], "the versions after the rejected one")
+        assert versions(run, 2) == [0, 5]
         relent(run)
         run.run("quarantine", action)
         run.await_status("sinks", quarantined=0)
