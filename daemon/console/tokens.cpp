@@ -51,7 +51,7 @@ std::optional<FileOrigin> origin_of(const std::filesystem::path& file) {
     throw os_error("look at " + file.string());
   }
   const auto instant_of = [](const statx_timestamp& time) -> Instant {
-    return (time.tv_sec * kMicrosPerSecond) + (time.tv_nsec / 1000);
+    return kUnixEpoch + (time.tv_sec * kMicrosPerSecond) + (time.tv_nsec / 1000);
   };
   const Instant created_at = (found.stx_mask & STATX_BTIME) != 0 ? instant_of(found.stx_btime) : 0;
   return FileOrigin{created_at, instant_of(found.stx_mtime),
