@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "capture/warnings.h"
+#include "sinks/delivery/left_behind.h"
 #include "sinks/quarantine.h"
 
 namespace tailrace::daemon {
@@ -138,7 +139,8 @@ class LaneStatus {
                       .error = sink.error,
                       .loaded = sink.loaded,
                       .waiting = head_.whole - std::min(head_.whole, sink.loaded),
-                      .counts = sink.counts};
+                      .counts = sink.counts,
+                      .warnings = sinks::reported_left_behind(stream_, endpoint.name)};
     if (sink.behind_since != 0) status.lag = std::max(status.lag, seconds_between(sink.behind_since, now_));
     status.waiting += sink.waiting_records;
     for (const auto& [partition, error] : sink.stopped_partitions)

@@ -56,6 +56,7 @@ struct SinkStatus {
   LabelCounts counts;
   std::uint64_t quarantined = 0;
   std::vector<HeldTable> held;
+  std::vector<std::string> warnings;
 };
 
 struct Status {

@@ -303,8 +303,9 @@ components:
         - $ref: "#/components/schemas/Condition"
         - $ref: "#/components/schemas/Counts"
         - type: object
-          required: [sink, seq, waiting, quarantined, held]
+          required: [sink, seq, waiting, quarantined, held, warnings]
           properties:
+            warnings: { type: array, items: { type: string } }
             sink: { type: string }
             seq: { type: integer }
             waiting: { type: integer }

@@ -42,10 +42,10 @@ std::string sink_json(const SinkStatus& sink) {
                                table.state, table.error.empty() ? "null" : json_string(table.error)));
   }
   return fmt::format(
-      R"({{"sink": {}, "source": {}{}, {}, "seq": {}, "waiting": {}, "quarantined": {}, "held": [{}]}})",
+      R"({{"sink": {}, "source": {}{}, {}, "seq": {}, "waiting": {}, "quarantined": {}, "held": [{}], "warnings": {}}})",
       json_string(sink.name), json_string(sink.source), label_members(sink.counts),
       condition_json(sink.state, sink.lag, sink.error), sink.loaded, sink.waiting, sink.quarantined,
-      join(held));
+      join(held), json_strings(sink.warnings));
 }
 
 std::string status_json(const Status& status, const std::vector<std::string>& complaints) {
@@ -123,6 +123,8 @@ std::string status_tables(const Status& status) {
                      std::to_string(sink.waiting), std::to_string(sink.quarantined)});
     add_counts(sinks.back(), sink.counts);
     remark("sink " + sink.name, sink.error);
+    for (const std::string& warning : sink.warnings)
+      remarks += fmt::format("\nsink {}: note: {}\n", sink.name, warning);
     for (const HeldTable& table : sink.held) {
       remarks +=
           fmt::format("\nsink {} holds table {}: {}\n", sink.name, table.table,

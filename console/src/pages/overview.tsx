@@ -95,6 +95,9 @@ export function OverviewPage(): JSX.Element {
         {status.sources.flatMap(({ source, warnings }) =>
           warnings.map((warning) => <Note key={source + warning}>{`Source ${source}: ${warning}`}</Note>),
         )}
+        {status.sinks.flatMap(({ sink, warnings }) =>
+          warnings.map((warning) => <Note key={sink + warning}>{`Sink ${sink}: ${warning}`}</Note>),
+        )}
       </Card>
       <Tables />
     </>
