@@ -13,9 +13,9 @@ namespace {
 using Action = db::ForeignKey::Action;
 
 // Reads each table's definition once.
-class Definitions {
+class ForeignKeyCache {
  public:
-  explicit Definitions(db::Database& database) : database_(database) {}
+  explicit ForeignKeyCache(db::Database& database) : database_(database) {}
 
   const db::ForeignKeys& of(const TableName& table) {
     if (!read_.contains(table)) read_.emplace(table, database_.silent_foreign_keys(table));
@@ -39,7 +39,7 @@ db::RowChanges causes_of(const db::RowChanges& effects, const db::ForeignKey& ke
 }
 
 // Climbs from the table until nothing new turns up, which also ends a cycle.
-std::map<TableName, db::RowChanges> find_causes(const TableName& table, Definitions& definitions) {
+std::map<TableName, db::RowChanges> find_causes(const TableName& table, ForeignKeyCache& definitions) {
   // Columns that are not captured count too: a generated one may show them.
   db::RowChanges any{.deletes = true};
   for (const db::ForeignKey& key : definitions.of(table).keys)
@@ -68,7 +68,7 @@ std::string describe(const std::vector<Cause>& causes) {
   return join(parts, " or ");
 }
 
-void plan_one(Plan& plan, Definitions& definitions, const Obstacle& obstacle) {
+void plan_one(Plan& plan, ForeignKeyCache& definitions, const Obstacle& obstacle) {
   const auto leave_to_sweep = [&](const std::string& what, const std::string& why) {
     plan.cascades.needs_sweep = true;
     plan.notes.push_back(fmt::format("{} is found only by sweep_every: {}", what, why));
@@ -98,7 +98,7 @@ void plan_one(Plan& plan, Definitions& definitions, const Obstacle& obstacle) {
 }  // namespace
 
 void plan_cascades(const Site& site, const std::vector<Plan*>& plans, const Obstacle& obstacle) {
-  Definitions definitions(site.database);
+  ForeignKeyCache definitions(site.database);
   std::vector<TableName> names;
   names.reserve(plans.size());
   for (const Plan* plan : plans) names.push_back(plan->name);

@@ -60,10 +60,24 @@ Ancestors of_transformed(const Schema& stored, const Schema& planned) {
   return ancestors;
 }
 
+// The version under the names that logged statements have given its source columns. One that was dropped gets
+// a name that no column can have.
+Schema with_names_after(Schema version, std::span<const NameChanges> statements) {
+  for (Column& column : version.columns) {
+    const std::string source = version.recipe.empty() ? column.name : column.copy_of;
+    if (source.empty()) continue;
+    std::string name = name_after(source, statements);
+    if (name.empty()) name = '\0' + source;
+    for (std::string* each : {&column.name, &column.copy_of, &column.replaces}) {
+      if (*each == source) *each = name;
+    }
+  }
+  return version;
+}
+
 // A key column that is swapped for a twin names the same rows, so it goes on, and the twin ends. Rows whose
 // values differ after all are found by the scan.
 void continue_key(const Schema& stored, const Schema& planned, Ancestors& ancestors) {
-  if (stored.key_names() != planned.key_names()) return;
   for (std::size_t part = 0; part < planned.key.size(); ++part) {
     const Column& old = stored.columns[stored.key[part]];
     if (old.type.kind == planned.columns[planned.key[part]].type.kind &&
@@ -74,13 +88,18 @@ void continue_key(const Schema& stored, const Schema& planned, Ancestors& ancest
 
 }  // namespace
 
-Schema evolve(const Schema& stored, const Plan& plan, db::Database& database, const stream::Stream& stream) {
+Schema evolve(const Schema& last, const Plan& plan, db::Database& database, const stream::Stream& stream,
+              std::span<const NameChanges> logged) {
+  const Schema stored = with_names_after(last, logged);
   Schema next = plan.emitted();
   const bool is_plain = stored.recipe.empty() && next.recipe.empty();
   Ancestors ancestors = is_plain ? by_number_or_name(stored, next) : of_transformed(stored, next);
-  if (is_plain && (stored.source_id == 0 || stored.source_id != next.source_id))
+  const bool is_explained = !logged.empty() && std::ranges::all_of(stored.columns, [&](const Column& column) {
+    return column.name.starts_with('\0') || plan.info.column(column.name) != nullptr;
+  });
+  if (is_plain && !is_explained && (stored.source_id == 0 || stored.source_id != next.source_id))
     find_renames(stored, plan, database, stream, ancestors);
-  continue_key(stored, next, ancestors);
+  if (last.key_names() == next.key_names()) continue_key(stored, next, ancestors);
   next.id = stored.id;
   next.table_id = stored.table_id;
   next.last_column_id = stored.last_column_id;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "capture/migration/alignment.h"
 #include "capture/plan.h"
 #include "stream/stream.h"
 
@@ -10,7 +11,7 @@ namespace tailrace::capture {
 // The planned schema as the next version of `stored`: a column that goes on keeps its id, also under another
 // name or with a wider or narrower type. It equals `stored` if nothing has changed. It may read some rows.
 [[nodiscard]] Schema evolve(const Schema& stored, const Plan& plan, db::Database& database,
-                            const stream::Stream& stream);
+                            const stream::Stream& stream, std::span<const NameChanges> logged = {});
 
 // In words, how the columns and keys of two versions differ; empty if they do not.
 [[nodiscard]] std::string describe_change(const Schema& before, const Schema& after);

@@ -123,6 +123,16 @@ std::string suggest_table(db::Database& database, const std::string& name,
          (grant.empty() ? "" : "; if it is only hidden from this user, " + grant);
 }
 
+void plan_columns(const Site& site, Plan& plan) {
+  if (plan.strategy().empty())
+    throw plan.options.error("name", "this table needs a capture", "add one to its entry");
+  plan.options = transform::fit_hiding(std::move(plan.options), plan.info.column_names());
+  plan.recipe = transform::plan_recipe(site.source, site.database, plan.options, plan.info);
+  plan.schema =
+      plan.recipe ? plan.recipe->input : transform::plain_schema(plan.options, plan.info, site.source.engine);
+  if (plan.recipe) plan.notes = plan.recipe->notes;
+}
+
 std::vector<Plan> describe_tables(const Site& site) {
   std::vector<Plan> plans = select_tables(site);
   std::vector<TableName> names;
@@ -146,13 +156,7 @@ std::vector<Plan> describe_tables(const Site& site) {
       // Reading a view that no longer works tells why.
       if (plan.info.columns.empty())
         site.database.query("SELECT * FROM " + site.database.from(plan.info) + " LIMIT 0");
-      if (plan.strategy().empty())
-        throw plan.options.error("name", "this table needs a capture", "add one to its entry");
-      plan.options = transform::fit_hiding(std::move(plan.options), plan.info.column_names());
-      plan.recipe = transform::plan_recipe(site.source, site.database, plan.options, plan.info);
-      plan.schema = plan.recipe ? plan.recipe->input
-                                : transform::plain_schema(plan.options, plan.info, site.source.engine);
-      if (plan.recipe) plan.notes = plan.recipe->notes;
+      plan_columns(site, plan);
     } catch (const Error& error) {
       plan.problem = error;
     }

@@ -59,6 +59,8 @@ struct Plan {
 // The same, but what the strategies need of the source and of our user is not checked.
 [[nodiscard]] std::vector<Plan> describe_tables(const Site& site);
 
+// Completes a plan that has its options and its table's definition. Throws if they do not fit each other.
+void plan_columns(const Site& site, Plan& plan);
 // Those that have no problem.
 [[nodiscard]] std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans);
 

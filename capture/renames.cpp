@@ -31,16 +31,17 @@ class Witness {
   std::optional<std::size_t> successor(std::size_t position, const std::vector<std::size_t>& fresh,
                                        const Ancestors& ancestors) {
     const Samples samples = sample(position);
-    if (samples.empty()) {  // It has no value that could be lost.
-      const bool is_in_place = std::ranges::count(fresh, position) > 0 &&
-                               plan_.schema.columns[position].type == stored_.columns[position].type;
+    if (samples.empty()) {  // Only the key tells anything of a table without rows.
+      const bool is_in_place = stored_.is_key(position) && stored_.key == plan_.schema.key &&
+                               std::ranges::count(fresh, position) > 0;
       return is_in_place ? std::optional(position) : std::nullopt;
     }
     const std::map<std::string, std::string> rows = read(samples);
     for (const std::size_t candidate : fresh) {
       const std::vector<std::size_t> hashed =
           has_values(position) ? std::vector<std::size_t>() : compared_now(position, candidate, ancestors);
-      if (!has_values(position) && hashed.empty()) continue;
+      const auto has_value = [&](const auto& each) { return !value_at(each.second, candidate).empty(); };
+      if (!has_values(position) && (hashed.empty() || std::ranges::none_of(rows, has_value))) continue;
       const auto value_of = [&](std::string_view row) {
         return hashed.empty() ? value_at(row, candidate) : hash(row, hashed);
       };
@@ -175,7 +176,7 @@ void find_renames(const Schema& stored, const Plan& plan, db::Database& database
   }
   for (std::size_t position = 0; position < stored.columns.size(); ++position) {
     const Column& old = stored.columns[position];
-    if (plan.info.column(old.name) != nullptr) continue;
+    if (old.name.starts_with('\0') || plan.info.column(old.name) != nullptr) continue;
     std::vector<std::size_t> fresh;
     for (std::size_t at = 0; at < ancestors.size(); ++at) {
       if (ancestors[at] == nullptr) fresh.push_back(at);

@@ -34,6 +34,13 @@ void Rereader::follow(SchemaId schema, transform::RecipePtr recipe) {
   recipes_[schema] = std::move(recipe);
 }
 
+void Rereader::follow_heirs(const db::TableInfo& table) {
+  const std::scoped_lock lock(mutex_);
+  if (heir_ids_[table.name] == table.heir_ids) return;
+  heir_ids_[table.name] = table.heir_ids;
+  readers_.clear();
+}
+
 db::Database& Rereader::database_as_of(const Origin& origin) {
   // The log and the scanner take one connection each.
   if (source_.options.number("max_connections", 3) < 3)
@@ -53,8 +60,9 @@ std::optional<std::string> Rereader::read_source(const Schema& schema, std::stri
   // A reader that fails is not put back, so the next one sees the catalog afresh.
   std::unique_ptr<db::TableReader> reader = std::move(readers_[schema.id]);
   if (!reader) {
-    const std::optional<db::TableInfo> table = database.find_table(schema.name);
+    std::optional<db::TableInfo> table = database.find_table(schema.name);
     if (!table) throw Error(Fault::kNeedsPerson, "the table is gone");
+    table->heir_ids = heir_ids_[schema.name];
     reader = database.reader(*table, schema);
   }
   std::optional<std::string> found;

@@ -25,6 +25,8 @@ class Rereader {
   // Says how the rows of that version are made.
   void follow(SchemaId schema, transform::RecipePtr recipe);
 
+  // Says which inheriting tables are read with the table.
+  void follow_heirs(const db::TableInfo& table);
   // The row as the source has it.
   std::optional<std::string> read_source(const Schema& schema, std::string_view key, const Origin& origin);
   // Returns false if that has failed for a reason that lasts.
@@ -39,6 +41,7 @@ class Rereader {
   std::unique_ptr<db::Database> database_;
   std::map<SchemaId, std::unique_ptr<db::TableReader>> readers_;
   std::map<SchemaId, transform::RecipePtr> recipes_;
+  std::map<TableName, std::vector<std::uint32_t>> heir_ids_;
   std::string visible_tx_;
 };
 

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/evolution.h"
 #include "capture/hiding.h"
 #include "capture/inferred_deletes.h"
 #include "capture/timetable.h"
@@ -35,17 +34,34 @@ std::string revision_of(const Table& table) {
   return digest(parts);
 }
 
+std::string continuity_of(const Table& table) {
+  std::string parts = table.plan.strategy() + table.attachment;
+  if (const std::size_t at = parts.find(table.storage); at != std::string::npos)
+    parts.erase(at, table.storage.size());
+  return digest(parts);
+}
+
+bool reads_log(const std::string& strategy) {
+  return std::ranges::any_of(
+      strategies(), [&](const StrategyKind& kind) { return kind.reads_log && kind.spec.name == strategy; });
+}
+
 }  // namespace
 
 Source::Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
                Outlet& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop)
     : database_(db::connect(endpoint, db::Purpose::kSource, stop)),
-      identity_(digest(database_->identify({}))),
-      transforms_({config, endpoint, *database_, stop}, stream, rereader),
+      identity_(digest(database_->identity())),
+      transforms_({config, endpoint, *database_, stop}, stream, outlet, rereader),
       outbox_(outlet, &transforms_),
       pace_(endpoint.options),
-      context_{
-          .site = {config, endpoint, *database_, stop}, .stream = stream, .outbox = outbox_, .pace = pace_},
+      migrations_({config, endpoint, *database_, stop}, stream, outbox_, transforms_,
+                  std::bind_front(&Source::replan, this)),
+      context_{.site = {config, endpoint, *database_, stop},
+               .stream = stream,
+               .outbox = outbox_,
+               .pace = pace_,
+               .migrations = migrations_},
       observer_(std::move(observer)) {}
 
 void Source::run(Wanted wanted, Errands& errands) {
@@ -139,33 +155,19 @@ void Source::tear_down() {
 bool Source::needs_refresh() const {
   return std::ranges::any_of(tables_, [](const auto& each) {
     const Table& table = each.second;
-    return !table.plan.problem &&
-           (!table.live || (table.trouble && table.trouble->describe() != table.reported));
+    return !table.plan.problem && (!table.live || table.migration != Migration::kNone ||
+                                   (table.trouble && table.trouble->describe() != table.reported));
   });
 }
 
 void Source::refresh(bool reads_lookups) {
-  outbox_.sync();  // What follows reads the stored state of tables.
-  std::map<TableName, Table> planned;
-  std::vector<Plan> plans = plan_tables(context_.site);
-  accept_hiding(context_.site, context_.stream, plans);
-  for (Plan& plan : plans) {
-    planned.insert(tables_.extract(plan.name));  // Strategies rely on a table keeping its address.
-    Table& table = planned[plan.name];
-    table.plan = std::move(plan);
-    table.database = identity_;
-    table.is_wanted = !wanted_ || wanted_(table.plan);
-    if (table.plan.problem) continue;
-    table.plan.problem = survive(*database_, [&] {
-      adopt_schema(table);
-      transforms_.prepare(table, reads_lookups);
-    });
-  }
-  tables_ = std::move(planned);
-  transforms_.attach(tables_);
-  outbox_.flush();
-  retire_missing_tables();
-  attach_strategies();
+  do {
+    read_catalog(reads_lookups);
+    transforms_.attach(tables_);
+    outbox_.flush();
+    retire_missing_tables();
+    attach_strategies();
+  } while (drain_log());
   for (auto& [name, table] : tables_) {
     if (!table.plan.problem) {
       resume(table);
@@ -178,29 +180,93 @@ void Source::refresh(bool reads_lookups) {
   report_problems();
 }
 
-void Source::adopt_schema(Table& table) {
-  stream::Catalog& catalog = context_.stream.catalog();
-  const SchemaPtr stored = catalog.newest(table.plan.name);
-  Schema planned = stored ? evolve(*stored, table.plan, *database_, context_.stream) : table.plan.emitted();
-  if (stored) {
-    check_new_key(context_, table, planned);
-    record_hidden_columns(context_.stream, table.plan, planned);
+std::vector<Plan> Source::make_plans() {
+  std::vector<Plan> plans = plan_tables(context_.site);
+  accept_hiding(context_.site, context_.stream, plans);
+  return plans;
+}
+
+void Source::read_catalog(bool reads_lookups) {
+  outbox_.sync();  // What follows reads the stored state of tables.
+  std::map<TableName, Table> planned;
+  const auto table_named = [&](const TableName& name) -> Table& {
+    planned.insert(tables_.extract(name));  // Strategies rely on a table keeping its address.
+    return planned[name];
+  };
+  const auto depart = [&](Plan last, Departure departure) {
+    Table& table = table_named(last.name);
+    take_up(table, std::move(last), NewKey::kRefused, reads_lookups);
+    if (!table.plan.problem) table.departure = departure;
+    return !table.plan.problem;
+  };
+  for (Plan& plan : make_plans()) {
+    Table& table = table_named(plan.name);
+    std::optional<Plan> last = plan_for_departure(plan.name, &plan);
+    if (!last) {
+      take_up(table, std::move(plan), NewKey::kAdopted, reads_lookups);
+      continue;
+    }
+    take_up(table, plan, NewKey::kRefused, reads_lookups);
+    if (table.plan.problem && !depart(std::move(*last), Departure::kReshaped))
+      take_up(table, std::move(plan), NewKey::kAdopted, reads_lookups);
   }
-  const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
-  if (const std::string change = stored ? describe_change(*stored, *schema) : ""; !change.empty()) {
-    log::info(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, table.plan.name.text(),
-                          change));
+  const stream::Catalog& catalog = context_.stream.catalog();
+  for (const SchemaPtr& schema : catalog.newest()) {
+    if (planned.contains(schema->name) || catalog.is_retired(schema->table_id)) continue;
+    std::optional<Plan> last = plan_for_departure(schema->name, nullptr);
+    if (last && !depart(std::move(*last), Departure::kGone)) planned.erase(schema->name);
   }
-  catalog.set_retired(schema->table_id, false);
-  if (std::exchange(table.stored, schema) == schema) return;
-  table.progress = Progress::load(context_.stream, schema->table_id);
-  table.schema = schema;
-  if (!table.plan.recipe) return;
-  Schema read = table.plan.schema;
-  read.id = schema->id;
-  read.table_id = schema->table_id;
-  read.recipe = schema->recipe;
-  table.schema = std::make_shared<Schema>(std::move(read));
+  tables_ = std::move(planned);
+}
+
+void Source::take_up(Table& table, Plan plan, NewKey new_key, bool reads_lookups) {
+  table.plan = std::move(plan);
+  table.database = identity_;
+  table.is_wanted = !wanted_ || wanted_(table.plan);
+  table.departure = Departure::kNone;
+  if (table.plan.problem) return;
+  table.plan.problem = survive(*database_, [&] {
+    adopt_schema(context_, table, log_strategy(table.plan.strategy()), new_key);
+    transforms_.prepare(table, reads_lookups);
+  });
+}
+
+// Nothing unless a log has followed the table so far, and the source has dropped or migrated it.
+std::optional<Plan> Source::plan_for_departure(const TableName& name, const Plan* present) const {
+  const SchemaPtr stored = context_.stream.catalog().newest(name);
+  if (!stored) return std::nullopt;
+  const std::optional<Definition> latest = Definitions::load(context_.stream, stored->table_id).latest;
+  if (!latest || latest->version != stored ||
+      (present != nullptr && is_same_definition(latest->info, present->info)) ||
+      Progress::load(context_.stream, stored->table_id).revision.empty())
+    return std::nullopt;
+  std::optional<Plan> last = last_plan(context_.site, *latest);
+  return last && reads_log(last->strategy()) ? last : std::nullopt;
+}
+
+// The rest of a refresh follows once the transaction that is being read has ended.
+bool Source::replan(Table& table) {
+  for (Plan& plan : make_plans()) {
+    if (plan.name != table.plan.name || plan.strategy() != table.plan.strategy()) continue;
+    Table next = table;
+    take_up(next, std::move(plan), NewKey::kRefused, false);
+    if (next.plan.problem) return false;
+    table = std::move(next);
+    transforms_.add_present(table);
+    return true;
+  }
+  return false;
+}
+
+// Null for one that reads no log, or that has yet to release what it has under another pipeline's name.
+Strategy* Source::log_strategy(const std::string& name) {
+  const auto kind =
+      std::ranges::find(strategies(), name, [](const StrategyKind& each) { return each.spec.name; });
+  if (kind == strategies().end() || !kind->reads_log) return nullptr;
+  const std::string owner = context_.stream.note(owner_note(*kind)).value_or("");
+  if (!owner.empty() && owner != context_.site.config.name) return nullptr;
+  if (!strategies_.contains(name)) strategies_[name] = kind->open(context_);
+  return strategies_[name].get();
 }
 
 void Source::retire_missing_tables() {
@@ -246,12 +312,60 @@ void Source::attach_strategies() {
 bool Source::release(const StrategyKind& kind, const std::string& pipeline) {
   config::Config config = context_.site.config;
   config.name = pipeline;
-  const Context former{
-      {config, context_.site.source, *database_, context_.site.stop}, context_.stream, outbox_, pace_};
+  const Context former{{config, context_.site.source, *database_, context_.site.stop},
+                       context_.stream,
+                       outbox_,
+                       pace_,
+                       migrations_};
   return kind.open(former)->release();
 }
 
+// The log may hold rows from before a migration, a drop or a changed transform. Each of them is reported
+// before the scan begins, which would otherwise stand in for them.
+bool Source::drain_log() {
+  const stream::Catalog& catalog = context_.stream.catalog();
+  std::vector<Table*> draining;
+  for (auto& [name, table] : tables_) {
+    if (table.plan.problem || !reads_log(table.plan.strategy())) continue;
+    const stream::TableState state = catalog.table(table.schema->table_id);
+    const bool is_due = table.departure != Departure::kNone || table.migration != Migration::kNone ||
+                        table.definitions.former ||
+                        (state.is_complete && table.progress.revision != revision_of(table));
+    if (!is_due) continue;
+    draining.push_back(&table);
+    table.live = true;
+    table.migration = Migration::kDraining;
+    watch_selection(context_, table);
+    // After a gap, or under another key, the row index cannot complete the rows that the log has in part.
+    const SchemaPtr scanned = catalog.find(state.scanned_as);
+    const std::string& continuity = table.progress.continuity;
+    const bool goes_on = scanned && !table.progress.revision.empty() &&
+                         (continuity.empty() || continuity == continuity_of(table)) &&
+                         scanned->key_signature() == table.stored->key_signature() &&
+                         scanned->source_key == table.stored->source_key &&
+                         scanned->shard == table.stored->shard;
+    if (goes_on || table.departure != Departure::kNone) continue;
+    table.count_gap(context_.site, context_.stream);
+    table.begin_scan(outbox_);
+    table.notice_migration(outbox_);
+    table.is_gap_counted = true;
+  }
+  if (draining.empty()) return false;
+  strategies_.at(draining.front()->plan.strategy())->catch_up();
+  bool has_lost_track = false;
+  for (Table* table : draining) {
+    if (table->migration != Migration::kDraining) continue;
+    table->migration = Migration::kNone;
+    table->definitions.forget_former(outbox_);
+    table->knows_definitions = true;
+    if (table->departure != Departure::kNone) table->lose_track(outbox_);
+    has_lost_track = has_lost_track || !table->live;
+  }
+  return has_lost_track;
+}
+
 void Source::resume(Table& table) {
+  if (table.migration != Migration::kNone) return;  // The next refresh follows at once.
   const stream::TableState state = context_.stream.catalog().table(table.schema->table_id);
   const bool was_live = std::exchange(table.live, true);
   watch_selection(context_, table);
@@ -263,13 +377,15 @@ void Source::resume(Table& table) {
       stream::has_doubts(context_.stream, table.schema->table_id))
     table.owe_scan(outbox_);
   if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
-  if (!has_held_deletes) table.count_gap(context_.site, context_.stream);
+  if (!has_held_deletes && !table.is_gap_counted) table.count_gap(context_.site, context_.stream);
+  table.is_gap_counted = false;
   // What failed under the old shape says nothing of the new one.
   if (table.progress.revision != revision) {
     table.trouble.reset();
     table.retry_at = {};
   }
   table.progress.revision = revision;
+  table.progress.continuity = continuity_of(table);
   table.begin_scan(outbox_);
 }
 

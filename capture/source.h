@@ -6,6 +6,8 @@
 #include <string>
 
 #include "capture/errands.h"
+#include "capture/migration/adoption.h"
+#include "capture/migration/migrations.h"
 #include "capture/outlook.h"
 #include "capture/strategy.h"
 #include "capture/transforms.h"
@@ -40,10 +42,17 @@ class Source {
  private:
   void refresh(bool reads_lookups = false);
   void hurry(const std::set<TableName>& names);
-  void adopt_schema(Table& table);
+  void read_catalog(bool reads_lookups);
+  std::vector<Plan> make_plans();
+  void take_up(Table& table, Plan plan, NewKey new_key, bool reads_lookups);
+  [[nodiscard]] std::optional<Plan> plan_for_departure(const TableName& name, const Plan* present) const;
+  bool replan(Table& table);
+  Strategy* log_strategy(const std::string& name);
   void retire_missing_tables();
   void attach_strategies();
   bool release(const StrategyKind& kind, const std::string& pipeline);
+  // Returns whether a table has departed or lost track, so that the catalog must be read again.
+  bool drain_log();
   void resume(Table& table);
   void begin_owed_scans(Duration rest);
   bool scan_some();
@@ -61,6 +70,7 @@ class Source {
   Transforms transforms_;
   Outbox outbox_;
   Pace pace_;
+  Migrations migrations_;
   Context context_;
   std::map<TableName, Table> tables_;
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;

@@ -38,8 +38,10 @@ void attach_storage(const Context& context, const std::vector<Table*>& tables) {
   infos.reserve(tables.size());
   for (const Table* table : tables) infos.push_back(&table->plan.info);
   db::Storage storage = context.site.database.activity()->storage(infos);
-  for (Table* table : tables)
-    table->attachment += " " + token_of(context.stream, *table, storage[table->plan.name]);
+  for (Table* table : tables) {
+    table->storage = token_of(context.stream, *table, storage[table->plan.name]);
+    table->attachment += " " + table->storage;
+  }
 }
 
 }  // namespace tailrace::capture

@@ -5,11 +5,14 @@
 #include <vector>
 
 #include "capture/chunk.h"
+#include "capture/migration/alignment.h"
 #include "capture/outbox.h"
 #include "capture/pace.h"
 #include "capture/table.h"
 
 namespace tailrace::capture {
+
+class Migrations;
 
 // What a strategy works with. All of it outlives the strategy.
 struct Context {
@@ -17,6 +20,7 @@ struct Context {
   stream::Stream& stream;  // For notes and marks. Rows go through the outbox.
   Outbox& outbox;
   Pace& pace;
+  Migrations& migrations;
 };
 
 // One way of learning what changed, for all tables of a source that use it.
@@ -55,6 +59,12 @@ class Strategy {
   // Everything reported is durable: lets the source forget it.
   virtual void acknowledge() {}
 
+  // What its log says has become of the table's column names between these two definitions.
+  virtual std::vector<NameChanges> name_changes(const db::TableInfo& /*earlier*/,
+                                                const db::TableInfo& /*present*/) {
+    return {};
+  }
+
   // Takes the table's scan one step further. Returns false if it has to wait.
   virtual bool scan(const Context& context, Table& table);
   // Comes before the first chunk that this process reads in a scan.
@@ -75,6 +85,8 @@ struct StrategyKind {
   std::unique_ptr<Strategy> (*open)(const Context&) = nullptr;
 
   // The rest may be missing.
+  // Whether it reports rows as they were, and so must follow Migrations and take departing tables.
+  bool reads_log = false;
   std::vector<config::OptionSpec> source_options;
   // These two change nothing. They add what an administrator must run so that it can serve the plans without
   // creating anything, and what removes that again.

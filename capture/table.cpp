@@ -140,6 +140,14 @@ void Table::begin_rest() {
   rested_at = now + std::min<Clock::duration>(kRestPerScan * (now - scan.began_at), kLongestRest);
 }
 
+// No revision equals this one, and only an empty one says that the table has lost track.
+void Table::notice_migration(Outbox& outbox) {
+  if (migration == Migration::kNone) migration = Migration::kNoticed;
+  if (progress.revision.empty()) return;
+  progress.revision = "migrated";
+  progress.save(outbox, schema->table_id);
+}
+
 void Table::lose_track(Outbox& outbox) {
   live = false;
   progress.revision.clear();

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "capture/migration/definitions.h"
 #include "capture/outbox.h"
 #include "capture/plan.h"
 #include "stream/stream.h"
@@ -62,6 +63,20 @@ constexpr std::string_view kTakeOverNote = "take-over";
 
 [[nodiscard]] Error held_by_another_folder(const std::string& objects);
 
+// How far a table that a log reports has come with a change of its definition.
+enum class Migration : std::uint8_t {
+  kNone,
+  kNoticed,   // The log has shown one, so the catalog must be read.
+  kDraining,  // The log is being read up to the present, for the rows from before it. A scan follows.
+};
+
+// Why a table is followed under its last plan, and only until the log has been read up to the present.
+enum class Departure : std::uint8_t {
+  kNone,
+  kGone,      // The source has dropped or renamed it.
+  kReshaped,  // It has a new key, or cannot be captured as it is now.
+};
+
 // A table while its source is being captured.
 struct Table {
   // What this process knows of the scan that is under way.
@@ -80,8 +95,14 @@ struct Table {
   SchemaPtr schema;  // What is read and reported, under the same ids. They differ if there is an evaluator.
   std::shared_ptr<transform::Evaluator> evaluator;
   std::string attachment;  // The strategy's share of the revision.
+  std::string storage;     // The part of that which changes when the source rewrites the table.
   std::string database;    // The identity of the one that it is read from.
   Progress progress;
+  Definitions definitions;
+  bool knows_definitions = false;  // Whether those reach back to the log's position.
+  bool is_gap_counted = false;     // For the scan that is about to begin.
+  Migration migration = Migration::kNone;
+  Departure departure = Departure::kNone;
   bool live = false;      // Whether its changes are being reported.
   bool is_wanted = true;  // If not, it is neither polled nor scanned in this run.
   bool is_asked = false;  // Its poll is due, whatever its timetable says.
@@ -100,7 +121,9 @@ struct Table {
   Clock::time_point retry_at;
   std::string reported;  // The last problem that was logged.
 
-  [[nodiscard]] bool is_ready() const { return live && is_wanted && Clock::now() >= retry_at; }
+  [[nodiscard]] bool is_ready() const {
+    return live && is_wanted && migration == Migration::kNone && Clock::now() >= retry_at;
+  }
 
   // Logs and counts that the next scan mends a gap, unless it is still the first load of this schema.
   void count_gap(const Site& site, const stream::Stream& stream);
@@ -112,6 +135,8 @@ struct Table {
   [[nodiscard]] bool puts_off_scan() const;
   // Comes at the end of a scan.
   void begin_rest();
+  // Says that the log has a migration of it. Its rows go on, and it is scanned once they are all read.
+  void notice_migration(Outbox& outbox);
   // As owe_scan(), where the table may also have another shape now. It rests until it is planned and scanned
   // again.
   void lose_track(Outbox& outbox);

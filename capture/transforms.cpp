@@ -15,6 +15,7 @@ using transform::Outcome;
 
 void Transforms::prepare(Table& table, bool is_fresh) {
   const transform::RecipePtr& recipe = table.plan.recipe;
+  rereader_.follow_heirs(table.plan.info);
   if (!recipe) table.evaluator.reset();
   if (recipe && (!table.evaluator || table.evaluator->recipe()->output.recipe != recipe->output.recipe))
     table.evaluator = std::make_shared<transform::Evaluator>(recipe);
@@ -39,11 +40,22 @@ void Transforms::prepare(Table& table, bool is_fresh) {
 
 void Transforms::attach(std::map<TableName, Table>& tables) {
   members_.clear();
-  for (auto& [name, table] : tables) {
-    if (!table.schema || table.schema->recipe.empty()) continue;
-    const bool is_stopped = table.plan.problem.has_value();
-    members_[table.schema->id] = {&table, is_stopped, !is_stopped && note_references(table)};
-  }
+  versions_.clear();
+  for (auto& [name, table] : tables) add_present(table);
+}
+
+void Transforms::add_present(Table& table) {
+  if (!table.schema || table.schema->recipe.empty()) return;
+  Member& member = members_[table.schema->table_id];
+  member.table = &table;
+  member.is_stopped = member.is_stopped || table.plan.problem.has_value();
+  if (!member.is_stopped && note_references(table)) member.is_unsaved = true;
+  versions_[table.schema->id] = {&member, table.schema, table.stored, table.evaluator};
+}
+
+void Transforms::add_interim(Table& table, const SchemaPtr& version, std::vector<std::size_t> outputs) {
+  versions_[version->id] = {&members_.at(version->table_id), table.schema, version, table.evaluator,
+                            std::move(outputs)};
 }
 
 bool Transforms::note_references(Table& table) {
@@ -82,113 +94,158 @@ ReportBatch Transforms::sift(ReportBatch batch, const Spill& spill) {
   out.reserve(batch.bytes().size());
   const Reports reports = Reports::decode(batch.bytes());
   std::uint32_t origin = 0;
+  PreviousRows previous_rows(stream_, outlet_, out, is_spilled_);
   for (const Report& report : reports.items) {
     if (out.weight() >= 2 * Outbox::kSpillWeight) {
       spill(std::exchange(out, {}));
       origin = 0;
+      previous_rows.forget();
     }
     if (std::exchange(origin, report.origin) != report.origin) out.origin(reports.origins[origin]);
-    const auto found = members_.find(report.schema);
-    if (found == members_.end()) {
+    const auto found = versions_.find(report.schema);
+    if (found == versions_.end()) {
       out.add(report);
-    } else if (found->second.is_stopped) {
+    } else if (found->second.member->is_stopped) {
       continue;
     } else if (report.is_table_wide()) {
-      if (report.kind == ReportKind::kReset) found->second.rows = 0;
+      if (report.kind == ReportKind::kReset) found->second.member->rows = 0;
       out.add(report);
     } else {
-      sift_row(found->second, report, reports.origins[origin], out);
+      sift_row(found->second, report, reports.origins[origin], out, previous_rows);
     }
   }
   for (auto& [id, member] : members_) {
     if (member.is_unsaved) member.table->progress.save(out, member.table->schema->table_id);
     member.is_unsaved = member.is_unsaved && batch.is_open();
   }
+  is_spilled_ = batch.is_open();
   return out;
 }
 
-void Transforms::sift_row(Member& member, const Report& report, const Origin& origin, ReportBatch& out) {
-  const Table& table = *member.table;
-  const transform::Recipe& recipe = *table.evaluator->recipe();
+void Transforms::sift_row(const Version& version, const Report& report, const Origin& origin,
+                          ReportBatch& out, PreviousRows& previous_rows) {
+  const transform::Recipe& recipe = *version.evaluator->recipe();
   key_.clear();
   old_key_.clear();
   recipe.put_reported_key(key_, report.key);
   if (!report.old_key.empty()) recipe.put_reported_key(old_key_, report.old_key);
-  if (report.key.empty()) put_value(key_, Value::integer(++member.rows));
+  if (report.key.empty()) put_value(key_, Value::integer(++version.member->rows));
   if (report.kind == ReportKind::kGone) {
     out.gone(report.schema, key_);
     return;
   }
-  // The merge stage can fill in a value that is only copied, as it does for any table.
-  if (report.kind == ReportKind::kRow ||
-      (old_key_.empty() && !recipe.computes_key() && !recipe.filter_looks_up &&
-       !table.evaluator->lacks_values(report.row))) {
-    const Outcome& outcome = evaluate(member, report.row, origin);
-    // The end of the scan deletes it, which is where max_deletes applies.
-    if (origin.scan && !outcome.goes_on()) ++member.table->scan.left_out;
-    if (outcome.fate == Fate::kLeftOut && origin.scan) return;
-    if (!origin.scan && waits_for_scan(*member.table, outcome.fate, stream_)) {
-      if (!old_key_.empty()) out.gone(report.schema, old_key_);
-      member.is_unsaved = true;
-      return;
-    }
-    if (report.kind == ReportKind::kRow || outcome.fate <= Fate::kLeftOut) {
-      report_outcome(member, report, outcome, out);
-      return;
-    }
-  }
-  std::optional<std::string> row;
   try {
-    row = rereader_.read_source(*table.schema, report.key, origin);
+    // The merge stage can fill in a value that is only copied, as it does for any table.
+    if (report.kind == ReportKind::kRow ||
+        (old_key_.empty() && !recipe.computes_key() && !recipe.filter_looks_up &&
+         !version.evaluator->lacks_values(report.row))) {
+      const Outcome& outcome = evaluate(version, report.row, origin);
+      if (report.kind == ReportKind::kRow || outcome.fate <= Fate::kLeftOut) {
+        report_outcome(version, report, origin, outcome, outcome.row, out);
+        return;
+      }
+    }
+    sift_partial_row(version, report, origin, out, previous_rows);
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing) throw;
-    stop(member, {}, error);
-    return;
-  }
-  if (row) {
-    report_outcome(member, {.schema = report.schema, .key = report.key}, evaluate(member, *row, origin), out);
-  } else if (!old_key_.empty()) {  // The log will tell where the row went.
-    out.gone(report.schema, old_key_);
+    // Nothing of a reload counts unless all of it does.
+    if (error.fault() == Fault::kPassing || version.member->table->plan.strategy() == "reload") throw;
+    stop(*version.member, {}, error);
   }
 }
 
+// What the log has left out comes from the row that was last emitted, and only then from the source, which
+// may by now have a later version.
+void Transforms::sift_partial_row(const Version& version, const Report& report, const Origin& origin,
+                                  ReportBatch& out, PreviousRows& previous_rows) {
+  PartialRow partial(*version.evaluator->recipe(), *version.emitted, version.outputs, report.row);
+  if (report.kind == ReportKind::kPartialRow)
+    partial.fill_from_previous(previous_rows.find(*version.emitted, old_key_.empty() ? key_ : old_key_));
+  if (!partial.can_be_evaluated()) {
+    const std::optional<std::string> present = rereader_.read_source(*version.read, report.key, origin);
+    // A column that did not exist yet is NULL in a row that is gone. Of any other row, the log will tell.
+    if (!present && !(version.emitted->is_interim && report.kind == ReportKind::kVagueRow)) {
+      if (!old_key_.empty()) out.gone(report.schema, old_key_);
+      return;
+    }
+    partial.fill_from_source(present.value_or(""));
+  }
+  const std::string input = partial.input();
+  const Outcome& outcome = evaluate(version, input, origin);
+  report_outcome(version, {.schema = report.schema, .key = report.key, .row = input}, origin, outcome,
+                 outcome.fate == Fate::kLeftOut ? "" : partial.complete(outcome.row), out);
+}
+
 // A row often comes right after the reference row that it names.
-const Outcome& Transforms::evaluate(Member& member, std::string_view row, const Origin& origin) {
-  transform::Evaluator& evaluator = *member.table->evaluator;
+const Outcome& Transforms::evaluate(const Version& version, std::string_view row, const Origin& origin) {
+  transform::Evaluator& evaluator = *version.evaluator;
   const Outcome& outcome = evaluator.apply(row, now_);
   if (outcome.misses.empty() || origin.scan) return outcome;
   transform::Reference& reference = evaluator.references()[outcome.misses.front()];
   if (!reference.is_rested() ||
       !rereader_.try_with(origin, [&](db::Database& database) { reference.read(database); }))
     return outcome;
-  if (note_references(*member.table)) member.is_unsaved = true;
+  if (note_references(*version.member->table)) version.member->is_unsaved = true;
   return evaluator.apply(row, now_);
 }
 
-void Transforms::report_outcome(Member& member, const Report& report, const Outcome& outcome,
-                                ReportBatch& out) {
-  const Table& table = *member.table;
-  if (outcome.fate == Fate::kStops) {
-    const Error error = table.evaluator->stop_error(report.key);
-    // Nothing of a reload counts unless all of it does.
+void Transforms::report_outcome(const Version& version, const Report& report, const Origin& origin,
+                                const Outcome& outcome, std::string_view row, ReportBatch& out) {
+  Table& table = *version.member->table;
+  Fate fate = outcome.fate;
+  if (fate == Fate::kStops) {
+    const Error error = version.evaluator->stop_error(report.key);
     if (table.plan.strategy() == "reload") throw Error(error);
-    stop(member, report.key, error);
-    return;
+    if (!is_mended(version, report.key, origin)) {
+      stop(*version.member, report.key, error);
+      return;
+    }
+    fate = Fate::kHeld;
   }
-  const bool has_key = !table.stored->key.empty();
-  if (outcome.fate == Fate::kPasses && !table.evaluator->recipe()->computes_key()) {
-    out.row(report.schema, has_key ? key_ : std::string_view(), outcome.row, old_key_, report.kind);
+  if (fate == Fate::kPasses && !version.evaluator->recipe()->computes_key()) {
+    out.row(report.schema, version.emitted->key.empty() ? std::string_view() : key_,
+            arrange(version, report.row, row), old_key_, report.kind);
     return;
   }
   if (!old_key_.empty()) out.gone(report.schema, old_key_);
-  if (outcome.fate == Fate::kPasses) {
-    out.row(report.schema, key_, outcome.row);
-  } else if (outcome.fate != Fate::kLeftOut) {
-    out.row(report.schema, key_, outcome.row, outcome.breach.encode(),
-            outcome.fate == Fate::kHeld ? ReportKind::kHeldRow : ReportKind::kWarnedRow);
-  } else {
+  if (origin.scan && (fate == Fate::kLeftOut || fate == Fate::kHeld)) ++table.scan.left_out;
+  if (!origin.scan && waits_for_scan(table, fate, stream_)) {
+    version.member->is_unsaved = true;
+  } else if (fate == Fate::kPasses) {
+    out.row(report.schema, key_, arrange(version, report.row, row));
+  } else if (fate != Fate::kLeftOut) {
+    out.row(report.schema, key_, arrange(version, report.row, row), outcome.breach.encode(),
+            fate == Fate::kHeld ? ReportKind::kHeldRow : ReportKind::kWarnedRow);
+  } else if (!origin.scan) {  // The end of a scan deletes such a row, which is where max_deletes applies.
     out.gone(report.schema, key_);
   }
+}
+
+std::string_view Transforms::arrange(const Version& version, std::string_view input,
+                                     std::string_view output) {
+  if (version.outputs.empty()) return output;
+  RowReader values(input);
+  for (std::size_t at = 0; at < version.read->columns.size(); ++at) values.next();
+  std::string all(output);
+  while (!values.done()) all += values.next_encoded();
+  arranged_.clear();
+  project_row(all, version.outputs, arranged_);
+  return arranged_;
+}
+
+// Whether the log goes on to a version of the row that does not stop its table. The one at hand is then only
+// held back, so that the later versions of all rows still arrive.
+bool Transforms::is_mended(const Version& version, std::string_view key, const Origin& origin) {
+  if (origin.tx.empty()) return false;
+  std::optional<std::string> present;
+  try {
+    present = rereader_.read_source(*version.read, key, origin);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kPassing) throw;
+    return false;
+  }
+  // The outcome at hand belongs to the table's own evaluator, which has the only copy of its lookups.
+  if (!present || !version.evaluator->references().empty()) return !present;
+  return transform::Evaluator(version.evaluator->recipe()).apply(*present, now_).fate != Fate::kStops;
 }
 
 void Transforms::stop(Member& member, std::string_view key, const Error& error) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "capture/partial_rows.h"
 #include "capture/rereader.h"
 #include "capture/table.h"
 
@@ -14,14 +15,19 @@ namespace tailrace::capture {
 // once that row is mended.
 class Transforms final : public Outbox::Sieve {
  public:
-  Transforms(Site site, const stream::Stream& stream, Rereader& rereader)
-      : site_(std::move(site)), stream_(stream), rereader_(rereader) {}
+  Transforms(Site site, const stream::Stream& stream, Outlet& outlet, Rereader& rereader)
+      : site_(std::move(site)), stream_(stream), outlet_(outlet), rereader_(rereader) {}
 
   // Comes when the table has its schema and progress. Throws while the row that has stopped it still would.
   // With `is_fresh`, its lookups are read even if they are not due.
   void prepare(Table& table, bool is_fresh);
   // The tables stay valid until the next call.
   void attach(std::map<TableName, Table>& tables);
+  // These two add a version of one of those tables: a newer one, or an interim one whose columns stand at
+  // `outputs` among the transform's output and the inputs that it does not read.
+  void add_present(Table& table);
+  void add_interim(Table& table, const SchemaPtr& version, std::vector<std::size_t> outputs);
+
   // Reads the lookups that are due, and has their tables scanned if they have changed. Returns when to call
   // again.
   Clock::time_point poll(Outbox& outbox);
@@ -36,21 +42,40 @@ class Transforms final : public Outbox::Sieve {
     std::int64_t rows = 0;    // Since the last reset.
   };
 
-  void sift_row(Member& member, const Report& report, const Origin& origin, ReportBatch& out);
-  const transform::Outcome& evaluate(Member& member, std::string_view row, const Origin& origin);
-  void report_outcome(Member& member, const Report& report, const transform::Outcome& outcome,
-                      ReportBatch& out);
+  // A batch may hold reports from before its table got a newer version.
+  struct Version {
+    Member* member = nullptr;
+    SchemaPtr read;
+    SchemaPtr emitted;
+    std::shared_ptr<transform::Evaluator> evaluator;
+    std::vector<std::size_t> outputs;  // Empty unless it is an interim one.
+  };
+
+  void sift_row(const Version& version, const Report& report, const Origin& origin, ReportBatch& out,
+                PreviousRows& previous_rows);
+  void sift_partial_row(const Version& version, const Report& report, const Origin& origin, ReportBatch& out,
+                        PreviousRows& previous_rows);
+  const transform::Outcome& evaluate(const Version& version, std::string_view row, const Origin& origin);
+  // `row` is the outcome's, or that with values from the previous row.
+  void report_outcome(const Version& version, const Report& report, const Origin& origin,
+                      const transform::Outcome& outcome, std::string_view row, ReportBatch& out);
+  std::string_view arrange(const Version& version, std::string_view input, std::string_view output);
+  bool is_mended(const Version& version, std::string_view key, const Origin& origin);
   void stop(Member& member, std::string_view key, const Error& error);
   // Returns whether they have changed.
   static bool note_references(Table& table);
 
   Site site_;
   const stream::Stream& stream_;
+  Outlet& outlet_;
   Rereader& rereader_;
-  std::map<SchemaId, Member> members_;
+  std::map<TableId, Member> members_;
+  std::map<SchemaId, Version> versions_;
+  bool is_spilled_ = false;  // Whether the next batch goes on with a transaction.
   Instant now_ = 0;
   std::string key_;
   std::string old_key_;
+  std::string arranged_;
 };
 
 }  // namespace tailrace::capture

@@ -1,6 +1,7 @@
 #include "merge/labeller.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "model/error.h"
 #include "model/log.h"
@@ -31,10 +32,25 @@ bool is_news(Workspace::Slot& slot, const Schema& schema, const Origin& origin) 
   return true;
 }
 
+// The reports up to the first that has its table in a second version. A workspace holds entries in one.
+std::span<const Report> in_one_version(const stream::Catalog& catalog, std::span<const Report> run) {
+  std::unordered_set<SchemaId> versions;
+  std::unordered_set<TableId> tables;
+  SchemaId last = 0;
+  for (std::size_t at = 0; at < run.size(); ++at) {
+    if (run[at].schema == last || run[at].kind == ReportKind::kNote) continue;
+    last = run[at].schema;
+    if (versions.insert(last).second && !tables.insert(catalog.schema(last).table_id).second)
+      return run.first(at);
+  }
+  return run;
+}
+
 }  // namespace
 
 std::size_t Labeller::label(std::span<const Report> run, std::span<const Origin> origins,
                             std::size_t max_bytes) {
+  run = in_one_version(stream_.catalog(), run);
   const std::vector<Report> rekeyed = by_target_keys(run);
   if (!rekeyed.empty()) run = run.first(rekeyed.size());
   const bool dense = origins[run.front().origin].scan && rekeyed.empty();
@@ -166,7 +182,7 @@ bool Labeller::apply_by_key(std::size_t at, const Report& report, const Schema& 
   bool is_sure = true;
   if (report.kind != ReportKind::kRow) {
     split_row(report.row, cells_);
-    is_sure = report.kind == ReportKind::kPartialRow && can_fill_from(previous.entry, schema);
+    is_sure = report.kind == ReportKind::kPartialRow && can_fill_from(previous, schema);
     const std::optional<std::string> current = is_sure ? std::nullopt : reread(schema, report.key, origin);
     row = is_sure || current ? fill_from(current ? std::string_view(*current) : previous.entry.bytes)
                              : std::string_view();
@@ -234,12 +250,17 @@ void Labeller::erase(Slot& slot, const Schema& schema, const Origin& origin, std
 // The index knows a value that the log left out only if it has followed every change to it. That is not
 // so for a column outside `compare`, nor while a scan mends a gap. Nor is it after a value was read from
 // the source, which may by then have held another row under that key.
-bool Labeller::can_fill_from(const stream::Entry& previous, const Schema& schema) {
+bool Labeller::can_fill_from(const Slot& previous, const Schema& schema) {
   const stream::TableState& state = checkpoint_.table(schema.table_id);
-  if (previous.form != Form::kRow || state.scan == stream::Scan::kAgain || state.held_deletes > 0)
+  if (previous.entry.form != Form::kRow || state.scan == stream::Scan::kAgain || state.held_deletes > 0)
     return false;
+  const bool has_blanks = previous.aged.compares_other_columns || previous.entry.is_withheld;
+  if (has_blanks) split_row(previous.entry.bytes, donor_cells_);
   for (std::size_t at = 0; at < cells_.size(); ++at) {
-    if (is_left_out(cells_[at]) && !std::ranges::binary_search(schema.compared, at)) return false;
+    if (!is_left_out(cells_[at])) continue;
+    if (!std::ranges::binary_search(schema.compared, at) ||
+        (has_blanks && row_has(donor_cells_.at(at), Kind::kNull)))
+      return false;
   }
   return true;
 }
@@ -258,7 +279,11 @@ std::string_view Labeller::fill_from(std::string_view donor) {
 std::optional<std::string> Labeller::reread(const Schema& schema, std::string_view key,
                                             const Origin& origin) {
   try {
-    return reread_(schema, key, origin);
+    if (!schema.is_interim) return reread_(schema, key, origin);
+    const SchemaPtr newest = stream_.catalog().newest(schema.name);
+    const std::optional<std::string> row = reread_(*newest, key, origin);
+    if (!row) return std::nullopt;
+    return std::string(stream::Upgrader(stream_.catalog()).upgrade(*row, newest->id, schema));
   } catch (const Error& error) {
     if (error.fault() == Fault::kPassing) throw;
     // The table changed under us, or may not be read. Its scan will meet the same fault and report it,

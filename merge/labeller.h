@@ -41,7 +41,7 @@ class Labeller {
   bool put(Slot& slot, const Schema& schema, const Origin& origin, std::string_view row, bool is_sure,
            std::string_view old_key);
   void erase(Slot& slot, const Schema& schema, const Origin& origin, std::string_view new_key = {});
-  bool can_fill_from(const stream::Entry& previous, const Schema& schema);
+  bool can_fill_from(const Slot& previous, const Schema& schema);
   std::string_view fill_from(std::string_view donor);
   std::optional<std::string> reread(const Schema& schema, std::string_view key, const Origin& origin);
 

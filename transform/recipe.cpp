@@ -41,11 +41,13 @@ class RecipePlanner {
     keep_columns();
     recipe_.lookups.reserve(options_.parts("lookups").size());
     for (const config::Options& lookup : options_.parts("lookups")) add_lookup(lookup);
+    note_checked(scope_.take_makeup());
     add_filter();
     for (const std::string& name : options_.names("derive")) derive(name);
     for (const config::Options& rule : options_.parts("rules"))
       recipe_.rules.push_back(
           {rule.text("name"), condition(rule, "check"), 0, action_named(rule.text("on_fail"))});
+    note_checked(scope_.take_makeup());
     for (const std::string& name : options_.names("types")) override_type(name);
     plan_input();
     plan_output();
@@ -134,12 +136,17 @@ class RecipePlanner {
     scope_.add_lookup(lookup);
   }
 
+  void note_checked(const Makeup& makeup) {
+    recipe_.checked_slots.insert(makeup.slots.begin(), makeup.slots.end());
+  }
+
   void add_filter() {
     if (options_.text("where").empty()) return;
-    scope_.take_makeup();
     const Expression& filter = recipe_.filter.emplace(condition(options_, "where"));
-    recipe_.filter_looks_up = std::ranges::any_of(
-        scope_.take_makeup().slots, [&](std::size_t slot) { return slot >= info_.columns.size(); });
+    const Makeup makeup = scope_.take_makeup();
+    note_checked(makeup);
+    recipe_.filter_looks_up =
+        std::ranges::any_of(makeup.slots, [&](std::size_t slot) { return slot >= info_.columns.size(); });
     refuse_varying(filter, options_, "where");
   }
 
@@ -236,6 +243,7 @@ class RecipePlanner {
     }
     if (info_.column(offer.name) != nullptr) column.replaces = offer.name;
     recipe_.output_slots.push_back(offer.slot);
+    recipe_.output_reads.push_back(offer.computed ? offer.makeup.slots : std::set{offer.slot});
   }
 
   // Whether only the passing of time could change it while the copied columns stay the same.

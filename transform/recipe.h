@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,8 @@ struct Recipe {
   std::vector<std::size_t> output_slots;
   std::vector<bool> is_used;  // For each column of the input: whether an expression reads it.
 
+  std::vector<std::set<std::size_t>> output_reads;  // For each output: the slots that it is made of.
+  std::set<std::size_t> checked_slots;              // Those that the filter, the rules and the lookups read.
   std::vector<Lookup> lookups;
   std::optional<Expression> filter;
   bool filter_looks_up = false;

@@ -54,7 +54,8 @@ class Binlog final : public Strategy {
         decoder_(context.site.source.name,
                  {.is_mariadb = database_.is_mariadb(),
                   .resolve = [this](const TableName& name) { return database_.resolve(name); },
-                  .query = [this](const std::string& sql) { return database_.query(sql); }},
+                  .query = [this](const std::string& sql) { return database_.query(sql); },
+                  .migrations = &context.migrations},
                  {.outbox = context.outbox,
                   .pending = pending_,
                   .roster = roster_,
@@ -70,7 +71,10 @@ class Binlog final : public Strategy {
       start();
     }
     decoder_.watch();
-    for (Table* table : tables) notice_other_cascades(*table, {}, context_.stream, context_.outbox);
+    for (Table* table : tables) {
+      if (table->departure == Departure::kNone)
+        notice_other_cascades(*table, {}, context_.stream, context_.outbox);
+    }
     send_position();
     for (Table* table : tables) {
       if (table->is_ready()) sweep_if_due(*table, context_.outbox, table->plan.cascades.needs_sweep);
@@ -100,6 +104,15 @@ class Binlog final : public Strategy {
     if (!feed_) return;
     read_up_to_now();
     send_position();
+  }
+
+  std::vector<NameChanges> name_changes(const db::TableInfo& earlier, const db::TableInfo& present) override {
+    NameHistory& names = decoder_.names();
+    if (!roster_.needs_past() || context_.site.source.options.number("max_connections", 3) < 3) return {};
+    names.read_ahead(database_, Position::decode(sent_), replica_id(context_.stream) ^ 1U);
+    std::vector<NameChanges> changes = names.since(earlier, names.end());
+    names.reflect(present);
+    return changes;
   }
 
   // The chunk must be no older than anything reported so far, so it is read once all of that is visible. Then
@@ -250,6 +263,7 @@ StrategyKind binlog_strategy() {
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<binlog::Binlog>(context);
           },
+          .reads_log = true,
           .set_up = binlog::set_up_server,
           .held_bytes = binlog::unread_bytes};
 }

@@ -57,13 +57,16 @@ Decoder::Decoder(std::string source, Server server, Transaction::Parts parts, Pr
       roster_(parts.roster),
       prepared_(prepared),
       transaction_(std::move(parts)),
-      charsets_(server_.query) {}
+      charsets_(server_.query),
+      types_(server_.query) {}
 
 void Decoder::watch() {
   tables_.clear();
   ancestors_.clear();
   for (Table* table : roster_.tables()) {
-    tables_.try_emplace(mapped_name(table->plan.name), *table, charsets_, server_.is_mariadb);
+    tables_.try_emplace(
+        mapped_name(table->plan.name), *table,
+        RowDecoder::Server{server_.is_mariadb, charsets_, types_, names_, server_.migrations});
     for (const Cause& cause : table->plan.cascades.causes)
       ancestors_[mapped_name(cause.table)].add_heir(*table, cause);
   }
@@ -90,12 +93,15 @@ void Decoder::on_event(const LogEvent& event, const FilePosition& at) {
       drop_cut_transaction();
       break;
     case kTableMap:
-      on_table_map(event);
+      on_table_map(event, at);
       break;
     case kQuery:
-    case kCompressedQuery:
-      on_query(event);
+    case kCompressedQuery: {
+      const Statement statement = Statement::of(event);
+      names_.add(statement, at);
+      on_statement(statement, event);
       break;
+    }
     case kExecuteLoad:
       on_statement({Statement::Effect::kWrite}, event);
       break;
@@ -134,7 +140,7 @@ void Decoder::drop_cut_transaction() {
   ended_.reset();
 }
 
-void Decoder::on_table_map(const LogEvent& event) {
+void Decoder::on_table_map(const LogEvent& event, const FilePosition& at) {
   opening();
   ByteReader in(event.body);
   Mapped& mapped = mapped_[in.little(6)] = {};
@@ -149,7 +155,10 @@ void Decoder::on_table_map(const LogEvent& event) {
   const auto found = tables_.find(name);
   if (found == tables_.end() || !roster_.hears(found->second.table())) return;
   mapped.decoder = &found->second;
-  mapped.decoder->describe(in.rest());
+  Table& table = mapped.decoder->table();
+  const SchemaPtr before = table.schema;
+  mapped.decoder->describe(in.rest(), at);
+  if (table.migration != Migration::kNone) transaction_.drop_chunk_of(*before);
 }
 
 void Decoder::on_rows(const RowsEvent& event) {
@@ -172,28 +181,12 @@ void Decoder::on_rows(const RowsEvent& event) {
                     "rows were logged without binlog_row_metadata = FULL, or with an unknown type");
       break;
     case RowDecoder::Result::kOtherColumns:
-      leave_to_scan(Unknown::kColumns, "rows were logged with other columns than it has now");
+      leave_to_scan(Unknown::kIdentity, "rows were logged with columns that cannot be matched to its own");
       break;
     case RowDecoder::Result::kNoKey:
       leave_to_scan(Unknown::kRows, "a session without binlog_row_image = FULL left the key out of the log");
       break;
   }
-}
-
-// The text may hold passwords and values, so no message quotes it.
-void Decoder::on_query(const LogEvent& event) {
-  ByteReader in(event.body);
-  in.take(8);  // The thread, and how long it took.
-  const std::size_t name_length = in.byte();
-  in.take(2);             // An error code.
-  in.take(in.little(2));  // The session's settings.
-  const std::string_view database = in.take(name_length);
-  in.byte();
-  std::string expanded;
-  const std::string_view sql =
-      event.type == EventType::kCompressedQuery ? expand(in.rest(), expanded) : in.rest();
-  on_statement(sql == "BEGIN" ? Statement{Statement::Effect::kBegin} : Statement::parse(sql, database),
-               event);
 }
 
 void Decoder::on_statement(const Statement& statement, const LogEvent& event) {
@@ -236,6 +229,7 @@ void Decoder::on_statement(const Statement& statement, const LogEvent& event) {
       break;
     case kTruncate:
     case kAlter:
+    case kRename:
     case kRemove:
       on_table_statement(statement, event);
       break;
@@ -259,11 +253,13 @@ void Decoder::on_table_statement(const Statement& statement, const LogEvent& eve
       continue;
     }
     if (statement.effect != kTruncate) {
-      transaction_.cannot_tell(*table, statement.effect == kAlter ? Unknown::kColumns : Unknown::kIdentity);
+      transaction_.cannot_tell(*table, statement.effect == kRemove ? Unknown::kIdentity : Unknown::kColumns);
+      if (statement.empties_partition) transaction_.empty_partition_of(*table);
+      tables_.at(mapped_name(table->plan.name)).expect_migration();
     } else if (event.uses_temporary_table() || server_.resolve(statement.tables[0]) != table->plan.name) {
       transaction_.cannot_tell(*table, Unknown::kRows);
     } else if (roster_.hears(*table)) {
-      transaction_.add(*table, {.kind = ReportKind::kTruncate});
+      transaction_.add(*table, {.kind = ReportKind::kTruncate, .schema = table->schema->id});
     }
   }
 }

@@ -24,6 +24,7 @@ class Decoder {
     bool is_mariadb = false;
     std::function<TableName(const TableName&)> resolve;  // To the name that the server stores.
     Charset::Query query;
+    Migrations* migrations = nullptr;  // Without it, only rows that fit a table's plan are reported.
   };
 
   // `source` names it in warnings.
@@ -39,6 +40,7 @@ class Decoder {
   std::optional<Gtid> take_ended() { return std::exchange(ended_, std::nullopt); }
   // Of the last transaction that began.
   [[nodiscard]] Instant last_time() const { return transaction_.time(); }
+  [[nodiscard]] NameHistory& names() { return names_; }
   // Takes back what it has of the open transaction. It is of no further use.
   void withdraw() { transaction_.withdraw(); }
 
@@ -51,9 +53,8 @@ class Decoder {
 
   void on_event(const LogEvent& event, const db::mysql::FilePosition& at);
   void open(Opening opening, const db::mysql::FilePosition& at);
-  void on_table_map(const LogEvent& event);
+  void on_table_map(const LogEvent& event, const db::mysql::FilePosition& at);
   void on_rows(const RowsEvent& event);
-  void on_query(const LogEvent& event);
   void on_statement(const Statement& statement, const LogEvent& event);
   void on_table_statement(const Statement& statement, const LogEvent& event);
   void on_prepare(const LogEvent& event);
@@ -70,6 +71,8 @@ class Decoder {
   Prepared& prepared_;
   Transaction transaction_;
   Charsets charsets_;
+  LoggedTypes types_;
+  NameHistory names_;
   std::map<std::string, RowDecoder, std::less<>> tables_;   // By their names as a table map spells them.
   std::map<std::string, Ancestor, std::less<>> ancestors_;  // Likewise.
   std::set<std::string> warned_;

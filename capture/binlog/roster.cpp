@@ -14,20 +14,21 @@ constexpr std::string_view kRosterNote = "binlog/roster";
 Roster::Roster(const stream::Stream& stream) {
   const std::string note = stream.note(kRosterNote).value_or("");
   for (ByteReader in(note); !in.done();) {
-    const auto schema = in.varint<SchemaId>();
-    members_[schema] = {.token = std::string(in.string()), .is_muted = in.byte() != 0};
+    // Any version stands for its table, whose id is that of the first.
+    const TableId table = stream.catalog().schema(in.varint<SchemaId>()).table_id;
+    members_[table] = {.token = std::string(in.string()), .is_muted = in.byte() != 0};
   }
   saved_ = members_;
 }
 
 void Roster::enrol(const std::vector<Table*>& tables) {
   tables_ = tables;
-  const std::map<SchemaId, Member> before = std::exchange(members_, {});
+  const std::map<TableId, Member> before = std::exchange(members_, {});
   for (Table* table : tables_) {
-    const SchemaId schema = table->schema->id;
-    const bool stays = before.contains(schema) && !table->progress.revision.empty();
-    members_[schema] = stays ? before.at(schema) : Member{.token = random_id()};
-    table->attachment = members_[schema].token;
+    const TableId id = table->schema->table_id;
+    const bool stays = before.contains(id) && !table->progress.revision.empty();
+    members_[id] = stays ? before.at(id) : Member{.token = random_id()};
+    table->attachment = members_[id].token;
   }
 }
 
@@ -36,7 +37,7 @@ void Roster::start_afresh() {
   enrol(tables_);
 }
 
-void Roster::unmute(const Table& table) { members_.at(table.schema->id).is_muted = false; }
+void Roster::unmute(const Table& table) { members_.at(table.schema->table_id).is_muted = false; }
 
 bool Roster::needs_past() const {
   return std::ranges::any_of(members_, [](const auto& each) { return !each.second.is_muted; });
@@ -46,8 +47,8 @@ void Roster::save_if_changed(Outbox& outbox) {
   if (saved_ == members_) return;
   saved_ = members_;
   std::string note;
-  for (const auto& [schema, member] : members_) {
-    put_varint(note, schema);
+  for (const auto& [table, member] : members_) {
+    put_varint(note, table);
     put_string(note, member.token);
     put_byte(note, member.is_muted ? 1 : 0);
   }

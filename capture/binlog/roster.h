@@ -11,7 +11,7 @@ namespace tailrace::capture::binlog {
 // The tables for which every change up to the stored position was reported. It is stored with that position.
 //
 // A table that joins is muted at first: the log may be far behind, and what it says of the table would be
-// older than what is known, or of another shape.
+// older than what is known.
 class Roster {
  public:
   Roster() = default;
@@ -25,7 +25,9 @@ class Roster {
   void unmute(const Table& table);
 
   [[nodiscard]] const std::vector<Table*>& tables() const { return tables_; }
-  [[nodiscard]] bool is_muted(const Table& table) const { return members_.at(table.schema->id).is_muted; }
+  [[nodiscard]] bool is_muted(const Table& table) const {
+    return members_.at(table.schema->table_id).is_muted;
+  }
   [[nodiscard]] bool hears(const Table& table) const { return table.live && !is_muted(table); }
   // Whether any table needs the log from the stored position on.
   [[nodiscard]] bool needs_past() const;
@@ -40,8 +42,8 @@ class Roster {
     bool operator==(const Member&) const = default;
   };
 
-  std::map<SchemaId, Member> members_;
-  std::map<SchemaId, Member> saved_;
+  std::map<TableId, Member> members_;
+  std::map<TableId, Member> saved_;
   std::vector<Table*> tables_;
 };
 

@@ -83,26 +83,52 @@ void RowImages::read(ByteReader& in, const RowsEvent& event, const std::vector<L
   if (!in.done() && in.rest().size() == unread) unreadable("an event has rows, but names no column of them");
 }
 
-void RowDecoder::describe(std::string_view description) {
-  if (description == description_) return;
+void RowDecoder::describe(std::string_view description, const db::mysql::FilePosition& at) {
+  if (description == description_ && !is_altered_) return;
   description_ = description;
   sources_.clear();
-  columns_ = read_columns(description).value_or(std::vector<LoggedColumn>());
-  fit_ = columns_.empty() ? Result::kUnnamedColumns : Result::kReported;
-  if (columns_.empty()) return;
-  for (const Column& column : table_.schema->columns) {
-    const db::ColumnInfo& info = *table_.plan.info.column(column.name);
-    const auto logged = std::ranges::find(columns_, column.name, &LoggedColumn::name);
-    if (logged == columns_.end() || !Converter::fits(*logged, info)) {
-      fit_ = Result::kOtherColumns;
-      return;
-    }
+  columns_ = read_columns(description, server_.is_mariadb).value_or(std::vector<LoggedColumn>());
+  std::optional<Binding> binding = columns_.empty() ? std::nullopt : bind(at);
+  fit_ = columns_.empty() ? Result::kUnnamedColumns : Result::kOtherColumns;
+  if (!binding) return;
+  fit_ = Result::kReported;
+  binding_ = std::move(*binding);
+  for (const Binding::Input& input : binding_.inputs) {
     // MariaDB leaves out what REPLACE resets, and what a trigger sets in an upsert.
-    const bool changes_unlogged = info.generated || (is_mariadb_ && !table_.schema->is_key(sources_.size()));
-    sources_.push_back({.position = static_cast<std::size_t>(logged - columns_.begin()),
-                        .changes_unlogged = changes_unlogged,
-                        .converter = Converter(*logged, info, charsets_)});
+    const bool changes_unlogged =
+        input.info.generated || (server_.is_mariadb && !binding_.schema->is_key(sources_.size()));
+    Source& source = sources_.emplace_back(Source{input.position.value_or(0), changes_unlogged});
+    if (input.position) source.converter.emplace(columns_[*input.position], input.info, server_.charsets);
   }
+}
+
+std::optional<Binding> RowDecoder::bind(const db::mysql::FilePosition& at) {
+  const bool is_altered = std::exchange(is_altered_, false);
+  std::optional<Binding> as_planned =
+      Binding::as_planned(table_, [&](const db::ColumnInfo& column) -> std::optional<std::size_t> {
+        const auto logged = std::ranges::find(columns_, column.name, &LoggedColumn::name);
+        if (logged == columns_.end() || !Converter::fits(*logged, column)) return std::nullopt;
+        return logged - columns_.begin();
+      });
+  std::vector<std::string> names;
+  names.reserve(columns_.size());
+  for (const LoggedColumn& column : columns_) names.push_back(column.name);
+  const bool is_settled =
+      !is_altered && !table_.definitions.former && names == table_.plan.info.column_names();
+  if (server_.migrations == nullptr || (as_planned && is_settled)) return as_planned;
+  if (is_altered || !table_.definitions.former) {
+    if (!server_.migrations->look_again(table_, {}) ||
+        (is_altered && table_.departure == Departure::kReshaped))
+      return std::nullopt;
+  }
+  const db::TableInfo& present = table_.plan.info;
+  const db::TableInfo& former = table_.definitions.former ? table_.definitions.former->info : present;
+  return server_.migrations->bind(table_,
+                                  match_by_names(names, former, present, server_.names.since(former, at),
+                                                 server_.names.until(present, at)),
+                                  [&](std::size_t position, const ColumnMatch& match) {
+                                    return server_.types.describe(columns_[position], match);
+                                  });
 }
 
 RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& transaction) {
@@ -122,22 +148,23 @@ bool RowDecoder::report(Operation operation, Transaction& transaction) {
   old_key_.clear();
   if (operation != Operation::kInsert && !encode_key(images_.before, old_key_)) return false;
   if (operation == Operation::kDelete) {
-    transaction.add(table_, {.kind = ReportKind::kGone, .key = old_key_});
+    transaction.add(table_, {.kind = ReportKind::kGone, .schema = binding_.schema->id, .key = old_key_});
     return true;
   }
   const ReportKind kind = encode_row(operation == Operation::kUpdate);
   if (!encode_key(images_.after, key_)) return false;
   if (old_key_ == key_) old_key_.clear();
-  transaction.add(table_, {.kind = kind, .key = key_, .row = row_, .old_key = old_key_});
+  transaction.add(
+      table_, {.kind = kind, .schema = binding_.schema->id, .key = key_, .row = row_, .old_key = old_key_});
   return true;
 }
 
 bool RowDecoder::encode_key(const Image& image, std::string& key) {
   key.clear();
-  return std::ranges::all_of(table_.schema->key, [&](std::size_t position) {
+  return std::ranges::all_of(binding_.schema->key, [&](std::size_t position) {
     Source& source = sources_[position];
     const Cell& cell = image[source.position];
-    return cell.form == Form::kValue && source.converter.put(key, cell.stored);
+    return cell.form == Form::kValue && source.converter && source.converter->put(key, cell.stored);
   });
 }
 
@@ -147,17 +174,21 @@ ReportKind RowDecoder::encode_row(bool is_update) {
   ReportKind kind = ReportKind::kRow;
   row_.clear();
   for (Source& source : sources_) {
+    if (!source.converter) {
+      put_value(row_, {});
+      continue;
+    }
     Cell& cell = images_.after[source.position];
     const bool is_same = cell.form == Form::kLeftOut && is_update && !source.changes_unlogged;
     if (is_same) cell = images_.before[source.position];
     if (cell.form == Form::kNull) {
       put_value(row_, {});
-    } else if (cell.form != Form::kValue || !source.converter.put(row_, cell.stored)) {
+    } else if (cell.form != Form::kValue || !source.converter->put(row_, cell.stored)) {
       put_value(row_, {.kind = Kind::kUnchanged});
       kind = std::max(kind, is_same ? ReportKind::kPartialRow : ReportKind::kVagueRow);
     }
   }
-  return kind;
+  return binding_.is_adapted ? binding_.adapt(row_, kind) : kind;
 }
 
 }  // namespace tailrace::capture::binlog

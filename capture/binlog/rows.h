@@ -7,7 +7,10 @@
 
 #include "capture/binlog/converter.h"
 #include "capture/binlog/log_event.h"
+#include "capture/binlog/logged_types.h"
+#include "capture/binlog/name_history.h"
 #include "capture/binlog/transaction.h"
+#include "capture/migration/migrations.h"
 
 namespace tailrace::capture::binlog {
 
@@ -45,19 +48,27 @@ struct RowImages {
   void read(ByteReader& in, const RowsEvent& event, const std::vector<LoggedColumn>& columns);
 };
 
-// Reports the logged rows of one table. Columns are matched by name, because the log shows the table as it
-// was, not as it is now.
+// Reports the logged rows of one table, with the columns that it had at their time.
 class RowDecoder {
  public:
   enum class Result : std::uint8_t { kReported, kUnnamedColumns, kOtherColumns, kNoKey };
 
-  RowDecoder(Table& table, Charsets& charsets, bool is_mariadb)
-      : table_(table), charsets_(charsets), is_mariadb_(is_mariadb) {}
+  // It borrows all of these.
+  struct Server {
+    bool is_mariadb;
+    Charsets& charsets;
+    LoggedTypes& types;
+    const NameHistory& names;
+    Migrations* migrations;
+  };
+
+  RowDecoder(Table& table, Server server) : table_(table), server_(server) {}
 
   [[nodiscard]] Table& table() const { return table_; }
-
-  // Takes the part of a table map that follows the name.
-  void describe(std::string_view description);
+  // A statement has altered the table, so the catalog is read before its next rows.
+  void expect_migration() { is_altered_ = true; }
+  // Takes the part of a table map that follows the name. It may give the table a newer plan.
+  void describe(std::string_view description, const db::mysql::FilePosition& at);
   // Stops at the first row that it cannot report.
   Result decode(const RowsEvent& event, Transaction& transaction);
 
@@ -66,19 +77,21 @@ class RowDecoder {
   struct Source {
     std::size_t position = 0;
     bool changes_unlogged = false;
-    Converter converter;
+    std::optional<Converter> converter;  // None if the column did not exist.
   };
 
+  std::optional<Binding> bind(const db::mysql::FilePosition& at);
   bool encode_key(const Image& image, std::string& key);
   ReportKind encode_row(bool is_update);
   bool report(RowsEvent::Operation operation, Transaction& transaction);
 
   Table& table_;
-  Charsets& charsets_;
-  bool is_mariadb_;
+  Server server_;
+  bool is_altered_ = false;
   std::string description_;
   Result fit_ = Result::kUnnamedColumns;
   std::vector<LoggedColumn> columns_;
+  Binding binding_;
   std::vector<Source> sources_;
 
   RowImages images_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "capture/binlog/compression.h"
 #include "db/mysql/words.h"
 #include "model/text.h"
 
@@ -32,7 +33,8 @@ class Parser {
       return {.effect = kTruncate, .tables = {table()}};
     }
     if (words_.take({"alter"})) return alter();
-    if (words_.take({"drop", "rename", "repair"})) return removal();
+    if (words_.take({"rename"})) return removal(kRename);
+    if (words_.take({"drop", "repair"})) return removal(kRemove);
     if (words_.take({"create"})) return creation();
     if (words_.take({"analyze"}))
       return {words_.take({"table", "tables", "local", "no_write_to_binlog"}) ? kNone : kWrite};
@@ -91,29 +93,58 @@ class Parser {
     return statement;
   }
 
-  Statement removal() {
+  Statement removal(Statement::Effect effect) {
     if (words_.take({"database", "schema"})) return whole_database();
     if (!words_.take({"table", "tables"})) return {};
     skip_condition();
-    Statement statement{kRemove};
+    Statement statement{effect};
     while (!words_.done()) {
       if (!words_.take({",", "to"})) statement.tables.push_back(table());
     }
     return statement;
   }
 
+  bool takes_constraint() {
+    return words_.take({"index", "key", "unique", "fulltext", "spatial", "foreign", "check", "constraint"});
+  }
+
+  // These two return false, as their clauses are not harmless.
+  bool takes_new_name(Statement& statement) {
+    skip_condition();
+    const std::string name = lower_case(words_.next());
+    words_.take({"to"});
+    statement.columns[name] = words_.next();
+    return false;
+  }
+
+  bool takes_dropped(Statement& statement) {
+    if (words_.take({"partition"})) {
+      statement.empties_partition = true;
+    } else if (!words_.take({"primary", "system", "period"})) {
+      words_.take({"column"});
+      skip_condition();
+      statement.columns[lower_case(words_.next())] = "";
+    }
+    return false;
+  }
+
   // Whether the clause that begins here leaves every column and row as it is.
   bool takes_harmless_clause(Statement& statement) {
     if (words_.take({"rename"})) {
       if (words_.take({"index", "key"})) return true;
-      if (words_.take({"column"})) return false;
+      if (words_.take({"column"})) return takes_new_name(statement);
       words_.take({"to", "as", "="});
-      statement.effect = kRemove;
+      statement.effect = kRename;
       statement.tables.push_back(table());
       return false;
     }
-    if (words_.take({"add", "drop"}))
-      return words_.take({"index", "key", "unique", "fulltext", "spatial", "foreign", "check", "constraint"});
+    if (words_.take({"change"})) {
+      words_.take({"column"});
+      return takes_new_name(statement);
+    }
+    if (words_.take({"add"})) return takes_constraint();
+    if (words_.take({"drop"})) return takes_constraint() || takes_dropped(statement);
+    if (words_.take({"truncate"})) statement.empties_partition = true;
     return words_.take({"alter", "algorithm", "lock", "comment", "auto_increment", "enable", "disable",
                         "analyze", "optimize"});
   }
@@ -162,6 +193,20 @@ bool resembles(const std::string& written, const std::string& stored) {
 
 Statement Statement::parse(std::string_view sql, std::string_view database) {
   return Parser(sql, database).parse();
+}
+
+Statement Statement::of(const LogEvent& event) {
+  ByteReader in(event.body);
+  in.take(8);  // The thread, and how long it took.
+  const std::size_t name_length = in.byte();
+  in.take(2);             // An error code.
+  in.take(in.little(2));  // The session's settings.
+  const std::string_view database = in.take(name_length);
+  in.byte();
+  std::string expanded;
+  const std::string_view sql =
+      event.type == EventType::kCompressedQuery ? expand(in.rest(), expanded) : in.rest();
+  return sql == "BEGIN" ? Statement{kBegin} : parse(sql, database);
 }
 
 bool Statement::may_name(const TableName& table) const {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "capture/binlog/log_event.h"
 #include "model/schema.h"
 
 namespace tailrace::capture::binlog {
@@ -24,7 +26,8 @@ struct Statement {
     kXaRollback,
     kTruncate,
     kAlter,   // Its tables may have other columns or rows now.
-    kRemove,  // Its tables are gone, or other ones have their names.
+    kRename,  // Its tables have other names, and others may have theirs.
+    kRemove,  // Its tables are gone, or were made anew.
     kWrite,   // Through triggers, views and functions, it may have changed any table.
   };
 
@@ -32,6 +35,12 @@ struct Statement {
   std::string name;               // Of the savepoint or the XA transaction.
   std::vector<TableName> tables;  // One without `table` stands for a whole database.
 
+  // The columns that it renames or drops: each name in lower case, and the new one or none.
+  std::map<std::string, std::string> columns;
+  bool empties_partition = false;
+
+  // Of a query event. The text may hold passwords and values, so no message quotes it.
+  static Statement of(const LogEvent& event);
   // `database` is the one that was in use.
   static Statement parse(std::string_view sql, std::string_view database);
 

@@ -1,5 +1,8 @@
 #include "capture/binlog/table_map.h"
 
+#include <algorithm>
+#include <array>
+
 #include "capture/binlog/decimal.h"
 #include "capture/binlog/log_event.h"
 
@@ -121,9 +124,41 @@ void read_labels(ByteReader& in, ColumnType type, std::vector<LoggedColumn>& col
   }
 }
 
+// A bit for each numeric column, from the highest of each byte down.
+void read_signs(std::string_view bits, std::vector<LoggedColumn>& columns) {
+  std::size_t at = 0;
+  for (LoggedColumn& column : columns) {
+    constexpr std::array kNumeric = {kTiny,  kShort,  kMedium,  kLong, kLongLong,
+                                     kFloat, kDouble, kDecimal, kYear};
+    if (std::ranges::count(kNumeric, column.type) == 0 || at / 8 >= bits.size()) continue;
+    column.is_unsigned = (static_cast<std::uint8_t>(bits[at / 8]) & (0x80U >> (at % 8))) != 0;
+    ++at;
+  }
+}
+
+// Either one for each column of characters or bytes, or the usual one and then the exceptions by position.
+void read_collations(ByteReader& in, bool has_usual, bool is_mariadb, std::vector<LoggedColumn>& columns) {
+  std::vector<LoggedColumn*> strings;
+  for (LoggedColumn& column : columns) {
+    if (column.type == kChar || column.type == kVarchar || column.type == kBlob || column.type == kVector ||
+        (column.type == kGeometry && is_mariadb))
+      strings.push_back(&column);
+  }
+  const std::uint64_t usual = has_usual ? read_packed(in) : 0;
+  for (LoggedColumn* column : strings) column->collation = usual;
+  for (std::uint64_t next = 0; !in.done(); ++next) {
+    const std::uint64_t at = has_usual ? read_packed(in) : next;
+    const std::uint64_t collation = read_packed(in);
+    if (at < strings.size()) strings[at]->collation = collation;
+  }
+}
+
 }  // namespace
 
-std::optional<std::vector<LoggedColumn>> read_columns(std::string_view description) {
+std::optional<std::vector<LoggedColumn>> read_columns(std::string_view description, bool is_mariadb) {
+  constexpr std::uint8_t kSigns = 1;
+  constexpr std::uint8_t kUsualCollation = 2;
+  constexpr std::uint8_t kCollations = 3;
   constexpr std::uint8_t kNames = 4;
   constexpr std::uint8_t kSetLabels = 5;
   constexpr std::uint8_t kEnumLabels = 6;
@@ -141,6 +176,9 @@ std::optional<std::vector<LoggedColumn>> read_columns(std::string_view descripti
   while (!in.done()) {
     const std::uint8_t field = in.byte();
     ByteReader value(read_packed_string(in));
+    if (field == kSigns) read_signs(value.rest(), columns);
+    if (field == kUsualCollation || field == kCollations)
+      read_collations(value, field == kUsualCollation, is_mariadb, columns);
     if (field == kSetLabels || field == kEnumLabels)
       read_labels(value, field == kSetLabels ? kSet : kEnum, columns);
     if (field != kNames) continue;

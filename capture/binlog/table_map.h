@@ -49,6 +49,8 @@ struct LoggedColumn {
   std::size_t size = 0;          // Of a CHAR, the most.
   unsigned precision = 0;
   unsigned scale = 0;
+  bool is_unsigned = false;
+  std::uint64_t collation = 0;      // Its number, or 0 if the log does not tell.
   std::vector<std::string> labels;  // Of an ENUM or a SET, in the column's character set.
 
   std::string_view take_value(ByteReader& in) const {
@@ -58,6 +60,7 @@ struct LoggedColumn {
 
 // Reads what follows the table's name in a table map. Returns nothing if the columns have no names there, or
 // if one is of an unknown type or size.
-[[nodiscard]] std::optional<std::vector<LoggedColumn>> read_columns(std::string_view description);
+[[nodiscard]] std::optional<std::vector<LoggedColumn>> read_columns(std::string_view description,
+                                                                    bool is_mariadb = false);
 
 }  // namespace tailrace::capture::binlog

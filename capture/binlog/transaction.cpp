@@ -13,13 +13,14 @@ void Transaction::begin(Instant time, std::string position, std::string name) {
 void Transaction::add(Table& table, const Report& report) {
   if (batch_.weight() >= Outbox::kSpillWeight) make_room();
   // The scan tells what is wrong with a row that is too large. A prepared one would be stored untransformed.
-  if (is_given_up_ || (may_prepare_ && table.plan.recipe) || report.row.size() > kMostRowBytes) {
+  if (is_given_up_ || (may_prepare_ && (table.plan.recipe || report.schema != table.schema->id)) ||
+      report.row.size() > kMostRowBytes) {
     cannot_tell(table, Unknown::kRows);
     return;
   }
   changed_.insert(&table);
   if (!std::exchange(has_origin_, true)) batch_.origin({.time = time_, .position = position_, .tx = name_});
-  const SchemaId schema = table.schema->id;
+  const SchemaId schema = report.schema;
   if (report.kind == ReportKind::kTruncate) {
     batch_.truncate(schema);
   } else if (report.kind == ReportKind::kGone) {
@@ -36,7 +37,7 @@ void Transaction::make_room() {
   }
   if (!std::exchange(has_spilled_, true)) parts_.send_earlier();
   parts_.pending.hear(batch_);
-  parts_.outbox.batch() = std::exchange(batch_, {});
+  parts_.outbox.batch().append(std::exchange(batch_, {}));
   parts_.outbox.spill_if_full();
   has_origin_ = false;
   savepoints_.clear();
@@ -86,6 +87,9 @@ void Transaction::commit() {
   for (const auto& [table, unknown] : unknowns_) {
     if (unknown == Unknown::kRows) {
       table->owe_scan(parts_.outbox);
+    } else if (unknown == Unknown::kColumns && parts_.roster.hears(*table)) {
+      table->notice_migration(parts_.outbox);
+      drop_chunk_of(*table->schema);
     } else {
       table->lose_track(parts_.outbox);
     }

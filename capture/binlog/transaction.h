@@ -16,7 +16,7 @@ namespace tailrace::capture::binlog {
 enum class Unknown : std::uint8_t {
   kRows,      // Which rows changed.
   kColumns,   // Also whether it has the same columns.
-  kIdentity,  // Also whether it is the same table, so max_deletes applies to its scan.
+  kIdentity,  // Also whether the rows that follow are its own.
 };
 
 // Collects the reports of the transaction that is being read. The log also holds rows that are rolled back
@@ -38,9 +38,13 @@ class Transaction {
   // It may end by being prepared. Comes before its first row.
   void expect_prepare() { may_prepare_ = true; }
 
-  // Takes a row, a deletion or a truncation.
+  // Takes a row, a deletion or a truncation, in the version that the report names.
   void add(Table& table, const Report& report);
   void cannot_tell(Table& table, Unknown unknown);
+  // The source has deleted the rows of one of the table's partitions.
+  void empty_partition_of(Table& table) { table.owe_scan(parts_.outbox, Deletes::kTrusted); }
+  // Its rows come in another version than a waiting chunk has.
+  void drop_chunk_of(const Schema& schema) { parts_.pending.drop_if_of(schema); }
   // A foreign key may have changed rows of the table.
   void cascade_into(Table& table) { cascaded_.insert(&table); }
   // Takes the place of the rows of a transaction that was prepared earlier. Returns whether it had them all.

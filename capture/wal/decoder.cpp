@@ -36,11 +36,21 @@ void put_cell(std::string& row, const db::ColumnInfo& column, char form, std::st
 
 }  // namespace
 
-void Decoder::watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders) {
+void Decoder::watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders, Lookout lookout) {
   holders_ = std::move(holders);
+  lookout_ = lookout;
   tables_.clear();
-  for (Table* table : tables) tables_[table->plan.info.id] = table;
-  for (auto& [id, relation] : relations_) bind(id, relation);
+  for (Table* table : tables) {
+    const db::TableInfo& info = table->plan.info;
+    tables_.emplace(info.id, table);
+    for (const std::uint32_t heir : info.heir_ids) tables_.emplace(heir, table);
+    const std::optional<Definition>& former = table->definitions.former;
+    if (former && former->info.id != info.id) tables_.emplace(former->info.id, table);
+  }
+  for (auto& [id, described] : relations_) {
+    described.table = table_of(described.relation);
+    described.bound_for = nullptr;
+  }
 }
 
 bool Decoder::decode(std::string_view message) {
@@ -104,107 +114,108 @@ void Decoder::on_begin(ByteReader& in) {
 }
 
 void Decoder::on_relation(ByteReader& in) {
-  const auto id = in.fixed<std::uint32_t>();
-  in.terminated();  // The schema's name.
-  in.terminated();  // The table's name.
-  in.byte();        // The kind of replica identity.
-  Relation& relation = relations_[id];
-  relation.columns.resize(in.fixed<std::uint16_t>());
-  for (LoggedColumn& column : relation.columns) {
-    column.in_identity = (in.byte() & 1U) != 0;
-    column.name = in.terminated();
-    column.type_id = in.fixed<std::uint32_t>();
-    in.fixed<std::int32_t>();  // The type's modifier.
-  }
-  bind(id, relation);
-
+  const Relation relation = Relation::read(in);
+  Table* const table = table_of(relation);
+  relations_[relation.id] = {relation, table};
   // A partition is described right after its table. One that the catalog never showed us may be dropped
   // again before the next look, and its rows with it.
-  Table* const parent = std::exchange(just_described_, relation.table);
-  if (parent != nullptr && relation.table == nullptr && parent->live && !holders_.contains(id))
+  Table* const parent = std::exchange(just_described_, table);
+  if (parent != nullptr && table == nullptr && parent->live && !holders_.contains(relation.id) &&
+      parent->plan.info.kind == db::TableKind::kPartitioned && parent->departure == Departure::kNone)
     parent->lose_track(outbox_);
 }
 
-// Columns are matched by name, because the log shows the table as it was, not as it is now.
-void Decoder::bind(std::uint32_t id, Relation& relation) {
-  relation.sources.clear();
-  relation.table = tables_.contains(id) ? tables_[id] : nullptr;
-  if (relation.table == nullptr) return;
-  const db::TableInfo& table = relation.table->plan.info;
-  const Schema& schema = *relation.table->schema;
-  for (const Column& column : schema.columns) {
-    const db::ColumnInfo* const info = table.column(column.name);
-    const auto logged = std::ranges::find(relation.columns, column.name, &LoggedColumn::name);
-    // The identity that counts for a partitioned table is that of each partition.
-    const bool needs_identity =
-        schema.is_key(relation.sources.size()) && table.kind != db::TableKind::kPartitioned;
-    if (logged == relation.columns.end() || logged->type_id != info->type_id ||
-        (needs_identity && !logged->in_identity)) {
-      relation.sources.clear();
-      return;
-    }
-    relation.sources.push_back({static_cast<std::size_t>(logged - relation.columns.begin()), info});
+// Where tables were renamed, one relation has fed several of ours, each while it had that name.
+Table* Decoder::table_of(const Relation& relation) const {
+  Table* found = nullptr;
+  for (auto [each, end] = tables_.equal_range(relation.id); each != end; ++each) {
+    Table& table = *each->second;
+    if (table.plan.name == relation.name) return &table;
+    const bool is_present =
+        table.plan.info.id == relation.id || std::ranges::count(table.plan.info.heir_ids, relation.id) > 0;
+    if (is_present && table.departure == Departure::kNone) found = &table;
   }
+  return found;
 }
 
-Decoder::Relation* Decoder::live_relation(std::uint32_t id) {
+Decoder::Described* Decoder::live_relation(std::uint32_t id) {
   expect_transaction(true);
   const auto found = relations_.find(id);
   if (found == relations_.end()) ByteReader::fail();
   return found->second.table != nullptr && found->second.table->live ? &found->second : nullptr;
 }
 
+void Decoder::bind(Described& described) {
+  Table& table = *described.table;
+  const SchemaPtr before = table.schema;
+  described.binding = wal::bind(described.relation, table, std::to_string(commit_.xid), lookout_);
+  described.bound_for = table.schema;
+  if (table.migration != Migration::kNone) pending_.drop_if_of(*before);
+}
+
 void Decoder::on_row(char operation, ByteReader& in) {
-  const Relation* const relation = live_relation(in.fixed<std::uint32_t>());
-  if (relation == nullptr) return;
+  Described* const described = live_relation(in.fixed<std::uint32_t>());
+  if (described == nullptr) return;
   old_tuple_.clear();
   new_tuple_.clear();
   while (!in.done()) {
     Tuple& tuple = in.byte() == 'N' ? new_tuple_ : old_tuple_;
     read_tuple(in, tuple);
-    if (tuple.size() != relation->columns.size()) ByteReader::fail();
+    if (tuple.size() != described->relation.columns.size()) ByteReader::fail();
   }
   if ((operation == 'D' ? old_tuple_ : new_tuple_).empty()) ByteReader::fail();
-  if (relation->sources.empty() || !report_row(operation, *relation)) relation->table->lose_track(outbox_);
+  Table& table = *described->table;
+  if (described->bound_for != table.schema) bind(*described);
+  if (!described->binding || !report_row(operation, table, *described->binding)) table.lose_track(outbox_);
 }
 
 // Returns false if the message does not tell the row's key, or if the row is too large.
-bool Decoder::report_row(char operation, const Relation& relation) {
-  const Table& table = *relation.table;
+bool Decoder::report_row(char operation, const Table& table, const Binding& binding) {
+  const Schema& schema = *binding.schema;
+  const auto note_removal = [&] {
+    pending_.touch(schema, old_key_);
+    if (!table.plan.info.heir_ids.empty()) note_removed_(table, old_key_);
+  };
   old_key_.clear();
-  if (!old_tuple_.empty() && !encode_key(relation, old_tuple_, old_key_)) return false;
+  if (!old_tuple_.empty() && !encode_key(binding, old_tuple_, old_key_)) return false;
   if (operation == 'D') {
-    batch().gone(table.schema->id, old_key_);
-    pending_.touch(*table.schema, old_key_);
+    batch().gone(schema.id, old_key_);
+    note_removal();
     return true;
   }
 
   // An unchanged value that is stored out of line (TOAST) is left out. The old tuple may have it; a NULL
   // there means only "not sent".
-  bool partial = false;
+  ReportKind kind = ReportKind::kRow;
   row_.clear();
-  for (const Source& source : relation.sources) {
-    Cell& cell = new_tuple_[source.position];
-    if (cell.form == 'u' && !old_tuple_.empty() && old_tuple_[source.position].form != 'n')
-      cell = old_tuple_[source.position];
-    partial = partial || cell.form == 'u';
-    put_cell(row_, *source.info, cell.form, cell.data);
+  for (const Binding::Input& input : binding.inputs) {
+    if (!input.position) {
+      put_value(row_, {});
+      continue;
+    }
+    Cell& cell = new_tuple_[*input.position];
+    if (cell.form == 'u' && !old_tuple_.empty() && old_tuple_[*input.position].form != 'n')
+      cell = old_tuple_[*input.position];
+    if (cell.form == 'u') kind = ReportKind::kPartialRow;
+    put_cell(row_, input.info, cell.form, cell.data);
   }
-  if (row_.size() > kMostRowBytes || !encode_key(relation, new_tuple_, key_)) return false;
+  if (binding.is_adapted) kind = binding.adapt(row_, kind);
+  if (row_.size() > kMostRowBytes || !encode_key(binding, new_tuple_, key_)) return false;
   if (old_key_ == key_) old_key_.clear();
-  batch().row(table.schema->id, key_, row_, old_key_, partial ? ReportKind::kPartialRow : ReportKind::kRow);
-  pending_.touch(*table.schema, key_);
-  if (!old_key_.empty()) pending_.touch(*table.schema, old_key_);
+  batch().row(schema.id, key_, row_, old_key_, kind);
+  pending_.touch(schema, key_);
+  if (!old_key_.empty()) note_removal();
   return true;
 }
 
-bool Decoder::encode_key(const Relation& relation, const Tuple& tuple, std::string& key) {
+bool Decoder::encode_key(const Binding& binding, const Tuple& tuple, std::string& key) {
   key.clear();
-  for (const std::size_t position : relation.table->schema->key) {
-    const Source& source = relation.sources[position];
-    const Cell& cell = tuple[source.position];
+  for (const std::size_t part : binding.schema->key) {
+    const Binding::Input& input = binding.inputs[part];
+    if (!input.position) return false;
+    const Cell& cell = tuple[*input.position];
     if (cell.form == 'n' || cell.form == 'u') return false;
-    put_cell(key, *source.info, cell.form, cell.data);
+    put_cell(key, input.info, cell.form, cell.data);
   }
   return true;
 }
@@ -213,10 +224,15 @@ void Decoder::on_truncate(ByteReader& in) {
   auto count = in.fixed<std::uint32_t>();
   in.byte();  // CASCADE and RESTART IDENTITY.
   for (; count > 0; --count) {
-    const Relation* const relation = live_relation(in.fixed<std::uint32_t>());
-    if (relation == nullptr) continue;
-    batch().truncate(relation->table->schema->id);
-    pending_.drop_if_of(*relation->table->schema);
+    const Described* const described = live_relation(in.fixed<std::uint32_t>());
+    if (described == nullptr) continue;
+    Table& table = *described->table;
+    if (table.plan.info.heir_ids.empty()) {
+      batch().truncate(table.schema->id);
+    } else {  // Only a part of its rows is gone.
+      table.owe_scan(outbox_, Deletes::kTrusted);
+    }
+    pending_.drop_if_of(*table.schema);
   }
 }
 

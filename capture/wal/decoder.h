@@ -8,6 +8,7 @@
 #include "capture/chunk.h"
 #include "capture/table.h"
 #include "capture/wal/lsn.h"
+#include "capture/wal/relation.h"
 #include "db/postgres/snapshot.h"
 
 namespace tailrace::capture::wal {
@@ -21,14 +22,18 @@ struct Commit {
 // Turns the messages of pgoutput, protocol version 1, into reports. That version sends only committed
 // transactions, each in one piece and in commit order.
 //
-// A row that does not fit its table's schema makes that table lose track. A message that is unknown,
-// damaged or out of place throws.
+// A row that cannot be bound to a version of its table makes that table lose track. A message that is
+// unknown, damaged or out of place throws.
 class Decoder {
  public:
-  Decoder(Outbox& outbox, PendingChunk& pending) : outbox_(outbox), pending_(pending) {}
+  // Hears of each key that leaves a table with heirs.
+  using NoteRemoved = std::function<void(const Table&, std::string_view key)>;
+
+  Decoder(Outbox& outbox, PendingChunk& pending, NoteRemoved note_removed = nullptr)
+      : outbox_(outbox), pending_(pending), note_removed_(std::move(note_removed)) {}
 
   // The rows of other tables are passed over. `holders` are the known partitions of these.
-  void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders);
+  void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders, Lookout lookout = {});
 
   // Returns whether `message` ends a transaction.
   bool decode(std::string_view message);
@@ -38,22 +43,13 @@ class Decoder {
   [[nodiscard]] bool in_transaction() const { return in_transaction_; }
 
  private:
-  struct LoggedColumn {
-    std::string name;
-    std::uint32_t type_id = 0;
-    bool in_identity = false;
-  };
-  // Where a column of the schema stands in the logged rows.
-  struct Source {
-    std::size_t position = 0;
-    const db::ColumnInfo* info = nullptr;
-  };
-  // A table as of the rows that follow in the log.
-  struct Relation {
-    std::vector<LoggedColumn> columns;
+  struct Described {
+    Relation relation;
     Table* table = nullptr;
-    std::vector<Source> sources;  // Empty if the rows do not fit the schema.
+    SchemaPtr bound_for;  // The table's version when it was bound.
+    std::optional<Binding> binding;
   };
+
   struct Cell {
     char form = 'n';  // n: NULL, u: unchanged, t: text, b: binary.
     std::string_view data;
@@ -66,17 +62,20 @@ class Decoder {
   void on_relation(ByteReader& in);
   void on_row(char operation, ByteReader& in);
   void on_truncate(ByteReader& in);
-  void bind(std::uint32_t id, Relation& relation);
-  Relation* live_relation(std::uint32_t id);
-  bool report_row(char operation, const Relation& relation);
-  static bool encode_key(const Relation& relation, const Tuple& tuple, std::string& key);
+  [[nodiscard]] Table* table_of(const Relation& relation) const;
+  Described* live_relation(std::uint32_t id);
+  void bind(Described& described);
+  bool report_row(char operation, const Table& table, const Binding& binding);
+  static bool encode_key(const Binding& binding, const Tuple& tuple, std::string& key);
   ReportBatch& batch();
 
   Outbox& outbox_;
   PendingChunk& pending_;
-  std::map<std::uint32_t, Table*> tables_;
+  NoteRemoved note_removed_;
+  Lookout lookout_;
+  std::multimap<std::uint32_t, Table*> tables_;
   std::set<std::uint32_t> holders_;
-  std::map<std::uint32_t, Relation> relations_;
+  std::map<std::uint32_t, Described> relations_;
   Table* just_described_ = nullptr;  // By the message before this one.
 
   bool in_transaction_ = false;

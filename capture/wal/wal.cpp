@@ -34,9 +34,13 @@ constexpr Duration kBacklogNap(20);
 constexpr std::chrono::microseconds kBacklogAge = Duration(250);
 
 bool needs_text(const std::vector<Table*>& tables) {
-  return std::ranges::any_of(tables, [](const Table* table) {
-    return std::ranges::any_of(table->schema->columns,
+  const auto has_other_type = [](const Schema& schema) {
+    return std::ranges::any_of(schema.columns,
                                [](const Column& column) { return column.type.kind == Kind::kOther; });
+  };
+  return std::ranges::any_of(tables, [&](const Table* table) {
+    const std::optional<Definition>& former = table->definitions.former;
+    return has_other_type(*table->schema) || (former && has_other_type(*former->version));
   });
 }
 
@@ -47,22 +51,24 @@ class Wal final : public Strategy {
         sql_(connection_of(context.site)),
         names_(Names::of(context.site)),
         publication_(context, names_.publication),
-        decoder_(context.outbox, pending_) {}
+        decoder_(context.outbox, pending_, std::bind_front(&HeirScans::note_removed, &heir_scans_)) {}
 
-  void attach(const std::vector<Table*>& tables) override {
+  void attach(const std::vector<Table*>& followed) override {
+    std::vector<Table*> tables = followed;
+    std::erase_if(tables, [](const Table* table) { return table->departure != Departure::kNone; });
     std::set<std::uint32_t> holders;
     if (feed_) {
-      if (binary_ && needs_text(tables))
-        throw Error(Fault::kPassing, "a new table has a type that must be read as text");
+      for (const Table* table : followed) check_format(*table->schema, binary_);
       holders = publication_.publish(tables);
       forget_visible(Snapshot::take(sql_));
-    } else if (!tables.empty() || (context_.site.creates_objects() && publication_.is_ours())) {
+    } else if (!followed.empty() || (context_.site.creates_objects() && publication_.is_ours())) {
+      binary_ = !needs_text(followed);
       holders = start(tables);
     }
     for (Table* table : tables) table->attachment += " " + generation_;
     save_warning(context_.stream, "wal", feed_ ? slot_limit_warning(context_.site) : "");
     heir_scans_.attach(tables, holders);
-    decoder_.watch(tables, std::move(holders));
+    decoder_.watch(followed, std::move(holders), {&context_.migrations, &context_.site.database, binary_});
   }
 
   bool release() override { return drop(Names::noted(context_.stream).value_or(names_)); }
@@ -161,7 +167,6 @@ class Wal final : public Strategy {
     std::set<std::uint32_t> holders = publication_.publish(tables);
     generation_ = secure_slot(context_, replication, names_.slot, identity + " " + names_.slot);
     received_ = sent_ = durable_position(context_.stream);
-    binary_ = !needs_text(tables);
     feed_ = std::make_unique<Feed>(std::move(replication), names_, binary_,
                                    [&stream = context_.stream] { return durable_position(stream); });
     feed_->hang_up_with(sql_);
@@ -294,6 +299,7 @@ StrategyKind wal_strategy() {
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<wal::Wal>(context);
           },
+          .reads_log = true,
           .source_options = {{"slot"}, {"publication"}},
           .set_up = wal::set_up_objects,
           .tear_down = wal::tear_down_objects,

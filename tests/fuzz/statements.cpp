@@ -12,8 +12,8 @@ using capture::binlog::Statement;
 std::string play(std::string_view input) {
   using enum Statement::Effect;
   const Statement statement = Statement::parse(input, "shop");
-  const bool is_of_tables =
-      statement.effect == kTruncate || statement.effect == kAlter || statement.effect == kRemove;
+  const bool is_of_tables = statement.effect == kTruncate || statement.effect == kAlter ||
+                            statement.effect == kRename || statement.effect == kRemove;
   expect(is_of_tables || statement.tables.empty(), "tables only where they count");
   expect(statement.effect != kTruncate || statement.tables.size() == 1, "one table to truncate");
   if (statement.effect == kWrite) return "any table";

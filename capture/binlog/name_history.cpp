@@ -1,0 +1,75 @@
+#include "capture/binlog/name_history.h"
+
+#include <poll.h>
+
+#include "capture/binlog/feed.h"
+#include "capture/migration/definitions.h"
+#include "model/text.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+using db::mysql::FilePosition;
+
+TableName folded_name(const TableName& name) { return {lower_case(name.space), lower_case(name.table)}; }
+
+}  // namespace
+
+void NameHistory::add(const Statement& statement, const FilePosition& at) {
+  if (!statement.columns.empty()) statements_[folded_name(statement.tables.at(0))][at] = statement.columns;
+}
+
+void NameHistory::read_ahead(db::mysql::Mysql& database, const Position& from, std::uint32_t replica_id) {
+  const FilePosition goal = log_end(database);
+  if (goal == end()) return;
+  const std::unique_ptr<Feed> feed = Feed::open(database, from.place.at < end() ? read_ : from, replica_id);
+  if (!feed) return;
+  while (feed->next() < goal) {
+    check_stop(database.connection().stop());
+    const std::optional<LogEvent> event = feed->receive();
+    if (!event) {
+      const bool has_come = wait_for_io(feed->descriptor(), POLLIN, Clock::now() + std::chrono::seconds(1),
+                                        database.connection().stop());
+      if (!has_come && log_end(database) < goal) throw Error(Fault::kPassing, "the binary log was reset");
+      continue;
+    }
+    if (event->type == EventType::kQuery || event->type == EventType::kCompressedQuery)
+      add(Statement::of(*event), feed->next());
+    feed->pass(*event, false);
+  }
+  feed->settle({});
+  read_ = feed->position();
+}
+
+void NameHistory::reflect(const db::TableInfo& definition) {
+  definitions_[{definition.name, digest_of(definition)}] = end();
+}
+
+std::vector<NameChanges> NameHistory::since(const db::TableInfo& definition,
+                                            const FilePosition& until) const {
+  return between(definition.name, place_of(definition), until);
+}
+
+std::vector<NameChanges> NameHistory::until(const db::TableInfo& definition,
+                                            const FilePosition& since) const {
+  return between(definition.name, since, place_of(definition));
+}
+
+// One that an earlier process has seen comes before all statements that this one knows.
+FilePosition NameHistory::place_of(const db::TableInfo& definition) const {
+  const auto found = definitions_.find({definition.name, digest_of(definition)});
+  return found == definitions_.end() ? FilePosition() : found->second;
+}
+
+std::vector<NameChanges> NameHistory::between(const TableName& table, const FilePosition& first,
+                                              const FilePosition& last) const {
+  std::vector<NameChanges> changes;
+  const auto found = statements_.find(folded_name(table));
+  if (found == statements_.end()) return changes;
+  for (auto each = found->second.lower_bound(first); each != found->second.end() && each->first < last;
+       ++each)
+    changes.push_back(each->second);
+  return changes;
+}
+
+}  // namespace tailrace::capture::binlog

@@ -1,0 +1,57 @@
+#include "capture/migration/adoption.h"
+
+#include <fmt/core.h>
+
+#include "capture/evolution.h"
+#include "capture/hiding.h"
+#include "capture/inferred_deletes.h"
+#include "model/log.h"
+
+namespace tailrace::capture {
+namespace {
+
+Schema next_version(const Context& context, const Table& table, const Schema& stored, Strategy* log,
+                    NewKey new_key) {
+  const std::optional<Definition>& latest = table.definitions.latest;
+  const bool is_migrated = log != nullptr && latest && !is_same_definition(latest->info, table.plan.info);
+  Schema planned =
+      evolve(stored, table.plan, context.site.database, context.stream,
+             is_migrated ? log->name_changes(latest->info, table.plan.info) : std::vector<NameChanges>());
+  if (new_key == NewKey::kRefused && planned.key_signature() != stored.key_signature())
+    throw Error(Fault::kNeedsPerson, "its key has changed");
+  check_new_key(context, table, planned);
+  record_hidden_columns(context.stream, table.plan, planned);
+  return planned;
+}
+
+SchemaPtr version_to_read(const Plan& plan, const SchemaPtr& emitted) {
+  if (!plan.recipe) return emitted;
+  Schema read = plan.schema;
+  read.id = emitted->id;
+  read.table_id = emitted->table_id;
+  read.recipe = emitted->recipe;
+  return std::make_shared<Schema>(std::move(read));
+}
+
+}  // namespace
+
+void adopt_schema(const Context& context, Table& table, Strategy* log, NewKey new_key) {
+  stream::Catalog& catalog = context.stream.catalog();
+  const SchemaPtr stored = catalog.newest(table.plan.name);
+  if (stored && !table.stored) {
+    table.progress = Progress::load(context.stream, stored->table_id);
+    table.definitions = Definitions::load(context.stream, stored->table_id);
+  }
+  Schema planned = stored ? next_version(context, table, *stored, log, new_key) : table.plan.emitted();
+  const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
+  if (const std::string change = stored ? describe_change(*stored, *schema) : ""; !change.empty()) {
+    log::info(
+        fmt::format("source \"{}\": table {}: {}", context.site.source.name, table.plan.name.text(), change));
+  }
+  catalog.set_retired(schema->table_id, false);
+  if (!table.stored) table.knows_definitions = table.definitions.latest || schema == stored;
+  if (std::exchange(table.stored, schema) != schema) table.schema = version_to_read(table.plan, schema);
+  if (log != nullptr) table.definitions.advance({table.plan.info, schema}, context.outbox);
+}
+
+}  // namespace tailrace::capture

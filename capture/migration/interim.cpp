@@ -1,0 +1,214 @@
+#include "capture/migration/interim.h"
+
+#include <algorithm>
+#include <set>
+
+#include "model/widening.h"
+
+namespace tailrace::capture {
+namespace {
+
+// The source's column that an emitted one copies or replaces. Empty for any other.
+const std::string& origin_of(const Schema& version, const Column& column) {
+  if (version.recipe.empty()) return column.name;
+  return column.copy_of.empty() ? column.replaces : column.copy_of;
+}
+
+const Column* copy_in(const Schema& version, const std::string& source_name) {
+  const auto found = std::ranges::find(version.columns, source_name,
+                                       version.recipe.empty() ? &Column::name : &Column::copy_of);
+  return found == version.columns.end() ? nullptr : &*found;
+}
+
+class InterimPlanner {
+ public:
+  InterimPlanner(const Table& table, const stream::HiddenColumns& hidden,
+                 const std::vector<ColumnMatch>& matches, const DescribeLogged& describe)
+      : table_(table),
+        present_(*table.stored),
+        former_info_(table.definitions.former ? table.definitions.former->info : table.plan.info),
+        former_(table.definitions.former ? *table.definitions.former->version : present_),
+        hidden_(hidden),
+        matches_(matches),
+        inputs_(table.schema->columns.size()) {
+    for (const ColumnMatch& match : matches) logged_.push_back(describe(logged_.size(), match));
+  }
+
+  std::optional<Interim> run() {
+    std::vector<std::size_t> rest;
+    for (std::size_t at = 0; at < matches_.size(); ++at) {
+      if (logged_[at] && !goes_on_by_id(at)) rest.push_back(at);
+    }
+    for (const std::size_t at : rest) place(at);
+    if (!has_key() || may_show_hidden()) return std::nullopt;
+    return build();
+  }
+
+ private:
+  // A column of the former version that the present one lacks.
+  struct Dropped {
+    std::size_t position;
+    const Column* column;
+  };
+
+  [[nodiscard]] std::optional<std::size_t> input_named(const std::string& name) const {
+    const std::vector<Column>& columns = table_.schema->columns;
+    const auto found = std::ranges::find(columns, name, &Column::name);
+    return found == columns.end() ? std::nullopt : std::optional<std::size_t>(found - columns.begin());
+  }
+
+  [[nodiscard]] const Column* former_copy(std::size_t at) const {
+    return matches_[at].former == nullptr ? nullptr : copy_in(former_, matches_[at].former->name);
+  }
+
+  [[nodiscard]] bool is_read(std::size_t input) const {
+    return table_.plan.recipe && table_.plan.recipe->is_used[input];
+  }
+
+  bool feed(const std::string& name, std::size_t at) {
+    const std::optional<std::size_t> input = input_named(name);
+    const std::optional<db::ColumnInfo>& logged = logged_[at];
+    if (!input || !logged || inputs_[*input].position) return false;
+    const Column* const copy = copy_in(present_, name);
+    const Type& type = copy != nullptr ? copy->room() : table_.schema->columns[*input].type;
+    const Type& now = table_.schema->columns[*input].type;
+    const bool fits =
+        logged->type == now || (logged->type.kind == now.kind && holds_all_of(type, logged->type));
+    inputs_[*input] = {at, *logged, fits ? std::nullopt : std::optional(now)};
+    return true;
+  }
+
+  bool goes_on_by_id(std::size_t at) {
+    const Column* const before = former_copy(at);
+    const Column* const now = before == nullptr ? nullptr : present_.column(before->id);
+    return now != nullptr && feed(origin_of(present_, *now), at);
+  }
+
+  // A value of an earlier type stays in the column of that type, which a history keeps.
+  void place(std::size_t at) {
+    const ColumnMatch& match = matches_[at];
+    const Type type = logged_[at].value_or(db::ColumnInfo()).type;
+    const Column* before = former_copy(at);
+    if (before != nullptr && (present_.column(before->id) != nullptr || hidden_.shows(former_, before->id) ||
+                              before->type.kind != type.kind || !holds_all_of(before->room(), type)))
+      before = nullptr;
+    if (match.present != nullptr && (before == nullptr || match.present->type == type) &&
+        feed(match.present->name, at))
+      return;
+    if (before != nullptr) dropped_.push_back({at, before});
+    const std::string& name = match.present != nullptr ? match.present->name : match.name;
+    if (const std::optional<std::size_t> input = input_named(name); input && is_read(*input)) feed(name, at);
+  }
+
+  [[nodiscard]] bool has_key() const {
+    return std::ranges::all_of(table_.schema->key, [&](std::size_t input) {
+      return inputs_[input].position && !inputs_[input].converted;
+    });
+  }
+
+  [[nodiscard]] bool was_hidden(const db::ColumnInfo& column) const {
+    const Column* const copy = copy_in(former_, column.name);
+    return copy == nullptr || hidden_.shows(former_, copy->id);
+  }
+
+  // Whether the values that were logged at `at` may be those of a hidden column. `name` is where they go.
+  [[nodiscard]] bool is_suspect(std::size_t at, const std::string& name) const {
+    const ColumnMatch& match = matches_[at];
+    const db::ColumnInfo* const then = former_info_.column(match.name);
+    const db::ColumnInfo* const now = table_.plan.info.column(match.name);
+    if (match.former != nullptr && was_hidden(*match.former) && match.former->name != name) return true;
+    const bool is_lifted = then == match.former && now != nullptr && now == match.present;
+    if (then != nullptr && was_hidden(*then) && !is_lifted) return true;
+    if (now != nullptr && match.name != name && copy_in(present_, match.name) == nullptr) return true;
+    if (then != nullptr || now != nullptr) return false;
+    // A name that no catalog has shown may be that of a hidden column which is missing under its own.
+    return std::ranges::any_of(former_info_.columns, [&](const db::ColumnInfo& column) {
+      return was_hidden(column) && std::ranges::count(matches_, &column, &ColumnMatch::former) == 0;
+    });
+  }
+
+  [[nodiscard]] bool may_show_hidden() const {
+    for (std::size_t input = 0; input < inputs_.size(); ++input) {
+      const std::string& name = table_.schema->columns[input].name;
+      const std::optional<std::size_t> at = inputs_[input].position;
+      if (at && copy_in(present_, name) != nullptr && is_suspect(*at, name)) return true;
+    }
+    return std::ranges::any_of(dropped_, [&](const Dropped& each) { return is_suspect(each.position, {}); });
+  }
+
+  // A column of the former version that is missing was dropped and added again, so it is NULL.
+  [[nodiscard]] bool came_later(const Column& column) const {
+    const std::optional<std::size_t> input = input_named(origin_of(present_, column));
+    return input && !inputs_[*input].position && former_.column(column.id) == nullptr;
+  }
+
+  void add(Interim& interim, const Column& column, std::size_t output, bool is_compared) const {
+    if (is_compared) interim.version.compared.push_back(interim.outputs.size());
+    interim.version.columns.push_back(column);
+    interim.outputs.push_back(output);
+  }
+
+  void add_dropped(Interim& interim) const {
+    for (const auto& [at, column] : dropped_) {
+      if (std::ranges::count(interim.version.columns, column->name, &Column::name) > 0) continue;
+      const auto position = static_cast<std::size_t>(column - former_.columns.data());
+      add(interim, *column, present_.columns.size() + interim.inputs.size() - inputs_.size(),
+          std::ranges::binary_search(former_.compared, position));
+      interim.inputs.push_back({at, logged_[at].value_or(db::ColumnInfo())});
+    }
+  }
+
+  [[nodiscard]] Interim build() const {
+    Interim interim{.version = present_, .inputs = inputs_};
+    Schema& version = interim.version;
+    version.columns.clear();
+    version.compared.clear();
+    for (std::size_t at = 0; at < present_.columns.size(); ++at) {
+      const bool is_shard = !present_.shard.empty() && at + 1 == present_.columns.size();
+      if (is_shard) add_dropped(interim);
+      Column column = present_.columns[at];
+      if (came_later(column)) continue;
+      if (const std::optional<std::size_t> logged =
+              present_.recipe.empty() ? inputs_[at].position : std::nullopt)
+        column.name = matches_[*logged].name;
+      add(interim, column, at, std::ranges::binary_search(present_.compared, at));
+    }
+    if (present_.shard.empty()) add_dropped(interim);
+    for (std::size_t& part : version.key)
+      part = static_cast<std::size_t>(std::ranges::find(interim.outputs, part) - interim.outputs.begin());
+    for (std::size_t input = 0; input < inputs_.size(); ++input) {
+      interim.inputs[input].is_needed = !inputs_[input].position && is_read(input) &&
+                                        former_info_.column(table_.schema->columns[input].name) == nullptr;
+    }
+    version.is_interim =
+        version != present_ || std::ranges::any_of(interim.inputs, &Binding::Input::is_needed);
+    interim.is_as_planned =
+        !version.is_interim && std::ranges::all_of(inputs_, [](const Binding::Input& input) {
+          return input.position && !input.converted;
+        });
+    return interim;
+  }
+
+  const Table& table_;
+  const Schema& present_;
+  const db::TableInfo& former_info_;
+  const Schema& former_;
+  const stream::HiddenColumns& hidden_;
+  const std::vector<ColumnMatch>& matches_;
+  std::vector<std::optional<db::ColumnInfo>> logged_;
+  std::vector<Binding::Input> inputs_;  // One for each column that the present plan reads.
+  std::vector<Dropped> dropped_;
+};
+
+}  // namespace
+
+std::optional<Interim> plan_interim(const Table& table, const stream::HiddenColumns& hidden,
+                                    const std::vector<ColumnMatch>& matches, const DescribeLogged& describe) {
+  std::optional<Interim> interim = InterimPlanner(table, hidden, matches, describe).run();
+  if (!interim) return interim;
+  const std::vector<std::string> names = interim->version.column_names();
+  if (std::set(names.begin(), names.end()).size() != names.size()) return std::nullopt;
+  return interim;
+}
+
+}  // namespace tailrace::capture

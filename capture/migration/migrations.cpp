@@ -1,0 +1,78 @@
+#include "capture/migration/migrations.h"
+
+#include <algorithm>
+
+namespace tailrace::capture {
+namespace {
+
+bool shows_column(const Schema& version, const std::string& source_name) {
+  return std::ranges::count(version.columns, source_name,
+                            version.recipe.empty() ? &Column::name : &Column::copy_of) > 0;
+}
+
+}  // namespace
+
+bool Migrations::look_again(Table& table, std::string_view tx) {
+  site_.database.await_visible(tx);
+  const std::optional<db::TableInfo> now = site_.database.find_table(table.plan.name);
+  if (now && is_same_definition(*now, table.plan.info)) return true;
+  if (table.departure == Departure::kNone) table.migration = Migration::kNoticed;
+  if (!now) {
+    table.departure = Departure::kGone;
+  } else if (table.departure != Departure::kNone || !replan_(table)) {
+    table.departure = Departure::kReshaped;
+    // Its rows would look the same before and after.
+    return !hides_columns(table) || now->column_names() != table.plan.info.column_names();
+  }
+  return true;
+}
+
+std::optional<Binding> Migrations::bind(Table& table, const std::vector<ColumnMatch>& matches,
+                                        const DescribeLogged& describe) {
+  std::optional<Interim> interim = plan_interim(table, stream_.hidden(), matches, describe);
+  if (!interim) return std::nullopt;
+  if (interim->is_as_planned) return Binding{table.schema, std::move(interim->inputs)};
+  // Before its first load has ended, a table has no past that such rows would continue.
+  const bool has_past =
+      table.knows_definitions && stream_.catalog().table(table.stored->table_id).is_complete;
+  if (!has_past || table.departure == Departure::kReshaped) return std::nullopt;
+  table.notice_migration(outbox_);
+
+  const SchemaPtr version =
+      interim->version.is_interim ? stream_.catalog().add(std::move(interim->version)) : table.stored;
+  if (!table.plan.recipe) {
+    Binding binding{.schema = version, .is_adapted = true};
+    for (const std::size_t output : interim->outputs) binding.inputs.push_back(interim->inputs[output]);
+    return binding;
+  }
+  Schema read = *table.schema;
+  read.id = version->id;
+  read.columns.resize(interim->inputs.size());
+  if (version->is_interim) transforms_.add_interim(table, version, std::move(interim->outputs));
+  return Binding{std::make_shared<Schema>(std::move(read)), std::move(interim->inputs), true};
+}
+
+bool hides_columns(const Table& table) {
+  return std::ranges::any_of(table.plan.info.columns, [&](const db::ColumnInfo& column) {
+    return !shows_column(table.plan.emitted(), column.name);
+  });
+}
+
+std::optional<Plan> last_plan(const Site& site, const Definition& latest) {
+  const db::TableInfo& info = latest.info;
+  Plan plan{.name = info.name, .info = info};
+  const std::optional<Error> error = survive(site.database, [&] {
+    plan.options =
+        site.config.table_options(site.source.name, info.name, info.in_default_space).value_or(plan.options);
+    plan_columns(site, plan);
+  });
+  if (error) return std::nullopt;
+  const Schema& emitted = plan.emitted();
+  const bool shows_more = std::ranges::any_of(latest.info.columns, [&](const db::ColumnInfo& column) {
+    return shows_column(emitted, column.name) && !shows_column(*latest.version, column.name);
+  });
+  if (shows_more || emitted.key_names() != latest.version->key_names()) return std::nullopt;
+  return plan;
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/migration/migrations.h"
+#include "model/bytes.h"
+
+namespace tailrace::capture::wal {
+
+// A table as of the rows that follow in the log.
+struct Relation {
+  struct Column {
+    std::string name;
+    std::uint32_t type_id = 0;
+    std::int32_t modifier = -1;
+    bool in_identity = false;
+  };
+
+  std::uint32_t id = 0;
+  TableName name;
+  std::vector<Column> columns;
+  bool is_checked = false;  // Against the catalog.
+
+  static Relation read(ByteReader& in);
+};
+
+// What binding needs of the source around a migration. Without it, only rows that fit the plan are bound.
+struct Lookout {
+  Migrations* migrations = nullptr;
+  db::Database* database = nullptr;
+  bool is_binary = true;  // Whether the log sends values so.
+};
+
+// For rows of the transaction `tx`. It may give the table a newer plan. Nothing if the table must lose track.
+[[nodiscard]] std::optional<Binding> bind(Relation& relation, Table& table, std::string_view tx,
+                                          const Lookout& lookout);
+
+// Throws a passing fault if the log must be read anew, and as text.
+void check_format(const Schema& schema, bool is_binary);
+
+}  // namespace tailrace::capture::wal
