@@ -168,13 +168,12 @@ void check_provided(const Site& site, const std::vector<Plan*>& plans) {
   const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection, names.publication);
   check_each(plans, [&](const Plan& plan) {
     if (filtered.contains(plan.info.id)) {
-      throw Error(
-          Fault::kNeedsPerson,
-          fmt::format(
-              "the publication {} has a row filter or a column list for it, and create_objects is false",
-              names.publication),
-          "have an administrator run " +
-              join(filter_removal(names.publication, filtered.at(plan.info.id)), "; "));
+      throw Error(Fault::kNeedsPerson,
+                  fmt::format("the publication {} does not have all of it, but a row filter or a column "
+                              "list, and create_objects is false",
+                              names.publication),
+                  "have an administrator run " +
+                      join(filter_removal(names.publication, filtered.at(plan.info.id)), "; "));
     }
     if (!published.contains(plan.info.id))
       throw db::needs_administrator(

@@ -35,6 +35,9 @@ def test_a_stored_pipeline_opens_whole_and_goes_on(restored):
     assert 'sink "files" is resumed' in run.run("resume").stderr
 
     # The triggers, the index and the marks are taken as they are: nothing is healed, filled or sent twice.
+    # Whether the daily sweep is due depends on today's date.
+    trigger = 'capture = "trigger"\n'
+    run.file.write_text(run.file.read_text().replace(trigger, trigger + 'sweep_every = "never"\n'))
     run.source("UPDATE items SET title = 'screw' WHERE id = 1")
     assert run.sync() == {"identical": 7000, "changed": 2}
     assert "missed" not in run.said
