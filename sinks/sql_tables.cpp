@@ -31,6 +31,19 @@ Shape shape_of(const Task& task, const std::string& note, const db::TableInfo& t
   return task.is_ours ? noted_shape(note, table) : Shape();
 }
 
+// The table is altered already, so waiting would mend nothing. Such a view fails for whoever reads it.
+void update_views(const Route& route, db::Database& database, const std::vector<std::string>& statements) {
+  for (const std::string& sql : statements) {
+    try {
+      database.execute(sql);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kPassing) throw;
+      log::warn(fmt::format("{}: a view could not follow a renamed column: {}; run: {}", route.describe(),
+                            error.what(), sql));
+    }
+  }
+}
+
 }  // namespace
 
 Survey SqlTables::inspect(const Task& task, const std::string& note) {
@@ -166,14 +179,20 @@ SqlTables::Fitted SqlTables::fit(const Task& task, std::string note, const SaveS
   }
   const db::TableInfo table = found ? *found : describe(task.target);
   // A kill may have come between an alteration and these.
-  for (const std::string& sql : noted_view_updates(note, table)) database_.execute(sql);
+  update_views(route_, database_, noted_view_updates(note, table));
   const Shape before = shape_of(task, note, table);
   const Reshaping next = plan(task, table, before, layout);
   if (!next.change.empty()) {
     const std::vector<std::string> view_updates = database_.view_updates(table, next.change);
     save(shape_note(before, table, next.shape, view_updates));
-    alter(task, table, layout, next);
-    for (const std::string& sql : view_updates) database_.execute(sql);
+    try {
+      alter(task, table, layout, next);
+    } catch (const Error& error) {
+      // What a person changes in the table next must not be taken for this alteration.
+      if (error.fault() != Fault::kPassing) save(shape_note(before));
+      throw;
+    }
+    update_views(route_, database_, view_updates);
   }
   save(shape_note(next.shape));
   Fitted fitted{next.change.empty() ? table : describe(task.target), next.shape};

@@ -39,6 +39,7 @@ class Sqlite final : public Database {
 
   // In alter/.
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
+  void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   std::vector<std::string> views_on(const TableInfo& table, const std::string& column) override;
   void index_nulls(const TableInfo& table, const std::vector<std::string>& key,
                    const std::string& column) override;

@@ -201,3 +201,49 @@ def test_a_history_finds_the_open_version_by_an_index(pipeline, target):
     explain = "EXPLAIN QUERY PLAN" if run.target.is_sqlite else "EXPLAIN"
     plan = run.target(f"{explain} UPDATE t SET _valid_to = '2030-01-01' WHERE id = 1 AND _valid_to IS NULL")
     assert plan[0][3 if run.target.is_sqlite else 6 if target == "mysql" else 5].count("_tailrace_open_") == 1
+
+
+@every_target
+@pytest.mark.parametrize("load", ["upsert", "history"])
+def test_a_key_swap_is_followed_when_each_step_is_seen(pipeline, target, load):
+    run = loaded(pipeline, target, "text", "'first'", load=load)
+    run.target("CREATE VIEW report AS SELECT id, v FROM t")
+    run.source("ALTER TABLE t ADD twin bigint", "UPDATE t SET twin = id, v = 'second'")
+    run.sync()
+    run.source("ALTER TABLE t DROP id, ADD PRIMARY KEY (twin)")
+    run.run("run", "--once", status=None)  # A history waits here.
+    run.source("ALTER TABLE t RENAME twin TO id", "INSERT INTO t (id, v) VALUES (5000000000, 'big')")
+    run.sync()
+    past = [(1, "first")] if load == "history" else []
+    assert sorted(set(run.target.rows("report"))) == [*past, (1, "second"), (5000000000, "big")]
+    assert "twin" not in run.target.columns("t")
+
+
+def test_a_view_that_sqlite_cannot_rename_under_is_named(pipeline):
+    run = loaded(pipeline, "sqlite", "int", 7)
+    run.target("CREATE VIEW everything AS SELECT * FROM t", "CREATE VIEW above AS SELECT v FROM everything")
+    run.source("ALTER TABLE t RENAME v TO amount")
+    for said in (run.run("check", status=1).stderr, run.fails()):
+        assert 'DROP VIEW "above"' in said
+    run.target("DROP VIEW above")
+    run.sync()
+    assert run.target.records("everything") == [{"id": 1, "amount": 7}]
+
+
+@pytest.mark.parametrize("target", FLAVOURS)
+def test_the_types_of_mysql_are_replaced_in_a_target_of_its_kind(pipeline, target):
+    table = "CREATE TABLE t (id int PRIMARY KEY, n int, at datetime, doc varchar(20), word enum('a', '2'))"
+    run = pipeline("binlog", table, source=target, load="history")
+    run.source("INSERT INTO t VALUES (1, 5, '2024-01-02 03:04:05', '[1]', '2')")
+    run.source("INSERT INTO t VALUES (2, -1, '1900-01-01', 'junk', 'a')")
+    run.sync()
+    run.target("CREATE INDEX by_both ON t (n, at)", "ALTER TABLE t MODIFY n int COMMENT 'it''s kept'")
+    run.source("DELETE FROM t WHERE id = 2")
+    run.source(
+        "ALTER TABLE t MODIFY n int unsigned, MODIFY at timestamp NULL, MODIFY doc json, MODIFY word int"
+    )
+    run.sync()
+    assert run.target("SELECT n, at, word, n_dropped_1 FROM t WHERE id = 2") == [(None, None, None, -1)]
+    assert run.target("SELECT DISTINCT n, doc, word, year(at) FROM t WHERE id = 1") == [(5, "[1]", 2, 2024)]
+    assert "it''s kept" in run.target("SHOW CREATE TABLE t")[0][1]
+    assert indexed(run.target, "by_both") == ["n", "at"]

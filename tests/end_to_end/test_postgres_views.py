@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from tools.postgres import program
+
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v int)"
 BUILT = """
     CREATE SCHEMA "odd one"; GRANT ALL ON SCHEMA "odd one", public TO {0}_owner, {0}_reader;
@@ -35,7 +37,7 @@ def run(pipeline):
 
 
 def dump(database):
-    command = ["pg_dump", "--schema-only", database.url]
+    command = [program("pg_dump"), "--schema-only", database.url]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\n")
     return [line for line in lines if not line.startswith("\\")]
 

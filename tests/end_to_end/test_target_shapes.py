@@ -61,10 +61,10 @@ def test_changed_columns_and_key_take_effect(loaded):
     loaded.source("ALTER TABLE t DROP CONSTRAINT t_pkey", "ALTER TABLE t REPLICA IDENTITY FULL")
     loaded.source("INSERT INTO t VALUES (1, 'dup', 30)", "DELETE FROM t WHERE n = 20")
     loaded.sync()
-    assert loaded.target.rows("t") == [(1, "one", 10), (1, None, 30)]
+    assert loaded.target.rows("t") == [(1, None, 10), (1, None, 30)]
     loaded.source("UPDATE t SET id = 5 WHERE n = 10")
     assert loaded.sync() == {"identical": 1, "changed": 1}
-    assert loaded.target.rows("t") == [(1, None, 30), (5, "one", 10)]
+    assert loaded.target.rows("t") == [(1, None, 30), (5, None, 10)]
 
 
 def test_a_key_on_a_new_column_refills_a_target_that_holds_nothing_else(loaded):

@@ -32,6 +32,10 @@ class AlterStatement {
     for (const ColumnInfo& column : table.columns) survey(column);
   }
 
+  [[nodiscard]] bool changes_columns() const {
+    return !retyped_.empty() || !change_.renamed.empty() || !change_.added.empty() || change_.has_new_key;
+  }
+
   // The server lets no column of a foreign key go, nor be of another kind than the one at its other end.
   void check_foreign_keys() {
     const auto is_string = [](const std::string& type) {
@@ -208,7 +212,9 @@ void Mysql::alter_table(const TableInfo& table, const Schema& schema, const Alte
 }
 
 void Mysql::check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) {
-  AlterStatement(*this, table, schema, change).check_foreign_keys();
+  AlterStatement statement(*this, table, schema, change);
+  if (statement.changes_columns()) grants().demand({"ALTER"}, table.name, "alter table " + table.name.text());
+  statement.check_foreign_keys();
   view_updates(table, change);
 }
 

@@ -62,14 +62,13 @@ bool stage(Mysql& database, const TableInfo& table, const Alteration& change,
   };
   if (!replacement.copy.empty()) update("", staged_name(replacement.copy), quoted, replacement.copied_rows);
   try {
-    const bool parses = staged.type.kind == Kind::kJson;
-    update("IGNORE", name, quoted, parses ? fmt::format("JSON_VALID({})", quoted) : "TRUE");
+    std::string rows = replacement.converted_rows;
+    if (staged.type.kind == Kind::kJson) rows += fmt::format(" AND JSON_VALID({})", quoted);
+    update("IGNORE", name, quoted, rows);
   } catch (const Error& error) {  // IGNORE does not cover every pair of types. Then no value converts.
     if (error.fault() != Fault::kRejected) throw;
   }
-  update("IGNORE", name, "NULL",
-         fmt::format("NOT coalesce({} AND {}, FALSE)", replacement.converted_rows,
-                     is_unchanged(database, old, staged)));
+  update("IGNORE", name, "NULL", fmt::format("NOT coalesce({}, FALSE)", is_unchanged(database, old, staged)));
   if (!replacement.twin.empty()) {
     const std::string twin = database.quote(change.move_of(replacement.twin)->from);
     update("", name, twin,

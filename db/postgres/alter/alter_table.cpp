@@ -46,6 +46,8 @@ class TableAlterer {
   }
 
   void check() {
+    if (!retyped_.empty() || !change_.renamed.empty() || !change_.added.empty() || change_.has_new_key)
+      check_owner();
     const std::map<std::string, std::string> types = types_for_views();
     if (types.empty()) return;
     const Transaction unused(database_);
@@ -69,6 +71,17 @@ class TableAlterer {
   }
 
  private:
+  void check_owner() {
+    const TextRows owners =
+        database_.query(fmt::format("SELECT relowner::regrole, quote_ident(current_user) FROM pg_class WHERE "
+                                    "oid = {} AND NOT pg_has_role(relowner, 'USAGE')",
+                                    table_.id));
+    if (owners.empty()) return;
+    throw Error(
+        Fault::kNeedsPerson, fmt::format("the role must be owner of table {}", table_.name.table),
+        fmt::format("GRANT {0} TO {1}; or ALTER TABLE {2} OWNER TO {1}", owners[0][0], owners[0][1], name_));
+  }
+
   // By its new name.
   [[nodiscard]] const ColumnInfo& column(const std::string& name) const {
     return *std::ranges::find(table_.columns, name,

@@ -146,7 +146,7 @@ void Sqlite::alter_table(const TableInfo& table, const Schema& schema, const Alt
     const Move* const move = change.move_of(to);
     if (move == nullptr || move->drops) keep_view_columns(*this, from);
   }
-  execute(rename_columns_sql(table.name, change));
+  rename_under_views(*this, rename_columns_sql(table.name, change));
   for (const std::string& name : change.added)
     execute(fmt::format("{} ADD {} {}", alter, quote(name), types.at(name)));
   for (const ColumnInfo& column : table.columns) {
@@ -162,6 +162,20 @@ void Sqlite::alter_table(const TableInfo& table, const Schema& schema, const Alt
     if (!move.drops) execute(fmt::format("{} RENAME COLUMN {} TO {}", alter, move.parked, quote(move.from)));
   }
   transaction.commit();
+}
+
+// The change is tried on a copy of the database's definitions, which has no rows.
+void Sqlite::check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) {
+  if (change.renamed.empty()) return;
+  Sqlite copy({}, Purpose::kTarget, stop_);
+  try {
+    for (const auto& row : query("SELECT sql FROM sqlite_master WHERE sql NOT NULL AND name NOT GLOB "
+                                 "'sqlite_*' ORDER BY type <> 'table', type = 'trigger'"))
+      copy.execute(row[0]);
+  } catch (const Error&) {  // It needs an extension, or has a virtual table.
+    return;
+  }
+  copy.alter_table(table, schema, change);
 }
 
 // With the column in it, the planner prefers the index to the primary key even without statistics. The name

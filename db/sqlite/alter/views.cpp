@@ -111,6 +111,21 @@ void keep_view_columns(Sqlite& database, const std::string& column) {
   edit_objects(database, "'view'", [&](const std::string& sql) { return with_aliases(sql, column); });
 }
 
+void rename_under_views(Sqlite& database, const std::string& renames) {
+  try {
+    database.execute(renames);
+  } catch (const Error&) {
+    const std::string said = sqlite3_errmsg(database.handle());
+    for (const auto& row : database.query("SELECT name, sql FROM sqlite_master WHERE type = 'view'")) {
+      const std::string start = "error in view " + row[0];
+      if (said.starts_with(start + ":") || said.starts_with(start + " after rename:"))
+        throw cannot_follow("view " + row[0], said.substr(said.find(':', start.size()) + 2),
+                            "DROP VIEW " + database.quote(row[0]), row[1]);
+    }
+    throw;
+  }
+}
+
 std::string redirected(const Sqlite& database, std::string sql, const Alteration& change) {
   for (const Move& move : change.moved) {
     const std::string to = database.quote(move.to);

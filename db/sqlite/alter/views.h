@@ -11,6 +11,9 @@ namespace tailrace::db::sqlite {
 // would else be renamed too, and whatever reads the view would break.
 void keep_view_columns(Sqlite& database, const std::string& column);
 
+// Runs the renames. If a view would no longer work after them, the error names it.
+void rename_under_views(Sqlite& database, const std::string& renames);
+
 // `sql` with the moved columns' parked names replaced by those of their successors.
 [[nodiscard]] std::string redirected(const Sqlite& database, std::string sql, const Alteration& change);
 // Does so in every view, index and trigger.
