@@ -11,7 +11,9 @@
 #include "config/values.h"
 #include "kafka/client.h"
 #include "model/text.h"
+#include "sinks/delivery/left_behind.h"
 #include "sinks/hiding/target_hiding.h"
+#include "sinks/hiding/views_on_copies.h"
 #include "sinks/record.h"
 #include "transform/evaluator.h"
 
@@ -71,6 +73,7 @@ class Checker {
     const std::string place = fmt::format("source \"{}\"", source.name);
     std::shared_ptr<const stream::Stream> stream;
     std::vector<Listed> tables;
+    selected_.reset();
     passes(place, [&] {
       stream = open_stream_(source.name);
       const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, stop_);
@@ -80,6 +83,8 @@ class Checker {
       const capture::Site site{config_, source, *database, stop_};
       std::vector<capture::Plan> plans = capture::plan_tables(site);
       capture::check_hiding(site, stream.get(), plans);
+      selected_.emplace();
+      for (const capture::Plan& plan : plans) selected_->insert(plan.name);
       for (const capture::Plan& plan : plans)
         found_.known.push_back(std::make_shared<Schema>(
             Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
@@ -180,8 +185,18 @@ class Checker {
           report(table_place,
                  sinks::TargetHiding(route, *sink, feed, plan.options, stream, mark ? mark->seq : 0)
                      .inspect(columns_left_out(plan, table.emitted)));
+          report(table_place, {.notes = sinks::describe_views_on_copies(route, *sink, feed.task)});
         });
       }
+      if (stream != nullptr) report(place, {.notes = left_behind(route, *sink, *stream)});
+    });
+  }
+
+  [[nodiscard]] std::vector<std::string> left_behind(const sinks::Route& route, sinks::Sink& sink,
+                                                     const stream::Stream& stream) const {
+    if (!selected_) return {};
+    return sinks::find_left_behind(route, sink, stream.catalog(), [&](const Schema& old) {
+      return selected_->contains(old.name) || !request_.names(old.name, old.in_default_space);
     });
   }
 
@@ -204,6 +219,7 @@ class Checker {
   const OpenStream& open_stream_;
   std::stop_token stop_;
   sinks::Claims claims_;
+  std::optional<std::set<TableName>> selected_;  // In the present source, if its catalog could be read.
   Inspection found_;
 };
 

@@ -43,6 +43,7 @@ class ColumnPurge {
     const Lane::Turn turn(lane_);
     if (awaits_capture_) capture(turn);
     const std::vector<stream::HiddenColumn> columns = stored_columns();
+    check_key(columns);
     if (!columns.empty()) {
       sinks::erase_from_quarantine(turn.stream(), newest_.table_id, columns);
       turn.stream().erase_columns(newest_.table_id, columns);
@@ -55,8 +56,11 @@ class ColumnPurge {
     if (!stored_columns().empty()) rows.push_back({source, name_.text(), "state folder", column_, "all"});
     for (const auto& [sink, holdings] : holdings_) {
       for (const sinks::Holdings::InTarget& each : holdings.targets) {
-        rows.push_back({source, name_.text(), sink + ":" + each.target.text(), each.column,
-                        fmt::format("{}{}", each.values, each.takes_rows ? ", with their rows" : "")});
+        rows.push_back(
+            {source, name_.text(), sink + ":" + each.target.text(), each.column,
+             fmt::format(
+                 "{}{}{}", each.values, each.takes_rows ? ", with their rows" : "",
+                 each.views.empty() ? "" : "; views that move to the loaded column: " + join(each.views))});
       }
     }
   }
@@ -65,10 +69,10 @@ class ColumnPurge {
     std::vector<std::string> targets;
     for (const auto& [sink, holdings] : holdings_) {
       for (const sinks::Holdings::InTarget& each : holdings.targets) {
-        targets.push_back(
-            fmt::format(R"({{"sink": {}, "target": {}, "column": {}, "values": {}, "deletes_rows": {}}})",
-                        json_string(sink), json_string(each.target.text()), json_string(each.column),
-                        each.values, each.takes_rows));
+        targets.push_back(fmt::format(
+            R"({{"sink": {}, "target": {}, "column": {}, "values": {}, "deletes_rows": {}, "moves_views": {}}})",
+            json_string(sink), json_string(each.target.text()), json_string(each.column), each.values,
+            each.takes_rows, json_strings(each.views)));
       }
     }
     return fmt::format(
@@ -140,6 +144,23 @@ class ColumnPurge {
         turn.catch_up([&](const capture::Plan& plan) { return plan.name == name_; });
     trace();
     if (awaits_capture_) throw error.value_or(still_captured());
+  }
+
+  // Erasing a key makes the stream forget the table's rows, and with them the deletes that are held.
+  void check_key(const std::vector<stream::HiddenColumn>& columns) const {
+    const stream::Catalog& catalog = lane_.stream().catalog();
+    const stream::TableState state = catalog.table(newest_.table_id);
+    if (state.held_deletes == 0 || state.scanned_as == 0 || !options_) return;
+    const Schema& indexed = catalog.schema(state.scanned_as);
+    const auto is_erased = [&](std::size_t position) {
+      return std::ranges::count(columns, indexed.columns[position].id, &stream::HiddenColumn::id) > 0;
+    };
+    if (std::ranges::none_of(indexed.key, is_erased)) return;
+    throw Error(Fault::kNeedsPerson,
+                fmt::format(R"(column "{}" is in the key of table {}, which max_deletes holds)", column_,
+                            name_.text()),
+                "mend what makes the rows go missing, or run `tailrace resync --allow-deletes` with --table "
+                "and this table; then purge again");
   }
 
   void look_at_sinks(bool erases) {

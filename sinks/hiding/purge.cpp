@@ -4,6 +4,7 @@
 
 #include "sinks/hiding/clear_values.h"
 #include "sinks/hiding/out_of_reach.h"
+#include "sinks/hiding/views_on_copies.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -80,14 +81,31 @@ class SinkPurge {
   void purge_target(const Task& task) {
     ClearValues values(*sink_, task, &stream_);
     HidingNote note(*sink_, task);
+    if (values.table() == nullptr) return;
+    const std::vector<ViewsOnCopy> on_copies =
+        find_views_on_copies(*sink_->database(), *values.table(), newest_);
+    std::vector<ViewsOnCopy> moves;
     std::vector<ClearColumn> columns;
     for (const ClearColumn& column : values.find(traced_, note.find(traced_))) {
       const std::uint64_t count = values.count(column, Extent::kAll);
       found_.targets.push_back({task.target, column.name, count, column.is_key});
+      if (const auto read = std::ranges::find(on_copies, column.name, &ViewsOnCopy::copy);
+          read != on_copies.end())
+        found_.targets.back().views = moves.emplace_back(*read).views;
       if (column.id != 0) found_.ids.insert(column.id);
       if (count > 0) columns.push_back(column);
     }
     if (!mark_) return;
+    erase(task, values, columns, note);
+    for (const ViewsOnCopy& each : moves) {
+      db::Database& database = *sink_->database();
+      if (const std::optional<db::TableInfo> table = database.find_table(task.target))
+        database.move_dependents(*table, each.copy, each.original);
+    }
+  }
+
+  void erase(const Task& task, ClearValues& values, const std::vector<ClearColumn>& columns,
+             HidingNote& note) {
     for (const ClearColumn& column : columns) values.allow_null(column);
     for (const ClearColumn& column : columns) values.erase(column, Extent::kAll);
     if (std::ranges::any_of(columns, [&](const ClearColumn& each) { return needs_fill(each); })) {

@@ -14,7 +14,8 @@ struct Holdings {
     TableName target;
     std::string column;
     std::uint64_t values = 0;
-    bool takes_rows = false;  // The column is in the key, so its rows are deleted.
+    bool takes_rows = false;         // The column is in the key, so its rows are deleted.
+    std::vector<std::string> views;  // They read a copy, and move to the column that is loaded.
   };
 
   std::vector<InTarget> targets;

@@ -1,0 +1,46 @@
+#include "sinks/hiding/views_on_copies.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "sinks/hiding/traced_column.h"
+
+namespace tailrace::sinks {
+
+std::vector<ViewsOnCopy> find_views_on_copies(db::Database& database, const db::TableInfo& target,
+                                              const Schema& newest) {
+  std::vector<ViewsOnCopy> found;
+  for (const db::ColumnInfo& copy : target.columns) {
+    if (original_of_copy(copy.name).empty() ||
+        std::ranges::count(newest.columns, copy.name, &Column::name) > 0)
+      continue;
+    const auto original = std::ranges::find_if(newest.columns, [&](const Column& column) {
+      return TracedColumn{.names = {column.name}}.has_copy(copy.name) &&
+             target.column(column.name) != nullptr;
+    });
+    if (original == newest.columns.end()) continue;
+    std::vector<std::string> views = database.views_on(target, copy.name);
+    if (!views.empty()) found.push_back({copy.name, original->name, std::move(views)});
+  }
+  return found;
+}
+
+std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink, const Task& task) {
+  db::Database* const database = sink.database();
+  const std::optional<db::TableInfo> target =
+      database == nullptr || !task.is_ours ? std::nullopt : database->find_table(task.target);
+  std::vector<std::string> messages;
+  if (!target) return messages;
+  for (const ViewsOnCopy& each : find_views_on_copies(*database, *target, *task.schema)) {
+    messages.push_back(fmt::format(
+        R"(column "{0}" of target {1} is no longer written, but is read by the view{2} {3}; to move the view{2} to )"
+        R"(column "{4}" and erase the old values, run `{5}`, or else define the view{2} again on "{4}")",
+        each.copy, task.target.text(), each.views.size() == 1 ? "" : "s", join(each.views), each.original,
+        purge_command(route, *task.schema, each.copy)));
+  }
+  return messages;
+}
+
+}  // namespace tailrace::sinks

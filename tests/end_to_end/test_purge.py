@@ -1,0 +1,134 @@
+"""`tailrace purge --column`, and what `check` finds of hidden values."""
+
+import json
+
+import pytest
+
+from tests.end_to_end.test_hidden_in_targets import ENTRY, EXCLUDE, MASK, PURGE, TABLE, secrets, with_a_past
+
+FILES = '[sinks.files]\nurl = "jsonl:files"'
+
+
+def stored_secrets(run):
+    files = [file for file in (run.folder / "state").rglob("*") if file.is_file()]
+    return [file.name for file in files if b"secret-" in file.read_bytes()]
+
+
+def test_a_column_that_is_still_copied_is_refused(pipeline):
+    run = pipeline("trigger", *TABLE)
+    run.sync()
+    assert "hide it first" in run.run(*PURGE, "--yes", status=1).stderr
+    assert 'did you mean "name"' in run.run(*PURGE[:-1], "nam", "--yes", status=2).stderr
+    assert "has no table" in run.run("purge", "--table", "u", "--column", "ssn", status=2).stderr
+    run.run(*PURGE[:-2], status=2)
+    run.assert_equal()
+
+
+@pytest.mark.parametrize("hide", [EXCLUDE, MASK], ids=["exclude", "mask"])
+def test_it_needs_no_run_after_the_hiding(pipeline, hide):
+    run = with_a_past(pipeline, "history")
+    run.configure(ENTRY | {"load": "history"} | hide)
+    assert "add --yes" in run.run(*PURGE).stderr
+    assert secrets(run) == ["secret-1", "secret-2"]
+    run.run(*PURGE, "--yes")
+    assert secrets(run) == stored_secrets(run) == []
+    run.sync()
+    assert run.verify() == {"identical": 1}
+
+
+def test_the_daemon_goes_on_after_a_purge(pipeline):
+    run = with_a_past(pipeline, "history")
+    with run.configure(ENTRY | {"load": "history"} | MASK).daemon():
+        run.await_message("keep_hidden_past")
+        assert json.loads(run.run(*PURGE, "--yes", "--json").stdout)["erased"]
+        assert secrets(run) == []
+        run.source("INSERT INTO t VALUES (3, 'cy', 'secret-3')")
+        run.target("CREATE VIEW present AS SELECT id, ssn FROM t WHERE _valid_to IS NULL")
+        run.await_rows([(1, "x1"), (3, "x3")], "present")
+
+
+def test_a_dropped_column_stays_until_it_is_purged(pipeline):
+    run = pipeline("wal", *TABLE, target="sqlite")
+    run.sync()
+    run.source("ALTER TABLE t DROP ssn")
+    run.sync()
+    assert secrets(run) == ["secret-1", "secret-2"]
+    run.run("check")
+    run.run(*PURGE, "--yes")
+    run.run("replay", "--sink", "dst", "--from", 0, "--wait")
+    assert run.target.rows("t") == [(1, "ann", None), (2, "bob", None)]
+    assert stored_secrets(run) == []
+    assert "secret" not in run.run("tail", "--from", 0).stdout
+
+
+@pytest.mark.parametrize("remember", ["rows", "fingerprints"])
+def test_a_table_that_has_left_is_found_in_its_old_target(pipeline, remember):
+    run = pipeline("trigger", *TABLE, "CREATE TABLE u (id int PRIMARY KEY)")
+    entry = ENTRY | {"target": "people", "remember": remember}
+    run.configure(entry).sync()
+    run.configure({"name": "u", "capture": "trigger"}).sync()
+    run.run(*PURGE, "--yes")
+    assert run.target.rows("people") == [(1, "ann", None), (2, "bob", None)]
+    assert stored_secrets(run) == []
+    run.configure(entry).sync()
+    assert run.target.rows("people") == run.source.rows("t")
+
+
+def test_a_sink_that_fails_does_not_keep_the_others_from_it(pipeline):
+    run = with_a_past(pipeline, "history")
+    (run.folder / "broken.db").write_text("This is no database, but it is long enough to be read as one.")
+    entry = ENTRY | {"load": "history", "keep_hidden_past": True} | EXCLUDE
+    run.configure(entry).sync()
+    run.configure(entry, more='[sinks.broken]\nurl = "sqlite:broken.db"')
+    assert "purge again" in run.run(*PURGE, "--yes", status=1).stderr
+    assert secrets(run) == []
+
+
+def test_files_with_clear_values_are_named(pipeline):
+    run = pipeline("trigger", *TABLE)
+    run.configure(ENTRY, more=FILES).sync()
+    (file,) = (run.folder / "files").glob("*.jsonl")
+    run.configure(ENTRY | MASK, more=FILES)
+    assert f"file {file} may hold clear values" in run.run("check").stderr
+    run.sync()
+    run.configure(ENTRY | MASK, more=FILES + '\n[sinks.later]\nurl = "jsonl:later"').sync()
+    for said in (run.run("check").stderr, run.run(*PURGE).stdout):
+        assert str(file) in said
+        assert str(run.folder / "later") not in said
+    file.unlink()
+    assert "clear values" not in run.run("check").stderr
+
+
+@pytest.mark.parametrize("target", ["sqlite", "postgres", "mariadb"])
+def test_check_finds_what_an_earlier_release_has_left(pipeline, target):
+    run = pipeline("trigger", *TABLE, target=target)
+    run.sync()
+    run.configure(ENTRY | MASK | {"exclude": ["name"]}).sync()
+    run.target("ALTER TABLE t ADD ssn_dropped_1 text", "UPDATE t SET ssn_dropped_1 = 'secret', name = 'ann'")
+    said = run.run("check", status=1).stderr
+    assert 'column "ssn_dropped_1" of target t holds clear values' in said
+    for column in ("name", "ssn"):
+        assert f"`tailrace purge --table t --column {column} --yes`" in said
+        run.run(*PURGE[:-1], column, "--yes")
+    run.run("check")
+    assert run.target.rows("t") == [(1, None, "x1", None), (2, None, "x2", None)]
+
+
+@pytest.mark.parametrize("target", ["sqlite", "postgres", "mariadb"])
+def test_a_view_on_a_copy_is_found_and_moved(pipeline, target):
+    run = pipeline("trigger", *TABLE, target=target)
+    run.sync()
+    run.target(
+        "ALTER TABLE t ADD name_dropped_1 varchar(20)",
+        "UPDATE t SET name_dropped_1 = 'old'",
+        "CREATE VIEW report AS SELECT name_dropped_1 AS name FROM t",
+    )
+    said = run.run("check").stderr
+    assert "report" in said
+    assert "`tailrace purge --table t --column name_dropped_1 --yes`" in said
+    assert "report" in run.run(*PURGE[:-1], "name_dropped_1").stdout
+    assert run.target.rows("report") == [("old",), ("old",)]
+    run.run(*PURGE[:-1], "name_dropped_1", "--yes")
+    assert run.target.rows("report") == [("ann",), ("bob",)]
+    assert run.target("SELECT count(name_dropped_1) FROM t") == [(0,)]
+    assert "report" not in run.run("check").stderr
