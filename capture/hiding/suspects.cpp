@@ -49,7 +49,7 @@ class Reshaping {
   }
 
  private:
-  enum class Verdict : std::uint8_t { kSame, kOther, kUnknown };
+  enum class Verdict : std::uint8_t { kSame, kOther, kAllNull, kUnknown };
 
   // Whether a new name is known to be that of a clear column whose own is gone.
   [[nodiscard]] bool was_clear(const SourceColumn& column) const {
@@ -102,7 +102,8 @@ class Reshaping {
                                      : position_in(now_, column.name) == position_in(before_, hidden.name);
     if (!is_likely && !is_possible) return false;
     const Verdict verdict = compare(column.name, column.name);
-    return verdict == Verdict::kOther || (verdict == Verdict::kUnknown && is_likely);
+    return verdict == Verdict::kOther ||
+           (verdict == Verdict::kUnknown && is_likely && !fits_fingerprints(column.name));
   }
 
   // Whether the same columns stand before it that stood before the hidden one.
@@ -112,6 +113,40 @@ class Reshaping {
              (position_in(now_, other.name) < position_in(now_, column.name)) ==
                  (position_in(before_, other.name) < position_in(before_, hidden.name));
     });
+  }
+
+  // Whether most rows still have their fingerprints, into which the column `name` went.
+  [[nodiscard]] bool fits_fingerprints(const std::string& name) const {
+    const SchemaPtr stored = stream_.catalog().newest(before_.name);
+    const auto is_unchanged = [&](const Column& column) {
+      const db::ColumnInfo* const now = plan_.info.column(column.name);
+      return now != nullptr && now->type == column.type;
+    };
+    const auto is_it = [&](std::size_t at) { return stored->columns[at].name == name; };
+    if (!stored || !stored->fingerprints || !stored->recipe.empty() || stored->key.empty() ||
+        !std::ranges::all_of(stored->columns, is_unchanged) || std::ranges::none_of(stored->compared, is_it))
+      return false;
+    std::map<std::string, std::string, std::less<>> hashes;
+    stream::Snapshot(stream_).index().each(stored->table_id, {},
+                                           [&](std::string_view key, const stream::Entry& entry) {
+                                             hashes.emplace(key, entry.bytes);
+                                             return hashes.size() < kSampledRows;
+                                           });
+    std::vector<std::string_view> keys;
+    keys.reserve(hashes.size());
+    for (const auto& [key, hash] : hashes) keys.push_back(key);
+    if (keys.empty()) return false;
+    std::size_t same = 0;
+    std::string scratch;
+    site_.database.reader(plan_.info, *stored)->read_keys(keys, [&](std::string_view row) {
+      std::string key;
+      project_row(row, stored->key, key);
+      const std::array<char, 16> hash = fingerprint(stored->compared_part(row, scratch));
+      const auto found = hashes.find(key);
+      if (found != hashes.end() && found->second == std::string_view(hash.data(), hash.size())) ++same;
+      return true;
+    });
+    return 2 * same > keys.size();
   }
 
   // What the row index has in the source's column `name`, by the source's key.
@@ -158,17 +193,23 @@ class Reshaping {
         static_cast<std::size_t>(std::ranges::find(read.columns, name, &Column::name) - read.columns.begin());
     std::size_t same = 0;
     std::size_t other = 0;
+    std::size_t rows = 0;
     std::vector<std::string_view> cells;
     site_.database.reader(plan_.info, read)->read_keys(keys, [&](std::string_view row) {
       std::string key;
       project_row(row, read.key, key);
       split_row(row, cells);
       const auto found = stored.find(key);
-      if (found != stored.end() && found->second != digest(cells[at])) ++other;
-      if (found != stored.end() && found->second == digest(cells[at]) && !is_null_cell(cells[at])) ++same;
+      if (found == stored.end()) return true;
+      ++rows;
+      if (found->second != digest(cells[at])) {
+        ++other;
+      } else if (!is_null_cell(cells[at])) {
+        ++same;
+      }
       return true;
     });
-    if (same + other == 0) return Verdict::kUnknown;
+    if (same + other == 0) return rows == 0 ? Verdict::kUnknown : Verdict::kAllNull;
     return same > other ? Verdict::kSame : Verdict::kOther;
   }
 

@@ -1,6 +1,7 @@
 #include "daemon/commands/source_rows.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -10,6 +11,15 @@
 #include "model/row.h"
 
 namespace tailrace::daemon {
+namespace {
+
+// These commands need only the source, so a user to whom the state folder is closed may run them.
+std::unique_ptr<stream::Stream> stream_if_allowed(const config::Config& config, const std::string& source) {
+  if (access(streams_folder(config.state_dir).c_str(), R_OK | X_OK) != 0) return nullptr;
+  return read_stream(config, source);
+}
+
+}  // namespace
 
 void SourceTable::each_row(std::uint64_t most, const Visit& visit) const {
   constexpr std::uint64_t kPageRows = 50'000;
@@ -67,7 +77,7 @@ std::vector<Error> each_source_table(config::Config config, Request request, boo
       const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, stop);
       const capture::Site site{config, source, *database, stop};
       std::vector<capture::Plan> plans = capture::describe_tables(site);
-      capture::check_hiding(site, read_stream(config, source.name).get(), plans);
+      capture::check_hiding(site, stream_if_allowed(config, source.name).get(), plans);
       for (const capture::Plan& plan : plans) {
         known.push_back(std::make_shared<Schema>(
             Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
