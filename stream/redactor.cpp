@@ -20,7 +20,8 @@ Redactor::Cells Redactor::locate(const Schema& version) const {
     if (column == nullptr) continue;
     const auto at = static_cast<std::size_t>(column - version.columns.data());
     if (hidden.lifted_at != 0) {
-      if (version.id <= hidden.lifted_at) cells.owed.push_back(at);
+      const bool was_withheld = hidden.mask.empty() || derivation_of(*column) != hidden.mask;
+      if (was_withheld && version.id <= hidden.lifted_at) cells.owed.push_back(at);
     } else if (!hidden.is_shown_by(*column)) {
       if (!version.is_key(at)) cells.befores.emplace_back(at, hidden.hidden_at);
     } else {

@@ -8,6 +8,7 @@
 #include "model/row.h"
 #include "model/text.h"
 #include "stream/snapshot.h"
+#include "stream/upgrader.h"
 
 namespace tailrace::capture {
 namespace {
@@ -159,16 +160,14 @@ class Reshaping {
     if (column == stored->columns.end()) return values;
     std::vector<std::string_view> cells;
     std::size_t rows = 0;
+    stream::Upgrader upgrader(stream_.catalog());
     stream::Snapshot(stream_).index().each(
         stored->table_id, {}, [&](std::string_view key, const stream::Entry& entry) {
-          const Schema& version = stream_.catalog().schema(entry.schema);
-          if (const Column* const then = version.column(column->id);
-              then != nullptr && !entry.row().empty()) {
-            split_row(entry.row(), cells);
-            if (!stored->shard.empty()) key.remove_prefix(RowReader(key).next_encoded().size());
-            values[std::string(key)] =
-                digest(cells.at(static_cast<std::size_t>(then - version.columns.data())));
-          }
+          if (entry.row().empty()) return false;
+          split_row(upgrader.upgrade(entry.row(), entry.schema, *stored), cells);
+          if (!stored->shard.empty()) key.remove_prefix(RowReader(key).next_encoded().size());
+          values[std::string(key)] =
+              digest(cells.at(static_cast<std::size_t>(column - stored->columns.begin())));
           return ++rows < kSampledRows;
         });
     const std::size_t skipped = stored->shard.empty() ? 0 : 1;

@@ -240,7 +240,8 @@ def test_a_changed_transform_emits_only_what_differs(pipeline, capture):
     run.sync()
     entry = {"name": "t", "capture": capture}
     for options, counts, rows in [
-        ({"derive": {"v": "upper(v)"}}, {"identical": 1, "changed": 2}, [(1, "A"), (2, "B"), (3, "C")]),
+        # Retained events no longer show the old values, so a new mask sends every value again.
+        ({"derive": {"v": "upper(v)"}}, {"changed": 3}, [(1, "A"), (2, "B"), (3, "C")]),
         (
             {"derive": {"v": "upper(v)"}, "where": "id < 3"},
             {"identical": 2, "deleted": 1},
