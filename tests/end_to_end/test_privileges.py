@@ -76,7 +76,10 @@ def test_the_sql_that_check_prints_is_enough(pipeline, capture, engine):
     elif capture == "trigger":
         run.source("CREATE ROLE shop", "ALTER TABLE t OWNER TO shop")
     connect_as_newcomer(run)
-    assert follow_advice(run) == NEEDED["mysql" if run.source.is_mysql else engine][capture]
+    needed = list(NEEDED["mysql" if run.source.is_mysql else engine][capture])
+    if (engine, capture) == ("mysql", "trigger"):  # MariaDB never queues for a lock, so it need not see them.
+        needed.insert(-1, "GRANT SELECT ON performance_schema.*")
+    assert follow_advice(run) == needed
     run.sync()
     run.source("UPDATE t SET name = 'b'")
     run.sync()
