@@ -132,6 +132,11 @@ def test_the_old_target_of_a_renamed_table_is_reported_until_it_is_dropped(pipel
     assert message in run.run("run", "--once").stderr
     run.assert_equal("u")
     assert message not in run.run("run", "--once").stderr
+    assert message in run.run("check").stderr
+    assert run.status("sinks")["warnings"] == [message + ", which is now called public.u"]
+    run.target("DROP TABLE t")
+    run.sync()
+    assert run.status("sinks")["warnings"] == []
 
 
 @pytest.mark.parametrize("load", ["upsert", "history"])
