@@ -169,6 +169,8 @@ class ColumnPurge {
       const sinks::Route route = lane_.route(sink);
       try {
         holdings_[sink.name] = sinks::purge_sink(route, lane_.stream(), newest_, traced_, erases);
+        for (const Error& error : holdings_[sink.name].failures)
+          failures_.push_back(error.within(route.describe()));
       } catch (const Error& error) {
         holdings_.erase(sink.name);
         failures_.push_back(error.within(route.describe()));

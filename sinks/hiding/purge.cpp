@@ -74,7 +74,9 @@ class SinkPurge {
     try {
       purge_target(task);
     } catch (const Error& error) {
-      throw error.within("target " + task.target.text());
+      if (error.fault() == Fault::kPassing) throw error.within("target " + task.target.text());
+      found_.failures.push_back(error.within("target " + task.target.text()));
+      if (mark_) sink_->roll_back();
     }
   }
 

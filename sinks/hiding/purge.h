@@ -20,6 +20,7 @@ struct Holdings {
 
   std::vector<InTarget> targets;
   std::vector<std::string> out_of_reach;
+  std::vector<Error> failures;  // Of single targets, which do not keep the others from being purged.
   std::set<std::uint32_t> ids;  // Under which the stream has the values of those columns.
 };
 

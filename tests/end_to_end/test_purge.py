@@ -84,6 +84,19 @@ def test_a_sink_that_fails_does_not_keep_the_others_from_it(pipeline):
     assert secrets(run) == []
 
 
+def test_a_target_that_refuses_does_not_keep_the_next_from_it(pipeline):
+    run = pipeline("trigger", *TABLE)
+    for target in ("a", "b"):
+        run.configure(ENTRY | {"target": target, "load": "append"}).sync()
+    run.configure(ENTRY | {"target": "b", "load": "append", "keep_hidden_past": True} | EXCLUDE).sync()
+    run.target("CREATE TRIGGER fixed BEFORE UPDATE ON a BEGIN SELECT raise(ABORT, 'fixed'); END")
+    assert "target a" in run.run(*PURGE, "--yes", status=1).stderr
+    assert (secrets(run, "a"), secrets(run, "b")) == (["secret-1", "secret-2"], [])
+    run.target("DROP TRIGGER fixed")
+    run.run(*PURGE, "--yes")
+    assert secrets(run, "a") == []
+
+
 def test_files_with_clear_values_are_named(pipeline):
     run = pipeline("trigger", *TABLE)
     run.configure(ENTRY, more=FILES).sync()
