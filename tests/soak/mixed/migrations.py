@@ -64,9 +64,14 @@ def rename(model, table, name, new_name):
         model.outdate(table, name)
     # A polled table outside PostgreSQL has only its values as evidence, and those may have changed.
     is_evident = (table.engine == "postgres" or table.reads_log()) and table not in model.outdated
+    for earlier in table.dropped:
+        if name in earlier.names:  # Its values may stand in the column that has taken its place.
+            earlier.names.insert(0, new_name)
     column.names.append(new_name)
     if column.output and (not is_evident or model.is_shared(table)):
         column.output.may_have_moved = True
+    if not is_evident:
+        table.maybe_new.add(column.output)
     model.renamed.add(name)
     table.reshape(may_repeat=not is_evident)
     return [f"ALTER TABLE {table.name} RENAME COLUMN {name} TO {new_name}"]
@@ -93,7 +98,7 @@ def widen(model, table, name, type):
     expect(column and type in WIDER.get(column.type, ()) and table.engine != "sqlite")
     expect("decimal" not in type or (name != KEY and not table.transform.reads(column)))
     column.type = type
-    table.reshape()
+    table.reshape(may_repeat="decimal" in type)  # An event spells 7 as "7.00" from now on.
     return sql.set_type(table, column)
 
 

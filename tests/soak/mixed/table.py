@@ -34,6 +34,7 @@ class Table:
         # Under these, the log does not yield each version, so only the state at the sync is certain.
         self.is_interrupted = self.round == 0
         self.has_new_transform = False
+        self.maybe_new = set()  # The outputs that were renamed without evidence, and may arrive as new ones.
         self.lacks_entry = False  # It was renamed, and only the wildcard selects it for now.
         self.unchanged_toast = set()  # The keys with a logged row that lacks a large value.
         for column in self.columns:
@@ -117,13 +118,15 @@ class Table:
         if self.lacks_entry:
             self.lacks_entry = False
             self.reshape(may_repeat=True)
-        for output in self.outputs():
+        new_outputs = {each for each in self.outputs() if not each.is_synced or each in self.maybe_new}
+        for output in new_outputs:
             output.is_synced = True
         for key, states in self.states.items():
             recent = self.recent_states(key)
             for state in recent:
                 state.is_logged &= not self.is_interrupted
-                state.conclude()
+                # A daemon polls with the columns that it knows, until it reads the catalog again.
+                state.conclude(unknown=() if state.is_logged or state is states[-1] else new_outputs)
             if key in self.unchanged_toast and self.must_read_toast():
                 blur(recent)
             states[-1].last_sync = self.round

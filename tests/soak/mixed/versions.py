@@ -22,14 +22,19 @@ class State:
     possible: dict = field(default_factory=dict)  # For each output, the values that it may arrive with.
     certain: dict = field(default_factory=dict)  # The outputs that it must arrive with, and their values.
 
-    def conclude(self):
-        """Called at the end of its round."""
+    def conclude(self, unknown):
+        """Called at the end of its round. Tailrace may have read it without the `unknown` outputs."""
         rows = [each for each in self.results if isinstance(each, dict)]
         for row in rows:
             for output, value in row.items():
                 self.possible.setdefault(output, set()).add(plain(value))
         for output, values in self.possible.items():
-            if output.is_synced and len(values) == 1 and all(output in row for row in rows):
+            if (
+                output.is_synced
+                and output not in unknown
+                and len(values) == 1
+                and all(output in row for row in rows)
+            ):
                 (self.certain[output],) = values
 
     def is_present(self):
@@ -45,7 +50,8 @@ class State:
         def is_same(output):
             if output in self.certain and output in earlier.certain:
                 return self.certain[output] == earlier.certain[output]
-            return self.possible[output] | earlier.possible.get(output, {None}) == {None}
+            namesakes = (each for each in earlier.possible if set(each.names) & set(output.names))
+            return self.possible[output].union(*map(earlier.possible.get, namesakes)) == {None}
 
         return not all(map(is_same, self.possible))
 
