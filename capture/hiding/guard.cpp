@@ -167,6 +167,7 @@ void check_hiding(const Site& site, const stream::Stream* stream, std::vector<Pl
 void accept_hiding(const Site& site, stream::Stream& stream, std::vector<Plan>& plans) {
   stream.save_notes(check_wildcard_names(site, &stream, plans));
   stream.hidden().remember(HidingGuard(site, stream, plans).run());
+  hide_under_former_names(stream, plans);
 }
 
 }  // namespace tailrace::capture

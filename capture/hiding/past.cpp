@@ -216,7 +216,48 @@ bool may_hide(const config::Options& options) {
   return options.has("exclude") || options.has("derive") || options.has("columns");
 }
 
+// A renamed table keeps its id where the source has such, and else it began with the columns of the old one.
+bool may_succeed(const stream::Stream& stream, const Plan& plan, const Schema& former) {
+  if (former.source_id != 0 && former.source_id == plan.info.id) return true;
+  const SchemaPtr stored = stream.catalog().newest(plan.name);
+  if (stored && stream.catalog().schema(stored->table_id).column_names() == former.column_names())
+    return true;
+  return std::ranges::all_of(former.columns, [&](const Column& column) {
+    const std::string& name = source_name(former, column);
+    return name.empty() || plan.info.column(name) != nullptr;
+  });
+}
+
+void hide_like(const Plan& plan, const Schema& former, stream::Stream& stream) {
+  std::vector<HiddenColumn> columns = stream.hidden().with_lifted(former.table_id);
+  std::erase_if(columns, [](const HiddenColumn& column) { return !column.is_confirmed; });
+  const std::size_t known = columns.size();
+  for (const auto& [id, lineage] : trace_columns(stream.hidden().versions(former.table_id))) {
+    if (plan.info.column(lineage.name) == nullptr ||
+        exposure_of(plan.options, lineage.name) == Exposure::kClear)
+      continue;
+    const Column* const last = former.column(id);
+    const bool is_masked = last != nullptr && !derivation_of(*last).empty();
+    const std::optional<HiddenColumn> found = as_hidden(lineage, lineage.name, is_masked ? former : Schema());
+    const auto is_it = [&](const HiddenColumn& each) { return each.id == found->id && each.lifted_at == 0; };
+    if (found && std::ranges::none_of(columns, is_it)) columns.push_back(*found);
+  }
+  if (columns.size() > known) stream.hidden().set(former.table_id, std::move(columns));
+}
+
 }  // namespace
+
+void hide_under_former_names(stream::Stream& stream, const std::vector<Plan>& plans) {
+  std::set<TableName> planned;
+  for (const Plan& plan : plans) planned.insert(plan.name);
+  for (const SchemaPtr& former : stream.catalog().newest()) {
+    if (planned.contains(former->name)) continue;
+    for (const Plan& plan : plans) {
+      if (!plan.problem && may_hide(plan.options) && may_succeed(stream, plan, *former))
+        hide_like(plan, *former, stream);
+    }
+  }
+}
 
 std::vector<HiddenColumn> hidden_columns(const stream::Stream& stream, const Plan& plan,
                                          const Schema& planned) {

@@ -25,8 +25,10 @@ def retained(run):
 def stops(run, message):
     """Both `check` and `run` refuse, and nothing hidden is stored."""
     assert message in run.run("check", status=2).stderr
-    assert message in run.fails(2)
+    said = run.fails(2)
+    assert message in said
     assert SSN not in retained(run)
+    run.said = said
 
 
 def test_a_wildcard_hides_in_any_case_and_only_where_the_column_is(pipeline):
@@ -94,7 +96,7 @@ def test_a_hidden_column_under_another_name_stops_its_table(pipeline, capture, h
     run.configure(wildcard).sync()
     run.source(*statements, "INSERT INTO u VALUES (1)")
     stops(run, f'column "{column}" may hold what was hidden as "ssn"')
-    assert run.target("SELECT n FROM u") == [(1,)]
+    assert run.target("SELECT n FROM u") == [(1,)], run.said
     assert SSN not in run.run("preview", "--table", "t", status=2).stdout
     run.configure(wildcard, {"name": "t", "exclude": [column]}).sync()
     assert SSN not in retained(run) + str(run.target.rows("t"))
@@ -129,7 +131,10 @@ def test_ordinary_changes_beside_a_hidden_column_go_on(pipeline):
     [
         ("wal", ["ALTER TABLE t RENAME TO u", "ALTER TABLE u RENAME ssn TO tax"]),
         ("trigger", ["ALTER TABLE t RENAME TO u"]),
-        ("binlog", ["CREATE TABLE u LIKE t", "ALTER TABLE u ADD more int", "INSERT INTO u SELECT *, 1 FROM t"]),
+        (
+            "binlog",
+            ["CREATE TABLE u LIKE t", "ALTER TABLE u ADD more int", "INSERT INTO u SELECT *, 1 FROM t"],
+        ),
     ],
 )
 def test_a_renamed_or_copied_table_stops(pipeline, capture, statements):
@@ -141,6 +146,17 @@ def test_a_renamed_or_copied_table_stops(pipeline, capture, statements):
     column = "tax" if capture == "wal" else "ssn"
     run.configure(wildcard | {"skip": ["t"]}, {"name": "u", "exclude": [column]}).sync()
     assert run.target("SELECT name FROM u ORDER BY id") == [("ann",), ("bob",)]
+    assert SSN not in retained(run)
+
+
+@BOTH
+def test_a_column_that_is_hidden_later_is_so_under_the_tables_former_name(pipeline, hide):
+    run = pipeline("compare", *TABLE)
+    run.sync()
+    run.source("ALTER TABLE t RENAME TO u")
+    run.configure({"name": "u", "capture": "compare"}).sync()
+    assert retained(run).count(SSN) == 2
+    run.configure({"name": "u", "capture": "compare"} | hide).sync()
     assert SSN not in retained(run)
 
 
@@ -192,7 +208,9 @@ def test_a_stronger_mask_withholds_the_weaker_one(pipeline):
 
 
 def test_a_key_that_is_masked_later_is_in_no_event(pipeline):
-    run = pipeline("trigger", "CREATE TABLE t (ssn text PRIMARY KEY, v int)", f"INSERT INTO t VALUES ('{SSN}', 1)")
+    run = pipeline(
+        "trigger", "CREATE TABLE t (ssn text PRIMARY KEY, v int)", f"INSERT INTO t VALUES ('{SSN}', 1)"
+    )
     run.sync()
     run.configure(ONE | MASK).sync()
     events = [json.loads(line) for line in retained(run).splitlines()]
