@@ -36,6 +36,15 @@ bool can_fill(const stream::Catalog& catalog, const Schema& schema) {
   return scanned.key_signature() == schema.key_signature() && scanned.fingerprints == schema.fingerprints;
 }
 
+// Whether no scan is under way, or is still to bring the values of a new column. The table has been scanned.
+bool has_all_values(const stream::Catalog& catalog, const Schema& schema) {
+  const stream::TableState state = catalog.table(schema.table_id);
+  const Schema& scanned = catalog.schema(state.scanned_as);
+  return state.scan == stream::Scan::kNone && std::ranges::all_of(schema.columns, [&](const Column& column) {
+           return scanned.column(column.id) != nullptr;
+         });
+}
+
 void for_table(const Schema& schema, const std::function<void()>& work) {
   try {
     work();
@@ -278,7 +287,7 @@ bool Loader::fill_targets() {
     for (const auto& [table, feed] : feeds_) {
       if (!feed.record.wants_fill() || !can_fill(catalog, *feed.task.schema)) continue;
       // A repair waits for the values of a scan, and for a replay to end.
-      const bool is_settled = catalog.table(table).scan == stream::Scan::kNone && loaded_ >= furthest_;
+      const bool is_settled = has_all_values(catalog, *feed.task.schema) && loaded_ >= furthest_;
       if (!feed.record.is_whole || is_settled) due.push_back(table);
     }
     return due;

@@ -1,5 +1,7 @@
 """A target that cannot be made or altered stops no other, and leaves nothing to mend by hand."""
 
+import json
+
 import pytest
 
 from tests.harness import ENGINES
@@ -95,3 +97,22 @@ def test_a_target_that_was_created_but_not_recorded_follows_later_changes(pipeli
     run.target("DROP TRIGGER cut" + (" ON _tailrace_notes" if engine == "postgres" else ""))
     run.sync()
     assert run.target("SELECT id, m, more FROM t") == [(1, 0, 7)]
+
+
+@pytest.mark.parametrize("options", [{}, {"source_column": "origin"}], ids=["alone", "shared"])
+def test_a_held_table_catches_up_with_versions_from_before_its_migration(pipeline, tmp_path, options):
+    run = pipeline("wal", TABLES[0], ROWS[0], target="postgres")
+    entry = {"name": "t", "capture": "wal", "load": "history", **options}
+    run.configure(entry, more='[sinks.files]\nurl = "jsonl:files"').sync()
+    run.target("ALTER TABLE t ADD own int NOT NULL DEFAULT 0", "ALTER TABLE t ALTER own DROP DEFAULT")
+    run.source(
+        "UPDATE t SET n = 1", "UPDATE t SET n = 2", "ALTER TABLE t ADD more int", "UPDATE t SET more = 7"
+    )
+    run.fails()
+    run.target("ALTER TABLE t DROP own")
+    run.sync()
+    versions = [(0, None), (1, None), (2, None), (2, 7)]
+    assert run.target("SELECT n, more FROM t ORDER BY _seq") == versions
+    (file,) = (tmp_path / "files").glob("*.jsonl")
+    rows = [json.loads(line)["after"] for line in file.read_text().splitlines()]
+    assert [(row["n"], row.get("more")) for row in rows] == versions

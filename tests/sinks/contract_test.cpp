@@ -59,8 +59,9 @@ struct EverySink : testing::TestWithParam<std::string> {
   [[nodiscard]] std::unique_ptr<Sink> opened() {
     std::unique_ptr<Sink> fresh = sinks::connect(target.route(), sinks::Intent::kLoad);
     written = fresh->open(mark_at(0)).seq;
-    const sinks::Feed feed = sinks::assess(target.route(), *fresh, schema, {}, nullptr, written);
+    sinks::Feed feed = sinks::assess(target.route(), *fresh, schema, {}, nullptr, written);
     fresh->prepare(feed.task);
+    feed.record.is_being_created = false;
     feed.record.save(*fresh, sinks::Record::name_for(feed.task));
     return fresh;
   }
