@@ -93,18 +93,28 @@ class Reshaping {
     const SourceColumn& old = *before_.column(column.name);
     if (old.is_hidden || hidden.declared.empty()) return false;
     const bool is_gone = now_.column(hidden.name) == nullptr;
+    if (is_gone && is_hidden_under_new_name(hidden)) return false;
     const bool has_its_type = column.declared == hidden.declared;
+    const bool has_traded_types = has_its_type && old.declared != column.declared &&
+                                  (is_gone || now_.column(hidden.name)->declared != hidden.declared);
     const bool was_ahead = position_in(before_, column.name) < position_in(before_, hidden.name);
     const bool is_ahead = position_in(now_, column.name) < position_in(now_, hidden.name);
+    const bool is_possible =
+        is_gone ? has_neighbours_of(column, hidden)
+                : is_ahead && position_in(now_, column.name) == position_in(before_, hidden.name);
     const bool is_likely =
-        (has_its_type && old.declared != column.declared) ||
-        (is_gone ? has_its_type && has_neighbours_of(column, hidden) : was_ahead != is_ahead);
-    const bool is_possible = is_gone ? has_neighbours_of(column, hidden)
-                                     : position_in(now_, column.name) == position_in(before_, hidden.name);
+        has_traded_types || (is_gone ? has_its_type && is_possible : was_ahead != is_ahead);
     if (!is_likely && !is_possible) return false;
     const Verdict verdict = compare(column.name, column.name);
     return verdict == Verdict::kOther ||
            (verdict == Verdict::kUnknown && is_likely && !fits_fingerprints(column.name));
+  }
+
+  [[nodiscard]] bool is_hidden_under_new_name(const SourceColumn& hidden) const {
+    return std::ranges::any_of(now_.columns, [&](const SourceColumn& column) {
+      return column.is_hidden && before_.column(column.name) == nullptr && column.kind == hidden.kind &&
+             has_neighbours_of(column, hidden);
+    });
   }
 
   // Whether the same columns stand before it that stood before the hidden one.
