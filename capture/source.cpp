@@ -161,19 +161,23 @@ bool Source::needs_refresh() const {
 }
 
 void Source::refresh(bool reads_lookups) {
-  do {
+  for (bool is_done = false; !is_done;) {
     read_catalog(reads_lookups);
     transforms_.attach(tables_);
     outbox_.flush();
     retire_missing_tables();
     attach_strategies();
-  } while (drain_log());
-  for (auto& [name, table] : tables_) {
-    if (!table.plan.problem) {
-      resume(table);
-    } else if (table.live) {
-      table.lose_track(outbox_);
+    std::vector<Table*> draining;
+    for (auto& [name, table] : tables_) {
+      if (table.plan.problem) {
+        if (table.live) table.lose_track(outbox_);
+      } else if (begin_drain(table)) {
+        draining.push_back(&table);
+      } else {
+        resume(table);
+      }
     }
+    is_done = drain_log(draining);
   }
   outbox_.flush();
   poll_at_.clear();
@@ -322,50 +326,49 @@ bool Source::release(const StrategyKind& kind, const std::string& pipeline) {
 
 // The log may hold rows from before a migration, a drop or a changed transform. Each of them is reported
 // before the scan begins, which would otherwise stand in for them.
-bool Source::drain_log() {
+bool Source::begin_drain(Table& table) {
+  if (!reads_log(table.plan.strategy())) return false;
   const stream::Catalog& catalog = context_.stream.catalog();
-  std::vector<Table*> draining;
-  for (auto& [name, table] : tables_) {
-    if (table.plan.problem || !reads_log(table.plan.strategy())) continue;
-    const stream::TableState state = catalog.table(table.schema->table_id);
-    const bool is_due = table.departure != Departure::kNone || table.migration != Migration::kNone ||
-                        table.definitions.former ||
-                        (state.is_complete && table.progress.revision != revision_of(table));
-    if (!is_due) continue;
-    draining.push_back(&table);
-    table.live = true;
-    table.migration = Migration::kDraining;
-    watch_selection(context_, table);
-    // After a gap, or under another key, the row index cannot complete the rows that the log has in part.
-    const SchemaPtr scanned = catalog.find(state.scanned_as);
-    const std::string& continuity = table.progress.continuity;
-    const bool goes_on = scanned && !table.progress.revision.empty() &&
-                         (continuity.empty() || continuity == continuity_of(table)) &&
-                         scanned->key_signature() == table.stored->key_signature() &&
-                         scanned->source_key == table.stored->source_key &&
-                         scanned->shard == table.stored->shard;
-    if (goes_on || table.departure != Departure::kNone) continue;
-    table.count_gap(context_.site, context_.stream);
-    table.begin_scan(outbox_);
-    table.notice_migration(outbox_);
-    table.is_gap_counted = true;
-  }
-  if (draining.empty()) return false;
-  strategies_.at(draining.front()->plan.strategy())->catch_up();
-  bool has_lost_track = false;
-  for (Table* table : draining) {
-    if (table->migration != Migration::kDraining) continue;
+  const stream::TableState state = catalog.table(table.schema->table_id);
+  if (table.departure == Departure::kNone && table.migration == Migration::kNone &&
+      !table.definitions.former && (!state.is_complete || table.progress.revision == revision_of(table)))
+    return false;
+  table.live = true;
+  table.migration = Migration::kDraining;
+  watch_selection(context_, table);
+  // After a gap, or under another key, the row index cannot complete the rows that the log has in part.
+  const SchemaPtr scanned = catalog.find(state.scanned_as);
+  const std::string& continuity = table.progress.continuity;
+  const bool goes_on = scanned && !table.progress.revision.empty() &&
+                       (continuity.empty() || continuity == continuity_of(table)) &&
+                       scanned->key_signature() == table.stored->key_signature() &&
+                       scanned->source_key == table.stored->source_key &&
+                       scanned->shard == table.stored->shard;
+  if (goes_on || table.departure != Departure::kNone) return true;
+  table.count_gap(context_.site, context_.stream);
+  table.is_gap_counted = true;
+  table.begin_scan(outbox_);
+  table.notice_migration(outbox_);
+  return true;
+}
+
+bool Source::drain_log(const std::vector<Table*>& tables) {
+  if (tables.empty()) return true;
+  strategies_.at(tables.front()->plan.strategy())->catch_up();
+  bool are_live = true;
+  for (Table* table : tables) {
+    if (table->migration != Migration::kDraining) continue;  // It was migrated again, and gets another turn.
     table->migration = Migration::kNone;
     table->definitions.forget_former(outbox_);
     table->knows_definitions = true;
     if (table->departure != Departure::kNone) table->lose_track(outbox_);
-    has_lost_track = has_lost_track || !table->live;
+    if (table->live) resume(*table);
+    are_live = are_live && table->live;
   }
-  return has_lost_track;
+  return are_live;
 }
 
 void Source::resume(Table& table) {
-  if (table.migration != Migration::kNone) return;  // The next refresh follows at once.
   const stream::TableState state = context_.stream.catalog().table(table.schema->table_id);
   const bool was_live = std::exchange(table.live, true);
   watch_selection(context_, table);

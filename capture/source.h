@@ -51,8 +51,10 @@ class Source {
   void retire_missing_tables();
   void attach_strategies();
   bool release(const StrategyKind& kind, const std::string& pipeline);
-  // Returns whether a table has departed or lost track, so that the catalog must be read again.
-  bool drain_log();
+  // Returns false if the table needs none.
+  bool begin_drain(Table& table);
+  // Returns false if one has departed or lost track, so that the catalog must be read again.
+  bool drain_log(const std::vector<Table*>& tables);
   void resume(Table& table);
   void begin_owed_scans(Duration rest);
   bool scan_some();

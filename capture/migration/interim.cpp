@@ -45,10 +45,10 @@ class InterimPlanner {
   }
 
  private:
-  // A column of the former version that the present one lacks.
+  // A column of the former version that the present one lacks, or has with a type that lacks its values.
   struct Dropped {
     std::size_t position;
-    const Column* column;
+    Column column;
   };
 
   [[nodiscard]] std::optional<std::size_t> input_named(const std::string& name) const {
@@ -78,10 +78,23 @@ class InterimPlanner {
     return true;
   }
 
+  void feed_expressions(const std::string& name, std::size_t at) {
+    if (const std::optional<std::size_t> input = input_named(name); input && is_read(*input)) feed(name, at);
+  }
+
   bool goes_on_by_id(std::size_t at) {
     const Column* const before = former_copy(at);
     const Column* const now = before == nullptr ? nullptr : present_.column(before->id);
-    return now != nullptr && feed(origin_of(present_, *now), at);
+    if (now == nullptr) return false;
+    const std::string& name = origin_of(present_, *now);
+    const Type type = logged_[at].value_or(db::ColumnInfo()).type;
+    if (!now->wider || type.kind == now->type.kind || now != copy_in(present_, name) ||
+        holds_all_of(now->type, type) || !holds_all_of(*now->wider, type))
+      return feed(name, at);
+    dropped_.push_back({at, *before});
+    dropped_.back().column.type = type;
+    feed_expressions(name, at);
+    return true;
   }
 
   // A value of an earlier type stays in the column of that type, which a history keeps.
@@ -95,9 +108,8 @@ class InterimPlanner {
     if (match.present != nullptr && (before == nullptr || match.present->type == type) &&
         feed(match.present->name, at))
       return;
-    if (before != nullptr) dropped_.push_back({at, before});
-    const std::string& name = match.present != nullptr ? match.present->name : match.name;
-    if (const std::optional<std::size_t> input = input_named(name); input && is_read(*input)) feed(name, at);
+    if (before != nullptr) dropped_.push_back({at, *before});
+    feed_expressions(match.present != nullptr ? match.present->name : match.name, at);
   }
 
   [[nodiscard]] bool has_key() const {
@@ -150,9 +162,9 @@ class InterimPlanner {
 
   void add_dropped(Interim& interim) const {
     for (const auto& [at, column] : dropped_) {
-      if (std::ranges::count(interim.version.columns, column->name, &Column::name) > 0) continue;
-      const auto position = static_cast<std::size_t>(column - former_.columns.data());
-      add(interim, *column, present_.columns.size() + interim.inputs.size() - inputs_.size(),
+      if (std::ranges::count(interim.version.columns, column.name, &Column::name) > 0) continue;
+      const auto position = static_cast<std::size_t>(former_.column(column.id) - former_.columns.data());
+      add(interim, column, present_.columns.size() + interim.inputs.size() - inputs_.size(),
           std::ranges::binary_search(former_.compared, position));
       interim.inputs.push_back({at, logged_[at].value_or(db::ColumnInfo())});
     }
@@ -167,7 +179,8 @@ class InterimPlanner {
       const bool is_shard = !present_.shard.empty() && at + 1 == present_.columns.size();
       if (is_shard) add_dropped(interim);
       Column column = present_.columns[at];
-      if (came_later(column)) continue;
+      const auto id_of = [](const Dropped& each) { return each.column.id; };
+      if (came_later(column) || std::ranges::count(dropped_, column.id, id_of) > 0) continue;
       if (const std::optional<std::size_t> logged =
               present_.recipe.empty() ? inputs_[at].position : std::nullopt)
         column.name = matches_[*logged].name;

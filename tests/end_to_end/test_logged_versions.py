@@ -73,6 +73,27 @@ def test_versions_of_a_type_that_no_catalog_has_shown(pipeline, engine):
     assert [row["a"] for row in afters(tailrace)] == ["-1", "5000000000", "x"]
 
 
+@LOGS
+@pytest.mark.parametrize("options", [{}, {"where": "a is not null or id = 1"}], ids=["plain", "transformed"])
+def test_versions_of_a_wider_type_keep_their_values(pipeline, engine, options):
+    create = "CREATE TABLE t (id int PRIMARY KEY, a text)"
+    tailrace = loaded(pipeline, engine, create, "INSERT INTO t VALUES (1, '0')", **options)
+    tailrace.source(
+        "UPDATE t SET a = 'abc'", "UPDATE t SET a = '2'", retype(engine, "a", "bigint"), "UPDATE t SET a = 3"
+    )
+    tailrace.sync()
+    assert [row["a"] for row in afters(tailrace)] == ["abc", "2", 3]
+
+
+@LOGS
+def test_other_tables_lose_nothing_while_one_is_migrated(pipeline, engine):
+    creates = [f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "tu"]
+    tailrace = loaded(pipeline, engine, *creates, name="*")
+    tailrace.source("INSERT INTO u VALUES (1)", "ALTER TABLE t ADD a int", "INSERT INTO u VALUES (2)")
+    tailrace.sync()
+    assert tailrace.target.rows("u") == [(1,), (2,)]
+
+
 @pytest.mark.parametrize("engine", ["mariadb", "mysql"])
 def test_versions_keep_their_sign_and_their_character_set(pipeline, engine):
     create = (

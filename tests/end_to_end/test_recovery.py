@@ -254,7 +254,7 @@ def test_a_takeover_keeps_to_max_deletes(pipeline):
     tailrace.sync()
     shutil.rmtree(tailrace.folder / "state")
     tailrace.source("DELETE FROM t WHERE id > 1")
-    assert "lacks 2999 of the target's 3000 rows" in tailrace.run("resync", "--all", status=1).stderr
+    assert "found 2999 of 3000 rows gone" in tailrace.run("resync", "--all", status=1).stderr
     assert "max_deletes" in tailrace.fails()
     assert tailrace.target.one("SELECT count(*) FROM t") == 3000
     tailrace.run("resync", "--table", "t", "--allow-deletes")
