@@ -85,6 +85,7 @@ class AlterStatement {
   void survey(const ColumnInfo& column) {
     const std::string& name = change_.new_name(column.name);
     const Replacement* const replacement = change_.replacement(name);
+    if (is_among(change_.widened, name)) bound_if_unique(column, wanted_.at(name));
     const bool widens =
         is_among(change_.widened, name) && should_widen(column.type.declared, wanted_.at(name));
     if (replacement != nullptr) retyped_[name] = replacement->type;
@@ -93,6 +94,16 @@ class AlterStatement {
       remade_.insert(column.name);
     if (remade_.contains(column.name) || (widens && is_unbounded(wanted_.at(name))))
       reindexed_.insert(column.name);
+  }
+
+  // Only MariaDB can keep a string of unlimited length unique. A longer value is rejected, and never cut.
+  void bound_if_unique(const ColumnInfo& column, std::string& type) const {
+    const auto has_it = [&](const UniqueKey& key) {
+      return !key.primary && is_among(key.columns, column.name);
+    };
+    if (database_.is_mariadb() || !is_unbounded(type) || std::ranges::none_of(table_.keys, has_it)) return;
+    const std::size_t end = std::min(type.find(' '), type.size());
+    type.replace(0, end, type.substr(0, end).ends_with("text") ? "varchar(255)" : "varbinary(255)");
   }
 
   // A key cannot have a text of unlimited length.
