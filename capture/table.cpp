@@ -96,6 +96,16 @@ Error held_by_another_folder(const std::string& objects) {
           "its own name = \"...\""};
 }
 
+void Table::set_version(SchemaPtr emitted) {
+  schema = stored = std::move(emitted);
+  if (!plan.recipe) return;
+  Schema read = plan.schema;
+  read.id = stored->id;
+  read.table_id = stored->table_id;
+  read.recipe = stored->recipe;
+  schema = std::make_shared<Schema>(std::move(read));
+}
+
 void Table::count_gap(const Site& site, const stream::Stream& stream) {
   const stream::TableState state = stream.catalog().table(schema->table_id);
   if (state.scanned_as != schema->id || !state.is_complete) return;

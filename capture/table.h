@@ -125,6 +125,8 @@ struct Table {
     return live && is_wanted && migration == Migration::kNone && Clock::now() >= retry_at;
   }
 
+  // Takes the version that is emitted under its plan.
+  void set_version(SchemaPtr emitted);
   // Logs and counts that the next scan mends a gap, unless it is still the first load of this schema.
   void count_gap(const Site& site, const stream::Stream& stream);
   void begin_scan(Outbox& outbox);

@@ -138,25 +138,26 @@ RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& trans
   // A row that is all defaults may take no bytes at all.
   do {
     images_.read(in, event, columns_);
-    if (!report(event.operation, transaction)) return Result::kNoKey;
+    if (const Result result = report(event.operation, transaction); result != Result::kReported)
+      return result;
   } while (!in.done());
   return Result::kReported;
 }
 
-// Returns false if the images do not tell the row's key.
-bool RowDecoder::report(Operation operation, Transaction& transaction) {
+RowDecoder::Result RowDecoder::report(Operation operation, Transaction& transaction) {
+  const SchemaId schema = binding_.schema->id;
   old_key_.clear();
-  if (operation != Operation::kInsert && !encode_key(images_.before, old_key_)) return false;
+  if (operation != Operation::kInsert && !encode_key(images_.before, old_key_)) return Result::kNoKey;
   if (operation == Operation::kDelete) {
-    transaction.add(table_, {.kind = ReportKind::kGone, .schema = binding_.schema->id, .key = old_key_});
-    return true;
+    transaction.add(table_, {.kind = ReportKind::kGone, .schema = schema, .key = old_key_});
+    return Result::kReported;
   }
-  const ReportKind kind = encode_row(operation == Operation::kUpdate);
-  if (!encode_key(images_.after, key_)) return false;
+  const std::optional<ReportKind> kind = encode_row(operation == Operation::kUpdate);
+  if (!kind) return Result::kOtherColumns;
+  if (!encode_key(images_.after, key_)) return Result::kNoKey;
   if (old_key_ == key_) old_key_.clear();
-  transaction.add(
-      table_, {.kind = kind, .schema = binding_.schema->id, .key = key_, .row = row_, .old_key = old_key_});
-  return true;
+  transaction.add(table_, {.kind = *kind, .schema = schema, .key = key_, .row = row_, .old_key = old_key_});
+  return Result::kReported;
 }
 
 bool RowDecoder::encode_key(const Image& image, std::string& key) {
@@ -170,7 +171,7 @@ bool RowDecoder::encode_key(const Image& image, std::string& key) {
 
 // What an update leaves out has usually stayed the same. What an insert leaves out has its default, which the
 // log does not tell.
-ReportKind RowDecoder::encode_row(bool is_update) {
+std::optional<ReportKind> RowDecoder::encode_row(bool is_update) {
   ReportKind kind = ReportKind::kRow;
   row_.clear();
   for (Source& source : sources_) {

@@ -82,8 +82,8 @@ class RowDecoder {
 
   std::optional<Binding> bind(const db::mysql::FilePosition& at);
   bool encode_key(const Image& image, std::string& key);
-  ReportKind encode_row(bool is_update);
-  bool report(RowsEvent::Operation operation, Transaction& transaction);
+  std::optional<ReportKind> encode_row(bool is_update);
+  Result report(RowsEvent::Operation operation, Transaction& transaction);
 
   Table& table_;
   Server server_;

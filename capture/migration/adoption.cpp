@@ -24,15 +24,6 @@ Schema next_version(const Context& context, const Table& table, const Schema& st
   return planned;
 }
 
-SchemaPtr version_to_read(const Plan& plan, const SchemaPtr& emitted) {
-  if (!plan.recipe) return emitted;
-  Schema read = plan.schema;
-  read.id = emitted->id;
-  read.table_id = emitted->table_id;
-  read.recipe = emitted->recipe;
-  return std::make_shared<Schema>(std::move(read));
-}
-
 }  // namespace
 
 void adopt_schema(const Context& context, Table& table, Strategy* log, NewKey new_key) {
@@ -50,7 +41,7 @@ void adopt_schema(const Context& context, Table& table, Strategy* log, NewKey ne
   }
   catalog.set_retired(schema->table_id, false);
   if (!table.stored) table.knows_definitions = table.definitions.latest || schema == stored;
-  if (std::exchange(table.stored, schema) != schema) table.schema = version_to_read(table.plan, schema);
+  if (table.stored != schema) table.set_version(schema);
   if (log != nullptr) table.definitions.advance({table.plan.info, schema}, context.outbox);
 }
 

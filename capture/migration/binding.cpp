@@ -22,7 +22,7 @@ bool has_room_for(const Type& type, const Value& value) {
   return holds_all_of(type.builtin, (magnitude <= INT32_MAX ? "int" : "bigint") + sign);
 }
 
-// NULL if the type cannot hold it exactly. The scan that follows brings what the source has made of it.
+// NULL if the type cannot hold it exactly.
 Value converted_value(const Value& value, const Type& type, transform::Frame& frame) {
   if (value.kind <= Kind::kUnchanged) return value;
   if (value.kind == Kind::kInt && type.kind == Kind::kUnsigned)
@@ -47,13 +47,16 @@ std::optional<Binding> Binding::as_planned(
   return binding;
 }
 
-ReportKind Binding::adapt(std::string& row, ReportKind kind) const {
+std::optional<ReportKind> Binding::adapt(std::string& row, ReportKind kind) const {
   transform::Frame frame;
   std::string adapted;
   RowReader values(row);
   for (const Input& input : inputs) {
     Value value = values.next();
-    if (input.converted) value = converted_value(value, *input.converted, frame);
+    if (input.converted && !value.is_null()) {
+      value = converted_value(value, *input.converted, frame);
+      if (value.is_null() && input.is_copied) return std::nullopt;
+    }
     if (input.is_needed) value = {.kind = Kind::kUnchanged};
     if (value.kind == Kind::kUnchanged && (input.is_needed || input.converted)) kind = ReportKind::kVagueRow;
     put_value(adapted, value);

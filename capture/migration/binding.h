@@ -14,6 +14,7 @@ struct Binding {
     std::optional<std::size_t> position;
     db::ColumnInfo info;            // As it was logged.
     std::optional<Type> converted;  // Set if its values must be given this type.
+    bool is_copied = false;         // Its values are emitted, and not only read by expressions.
     bool is_needed = false;         // It did not exist, but an expression reads it.
   };
 
@@ -26,8 +27,9 @@ struct Binding {
       const Table& table,
       const std::function<std::optional<std::size_t>(const db::ColumnInfo&)>& position_of);
 
-  // Takes a row with the values as logged, and NULL for those that were not. Returns its new kind.
-  ReportKind adapt(std::string& row, ReportKind kind) const;
+  // Takes a row with the values as logged, and NULL for those that were not. Returns its new kind, or nothing
+  // if a value that is emitted cannot be converted exactly.
+  std::optional<ReportKind> adapt(std::string& row, ReportKind kind) const;
 };
 
 }  // namespace tailrace::capture

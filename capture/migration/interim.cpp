@@ -20,6 +20,15 @@ const Column* copy_in(const Schema& version, const std::string& source_name) {
   return found == version.columns.end() ? nullptr : &*found;
 }
 
+std::optional<Type> holder_of_both(const Type& room, const Type& logged) {
+  if (holds_all_of(room, logged)) return std::nullopt;
+  const Type bigint{Kind::kInt, "bigint", "bigint"};
+  for (const Type& type : {logged, bigint}) {
+    if (holds_all_of(type, room) && holds_all_of(type, logged)) return type;
+  }
+  return std::nullopt;
+}
+
 class InterimPlanner {
  public:
   InterimPlanner(const Table& table, const stream::HiddenColumns& hidden,
@@ -75,6 +84,9 @@ class InterimPlanner {
     const bool fits =
         logged->type == now || (logged->type.kind == now.kind && holds_all_of(type, logged->type));
     inputs_[*input] = {at, *logged, fits ? std::nullopt : std::optional(now)};
+    const std::optional<Type> wider =
+        fits || copy == nullptr ? std::nullopt : holder_of_both(type, logged->type);
+    if (wider) wider_[copy->id] = *wider;
     return true;
   }
 
@@ -171,7 +183,7 @@ class InterimPlanner {
   }
 
   [[nodiscard]] Interim build() const {
-    Interim interim{.version = present_, .inputs = inputs_};
+    Interim interim{.version = present_, .inputs = inputs_, .wider = wider_};
     Schema& version = interim.version;
     version.columns.clear();
     version.compared.clear();
@@ -190,6 +202,9 @@ class InterimPlanner {
     for (std::size_t& part : version.key)
       part = static_cast<std::size_t>(std::ranges::find(interim.outputs, part) - interim.outputs.begin());
     for (std::size_t input = 0; input < inputs_.size(); ++input) {
+      const Column* const copy = copy_in(present_, table_.schema->columns[input].name);
+      interim.inputs[input].is_copied =
+          copy != nullptr && std::ranges::count(interim.outputs, copy - present_.columns.data()) > 0;
       interim.inputs[input].is_needed = !inputs_[input].position && is_read(input) &&
                                         former_info_.column(table_.schema->columns[input].name) == nullptr;
     }
@@ -211,6 +226,7 @@ class InterimPlanner {
   std::vector<std::optional<db::ColumnInfo>> logged_;
   std::vector<Binding::Input> inputs_;  // One for each column that the present plan reads.
   std::vector<Dropped> dropped_;
+  std::map<std::uint32_t, Type> wider_;
 };
 
 }  // namespace

@@ -18,6 +18,9 @@ struct Interim {
   // For a transformed table: where each column of `version` stands in the transform's output, if that is
   // followed by the rest of the inputs.
   std::vector<std::size_t> outputs;
+  // By column id: a type that would hold the logged values too, where the present version has no room for
+  // them.
+  std::map<std::uint32_t, Type> wider;
   bool is_as_planned = false;  // The rows lack nothing, and no value is converted.
 };
 

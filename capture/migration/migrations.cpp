@@ -37,6 +37,11 @@ std::optional<Binding> Migrations::bind(Table& table, const std::vector<ColumnMa
       table.knows_definitions && stream_.catalog().table(table.stored->table_id).is_complete;
   if (!has_past || table.departure == Departure::kReshaped) return std::nullopt;
   table.notice_migration(outbox_);
+  if (!interim->wider.empty()) {
+    widen(table, interim->wider);
+    interim = plan_interim(table, stream_.hidden(), matches, describe);
+    if (!interim) return std::nullopt;
+  }
 
   const SchemaPtr version =
       interim->version.is_interim ? stream_.catalog().add(std::move(interim->version)) : table.stored;
@@ -50,6 +55,18 @@ std::optional<Binding> Migrations::bind(Table& table, const std::vector<ColumnMa
   read.columns.resize(interim->inputs.size());
   if (version->is_interim) transforms_.add_interim(table, version, std::move(interim->outputs));
   return Binding{std::make_shared<Schema>(std::move(read)), std::move(interim->inputs), true};
+}
+
+// The targets get the room that they would have had if the catalog had been read at the time.
+void Migrations::widen(Table& table, const std::map<std::uint32_t, Type>& types) {
+  Schema next = *table.stored;
+  for (Column& column : next.columns) {
+    if (types.contains(column.id)) column.wider = types.at(column.id);
+  }
+  table.set_version(stream_.catalog().add(std::move(next)));
+  table.definitions.advance({table.plan.info, table.stored}, outbox_);
+  transforms_.prepare(table, false);
+  transforms_.add_present(table);
 }
 
 bool hides_columns(const Table& table) {

@@ -23,11 +23,13 @@ class Migrations {
   // track. Its earlier bindings are of no further use if its version has changed.
   bool look_again(Table& table, std::string_view tx);
 
-  // Nothing if the table must lose track.
+  // Nothing if the table must lose track. It too may give the table a newer version.
   std::optional<Binding> bind(Table& table, const std::vector<ColumnMatch>& matches,
                               const DescribeLogged& describe);
 
  private:
+  void widen(Table& table, const std::map<std::uint32_t, Type>& types);
+
   Site site_;
   stream::Stream& stream_;
   Outbox& outbox_;

@@ -169,7 +169,7 @@ void Decoder::on_row(char operation, ByteReader& in) {
   if (!described->binding || !report_row(operation, table, *described->binding)) table.lose_track(outbox_);
 }
 
-// Returns false if the message does not tell the row's key, or if the row is too large.
+// Returns false if the message does not tell the row's key, or if the row is too large or fits no version.
 bool Decoder::report_row(char operation, const Table& table, const Binding& binding) {
   const Schema& schema = *binding.schema;
   const auto note_removal = [&] {
@@ -186,7 +186,7 @@ bool Decoder::report_row(char operation, const Table& table, const Binding& bind
 
   // An unchanged value that is stored out of line (TOAST) is left out. The old tuple may have it; a NULL
   // there means only "not sent".
-  ReportKind kind = ReportKind::kRow;
+  std::optional<ReportKind> kind = ReportKind::kRow;
   row_.clear();
   for (const Binding::Input& input : binding.inputs) {
     if (!input.position) {
@@ -199,10 +199,10 @@ bool Decoder::report_row(char operation, const Table& table, const Binding& bind
     if (cell.form == 'u') kind = ReportKind::kPartialRow;
     put_cell(row_, input.info, cell.form, cell.data);
   }
-  if (binding.is_adapted) kind = binding.adapt(row_, kind);
-  if (row_.size() > kMostRowBytes || !encode_key(binding, new_tuple_, key_)) return false;
+  if (binding.is_adapted) kind = binding.adapt(row_, *kind);
+  if (!kind || row_.size() > kMostRowBytes || !encode_key(binding, new_tuple_, key_)) return false;
   if (old_key_ == key_) old_key_.clear();
-  batch().row(schema.id, key_, row_, old_key_, kind);
+  batch().row(schema.id, key_, row_, old_key_, *kind);
   pending_.touch(schema, key_);
   if (!old_key_.empty()) note_removal();
   return true;

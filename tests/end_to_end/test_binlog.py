@@ -287,9 +287,11 @@ def test_a_session_that_logs_statements_has_the_tables_scanned(following):
         "CREATE TRIGGER hidden AFTER INSERT ON u FOR EACH ROW DELETE FROM t WHERE id > NEW.n",
     )
     run.source("SET binlog_format = STATEMENT", "SET @n = 1", "INSERT INTO u VALUES (@n) /* a-secret */")
-    said = run.run("run", "--once").stderr
+    said = run.fails()
     assert "binlog_format = ROW" in said
     assert "a-secret" not in said
+    assert "found 1499 of 1500 rows gone" in said  # The statement does not say which rows it has deleted.
+    run.run("resync", "--table", "t", "--allow-deletes")
     assert run.target.rows("t") == [(1, "a")]
 
 
@@ -339,7 +341,8 @@ def test_a_type_that_was_another_for_a_while_garbles_no_value(following):
         "ALTER TABLE t MODIFY v varchar(9), MODIFY n tinyint",
     )
     run.sync()
-    assert run.changes() == [("new", None, (1, "é", 100))]
+    assert run.changes() == [("new", None, (1, "é", 200)), ("changed", (1, "é", 200), (1, "é", 100))]
+    run.assert_equal()
 
 
 @pytest.mark.parametrize(

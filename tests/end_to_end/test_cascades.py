@@ -163,9 +163,13 @@ def test_a_parent_in_another_database(loaded, database, engine):
 
 
 @both_strategies
-def test_max_deletes_does_not_hold_a_cascade(loaded):
+def test_max_deletes_holds_a_large_cascade(loaded):
     run = loaded(*PARENT, *child(), f"INSERT INTO t (id, up) SELECT n, 1 FROM {series(4, 3000)}")
-    assert after(run, "DELETE FROM parent WHERE id = 1") == {"deleted": 2998, "identical": 2}
+    run.source("DELETE FROM parent WHERE id = 1")
+    assert "found 2998 of 3000 rows gone" in run.fails()
+    assert run.target.one("SELECT count(*) FROM t") == 3000
+    run.run("resync", "--table", "t", "--allow-deletes")
+    run.assert_equal()
 
 
 @both_strategies

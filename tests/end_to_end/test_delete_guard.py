@@ -67,7 +67,7 @@ def test_a_new_key_for_the_same_rows_needs_no_person(pipeline):
 
 
 @pytest.mark.parametrize("capture", ["binlog", "trigger"])
-def test_a_cascade(pipeline, capture):
+def test_another_cascade_releases_nothing(pipeline, capture):
     tailrace = loaded(
         pipeline,
         capture,
