@@ -102,8 +102,9 @@ class Reshaping {
     const bool is_possible =
         is_gone ? has_neighbours_of(column, hidden)
                 : is_ahead && position_in(now_, column.name) == position_in(before_, hidden.name);
-    const bool is_likely =
-        has_traded_types || (is_gone ? has_its_type && is_possible : was_ahead != is_ahead);
+    // A name that is added again after a rename moves to the end, past columns that had no part in it.
+    const bool has_traded_places = was_ahead != is_ahead && !is_hidden_under_new_name(hidden);
+    const bool is_likely = has_traded_types || (is_gone ? has_its_type && is_possible : has_traded_places);
     if (!is_likely && !is_possible) return false;
     const Verdict verdict = compare(column.name, column.name);
     return verdict == Verdict::kOther ||

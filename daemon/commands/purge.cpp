@@ -44,10 +44,8 @@ class ColumnPurge {
     if (awaits_capture_) capture(turn);
     const std::vector<stream::HiddenColumn> columns = stored_columns();
     check_key(columns);
-    if (!columns.empty()) {
-      sinks::erase_from_quarantine(turn.stream(), newest_.table_id, columns);
-      turn.stream().erase_columns(newest_.table_id, columns);
-    }
+    erase_stored(turn.stream(), newest_.table_id, columns);
+    erase_under_former_names(turn.stream());
     look_at_sinks(true);
   }
 
@@ -92,6 +90,26 @@ class ColumnPurge {
   [[nodiscard]] const std::vector<Error>& failures() const { return failures_; }
 
  private:
+  static void erase_stored(stream::Stream& stream, TableId table,
+                           const std::vector<stream::HiddenColumn>& columns) {
+    if (columns.empty()) return;
+    sinks::erase_from_quarantine(stream, table, columns);
+    stream.erase_columns(table, columns);
+  }
+
+  // A renamed table's earlier events belong to a retired table, in which capture has hidden the column too.
+  // No reader gets such values, so none is the worse if that table was in fact another.
+  void erase_under_former_names(stream::Stream& stream) const {
+    for (const SchemaPtr& former : stream.catalog().newest()) {
+      if (former->name == name_ || !stream.catalog().is_retired(former->table_id)) continue;
+      std::vector<stream::HiddenColumn> columns = stream.hidden().of(former->table_id);
+      std::erase_if(columns, [&](const stream::HiddenColumn& column) {
+        return column.name != column_ || !column.is_confirmed;
+      });
+      erase_stored(stream, former->table_id, columns);
+    }
+  }
+
   // Finds what the table is like without the column.
   void trace() {
     newest_ = *lane_.stream().catalog().newest(name_);

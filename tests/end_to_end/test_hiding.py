@@ -111,6 +111,17 @@ def test_a_column_that_is_added_again_in_its_old_place(pipeline):
     assert run.target("SELECT tax FROM t WHERE id = 1") == [(SSN,)]
 
 
+def test_a_column_that_a_readded_name_has_passed_is_not_in_doubt(pipeline):
+    options = {"remember": "fingerprints", "where": "id > 0"}
+    run = pipeline(
+        "trigger", *TABLE, "ALTER TABLE t ADD city varchar(20) DEFAULT 'Oslo'", **options, **EXCLUDE
+    )
+    run.sync()
+    run.source(RENAME("ssn", "tax"), "ALTER TABLE t ADD ssn varchar(20)")
+    run.configure(ONE | options | {"exclude": ["ssn", "tax"]}).sync()
+    assert run.target.rows("t") == [(1, "ann", "Oslo"), (2, "bob", "Oslo")]
+
+
 def test_ordinary_changes_beside_a_hidden_column_go_on(pipeline):
     run = pipeline("binlog", *TABLE).configure({"name": "*", "capture": "binlog"} | EXCLUDE)
     run.sync()

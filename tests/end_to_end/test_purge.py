@@ -145,3 +145,14 @@ def test_a_view_on_a_copy_is_found_and_moved(pipeline, target):
     assert run.target.rows("report") == [("ann",), ("bob",)]
     assert run.target("SELECT count(name_dropped_1) FROM t") == [(0,)]
     assert "report" not in run.run("check").stderr
+
+
+def test_the_events_under_a_tables_former_name_are_purged_too(pipeline):
+    run = pipeline("trigger", *TABLE)
+    run.sync()
+    run.source("ALTER TABLE t RENAME TO u")
+    run.configure(ENTRY | {"name": "u"}).sync()
+    run.configure(ENTRY | {"name": "u"} | EXCLUDE).sync()
+    assert stored_secrets(run)
+    run.run("purge", "--table", "u", "--column", "ssn", "--yes")
+    assert not stored_secrets(run)
