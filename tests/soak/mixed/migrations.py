@@ -64,13 +64,16 @@ def rename(model, table, name, new_name):
         model.outdate(table, name)
     # A polled table outside PostgreSQL has only its values as evidence, and those may have changed.
     is_evident = (table.engine == "postgres" or table.reads_log()) and table not in model.outdated
+    if any(each.name == new_name for each in table.dropped):
+        table.note_takeover(column)
     for earlier in table.dropped:
         if name in earlier.names:  # Its values may stand in the column that has taken its place.
             earlier.names.insert(0, new_name)
     column.names.append(new_name)
     if column.output and (not is_evident or model.is_shared(table)):
         column.output.may_have_moved = True
-    if not is_evident:
+    if column.output and not is_evident:
+        column.output.may_be_new = True
         table.maybe_new.add(column.output)
     model.renamed.add(name)
     table.reshape(may_repeat=not is_evident)
@@ -87,8 +90,8 @@ def replace(model, table, name, twin_name):
             formula.column = twin
     table.columns.remove(old)
     retire(table, old)
+    table.note_takeover(twin)
     twin.names.append(name)
-    twin.output.may_have_moved = True
     table.reshape(lambda row: {each: row[each] for each in table.columns}, may_repeat=True)
     return sql.replace(table, name, twin_name)
 

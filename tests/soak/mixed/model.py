@@ -27,7 +27,7 @@ class Model:
         self.may_wait = set()  # The tables whose targets may hold hidden values that the source lacks.
         self.erasable = {}  # For each table, the outputs that hiding may erase.
         self.renamed, self.left_behind = set(), set()
-        self.is_paused = False
+        self.is_paused = self.had_daemon = False
         self.dropped_outputs = set()  # Those whose values the source cannot give again.
         self.may_rewrite_rows = False  # A row may be deleted and written again, without its dropped columns.
 
@@ -36,7 +36,7 @@ class Model:
             if not table.keeps_hidden_past or table.load != "history":
                 table.forget(outputs)
         for table in self.tables.values():
-            table.end_round()
+            table.end_round(self.had_daemon)
 
     @property
     def round(self):
@@ -65,7 +65,8 @@ class Model:
 
     def may_refuse(self):
         has_lost = any(map(self.lost_keys, self.subjects()))
-        return bool(self.outdated or self.may_wait or self.is_paused or has_lost)
+        has_doubt = any(each.doubtful_names() for each in self.subjects())
+        return bool(has_doubt or self.outdated or self.may_wait or self.is_paused or has_lost)
 
     def columns(self):
         return [each for table in self.subjects() for each in table.columns + table.dropped]
@@ -128,7 +129,7 @@ class Model:
 
     def on_start_daemon(self):
         expect(not self.has_daemon and not self.outdated)
-        self.has_daemon = True
+        self.has_daemon = self.had_daemon = True
 
     def on_kill_daemon(self, share):
         expect(self.has_daemon)

@@ -94,6 +94,7 @@ def exact_entry(model, table):
     entry |= hiding([each for each in table.columns if each.mask and not each.is_in_wildcard])
     entry["derive"] |= {output.name: each.text() for output, each in transform.derived.items()}
     entry["include"] = [each.name for each in table.columns if each.is_in_wildcard and not each.mask]
+    entry["include"] += table.included
     entry["where"] = transform.where and transform.where.text()
     if transform.rule:
         entry["rules"] = [{"name": "checked", "check": transform.rule.text(), "on_fail": transform.on_fail}]

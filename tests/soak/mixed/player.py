@@ -1,6 +1,7 @@
 """Carries out a scenario as the application, the operator and the user of the targets."""
 
 import contextlib
+import re
 
 from tests.soak import Broken, require
 from tests.soak.mixed import leaks, options, sql, targets
@@ -145,6 +146,7 @@ class Player(contextlib.ExitStack):
             self.drop_everywhere(name)
         self.check()
         model.begin_round()
+        self.configure()
 
     def catch_up(self, choice):
         """Runs until it succeeds. Each stop must be one that the rules allow, and is mended as it asks."""
@@ -159,6 +161,8 @@ class Player(contextlib.ExitStack):
         while outcome.status:
             if guarded and "max_deletes" in outcome.said:
                 self.allow_deletes(guarded.pop())
+            elif self.settle_doubts(outcome.said):
+                self.configure()
             elif model.may_wait and "keep_hidden_past" in outcome.said:
                 self.answer_hidden_past(model.may_wait, choice)
                 model.may_wait = set()
@@ -182,6 +186,15 @@ class Player(contextlib.ExitStack):
                 # The wildcard may have made a target in its own load mode, which cannot be changed.
                 self.drop_everywhere(table.name)
         self.configure()
+
+    def settle_doubts(self, said):
+        """Names in `include` the columns that Tailrace had reason to doubt. Returns whether there were any."""
+        has_settled = False
+        for source, names in re.findall(r'source "(\w+)": .* columns? (".*") may hold what was hidden', said):
+            table, doubted = self.model.tables[source], set(re.findall(r"\w+", names))
+            if doubted <= table.doubtful_names() and not table.included:
+                table.included, table.is_interrupted, has_settled = sorted(doubted), True, True
+        return has_settled
 
     def check_bystander(self):
         """One table's stop stops no other."""

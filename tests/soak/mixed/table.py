@@ -34,6 +34,9 @@ class Table:
         # Under these, the log does not yield each version, so only the state at the sync is certain.
         self.is_interrupted = self.round == 0
         self.has_new_transform = False
+        self.old_names = {each.name: each for each in self.columns}
+        self.hidden_names = {each.name for each in self.columns if each.mask}
+        self.included = []  # The names about which a person has settled Tailrace's doubt.
         self.maybe_new = set()  # The outputs that were renamed without evidence, and may arrive as new ones.
         self.lacks_entry = False  # It was renamed, and only the wildcard selects it for now.
         self.unchanged_toast = set()  # The keys with a logged row that lacks a large value.
@@ -42,6 +45,12 @@ class Table:
             column.recent_markers = {marker_of(row[column]) for row in self.rows.values()} - {None}
         for column in self.dropped:
             column.recent_markers = set()
+
+    def doubtful_names(self):
+        """Without column numbers, a new column may be a hidden one that has lost its name in this round."""
+        newcomers = {each.name for each in self.columns if self.old_names.get(each.name) is not each}
+        has_lost_one = any(self.column(name) is not self.old_names[name] for name in self.hidden_names)
+        return newcomers if has_lost_one and self.engine != "postgres" else set()
 
     def reads_log(self):
         return self.capture in ("wal", "binlog")
@@ -101,6 +110,14 @@ class Table:
                         state.results.append(result)
         self.reshape()
 
+    def note_takeover(self, twin):
+        """A twin that takes another's name before Tailrace has seen it came and went under its own name."""
+        twin.clear.may_have_moved = True  # Past rows in which it is NULL may keep the other's value.
+        if not twin.clear.is_synced:
+            for key in self.states:
+                for state in self.recent_states(key):
+                    state.unknown.add(twin.clear)
+
     def forget(self, outputs):
         """Their values may be erased from all past versions."""
         for states in self.states.values():
@@ -114,19 +131,23 @@ class Table:
         is_partial = transform.where or (transform.rule and transform.on_fail == "quarantine")
         return self.remember == "fingerprints" or self.has_new_transform or self.is_interrupted or is_partial
 
-    def end_round(self):
+    def end_round(self, had_daemon):
         if self.lacks_entry:
             self.lacks_entry = False
             self.reshape(may_repeat=True)
         new_outputs = {each for each in self.outputs() if not each.is_synced or each in self.maybe_new}
         for output in new_outputs:
             output.is_synced = True
+        # A daemon polls with the columns that it knows, until it reads the catalog again.
+        may_be_late = bool(self.maybe_new or (new_outputs and had_daemon and not self.reads_log()))
         for key, states in self.states.items():
             recent = self.recent_states(key)
             for state in recent:
                 state.is_logged &= not self.is_interrupted
-                # A daemon polls with the columns that it knows, until it reads the catalog again.
-                state.conclude(unknown=() if state.is_logged or state is states[-1] else new_outputs)
+                if not state.is_logged and state is not states[-1]:
+                    state.unknown |= new_outputs
+                state.may_repeat |= may_be_late
+                state.conclude()
             if key in self.unchanged_toast and self.must_read_toast():
                 blur(recent)
             states[-1].last_sync = self.round

@@ -69,11 +69,23 @@ def versions_of_events(events):
     return versions
 
 
+def appended_events(rows):
+    """A fill's reset and new rows have the `_seq` of the event before them, which may be a new row too."""
+    order = {"changed": 0, "deleted": 0, "reset": 1, "new": 2}
+    fills, filled = {row["_seq"] for row in rows if row["_label"] == "reset"}, set()
+    for row in sorted(rows, key=lambda row: (row["_seq"], order[row["_label"]])):
+        event = row["_seq"], row["_label"], row[KEY]
+        if event not in filled:
+            yield row["_label"], plain(row[KEY]), row
+        if row["_seq"] in fills:
+            filled.add(event)
+
+
 def versions_of_records(load, rows):
-    if load in ("history", "append"):
-        rows = sorted(rows, key=lambda row: (row["_seq"], row.get("_label") != "reset"))
     if load == "append":
-        return versions_of_events((row["_label"], plain(row[KEY]), row) for row in rows)
+        return versions_of_events(appended_events(rows))
+    if load == "history":
+        rows = sorted(rows, key=lambda row: row["_seq"])
     versions = defaultdict(list)
     for row in rows:
         earlier = versions[plain(row[KEY])]

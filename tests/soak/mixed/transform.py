@@ -28,10 +28,14 @@ class Output:
     names: list  # All that it has had; the last is the present one.
     is_synced: bool = False  # It existed at a sync, so Tailrace must know of it.
     may_have_moved: bool = False  # Its earlier values may stand under an earlier name, or in a copy.
+    may_be_new: bool = False  # It was renamed without evidence, and may have arrived as a new column.
 
     @property
     def name(self):
         return self.names[-1]
+
+    def __str__(self):
+        return "/".join(self.names)
 
 
 @dataclass(eq=False)

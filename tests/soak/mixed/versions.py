@@ -19,11 +19,12 @@ class State:
     is_logged: bool  # The source's log has it, so it must arrive although it was soon overwritten.
     may_repeat: bool = False  # Tailrace cannot know that it equals the state before.
     last_sync: int = -1  # The last round at whose end this was the key's state.
+    unknown: set = field(default_factory=set)  # The outputs that Tailrace may not have known of.
     possible: dict = field(default_factory=dict)  # For each output, the values that it may arrive with.
     certain: dict = field(default_factory=dict)  # The outputs that it must arrive with, and their values.
 
-    def conclude(self, unknown):
-        """Called at the end of its round. Tailrace may have read it without the `unknown` outputs."""
+    def conclude(self):
+        """Called at the end of its round."""
         rows = [each for each in self.results if isinstance(each, dict)]
         for row in rows:
             for output, value in row.items():
@@ -31,7 +32,7 @@ class State:
         for output, values in self.possible.items():
             if (
                 output.is_synced
-                and output not in unknown
+                and output not in self.unknown
                 and len(values) == 1
                 and all(output in row for row in rows)
             ):
@@ -57,7 +58,7 @@ class State:
 
     def __str__(self):
         def shown(result):
-            return brief({each.name: result[each] for each in result}) if isinstance(result, dict) else result
+            return brief({str(each): result[each] for each in result}) if isinstance(result, dict) else result
 
         marks = ", logged" * self.is_logged + ", synced" * (self.last_sync >= 0)
         return f"round {self.round}{marks}: " + " or ".join(str(shown(each)) for each in self.results)
@@ -119,12 +120,15 @@ class Story:
 
     def stands_for(self, version, shown, later):
         """Whether a later state needs no version of its own."""
-        return all(
-            value in shown.possible[output]
-            if output in shown.possible
-            else self.holds(version.row, output, value)
-            for output, value in later.certain.items()
-        )
+
+        def is_shown(output, value):
+            if output not in shown.possible:
+                return self.holds(version.row, output, value)
+            return value in shown.possible[output] or (
+                output.may_be_new and plain(version.row.get(output.name)) == value
+            )
+
+        return all(is_shown(*each) for each in later.certain.items())
 
     def skips_nothing(self, version, first, last):
         """Whether no state between those two indexes lacks a version, if `version` shows the first."""
