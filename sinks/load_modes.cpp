@@ -6,6 +6,7 @@
 
 #include "model/row.h"
 #include "model/text.h"
+#include "sinks/hiding/traced_column.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -132,11 +133,15 @@ void VersionWriter::find_dropped(const db::TableInfo& table, const Shape& shape)
     cleared.key.push_back(cleared.columns.size());
     cleared.columns.push_back(rows.columns[position]);
   }
-  for (const Shape::Place& place : shape.places) {
-    const db::ColumnInfo* const column = table.column(place.name);
-    if (place.is_dropped && column != nullptr && column->nullable && !column->generated &&
-        std::ranges::count(rows.columns, place.name, &Column::name) == 0)
-      cleared.columns.push_back({.name = place.name, .type = column->type});
+  for (const db::ColumnInfo& column : table.columns) {
+    // The copy into which a shard moves the values of a dropped column is no place of its shape.
+    const bool is_dropped = shape.owns(column.name) || shape.owns(original_of_copy(column.name));
+    const auto is_written = [&](const Shape::Place& place) {
+      return place.name == column.name && !place.is_dropped;
+    };
+    if (is_dropped && std::ranges::none_of(shape.places, is_written) && column.nullable &&
+        !column.generated && std::ranges::count(rows.columns, column.name, &Column::name) == 0)
+      cleared.columns.push_back({.name = column.name, .type = column.type});
   }
   dropped_count_ = cleared.columns.size() - cleared.key.size();
   db::TableInfo keyless = table;

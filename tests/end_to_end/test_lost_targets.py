@@ -93,6 +93,17 @@ def test_a_daemon_fills_a_dropped_shared_target_from_an_idle_source(shards):
         run.await_rows([(1, "a", "src"), (2, "b", "two"), (3, "b", "two"), (4, "a", "src")])
 
 
+def test_a_key_that_returns_to_a_shard_inherits_no_copy(shards):
+    run = shards(load="soft_delete")
+    run.source("ALTER TABLE t DROP COLUMN v")
+    run.sync()
+    assert run.target("SELECT v_dropped_1 FROM t WHERE id = 1") == [("a",)]
+    for statement in ("DELETE FROM t", "INSERT INTO t VALUES (1)"):
+        run.source(statement)
+        run.sync()
+    assert run.target("SELECT v_dropped_1, _deleted_at FROM t WHERE id = 1") == [(None, None)]
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_shard_has_null_in_a_column_that_it_lacks(shards, engine):
     run = shards(engine)

@@ -188,7 +188,7 @@ class Player(contextlib.ExitStack):
         self.configure()
 
     def settle_doubts(self, said):
-        """Names in `include` the columns that Tailrace had reason to doubt. Returns whether there were any."""
+        """Names in `include` the columns that Tailrace had reason to doubt. False if there are none."""
         has_settled = False
         for source, names in re.findall(r'source "(\w+)": .* columns? (".*") may hold what was hidden', said):
             table, doubted = self.model.tables[source], set(re.findall(r"\w+", names))
