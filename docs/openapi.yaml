@@ -248,8 +248,9 @@ components:
             source: { type: string }
             table: { type: string }
             healed: { type: integer }
-            sink: { type: string, description: This and the next two are of verify }
+            sink: { type: string, description: This and the next three are of verify }
             in_flight: { type: integer }
+            missing_columns: { type: array, items: { type: string } }
             repaired: { type: boolean }
     Done:
       type: object
@@ -262,6 +263,17 @@ components:
           properties:
             tables: { type: array, items: { $ref: "#/components/schemas/TableCounts" } }
             run: { type: integer }
+            passed_over:
+              type: array
+              description: What verify has not compared
+              items:
+                type: object
+                required: [source, table, sink, what]
+                properties:
+                  source: { type: string }
+                  table: { type: [string, "null"] }
+                  sink: { type: [string, "null"] }
+                  what: { type: string }
     Condition:
       type: object
       required: [source, state, lag_seconds, last_error, last_error_time]

@@ -222,7 +222,8 @@ def test_each_line_for_the_journal_has_its_priority(pipeline):
 
 
 def test_the_listed_errors_are_those_of_the_program():
-    sources = [file for file in ROOT.glob("[cdkmst]*/**/*.cpp") if file.parts[len(ROOT.parts)] != "tests"]
+    files = [file for ending in ("cpp", "h") for file in ROOT.glob(f"[cdkmst]*/**/*.{ending}")]
+    sources = [file for file in files if file.parts[len(ROOT.parts)] != "tests"]
     code = re.sub(r'"\s+"', "", "".join(file.read_text() for file in sources))
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/errors.md").read_text(), re.MULTILINE)
     messages = [message for row in rows for message in re.findall("`(.*?)`", row)]
