@@ -14,6 +14,7 @@ FILES = [
     "lib/sysusers.d/tailrace.conf",
     "lib/tmpfiles.d/tailrace.conf",
     "share/bash-completion/completions/tailrace",
+    "share/doc/tailrace/CHANGELOG.md",
     "share/doc/tailrace/configuration.md",
     "share/doc/tailrace/examples/alerts.yml",
     "share/man/man1/tailrace.1.gz",
