@@ -51,6 +51,7 @@ std::size_t report_keys(const Context& context, const Table& table, std::span<co
     wanted = distinct(keys);
   }
   if (wanted.empty()) return keys.size();
+  confirm_hiding(context.site.database, table.plan);
 
   ReportBatch& batch = context.outbox.batch();
   batch.origin({.time = wall_clock()});

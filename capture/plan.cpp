@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "capture/migration/definitions.h"
 #include "capture/scratch.h"
 #include "capture/strategy.h"
 #include "config/values.h"
@@ -93,6 +94,27 @@ std::vector<Plan> select_tables(const Site& site) {
 }
 
 }  // namespace
+
+bool Plan::hides_columns() const {
+  if (!recipe) return schema.columns.size() < info.columns.size();
+  return std::ranges::any_of(
+      info.columns, [&](const db::ColumnInfo& column) { return copy_in(emitted(), column.name) == nullptr; });
+}
+
+const Column* copy_in(const Schema& version, const std::string& source_name) {
+  const bool is_plain = version.recipe.empty();
+  const auto found =
+      std::ranges::find(version.columns, source_name, is_plain ? &Column::name : &Column::copy_of);
+  return found == version.columns.end() ? nullptr : &*found;
+}
+
+void confirm_hiding(db::Database& database, const Plan& plan) {
+  if (!plan.hides_columns()) return;
+  const std::optional<db::TableInfo> now = database.find_table(plan.name);
+  if (now && is_same_definition(*now, plan.info)) return;
+  throw Error(Fault::kNeedsPerson, "the table was altered while it was being read",
+              "run again: the table is then read in its new shape");
+}
 
 void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)>& step) {
   for (Plan* plan : plans) {

@@ -49,8 +49,16 @@ struct Plan {
   std::vector<std::string> notes;  // What `check` should tell about the table.
 
   [[nodiscard]] std::string strategy() const { return options.text("capture"); }
+  [[nodiscard]] bool hides_columns() const;
   [[nodiscard]] const Schema& emitted() const { return recipe ? recipe->output : schema; }
 };
+
+// The column of `version` that has the values of the source's as they are. Null if none has.
+[[nodiscard]] const Column* copy_in(const Schema& version, const std::string& source_name);
+
+// Comes after rows were read by the names of their columns. Throws if the plan hides a column and the table
+// has been altered, since hidden values may then have come under another name.
+void confirm_hiding(db::Database& database, const Plan& plan);
 
 // A plan for each table that is selected, or named but missing. It changes nothing in the source.
 // Throws if the source as a whole is unfit for a strategy.

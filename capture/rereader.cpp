@@ -34,11 +34,13 @@ void Rereader::follow(SchemaId schema, transform::RecipePtr recipe) {
   recipes_[schema] = std::move(recipe);
 }
 
-void Rereader::follow_heirs(const db::TableInfo& table) {
+void Rereader::follow_table(const Plan& plan) {
   const std::scoped_lock lock(mutex_);
-  if (heir_ids_[table.name] == table.heir_ids) return;
-  heir_ids_[table.name] = table.heir_ids;
-  readers_.clear();
+  const auto known = plans_.find(plan.name);
+  if (known == plans_.end() ? !plan.info.heir_ids.empty() : known->second.info.heir_ids != plan.info.heir_ids)
+    readers_.clear();
+  plans_.erase(plan.name);
+  if (!plan.info.heir_ids.empty() || plan.hides_columns()) plans_.emplace(plan.name, plan);
 }
 
 db::Database& Rereader::database_as_of(const Origin& origin) {
@@ -57,12 +59,13 @@ std::optional<std::string> Rereader::read_source(const Schema& schema, std::stri
                                                  const Origin& origin) {
   const std::scoped_lock lock(mutex_);
   db::Database& database = database_as_of(origin);
+  const auto plan = plans_.find(schema.name);
   // A reader that fails is not put back, so the next one sees the catalog afresh.
   std::unique_ptr<db::TableReader> reader = std::move(readers_[schema.id]);
   if (!reader) {
     std::optional<db::TableInfo> table = database.find_table(schema.name);
     if (!table) throw Error(Fault::kNeedsPerson, "the table is gone");
-    table->heir_ids = heir_ids_[schema.name];
+    if (plan != plans_.end()) table->heir_ids = plan->second.info.heir_ids;
     reader = database.reader(*table, schema);
   }
   std::optional<std::string> found;
@@ -70,6 +73,7 @@ std::optional<std::string> Rereader::read_source(const Schema& schema, std::stri
     found = row;
     return false;
   });
+  if (found && plan != plans_.end()) confirm_hiding(database, plan->second);
   readers_[schema.id] = std::move(reader);
   return found;
 }

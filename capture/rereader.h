@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "capture/plan.h"
 #include "db/database.h"
 #include "model/event.h"
 #include "transform/recipe.h"
@@ -25,8 +26,8 @@ class Rereader {
   // Says how the rows of that version are made.
   void follow(SchemaId schema, transform::RecipePtr recipe);
 
-  // Says which inheriting tables are read with the table.
-  void follow_heirs(const db::TableInfo& table);
+  // Says which inheriting tables are read with the table, and what it hides.
+  void follow_table(const Plan& plan);
   // The row as the source has it.
   std::optional<std::string> read_source(const Schema& schema, std::string_view key, const Origin& origin);
   // Returns false if that has failed for a reason that lasts.
@@ -41,7 +42,7 @@ class Rereader {
   std::unique_ptr<db::Database> database_;
   std::map<SchemaId, std::unique_ptr<db::TableReader>> readers_;
   std::map<SchemaId, transform::RecipePtr> recipes_;
-  std::map<TableName, std::vector<std::uint32_t>> heir_ids_;
+  std::map<TableName, Plan> plans_;  // Of the tables that have heirs or hide a column.
   std::string visible_tx_;
 };
 

@@ -29,6 +29,7 @@ bool fill(const Context& context, const Table& table, Chunk& chunk) {
         chunk.add(key, row);
         return has_room = chunk.bytes() < 2 * kChunkBytes;
       });
+  confirm_hiding(context.site.database, table.plan);
   context.pace.spend(chunk.rows(), began);
   return has_room && chunk.rows() < limit;
 }
@@ -111,6 +112,7 @@ void report_all_rows(const Context& context, Table& table) {
     }
     return true;
   });
+  confirm_hiding(context.site.database, table.plan);
   context.outbox.sift();
   context.pace.spend(table.scan.rows % burst, began);
 }

@@ -15,7 +15,7 @@ using transform::Outcome;
 
 void Transforms::prepare(Table& table, bool is_fresh) {
   const transform::RecipePtr& recipe = table.plan.recipe;
-  rereader_.follow_heirs(table.plan.info);
+  rereader_.follow_table(table.plan);
   if (!recipe) table.evaluator.reset();
   if (recipe && (!table.evaluator || table.evaluator->recipe()->output.recipe != recipe->output.recipe))
     table.evaluator = std::make_shared<transform::Evaluator>(recipe);

@@ -165,6 +165,7 @@ class StampTrail final : public Trail {
                             Stamps::time_of(RowReader(cells.back()).next(), present_).value_or(reach.seen));
       return page.batch.weight() < kWeightPerPage;
     });
+    if (page.rows > 0) confirm_hiding(context_.site.database, table_.plan);
     return page;
   }
 

@@ -14,12 +14,6 @@ const std::string& origin_of(const Schema& version, const Column& column) {
   return column.copy_of.empty() ? column.replaces : column.copy_of;
 }
 
-const Column* copy_in(const Schema& version, const std::string& source_name) {
-  const auto found = std::ranges::find(version.columns, source_name,
-                                       version.recipe.empty() ? &Column::name : &Column::copy_of);
-  return found == version.columns.end() ? nullptr : &*found;
-}
-
 std::optional<Type> holder_of_both(const Type& room, const Type& logged) {
   if (holds_all_of(room, logged)) return std::nullopt;
   const Type bigint{Kind::kInt, "bigint", "bigint"};

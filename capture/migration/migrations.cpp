@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace tailrace::capture {
-namespace {
-
-bool shows_column(const Schema& version, const std::string& source_name) {
-  return std::ranges::count(version.columns, source_name,
-                            version.recipe.empty() ? &Column::name : &Column::copy_of) > 0;
-}
-
-}  // namespace
 
 bool Migrations::look_again(Table& table, std::string_view tx) {
   site_.database.await_visible(tx);
@@ -22,7 +14,7 @@ bool Migrations::look_again(Table& table, std::string_view tx) {
   } else if (table.departure != Departure::kNone || !replan_(table)) {
     table.departure = Departure::kReshaped;
     // Its rows would look the same before and after.
-    return !hides_columns(table) || now->column_names() != table.plan.info.column_names();
+    return !table.plan.hides_columns() || now->column_names() != table.plan.info.column_names();
   }
   return true;
 }
@@ -69,12 +61,6 @@ void Migrations::widen(Table& table, const std::map<std::uint32_t, Type>& types)
   transforms_.add_present(table);
 }
 
-bool hides_columns(const Table& table) {
-  return std::ranges::any_of(table.plan.info.columns, [&](const db::ColumnInfo& column) {
-    return !shows_column(table.plan.emitted(), column.name);
-  });
-}
-
 std::optional<Plan> last_plan(const Site& site, const Definition& latest) {
   const db::TableInfo& info = latest.info;
   Plan plan{.name = info.name, .info = info};
@@ -86,7 +72,7 @@ std::optional<Plan> last_plan(const Site& site, const Definition& latest) {
   if (error) return std::nullopt;
   const Schema& emitted = plan.emitted();
   const bool shows_more = std::ranges::any_of(latest.info.columns, [&](const db::ColumnInfo& column) {
-    return shows_column(emitted, column.name) && !shows_column(*latest.version, column.name);
+    return copy_in(emitted, column.name) != nullptr && copy_in(*latest.version, column.name) == nullptr;
   });
   if (shows_more || emitted.key_names() != latest.version->key_names()) return std::nullopt;
   return plan;

@@ -37,9 +37,6 @@ class Migrations {
   Replan replan_;
 };
 
-// Whether any column of the source is excluded or replaced.
-[[nodiscard]] bool hides_columns(const Table& table);
-
 // The plan under which the log's last rows of a table can be read, once the source has dropped it or has
 // given it a definition that cannot continue `latest`. Nothing if there is none, or if it would show more.
 [[nodiscard]] std::optional<Plan> last_plan(const Site& site, const Definition& latest);

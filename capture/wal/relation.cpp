@@ -62,12 +62,13 @@ std::optional<Binding> bind_columns(Relation& relation, Table& table, std::strin
                                     const Lookout& lookout) {
   if (lookout.migrations == nullptr) return bind_as_planned(relation, table);
   // A hidden column may have taken another's name and place, which only the catalog shows.
-  if (!relation.is_checked && (!is_as_in_catalog(relation, table.plan.info) || hides_columns(table))) {
+  if (!relation.is_checked && (!is_as_in_catalog(relation, table.plan.info) || table.plan.hides_columns())) {
     if (!lookout.migrations->look_again(table, tx)) return std::nullopt;
     check_format(*table.schema, lookout.is_binary);
   }
   relation.is_checked = true;
-  if (is_as_in_catalog(relation, table.plan.info) && !(table.definitions.former && hides_columns(table)))
+  if (is_as_in_catalog(relation, table.plan.info) &&
+      !(table.definitions.former && table.plan.hides_columns()))
     return bind_as_planned(relation, table);
   return lookout.migrations->bind(
       table, match_columns(relation, table), [&](std::size_t at, const ColumnMatch& match) {
