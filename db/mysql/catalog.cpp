@@ -8,6 +8,7 @@
 
 #include "db/dialect.h"
 #include "db/mysql/database.h"
+#include "db/mysql/storage.h"
 #include "db/mysql/types.h"
 #include "model/text.h"
 
@@ -67,15 +68,12 @@ void add_keys(Mysql& database, const std::string& where, TablesByName& tables) {
   }
 }
 
-// Asking for a table's partitions opens it, so only those that have any are asked.
-void add_partitions(Mysql& database, TableInfo& table) {
-  for (const auto& row :
-       database.query(fmt::format("SELECT DISTINCT PARTITION_NAME FROM information_schema.PARTITIONS WHERE "
-                                  "TABLE_SCHEMA = {} AND TABLE_NAME = {} "
-                                  "ORDER BY 1",
-                                  database.literal(table.name.space), database.literal(table.name.table)))) {
-    table.partitions.push_back(row[0]);
-  }
+// Their names would not do, as a table that is dropped and made again has the same. Without ids, the rows of
+// a dropped partition pass max_deletes like any others.
+void add_partitions(Mysql& database, const std::vector<TableInfo*>& tables) {
+  if (tables.empty() || !database.grants().has("PROCESS")) return;
+  const StorageIds ids(database);
+  for (TableInfo* table : tables) table->partitions = ids.of_partitions(database, table->name);
 }
 
 TablesByName describe_in(Mysql& database, const std::string& space, const std::set<std::string>& names) {
@@ -86,6 +84,7 @@ TablesByName describe_in(Mysql& database, const std::string& space, const std::s
       fmt::format("WHERE TABLE_SCHEMA = {} AND TABLE_NAME {} ({})", database.literal(space),
                   names.size() == 1 ? "=" : "IN", join(literals));
   TablesByName tables;
+  std::vector<TableInfo*> partitioned;
   for (const auto& row :
        database.query("SELECT TABLE_NAME, TABLE_TYPE, TABLE_ROWS, CREATE_OPTIONS LIKE '%partitioned%' "
                       "FROM information_schema.TABLES " +
@@ -95,9 +94,10 @@ TablesByName describe_in(Mysql& database, const std::string& space, const std::s
                       .in_default_space = space == database.default_space(),
                       .kind = row[1] == "VIEW" ? TableKind::kView : TableKind::kTable,
                       .estimated_rows = parse_number<std::uint64_t>(row[2]).value_or(0)};
-    if (row[3] == "1") add_partitions(database, tables[row[0]]);
+    if (row[3] == "1") partitioned.push_back(&tables[row[0]]);
   }
   if (tables.empty()) return tables;
+  add_partitions(database, partitioned);
   const std::map<std::string, std::string> row_ends = add_columns(database, where, tables);
   add_keys(database, where, tables);
   // The server adds that column to each key. Present rows all have one value in it, but a trigger sees

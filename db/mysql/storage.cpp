@@ -25,28 +25,41 @@ StorageIds::StorageIds(Mysql& database) {
   for (const auto& table : tables) {
     std::string name = has_code(table) && plain_names.contains(table[2]) ? plain_names[table[2]] : table[0];
     if (partition_at(table[0]) != std::string::npos) name = name.substr(0, partition_at(name));
-    ids_[name] += fmt::format("{}/{} ", table[1], table[3]);
+    parts_[name].push_back({table[1], table[3]});
   }
 }
 
-std::string StorageIds::of(Mysql& database, const TableName& table) const {
+std::vector<StorageIds::Part> StorageIds::parts_of(Mysql& database, const TableName& table) const {
+  if (parts_.empty()) return {};
   const auto as_file = [&](const std::string& name) {
     return fmt::format("CAST(CONVERT({} USING filename) AS BINARY)", database.literal(name));
   };
-  std::string name = table.space + "/" + table.table;
-  std::string
-      altered_at;  // A column is dropped and added in place. MySQL counts that; MariaDB has only its time.
+  const std::vector<std::string> names =
+      database.is_mariadb()
+          ? database.query(fmt::format("SELECT {}, {}", as_file(table.space), as_file(table.table)))[0]
+          : std::vector{table.space, table.table};
+  const auto found = parts_.find(join(names, "/"));
+  return found == parts_.end() ? std::vector<Part>() : found->second;
+}
+
+std::string StorageIds::of(Mysql& database, const TableName& table) const {
+  std::string ids;
+  for (const Part& part : parts_of(database, table)) ids += fmt::format("{}/{} ", part.id, part.row_versions);
+  if (ids.empty()) return {};
+  // A column is dropped and added in place. MySQL counts that; MariaDB has only its time.
   if (database.is_mariadb()) {
-    const std::vector<std::string> facts =
-        database.query(fmt::format("SELECT {}, {}, (SELECT max(CREATE_TIME) FROM information_schema.TABLES "
-                                   "WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {})",
-                                   as_file(table.space), as_file(table.table), database.literal(table.space),
-                                   database.literal(table.table)))[0];
-    name = facts[0] + "/" + facts[1];
-    altered_at = facts[2];
+    ids +=
+        database.query(fmt::format("SELECT max(CREATE_TIME) FROM information_schema.TABLES "
+                                   "WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {}",
+                                   database.literal(table.space), database.literal(table.table)))[0][0];
   }
-  const auto found = ids_.find(name);
-  return found == ids_.end() ? "" : digest(found->second + altered_at);
+  return digest(ids);
+}
+
+std::vector<std::string> StorageIds::of_partitions(Mysql& database, const TableName& table) const {
+  std::vector<std::string> ids;
+  for (const Part& part : parts_of(database, table)) ids.push_back(part.id);
+  return ids;
 }
 
 }  // namespace tailrace::db::mysql

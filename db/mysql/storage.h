@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "db/mysql/database.h"
 
@@ -16,9 +17,18 @@ class StorageIds {
 
   // A digest of the table's ids. Empty if it has none.
   [[nodiscard]] std::string of(Mysql& database, const TableName& table) const;
+  // The id of each of its partitions, in ascending order.
+  [[nodiscard]] std::vector<std::string> of_partitions(Mysql& database, const TableName& table) const;
 
  private:
-  std::map<std::string, std::string> ids_;  // By InnoDB's name for the table.
+  struct Part {
+    std::string id;
+    std::string row_versions;
+  };
+
+  [[nodiscard]] std::vector<Part> parts_of(Mysql& database, const TableName& table) const;
+
+  std::map<std::string, std::vector<Part>> parts_;  // By InnoDB's name for the table.
 };
 
 }  // namespace tailrace::db::mysql
