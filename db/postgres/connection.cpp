@@ -166,7 +166,7 @@ Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_to
   // These statements wait for nothing, so silence needs no probe to be understood.
   watch_ = std::make_unique<SilenceWatch>(
       socket(), [](bool, const std::stop_token&) { return Finding::kNoAnswer; }, stop_);
-  const std::string session = start_session();
+  const std::string session = start_session(mode);
   watch_ = std::make_unique<SilenceWatch>(socket(), std::bind_front(look_at, endpoint, session), stop_);
 }
 

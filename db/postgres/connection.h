@@ -87,7 +87,7 @@ class Connection {
 
  private:
   // In session.cpp. It returns the name of the server's session, or nothing behind a pooler.
-  std::string start_session();
+  std::string start_session(Mode mode);
   Result run_pooled(const std::string& sql, const std::vector<std::string>& parameters, Format format);
   void with_settings(const std::function<void()>& statement);
   void end_pooled(const std::string& verb);

@@ -46,13 +46,14 @@ std::string chosen_settings(const SettingValues& settings, bool is_local) {
 
 }  // namespace
 
-// A pooler gives its clients process ids of its own making.
-std::string Connection::start_session() {
+// A pooler gives its clients process ids of its own making. It never shares a replication session, which also
+// streams outside any transaction, where local settings would not reach.
+std::string Connection::start_session(Mode mode) {
   const Result session = exchange(
       fmt::format("SET LOCAL statement_timeout = 0; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
                   "SELECT pg_backend_pid(), max({}) FROM pg_stat_activity WHERE pid = pg_backend_pid()",
                   kSessionName));
-  is_pooled_ = session.number(0, 0) != PQbackendPID(connection_.get());
+  is_pooled_ = mode == Mode::kSql && session.number(0, 0) != PQbackendPID(connection_.get());
   if (is_pooled_) return {};
   exchange(fixed_settings(false));
   return session.text(0, 1);

@@ -1,11 +1,13 @@
 """Sources and targets behind PgBouncer, where each transaction may get another session."""
 
 import contextlib
+import re
 import subprocess
 
 import psycopg2
 import pytest
 
+from tests.proxy import Proxy
 from tools.postgres import run_sql
 from tools.process import free_port, wait_until
 
@@ -59,3 +61,30 @@ def test_the_next_client_of_a_pool_has_none_of_our_settings(pipeline, pooled):
     )
     assert [set(run_sql(url, SESSION)) - was for url, was in zip(urls, before, strict=True)] == [set(), set()]
     assert run.target("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'") == []
+
+
+class Renumbered:
+    """A server's socket whose BackendKeyData names another process, as a pooler's does."""
+
+    def __init__(self, server):
+        self.server = server
+
+    def recv(self, size):
+        return re.sub(rb"(?s)(K\0\0\0\x0c)....(....Z)", rb"\1\0\0\0\001\2", self.server.recv(size))
+
+
+class RenumberingProxy(Proxy):
+    def forward(self, source, sink, silenced, is_from_client=False):
+        super().forward(source if is_from_client else Renumbered(source), sink, silenced, is_from_client)
+
+
+def test_a_log_that_comes_through_a_pooler_is_spelt_with_our_settings(pipeline):
+    run = pipeline("wal", TABLE, ROW.format(1), target="sqlite")
+    name = run.source.one("SELECT current_database()")
+    run.source(f"ALTER DATABASE {name} SET IntervalStyle = iso_8601")
+    with RenumberingProxy(run.source.url) as proxy:
+        run.source.url = proxy.url + "?sslmode=disable"
+        run.configure({"name": "t", "capture": "wal"}).sync()
+        run.source(ROW.format(2))
+        run.sync()
+    assert run.target("SELECT id, span FROM t ORDER BY 1") == [(1, "1 day"), (2, "1 day")]
