@@ -52,6 +52,8 @@ std::string encode_source_table(const SourceTable& table) {
     put_byte(out, static_cast<unsigned>(column.kind));
     put_string(out, column.declared);
     put_byte(out, column.is_hidden ? 1 : 0);
+    put_varint(out, column.former_names.size());
+    for (const std::string& name : column.former_names) put_string(out, name);
   }
   return out;
 }
@@ -66,6 +68,8 @@ SourceTable decode_source_table(std::string_view bytes) {
                              .kind = static_cast<Kind>(in.byte()),
                              .declared = std::string(in.string()),
                              .is_hidden = in.byte() != 0});
+    for (auto count = in.varint<std::uint32_t>(); count > 0; --count)
+      table.columns.back().former_names.emplace(in.string());
   }
   return table;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,7 @@ struct SourceTable {
     Kind kind = Kind::kOther;
     std::string declared;
     bool is_hidden = false;
+    std::set<std::string> former_names;  // Those that it may have had, where renames are not certain.
 
     bool operator==(const Column&) const = default;
   };

@@ -4,27 +4,14 @@
 #include <set>
 
 #include "capture/hiding.h"
+#include "capture/hiding/former_names.h"
 #include "capture/hiding/suspects.h"
 #include "capture/hiding/wildcard_names.h"
 #include "model/text.h"
-#include "transform/hiding/inheritance.h"
 
 // Stops the tables into which hidden values may have moved.
 namespace tailrace::capture {
 namespace {
-
-stream::SourceTable source_table_of(const Plan& plan) {
-  stream::SourceTable table{.name = plan.name, .id = plan.info.id};
-  for (const db::ColumnInfo& column : plan.info.columns) {
-    table.columns.push_back(
-        {.name = column.name,
-         .number = column.number,
-         .kind = column.type.kind,
-         .declared = column.type.declared,
-         .is_hidden = transform::exposure_of(plan.options, column.name) != transform::Exposure::kClear});
-  }
-  return table;
-}
 
 // For a table that was stored before its columns were remembered. The types of hidden ones are not known.
 stream::SourceTable guess_source_table(const Schema& stored, const config::Options& options,
@@ -86,10 +73,11 @@ class HidingGuard {
     std::vector<Plan*> all;
     for (Plan& plan : plans_) all.push_back(&plan);
     check_each(all, [&](const Plan& plan) {
-      stream::SourceTable now = source_table_of(plan);
-      const auto before = known_.find(plan.name);
-      if (before != known_.end() && before->second == now && !guessed_.contains(plan.name)) return;
-      check(plan, before == known_.end() ? nullptr : &before->second, now);
+      const auto known = known_.find(plan.name);
+      const stream::SourceTable* const before = known == known_.end() ? nullptr : &known->second;
+      stream::SourceTable now = source_table_of(plan, before);
+      if (before != nullptr && *before == now && !guessed_.contains(plan.name)) return;
+      check(plan, before, now);
       changed.push_back(std::move(now));
     });
     check_each(all, [&](const Plan& plan) { check_lookups(plan); });

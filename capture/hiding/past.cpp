@@ -2,6 +2,7 @@
 #include <set>
 
 #include "capture/hiding.h"
+#include "capture/hiding/former_names.h"
 #include "transform/hiding/inheritance.h"
 
 // Finds the columns of a table's stored versions whose values are hidden now.
@@ -151,15 +152,13 @@ class PastColumns {
       return found == columns.end() ? namesake : &*found;
     }
     if (namesake != nullptr && is_hidden(name)) return namesake;
-    // It may have been renamed to a hidden column that is new. A mere rename would have kept its id.
+    // It may have been renamed, without evidence, to a column that is hidden now.
+    if (planned_.column(lineage.id) != nullptr) return namesake;
     const std::optional<stream::SourceTable> last = stream_.hidden().source_table(plan_.name);
-    const stream::SourceTable::Column* const was = last ? last->column(name) : nullptr;
-    if (was == nullptr || planned_.column(lineage.id) != nullptr || (namesake != nullptr && !was->is_hidden))
-      return namesake;
-    const auto renamed = std::ranges::find_if(columns, [&](const db::ColumnInfo& column) {
-      return last->column(column.name) == nullptr && is_hidden(column.name);
-    });
-    return renamed == columns.end() ? namesake : &*renamed;
+    for (const auto& column : source_table_of(plan_, last ? &*last : nullptr).columns) {
+      if (column.is_hidden && column.former_names.contains(name)) return plan_.info.column(column.name);
+    }
+    return namesake;
   }
 
   const stream::Stream& stream_;

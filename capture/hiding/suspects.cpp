@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "capture/hiding/former_names.h"
 #include "model/row.h"
 #include "model/text.h"
 #include "stream/snapshot.h"
@@ -94,6 +95,7 @@ class Reshaping {
     if (old.is_hidden || hidden.declared.empty()) return false;
     const bool is_gone = now_.column(hidden.name) == nullptr;
     if (is_gone && is_hidden_under_new_name(hidden)) return false;
+    if (!is_gone && was_added_again(column, hidden)) return false;
     const bool has_its_type = column.declared == hidden.declared;
     const bool has_traded_types = has_its_type && old.declared != column.declared &&
                                   (is_gone || now_.column(hidden.name)->declared != hidden.declared);
@@ -118,12 +120,15 @@ class Reshaping {
     });
   }
 
-  // Whether the same columns stand before it that stood before the hidden one.
   [[nodiscard]] bool has_neighbours_of(const SourceColumn& column, const SourceColumn& hidden) const {
-    return std::ranges::all_of(now_.columns, [&](const SourceColumn& other) {
-      return &other == &column || before_.column(other.name) == nullptr ||
-             (position_in(now_, other.name) < position_in(now_, column.name)) ==
-                 (position_in(before_, other.name) < position_in(before_, hidden.name));
+    return has_place_of(now_, column.name, before_, hidden.name);
+  }
+
+  // Whether the column that had this name was renamed in place, so that the name is now that of an added one.
+  [[nodiscard]] bool was_added_again(const SourceColumn& column, const SourceColumn& hidden) const {
+    return std::ranges::any_of(now_.columns, [&](const SourceColumn& heir) {
+      return before_.column(heir.name) == nullptr && heir.former_names.contains(column.name) &&
+             (column.declared != hidden.declared || compare(column.name, heir.name) == Verdict::kSame);
     });
   }
 

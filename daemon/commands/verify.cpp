@@ -106,6 +106,7 @@ class Verifier {
 
   void verify_source(Lane& lane) {
     Comparisons found = plan(lane);
+    capture_reshaped(lane, found);
     compare(lane, found);
     Comparisons again;
     if (const std::vector<Comparison*> wrong = differing(found, false); request_.repair && !wrong.empty()) {
@@ -145,6 +146,21 @@ class Verifier {
     return all;
   }
 
+  // A table that hides a column is not read until capture has accepted its present columns.
+  void capture_reshaped(Lane& lane, Comparisons& all) {
+    std::vector<Comparison*> reshaped;
+    for (Comparison& each : all) {
+      const std::optional<stream::SourceTable> known = lane.stream().hidden().source_table(each.plan().name);
+      const auto is_same = [](const auto& old, const auto& now) {
+        return old.name == now.name && old.number == now.number;
+      };
+      if (known && known->hides_any() &&
+          !std::ranges::equal(known->columns, each.plan().info.columns, is_same))
+        reshaped.push_back(&each);
+    }
+    if (!reshaped.empty()) catch_up(lane, reshaped, true);
+  }
+
   // Removes those that cannot be compared.
   void compare(Lane& lane, Comparisons& all) {
     const auto fails = [&](Comparison& each) { return !passes(scope_of(lane, each), [&] { each.look(); }); };
@@ -163,10 +179,11 @@ class Verifier {
   }
 
   // What cannot be captured or loaded shows as a difference, and the error tells why.
-  Seq catch_up(Lane& lane, const std::vector<Comparison*>& some) {
-    const Lane::Reached reached = lane.catch_up(
-        [names = tables_of(some, false)](const TableName& name, bool) { return names.contains(name); },
-        [&] { output_({}); });
+  Seq catch_up(Lane& lane, const std::vector<Comparison*>& some, bool with_reloaded = false) {
+    const Lane::Reached reached =
+        lane.catch_up([names = tables_of(some, with_reloaded)](const TableName& name,
+                                                               bool) { return names.contains(name); },
+                      [&] { output_({}); });
     if (reached.error) reply_.logged = reached.error->describe() + '\n';
     return reached.seq;
   }

@@ -122,6 +122,37 @@ def test_a_column_that_a_readded_name_has_passed_is_not_in_doubt(pipeline):
     assert run.target.rows("t") == [(1, "ann", "Oslo"), (2, "bob", "Oslo")]
 
 
+def test_a_clear_name_that_is_added_again_behind_a_hidden_column_is_not_in_doubt(pipeline):
+    run = pipeline("trigger", *TABLE, **EXCLUDE)
+    run.sync()
+    run.source(RENAME("name", "nick"), "ALTER TABLE t ADD name text", "UPDATE t SET name = 'new'")
+    run.sync()
+    assert run.target("SELECT nick, name FROM t WHERE id = 1") == [("ann", "new")]
+
+
+@BOTH
+@pytest.mark.parametrize("runs_between", [False, True])
+def test_hiding_reaches_a_name_that_was_changed_without_evidence(pipeline, hide, runs_between):
+    run = pipeline("trigger", TABLE[0].replace("ssn", "tax"), TABLE[1], load="history")
+    run.sync()
+    run.source("UPDATE t SET tax = 'second'")
+    run.sync()
+    run.source("UPDATE t SET tax = 'third'", RENAME("tax", "ssn"))
+    if runs_between:
+        run.sync()
+    assert "--column ssn" in run.configure(ONE | {"load": "history"} | hide).fails()
+    run.run("purge", "--table", "t", "--column", "ssn", "--yes")
+    run.sync()
+    assert SSN not in retained(run) + str(run.target.rows("t"))
+
+
+def test_verify_compares_a_table_that_hides_a_column_and_has_just_been_altered(pipeline):
+    run = pipeline("trigger", *TABLE, **EXCLUDE)
+    run.sync()
+    run.source("ALTER TABLE t ADD qty int")
+    assert run.verify() == {"identical": 2}
+
+
 def test_ordinary_changes_beside_a_hidden_column_go_on(pipeline):
     run = pipeline("binlog", *TABLE).configure({"name": "*", "capture": "binlog"} | EXCLUDE)
     run.sync()

@@ -25,6 +25,7 @@ def hidden_namesake(table, name):
 
 def retire(table, column):
     table.dropped.append(column)
+    column.rounds.add(table.round)
     column.clear.may_have_moved = True
 
 
@@ -38,6 +39,7 @@ def add(model, table, name, type, default=None):
         expect(column.is_text() and not table.transform.reads(namesake))
         column.mask, column.is_in_wildcard = namesake.mask, namesake.is_in_wildcard
         column.output = namesake.output and Output(column.names, may_have_moved=True)
+    column.rounds.add(table.round)
     table.columns.append(column)
     table.reshape(lambda row: row | {column: default})
     return [f"ALTER TABLE {table.name} ADD {name} {type}" + f" DEFAULT {default}" * (default is not None)]
@@ -154,7 +156,8 @@ def rename_table(model, table, new_name):
     model.outdate(table, table.name)
     model.left_behind.add(table.name)
     table.name, table.synced_keys = new_name, set()
-    table.lacks_entry = model.scenario.wildcard
+    if model.scenario.wildcard:
+        table.lacks_entry, table.synced_keys = True, set(table.rows)
     for sink in model.sinks:
         model.since[sink, table] = table.round
     table.reshape(may_repeat=True)

@@ -61,7 +61,8 @@ class Model:
     def must_hold_deletes(self, table):
         """Whether the source has stated none of them: they are filtered out, or only a scan can miss them."""
         filtered = self.lost_keys(table) & table.rows.keys()
-        return len(filtered) > DELETES_FLOOR or table.capture in ("compare", "timestamp", "reload")
+        is_inferred = len(filtered) > DELETES_FLOOR or table.capture in ("compare", "timestamp", "reload")
+        return is_inferred and not table.lacks_entry
 
     def may_refuse(self):
         has_lost = any(map(self.lost_keys, self.subjects()))
@@ -90,12 +91,8 @@ class Model:
         table.forget([*outputs, column.output])
 
     def note_fill(self):
-        """Under fingerprints, a fill reads the source, and rows in which that is ahead are reported again."""
         for table in self.tables.values():
-            if table.remember == "fingerprints":
-                for key in table.states:
-                    for state in table.recent_states(key):
-                        state.may_repeat = True
+            table.may_be_filled = True
 
     def apply(self, verb, *arguments):
         """Returns the statements for the source. Raises Inapplicable, and then has changed nothing."""
@@ -163,9 +160,11 @@ class Model:
     def on_add_sink(self, sink, engine):
         expect(sink not in self.sinks and not self.outdated)
         self.sinks[sink] = engine
+        self.note_fill()
         self.since |= {(sink, table): self.round for table in self.tables.values()}
 
     def on_drop_target(self, sink, makes_again):
         self.expect_loaded(sink)
         expect(self.sinks[sink] != "jsonl")
+        self.note_fill()
         self.since |= {(sink, table): self.round for table in self.subjects()}

@@ -37,6 +37,8 @@ def hide(model, table, name, mask, in_wildcard):
     expect(column and column.type in TEXT_TYPES and column.mask != mask)
     expect(not any(each is not column and each.markers & column.markers for each in table.columns))
     namesakes = [each for each in table.dropped if set(each.names) & set(column.names)]
+    if table.engine != "postgres":  # One that went as this one came may have been renamed to it.
+        namesakes += [each for each in table.dropped if each.is_text() and each.rounds & column.rounds]
     has_past = table.load != "upsert" or namesakes or len(column.names) > 1 or column.clear.may_have_moved
     if has_past or table.transform.rule:
         model.may_wait.add(table)

@@ -33,7 +33,7 @@ class Table:
     def begin_round(self):
         # Under these, the log does not yield each version, so only the state at the sync is certain.
         self.is_interrupted = self.round == 0
-        self.has_new_transform = False
+        self.has_new_transform = self.may_be_filled = False
         self.old_names = {each.name: each for each in self.columns}
         self.hidden_names = {each.name for each in self.columns if each.mask}
         self.included = []  # The names about which a person has settled Tailrace's doubt.
@@ -49,8 +49,13 @@ class Table:
     def doubtful_names(self):
         """Without column numbers, a new column may be a hidden one that has lost its name in this round."""
         newcomers = {each.name for each in self.columns if self.old_names.get(each.name) is not each}
-        has_lost_one = any(self.column(name) is not self.old_names[name] for name in self.hidden_names)
-        return newcomers if has_lost_one and self.engine != "postgres" else set()
+        if self.engine == "postgres":
+            return set()
+        if any(self.column(name) is not self.old_names[name] for name in self.hidden_names):
+            return newcomers
+        # A name that is added again behind a hidden column of its type looks as if the two had been swapped.
+        hidden_types = {self.old_names[name].type for name in self.hidden_names}
+        return {name for name in newcomers & self.old_names.keys() if self.column(name).type in hidden_types}
 
     def reads_log(self):
         return self.capture in ("wal", "binlog")
@@ -138,15 +143,20 @@ class Table:
         new_outputs = {each for each in self.outputs() if not each.is_synced or each in self.maybe_new}
         for output in new_outputs:
             output.is_synced = True
-        # A daemon polls with the columns that it knows, until it reads the catalog again.
-        may_be_late = bool(self.maybe_new or (new_outputs and had_daemon and not self.reads_log()))
+        # A daemon polls with the columns that it knows, and so is the log of a table read until it stops.
+        may_be_late = self.is_interrupted or (had_daemon and not self.reads_log())
+        may_repeat = bool(self.maybe_new or (new_outputs and may_be_late and self.round > 0))
+        if may_repeat:
+            self.reshape()
+        # A fill from fingerprints reads the source, and rows in which that is ahead are reported again.
+        may_repeat |= self.may_be_filled and self.remember == "fingerprints"
         for key, states in self.states.items():
             recent = self.recent_states(key)
             for state in recent:
                 state.is_logged &= not self.is_interrupted
                 if not state.is_logged and state is not states[-1]:
                     state.unknown |= new_outputs
-                state.may_repeat |= may_be_late
+                state.may_repeat |= may_repeat
                 state.conclude()
             if key in self.unchanged_toast and self.must_read_toast():
                 blur(recent)

@@ -47,6 +47,7 @@ class Column:
     mask: str | None = None  # "exclude", or one of the expressions.
     is_in_wildcard: bool = False  # The wildcard hides it; if there is no mask, `include` lifts that.
     is_newly_hidden: bool = False  # Tailrace may not have seen the mask yet.
+    rounds: set = field(default_factory=set)  # Those in which it was added or dropped.
     markers: set = field(default_factory=set)  # All that it has held.
     recent_markers: set = field(default_factory=set)  # Those that it has held in this round.
 
