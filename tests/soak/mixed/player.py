@@ -176,7 +176,7 @@ class Player(contextlib.ExitStack):
 
     def mend_configuration(self, outcome):
         if outcome.status:
-            names = set().union(*self.model.outdated.values())
+            names = set().union(*self.model.outdated.values(), ["keep_hidden_past"])
             require(
                 any(each in outcome.said for each in names), f"the stop names none of {names}\n{outcome.said}"
             )

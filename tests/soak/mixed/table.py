@@ -36,10 +36,12 @@ class Table:
         self.has_new_transform = self.may_be_filled = False
         self.old_names = {each.name: each for each in self.columns}
         self.hidden_names = {each.name for each in self.columns if each.mask}
+        self.rewritten_texts = set()  # The names of the text columns in which a value has changed.
         self.included = []  # The names about which a person has settled Tailrace's doubt.
         self.maybe_new = set()  # The outputs that were renamed without evidence, and may arrive as new ones.
         self.lacks_entry = False  # It was renamed, and only the wildcard selects it for now.
-        self.unchanged_toast = set()  # The keys with a logged row that lacks a large value.
+        # For each key with a logged row that lacks a large value: the keys that its rows have had.
+        self.unchanged_toast = defaultdict(set)
         for column in self.columns:
             column.is_newly_hidden = False
             column.recent_markers = {marker_of(row[column]) for row in self.rows.values()} - {None}
@@ -52,7 +54,8 @@ class Table:
         if self.engine == "postgres":
             return set()
         if any(self.column(name) is not self.old_names[name] for name in self.hidden_names):
-            return newcomers
+            # Or it has taken the name of another text, if that one's values are no longer those stored.
+            return newcomers | self.rewritten_texts
         # A name that is added again behind a hidden column of its type looks as if the two had been swapped.
         hidden_types = {self.old_names[name].type for name in self.hidden_names}
         return {name for name in newcomers & self.old_names.keys() if self.column(name).type in hidden_types}
@@ -91,8 +94,15 @@ class Table:
                 if marker := marker_of(value):
                     column.markers.add(marker)
                     column.recent_markers.add(marker)
+                if (
+                    column.is_text()
+                    and key in self.synced_keys
+                    and not (earlier and earlier[column] == value)
+                ):
+                    self.rewritten_texts.add(column.name)
                 if self.capture == "wal" and earlier and is_large(value) and value == earlier[column]:
-                    self.unchanged_toast.add(key)
+                    former = earlier[self.column(KEY)]
+                    self.unchanged_toast[key] |= {key, former, *self.unchanged_toast.get(former, ())}
         self.changed_keys.append(key)
         self.record(key, is_logged=True)
 
@@ -158,18 +168,19 @@ class Table:
                     state.unknown |= new_outputs
                 state.may_repeat |= may_repeat
                 state.conclude()
-            if key in self.unchanged_toast and self.must_read_toast():
-                blur(recent)
             states[-1].last_sync = self.round
+        if self.must_read_toast():
+            for key, keys in self.unchanged_toast.items():
+                blur(self.recent_states(key), [each for other in keys for each in self.recent_states(other)])
         self.synced_keys = set(self.results())
         self.round += 1
         self.begin_round()
 
 
-def blur(states):
-    """A value that is read from the source is its present one, so these states may mix."""
+def blur(states, donors):
+    """A value that is read from the source is its present one, so it may be that of any donor."""
     mixed = defaultdict(set)
-    for state in states:
+    for state in donors:
         for output, values in state.possible.items():
             mixed[output] |= values
     for state in states[:-1]:

@@ -122,7 +122,7 @@ class Story:
         """Whether a later state needs no version of its own."""
 
         def is_shown(output, value):
-            if output not in shown.possible:
+            if output not in shown.possible or output in shown.unknown:
                 return self.holds(version.row, output, value)
             return value in shown.possible[output] or (
                 output.may_be_new and plain(version.row.get(output.name)) == value
