@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kHistoryNote = "wal/history";
 constexpr std::string_view kGenerationNote = "wal/generation";
 constexpr std::string_view kLastCommitNote = "wal/last_commit";
+constexpr std::string_view kNoCommit = "0/0";
 
 std::string spell_commit(Lsn end, Instant time) { return fmt::format("{} {}", end.text(), time); }
 
@@ -25,10 +26,11 @@ std::string noted_history(const stream::Stream& stream) {
 }
 
 void start_at(stream::Stream& stream, Lsn position) {
-  stream.save_notes({{std::string(kPositionNote), position.text()}, {std::string(kLastCommitNote), ""}});
+  stream.save_notes({{std::string(kPositionNote), position.text()},
+                     {std::string(kLastCommitNote), std::string(kNoCommit)}});
 }
 
-// The last transaction that the slot would send before `end`, or nothing. The slot does not move.
+// The last transaction that the slot would send before `end`, or kNoCommit. The slot does not move.
 std::string last_commit_before(db::postgres::Connection& sql, const Names& names, Lsn end) {
   // In a commit message, the time follows the type, the flags and two positions.
   const db::postgres::Result found = sql.run(R"(
@@ -37,7 +39,8 @@ std::string last_commit_before(db::postgres::Connection& sql, const Names& names
                                                'publication_names', quote_ident($3))
       WHERE get_byte(data, 0) = ascii('C') ORDER BY lsn DESC LIMIT 1)",
                                              {names.slot, end.text(), names.publication});
-  return found.rows() == 0 ? "" : spell_commit(Lsn::parse(found.text(0, 0)), found.number(0, 1));
+  if (found.rows() == 0) return std::string(kNoCommit);
+  return spell_commit(Lsn::parse(found.text(0, 0)), found.number(0, 1));
 }
 
 // A copy of the server's disk keeps its system id, its timeline and the slot, and then writes other
@@ -46,15 +49,18 @@ std::string last_commit_before(db::postgres::Connection& sql, const Names& names
 // transaction that we read last, or have none if that came earlier.
 bool has_same_past(const Context& context, const Names& names, Lsn confirmed) {
   const Lsn durable = durable_position(context.stream);
-  if (durable <= confirmed) return true;
-  std::string expected = context.stream.note(kLastCommitNote).value_or("");
-  if (Lsn::parse(expected.substr(0, expected.find(' '))) <= confirmed) expected.clear();
-  bool is_same = false;
+  std::string last(kNoCommit);
   const std::optional<Error> error = survive(context.site.database, [&] {
-    is_same = last_commit_before(connection_of(context.site), names, durable) == expected;
+    if (confirmed < durable) last = last_commit_before(connection_of(context.site), names, durable);
   });
   if (error && error->fault() == Fault::kPassing) throw Error(*error);
-  if (is_same) return true;
+  const std::optional<std::string> noted = context.stream.note(kLastCommitNote);
+  if (!noted) {  // An earlier release noted none, so there is nothing to hold against the log.
+    if (!error) context.stream.save_note(kLastCommitNote, last);
+    return true;
+  }
+  const bool is_confirmed = Lsn::parse(noted->substr(0, noted->find(' '))) <= confirmed;
+  if (!error && last == (is_confirmed ? kNoCommit : std::string_view(*noted))) return true;
   log::warn(fmt::format("source \"{}\": its log up to {} is not the one that was read, as after a restore",
                         context.site.source.name, durable.text()));
   return false;
