@@ -27,8 +27,10 @@ void accept_hiding(const Site& site, stream::Stream& stream, std::vector<Plan>& 
 void record_hidden_columns(stream::Stream& stream, const Plan& plan, const Schema& planned);
 
 // Hides in the events of each table that is no longer captured what a plan hides that may be the same table
-// under a new name. accept_hiding() calls it.
-void hide_under_former_names(stream::Stream& stream, const std::vector<Plan>& plans);
+// under a new name. accept_hiding() calls it. A table that is retired has been held against all plans but
+// those of the `changed` tables.
+void hide_under_former_names(stream::Stream& stream, const std::vector<Plan>& plans,
+                             const std::vector<stream::SourceTable>& changed);
 
 // Hides what the configuration alone tells, until capture has asked the source. It comes before any event of
 // a newly opened stream is read, and stores nothing.

@@ -73,6 +73,7 @@ class HidingGuard {
     std::vector<Plan*> all;
     for (Plan& plan : plans_) all.push_back(&plan);
     check_each(all, [&](const Plan& plan) {
+      check_heirs(plan);
       const auto known = known_.find(plan.name);
       const stream::SourceTable* const before = known == known_.end() ? nullptr : &known->second;
       stream::SourceTable now = source_table_of(plan, before);
@@ -100,19 +101,43 @@ class HidingGuard {
 
   void check(const Plan& plan, const stream::SourceTable* before, const stream::SourceTable& now) {
     const bool is_same_table = before != nullptr && before->id != 0 && before->id == now.id;
+    // A table that we know can have been swapped for another, but then its hidden column is new here.
+    const auto is_new = [&](const std::string& column) {
+      return before == nullptr || before->column(column) == nullptr;
+    };
+    const bool may_be_copy = !is_same_table && std::ranges::any_of(now.columns, [&](const auto& column) {
+      return !column.is_hidden && is_new(column.name);
+    });
     std::vector<Suspect> suspects;
     for (const stream::SourceTable* other : hiding_) {
       if (other == before || (other->id != 0 && other->id == now.id && !is_same_table)) {
         std::ranges::copy(suspects_after_change(site_, stream_, plan, *other, now),
                           std::back_inserter(suspects));
-      } else if (!is_same_table) {
-        // A table that we know can have been swapped for another, but then its hidden column is new here.
+      } else if (may_be_copy) {
         std::ranges::copy_if(suspects_in_copy(*other, !planned_.contains(other->name), now),
-                             std::back_inserter(suspects), [&](const Suspect& suspect) {
-                               return before == nullptr || before->column(suspect.column) == nullptr;
-                             });
+                             std::back_inserter(suspects), is_new, &Suspect::column);
       }
     }
+    refuse(plan, std::move(suspects));
+  }
+
+  // An inheriting table that is no longer captured by itself gives its rows to its parent.
+  void check_heirs(const Plan& plan) {
+    if (plan.info.heir_ids.empty()) return;
+    std::vector<Suspect> suspects;
+    for (const stream::SourceTable* heir : hiding_) {
+      if (std::ranges::count(plan.info.heir_ids, heir->id) == 0) continue;
+      for (const auto& column : source_table_of(plan, nullptr).columns) {
+        const stream::SourceTable::Column* const theirs = heir->column(column.name);
+        if (!column.is_hidden && theirs != nullptr && theirs->is_hidden)
+          suspects.push_back({column.name, heir->name, column.name});
+      }
+    }
+    refuse(plan, std::move(suspects));
+  }
+
+  // Throws unless the plan includes them all.
+  void refuse(const Plan& plan, std::vector<Suspect> suspects) {
     const std::vector<std::string> included = plan.options.names("include");
     std::erase_if(suspects, [&](const Suspect& suspect) {
       return std::ranges::count(included, lower_case(suspect.column), lower_case) > 0;
@@ -154,8 +179,10 @@ void check_hiding(const Site& site, const stream::Stream* stream, std::vector<Pl
 
 void accept_hiding(const Site& site, stream::Stream& stream, std::vector<Plan>& plans) {
   stream.save_notes(check_wildcard_names(site, &stream, plans));
-  stream.hidden().remember(HidingGuard(site, stream, plans).run());
-  hide_under_former_names(stream, plans);
+  const std::vector<stream::SourceTable> changed = HidingGuard(site, stream, plans).run();
+  // First, since a table that is remembered no longer counts as changed after a crash.
+  hide_under_former_names(stream, plans, changed);
+  stream.hidden().remember(changed);
 }
 
 }  // namespace tailrace::capture

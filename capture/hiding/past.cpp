@@ -246,14 +246,23 @@ void hide_like(const Plan& plan, const Schema& former, stream::Stream& stream) {
 
 }  // namespace
 
-void hide_under_former_names(stream::Stream& stream, const std::vector<Plan>& plans) {
+void hide_under_former_names(stream::Stream& stream, const std::vector<Plan>& plans,
+                             const std::vector<stream::SourceTable>& changed) {
+  std::set<TableName> changed_names;
+  for (const stream::SourceTable& table : changed) changed_names.insert(table.name);
   std::set<TableName> planned;
-  for (const Plan& plan : plans) planned.insert(plan.name);
+  std::vector<const Plan*> hiding;
+  std::vector<const Plan*> newly_hiding;
+  for (const Plan& plan : plans) {
+    planned.insert(plan.name);
+    if (plan.problem || !may_hide(plan.options)) continue;
+    hiding.push_back(&plan);
+    if (changed_names.contains(plan.name)) newly_hiding.push_back(&plan);
+  }
   for (const SchemaPtr& former : stream.catalog().newest()) {
     if (planned.contains(former->name)) continue;
-    for (const Plan& plan : plans) {
-      if (!plan.problem && may_hide(plan.options) && may_succeed(stream, plan, *former))
-        hide_like(plan, *former, stream);
+    for (const Plan* plan : stream.catalog().is_retired(former->table_id) ? newly_hiding : hiding) {
+      if (may_succeed(stream, *plan, *former)) hide_like(*plan, *former, stream);
     }
   }
 }
