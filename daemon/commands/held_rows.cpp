@@ -92,8 +92,7 @@ void retry_or_drop_held(Lane& lane, const Request& request, const Filter& filter
       }));
     drop_held(lane, turn.stream(), request, filter);
   } else {
-    for (const auto& [name, id] : tables)
-      capture::request_scan(turn.stream(), id, capture::Deletes::kGuarded);
+    for (const auto& [name, id] : tables) capture::request_scan(turn.stream(), id);
     reply.fail(turn.catch_up([&](const capture::Plan& plan) { return tables.contains(plan.name); }));
   }
   const std::uint64_t left = count();
