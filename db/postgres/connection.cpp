@@ -39,6 +39,11 @@ Error server_error(const PGresult* result) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return state.starts_with(prefix); });
   };
   if (is_any({"08", "40", "53", "57", "55006", "55P03"})) return {Fault::kPassing, message, hint};
+  // The catalog's functions see past a query's snapshot, and so fail for an object that was dropped
+  // meanwhile. These messages have no code of their own, and are never translated.
+  if (state == "XX000" &&
+      (message.starts_with("could not open relation with OID") || message.starts_with("cache lookup failed")))
+    return {Fault::kPassing, message, hint};
   if (is_any({"21", "22", "23", "54"})) {
     return {Fault::kRejected, message,
             "change the column or constraint so that the row fits; nothing was skipped"};

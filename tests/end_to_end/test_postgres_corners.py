@@ -468,3 +468,19 @@ def test_a_deferrable_key_of_the_target_s_own_does_not_hinder_ending_a_row(pipel
     run.sync()
     end = "_deleted_at" if load == "soft_delete" else "_valid_to"
     assert run.target(f"SELECT id, {end} IS NULL FROM t ORDER BY id") == [(1, False), (2, True)]
+
+
+def test_an_object_that_was_dropped_under_a_query_is_a_passing_fault(pipeline):
+    run = pipeline("trigger", "CREATE TABLE t (id int PRIMARY KEY)", target="postgres")
+    run.sync()
+    run.target(
+        "CREATE SEQUENCE tries",
+        "CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+        "IF nextval('tries') = 1 THEN RAISE 'could not open relation with OID 1' USING errcode = 'XX000'; "
+        "END IF; RETURN NEW; END $$",
+        "CREATE TRIGGER once BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION fail_once()",
+    )
+    run.source("INSERT INTO t VALUES (1)")
+    run.sync()
+    assert "trying again" in run.said
+    run.assert_equal()
