@@ -39,10 +39,10 @@ db::RowChanges causes_of(const db::RowChanges& effects, const db::ForeignKey& ke
 }
 
 // Climbs from the table until nothing new turns up, which also ends a cycle.
-std::map<TableName, db::RowChanges> find_causes(const TableName& table, ForeignKeyCache& definitions) {
+std::map<TableName, db::RowChanges> find_causes(const TableName& table, ForeignKeyCache& foreign_keys) {
   // Columns that are not captured count too: a generated one may show them.
   db::RowChanges any{.deletes = true};
-  for (const db::ForeignKey& key : definitions.of(table).keys)
+  for (const db::ForeignKey& key : foreign_keys.of(table).keys)
     any.updates_of.insert(key.columns.begin(), key.columns.end());
 
   std::map<TableName, db::RowChanges> found;
@@ -50,7 +50,7 @@ std::map<TableName, db::RowChanges> find_causes(const TableName& table, ForeignK
   while (!open.empty()) {
     const auto [child, effects] = std::move(open.back());
     open.pop_back();
-    for (const db::ForeignKey& key : definitions.of(child).keys) {
+    for (const db::ForeignKey& key : foreign_keys.of(child).keys) {
       const db::RowChanges causes = causes_of(effects, key);
       if (causes != db::RowChanges{} && found[key.parent].add(causes)) open.emplace_back(key.parent, causes);
     }
@@ -68,25 +68,25 @@ std::string describe(const std::vector<Cause>& causes) {
   return join(parts, " or ");
 }
 
-void plan_one(Plan& plan, ForeignKeyCache& definitions, const Obstacle& obstacle) {
+void plan_one(Plan& plan, ForeignKeyCache& foreign_keys, const Obstacle& obstacle) {
   const auto leave_to_sweep = [&](const std::string& what, const std::string& why) {
     plan.cascades.needs_sweep = true;
     plan.notes.push_back(fmt::format("{} is found only by sweep_every: {}", what, why));
   };
   const auto check_definition = [&](const TableName& table) {
-    const std::string& grant = definitions.of(table).missing_grant;
+    const std::string& grant = foreign_keys.of(table).missing_grant;
     if (grant.empty()) return;
     leave_to_sweep("a cascade into " + table.text(), "its foreign keys are hidden; to show them, " + grant);
   };
   check_definition(plan.name);
-  for (auto& [parent, changes] : find_causes(plan.name, definitions)) {
-    if (!definitions.of(parent).table_exists) continue;
+  for (auto& [parent, changes] : find_causes(plan.name, foreign_keys)) {
+    if (!foreign_keys.of(parent).table_exists) continue;
     if (const std::string why = obstacle(parent); !why.empty()) {
       leave_to_sweep("a cascade from " + parent.text(), why);
       continue;
     }
     check_definition(parent);
-    plan.cascades.causes.push_back({parent, std::move(changes), definitions.of(parent).keeps_history});
+    plan.cascades.causes.push_back({parent, std::move(changes), foreign_keys.of(parent).keeps_history});
   }
   if (plan.cascades.causes.empty()) return;
   plan.notes.push_back(fmt::format(
@@ -98,13 +98,13 @@ void plan_one(Plan& plan, ForeignKeyCache& definitions, const Obstacle& obstacle
 }  // namespace
 
 void plan_cascades(const Site& site, const std::vector<Plan*>& plans, const Obstacle& obstacle) {
-  ForeignKeyCache definitions(site.database);
+  ForeignKeyCache foreign_keys(site.database);
   std::vector<TableName> names;
   names.reserve(plans.size());
   for (const Plan* plan : plans) names.push_back(plan->name);
   const std::set<TableName> children = site.database.with_silent_foreign_keys(names);
   check_each(plans, [&](Plan& plan) {
-    if (children.contains(plan.name)) plan_one(plan, definitions, obstacle);
+    if (children.contains(plan.name)) plan_one(plan, foreign_keys, obstacle);
   });
 }
 

@@ -41,7 +41,9 @@ Ancestors of_transformed(const Schema& stored, const Schema& planned) {
   const auto pair_off = [&](const std::function<bool(const Column& old, const Column& now)>& goes_on) {
     for (std::size_t at = 0; at < ancestors.size(); ++at) {
       for (const Column& old : stored.columns) {
-        if (ancestors[at] == nullptr && goes_on(old, planned.columns[at]) &&
+        const std::uint32_t number = planned.columns[at].number;
+        const bool is_another = by_number && old.number != 0 && number != 0 && old.number != number;
+        if (ancestors[at] == nullptr && !is_another && goes_on(old, planned.columns[at]) &&
             std::ranges::count(ancestors, &old) == 0)
           ancestors[at] = &old;
       }
@@ -95,9 +97,9 @@ Schema evolve(const Schema& last, const Plan& plan, db::Database& database, cons
   const bool is_plain = stored.recipe.empty() && next.recipe.empty();
   Ancestors ancestors = is_plain ? by_number_or_name(stored, next) : of_transformed(stored, next);
   const bool is_explained = !logged.empty() && std::ranges::all_of(stored.columns, [&](const Column& column) {
-    return column.name.starts_with('\0') || plan.info.column(column.name) != nullptr;
+    return !has_vanished(stored, column, plan);
   });
-  if (is_plain && !is_explained && (stored.source_id == 0 || stored.source_id != next.source_id))
+  if (!is_explained && (stored.source_id == 0 || stored.source_id != next.source_id))
     find_renames(stored, plan, database, stream, ancestors);
   if (last.key_names() == next.key_names()) continue_key(stored, next, ancestors);
   next.id = stored.id;
@@ -139,7 +141,7 @@ std::string describe_change(const Schema& before, const Schema& after) {
       changes.push_back(fmt::format(R"(column "{}" is new)", column.name));
   }
   if (before.shard != after.shard && !before.shard.empty())
-    changes.push_back(fmt::format(R"(its rows with the origin "{}" stay in the targets)", before.shard));
+    changes.push_back(fmt::format(R"(its origin is no longer "{}")", before.shard));
   if (before.recipe != after.recipe && changes.empty()) changes.emplace_back("its transform has changed");
   if (before.key_signature() != after.key_signature())
     changes.push_back(fmt::format("the key is now ({})", join(after.key_names())));

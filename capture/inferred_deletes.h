@@ -6,6 +6,9 @@
 // What capture does to keep the deletes that the source has not stated within max_deletes.
 namespace tailrace::capture {
 
+// Comes when the table's plan or the rows of its lookups have changed. It leaves the database as it is.
+void update_selection(Table& table);
+
 // How many rows the table's present scan may delete.
 [[nodiscard]] DeleteLimit scan_limit(const Table& table, const stream::Stream& stream);
 
@@ -23,6 +26,6 @@ void notice_dropped_partitions(Table& table, const std::vector<std::string>& par
 [[nodiscard]] bool waits_for_scan(Table& table, transform::Fate fate, const stream::Stream& stream);
 
 // A new key replaces every row. Throws DeletesHeld if too few would come back as `planned`.
-void check_new_key(const Context& context, const Table& table, const Schema& planned);
+void check_new_key(const Context& context, Table& table, const Schema& planned);
 
 }  // namespace tailrace::capture

@@ -69,7 +69,7 @@ PreviousRows::Row PreviousRows::indexed(const Schema& version, std::string_view 
     outlet_.await_durable();
     snapshot_ = std::make_unique<stream::Snapshot>(stream_);
   }
-  const stream::TableState state = snapshot_->catalog().table(version.table_id);
+  const stream::TableState state = stream_.catalog().table(version.table_id);
   const stream::Annex annex = snapshot_->annex();
   if (state.scan == stream::Scan::kAgain || state.held_deletes > 0 ||
       annex.get(stream::Shelf::kHeld, version.table_id, key))
@@ -96,7 +96,8 @@ std::string PreviousRows::in_version(const Row& row, const Schema& version, bool
     const Column* const found = stored.column(column.id);
     const auto at = found == nullptr ? 0 : static_cast<std::size_t>(found - stored.columns.data());
     // An entry is not rewritten for a column that is not compared.
-    const bool is_known = found != nullptr && found->formula == column.formula &&
+    const bool is_known = found != nullptr &&
+                          stream::derivation_of(*found) == stream::derivation_of(column) &&
                           found->type.kind == column.type.kind &&
                           (!is_indexed || std::ranges::binary_search(stored.compared, at));
     arranged += is_known ? cells.at(at) : cell_of(Kind::kUnchanged);

@@ -19,7 +19,7 @@ class PreviousRows {
   PreviousRows(const stream::Stream& stream, Outlet& outlet, const ReportBatch& batch, bool is_spilled)
       : stream_(stream), outlet_(outlet), batch_(batch), is_spilled_(is_spilled) {}
 
-  // In `version`, with Kind::kUnchanged for each value that is not known. Empty if none is.
+  // In `version`, with Kind::kUnchanged for each value that is not known.
   std::string find(const Schema& version, std::string_view key);
   // The batch has been spilled, and begins anew.
   void forget();

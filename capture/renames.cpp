@@ -7,6 +7,7 @@
 #include "model/text.h"
 #include "stream/snapshot.h"
 #include "stream/upgrader.h"
+#include "transform/evaluator.h"
 
 namespace tailrace::capture {
 namespace {
@@ -32,7 +33,7 @@ class Witness {
                                        const Ancestors& ancestors) {
     const Samples samples = sample(position);
     if (samples.empty()) {  // Only the key tells anything of a table without rows.
-      const bool is_in_place = stored_.is_key(position) && stored_.key == plan_.schema.key &&
+      const bool is_in_place = stored_.is_key(position) && stored_.key == plan_.emitted().key &&
                                std::ranges::count(fresh, position) > 0;
       return is_in_place ? std::optional(position) : std::nullopt;
     }
@@ -107,27 +108,41 @@ class Witness {
     return samples;
   }
 
-  // The rows that the source has now, by key.
+  // What would be emitted now of the sampled rows, by key.
   std::map<std::string, std::string> read(const Samples& samples) {
     std::map<std::string, std::string> rows;
-    const Schema& planned = plan_.schema;
+    const Schema& planned = plan_.emitted();
     const auto kind_in = [](const Schema& schema) {
       return [&schema](std::size_t at) { return schema.columns[at].type.kind; };
     };
-    if (planned.key.empty() ||
+    if (planned.key.empty() || planned.source_key != stored_.source_key || planned.shard != stored_.shard ||
         !std::ranges::equal(stored_.key, planned.key, {}, kind_in(stored_), kind_in(planned)))
       return rows;
-    std::vector<std::string_view> keys;
-    for (const auto& [value, some] : samples) keys.insert(keys.end(), some.begin(), some.end());
+    std::vector<std::string> keys;
+    for (const auto& [value, some] : samples) {
+      for (const std::string& key : some) keys.push_back(source_key(key));
+    }
+    std::erase(keys, "");
+    if (plan_.recipe && !evaluator_) evaluator_.emplace(plan_.recipe).read_references(database_);
     std::size_t bytes = 0;
-    database_.reader(plan_.info, planned)->read_keys(keys, [&](std::string_view row) {
+    const std::vector<std::string_view> wanted(keys.begin(), keys.end());
+    database_.reader(plan_.info, plan_.schema)->read_keys(wanted, [&](std::string_view row) {
       constexpr std::size_t kMostSampleBytes = std::size_t{32} << 20U;
+      if (evaluator_) row = evaluator_->apply(row, wall_clock()).row;
+      if (row.empty()) return true;
       std::string key;
       project_row(row, planned.key, key);
       rows[key] = row;
       return (bytes += row.size()) < kMostSampleBytes;
     });
     return rows;
+  }
+
+  // Empty if it is unknown.
+  [[nodiscard]] std::string source_key(const std::string& key) const {
+    if (!plan_.recipe) return key;
+    if (!plan_.recipe->computes_key()) return std::string(plan_.recipe->source_key(key));
+    return stream_.annex().get(stream::Shelf::kOwners, stored_.table_id, key).value_or("");
   }
 
   static std::string hash(std::string_view row, const std::vector<std::size_t>& positions) {
@@ -159,16 +174,22 @@ class Witness {
   const Plan& plan_;
   db::Database& database_;
   const stream::Stream& stream_;
+  std::optional<transform::Evaluator> evaluator_;
 };
 
 }  // namespace
+
+bool has_vanished(const Schema& stored, const Column& column, const Plan& plan) {
+  const std::string& name = stored.recipe.empty() ? column.name : column.copy_of;
+  return !name.empty() && !name.starts_with('\0') && plan.info.column(name) == nullptr;
+}
 
 void find_renames(const Schema& stored, const Plan& plan, db::Database& database,
                   const stream::Stream& stream, Ancestors& ancestors) {
   Witness witness(stored, plan, database, stream);
   // A column that was dropped and added again keeps its name, but now stands behind ones that it preceded.
   const Column* furthest = stored.columns.data();
-  for (std::size_t at = 0; at < ancestors.size(); ++at) {
+  for (std::size_t at = 0; at < ancestors.size() && stored.recipe.empty() && !plan.recipe; ++at) {
     if (ancestors[at] == nullptr) continue;
     furthest = std::max(furthest, ancestors[at]);
     const auto position = static_cast<std::size_t>(ancestors[at] - stored.columns.data());
@@ -176,10 +197,11 @@ void find_renames(const Schema& stored, const Plan& plan, db::Database& database
   }
   for (std::size_t position = 0; position < stored.columns.size(); ++position) {
     const Column& old = stored.columns[position];
-    if (old.name.starts_with('\0') || plan.info.column(old.name) != nullptr) continue;
+    if (!has_vanished(stored, old, plan) || std::ranges::count(ancestors, &old) > 0) continue;
     std::vector<std::size_t> fresh;
     for (std::size_t at = 0; at < ancestors.size(); ++at) {
-      if (ancestors[at] == nullptr) fresh.push_back(at);
+      if (ancestors[at] == nullptr && (!plan.recipe || !plan.emitted().columns[at].copy_of.empty()))
+        fresh.push_back(at);
     }
     if (fresh.empty()) return;
     if (const std::optional<std::size_t> found = witness.successor(position, fresh, ancestors))

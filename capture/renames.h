@@ -10,6 +10,9 @@ namespace tailrace::capture {
 // For each planned column, the stored one that it continues, or null.
 using Ancestors = std::vector<const Column*>;
 
+// Whether the stored column copies one that the source no longer has, and no logged statement has dropped.
+[[nodiscard]] bool has_vanished(const Schema& stored, const Column& column, const Plan& plan);
+
 // Where a catalog has no column numbers, a rename looks like a drop and an addition. Taking those for a
 // rename would overwrite a column of the targets, so the rows decide: a new column continues a vanished one
 // if it holds its values. Likewise, one that has changed its place and lost its values is a new one.

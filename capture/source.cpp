@@ -192,6 +192,8 @@ std::vector<Plan> Source::make_plans() {
 
 void Source::read_catalog(bool reads_lookups) {
   outbox_.sync();  // What follows reads the stored state of tables.
+  const stream::Catalog& catalog = context_.stream.catalog();
+  newer_plans_.clear();
   std::map<TableName, Table> planned;
   const auto table_named = [&](const TableName& name) -> Table& {
     planned.insert(tables_.extract(name));  // Strategies rely on a table keeping its address.
@@ -210,11 +212,12 @@ void Source::read_catalog(bool reads_lookups) {
       take_up(table, std::move(plan), NewKey::kAdopted, reads_lookups);
       continue;
     }
+    const SchemaPtr stored = catalog.newest(plan.name);
     take_up(table, plan, NewKey::kRefused, reads_lookups);
-    if (table.plan.problem && !depart(std::move(*last), Departure::kReshaped))
+    if (table.plan.problem && catalog.newest(plan.name) == stored &&
+        !depart(std::move(*last), Departure::kReshaped))
       take_up(table, std::move(plan), NewKey::kAdopted, reads_lookups);
   }
-  const stream::Catalog& catalog = context_.stream.catalog();
   for (const SchemaPtr& schema : catalog.newest()) {
     if (planned.contains(schema->name) || catalog.is_retired(schema->table_id)) continue;
     std::optional<Plan> last = plan_for_departure(schema->name, nullptr);
@@ -225,7 +228,7 @@ void Source::read_catalog(bool reads_lookups) {
 
 void Source::take_up(Table& table, Plan plan, NewKey new_key, bool reads_lookups) {
   table.plan = std::move(plan);
-  table.database = identity_;
+  table.selection.database = identity_;
   table.is_wanted = !wanted_ || wanted_(table.plan);
   table.departure = Departure::kNone;
   if (table.plan.problem) return;
@@ -241,25 +244,32 @@ std::optional<Plan> Source::plan_for_departure(const TableName& name, const Plan
   if (!stored) return std::nullopt;
   const std::optional<Definition> latest = Definitions::load(context_.stream, stored->table_id).latest;
   if (!latest || latest->version != stored ||
-      (present != nullptr && is_same_definition(latest->info, present->info)) ||
-      Progress::load(context_.stream, stored->table_id).revision.empty())
+      (present != nullptr && is_same_definition(latest->info, present->info)))
     return std::nullopt;
-  std::optional<Plan> last = last_plan(context_.site, *latest);
-  return last && reads_log(last->strategy()) ? last : std::nullopt;
+  const std::string revision = Progress::load(context_.stream, stored->table_id).revision;
+  std::optional<Plan> last = revision.empty() ? std::nullopt : last_plan(context_.site, *latest);
+  if (!last || !reads_log(last->strategy())) return std::nullopt;
+  // Once the log is past a migration, its rows may have another key or other contents under the same names.
+  if (revision == Progress::kMigrated && (present != nullptr || last->hides_columns())) return std::nullopt;
+  return last;
 }
 
-// The rest of a refresh follows once the transaction that is being read has ended.
-bool Source::replan(Table& table) {
-  for (Plan& plan : make_plans()) {
-    if (plan.name != table.plan.name || plan.strategy() != table.plan.strategy()) continue;
-    Table next = table;
-    take_up(next, std::move(plan), NewKey::kRefused, false);
-    if (next.plan.problem) return false;
-    table = std::move(next);
-    transforms_.add_present(table);
-    return true;
+// The rest of a refresh follows once the transaction that is being read has ended. One migration often alters
+// many tables, so the plans that were made for the first serve the others.
+bool Source::replan(Table& table, const db::TableInfo& present) {
+  const auto known = newer_plans_.find(table.plan.name);
+  if (known == newer_plans_.end() || !is_same_definition(known->second.info, present)) {
+    newer_plans_.clear();
+    for (const Plan& plan : make_plans()) newer_plans_[plan.name] = plan;
   }
-  return false;
+  const Plan plan = newer_plans_[table.plan.name];
+  if (plan.strategy() != table.plan.strategy()) return false;
+  Table next = table;
+  take_up(next, plan, NewKey::kRefused, false);
+  if (next.plan.problem) return false;
+  table = std::move(next);
+  transforms_.add_present(table);
+  return true;
 }
 
 // Null for one that reads no log, or that has yet to release what it has under another pipeline's name.
@@ -355,7 +365,7 @@ bool Source::begin_drain(Table& table) {
 bool Source::drain_log(const std::vector<Table*>& tables) {
   if (tables.empty()) return true;
   strategies_.at(tables.front()->plan.strategy())->catch_up();
-  bool are_live = true;
+  bool are_staying = true;
   for (Table* table : tables) {
     if (table->migration != Migration::kDraining) continue;  // It was migrated again, and gets another turn.
     table->migration = Migration::kNone;
@@ -363,12 +373,13 @@ bool Source::drain_log(const std::vector<Table*>& tables) {
     table->knows_definitions = true;
     if (table->departure != Departure::kNone) table->lose_track(outbox_);
     if (table->live) resume(*table);
-    are_live = are_live && table->live;
+    are_staying = are_staying && table->departure == Departure::kNone;
   }
-  return are_live;
+  return are_staying;
 }
 
 void Source::resume(Table& table) {
+  table.migration = Migration::kNone;
   const stream::TableState state = context_.stream.catalog().table(table.schema->table_id);
   const bool was_live = std::exchange(table.live, true);
   watch_selection(context_, table);

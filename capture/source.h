@@ -46,14 +46,14 @@ class Source {
   std::vector<Plan> make_plans();
   void take_up(Table& table, Plan plan, NewKey new_key, bool reads_lookups);
   [[nodiscard]] std::optional<Plan> plan_for_departure(const TableName& name, const Plan* present) const;
-  bool replan(Table& table);
+  bool replan(Table& table, const db::TableInfo& present);
   Strategy* log_strategy(const std::string& name);
   void retire_missing_tables();
   void attach_strategies();
   bool release(const StrategyKind& kind, const std::string& pipeline);
   // Returns false if the table needs none.
   bool begin_drain(Table& table);
-  // Returns false if one has departed or lost track, so that the catalog must be read again.
+  // Returns false if one has departed, so that the catalog must be read again.
   bool drain_log(const std::vector<Table*>& tables);
   void resume(Table& table);
   void begin_owed_scans(Duration rest);
@@ -75,6 +75,7 @@ class Source {
   Migrations migrations_;
   Context context_;
   std::map<TableName, Table> tables_;
+  std::map<TableName, Plan> newer_plans_;  // Made since the last refresh.
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;
   std::map<std::string, Clock::time_point> poll_at_;  // Cleared whenever tables may have become due.
   TableName last_scanned_;

@@ -83,7 +83,7 @@ std::string Progress::encode() const {
   return out;
 }
 
-void request_scan(stream::Stream& stream, TableId table, Deletes) {
+void request_scan(stream::Stream& stream, TableId table) {
   Progress progress = Progress::load(stream, table);
   progress.scanning = false;
   progress.owes_scan = true;
@@ -150,11 +150,10 @@ void Table::begin_rest() {
   rested_at = now + std::min<Clock::duration>(kRestPerScan * (now - scan.began_at), kLongestRest);
 }
 
-// No revision equals this one, and only an empty one says that the table has lost track.
 void Table::notice_migration(Outbox& outbox) {
   if (migration == Migration::kNone) migration = Migration::kNoticed;
   if (progress.revision.empty()) return;
-  progress.revision = "migrated";
+  progress.revision = Progress::kMigrated;
   progress.save(outbox, schema->table_id);
 }
 

@@ -27,6 +27,9 @@ struct Progress {
   // Stands for everything that an unbroken run of changes depends on: the strategy, its objects in the
   // source, the columns. While it stays the same nothing was missed; when it differs, the table is scanned.
   std::string revision;
+  // No revision equals this one. An empty one says that the table has lost track, and this one that it has
+  // not.
+  static constexpr std::string_view kMigrated = "migrated";
   bool scanning = false;
   std::string after;       // The last key of the last chunk, in the source's order.
   Instant scanned_at = 0;  // When the last scan ended.
@@ -53,7 +56,7 @@ struct Progress {
 enum class Deletes : std::uint8_t { kGuarded, kTrusted };
 
 // Has the table scanned from its start. Its source must not be being captured.
-void request_scan(stream::Stream& stream, TableId table, Deletes deletes = Deletes::kGuarded);
+void request_scan(stream::Stream& stream, TableId table);
 
 // While this note is set, our objects in the source may be taken from another state folder.
 constexpr std::string_view kTakeOverNote = "take-over";
@@ -96,7 +99,7 @@ struct Table {
   std::shared_ptr<transform::Evaluator> evaluator;
   std::string attachment;  // The strategy's share of the revision.
   std::string storage;     // The part of that which changes when the source rewrites the table.
-  std::string database;    // The identity of the one that it is read from.
+  Selection selection;
   Progress progress;
   Definitions definitions;
   bool knows_definitions = false;  // Whether those reach back to the log's position.
@@ -119,7 +122,15 @@ struct Table {
   // The last scan or poll failed. Nothing is lost by that: it is tried again.
   std::optional<Error> trouble;
   Clock::time_point retry_at;
-  std::string reported;  // The last problem that was logged.
+  // Deletes that a new key would make are held. Counting them again takes a read of the whole table.
+  struct HeldKey {
+    Schema planned;
+    Error error;
+    Clock::time_point until;
+  };
+  std::optional<HeldKey> held_key;
+  bool has_reread_rows = false;  // Its transform has got values from the source that the log left out.
+  std::string reported;          // The last problem that was logged.
 
   [[nodiscard]] bool is_ready() const {
     return live && is_wanted && migration == Migration::kNone && Clock::now() >= retry_at;

@@ -62,6 +62,7 @@ bool Transforms::note_references(Table& table) {
   Progress& progress = table.progress;
   const std::string digest = table.evaluator->references_digest();
   if (std::exchange(progress.references, digest) == digest) return false;
+  update_selection(table);
   if (!std::exchange(progress.owes_scan, true)) table.put_off_until.emplace();
   return true;
 }
@@ -158,7 +159,10 @@ void Transforms::sift_row(const Version& version, const Report& report, const Or
 void Transforms::sift_partial_row(const Version& version, const Report& report, const Origin& origin,
                                   ReportBatch& out, PreviousRows& previous_rows) {
   PartialRow partial(*version.evaluator->recipe(), *version.emitted, version.outputs, report.row);
-  if (report.kind == ReportKind::kPartialRow)
+  // A value from the source may be that of another row, which had the key by then. It must not move to a key
+  // for which no later event would mend it.
+  Table& table = *version.member->table;
+  if (report.kind == ReportKind::kPartialRow && (old_key_.empty() || !table.has_reread_rows))
     partial.fill_from_previous(previous_rows.find(*version.emitted, old_key_.empty() ? key_ : old_key_));
   if (!partial.can_be_evaluated()) {
     const std::optional<std::string> present = rereader_.read_source(*version.read, report.key, origin);
@@ -167,6 +171,7 @@ void Transforms::sift_partial_row(const Version& version, const Report& report, 
       if (!old_key_.empty()) out.gone(report.schema, old_key_);
       return;
     }
+    table.has_reread_rows = true;
     partial.fill_from_source(present.value_or(""));
   }
   const std::string input = partial.input();

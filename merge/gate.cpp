@@ -68,24 +68,26 @@ bool Gate::claim(std::string_view key, std::string_view target_key, std::string_
   return true;
 }
 
-// A row that a scan has yet to reach may be gone. If it is not, it comes again and takes the key itself.
+// A row that a scan has yet to reach may be gone, or be of an earlier transform. If it is there, it comes
+// again and takes the key itself.
 std::optional<std::string> Gate::vacate(std::string_view target_key) {
   if (const std::optional<std::string> owner = get(Shelf::kOwners, target_key))
     put(Shelf::kTargetKeys, *owner, {});
   put(Shelf::kOwners, target_key, {});
   std::optional<std::string> row;
   if (state_.held_rows == 0) return row;
-  checkpoint_.annex().each(Shelf::kWaiters, schema_.table_id, target_key,
-                           [&](std::string_view both, std::string_view) {
-                             const std::string key(both.substr(target_key.size()));
-                             const std::string stored = get(Shelf::kHeld, key).value_or("");
-                             const HeldRow held = HeldRow::decode(stored);
-                             if (held.scan < state_.scans_begun) return true;
-                             row = stream::Upgrader(catalog_).upgrade(held.row, held.schema, schema_);
-                             give(target_key, key);
-                             release(key);
-                             return false;
-                           });
+  checkpoint_.annex().each(
+      Shelf::kWaiters, schema_.table_id, target_key, [&](std::string_view both, std::string_view) {
+        const std::string key(both.substr(target_key.size()));
+        const std::string stored = get(Shelf::kHeld, key).value_or("");
+        const HeldRow held = HeldRow::decode(stored);
+        if (held.scan < state_.scans_begun || catalog_.schema(held.schema).recipe != schema_.recipe)
+          return true;
+        row = stream::Upgrader(catalog_).upgrade(held.row, held.schema, schema_);
+        give(target_key, key);
+        release(key);
+        return false;
+      });
   return row;
 }
 

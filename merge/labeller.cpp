@@ -252,7 +252,8 @@ void Labeller::erase(Slot& slot, const Schema& schema, const Origin& origin, std
 // the source, which may by then have held another row under that key.
 bool Labeller::can_fill_from(const Slot& previous, const Schema& schema) {
   const stream::TableState& state = checkpoint_.table(schema.table_id);
-  if (previous.entry.form != Form::kRow || state.scan == stream::Scan::kAgain || state.held_deletes > 0)
+  if (previous.entry.form != Form::kRow || previous.aged.has_other_formula ||
+      state.scan == stream::Scan::kAgain || state.held_deletes > 0)
     return false;
   const bool has_blanks = previous.aged.compares_other_columns || previous.entry.is_withheld;
   if (has_blanks) split_row(previous.entry.bytes, donor_cells_);

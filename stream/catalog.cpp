@@ -59,9 +59,10 @@ SchemaPtr Catalog::remember(Schema schema) {
 
 SchemaPtr Catalog::add(Schema schema) {
   const std::scoped_lock lock(mutex_);
-  for (const SchemaPtr& known : schemas_) {
-    schema.id = known->id;
-    if (schema.is_interim && schema == *known) return known;
+  // Its table's first version has the table's id.
+  for (std::size_t at = schema.table_id; schema.is_interim && at < schemas_.size(); ++at) {
+    schema.id = schemas_[at]->id;
+    if (schema == *schemas_[at]) return schemas_[at];
   }
   schema.id = static_cast<SchemaId>(schemas_.size() + 1);
   if (schema.table_id == 0) schema.table_id = schema.id;

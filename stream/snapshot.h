@@ -13,12 +13,15 @@ class Snapshot {
   explicit Snapshot(const Stream& stream)
       : recent_(
             stream.write_back_.copy([&] { store_ = std::make_unique<Store>(Store::Frozen{stream.store_}); })),
-        catalog_(*store_),
         head_(Log(*store_).head()),
         hidden_(stream.hidden()),
         index_(*store_, recent_, hidden_) {}
 
-  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+  // It is read when it is first needed, which takes as long as there are versions.
+  [[nodiscard]] const Catalog& catalog() const {
+    std::call_once(reading_catalog_, [&] { catalog_ = std::make_unique<Catalog>(*store_); });
+    return *catalog_;
+  }
   [[nodiscard]] const Head& head() const { return head_; }
   [[nodiscard]] const RowIndex& index() const { return index_; }
   // This one is not frozen: what is hidden later is hidden here too.
@@ -28,7 +31,8 @@ class Snapshot {
  private:
   std::unique_ptr<Store> store_;
   RecentEntries recent_;
-  Catalog catalog_;
+  mutable std::once_flag reading_catalog_;
+  mutable std::unique_ptr<Catalog> catalog_;
   Head head_;
   const HiddenColumns& hidden_;
   RowIndex index_;

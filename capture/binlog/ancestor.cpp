@@ -26,13 +26,13 @@ void Ancestor::describe(std::string_view description) {
 void Ancestor::decode(const RowsEvent& event, Transaction& transaction) {
   using enum RowsEvent::Operation;
   if (event.operation == kInsert) return;
-  const auto minds_updates = [](const Heir& heir) { return !heir.cause->changes.updates_of.empty(); };
+  const auto minds_updates = [](const Heir& heir) { return !heir.cause.changes.updates_of.empty(); };
   if (event.operation == kUpdate && std::ranges::any_of(heirs_, minds_updates)) compare_rows(event);
   const auto is_updated = [&](const std::string& column) { return may_have_updated(column); };
   for (const auto& [table, cause] : heirs_) {
-    const bool may_delete = event.operation == kDelete || cause->keeps_history;
-    if ((may_delete && cause->changes.deletes) ||
-        (event.operation == kUpdate && std::ranges::any_of(cause->changes.updates_of, is_updated))) {
+    const bool may_delete = event.operation == kDelete || cause.keeps_history;
+    if ((may_delete && cause.changes.deletes) ||
+        (event.operation == kUpdate && std::ranges::any_of(cause.changes.updates_of, is_updated))) {
       transaction.cascade_into(*table);
     }
   }

@@ -12,8 +12,8 @@ namespace tailrace::capture::binlog {
 // are only compared as they are logged.
 class Ancestor {
  public:
-  // Both stay in use.
-  void add_heir(Table& table, const Cause& cause) { heirs_.push_back({&table, &cause}); }
+  // The table stays in use.
+  void add_heir(Table& table, const Cause& cause) { heirs_.push_back({&table, cause}); }
 
   // Takes the part of a table map that follows the name.
   void describe(std::string_view description);
@@ -23,7 +23,7 @@ class Ancestor {
  private:
   struct Heir {
     Table* table = nullptr;
-    const Cause* cause = nullptr;
+    Cause cause;
   };
 
   void compare_rows(const RowsEvent& event);

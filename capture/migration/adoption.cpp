@@ -10,13 +10,16 @@
 namespace tailrace::capture {
 namespace {
 
-Schema next_version(const Context& context, const Table& table, const Schema& stored, Strategy* log,
+Schema next_version(const Context& context, Table& table, const Schema& stored, Strategy* log,
                     NewKey new_key) {
   const std::optional<Definition>& latest = table.definitions.latest;
-  const bool is_migrated = log != nullptr && latest && !is_same_definition(latest->info, table.plan.info);
-  Schema planned =
-      evolve(stored, table.plan, context.site.database, context.stream,
-             is_migrated ? log->name_changes(latest->info, table.plan.info) : std::vector<NameChanges>());
+  std::vector<NameChanges> logged;
+  if (log != nullptr && latest && !is_same_definition(latest->info, table.plan.info)) {
+    logged = log->name_changes(latest->info, table.plan.info);
+    // A version is stored before its definition is, so after a kill it may have these names already.
+    if (latest->version->id != stored.id) logged.clear();
+  }
+  Schema planned = evolve(stored, table.plan, context.site.database, context.stream, logged);
   if (new_key == NewKey::kRefused && planned.key_signature() != stored.key_signature())
     throw Error(Fault::kNeedsPerson, "its key has changed");
   check_new_key(context, table, planned);

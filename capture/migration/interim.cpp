@@ -38,6 +38,10 @@ class InterimPlanner {
   }
 
   std::optional<Interim> run() {
+    // To an expression, a name means the column that had it at the time, and not the twin that took it later.
+    for (std::size_t at = 0; at < matches_.size(); ++at) {
+      if (matches_[at].present == nullptr) feed_expressions(matches_[at].name, at);
+    }
     std::vector<std::size_t> rest;
     for (std::size_t at = 0; at < matches_.size(); ++at) {
       if (logged_[at] && !goes_on_by_id(at)) rest.push_back(at);
@@ -71,7 +75,7 @@ class InterimPlanner {
   bool feed(const std::string& name, std::size_t at) {
     const std::optional<std::size_t> input = input_named(name);
     const std::optional<db::ColumnInfo>& logged = logged_[at];
-    if (!input || !logged || inputs_[*input].position) return false;
+    if (!input || !logged || inputs_[*input].position) return input && inputs_[*input].position == at;
     const Column* const copy = copy_in(present_, name);
     const Type& type = copy != nullptr ? copy->room() : table_.schema->columns[*input].type;
     const Type& now = table_.schema->columns[*input].type;
@@ -160,6 +164,14 @@ class InterimPlanner {
     return input && !inputs_[*input].position && former_.column(column.id) == nullptr;
   }
 
+  // One that the options have renamed keeps that name.
+  [[nodiscard]] std::string logged_name(const Column& column) const {
+    const bool is_copy = present_.recipe.empty() || column.copy_of == column.name;
+    const std::optional<std::size_t> input = is_copy ? input_named(column.name) : std::nullopt;
+    const std::optional<std::size_t> at = input ? inputs_[*input].position : std::nullopt;
+    return at ? matches_[*at].name : column.name;
+  }
+
   void add(Interim& interim, const Column& column, std::size_t output, bool is_compared) const {
     if (is_compared) interim.version.compared.push_back(interim.outputs.size());
     interim.version.columns.push_back(column);
@@ -187,9 +199,7 @@ class InterimPlanner {
       Column column = present_.columns[at];
       const auto id_of = [](const Dropped& each) { return each.column.id; };
       if (came_later(column) || std::ranges::count(dropped_, column.id, id_of) > 0) continue;
-      if (const std::optional<std::size_t> logged =
-              present_.recipe.empty() ? inputs_[at].position : std::nullopt)
-        column.name = matches_[*logged].name;
+      column.name = logged_name(column);
       add(interim, column, at, std::ranges::binary_search(present_.compared, at));
     }
     if (present_.shard.empty()) add_dropped(interim);

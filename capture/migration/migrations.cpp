@@ -11,7 +11,7 @@ bool Migrations::look_again(Table& table, std::string_view tx) {
   if (table.departure == Departure::kNone) table.migration = Migration::kNoticed;
   if (!now) {
     table.departure = Departure::kGone;
-  } else if (table.departure != Departure::kNone || !replan_(table)) {
+  } else if (table.departure != Departure::kNone || !replan_(table, *now)) {
     table.departure = Departure::kReshaped;
     // Its rows would look the same before and after.
     return !table.plan.hides_columns() || now->column_names() != table.plan.info.column_names();

@@ -10,7 +10,7 @@ namespace tailrace::capture {
 class Migrations {
  public:
   // Gives the table a plan from the present catalog. Returns false if its rows cannot go on under that.
-  using Replan = std::function<bool(Table&)>;
+  using Replan = std::function<bool(Table&, const db::TableInfo& present)>;
 
   Migrations(Site site, stream::Stream& stream, Outbox& outbox, Transforms& transforms, Replan replan)
       : site_(std::move(site)),

@@ -238,3 +238,67 @@ def test_fingerprints_fill_a_column_that_replaces_one_with_the_same_values(pipel
     tailrace.source("ALTER TABLE t ADD b int", "UPDATE t SET b = a", "ALTER TABLE t DROP a")
     tailrace.sync()
     assert tailrace.target("SELECT id, b FROM t") == [(1, 0)]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"where": "id > 0"},
+        {"where": "id > 0", "remember": "fingerprints"},
+        {"source_column": "origin"},
+        {"derive": {"k": "id + 10"}, "target_key": ["k"]},
+    ],
+    ids=["filter", "fingerprints", "shard", "computed_key"],
+)
+def test_values_show_a_rename_in_a_transformed_table(pipeline, options):
+    create = "CREATE TABLE t (id int PRIMARY KEY, a int)"
+    tailrace = pipeline("trigger", create, "INSERT INTO t VALUES (1, 10), (2, 20)", **options)
+    tailrace.sync()
+    tailrace.source("ALTER TABLE t RENAME a TO b")
+    assert 'column "a" is now "b"' in tailrace.run("run", "--once").stderr
+    assert tailrace.target("SELECT id, b FROM t ORDER BY id") == [(1, 10), (2, 20)]
+
+
+def test_a_row_that_waits_for_its_key_does_not_pass_a_new_mask(pipeline):
+    options = {"derive": {"k": "n"}, "target_key": ["k"]}
+    create = "CREATE TABLE t (id int PRIMARY KEY, n int, ssn text)"
+    tailrace = loaded(
+        pipeline, "postgres", create, "INSERT INTO t VALUES (1, 1, 'a'), (2, 1, 'secret')", **options
+    )
+    tailrace.source("DELETE FROM t WHERE id = 1")
+    options["derive"]["ssn"] = "cast('x' as text)"
+    tailrace.configure({"name": "t", "capture": "wal", **options}).sync()
+    assert "secret" not in tailrace.run("tail", "--from", 0).stdout
+    assert tailrace.target("SELECT id, ssn FROM t") == [(2, "x")]
+
+
+def test_a_table_goes_on_by_reload_once_it_loses_its_key(pipeline):
+    tailrace = loaded(pipeline, "mariadb", name="*", without_key="reload")
+    with tailrace.daemon():
+        tailrace.source("UPDATE t SET a = 1")
+        tailrace.await_equal()
+        tailrace.source("ALTER TABLE t DROP PRIMARY KEY", "INSERT INTO t VALUES (1, 2)")
+        tailrace.await_equal()
+
+
+@LOGS
+@pytest.mark.parametrize("where", ["id > 0", "a >= 0"])
+def test_a_swap_under_a_filter_keeps_the_values_of_each_name(pipeline, engine, where):
+    tailrace = loaded(pipeline, engine, where=where)
+    tailrace.source(
+        "ALTER TABLE t ADD twin bigint",
+        "UPDATE t SET a = 1",
+        "UPDATE t SET a = 2, twin = 2",
+        "ALTER TABLE t DROP a",
+        "ALTER TABLE t RENAME COLUMN twin TO a",
+        "UPDATE t SET a = 3",
+    )
+    tailrace.sync()
+    assert [row["a"] for row in afters(tailrace)] == [1, 2, 3]
+
+
+def test_a_name_that_a_transformed_table_uses_again_is_a_new_column(pipeline):
+    tailrace = loaded(pipeline, "postgres", where="id > 0")
+    tailrace.source("ALTER TABLE t DROP a", "ALTER TABLE t ADD a int")
+    tailrace.sync()
+    assert tailrace.target("SELECT a, a_dropped_1 FROM t") == [(None, 0)]
