@@ -121,7 +121,7 @@ void Decoder::on_relation(ByteReader& in) {
   // again before the next look, and its rows with it.
   Table* const parent = std::exchange(just_described_, table);
   if (parent != nullptr && table == nullptr && parent->live && !holders_.contains(relation.id) &&
-      parent->plan.info.kind == db::TableKind::kPartitioned && parent->departure == Departure::kNone)
+      parent->departure == Departure::kNone)
     parent->lose_track(outbox_);
 }
 

@@ -35,7 +35,8 @@ std::vector<capture::Table*> Captured::tables() {
 std::string Captured::finish() {
   outbox_.flush();
   for (const capture::Table& table : tables_) {
-    if (!table.live || table.progress.owes_scan) heard_.push_back("scan " + table.plan.name.table);
+    if (!table.live || table.migration != capture::Migration::kNone || table.progress.owes_scan)
+      heard_.push_back("scan " + table.plan.name.table);
   }
   return join(heard_, " ");
 }

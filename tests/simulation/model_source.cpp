@@ -71,6 +71,7 @@ class ModelSource final : public db::Database {
     return {};
   }
   void rollback() override {}
+  std::string identity() override { return "model"; }
 
   std::vector<db::ListedTable> list_tables() override {
     std::vector<db::ListedTable> tables;
