@@ -98,7 +98,8 @@ void Sqlite::check(int code) const {
     case SQLITE_NOTADB:
       throw Error(Fault::kNeedsPerson, message, "check the path in the url");
     default:
-      throw Error(Fault::kNeedsPerson, message, "look for a trigger, view or constraint in the file that this message names");
+      throw Error(Fault::kNeedsPerson, message,
+                  "look for a trigger, view or constraint in the file that this message names");
   }
 }
 

@@ -52,8 +52,9 @@ struct Erasure : testing::Test {
 
   [[nodiscard]] Lines contents() const {
     Lines lines;
-    stream->log().each(1, stream->log().head().whole,
-                       [&](const Event& event) { lines.push_back(std::to_string(event.seq) + " " + show(event.after)); });
+    stream->log().each(1, stream->log().head().whole, [&](const Event& event) {
+      lines.push_back(std::to_string(event.seq) + " " + show(event.after));
+    });
     stream->index().each(schema.table_id, {}, [&](std::string_view, const stream::Entry& entry) {
       lines.push_back("index " + show(entry.row()));
       return true;
