@@ -198,7 +198,7 @@ std::unique_ptr<Supply> from_source(const Route& route, const Schema& schema,
   if (known && known->hides_any() && !std::ranges::equal(known->columns, table->columns, is_same)) {
     throw Error(Fault::kNeedsPerson,
                 "the table hides a column, and its columns have changed since it was last captured",
-                "run `tailrace check`, and then `tailrace run`");
+                "run `tailrace run`; if it reports a problem with this table, mend that first");
   }
   if (schema.recipe.empty())
     return std::make_unique<SourceSupply>(route, std::move(database), *table, schema);
