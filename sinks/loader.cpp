@@ -7,6 +7,7 @@
 #include "db/database.h"
 #include "model/log.h"
 #include "model/text.h"
+#include "sinks/delivery/former_origin.h"
 #include "sinks/delivery/left_behind.h"
 #include "sinks/delivery/shard_columns.h"
 #include "sinks/fill.h"
@@ -33,7 +34,8 @@ bool can_fill(const stream::Catalog& catalog, const Schema& schema) {
       catalog.is_retired(schema.table_id))
     return false;
   const Schema& scanned = catalog.schema(state.scanned_as);
-  return scanned.key_signature() == schema.key_signature() && scanned.fingerprints == schema.fingerprints;
+  return scanned.key_signature() == schema.key_signature() && scanned.fingerprints == schema.fingerprints &&
+         scanned.shard == schema.shard;
 }
 
 // Whether no scan is under way, or is still to bring the values of a new column. The table has been scanned.
@@ -225,7 +227,9 @@ void Loader::prepare(const Schema& schema, const config::Options& table) {
                 "a column is newly hidden, and the table has not been captured under that configuration yet",
                 "run `tailrace run`; if it reports a problem with this table, mend that first");
   }
-  claims_.claim(route_, *sink_, schema, table, sink_->target(schema, table));
+  const TableName target = sink_->target(schema, table);
+  claims_.claim(route_, *sink_, schema, table, target);
+  if (move_from_former_origin(*sink_, stream_, {.schema = &schema, .target = target})) commit(loaded_);
   Feed feed = assess(route_, *sink_, schema, table, &stream_, loaded_);
   if (!hiding_.admit(feed, table, loaded_, [&] { commit(loaded_); })) {
     suspend(schema.table_id);

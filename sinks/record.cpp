@@ -133,7 +133,7 @@ void Record::save(Sink& sink, const std::string& name) const {
 
 void Record::edit_all(Sink& sink, const std::function<void(const std::string&, Record&)>& edit) {
   for (const auto& [name, value] : sink.notes()) {
-    if (!name.starts_with(kPrefix)) continue;
+    if (!name.starts_with(kPrefix) || value.empty()) continue;
     Record record = decode(value);
     edit(name, record);
     record.save(sink, name);

@@ -264,7 +264,8 @@ Shape Shape::decode(std::string_view bytes) {
   return shape;
 }
 
-Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted, const std::string& lineage) {
+Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted, const Task& task) {
+  const std::string& lineage = task.lineage;
   bool is_renamed = false;
   // Only the names still mean anything. So it is among shards, of which one must not rename the others'
   // column.
@@ -275,8 +276,10 @@ Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted,
       const bool has_left_name = shape.lineage == lineage && place.id != id;
       const bool lives_on = wanted.column(place.id) != nullptr;
       is_renamed = is_renamed || (has_left_name && lives_on);
-      // A column that is gone keeps its id, so that the one which has its name now replaces it.
-      if (!has_left_name || lives_on || id == 0) place.id = id;
+      // A column that is gone keeps its id, so that the one which has its name now replaces it, or so that
+      // late events still write it. But a shard's current rows leave such a column, and write its copy.
+      const bool is_vacated = id == 0 && task.load < Load::kHistory && original_of_copy(place.name).empty();
+      if (!has_left_name || lives_on || is_vacated) place.id = id;
     }
   }
   Reshaping result = Reshaper(table, std::move(shape), wanted).run();
@@ -292,11 +295,15 @@ Shape first_shape(const Schema& wanted, const std::string& lineage) {
 }
 
 // Within the 63 bytes that every engine allows.
-std::string name_aside(const db::TableInfo& table, const Shape& next, const std::string& name) {
+std::string copy_name(const std::string& name, int number) {
   std::size_t length = std::min<std::size_t>(name.size(), 48);
   while (length < name.size() && !is_utf8(name.substr(0, length))) --length;
+  return fmt::format("{}_dropped_{}", name.substr(0, length), number);
+}
+
+std::string name_aside(const db::TableInfo& table, const Shape& next, const std::string& name) {
   for (int number = 1;; ++number) {
-    std::string aside = fmt::format("{}_dropped_{}", name.substr(0, length), number);
+    std::string aside = copy_name(name, number);
     if (table.column(aside) == nullptr && !next.owns(aside)) return aside;
   }
 }

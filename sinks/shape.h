@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "db/database.h"
+#include "sinks/sink.h"
 
 namespace tailrace::sinks {
 
@@ -59,12 +60,14 @@ struct Reshaping {
 // How to make `table` hold `wanted`. A name stays with its column in the target, whichever column of the
 // source has it. Throws if that takes a person.
 [[nodiscard]] Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted,
-                                const std::string& lineage);
+                                const Task& task);
 
 // That of a table which is created for `wanted`.
 [[nodiscard]] Shape first_shape(const Schema& wanted, const std::string& lineage);
 
-// A free name of the form NAME_dropped_N.
+// NAME_dropped_N.
+[[nodiscard]] std::string copy_name(const std::string& name, int number);
+// A free name of that form.
 [[nodiscard]] std::string name_aside(const db::TableInfo& table, const Shape& next, const std::string& name);
 
 // A shape as it is stored. An alteration cannot always share a transaction with a note, so the note first

@@ -71,6 +71,7 @@ struct RowCount {
 
 // A column that a shard has lost, while others may still write it.
 struct VacatedColumn {
+  std::uint32_t id = 0;
   std::string name;
   bool keeps_copy = false;  // The source cannot give its values again.
 };

@@ -103,9 +103,11 @@ class SqlSink final : public Sink {
   }
 
   void vacate(const Task& task, const std::vector<VacatedColumn>& columns) override {
+    Shape shape = targets_.at(task.schema->table_id).shape;
     const std::vector<std::string> statements =
-        prepare_vacating(*database_, route_.sink.engine, task, columns);
+        prepare_vacating(*database_, route_.sink.engine, task, columns, shape);
     begin();
+    set_note(note_name("shape", task), shape_note(shape));
     for (const std::string& statement : statements) database_->execute(statement);
   }
 

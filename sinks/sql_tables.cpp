@@ -202,7 +202,7 @@ SqlTables::Fitted SqlTables::fit(const Task& task, std::string note, const SaveS
 
 Reshaping SqlTables::plan(const Task& task, const db::TableInfo& table, const Shape& before,
                           const Schema& layout) {
-  Reshaping next = reshape(table, before, layout, task.lineage);
+  Reshaping next = reshape(table, before, layout, task);
   plan_replacements(route_, database_, table, task, layout, next);
   return next;
 }

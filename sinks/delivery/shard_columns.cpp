@@ -20,7 +20,7 @@ std::vector<VacatedColumn> vacated_columns(const stream::Stream& stream, const F
   for (const Column& old : before.columns) {
     if (has_column_named(now, old.name) || std::ranges::count(hidden, old.id, &stream::HiddenColumn::id) > 0)
       continue;
-    columns.push_back({.name = old.name, .keeps_copy = now.column(old.id) == nullptr});
+    columns.push_back({.id = old.id, .name = old.name, .keeps_copy = now.column(old.id) == nullptr});
   }
   return columns;
 }

@@ -25,11 +25,8 @@ bool has_row_where(db::Database& database, const db::TableInfo& table, const std
 // The shards use one copy together, as they drop the column one after the other.
 std::string column_for_copy(db::Database& database, const std::string& engine, const db::TableInfo& table,
                             const Task& task, const db::ColumnInfo& column) {
-  constexpr std::size_t kLongestStem = 48;
-  std::size_t length = std::min(column.name.size(), kLongestStem);
-  while (!is_utf8(column.name.substr(0, length))) --length;
   for (int number = 1;; ++number) {
-    std::string name = fmt::format("{}_dropped_{}", column.name.substr(0, length), number);
+    std::string name = copy_name(column.name, number);
     const db::ColumnInfo* const found = table.column(name);
     if (found == nullptr) {
       Schema layout = table.schema_of(table.column_names());
@@ -58,7 +55,7 @@ std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& tab
 }
 
 std::vector<std::string> prepare_vacating(db::Database& database, const std::string& engine, const Task& task,
-                                          const std::vector<VacatedColumn>& columns) {
+                                          const std::vector<VacatedColumn>& columns, Shape& shape) {
   std::vector<std::string> statements;
   for (const VacatedColumn& vacated : columns) {
     const std::optional<db::TableInfo> table = database.find_table(task.target);
@@ -68,11 +65,13 @@ std::vector<std::string> prepare_vacating(db::Database& database, const std::str
     const std::string rows =
         fmt::format("{} AND {} IS NOT NULL", own_rows(database, *table, task, true), name);
     if (!has_row_where(database, *table, rows)) continue;
-    const std::string copy =
-        vacated.keeps_copy
-            ? fmt::format("{} = {}, ",
-                          database.quote(column_for_copy(database, engine, *table, task, *column)), name)
-            : "";
+    std::string copy;
+    if (vacated.keeps_copy) {
+      const std::string aside = column_for_copy(database, engine, *table, task, *column);
+      std::erase_if(shape.places, [&](const Shape::Place& place) { return place.name == aside; });
+      shape.places.push_back({.id = vacated.id, .name = aside, .is_dropped = true});
+      copy = fmt::format("{} = {}, ", database.quote(aside), name);
+    }
     statements.push_back(fmt::format("UPDATE {} SET {}{} = NULL WHERE {}", database.quote_table(table->name),
                                      copy, name, rows));
   }

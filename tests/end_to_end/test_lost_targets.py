@@ -177,3 +177,40 @@ def test_a_table_that_has_left_reaches_no_new_sink_and_no_replay(pipeline, tmp_p
     run.run("replay", "--sink", "files", "--from", 0, "--wait")
     lines = [line for file in (tmp_path / "files").glob("*.jsonl") for line in file.read_text().splitlines()]
     assert [json.loads(line)["after"] for line in lines] == [{"id": 1}] * 2
+
+
+@pytest.mark.parametrize(
+    ("load", "columns", "rows"),
+    [
+        ("history", "v", [("a",), ("last",)]),
+        ("append", "v", [("a",), ("last",)]),
+        ("upsert", "v, v_dropped_1", [(None, "last")]),
+    ],
+)
+def test_a_shard_keeps_the_last_values_of_a_column_that_it_drops(pipeline, load, columns, rows):
+    run = pipeline("wal", TABLE, ROWS, target="sqlite", load=load, source_column="origin")
+    run.sync()
+    run.source("UPDATE t SET v = 'last' WHERE id = 1", "ALTER TABLE t DROP v")
+    run.sync()
+    assert run.target(f"SELECT {columns} FROM t WHERE id = 1 ORDER BY 1") == rows
+
+
+@pytest.mark.parametrize(
+    ("target", "load"), [("sqlite", "upsert"), ("postgres", "history"), ("mariadb", "soft_delete")]
+)
+def test_the_rows_of_a_shard_follow_its_new_origin(pipeline, target, load):
+    run = pipeline(
+        "trigger", TABLE, ROWS, TABLE.replace(" t ", " u "), "INSERT INTO u VALUES (1, 'u')", target=target
+    )
+    shard = {"capture": "trigger", "target": "t", "load": load, "source_column": "origin"}
+    for origin in ("x", "it's", "x"):
+        run.source(f"UPDATE t SET v = '{origin[0]}' WHERE id = 3")
+        run.configure(
+            shard | {"name": "t", "source_value": origin}, shard | {"name": "u", "source_value": "u"}
+        )
+        run.sync()
+        assert set(run.target("SELECT origin FROM t")) == {(origin,), ("u",)}
+        run.run("verify")
+    versions = ["x", "i", "x"] if load == "history" else ["x"]
+    assert sorted(run.target("SELECT v FROM t WHERE id = 3")) == sorted((each,) for each in versions)
+    assert run.target("SELECT count(*) FROM t WHERE id < 3") == [(3,)]
