@@ -305,6 +305,8 @@ void declare_recovery_commands(CLI::App& app, Arguments& given) {
       "  tailrace purge --table users --column ssn\n  tailrace purge --table users --column ssn --yes");
   purge.text("--table", "NAME", request.table, "The source's table; * is a wildcard")->required();
   purge.text("--column", "NAME", request.column, "The column, or one NAME_dropped_N copy of it")->required();
+  purge.flag("--views-only", request.views_only,
+             "Only move the views that read that copy to the column NAME");
   purge.flag("--yes", request.yes, "Do it; without this, the values are only counted");
   purge.source("Only this source");
   purge.json();

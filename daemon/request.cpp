@@ -156,6 +156,7 @@ std::string Request::encode() const {
   for (const auto text : kTexts) put_string(out, this->*text);
   for (const auto flag : kFlags) put_byte(out, this->*flag ? 1 : 0);
   put_string(out, column);
+  put_byte(out, views_only ? 1 : 0);
   return out;
 }
 
@@ -166,6 +167,7 @@ Request Request::decode(std::string_view bytes) {
   for (const auto text : kTexts) request.*text = in.string();
   for (const auto flag : kFlags) request.*flag = in.byte() != 0;
   if (!in.done()) request.column = in.string();
+  if (!in.done()) request.views_only = in.byte() != 0;
   return request;
 }
 

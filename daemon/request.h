@@ -36,6 +36,7 @@ struct Request {
   bool allow_deletes = false;
   bool yes = false;
   bool force = false;
+  bool views_only = false;
   bool hides_values = false;  // For a viewer. Errors and parameters may hold some.
 
   [[nodiscard]] bool names(const TableName& name, bool in_default_space) const;

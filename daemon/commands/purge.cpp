@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "capture/hiding/former_tables.h"
 #include "daemon/commands.h"
 #include "model/json.h"
 #include "sinks/quarantine.h"
@@ -17,11 +18,13 @@ namespace {
 // The purge of one column of one table.
 class ColumnPurge {
  public:
-  ColumnPurge(const config::Config& config, Lane& lane, const Schema& table, const std::string& column)
+  ColumnPurge(const config::Config& config, Lane& lane, const Schema& table, std::string column,
+              bool views_only = false)
       : config_(config),
         lane_(lane),
         name_(table.name),
-        column_(column),
+        column_(std::move(column)),
+        views_only_(views_only),
         options_(config.table_options(lane.source().name, table.name, table.in_default_space)) {}
 
   // Changes nothing. Throws if the column may not be purged.
@@ -45,7 +48,7 @@ class ColumnPurge {
     const std::vector<stream::HiddenColumn> columns = stored_columns();
     check_key(columns);
     erase_stored(turn.stream(), newest_.table_id, columns);
-    erase_under_former_names(turn.stream());
+    if (!views_only_) erase_under_former_names(turn.stream());
     look_at_sinks(true);
   }
 
@@ -57,7 +60,8 @@ class ColumnPurge {
         rows.push_back(
             {source, name_.text(), sink + ":" + each.target.text(), each.column,
              fmt::format(
-                 "{}{}{}", each.values, each.takes_rows ? ", with their rows" : "",
+                 "{}{}{}{}", each.values, each.spares_rows ? ", less those in rows of others" : "",
+                 each.takes_rows ? ", with their rows" : "",
                  each.views.empty() ? "" : "; views that move to the loaded column: " + join(each.views))});
       }
     }
@@ -68,9 +72,9 @@ class ColumnPurge {
     for (const auto& [sink, holdings] : holdings_) {
       for (const sinks::Holdings::InTarget& each : holdings.targets) {
         targets.push_back(fmt::format(
-            R"({{"sink": {}, "target": {}, "column": {}, "values": {}, "deletes_rows": {}, "moves_views": {}}})",
+            R"({{"sink": {}, "target": {}, "column": {}, "values": {}, "spares_rows": {}, "deletes_rows": {}, "moves_views": {}}})",
             json_string(sink), json_string(each.target.text()), json_string(each.column), each.values,
-            each.takes_rows, json_strings(each.views)));
+            each.spares_rows, each.takes_rows, json_strings(each.views)));
       }
     }
     return fmt::format(
@@ -83,13 +87,54 @@ class ColumnPurge {
     std::vector<std::string> places;
     for (const auto& [sink, holdings] : holdings_)
       std::ranges::copy(holdings.out_of_reach, std::back_inserter(places));
+    std::ranges::copy(doubts_, std::back_inserter(places));
     places.emplace_back("backups of the state folder, and the targets' own backups and logs");
     return places;
   }
 
   [[nodiscard]] const std::vector<Error>& failures() const { return failures_; }
 
+  // The same purge of each table that this one was before a rename, unless the request names that itself.
+  // Where the rename is in doubt, the other table's targets are only named.
+  [[nodiscard]] std::vector<ColumnPurge> of_former_tables(const Request& request) {
+    std::vector<ColumnPurge> purges;
+    if (traced_.ids.empty() && !is_hidden_by_options(column_)) return purges;
+    for (const auto& [former, is_proven] : capture::former_tables(lane_.stream(), name_)) {
+      if (request.names(former->name, former->in_default_space)) continue;
+      ColumnPurge purge(config_, lane_, *former, name_in(*former));
+      purge.survey();
+      if (!is_proven) {
+        purge.name_targets(name_, doubts_);
+      } else if (purge.knows_column()) {
+        purges.push_back(std::move(purge));
+      }
+    }
+    return purges;
+  }
+
  private:
+  // The column may have been renamed after its table.
+  [[nodiscard]] std::string name_in(const Schema& former) const {
+    const Schema& first = lane_.stream().catalog().schema(newest_.table_id);
+    const auto found = std::ranges::find_if(first.columns, [&](const Column& column) {
+      return traced_.ids.contains(column.id) &&
+             std::ranges::count(former.columns, sinks::source_name(column), sinks::source_name) > 0;
+    });
+    return found == first.columns.end() ? column_ : sinks::source_name(*found);
+  }
+
+  void name_targets(const TableName& successor, std::vector<std::string>& places) const {
+    for (const config::Endpoint& sink : config_.sinks) {
+      if (!holdings_.contains(sink.name)) continue;
+      for (const sinks::Holdings::InTarget& each : holdings_.at(sink.name).targets) {
+        if (each.values == 0) continue;
+        places.push_back(fmt::format("target {} of table {}; if that is a former name of {}, run `{}`",
+                                     each.target.text(), name_.text(), successor.text(),
+                                     sinks::purge_command(lane_.route(sink), newest_, column_)));
+      }
+    }
+  }
+
   static void erase_stored(stream::Stream& stream, TableId table,
                            const std::vector<stream::HiddenColumn>& columns) {
     if (columns.empty()) return;
@@ -181,12 +226,13 @@ class ColumnPurge {
                 "and this table; then purge again");
   }
 
-  void look_at_sinks(bool erases) {
+  void look_at_sinks(bool applies) {
     failures_.clear();
     for (const config::Endpoint& sink : config_.sinks) {
       const sinks::Route route = lane_.route(sink);
       try {
-        holdings_[sink.name] = sinks::purge_sink(route, lane_.stream(), newest_, traced_, erases);
+        holdings_[sink.name] =
+            sinks::purge_sink(route, lane_.stream(), newest_, traced_, {applies, views_only_});
         for (const Error& error : holdings_[sink.name].failures)
           failures_.push_back(error.within(route.describe()));
       } catch (const Error& error) {
@@ -197,6 +243,7 @@ class ColumnPurge {
   }
 
   [[nodiscard]] std::vector<stream::HiddenColumn> stored_columns() const {
+    if (views_only_) return {};
     std::set<std::uint32_t> ids = traced_.ids;
     for (const auto& [sink, holdings] : holdings_) ids.insert(holdings.ids.begin(), holdings.ids.end());
     const std::vector<stream::HiddenColumn> hidden = lane_.stream().hidden().of(newest_.table_id);
@@ -215,13 +262,15 @@ class ColumnPurge {
   const config::Config& config_;
   Lane& lane_;
   TableName name_;
-  const std::string& column_;
+  std::string column_;
+  bool views_only_;
   std::optional<config::Options> options_;
   Schema newest_;
   sinks::TracedColumn traced_;
   bool awaits_capture_ = false;
   std::map<std::string, sinks::Holdings> holdings_;
   std::vector<Error> failures_;
+  std::vector<std::string> doubts_;
 };
 
 Error unknown_column(const Request& request, const std::vector<SchemaPtr>& tables) {
@@ -247,25 +296,52 @@ std::string format_purges(const std::deque<ColumnPurge>& purges, const Request& 
       places.push_back(place);
     }
   }
-  if (request.json) return fmt::format("{{\"erased\": {}, \"tables\": [{}]}}\n", request.yes, join(objects));
+  if (request.json)
+    return fmt::format("{{\"erased\": {}, \"tables\": [{}]}}\n", request.yes && !request.views_only,
+                       join(objects));
+  if (request.views_only) return format_table(rows);
   return fmt::format("{}\nOut of Tailrace's reach:\n  {}\n", format_table(rows), join(places, "\n  "));
+}
+
+// Every table is looked at before any is changed, so that a refusal leaves all as they were.
+std::deque<ColumnPurge> survey_tables(Service& service, const Request& request) {
+  const std::vector<Lane*> lanes = service.lanes(request.source);
+  request.check_table(tables_in(lanes));
+  std::deque<ColumnPurge> purges;
+  for (Lane* lane : lanes) {
+    for (const SchemaPtr& table : lane->stream().catalog().newest()) {
+      if (!request.names(table->name, table->in_default_space)) continue;
+      ColumnPurge purge(service.config(), *lane, *table, request.column, request.views_only);
+      purge.survey();
+      if (!purge.knows_column()) continue;
+      if (!request.views_only) std::ranges::move(purge.of_former_tables(request), std::back_inserter(purges));
+      purges.push_back(std::move(purge));
+    }
+  }
+  if (purges.empty()) throw unknown_column(request, tables_in(lanes));
+  return purges;
+}
+
+std::string_view purge_outcome(const Request& request, bool has_failed) {
+  if (request.views_only) {
+    if (!request.yes) return "nothing was changed; add --yes to move these views";
+    return has_failed ? "views may be left in the sinks that failed; mend those, and run this again"
+                      : "these views were moved, and no value was erased";
+  }
+  if (!request.yes) return "nothing was erased; add --yes to erase these values for good";
+  return has_failed ? "values may be left in the sinks that failed; mend those, and purge again"
+                    : "these values were erased";
 }
 
 }  // namespace
 
 Reply purge(Service& service, const Request& request, const Output& output) {
-  const std::vector<Lane*> lanes = service.lanes(request.source);
-  request.check_table(tables_in(lanes));
-  // Every table is looked at before any is changed, so that a refusal leaves all as they were.
-  std::deque<ColumnPurge> purges;
-  for (Lane* lane : lanes) {
-    for (const SchemaPtr& table : lane->stream().catalog().newest()) {
-      if (!request.names(table->name, table->in_default_space)) continue;
-      purges.emplace_back(service.config(), *lane, *table, request.column).survey();
-      if (!purges.back().knows_column()) purges.pop_back();
-    }
+  if (request.views_only && sinks::original_of_copy(request.column).empty()) {
+    throw Error(Fault::kConfig,
+                fmt::format(R"(--views-only needs a copy, and column "{}" is none)", request.column),
+                "give --column the NAME_dropped_N that the views read");
   }
-  if (purges.empty()) throw unknown_column(request, tables_in(lanes));
+  std::deque<ColumnPurge> purges = survey_tables(service, request);
   Reply reply;
   for (ColumnPurge& each : purges) {
     if (request.yes) each.erase();
@@ -275,12 +351,7 @@ Reply purge(Service& service, const Request& request, const Output& output) {
     }
   }
   output(format_purges(purges, request));
-  if (!request.yes) {
-    reply.say("nothing was erased; add --yes to erase these values for good");
-  } else {
-    reply.say(reply.status == 0 ? "these values were erased"
-                                : "values may be left in the sinks that failed; mend those, and purge again");
-  }
+  reply.say(purge_outcome(request, reply.status != 0));
   return reply;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "model/row.h"
 #include "model/text.h"
@@ -32,6 +31,42 @@ LastClearEvent last_clear_event(const stream::Stream& stream, TableId table, con
     if (clear.contains(event.schema)) last = {event.seq, true};
   });
   return last;
+}
+
+// Sets one column in rows that are given by their keys, many at a time.
+class KeyedStamps {
+ public:
+  KeyedStamps(std::unique_ptr<db::TableWriter> writer, std::string condition, const std::stop_token& stop)
+      : writer_(std::move(writer)), condition_(std::move(condition)), stop_(stop) {}
+
+  // Of two values for a key that wait together, the first counts.
+  void add(std::string_view key, const Value& value = {}) {
+    constexpr std::size_t kKeysPerWrite = 10'000;
+    std::string row(key);
+    put_value(row, value);
+    rows_.try_emplace(std::string(key), std::move(row));
+    if (rows_.size() == kKeysPerWrite) flush();
+  }
+
+  void flush() {
+    check_stop(stop_);
+    std::vector<db::Change> changes;
+    changes.reserve(rows_.size());
+    for (const auto& [key, row] : rows_) changes.push_back({key, row});
+    if (!changes.empty()) writer_->stamp(changes, condition_);
+    rows_.clear();
+  }
+
+ private:
+  std::unique_ptr<db::TableWriter> writer_;
+  std::string condition_;
+  const std::stop_token& stop_;
+  std::map<std::string, std::string> rows_;
+};
+
+ClearColumn only_where(ClearColumn column, const std::string& condition) {
+  column.clear_rows = fmt::format("{} AND {}", column.clear_rows.value_or(std::string(kEveryRow)), condition);
+  return column;
 }
 
 }  // namespace
@@ -139,7 +174,7 @@ bool ClearValues::narrow_to_clear_rows(ClearColumn& column, const TracedColumn& 
   column.clear_rows = fmt::format("NOT ({})", current_rows());
   if (!last.empty()) {
     *column.clear_rows +=
-        fmt::format(" AND t.{} <= {}", has_numbers ? kSeq : kDeletedAt, database_.literal(last));
+        fmt::format(" AND {} <= {}", has_numbers ? kSeq : kDeletedAt, database_.literal(last));
   }
   return true;
 }
@@ -147,7 +182,7 @@ bool ClearValues::narrow_to_clear_rows(ClearColumn& column, const TracedColumn& 
 std::string ClearValues::current_rows() const {
   const std::string_view end = end_column(record_.load);
   if (record_.load == Load::kAppend) return std::string(kNoRow);
-  return table()->column(end) == nullptr ? std::string(kEveryRow) : fmt::format("t.{} IS NULL", end);
+  return table()->column(end) == nullptr ? std::string(kEveryRow) : fmt::format("{} IS NULL", end);
 }
 
 std::string ClearValues::own_rows() const {
@@ -155,12 +190,17 @@ std::string ClearValues::own_rows() const {
   return shard.empty() ? std::string(kEveryRow) : "t." + shard;
 }
 
-std::string ClearValues::condition(const ClearColumn& column, Extent rows) const {
-  std::string all = fmt::format("t.{} IS NOT NULL AND {} AND {}", database_.quote(column.name), own_rows(),
-                                column.clear_rows.value_or(std::string(kEveryRow)));
+// It names only the load mode's own columns, so it needs no name for the table.
+std::string ClearValues::extent_of(const ClearColumn& column, Extent rows) const {
+  std::string all = column.clear_rows.value_or(std::string(kEveryRow));
   if (rows == Extent::kAll) return all;
   return fmt::format("{} AND {}({})", all, rows == Extent::kOthers ? "NOT " : "",
                      column.is_current ? current_rows() : kNoRow);
+}
+
+std::string ClearValues::condition(const ClearColumn& column, Extent rows) const {
+  return fmt::format("t.{} IS NOT NULL AND {} AND {}", database_.quote(column.name), own_rows(),
+                     extent_of(column, rows));
 }
 
 std::string ClearValues::select(std::string_view what, const std::string& where) const {
@@ -195,63 +235,112 @@ void ClearValues::allow_null(const ClearColumn& column) {
 }
 
 // Unlike a plain UPDATE, a writer keeps columns that note the time of a change as they are.
-std::unique_ptr<db::TableWriter> ClearValues::writer(Schema key, const ClearColumn& column) const {
+std::unique_ptr<db::TableWriter> ClearValues::writer(const Schema& keyed, const std::string& column) const {
   db::TableInfo target = *table();
   target.keys.clear();  // Nothing is upserted through it.
-  key.engine = task_.schema->engine;
-  key.name = task_.schema->name;
-  key.columns.push_back({.name = column.name, .type = target.column(column.name)->type});
-  return database_.writer(target, key);
+  Schema rows{.engine = task_.schema->engine, .name = task_.schema->name};
+  for (const std::size_t position : keyed.key) {
+    const Column& part = keyed.columns[position];
+    const Shape::Place* const place = shape_.find(part.id);
+    rows.key.push_back(rows.columns.size());
+    rows.columns.push_back({.name = place == nullptr ? part.name : place->name, .type = part.room()});
+  }
+  rows.columns.push_back({.name = column, .type = target.column(column)->type});
+  if (column == kDeletedAt) rows.columns.back().type.kind = Kind::kTimestampTz;
+  return database_.writer(target, rows);
+}
+
+void ClearValues::stamp_all(const std::string& column, const Value& value, const std::string& where) {
+  std::string row;
+  put_value(row, value);
+  const std::array<db::Change, 1> change = {db::Change{.row = row}};
+  writer({}, column)->stamp(change, where);
 }
 
 void ClearValues::erase(const ClearColumn& column, Extent rows) {
   sink_.begin();
-  if (column.is_key) {
-    // Not every engine lets a DELETE give its table another name.
-    const std::string key = database_.quote(column.name);
-    const std::string own = shard_condition(database_, *table(), *task_.schema);
-    const std::string_view end = end_column(record_.load);
-    std::string where = fmt::format("{} IS NOT NULL AND {}", key, own.empty() ? kEveryRow : own);
-    if (rows == Extent::kCurrent && table()->column(end) != nullptr)
-      where += fmt::format(" AND {} IS NULL", end);
-    database_.execute(fmt::format("DELETE FROM {} WHERE {}", database_.from(*table()), where));
+  if (!column.is_key) {
+    stamp_all(column.name, {}, condition(column, rows));
     return;
   }
-  std::string null;
-  put_value(null, {});
-  const std::array<db::Change, 1> change = {db::Change{.row = null}};
-  writer({}, column)->stamp(change, condition(column, rows));
+  // Not every engine lets a DELETE give its table another name.
+  const std::string own = shard_condition(database_, *table(), *task_.schema);
+  database_.execute(fmt::format("DELETE FROM {} WHERE {} IS NOT NULL AND {} AND {}", database_.from(*table()),
+                                database_.quote(column.name), own.empty() ? kEveryRow : own,
+                                extent_of(column, rows)));
+}
+
+// Null if the row index has no keys, or others than the target's rows.
+const Schema* ClearValues::indexed_version() const {
+  const SchemaPtr version =
+      stream_->catalog().find(stream_->catalog().table(task_.schema->table_id).scanned_as);
+  return version && !version->key.empty() && version->key_signature() == record_.key ? version.get()
+                                                                                     : nullptr;
+}
+
+bool ClearValues::can_find_by_key(const ClearColumn& column) const {
+  return !column.is_key && indexed_version() != nullptr;
+}
+
+void ClearValues::each_end(Seq after, const std::function<void(const Event&)>& visit) const {
+  const stream::Head head = stream_->log().head();
+  stream_->log().each(std::max(after, head.trimmed), head.whole, [&](const Event& event) {
+    if (event.label != Label::kDeleted && event.label != Label::kReset) return;
+    const Schema& version = stream_->catalog().schema(event.schema);
+    if (version.table_id == task_.schema->table_id && version.key_signature() == record_.key) visit(event);
+  });
+}
+
+void ClearValues::erase_by_key(const ClearColumn& column, bool takes_deleted, const std::stop_token& stop) {
+  sink_.begin();
+  KeyedStamps stamps(writer(*indexed_version(), column.name),
+                     condition(only_where(column, current_rows()), Extent::kAll), stop);
+  const stream::Snapshot snapshot(*stream_);
+  snapshot.index().each(task_.schema->table_id, {}, [&](std::string_view key, const stream::Entry&) {
+    stamps.add(key);
+    return true;
+  });
+  if (takes_deleted) {
+    each_end(0, [&](const Event& event) {
+      if (event.label == Label::kDeleted) stamps.add(event.key);
+    });
+  }
+  stamps.flush();
 }
 
 void ClearValues::erase_indexed(const ClearColumn& column, const std::stop_token& stop) {
-  constexpr std::size_t kKeysPerWrite = 10'000;
-  const Schema& newest = *task_.schema;
-  Schema key;
-  for (const std::size_t position : newest.key) {
-    const Column& part = newest.columns[position];
-    const Shape::Place* const place = shape_.find(part.id);
-    key.key.push_back(key.columns.size());
-    key.columns.push_back({.name = place == nullptr ? part.name : place->name, .type = part.room()});
+  erase_by_key(column, false, stop);
+}
+
+bool ClearValues::can_erase_own(const ClearColumn& column) const {
+  return record_.load >= Load::kHistory || can_find_by_key(column) ||
+         !has(only_where(column, current_rows()), Extent::kAll);
+}
+
+void ClearValues::erase_own(const ClearColumn& column, const std::stop_token& stop) {
+  if (record_.load >= Load::kHistory) {
+    erase(only_where(column, fmt::format("{} > 0", kSeq)), Extent::kAll);
+    return;
   }
+  erase(only_where(column, fmt::format("NOT ({})", current_rows())), Extent::kAll);
+  if (can_find_by_key(column)) erase_by_key(column, true, stop);
+}
+
+void ClearValues::mark_deleted_rows(Seq after, const std::stop_token& stop) {
+  const std::string column(kDeletedAt);
+  const std::string is_current = fmt::format("t.{} AND {}", current_rows(), own_rows());
   sink_.begin();
-  const std::unique_ptr<db::TableWriter> eraser = writer(std::move(key), column);
-  std::deque<std::string> rows;
-  std::vector<db::Change> changes;
-  const auto flush = [&] {
-    check_stop(stop);
-    if (!changes.empty()) eraser->stamp(changes, condition(column, Extent::kCurrent));
-    changes.clear();
-    rows.clear();
-  };
-  const stream::Snapshot snapshot(*stream_);
-  snapshot.index().each(newest.table_id, {}, [&](std::string_view indexed, const stream::Entry&) {
-    std::string& row = rows.emplace_back(indexed);
-    put_value(row, {});
-    changes.push_back({std::string_view(row).substr(0, indexed.size()), row});
-    if (changes.size() == kKeysPerWrite) flush();
-    return true;
+  KeyedStamps stamps(writer(*indexed_version(), column), is_current, stop);
+  each_end(after, [&](const Event& event) {
+    const Value time = Value::of(Kind::kTimestampTz, event.origin.time);
+    if (event.label == Label::kDeleted) {
+      stamps.add(event.key, time);
+    } else {
+      stamps.flush();
+      stamp_all(column, time, is_current);
+    }
   });
-  flush();
+  stamps.flush();
 }
 
 }  // namespace tailrace::sinks

@@ -19,7 +19,7 @@ struct ClearColumn {
   bool is_key = false;      // Its values leave only with their rows.
   bool is_rewritten = false;  // The newest version writes other values into it.
   bool is_uncertain = false;  // Its values may also be masked ones, or the target's own.
-  // Set if it has masked values too: a condition for the rows that have clear ones, with the table as `t`.
+  // Set if it has masked values too: a condition on the load mode's columns for the rows with clear ones.
   std::optional<std::string> clear_rows;
 };
 
@@ -48,12 +48,20 @@ class ClearValues {
   // For a HidingNote, as long as no masked value has been written.
   [[nodiscard]] std::string last_row() const;
 
-  // Outside a transaction, and before the following.
+  // Whether the row index tells in which current rows we have written the column.
+  [[nodiscard]] bool can_find_by_key(const ClearColumn& column) const;
+  // Whether erase_own() can tell our rows with clear values from those that others have written.
+  [[nodiscard]] bool can_erase_own(const ClearColumn& column) const;
+
+  // Outside a transaction, and before the following, which all begin the sink's transaction.
   void allow_null(const ClearColumn& column);
-  // These two begin the sink's transaction.
   void erase(const ClearColumn& column, Extent rows);
-  // Only in the current rows whose keys the row index has.
+  // Only in past rows, and in current ones whose keys the source has, or had at a retained delete.
+  void erase_own(const ClearColumn& column, const std::stop_token& stop);
+  // Only in current rows whose keys the source has. It needs can_find_by_key(), as the next does.
   void erase_indexed(const ClearColumn& column, const std::stop_token& stop);
+  // In a soft_delete target: marks the rows that the events after `after` delete, ahead of those events.
+  void mark_deleted_rows(Seq after, const std::stop_token& stop);
 
  private:
   [[nodiscard]] std::optional<ClearColumn> judge(const std::string& name, const TracedColumn& traced,
@@ -63,9 +71,15 @@ class ClearValues {
                                           const HidingNote::Entry* noted) const;
   [[nodiscard]] std::string current_rows() const;
   [[nodiscard]] std::string own_rows() const;
+  [[nodiscard]] std::string extent_of(const ClearColumn& column, Extent rows) const;
   [[nodiscard]] std::string condition(const ClearColumn& column, Extent rows) const;
   [[nodiscard]] std::string select(std::string_view what, const std::string& where) const;
-  [[nodiscard]] std::unique_ptr<db::TableWriter> writer(Schema key, const ClearColumn& column) const;
+  [[nodiscard]] std::unique_ptr<db::TableWriter> writer(const Schema& keyed, const std::string& column) const;
+  [[nodiscard]] const Schema* indexed_version() const;
+  // Visits the retained deletes and resets that have the target's key.
+  void each_end(Seq after, const std::function<void(const Event&)>& visit) const;
+  void erase_by_key(const ClearColumn& column, bool takes_deleted, const std::stop_token& stop);
+  void stamp_all(const std::string& column, const Value& value, const std::string& where);
 
   Sink& sink_;
   db::Database& database_;
@@ -80,6 +94,11 @@ class ClearValues {
 // The version for which the task's target was last prepared. Null if this stream does not know it.
 [[nodiscard]] SchemaPtr prepared_version(const Record& stored, const Task& task,
                                          const stream::Stream* stream);
+
+// Whether the target may hold rows of others that nothing but their keys tells from ours.
+[[nodiscard]] inline bool may_have_foreign_rows(const Route& route, const Task& task) {
+  return route.keeps_other_rows() && task.schema->shard.empty();
+}
 
 // Whether any stored version of the table has the column in the clear.
 [[nodiscard]] bool was_ever_clear(const TracedColumn& traced, TableId table, const stream::Stream* stream);

@@ -1,5 +1,7 @@
 #include "sinks/hiding/purge.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "sinks/hiding/clear_values.h"
@@ -12,18 +14,19 @@ namespace {
 class SinkPurge {
  public:
   SinkPurge(const Route& route, const stream::Stream& stream, const Schema& newest,
-            const TracedColumn& traced)
+            const TracedColumn& traced, PurgeMode mode)
       : route_(route),
         stream_(stream),
         newest_(newest),
         traced_(traced),
+        mode_(mode),
         sink_(connect(route, Intent::kCheck)) {}
 
-  Holdings run(bool erases) {
+  Holdings run() {
     const std::optional<Mark> mark = sink_->peek();
     if (!mark) return {};
     if (sink_->database() != nullptr) check_mark(*mark, &stream_);
-    if (erases && sink_->database() != nullptr) {
+    if (mode_.applies && sink_->database() != nullptr) {
       sink_ = connect(route_, Intent::kLoad);
       mark_ = sink_->open(*mark);
     }
@@ -88,9 +91,12 @@ class SinkPurge {
         find_views_on_copies(*sink_->database(), *values.table(), newest_);
     std::vector<ViewsOnCopy> moves;
     std::vector<ClearColumn> columns;
+    const std::size_t first = found_.targets.size();
+    const bool spares_rows = may_have_foreign_rows(route_, task);
     for (const ClearColumn& column : values.find(traced_, note.find(traced_))) {
-      const std::uint64_t count = values.count(column, Extent::kAll);
-      found_.targets.push_back({task.target, column.name, count, column.is_key});
+      const std::uint64_t count = mode_.views_only ? 0 : values.count(column, Extent::kAll);
+      if (spares_rows && count > 0 && !values.can_erase_own(column)) throw cannot_tell_rows(column);
+      found_.targets.push_back({task.target, column.name, count, spares_rows && count > 0, column.is_key});
       if (const auto read = std::ranges::find(on_copies, column.name, &ViewsOnCopy::copy);
           read != on_copies.end())
         found_.targets.back().views = moves.emplace_back(*read).views;
@@ -98,7 +104,8 @@ class SinkPurge {
       if (count > 0) columns.push_back(column);
     }
     if (!mark_) return;
-    erase(task, values, columns, note);
+    if (!mode_.views_only) erase(task, values, columns, note);
+    if (spares_rows) report_spared(values, columns, std::span(found_.targets).subspan(first));
     for (const ViewsOnCopy& each : moves) {
       db::Database& database = *sink_->database();
       if (const std::optional<db::TableInfo> table = database.find_table(task.target))
@@ -109,7 +116,10 @@ class SinkPurge {
   void erase(const Task& task, ClearValues& values, const std::vector<ClearColumn>& columns,
              HidingNote& note) {
     for (const ClearColumn& column : columns) values.allow_null(column);
-    for (const ClearColumn& column : columns) values.erase(column, Extent::kAll);
+    for (const ClearColumn& column : columns) {
+      may_have_foreign_rows(route_, task) ? values.erase_own(column, route_.stop)
+                                          : values.erase(column, Extent::kAll);
+    }
     if (std::ranges::any_of(columns, [&](const ClearColumn& each) { return needs_fill(each); })) {
       Record record = values.record();
       record.is_whole = false;
@@ -117,6 +127,28 @@ class SinkPurge {
     }
     if (!traced_.ids.empty()) note.set(traced_, {});
     sink_->commit(*mark_);
+  }
+
+  void report_spared(const ClearValues& values, const std::vector<ClearColumn>& columns,
+                     std::span<Holdings::InTarget> listed) {
+    for (const ClearColumn& column : columns) {
+      Holdings::InTarget& entry = *std::ranges::find(listed, column.name, &Holdings::InTarget::column);
+      const std::uint64_t spared = values.count(column, Extent::kAll);
+      entry.values -= std::min(entry.values, spared);
+      entry.spares_rows = false;
+      if (spared == 0) continue;
+      found_.out_of_reach.push_back(
+          fmt::format(R"({} value(s) of column "{}" in target {}, in rows that others may have written)",
+                      spared, column.name, entry.target.text()));
+    }
+  }
+
+  static Error cannot_tell_rows(const ClearColumn& column) {
+    return {Fault::kNeedsPerson,
+            fmt::format(R"(column "{}" is left as it is: the sink has on_existing = "keep", and no key is )"
+                        "left that tells Tailrace's rows from those of others",
+                        column.name),
+            "erase the values yourself, and purge again; or rename the target, and it is filled anew"};
   }
 
   // Whether no event would bring back what the target is still meant to have: masked values that could not
@@ -130,16 +162,17 @@ class SinkPurge {
   const stream::Stream& stream_;
   const Schema& newest_;
   const TracedColumn& traced_;
+  PurgeMode mode_;
   std::unique_ptr<Sink> sink_;
-  std::optional<Mark> mark_;  // Set if it erases.
+  std::optional<Mark> mark_;  // Set if the mode applies.
   Holdings found_;
 };
 
 }  // namespace
 
 Holdings purge_sink(const Route& route, const stream::Stream& stream, const Schema& newest,
-                    const TracedColumn& traced, bool erases) {
-  return SinkPurge(route, stream, newest, traced).run(erases);
+                    const TracedColumn& traced, PurgeMode mode) {
+  return SinkPurge(route, stream, newest, traced, mode).run();
 }
 
 }  // namespace tailrace::sinks

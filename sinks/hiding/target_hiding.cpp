@@ -115,9 +115,14 @@ TargetHiding::Progress TargetHiding::clear(const TracedColumn& traced, std::vect
 
 // Returns false if values stay in rows that we may have written, and that the source no longer has.
 bool TargetHiding::erase_current(const Columns& columns) {
-  const bool spares_rows = route_.keeps_other_rows();
-  if (spares_rows && stored_.key != newest_.key_signature()) return false;
+  const bool spares_rows = may_have_foreign_rows(route_, feed_.task);
+  const bool has_keys =
+      std::ranges::all_of(columns, [&](const ClearColumn& each) { return values().can_find_by_key(each); });
+  if (spares_rows && !has_keys) return false;
   for (const ClearColumn& column : columns) values().allow_null(column);
+  // A row whose delete is yet to be loaded belongs to the past that is kept.
+  if (keeps_past_ && has_keys && stored_.load == Load::kSoftDelete)
+    values().mark_deleted_rows(cursor(), route_.stop);
   for (const ClearColumn& column : columns) {
     spares_rows ? values().erase_indexed(column, route_.stop) : values().erase(column, Extent::kCurrent);
     log::info(fmt::format(R"({}: table {}: the clear values of column "{}" leave target {})",
@@ -159,18 +164,21 @@ bool TargetHiding::may_have_kept_rows() const {
           stream_->catalog().table(newest_.table_id).reset_rows > 0);
 }
 
+// The last event that the target has had.
+Seq TargetHiding::cursor() const { return std::max(stored_.held_at.value_or(mark_), stored_.filled_at); }
+
 // Whether events that the target is yet to get will make past rows of current ones. So the outcome does not
 // depend on how far the sink lags. The changes that a new mask causes are not meant.
 bool TargetHiding::has_ending_events(bool is_rewritten) const {
   if (stream_ == nullptr || (stored_.load != Load::kHistory && stored_.load != Load::kSoftDelete))
     return false;
   const stream::Head head = stream_->log().head();
-  const Seq cursor = std::max({stored_.held_at.value_or(mark_), stored_.filled_at, head.trimmed});
+  const Seq after = std::max(cursor(), head.trimmed);
   const stream::Catalog& catalog = stream_->catalog();
   const Seq last = std::min(head.whole, catalog.table(newest_.table_id).last_seq);
-  if (cursor >= last) return false;
+  if (after >= last) return false;
   bool ends_rows = false;
-  stream_->log().each(cursor, head.whole, [&](const Event& event) {
+  stream_->log().each(after, head.whole, [&](const Event& event) {
     const bool ends_version = event.label == Label::kChanged && stored_.load == Load::kHistory &&
                               !(is_rewritten && event.origin.scan);
     if (ends_rows || (!ends_version && event.label != Label::kDeleted && event.label != Label::kReset))
@@ -229,10 +237,18 @@ TargetHiding::Findings TargetHiding::inspect(const std::vector<std::string>& lef
 
 void TargetHiding::inspect_leftovers(const TracedColumn& traced, Findings& findings) {
   const std::string command = purge_command(route_, newest_, traced.name);
-  const bool is_noted = note_.find(traced) != nullptr;
+  const HidingNote::Entry* const noted = note_.find(traced);
+  const bool is_noted = noted != nullptr;
   for (const ClearColumn& column : with_values(traced, true)) {
     const bool is_past = stored_.load != Load::kUpsert || !original_of_copy(column.name).empty();
     if (keeps_past_ && (is_past || route_.keeps_other_rows())) continue;
+    // We have been through our own rows, so `purge` would find nothing more.
+    if (is_noted && may_have_foreign_rows(route_, feed_.task) && noted->stage == Stage::kGone) {
+      findings.notes.push_back(fmt::format(
+          R"(column "{}" of target {} has values of the hidden column "{}" in rows that others may have written)",
+          column.name, feed_.task.target.text(), traced.name));
+      continue;
+    }
     const bool is_certain = !column.is_uncertain && !(is_noted && route_.keeps_other_rows());
     const std::string finding =
         fmt::format(R"(column "{}" of target {} {} clear values of the hidden column "{}")", column.name,

@@ -45,6 +45,7 @@ class TargetHiding {
   [[nodiscard]] Columns with_values(const TracedColumn& traced, bool takes_uncertain);
   [[nodiscard]] bool has_others(const Columns& columns);
   [[nodiscard]] bool may_have_kept_rows() const;
+  [[nodiscard]] Seq cursor() const;
   [[nodiscard]] bool has_ending_events(bool is_rewritten) const;
   [[nodiscard]] bool is_scanned(const TracedColumn& traced) const;
   [[nodiscard]] Error must_choose(const std::vector<std::string>& names) const;

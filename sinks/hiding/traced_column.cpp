@@ -73,6 +73,10 @@ std::string original_of_copy(const std::string& name) {
 
 TracedColumn trace_column(const stream::Stream* stream, const Schema& newest, const std::string& name) {
   TracedColumn traced{.name = name, .names = {name}};
+  // Its earlier values may have been stored under another name and id.
+  for (const TracedColumn& hidden : trace_hidden_columns(stream, newest, {})) {
+    if (hidden.name == name) traced.ids = hidden.ids;
+  }
   add_ids(traced, versions_in(stream, newest), newest);
   return traced;
 }
@@ -99,11 +103,12 @@ std::vector<TracedColumn> trace_hidden_columns(const stream::Stream* stream, con
   return traced;
 }
 
-std::string purge_command(const Route& route, const Schema& table, const std::string& column) {
+std::string purge_command(const Route& route, const Schema& table, const std::string& column,
+                          std::string_view flags) {
   return fmt::format(
-      "tailrace purge {}--table {} --column {} --yes",
+      "tailrace purge {}--table {} --column {} {}",
       route.config.sources.size() == 1 ? "" : "--source " + shell_word(route.source.name) + " ",
-      shell_word(table.in_default_space ? table.name.table : table.name.text()), shell_word(column));
+      shell_word(table.in_default_space ? table.name.table : table.name.text()), shell_word(column), flags);
 }
 
 }  // namespace tailrace::sinks

@@ -40,6 +40,7 @@ struct TracedColumn {
                                                              const std::vector<std::string>& more = {});
 
 // The command that erases the column, as a shell takes it.
-[[nodiscard]] std::string purge_command(const Route& route, const Schema& table, const std::string& column);
+[[nodiscard]] std::string purge_command(const Route& route, const Schema& table, const std::string& column,
+                                        std::string_view flags = "--yes");
 
 }  // namespace tailrace::sinks

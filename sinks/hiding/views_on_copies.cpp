@@ -36,9 +36,9 @@ std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink
   for (const ViewsOnCopy& each : find_views_on_copies(*database, *target, *task.schema)) {
     messages.push_back(fmt::format(
         R"(column "{0}" of target {1} is no longer written, but is read by the view{2} {3}; to move the view{2} to )"
-        R"(column "{4}" and erase the old values, run `{5}`, or else define the view{2} again on "{4}")",
+        R"(column "{4}", run `{5}`, or else define the view{2} again on "{4}")",
         each.copy, task.target.text(), each.views.size() == 1 ? "" : "s", join(each.views), each.original,
-        purge_command(route, *task.schema, each.copy)));
+        purge_command(route, *task.schema, each.copy, "--views-only --yes")));
   }
   return messages;
 }

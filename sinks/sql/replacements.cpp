@@ -37,7 +37,10 @@ class ReplacementPlanner {
     if (!handover.twin.empty()) replacement.twin = next_.change.move(handover.twin, column.name);
     if (present.generated) return;
     const bool is_hidden = is_mask(column) && !handover.old.is_masked;
-    if (needs_copy(handover) && (!is_hidden || keeps_hidden_past())) add_copy(handover, replacement);
+    // Our own clear values have left by now, unless they are kept. Those in others' rows are not ours to
+    // lose.
+    const bool may_copy = !is_hidden || keeps_hidden_past() || route_.keeps_other_rows();
+    if (may_copy && needs_copy(handover)) add_copy(handover, replacement);
     // A twin may have a default in a history's past versions, and those must stay under their keys.
     replacement.prefers_old = handover.old.is_key;
     if (ours_.empty()) {

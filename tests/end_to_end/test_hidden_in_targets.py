@@ -232,3 +232,27 @@ def test_a_new_state_folder_clears_what_the_old_one_has_copied(pipeline):
     shutil.rmtree(run.folder / "state")
     run.configure(ENTRY | EXCLUDE).run("resync", "--all")
     assert run.target.rows("t") == [(1, "ann", None), (2, "bob", None)]
+
+
+@pytest.mark.parametrize(
+    ("target", "hide"), [("sqlite", MASK), ("postgres", RETYPE), ("mariadb", MASK), ("sqlite", EXCLUDE)]
+)
+def test_a_kept_past_includes_a_delete_that_is_yet_to_be_loaded(pipeline, target, hide):
+    run = pipeline("trigger", *TABLE, target=target, load="soft_delete")
+    run.sync()
+    run.source("DELETE FROM t WHERE id = 2")
+    run.configure(ENTRY | {"load": "soft_delete", "keep_hidden_past": True} | hide).sync()
+    assert secrets(run) == ["secret-2"]
+    assert run.target("SELECT ssn FROM t WHERE _deleted_at IS NULL") == shown(hide, 1)
+    run.run(*PURGE, "--yes")
+    assert secrets(run) == []
+
+
+def test_a_mask_of_another_type_saves_the_values_of_others(pipeline):
+    run = pipeline("trigger", *TABLE)
+    run.target(TABLE[0], "INSERT INTO t VALUES (9, 'zed', 'own')")
+    keep = 'on_existing = "keep"'
+    run.configure(ENTRY, sink=keep).sync()
+    run.configure(ENTRY | RETYPE, sink=keep).sync()
+    assert run.target.rows("t") == [(1, "ann", 8, None), (2, "bob", 8, None), (9, "zed", None, "own")]
+    assert "tailrace purge" not in run.run("check").stderr

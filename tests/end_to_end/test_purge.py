@@ -7,6 +7,7 @@ import pytest
 from tests.end_to_end.test_hidden_in_targets import ENTRY, EXCLUDE, MASK, PURGE, TABLE, secrets, with_a_past
 
 FILES = '[sinks.files]\nurl = "jsonl:files"'
+KEEP = 'on_existing = "keep"'
 
 
 def stored_secrets(run):
@@ -138,13 +139,16 @@ def test_a_view_on_a_copy_is_found_and_moved(pipeline, target):
     )
     said = run.run("check").stderr
     assert "report" in said
-    assert "`tailrace purge --table t --column name_dropped_1 --yes`" in said
-    assert "report" in run.run(*PURGE[:-1], "name_dropped_1").stdout
+    assert "`tailrace purge --table t --column name_dropped_1 --views-only --yes`" in said
+    assert "report" in run.run(*PURGE[:-1], "name_dropped_1", "--views-only").stdout
     assert run.target.rows("report") == [("old",), ("old",)]
-    run.run(*PURGE[:-1], "name_dropped_1", "--yes")
+    run.run(*PURGE[:-1], "name_dropped_1", "--views-only", "--yes")
     assert run.target.rows("report") == [("ann",), ("bob",)]
-    assert run.target("SELECT count(name_dropped_1) FROM t") == [(0,)]
+    assert run.target("SELECT count(name_dropped_1) FROM t") == [(2,)]
     assert "report" not in run.run("check").stderr
+    assert "needs a copy" in run.run(*PURGE, "--views-only", "--yes", status=2).stderr
+    run.run(*PURGE[:-1], "name_dropped_1", "--yes")
+    assert run.target("SELECT count(name_dropped_1) FROM t") == [(0,)]
 
 
 def test_the_events_under_a_tables_former_name_are_purged_too(pipeline):
@@ -156,3 +160,58 @@ def test_the_events_under_a_tables_former_name_are_purged_too(pipeline):
     assert stored_secrets(run)
     run.run("purge", "--table", "u", "--column", "ssn", "--yes")
     assert not stored_secrets(run)
+
+
+@pytest.mark.parametrize("capture", ["trigger", "wal"])
+def test_the_target_of_a_tables_former_name_is_purged_too(pipeline, capture):
+    run = pipeline(capture, *TABLE, target="sqlite")
+    run.sync()
+    run.source("ALTER TABLE t RENAME TO u")
+    entry = {"name": "u", "capture": capture}
+    run.configure(entry).sync()
+    run.configure(entry | MASK).sync()
+    run.run("purge", "--table", "u", "--column", "ssn", "--yes")
+    assert run.target.rows("t") == [(1, "ann", None), (2, "bob", None)]
+    assert run.target.rows("u") == [(1, "ann", "x1"), (2, "bob", "x2")]
+    assert not stored_secrets(run)
+
+
+def test_the_target_of_an_earlier_table_with_other_rows_is_only_named(pipeline):
+    run = pipeline("trigger", *TABLE)
+    run.sync()
+    run.source("DROP TABLE t", TABLE[0].replace(" t ", " u "), "INSERT INTO u VALUES (1, 'cy', 'secret-3')")
+    run.configure(ENTRY | {"name": "u"} | EXCLUDE).sync()
+    said = run.run("purge", "--table", "u", "--column", "ssn", "--yes").stdout
+    assert "`tailrace purge --table t --column ssn --yes`" in said
+    assert secrets(run) == ["secret-1", "secret-2"]
+
+
+@pytest.mark.parametrize(
+    ("target", "load"), [("sqlite", "upsert"), ("postgres", "soft_delete"), ("mariadb", "upsert")]
+)
+def test_rows_of_others_keep_their_values(pipeline, target, load):
+    run = pipeline("trigger", *TABLE, target=target)
+    run.target(TABLE[0], "INSERT INTO t VALUES (9, 'zed', 'own')")
+    run.configure(ENTRY | {"load": load}, sink=KEEP).sync()
+    run.source("DELETE FROM t WHERE id = 2", "CREATE TABLE u (id int PRIMARY KEY)")
+    # The delete is captured while the table does not go to the sink, so its row stays there.
+    other = {"name": "u", "capture": "trigger"}
+    run.configure(ENTRY | {"sinks": ["files"]}, other, sink=KEEP, more=FILES).sync()
+    run.configure(other, sink=KEEP).sync()
+    assert "3, less those in rows of others" in run.run(*PURGE).stdout
+    assert '1 value(s) of column "ssn" in target t' in run.run(*PURGE, "--yes").stdout
+    assert run.target("SELECT id, ssn FROM t ORDER BY id") == [(1, None), (2, None), (9, "own")]
+
+
+def test_no_row_is_deleted_that_may_be_anothers(pipeline):
+    run = pipeline("trigger", *TABLE)
+    entry = ENTRY | {"target_key": "ssn"}
+    run.configure(entry, sink=KEEP).sync()
+    run.target("INSERT INTO t VALUES (9, 'zed', 'own')")
+    assert "tailrace purge" in run.configure(entry | MASK, sink=KEEP).fails()
+    assert "erase the values yourself" in run.run(*PURGE, "--yes", status=1).stderr
+    assert len(run.target.rows("t")) == 3
+    run.target("ALTER TABLE t RENAME TO theirs")
+    run.run(*PURGE, "--yes")
+    run.sync()
+    assert run.target("SELECT id, ssn FROM t ORDER BY id") == [(1, "x1"), (2, "x2")]
