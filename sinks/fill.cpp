@@ -106,15 +106,19 @@ LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& suppl
   const Schema& schema = *task.schema;
   Dispatch out(write, schema, like);
   const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(task);
+  // Where each version stays, the source's present row must not come before the events that lead to it.
+  const bool keeps_versions = !schema.key.empty() && (!contents || task.load == Load::kHistory);
   if (contents && !contents->is_empty) {
     std::vector<std::size_t> all(schema.columns.size());
     std::iota(all.begin(), all.end(), 0);
     Sides sides(route, supply, *contents,
                 Likeness(schema, *contents, schema.fingerprints ? schema.compared : all));
     if (max_deletes.share < 1 && !route.keeps_other_rows()) check_deletes(route, sides, max_deletes);
+    if (keeps_versions) supply.leave_out_newer_rows();
     send_differences(route, sides, supply, out);
   } else {
     if (!contents) out.add(Label::kReset, {});
+    if (keeps_versions) supply.leave_out_newer_rows();
     supply.each([&](std::string_view row) { out.add_row(Label::kNew, row); });
   }
   return out.flush();

@@ -112,7 +112,7 @@ class CheckedSupply final : public Supply {
     source_->each([&](std::string_view row) {
       if (!admit(row)) return;
       seen.add({.key = key_});
-      visit(row);
+      if (is_wanted()) visit(row);
     });
     Ledger indexed(route_.config.state_dir);
     index_.each(schema_.table_id, {}, [&](std::string_view key, const stream::Entry&) {
@@ -130,13 +130,18 @@ class CheckedSupply final : public Supply {
     source_->find(keys, [&](std::string_view row) {
       if (!admit(row)) return;
       missing.erase(key_);
-      visit(row);
+      if (is_wanted()) visit(row);
     });
     for (const std::string_view key : missing) check(key, {});
     flush();
   }
 
+  void leave_out_newer_rows() override { leaves_out_newer_ = true; }
+
  private:
+  // Of the row that was last admitted.
+  [[nodiscard]] bool is_wanted() const { return !leaves_out_newer_ || !is_newer_; }
+
   bool admit(std::string_view row) {
     key_.clear();
     project_row(row, schema_.key, key_);
@@ -151,7 +156,8 @@ class CheckedSupply final : public Supply {
     constexpr std::size_t kMostUnsaved = 10'000;
     bool is_known = false;
     index_.find(schema_.table_id, {&key, 1}, [&](std::size_t, const stream::Entry& entry) {
-      if (entry.bytes != hash) doubted_.emplace(key, entry.bytes);
+      is_newer_ = entry.bytes != hash;
+      if (is_newer_) doubted_.emplace(key, entry.bytes);
       return is_known = true;
     });
     if (doubted_.size() >= kMostUnsaved) flush();
@@ -168,6 +174,8 @@ class CheckedSupply final : public Supply {
   std::map<std::string, std::string> doubted_;
   std::string key_;
   std::string compared_;
+  bool is_newer_ = false;
+  bool leaves_out_newer_ = false;
 };
 
 }  // namespace

@@ -17,6 +17,8 @@ class Supply {
   virtual void each(const VisitRow& visit) = 0;
   // `keys` are sorted and distinct.
   virtual void find(std::span<const std::string_view> keys, const VisitRow& visit) = 0;
+  // From now on, no row is visited that is ahead of the stream. Events will bring those.
+  virtual void leave_out_newer_rows() {}
 };
 
 // The rows that the stream had emitted. Both borrow their arguments.

@@ -1,0 +1,16 @@
+"""A fill under `remember = "fingerprints"` reads the source, which may be ahead of the events."""
+
+import pytest
+
+
+@pytest.mark.parametrize("load", ["history", "append"])
+def test_a_row_that_is_ahead_does_not_come_before_its_older_versions(pipeline, load):
+    table = "CREATE TABLE t (id int PRIMARY KEY, v int)", "INSERT INTO t VALUES (1, 0), (2, 0)"
+    run = pipeline("wal", *table, target="sqlite", load=load, remember="fingerprints")
+    run.sync()
+    run.source("UPDATE t SET v = 1 WHERE id = 1", "UPDATE t SET v = 2 WHERE id = 1")
+    run.target("DROP TABLE t")
+    run.sync()
+    # The fill may stand before the updates, between them or after them.
+    assert run.target("SELECT v FROM t WHERE id = 1 ORDER BY _seq") in ([(1,), (2,)], [(2,)])
+    assert run.target("SELECT v FROM t WHERE id = 2") == [(0,)]
