@@ -85,10 +85,7 @@ class Model:
 
     def note_purge(self, table, column):
         self.captured -= column.markers
-        outputs = [
-            each.clear for each in table.columns + table.dropped if set(each.names) & set(column.names)
-        ]
-        table.forget([*outputs, column.output])
+        table.forget(table.outputs_named(column.names))
 
     def note_fill(self):
         for table in self.tables.values():
@@ -120,6 +117,17 @@ class Model:
 
     def on_sync(self, choice):
         """The player ends the round once Tailrace has caught up."""
+        for table in self.subjects():
+            # Without column numbers, a text that went as a hidden name came may have been renamed to it.
+            has_hidden_newcomer = any(
+                each.mask and each.name not in table.old_names for each in table.columns
+            )
+            gone = [each.clear for each in table.dropped if each.is_text() and table.round in each.rounds]
+            if table.engine != "postgres" and has_hidden_newcomer and gone:
+                self.may_wait.add(table)
+                self.erasable.setdefault(table, []).extend(gone)
+                for output in gone:
+                    output.is_synced = False
 
     def on_kill_run(self, share):
         expect(not self.has_daemon)

@@ -133,6 +133,10 @@ class Table:
                 for state in self.recent_states(key):
                     state.unknown.add(twin.clear)
 
+    def outputs_named(self, names):
+        outputs = {each for states in self.states.values() for state in states for each in state.certain}
+        return [each for each in outputs if set(each.names) & set(names)]
+
     def forget(self, outputs):
         """Their values may be erased from all past versions."""
         for states in self.states.values():
