@@ -15,12 +15,16 @@ std::vector<VacatedColumn> vacated_columns(const stream::Stream& stream, const F
                                            const Schema& before) {
   const Schema& now = *feed.task.schema;
   std::vector<VacatedColumn> columns;
-  if (now.shard.empty() || before.shard != now.shard || feed.task.load >= Load::kHistory) return columns;
+  if (now.shard.empty() || before.shard != now.shard) return columns;
   const std::vector<stream::HiddenColumn> hidden = stream.hidden().of(now.table_id);
   for (const Column& old : before.columns) {
-    if (has_column_named(now, old.name) || std::ranges::count(hidden, old.id, &stream::HiddenColumn::id) > 0)
+    const Column* const same = now.column(old.id);
+    const bool moves_past =
+        feed.task.load != Load::kUpsert && same != nullptr && !has_column_named(before, same->name);
+    const bool is_left = feed.task.load < Load::kHistory && !has_column_named(now, old.name);
+    if ((!moves_past && !is_left) || std::ranges::count(hidden, old.id, &stream::HiddenColumn::id) > 0)
       continue;
-    columns.push_back({.id = old.id, .name = old.name, .keeps_copy = now.column(old.id) == nullptr});
+    columns.push_back({.id = old.id, .name = old.name, .keeps_copy = same == nullptr});
   }
   return columns;
 }

@@ -42,6 +42,20 @@ std::string column_for_copy(db::Database& database, const std::string& engine, c
   }
 }
 
+// A shard's past rows follow a renamed column. Under the old name they could pass for those of a later
+// column, and hiding would miss them. Nothing if the column was not renamed, or the types do not allow it.
+std::optional<std::string> move_past_values(db::Database& database, const db::TableInfo& table,
+                                            const Task& task, const db::ColumnInfo& column,
+                                            std::uint32_t id) {
+  const Column* const renamed = task.schema->column(id);
+  const db::ColumnInfo* const to = renamed == nullptr ? nullptr : table.column(renamed->name);
+  if (task.load == Load::kUpsert || to == nullptr || to->generated || to->type != column.type)
+    return std::nullopt;
+  return fmt::format("UPDATE {0} SET {1} = {2}, {2} = NULL WHERE {3} AND {1} IS NULL AND {2} IS NOT NULL",
+                     database.quote_table(table.name), database.quote(to->name), database.quote(column.name),
+                     own_rows(database, table, task, false));
+}
+
 }  // namespace
 
 std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table, const Task& task,
@@ -61,6 +75,9 @@ std::vector<std::string> prepare_vacating(db::Database& database, const std::str
     const std::optional<db::TableInfo> table = database.find_table(task.target);
     const db::ColumnInfo* const column = table ? table->column(vacated.name) : nullptr;
     if (!table || column == nullptr || column->generated || !column->nullable) continue;
+    if (std::optional<std::string> move = move_past_values(database, *table, task, *column, vacated.id))
+      statements.push_back(std::move(*move));
+    if (task.load >= Load::kHistory) continue;
     const std::string name = database.quote(column->name);
     const std::string rows =
         fmt::format("{} AND {} IS NOT NULL", own_rows(database, *table, task, true), name);

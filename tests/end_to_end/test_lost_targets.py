@@ -93,6 +93,19 @@ def test_a_daemon_fills_a_dropped_shared_target_from_an_idle_source(shards):
         run.await_rows([(1, "a", "src"), (2, "b", "two"), (3, "b", "two"), (4, "a", "src")])
 
 
+@pytest.mark.parametrize("load", ["soft_delete", "history", "append"])
+def test_a_shards_past_rows_follow_a_renamed_column(shards, load):
+    run = shards(load=load)
+    run.source("INSERT INTO t VALUES (3, 'gone')")
+    run.sync()
+    run.source("DELETE FROM t WHERE id = 3")
+    run.sync()
+    run.source("ALTER TABLE t RENAME COLUMN v TO w")
+    run.sync()
+    rows = run.target("SELECT DISTINCT id, v, w FROM t WHERE id > 0 ORDER BY id")
+    assert rows == [(1, None, "a"), (2, "b", None), (3, None, "gone")]
+
+
 def test_a_key_that_returns_to_a_shard_inherits_no_copy(shards):
     run = shards(load="soft_delete")
     run.source("ALTER TABLE t DROP COLUMN v")
