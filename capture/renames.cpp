@@ -1,7 +1,9 @@
 #include "capture/renames.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
+#include <span>
 
 #include "model/row.h"
 #include "model/text.h"
@@ -177,6 +179,27 @@ class Witness {
   std::optional<transform::Evaluator> evaluator_;
 };
 
+// The planned columns that have an earlier column's name, but may be the stored one at `position`, its twin.
+// Such a one stands where the twin stood, and has the twin's type or other values than its name had.
+std::vector<std::size_t> possible_twins(const Schema& stored, const Schema& planned, std::size_t position,
+                                        const Ancestors& ancestors, Witness& witness) {
+  if (stored.fingerprints) return {};
+  const Column& twin = stored.columns[position];
+  for (std::size_t at = ancestors.size(); at-- > 0;) {
+    const Column* const old = ancestors[at];
+    if (old == nullptr || old > &twin) continue;
+    const Column& now = planned.columns[at];
+    const bool is_copy = planned.recipe.empty() || !now.copy_of.empty();
+    if (!is_copy || old->name != now.name || planned.is_key(at) || now.type != twin.type) break;
+    const auto was_at = static_cast<std::size_t>(old - stored.columns.data());
+    const bool has_moved =
+        std::ranges::any_of(std::span(ancestors).first(at), [&](const Column* each) { return each > old; });
+    if (has_moved || now.type != old->type || witness.contradicts(was_at, at)) return {at};
+    break;
+  }
+  return {};
+}
+
 }  // namespace
 
 bool has_vanished(const Schema& stored, const Column& column, const Plan& plan) {
@@ -203,7 +226,9 @@ void find_renames(const Schema& stored, const Plan& plan, db::Database& database
       if (ancestors[at] == nullptr && (!plan.recipe || !plan.emitted().columns[at].copy_of.empty()))
         fresh.push_back(at);
     }
-    if (fresh.empty()) return;
+    std::ranges::copy(possible_twins(stored, plan.emitted(), position, ancestors, witness),
+                      std::back_inserter(fresh));
+    if (fresh.empty()) continue;
     if (const std::optional<std::size_t> found = witness.successor(position, fresh, ancestors))
       ancestors[*found] = &old;
   }
