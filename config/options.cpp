@@ -106,7 +106,11 @@ std::string suggest(std::string_view name, const std::vector<std::string>& known
   };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
   if (distance(nearest) <= 1 + (name.size() / 4)) return fmt::format("did you mean \"{}\"?", nearest);
-  std::vector<std::string> listed = known;
+  std::vector<std::string> listed;
+  for (const std::string& each : known) {
+    if (std::ranges::count(listed, each) == 0) listed.push_back(each);
+    if (listed.size() > kMostListed) break;
+  }
   if (listed.size() > kMostListed) {
     listed.resize(kMostListed);
     listed.back() = "...";
