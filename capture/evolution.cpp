@@ -110,10 +110,11 @@ Schema evolve(const Schema& last, const Plan& plan, db::Database& database, cons
     const Column* const old = ancestors[at];
     const bool widens = old != nullptr && holds(next, column.type, old->room());
     const bool narrows = old != nullptr && !widens && holds(next, old->room(), column.type);
+    // A key that is masked from now on is a new one, or the deletes of its rows would show the old.
+    const bool masks_key = old != nullptr && next.is_key(at) && stream::derivation_of(*old).empty() &&
+                           !stream::derivation_of(column).empty();
     // Where neither type holds the other, converting the targets' old values could lose some.
-    // A key that is masked from now on is a new one too, or the deletes of its rows would show the old.
-    const bool goes_on = (widens || narrows) && !(next.is_key(at) && stream::derivation_of(*old).empty() &&
-                                                  !stream::derivation_of(column).empty());
+    const bool goes_on = (widens || narrows) && !masks_key;
     column.id = goes_on ? old->id : ++next.last_column_id;
     if (goes_on && narrows) column.wider = old->room();
   }

@@ -8,9 +8,9 @@
 
 namespace tailrace::capture {
 
-// The planned schema as the next version of `stored`: a column that goes on keeps its id, also under another
-// name or with a wider or narrower type. It equals `stored` if nothing has changed. It may read some rows.
-[[nodiscard]] Schema evolve(const Schema& stored, const Plan& plan, db::Database& database,
+// The planned schema as the next version of `last`: a column that goes on keeps its id, also under another
+// name or with a wider or narrower type. It equals `last` if nothing has changed. It may read some rows.
+[[nodiscard]] Schema evolve(const Schema& last, const Plan& plan, db::Database& database,
                             const stream::Stream& stream, std::span<const NameChanges> logged = {});
 
 // In words, how the columns and keys of two versions differ; empty if they do not.

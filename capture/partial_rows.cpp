@@ -1,6 +1,7 @@
 #include "capture/partial_rows.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "model/row.h"
 
@@ -35,7 +36,7 @@ std::string PreviousRows::find(const Schema& version, std::string_view key) {
     }
     return row_has(row.bytes, Kind::kUnchanged);
   };
-  if (std::all_of(rows.rbegin(), rows.rend(), [&](const Row& row) { return take(row, false); }) &&
+  if (std::ranges::all_of(rows | std::views::reverse, [&](const Row& row) { return take(row, false); }) &&
       !is_spilled_)
     take(indexed(version, key), true);
   std::string row;

@@ -167,7 +167,7 @@ void Transforms::sift_partial_row(const Version& version, const Report& report, 
   if (!partial.can_be_evaluated()) {
     const std::optional<std::string> present = rereader_.read_source(*version.read, report.key, origin);
     // A column that did not exist yet is NULL in a row that is gone. Of any other row, the log will tell.
-    if (!present && !(version.emitted->is_interim && report.kind == ReportKind::kVagueRow)) {
+    if (!present && (!version.emitted->is_interim || report.kind != ReportKind::kVagueRow)) {
       if (!old_key_.empty()) out.gone(report.schema, old_key_);
       return;
     }

@@ -10,7 +10,7 @@
 namespace tailrace::db {
 
 std::string Replacement::value(const std::string& of_twin, const std::string& converted) const {
-  const std::string old = fmt::format("CASE WHEN {} THEN {} END", converted_rows, converted);
+  std::string old = fmt::format("CASE WHEN {} THEN {} END", converted_rows, converted);
   if (twin.empty()) return old;
   return fmt::format("coalesce({}, {})", prefers_old ? old : of_twin, prefers_old ? of_twin : old);
 }

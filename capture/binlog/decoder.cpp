@@ -155,7 +155,7 @@ void Decoder::on_table_map(const LogEvent& event, const FilePosition& at) {
   const auto found = tables_.find(name);
   if (found == tables_.end() || !roster_.hears(found->second.table())) return;
   mapped.decoder = &found->second;
-  Table& table = mapped.decoder->table();
+  const Table& table = mapped.decoder->table();
   const SchemaPtr before = table.schema;
   mapped.decoder->describe(in.rest(), at);
   if (table.migration != Migration::kNone) transaction_.drop_chunk_of(*before);

@@ -71,6 +71,7 @@ class HidingGuard {
   std::vector<stream::SourceTable> run() {
     std::vector<stream::SourceTable> changed;
     std::vector<Plan*> all;
+    all.reserve(plans_.size());
     for (Plan& plan : plans_) all.push_back(&plan);
     check_each(all, [&](const Plan& plan) {
       check_heirs(plan);

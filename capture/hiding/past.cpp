@@ -98,7 +98,7 @@ class PastColumns {
     std::erase_if(recorded_, [](const HiddenColumn& column) { return !column.is_confirmed; });
   }
 
-  std::vector<HiddenColumn> run() const {
+  [[nodiscard]] std::vector<HiddenColumn> run() const {
     std::vector<HiddenColumn> found;
     std::ranges::copy_if(recorded_, std::back_inserter(found),
                          [](const HiddenColumn& column) { return column.lifted_at != 0; });

@@ -23,6 +23,11 @@ std::optional<Type> holder_of_both(const Type& room, const Type& logged) {
   return std::nullopt;
 }
 
+bool is_compared(const Schema& version, const Column& column) {
+  return std::ranges::binary_search(version.compared,
+                                    static_cast<std::size_t>(&column - version.columns.data()));
+}
+
 class InterimPlanner {
  public:
   InterimPlanner(const Table& table, const stream::HiddenColumns& hidden,
@@ -56,6 +61,8 @@ class InterimPlanner {
   struct Dropped {
     std::size_t position;
     Column column;
+    bool is_compared;
+    std::string present_name;  // In the source, if it is still there.
   };
 
   [[nodiscard]] std::optional<std::size_t> input_named(const std::string& name) const {
@@ -92,19 +99,25 @@ class InterimPlanner {
     if (const std::optional<std::size_t> input = input_named(name); input && is_read(*input)) feed(name, at);
   }
 
+  // The values of a column that was narrowed since keep their type, as they would have in an earlier version.
+  bool deliver(const std::string& name, std::size_t at) {
+    const Column* const copy = copy_in(present_, name);
+    const Type type = logged_[at].value_or(db::ColumnInfo()).type;
+    if (copy == nullptr || !copy->wider || type.kind == copy->type.kind || holds_all_of(copy->type, type) ||
+        !holds_all_of(*copy->wider, type) || std::ranges::count(dropped_, name, &Dropped::present_name) > 0)
+      return feed(name, at);
+    Column column = *copy;
+    if (column.name == name) column.name = matches_[at].name;
+    column.type = type;
+    dropped_.push_back({at, column, is_compared(present_, *copy), name});
+    feed_expressions(name, at);
+    return true;
+  }
+
   bool goes_on_by_id(std::size_t at) {
     const Column* const before = former_copy(at);
     const Column* const now = before == nullptr ? nullptr : present_.column(before->id);
-    if (now == nullptr) return false;
-    const std::string& name = origin_of(present_, *now);
-    const Type type = logged_[at].value_or(db::ColumnInfo()).type;
-    if (!now->wider || type.kind == now->type.kind || now != copy_in(present_, name) ||
-        holds_all_of(now->type, type) || !holds_all_of(*now->wider, type))
-      return feed(name, at);
-    dropped_.push_back({at, *before});
-    dropped_.back().column.type = type;
-    feed_expressions(name, at);
-    return true;
+    return now != nullptr && deliver(origin_of(present_, *now), at);
   }
 
   // A value of an earlier type stays in the column of that type, which a history keeps.
@@ -116,9 +129,9 @@ class InterimPlanner {
                               before->type.kind != type.kind || !holds_all_of(before->room(), type)))
       before = nullptr;
     if (match.present != nullptr && (before == nullptr || match.present->type == type) &&
-        feed(match.present->name, at))
+        deliver(match.present->name, at))
       return;
-    if (before != nullptr) dropped_.push_back({at, *before});
+    if (before != nullptr) dropped_.push_back({at, *before, is_compared(former_, *before)});
     feed_expressions(match.present != nullptr ? match.present->name : match.name, at);
   }
 
@@ -155,7 +168,8 @@ class InterimPlanner {
       const std::optional<std::size_t> at = inputs_[input].position;
       if (at && copy_in(present_, name) != nullptr && is_suspect(*at, name)) return true;
     }
-    return std::ranges::any_of(dropped_, [&](const Dropped& each) { return is_suspect(each.position, {}); });
+    return std::ranges::any_of(
+        dropped_, [&](const Dropped& each) { return is_suspect(each.position, each.present_name); });
   }
 
   // A column of the former version that is missing was dropped and added again, so it is NULL.
@@ -172,19 +186,18 @@ class InterimPlanner {
     return at ? matches_[*at].name : column.name;
   }
 
-  void add(Interim& interim, const Column& column, std::size_t output, bool is_compared) const {
-    if (is_compared) interim.version.compared.push_back(interim.outputs.size());
+  static void add(Interim& interim, const Column& column, std::size_t output, bool counts) {
+    if (counts) interim.version.compared.push_back(interim.outputs.size());
     interim.version.columns.push_back(column);
     interim.outputs.push_back(output);
   }
 
   void add_dropped(Interim& interim) const {
-    for (const auto& [at, column] : dropped_) {
-      if (std::ranges::count(interim.version.columns, column.name, &Column::name) > 0) continue;
-      const auto position = static_cast<std::size_t>(former_.column(column.id) - former_.columns.data());
-      add(interim, column, present_.columns.size() + interim.inputs.size() - inputs_.size(),
-          std::ranges::binary_search(former_.compared, position));
-      interim.inputs.push_back({at, logged_[at].value_or(db::ColumnInfo())});
+    for (const Dropped& each : dropped_) {
+      if (std::ranges::count(interim.version.columns, each.column.name, &Column::name) > 0) continue;
+      add(interim, each.column, present_.columns.size() + interim.inputs.size() - inputs_.size(),
+          each.is_compared);
+      interim.inputs.push_back({each.position, logged_[each.position].value_or(db::ColumnInfo())});
     }
   }
 

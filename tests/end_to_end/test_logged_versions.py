@@ -86,6 +86,19 @@ def test_versions_of_a_wider_type_keep_their_values(pipeline, engine, options):
 
 
 @LOGS
+def test_a_column_that_is_added_and_narrowed_keeps_its_values(pipeline, engine):
+    tailrace = loaded(pipeline, engine)
+    tailrace.source(
+        "ALTER TABLE t ADD b text",
+        "UPDATE t SET b = 'abc'",
+        "UPDATE t SET b = '2'",
+        retype(engine, "b", "bigint"),
+    )
+    tailrace.sync()
+    assert [row["b"] for row in afters(tailrace)] == ["abc", "2", 2]
+
+
+@LOGS
 def test_other_tables_lose_nothing_while_one_is_migrated(pipeline, engine):
     creates = [f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "tu"]
     tailrace = loaded(pipeline, engine, *creates, name="*")

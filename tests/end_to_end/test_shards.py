@@ -224,9 +224,9 @@ def test_quality_finds_decimals_that_do_not_hold_each_other(pipeline):
     assert list(problems(run)) == [("multi_source_schema", "type_conflict", "odd")]
 
 
-def test_a_new_origin_tells_of_the_old_rows(shards):
+def test_a_new_origin_is_logged(shards):
     run = shards()
     entry = {"name": "t", "capture": "trigger", "source_column": "origin"}
     run.configure(entry).sync()
     run.configure(entry | {"source_value": "other"}).sync()
-    assert 'rows with the origin "src" stay' in run.said
+    assert 'its origin is no longer "src"' in run.said

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "db/postgres/alter/attempt.h"
 #include "db/postgres/alter/conversion.h"
@@ -103,8 +104,7 @@ class TableAlterer {
     for (const auto& [name, type] : types_for_views()) columns.push_back(name);
     if (columns.empty()) return;
     const std::vector<View> views = views_above(database_, table_, columns);
-    std::for_each(views.rbegin(), views.rend(),
-                  [&](const View& view) { run_for(database_, view.definition, view.set_owner); });
+    for (const View& view : views | std::views::reverse) run_for(database_, view.definition, view.set_owner);
     database_.execute("LOCK TABLE " + name_);
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "db/postgres/alter/attempt.h"
 #include "model/text.h"
@@ -109,8 +110,7 @@ std::string Dependents::redirected(std::string sql) const {
 void Dependents::drop() {
   const auto drop_one = [&](const Definition& each) { run_for(database_, each, each.drop); };
   std::ranges::for_each(others_.rbegin(), others_.rend(), drop_one);
-  std::for_each(views_.rbegin(), views_.rend(),
-                [&](const SavedView& each) { drop_one(each.view.definition); });
+  for (const SavedView& each : views_ | std::views::reverse) drop_one(each.view.definition);
   std::ranges::for_each(constraints_, drop_one);
   std::ranges::for_each(generated_, drop_one);
 }
