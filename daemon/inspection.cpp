@@ -66,7 +66,7 @@ class Checker {
   void report(const std::string& place, const sinks::TargetHiding::Findings& findings) {
     for (const std::string& note : findings.notes)
       found_.messages.push_back(fmt::format("{}: note: {}", place, note));
-    for (const Error& problem : findings.problems) passes(place, [&] { throw problem; });
+    for (const Error& problem : findings.problems) passes(place, [&] { throw Error(problem); });
   }
 
   void check_source(const config::Endpoint& source) {
@@ -164,6 +164,7 @@ class Checker {
       const std::unique_ptr<sinks::Sink> sink = sinks::connect(route, sinks::Intent::kCheck);
       const std::optional<Mark> mark = sink->peek();
       if (mark) sinks::check_mark(*mark, stream);
+      const Seq loaded = mark ? mark->seq : 0;
       for (Listed& table : tables) {
         const capture::Plan& plan = table.plan;
         if (!config::goes_to(plan.options, route.sink)) continue;
@@ -177,15 +178,9 @@ class Checker {
                 "target", fmt::format("target {} is a captured table of the source", target.text()),
                 "check the sink's url, or choose another target");
           claims_.claim(route, *sink, table.emitted, plan.options, target);
-          const sinks::Feed feed =
-              sinks::assess(route, *sink, table.emitted, plan.options, stream, mark ? mark->seq : 0);
+          const sinks::Feed feed = sinks::assess(route, *sink, table.emitted, plan.options, stream, loaded);
           check_types(route, *sink, feed.task, table_place);
-          // A reload that hides a column must take effect, also if a target then waits.
-          if (request_.verb != "check") return;
-          report(table_place,
-                 sinks::TargetHiding(route, *sink, feed, plan.options, stream, mark ? mark->seq : 0)
-                     .inspect(columns_left_out(plan, table.emitted)));
-          report(table_place, {.notes = sinks::describe_views_on_copies(route, *sink, feed.task)});
+          check_hidden_values(route, *sink, feed, table, stream, loaded, table_place);
         });
       }
       if (stream != nullptr) report(place, {.notes = left_behind(route, *sink, *stream)});
@@ -198,6 +193,16 @@ class Checker {
     return sinks::find_left_behind(route, sink, stream.catalog(), [&](const Schema& old) {
       return selected_->contains(old.name) || !request_.names(old.name, old.in_default_space);
     });
+  }
+
+  // A reload that hides a column must take effect, also if a target then waits.
+  void check_hidden_values(const sinks::Route& route, sinks::Sink& sink, const sinks::Feed& feed,
+                           const Listed& table, const stream::Stream* stream, Seq loaded,
+                           const std::string& place) {
+    if (request_.verb != "check") return;
+    report(place, sinks::TargetHiding(route, sink, feed, table.plan.options, stream, loaded)
+                      .inspect(columns_left_out(table.plan, table.emitted)));
+    report(place, {.notes = sinks::describe_views_on_copies(route, sink, feed.task)});
   }
 
   void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::Task& task,

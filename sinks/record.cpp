@@ -91,6 +91,21 @@ Seq last_passed(const Record& record, Seq mark) {
   return std::max({has_only_a_cursor ? 0 : mark, record.resumes_after, record.filled_at, record.keyed_at});
 }
 
+// For a target that this table of this state folder has not loaded before.
+Record first_record(const Route& route, const Feed& feed, const Survey& survey, bool has_missed_none) {
+  const Task& task = feed.task;
+  // Early events could have the numbers of rows that are there.
+  const bool is_kept = route.keeps_other_rows() && survey.highest_seq == 0;
+  const bool is_blank = task.is_ours ? !survey.has_rows && !feed.holds_events : !survey.has_rows || is_kept;
+  return {.table_name = task.schema->name.text(),
+          .table = task.schema->table_id,
+          .lineage = task.lineage,
+          .key = task.schema->key_signature(),
+          .is_whole = is_blank && has_missed_none,
+          .is_taken_over = task.is_ours && survey.has_rows,
+          .is_being_created = !task.is_ours && survey.lacks_values && !survey.has_rows};
+}
+
 }  // namespace
 
 Record Record::of(const Sink& sink, const Task& task) {
@@ -162,7 +177,7 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
                      .target = sink.target(schema, table)},
             .is_reloaded = table.text("capture") == "reload",
             .max_deletes = static_cast<float>(table.number("max_deletes", kDefaultMaxDeletes))};
-  Task& task = feed.task;
+  const Task& task = feed.task;
   Record& record = feed.record;
   feed.holds_events = task.load == Load::kAppend;
   record = Record::of(sink, task);
@@ -178,16 +193,7 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
   const Seq first = stream == nullptr ? 0 : stream->catalog().table(schema.table_id).first_seq;
   const bool has_missed_none = first == 0 || first > (goes_on ? last_passed(record, mark) : mark);
   if (!goes_on) {
-    // Early events could have the numbers of rows that are there.
-    const bool is_kept = route.keeps_other_rows() && survey.highest_seq == 0;
-    const bool is_blank = task.is_ours ? !survey.has_rows && !feed.holds_events : !survey.has_rows || is_kept;
-    record = {.table_name = schema.name.text(),
-              .table = schema.table_id,
-              .lineage = task.lineage,
-              .key = schema.key_signature(),
-              .is_whole = is_blank && has_missed_none,
-              .is_taken_over = task.is_ours && survey.has_rows,
-              .is_being_created = !task.is_ours && survey.lacks_values && !survey.has_rows};
+    record = first_record(route, feed, survey, has_missed_none);
   } else if ((survey.lacks_values && !survey.has_rows && !has_missed_none) ||
              (record.load != task.load && !survey.has_rows) ||
              (record.key != schema.key_signature() && !feed.holds_events)) {

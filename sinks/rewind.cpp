@@ -15,14 +15,26 @@ constexpr const char* kFurthest = "furthest";
 
 std::string request_note(const std::string& sink) { return "replay/" + sink; }
 
-Seq rewind(Sink& sink, const stream::Catalog& catalog, Seq mark, Seq from, const std::string& table) {
+// Earlier events no longer show the hidden values that deleted rows keep, and would overwrite them.
+Seq kept_until(const Route& route, const stream::Stream& stream, const Record& record, const Schema& table) {
+  const std::vector<stream::HiddenColumn> hidden = stream.hidden().of(record.table);
+  if (record.load != Load::kSoftDelete || hidden.empty()) return 0;
+  const std::optional<config::Options> options =
+      route.config.table_options(route.source.name, table.name, table.in_default_space);
+  if (!options || !options->flag("keep_hidden_past")) return 0;
+  return std::ranges::max(hidden, {}, &stream::HiddenColumn::hidden_at).hidden_at;
+}
+
+Seq rewind(const Route& route, Sink& sink, const stream::Stream& stream, Seq mark, Seq from,
+           const std::string& table) {
   sink.set_note(kFurthest, std::to_string(furthest(sink, mark)));
   Record::edit_all(sink, [&](const std::string&, Record& record) {
     if (record.table == 0) return;
-    const Schema& schema = catalog.schema(record.table);
+    const Schema& schema = stream.catalog().schema(record.table);
     if (!record.held_at) record.resumes_after = std::max(record.resumes_after, mark);
     if (table.empty() || config::TableEntry{.name = table}.names(schema.name, schema.in_default_space))
-      record.resumes_after = std::min(record.resumes_after, from);
+      record.resumes_after =
+          std::min(record.resumes_after, std::max(from, kept_until(route, stream, record, schema)));
   });
   return std::min(mark, from);
 }
@@ -43,7 +55,7 @@ Mark settle(const Route& route, Sink& sink, stream::Stream& stream, const Mark& 
   if (mark >= head.trimmed && requests.empty()) return stored;
   for (ByteReader in(requests); !in.done();) {
     const Seq from = std::max(head.trimmed, in.varint());
-    mark = rewind(sink, stream.catalog(), mark, from, std::string(in.string()));
+    mark = rewind(route, sink, stream, mark, from, std::string(in.string()));
   }
   if (mark < head.trimmed) {
     log::warn(

@@ -65,6 +65,15 @@ class Reshaper {
   }
 
  private:
+  void add(std::size_t position, bool was_loaded) {
+    const Column& column = wanted_.columns[position];
+    if (before_.places.empty() && column.name != kDeletedAt &&
+        (wanted_.shard.empty() || wanted_.is_key(position)))
+      throw lacks(column);
+    result_.change.added.push_back(column.name);
+    if (was_loaded) result_.lacks_values = true;
+  }
+
   void place(std::size_t position) {
     const Column& column = wanted_.columns[position];
     const Place* const old = before_.find(column.id);
@@ -83,11 +92,7 @@ class Reshaper {
       if (old->name != column.name) result_.change.renamed[old->name] = column.name;
       if (now.is_key && old->room != now.room) find_key_twins(*old, now);
     } else if (!is_there) {
-      if (before_.places.empty() && column.name != kDeletedAt &&
-          (wanted_.shard.empty() || wanted_.is_key(position)))
-        throw lacks(column);
-      result_.change.added.push_back(column.name);
-      if (old != nullptr) result_.lacks_values = true;
+      add(position, old != nullptr);
       return;
     } else if (!before_.places.empty()) {
       // It was the target's own, and no event would replace its values by NULL.

@@ -16,7 +16,8 @@ bool is_among(const std::vector<std::string>& names, const std::string& name) {
 Error no_such_column(const config::Options& options, std::string_view option, const std::string& name,
                      const std::vector<std::string>& known) {
   return options.error(option, fmt::format(R"({} names "{}", but there is no such column)", option, name),
-                       config::suggest(name, known));
+                       config::suggest(name, known) +
+                           (option == "exclude" ? "; or remove it if the source has dropped it" : ""));
 }
 
 }  // namespace

@@ -60,7 +60,8 @@ class Verifier {
                           : format_table(rows_));
     if (is_different_) {
       reply_.status = std::max(reply_.status, kStatusDifferent);
-      if (!request_.repair) reply_.say("`tailrace verify --repair` makes the targets equal to their sources");
+      if (!request_.repair && !has_held_deletes_)
+        reply_.say("`tailrace verify --repair` makes the targets equal to their sources");
     } else if (reply_.status == 0) {
       reply_.say(verdict());
     }
@@ -221,6 +222,7 @@ class Verifier {
     reply_.say(fmt::format("{}: {}{}{}", scope.place(), is_repaired ? "repaired" : "differs",
                            examples.empty() ? "" : ": ", join(examples)));
     if (each.held_deletes() == 0 || is_repaired) return;
+    has_held_deletes_ = true;
     reply_.say(fmt::format(
         "  hint: max_deletes holds {} deletes back; if those rows are really gone, run `tailrace resync "
         "--allow-deletes` with --table and this table",
@@ -236,6 +238,7 @@ class Verifier {
   std::vector<std::string> passed_over_;  // As JSON.
   std::vector<std::vector<std::string>> rows_ = {with_label_headings({"source", "table", "sink"})};
   bool is_different_ = false;
+  bool has_held_deletes_ = false;  // A repair does not release them.
 };
 
 }  // namespace

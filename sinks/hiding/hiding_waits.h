@@ -11,8 +11,8 @@ namespace tailrace::sinks {
 // The loader's side of TargetHiding: remembers the tables whose clear values leave after a scan or a fill.
 class HidingWaits {
  public:
-  HidingWaits(const Route& route, Sink& sink, const stream::Stream& stream)
-      : route_(route), sink_(sink), stream_(stream) {}
+  HidingWaits(Route route, Sink& sink, const stream::Stream& stream)
+      : route_(std::move(route)), sink_(sink), stream_(stream) {}
 
   // Comes before a target is prepared and its record saved. Returns false if the table must get no events
   // until take_due() names it, and throws if it has to wait for a person.

@@ -126,7 +126,7 @@ class SinkPurge {
       record.save(*sink_, Record::name_for(task));
     }
     if (!traced_.ids.empty()) note.set(traced_, {});
-    sink_->commit(*mark_);
+    if (mark_) sink_->commit(*mark_);
   }
 
   void report_spared(const ClearValues& values, const std::vector<ClearColumn>& columns,

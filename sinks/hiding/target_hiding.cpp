@@ -80,6 +80,17 @@ bool TargetHiding::is_due(const TracedColumn& traced) const {
   return noted->stage == Stage::kInCurrentRows || (noted->stage == Stage::kInOtherRows && !keeps_past_);
 }
 
+// A column that leaves the key is cleared once the target has its new one, so that the rows can stay.
+std::optional<TargetHiding::Progress> TargetHiding::put_off(const TracedColumn& traced,
+                                                            const Columns& current, bool is_rewritten) {
+  const bool awaits_fill =
+      !is_rewritten && (feed_.record.is_taken_over || std::ranges::any_of(current, &ClearColumn::is_key));
+  if (!awaits_fill && is_scanned(traced)) return std::nullopt;
+  if (is_rewritten) return Progress::kBeforeLoad;
+  note_.set(traced, {Stage::kInCurrentRows, {}});
+  return Progress::kLater;
+}
+
 TargetHiding::Progress TargetHiding::clear(const TracedColumn& traced, std::vector<std::string>& waiting) {
   const Columns columns = with_values(traced, false);
   Columns current = columns;
@@ -94,13 +105,7 @@ TargetHiding::Progress TargetHiding::clear(const TracedColumn& traced, std::vect
 
   bool has_rest = has_others || (spares_current && !columns.empty());
   if (!current.empty() && !spares_current) {
-    // A column that leaves the key is cleared once the target has its new one, so that the rows can stay.
-    const bool awaits_fill =
-        !is_rewritten && (feed_.record.is_taken_over || std::ranges::any_of(current, &ClearColumn::is_key));
-    if (awaits_fill || !is_scanned(traced)) {
-      if (!is_rewritten) note_.set(traced, {Stage::kInCurrentRows, {}});
-      return is_rewritten ? Progress::kBeforeLoad : Progress::kLater;
-    }
+    if (const std::optional<Progress> later = put_off(traced, current, is_rewritten)) return *later;
     has_rest = !erase_current(current) || has_rest;
     if (has_rest && !waits && !keeps_past_) waiting.push_back(traced.name);
   }

@@ -49,6 +49,8 @@ class TargetHiding {
   [[nodiscard]] bool has_ending_events(bool is_rewritten) const;
   [[nodiscard]] bool is_scanned(const TracedColumn& traced) const;
   [[nodiscard]] Error must_choose(const std::vector<std::string>& names) const;
+  // Nothing if the current rows can lose the column's values now.
+  std::optional<Progress> put_off(const TracedColumn& traced, const Columns& current, bool is_rewritten);
   Progress clear(const TracedColumn& traced, std::vector<std::string>& waiting);
   bool erase_current(const Columns& columns);
   void inspect_leftovers(const TracedColumn& traced, Findings& findings);

@@ -21,8 +21,8 @@ bool takes_type(const Type& type, std::string_view narrow) {
 // The digits of a number, or of a text that is nothing else.
 std::optional<std::string> digits_of(const Value& value) {
   std::string scratch;
-  const std::string digits = value.kind == Kind::kBool ? std::to_string(value.number)
-                                                       : std::string(db::decimal_digits(value, scratch));
+  std::string digits = value.kind == Kind::kBool ? std::to_string(value.number)
+                                                 : std::string(db::decimal_digits(value, scratch));
   const std::vector<std::string_view> parts =
       split(std::string_view(digits).substr(digits.starts_with('-') ? 1 : 0), '.');
   const auto is_digits = [](std::string_view part) {

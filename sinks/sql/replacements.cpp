@@ -61,7 +61,8 @@ class ReplacementPlanner {
       return has_row(
           fmt::format("{} AND {} {} {}", is_current, text_of(twin.name), comparison, text_of(twin.key)));
     };
-    if (next_.change.renamed.contains(twin.name) || !(twin.is_certain || (has("=") && !has("<>")))) return;
+    if (next_.change.renamed.contains(twin.name)) return;
+    if (!twin.is_certain && (!has("=") || has("<>"))) return;
     next_.change.move(twin.name, next_.change.new_name(twin.key));
     std::erase(next_.change.relaxed, twin.name);
     std::erase_if(next_.shape.places, [&](const Shape::Place& place) { return place.name == twin.name; });

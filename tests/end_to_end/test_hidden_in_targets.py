@@ -256,3 +256,16 @@ def test_a_mask_of_another_type_saves_the_values_of_others(pipeline):
     run.configure(ENTRY | RETYPE, sink=keep).sync()
     assert run.target.rows("t") == [(1, "ann", 8, None), (2, "bob", 8, None), (9, "zed", None, "own")]
     assert "tailrace purge" not in run.run("check").stderr
+
+
+def test_a_replay_leaves_the_values_that_deleted_rows_keep(pipeline):
+    create = "CREATE TABLE t (id int PRIMARY KEY, email text)"
+    tailrace = pipeline("trigger", create, "INSERT INTO t VALUES (1, 'a@x'), (2, 'b@x')", load="soft_delete")
+    tailrace.sync()
+    tailrace.source("DELETE FROM t WHERE id = 2")
+    tailrace.sync()
+    hiding = {"derive": {"email": "upper(email)"}, "keep_hidden_past": True}
+    tailrace.configure({"name": "t", "capture": "trigger", "load": "soft_delete", **hiding}).sync()
+    tailrace.target("UPDATE t SET email = 'damaged' WHERE id = 1")
+    tailrace.run("replay", "--sink", "dst", "--from", 0, "--wait")
+    assert tailrace.target("SELECT id, email FROM t ORDER BY id") == [(1, "A@X"), (2, "b@x")]
