@@ -34,11 +34,32 @@ std::string with_fitting_prefixes(const std::string& parts, const std::map<std::
   return out + parts.substr(done);
 }
 
+// A quoted name may have line breaks of its own.
+std::vector<std::string_view> lines_of(std::string_view sql) {
+  std::vector<std::string_view> lines;
+  std::size_t start = 0;
+  char quote = 0;
+  for (std::size_t at = 0; at < sql.size(); ++at) {
+    const char each = sql[at];
+    if (quote == '\'' && each == '\\') {
+      ++at;
+    } else if (quote != 0) {
+      if (each == quote) quote = 0;
+    } else if (each == '`' || each == '\'') {
+      quote = each;
+    } else if (each == '\n') {
+      lines.push_back(sql.substr(start, at - start));
+      start = at + 1;
+    }
+  }
+  return lines;
+}
+
 }  // namespace
 
 TableText::TableText(Mysql& database, const TableInfo& table) {
   const std::string create = database.query("SHOW CREATE TABLE " + database.quote_table(table.name))[0][1];
-  for (std::string_view line : split(create, '\n')) {
+  for (std::string_view line : lines_of(create)) {
     if (line.starts_with(')')) break;
     if (!line.starts_with("  ")) continue;
     line = line.substr(2, line.size() - (line.ends_with(',') ? 3 : 2));
