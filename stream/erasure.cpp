@@ -15,18 +15,18 @@ namespace {
 // Writes as it grows.
 class RollingBatch {
  public:
-  explicit RollingBatch(Store& store) : store_(store), batch_(std::in_place, store) {}
+  explicit RollingBatch(Store& store) : store_(store), batch_(std::make_unique<Store::Batch>(store)) {}
 
   Store::Batch& get() { return *batch_; }
   [[nodiscard]] bool is_full() const { return batch_->bytes() >= std::size_t{4} << 20U; }
   void write() {
     store_.write(*batch_);
-    batch_.emplace(store_);
+    batch_ = std::make_unique<Store::Batch>(store_);
   }
 
  private:
   Store& store_;
-  std::optional<Store::Batch> batch_;
+  std::unique_ptr<Store::Batch> batch_;
 };
 
 // Returns whether the index has keys that show one of the columns.
