@@ -178,9 +178,12 @@ Feed assess(const Route& route, Sink& sink, const Schema& schema, const config::
             .is_reloaded = table.text("capture") == "reload",
             .max_deletes = static_cast<float>(table.number("max_deletes", kDefaultMaxDeletes))};
   const Task& task = feed.task;
-  Record& record = feed.record;
+  Record& record = feed.record = Record::of(sink, task);
+  // The entry of a table that is gone may have moved on to its new name. Its last events are loaded as
+  // before.
+  if (stream != nullptr && record.table == schema.table_id && stream->catalog().is_retired(record.table))
+    feed.task.load = record.load;
   feed.holds_events = task.load == Load::kAppend;
-  record = Record::of(sink, task);
   const Survey survey = survey_target(sink, feed, stream);
   feed.has_rows = survey.has_rows;
   feed.prepared_at = mark;

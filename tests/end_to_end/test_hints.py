@@ -8,4 +8,4 @@ def test_a_masked_column_is_offered_once(pipeline):
         derive={"email": "mask_email(email)"},
         exclude=["passport"],
     )
-    assert "choose from: id, email\n" in tailrace.fails(status=2)
+    assert "choose from: id, email; or remove it if the source has dropped it\n" in tailrace.fails(status=2)

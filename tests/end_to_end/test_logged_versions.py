@@ -152,6 +152,13 @@ def test_the_last_rows_of_a_table_arrive(pipeline, engine, end):
     assert tailrace.target.rows("t") == [(1, 0, 2), (2, 7, 4)]
 
 
+def test_the_last_rows_of_a_renamed_table_keep_their_load_mode(pipeline):
+    tailrace = loaded(pipeline, "postgres", load="history")
+    tailrace.source("UPDATE t SET a = 1", "ALTER TABLE t RENAME TO u")
+    tailrace.configure({"name": "*", "capture": "wal"}, {"name": "u", "load": "history"}).sync()
+    assert tailrace.target("SELECT a FROM t ORDER BY _seq") == [(0,), (1,)]
+
+
 @LOGS
 def test_versions_from_before_a_new_key_arrive(pipeline, engine):
     tailrace = loaded(pipeline, engine, load="append")
