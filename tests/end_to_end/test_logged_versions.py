@@ -99,6 +99,17 @@ def test_a_column_that_is_added_and_narrowed_keeps_its_values(pipeline, engine):
 
 
 @LOGS
+def test_a_column_that_is_shown_again_and_retyped_keeps_its_versions(pipeline, engine):
+    create = "CREATE TABLE t (id int PRIMARY KEY, a text, n int)"
+    tailrace = loaded(pipeline, engine, create, "INSERT INTO t VALUES (1, 'x', 0)", where="n >= 0")
+    entry = {"name": "t", "capture": "wal" if engine == "postgres" else "binlog", "where": "n >= 0"}
+    tailrace.configure(entry | {"exclude": ["a"]}).sync()
+    tailrace.source("UPDATE t SET a = 'abc'", "UPDATE t SET a = '2'", retype(engine, "a", "bigint"))
+    tailrace.configure(entry).sync()
+    assert [row["a"] for row in afters(tailrace)] == ["abc", "2", 2]
+
+
+@LOGS
 def test_other_tables_lose_nothing_while_one_is_migrated(pipeline, engine):
     creates = [f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "tu"]
     tailrace = loaded(pipeline, engine, *creates, name="*")
