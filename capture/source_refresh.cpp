@@ -250,6 +250,7 @@ bool Source::drain_log(const std::vector<Table*>& tables) {
     table->migration = Migration::kNone;
     table->definitions.forget_former(outbox_);
     table->knows_definitions = true;
+    table->widens_to_text = false;
     if (table->departure != Departure::kNone) table->lose_track(outbox_);
     if (table->live) resume(*table);
     are_staying = are_staying && table->departure == Departure::kNone;

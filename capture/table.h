@@ -129,6 +129,8 @@ struct Table {
     Clock::time_point until;
   };
   std::optional<HeldKey> held_key;
+  // A logged value could not be converted, so until the log is drained, text is the type that holds the rest.
+  bool widens_to_text = false;
   bool has_reread_rows = false;  // Its transform has got values from the source that the log left out.
   std::string reported;          // The last problem that was logged.
 

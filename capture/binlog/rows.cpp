@@ -86,9 +86,13 @@ void RowImages::read(ByteReader& in, const RowsEvent& event, const std::vector<L
 void RowDecoder::describe(std::string_view description, const db::mysql::FilePosition& at) {
   if (description == description_ && !is_altered_) return;
   description_ = description;
-  sources_.clear();
+  described_at_ = at;
   columns_ = read_columns(description, server_.is_mariadb).value_or(std::vector<LoggedColumn>());
-  std::optional<Binding> binding = columns_.empty() ? std::nullopt : bind(at);
+  set_binding(columns_.empty() ? std::nullopt : bind(at));
+}
+
+void RowDecoder::set_binding(std::optional<Binding> binding) {
+  sources_.clear();
   fit_ = columns_.empty() ? Result::kUnnamedColumns : Result::kOtherColumns;
   if (!binding) return;
   fit_ = Result::kReported;
@@ -138,8 +142,13 @@ RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& trans
   // A row that is all defaults may take no bytes at all.
   do {
     images_.read(in, event, columns_);
-    if (const Result result = report(event.operation, transaction); result != Result::kReported)
-      return result;
+    Result result = report(event.operation, transaction);
+    if (result == Result::kOtherColumns && !table_.widens_to_text) {
+      table_.widens_to_text = true;
+      set_binding(bind(described_at_));
+      if (fit_ == Result::kReported) result = report(event.operation, transaction);
+    }
+    if (result != Result::kReported) return result;
   } while (!in.done());
   return Result::kReported;
 }

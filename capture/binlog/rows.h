@@ -80,6 +80,7 @@ class RowDecoder {
     std::optional<Converter> converter;  // None if the column did not exist.
   };
 
+  void set_binding(std::optional<Binding> binding);
   std::optional<Binding> bind(const db::mysql::FilePosition& at);
   bool encode_key(const Image& image, std::string& key);
   std::optional<ReportKind> encode_row(bool is_update);
@@ -89,6 +90,7 @@ class RowDecoder {
   Server server_;
   bool is_altered_ = false;
   std::string description_;
+  db::mysql::FilePosition described_at_;
   Result fit_ = Result::kUnnamedColumns;
   std::vector<LoggedColumn> columns_;
   Binding binding_;

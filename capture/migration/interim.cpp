@@ -14,10 +14,11 @@ const std::string& origin_of(const Schema& version, const Column& column) {
   return column.copy_of.empty() ? column.replaces : column.copy_of;
 }
 
-std::optional<Type> holder_of_both(const Type& room, const Type& logged) {
+std::optional<Type> holder_of_both(const Type& room, const Type& logged, bool may_be_text) {
   if (holds_all_of(room, logged)) return std::nullopt;
   const Type bigint{Kind::kInt, "bigint", "bigint"};
-  for (const Type& type : {logged, bigint}) {
+  const Type text{Kind::kText, "text", "text"};
+  for (const Type& type : {logged, bigint, may_be_text ? text : bigint}) {
     if (holds_all_of(type, room) && holds_all_of(type, logged)) return type;
   }
   return std::nullopt;
@@ -90,7 +91,7 @@ class InterimPlanner {
         logged->type == now || (logged->type.kind == now.kind && holds_all_of(type, logged->type));
     inputs_[*input] = {at, *logged, fits ? std::nullopt : std::optional(now)};
     const std::optional<Type> wider =
-        fits || copy == nullptr ? std::nullopt : holder_of_both(type, logged->type);
+        fits || copy == nullptr ? std::nullopt : holder_of_both(type, logged->type, table_.widens_to_text);
     if (wider) wider_[copy->id] = *wider;
     return true;
   }

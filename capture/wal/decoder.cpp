@@ -166,7 +166,14 @@ void Decoder::on_row(char operation, ByteReader& in) {
   if ((operation == 'D' ? old_tuple_ : new_tuple_).empty()) ByteReader::fail();
   Table& table = *described->table;
   if (described->bound_for != table.schema) bind(*described);
-  if (!described->binding || !report_row(operation, table, *described->binding)) table.lose_track(outbox_);
+  const auto report = [&] { return described->binding && report_row(operation, table, *described->binding); };
+  if (report()) return;
+  if (described->binding && described->binding->is_adapted && !table.widens_to_text) {
+    table.widens_to_text = true;
+    bind(*described);
+    if (report()) return;
+  }
+  table.lose_track(outbox_);
 }
 
 // Returns false if the message does not tell the row's key, or if the row is too large or fits no version.

@@ -86,10 +86,11 @@ def test_versions_of_a_wider_type_keep_their_values(pipeline, engine, options):
 
 
 @LOGS
-def test_a_column_that_is_added_and_narrowed_keeps_its_values(pipeline, engine):
+@pytest.mark.parametrize("first", ["text", "varchar(9)"])
+def test_a_column_that_is_added_and_retyped_keeps_its_values(pipeline, engine, first):
     tailrace = loaded(pipeline, engine)
     tailrace.source(
-        "ALTER TABLE t ADD b text",
+        f"ALTER TABLE t ADD b {first}",
         "UPDATE t SET b = 'abc'",
         "UPDATE t SET b = '2'",
         retype(engine, "b", "bigint"),
