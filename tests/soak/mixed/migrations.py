@@ -52,6 +52,10 @@ def drop(model, table, name):
         model.outdate(table, name)
     elif not table.column(name + TWIN):
         model.dropped_outputs.add(column.clear)
+    twin = table.column(name + TWIN)
+    if twin and not twin.clear.is_synced and table.engine != "postgres" and not table.reads_log():
+        # A new column with the values of one that has vanished is what a rename looks like to a poll.
+        column.names.insert(0, twin.name)
     table.columns.remove(column)
     retire(table, column)
     table.reshape(lambda row: {each: row[each] for each in table.columns})
