@@ -325,16 +325,21 @@ void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instan
   Feed& feed = feeds_.at(table);
   const Schema& schema = *feed.task.schema;
   const bool has_new_key = feed.record.key != schema.key_signature();
-  if (!for_table_or_hold(schema, [&] { sink_->prepare(feed.task); })) return;
+  std::unique_ptr<Supply> supply;
+  const auto prepare_both = [&] {
+    sink_->prepare(feed.task);
+    supply = supply_for(feed, snapshot);
+  };
+  if (!for_table_or_hold(schema, prepare_both)) return;
   // While a scan's deletes are held, a fill from the source must not make them either.
   const DeleteLimit max_deletes = stream_.catalog().delete_guard().limit(
       schema, {.share = feed.max_deletes, .has_floor = snapshot.catalog().table(table).held_deletes == 0});
   LabelCounts counts;
   const auto transaction = [&](bool sifts) {
     courier_.before_fill(feed);
-    counts = fill(route_, *sink_, feed.task, *supply_for(feed, snapshot),
-                  {.seq = loaded_, .origin = {.time = time, .scan = true}}, max_deletes,
-                  [&](std::span<const Delivery> some) { courier_.write(some, Pass::kFirst, sifts); });
+    counts =
+        fill(route_, *sink_, feed.task, *supply, {.seq = loaded_, .origin = {.time = time, .scan = true}},
+             max_deletes, [&](std::span<const Delivery> some) { courier_.write(some, Pass::kFirst, sifts); });
     Record record = feed.record;
     // Earlier versions that a replay brought back would stay open beside those of a repair.
     if (!std::exchange(record.is_whole, true) || counts[Label::kNew] + counts[Label::kChanged] > 0)
@@ -351,6 +356,12 @@ void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instan
     attempt(transaction, false);
   } catch (const stream::DeletesHeld& error) {
     hold({error.within("table " + schema.name.text()), table}, began, true);
+    return;
+  } catch (const TableError&) {
+    throw;
+  } catch (const Error& error) {  // The source may have changed the table while it was read.
+    if (error.fault() == Fault::kPassing) throw;
+    hold({error.within("table " + schema.name.text()), table}, began);
     return;
   }
   log::info(fmt::format("{}: table {}: target brought up to date: {} new, {} changed, {} deleted",

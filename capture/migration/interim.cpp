@@ -97,7 +97,13 @@ class InterimPlanner {
   }
 
   void feed_expressions(const std::string& name, std::size_t at) {
-    if (const std::optional<std::size_t> input = input_named(name); input && is_read(*input)) feed(name, at);
+    const std::optional<std::size_t> input = input_named(name);
+    if (!input || !is_read(*input)) return;
+    // Between text and another type, a column that was dropped shares only the name.
+    const bool was_text = logged_[at].value_or(db::ColumnInfo()).type.kind == Kind::kText;
+    if (matches_[at].present != nullptr ||
+        was_text == (table_.schema->columns[*input].type.kind == Kind::kText))
+      feed(name, at);
   }
 
   // The values of a column that was narrowed since keep their type, as they would have in an earlier version.

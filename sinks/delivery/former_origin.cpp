@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "model/text.h"
 #include "sinks/delivery/target_rows.h"
@@ -16,12 +17,13 @@ namespace {
 SchemaPtr find_former_origin(const Sink& sink, const stream::Stream& stream, const Task& task) {
   const Schema& now = *task.schema;
   const std::vector<SchemaPtr> versions = stream.hidden().versions(now.table_id);
-  const auto found = std::find_if(versions.rbegin(), versions.rend(), [&](const SchemaPtr& version) {
+  const auto newest_first = versions | std::views::reverse;
+  const auto found = std::ranges::find_if(newest_first, [&](const SchemaPtr& version) {
     if (version->shard.empty() || version->columns.back().name != now.columns.back().name) return false;
     const Record record = Record::of(sink, {.schema = version.get(), .target = task.target});
     return record.table == now.table_id && record.table_name == now.name.text();
   });
-  return found == versions.rend() ? nullptr : *found;
+  return found == newest_first.end() ? nullptr : *found;
 }
 
 // The names of a shard's notes end in a digest of its target and its origin.

@@ -14,3 +14,14 @@ def test_a_row_that_is_ahead_does_not_come_before_its_older_versions(pipeline, l
     # The fill may stand before the updates, between them or after them.
     assert run.target("SELECT v FROM t WHERE id = 1 ORDER BY _seq") in ([(1,), (2,)], [(2,)])
     assert run.target("SELECT v FROM t WHERE id = 2") == [(0,)]
+
+
+def test_a_table_that_cannot_be_read_for_a_fill_holds_up_no_other(pipeline):
+    creates = [f"CREATE TABLE {name} (id int PRIMARY KEY, n int)" for name in "tu"]
+    tailrace = pipeline("trigger", *creates, "INSERT INTO t VALUES (1, 1)")
+    filtered = {"name": "t", "capture": "trigger", "remember": "fingerprints", "where": "n > 0"}
+    tailrace.configure(filtered, {"name": "u", "capture": "trigger"}).sync()
+    tailrace.source("ALTER TABLE t RENAME n TO m", "INSERT INTO u VALUES (1, 1)")
+    tailrace.target("DROP TABLE t")
+    assert 'there is no column "n"' in tailrace.fails(2)
+    tailrace.assert_equal("u")
