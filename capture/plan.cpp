@@ -127,6 +127,11 @@ void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)
   }
 }
 
+bool is_there_after_all(db::Database& database, const TableName& table) {
+  return !survive(database,
+                  [&] { database.query("SELECT 1 FROM " + database.from({.name = table}) + " LIMIT 0"); });
+}
+
 void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns) {
   if (const std::string grant = activity.grant_to_read(table, columns); !grant.empty())
     throw Error(Fault::kNeedsPerson, fmt::format("the user in the url may not read {}", table.text()), grant);

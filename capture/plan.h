@@ -75,6 +75,10 @@ void plan_columns(const Site& site, Plan& plan);
 // Runs `step` on each plan. An error becomes that plan's problem, unless it is a passing one.
 void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)>& step);
 
+// Whether a table that the catalog has left out is there after all. MariaDB leaves one out for the moment in
+// which an ALTER swaps it for its copy, and this waits for that.
+[[nodiscard]] bool is_there_after_all(db::Database& database, const TableName& table);
+
 // Throws unless these columns may be read.
 void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns);
 

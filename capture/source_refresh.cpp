@@ -37,6 +37,20 @@ bool reads_log(const std::string& strategy) {
       strategies(), [&](const StrategyKind& kind) { return kind.reads_log && kind.spec.name == strategy; });
 }
 
+// Whether the plans lack a table that a log follows, although the source still has it.
+bool misses_a_table(const Context& context, const std::vector<Plan>& plans) {
+  std::set<TableName> described;
+  for (const Plan& plan : plans) {
+    if (!plan.problem || plan.problem->fault() != Fault::kPassing) described.insert(plan.name);
+  }
+  const stream::Catalog& catalog = context.stream.catalog();
+  return std::ranges::any_of(catalog.newest(), [&](const SchemaPtr& table) {
+    if (described.contains(table->name) || catalog.is_retired(table->table_id)) return false;
+    return Definitions::load(context.stream, table->table_id).latest &&
+           is_there_after_all(context.site.database, table->name);
+  });
+}
+
 }  // namespace
 
 void Source::refresh(bool reads_lookups) {
@@ -64,7 +78,10 @@ void Source::refresh(bool reads_lookups) {
 }
 
 std::vector<Plan> Source::make_plans() {
+  constexpr int kMostReadings = 3;
   std::vector<Plan> plans = plan_tables(context_.site);
+  for (int readings = 1; readings < kMostReadings && misses_a_table(context_, plans); ++readings)
+    plans = plan_tables(context_.site);
   accept_hiding(context_.site, context_.stream, plans);
   return plans;
 }

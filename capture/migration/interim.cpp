@@ -24,6 +24,10 @@ std::optional<Type> holder_of_both(const Type& room, const Type& logged, bool ma
   return std::nullopt;
 }
 
+bool has_room(const Column& column, const Type& logged) {
+  return column.type.kind == logged.kind && holds_all_of(column.room(), logged);
+}
+
 bool is_compared(const Schema& version, const Column& column) {
   return std::ranges::binary_search(version.compared,
                                     static_cast<std::size_t>(&column - version.columns.data()));
@@ -133,7 +137,7 @@ class InterimPlanner {
     const Type type = logged_[at].value_or(db::ColumnInfo()).type;
     const Column* before = former_copy(at);
     if (before != nullptr && (present_.column(before->id) != nullptr || hidden_.shows(former_, before->id) ||
-                              before->type.kind != type.kind || !holds_all_of(before->room(), type)))
+                              (match.present != nullptr && !has_room(*before, type))))
       before = nullptr;
     if (match.present != nullptr && (before == nullptr || match.present->type == type) &&
         deliver(match.present->name, at))
@@ -204,7 +208,11 @@ class InterimPlanner {
       if (std::ranges::count(interim.version.columns, each.column.name, &Column::name) > 0) continue;
       add(interim, each.column, present_.columns.size() + interim.inputs.size() - inputs_.size(),
           each.is_compared);
-      interim.inputs.push_back({each.position, logged_[each.position].value_or(db::ColumnInfo())});
+      const db::ColumnInfo logged = logged_[each.position].value_or(db::ColumnInfo());
+      // It may have had another type on its way out, which the targets will never have.
+      interim.inputs.push_back(
+          {each.position, logged,
+           has_room(each.column, logged.type) ? std::nullopt : std::optional(each.column.type)});
     }
   }
 

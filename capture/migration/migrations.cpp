@@ -6,7 +6,9 @@ namespace tailrace::capture {
 
 bool Migrations::look_again(Table& table, std::string_view tx) {
   site_.database.await_visible(tx);
-  const std::optional<db::TableInfo> now = site_.database.find_table(table.plan.name);
+  std::optional<db::TableInfo> now = site_.database.find_table(table.plan.name);
+  if (!now && is_there_after_all(site_.database, table.plan.name))
+    now = site_.database.find_table(table.plan.name);
   if (now && is_same_definition(*now, table.plan.info)) return true;
   if (table.departure == Departure::kNone) table.migration = Migration::kNoticed;
   if (!now) {

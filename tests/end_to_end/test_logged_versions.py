@@ -111,6 +111,14 @@ def test_a_column_that_is_shown_again_and_retyped_keeps_its_versions(pipeline, e
 
 
 @LOGS
+def test_a_column_that_is_retyped_and_then_dropped_keeps_its_versions(pipeline, engine):
+    tailrace = loaded(pipeline, engine)
+    tailrace.source(retype(engine, "a", "decimal(9, 2)"), "UPDATE t SET a = 7", "ALTER TABLE t DROP a")
+    tailrace.sync()
+    assert afters(tailrace) == [{"id": 1, "a": 7}]
+
+
+@LOGS
 def test_other_tables_lose_nothing_while_one_is_migrated(pipeline, engine):
     creates = [f"CREATE TABLE {name} (id int PRIMARY KEY)" for name in "tu"]
     tailrace = loaded(pipeline, engine, *creates, name="*")
