@@ -107,8 +107,9 @@ std::vector<std::string> replace_conflicts(Sqlite& database, const TableInfo& ta
   }
   const bool key_is_row_id = !key_has_index && !table.keys.empty() && table.keys[0].primary &&
                              table.keys[0].columns == schema.key_names();
+  // A migration may have renamed the table just now. Creating the trigger then fails, and says so.
   const bool has_row_id =
-      database.query(fmt::format("SELECT wr FROM pragma_table_list({})", name))[0][0] == "0";
+      !database.query(fmt::format("SELECT 1 FROM pragma_table_list({}) WHERE NOT wr", name)).empty();
   if (const std::string row_id = row_id_name(table); has_row_id && !key_is_row_id && !row_id.empty())
     conditions.push_back(fmt::format("{0} = NEW.{0}", row_id));
   return conditions;

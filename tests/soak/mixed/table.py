@@ -51,8 +51,10 @@ class Table:
     def doubtful_names(self):
         """Without column numbers, a new column may be a hidden one that has lost its name in this round."""
         newcomers = {each.name for each in self.columns if self.old_names.get(each.name) is not each}
+        # A column may have lost its name before Tailrace has seen that its hiding was lifted.
+        lifted = {self.old_names[name].name for name in self.hidden_names if not self.old_names[name].mask}
         if self.engine == "postgres":
-            return set()
+            return lifted & newcomers
         if any(self.column(name) is not self.old_names[name] for name in self.hidden_names):
             # Or it has taken the name of another text, if that one's values are no longer those stored.
             return newcomers | self.rewritten_texts
