@@ -131,6 +131,18 @@ class InterimPlanner {
     return now != nullptr && deliver(origin_of(present_, *now), at);
   }
 
+  // While one log is drained, a column may be widened in a later version and then dropped.
+  [[nodiscard]] Column as_last_stored(Column column) const {
+    for (const SchemaPtr& version : hidden_.versions(present_.table_id)) {
+      const Column* const later =
+          version->is_interim || version->id < former_.id ? nullptr : version->column(column.id);
+      if (later == nullptr || later->formula != column.formula) continue;
+      column.type = later->type;
+      column.wider = later->wider;
+    }
+    return column;
+  }
+
   // A value of an earlier type stays in the column of that type, which a history keeps.
   void place(std::size_t at) {
     const ColumnMatch& match = matches_[at];
@@ -142,7 +154,9 @@ class InterimPlanner {
     if (match.present != nullptr && (before == nullptr || match.present->type == type) &&
         deliver(match.present->name, at))
       return;
-    if (before != nullptr) dropped_.push_back({at, *before, is_compared(former_, *before)});
+    if (before != nullptr)
+      dropped_.push_back(
+          {at, match.present == nullptr ? as_last_stored(*before) : *before, is_compared(former_, *before)});
     feed_expressions(match.present != nullptr ? match.present->name : match.name, at);
   }
 
