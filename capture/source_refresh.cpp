@@ -37,6 +37,15 @@ bool reads_log(const std::string& strategy) {
       strategies(), [&](const StrategyKind& kind) { return kind.reads_log && kind.spec.name == strategy; });
 }
 
+// Planning may read rows, which fails in the middle of a migration. That must not stop the table, or its log
+// would go on without it.
+void check_not_altered_since(db::Database& database, const Plan& plan) {
+  if (plan.info.columns.empty()) return;
+  const std::optional<db::TableInfo> now = database.find_table(plan.name);
+  if (now && !is_same_definition(*now, plan.info))
+    throw Error(Fault::kPassing, fmt::format("table {} was altered just now", plan.name.text()));
+}
+
 // Whether the plans lack a table that a log follows, although the source still has it.
 bool misses_a_table(const Context& context, const std::vector<Plan>& plans) {
   std::set<TableName> described;
@@ -106,10 +115,13 @@ void Source::read_catalog(bool reads_lookups) {
     std::optional<Plan> last = plan_for_departure(plan.name, &plan);
     if (!last) {
       take_up(table, std::move(plan), NewKey::kAdopted, reads_lookups);
+      if (table.plan.problem && reads_log(table.plan.strategy()))
+        check_not_altered_since(*database_, table.plan);
       continue;
     }
     const SchemaPtr stored = catalog.newest(plan.name);
     take_up(table, plan, NewKey::kRefused, reads_lookups);
+    if (table.plan.problem) check_not_altered_since(*database_, plan);
     if (table.plan.problem && catalog.newest(plan.name) == stored &&
         !depart(std::move(*last), Departure::kReshaped))
       take_up(table, std::move(plan), NewKey::kAdopted, reads_lookups);
