@@ -126,9 +126,9 @@ void Daemon::vet(const config::Config& next) {
   if (problems.empty()) return;
   const std::vector<Inspection::Problem> known = lasting_problems(now_->config, now_->service);
   std::vector<std::string> fresh;
-  for (const auto& [place, error] : problems) {
-    if (std::ranges::count(known, place, &Inspection::Problem::place) == 0)
-      fresh.push_back(error.within(place).describe());
+  for (const Inspection::Problem& problem : problems) {
+    if (std::ranges::count(known, problem.place, &Inspection::Problem::place) == 0)
+      fresh.push_back(problem.error.within(problem.place).describe());
   }
   if (!fresh.empty()) throw Error(Fault::kConfig, join(fresh, "\n"));
 }

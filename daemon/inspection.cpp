@@ -63,6 +63,12 @@ class Checker {
     }
   }
 
+  bool table_passes(const std::string& place, const std::function<void()>& step) {
+    if (passes(place, step)) return true;
+    found_.problems.back().concerns_table = true;
+    return false;
+  }
+
   void report(const std::string& place, const sinks::TargetHiding::Findings& findings) {
     for (const std::string& note : findings.notes)
       found_.messages.push_back(fmt::format("{}: note: {}", place, note));
@@ -99,7 +105,8 @@ class Checker {
       for (capture::Plan& plan : plans) {
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
         Schema emitted;
-        if (passes(table_place, [&] { emitted = check_table(*database, plan, stream.get(), table_place); }))
+        if (table_passes(table_place,
+                         [&] { emitted = check_table(*database, plan, stream.get(), table_place); }))
           tables.push_back({plan, std::move(emitted), database->identify(plan.name)});
       }
     });
@@ -172,7 +179,7 @@ class Checker {
         table.targets.push_back(target.table.empty() ? route.sink.name
                                                      : route.sink.name + ":" + target.text());
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
-        passes(table_place, [&] {
+        table_passes(table_place, [&] {
           if (std::ranges::count(tables, sink->identify(target), &Listed::identity) > 0)
             throw plan.options.error(
                 "target", fmt::format("target {} is a captured table of the source", target.text()),
@@ -228,11 +235,28 @@ class Checker {
   Inspection found_;
 };
 
+std::vector<std::string> table_problems(const Inspection& found) {
+  std::vector<std::string> messages;
+  for (const Inspection::Problem& problem : found.problems) {
+    if (problem.concerns_table) messages.push_back(problem.error.within(problem.place).describe());
+  }
+  return messages;
+}
+
 }  // namespace
 
+// A table's definition, its stored versions, the sink's notes and the target are read one after another. If a
+// daemon loads a migration meanwhile, they contradict each other. So a problem counts once two looks agree.
 Inspection inspect(const config::Config& config, const Request& request, const OpenStream& open_stream,
                    const std::stop_token& stop) {
-  return Checker(config, request, open_stream, stop).run();
+  constexpr int kMostLooks = 5;
+  std::vector<std::string> earlier;
+  for (int look = 1;; ++look) {
+    Inspection found = Checker(config, request, open_stream, stop).run();
+    std::vector<std::string> problems = table_problems(found);
+    if (problems.empty() || problems == earlier || look == kMostLooks) return found;
+    earlier = std::move(problems);
+  }
 }
 
 }  // namespace tailrace::daemon

@@ -14,6 +14,7 @@ struct Inspection {
   struct Problem {
     std::string place;
     Error error;
+    bool concerns_table = false;  // As against a whole source or sink.
   };
 
   std::vector<std::vector<std::string>> tables = {{"source", "table", "capture", "key", "targets"}};

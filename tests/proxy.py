@@ -25,6 +25,9 @@ class Proxy:
         self.refuses = False
         self.stop_word = None
         self.last_word = None
+        self.hold_word = None
+        self.is_holding = False
+        self.released = threading.Event()
         self.flowing = threading.Event()
         self.flowing.set()
         threading.Thread(target=self.accept, daemon=True).start()
@@ -57,6 +60,17 @@ class Proxy:
             yield
         finally:
             self.flowing.set()
+
+    @contextlib.contextmanager
+    def holding_after(self, word):
+        """What the next client that sends these bytes says afterwards waits meanwhile. Others go on."""
+        self.released.clear()
+        self.hold_word = word
+        try:
+            yield
+        finally:
+            self.is_holding = False
+            self.released.set()
 
     @contextlib.contextmanager
     def closed(self):
@@ -114,9 +128,15 @@ class Proxy:
         server.close()
 
     def forward(self, source, sink, silenced, is_from_client=False):
+        holds_next = False
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
                 self.flowing.wait()
+                if holds_next:
+                    self.is_holding, holds_next = True, False
+                    self.released.wait()
+                if is_from_client and (word := self.hold_word) and word in data:
+                    self.hold_word, holds_next = None, True
                 if (word := self.stop_word) and word in data:
                     self.stop_word = None
                     silenced.set()

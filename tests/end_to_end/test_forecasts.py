@@ -1,10 +1,12 @@
 """`check` foresees what `run` will refuse."""
 
 import shutil
+import subprocess
 
 import pytest
 
-from tests.harness import Tailrace, series
+from tests.harness import Tailrace, series, wait_until
+from tests.proxy import Proxy
 from tools.postgres import Cluster
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v int)"
@@ -51,3 +53,20 @@ def test_a_server_without_room_for_a_replication_connection(database, tmp_path):
         run.source(TABLE)
         result = run.configure({"name": "t", "capture": "wal"}).run("check", status=None)
         assert (result.returncode != 0, "max_wal_senders" in result.stderr) == (True, True)
+
+
+@pytest.mark.parametrize("target", ["postgres", "mariadb"])
+def test_check_is_not_misled_by_a_migration_that_is_loaded_while_it_looks(pipeline, target):
+    table = "CREATE TABLE t (id int PRIMARY KEY, body text)"
+    run = pipeline("wal", table, "INSERT INTO t VALUES (1, 'a')", target=target)
+    with Proxy(run.target.url) as proxy:
+        run.target.url = proxy.url + ("?ssl-mode=DISABLED" if run.target.is_mysql else "?sslmode=disable")
+        run.configure({"name": "t", "capture": "wal"}).sync()
+        run.source("ALTER TABLE t RENAME body TO note", "ALTER TABLE t ADD body text")
+        with proxy.holding_after(b"SELECT name, hex"):
+            check = subprocess.Popen(run.command("check"), stderr=subprocess.PIPE, text=True)
+            wait_until(lambda: proxy.is_holding, "check to have read the notes")
+            run.sync()
+        said = check.communicate(timeout=60)[1]
+    assert check.returncode == 0, said
+    assert run.target("SELECT id, note, body FROM t") == [(1, "a", None)]
