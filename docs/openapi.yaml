@@ -414,18 +414,48 @@ components:
       required: [entries, steps]
       properties:
         steps: { type: array, items: { $ref: "#/components/schemas/Step" }, description: Of a flow }
-        entries:
+        entries: { type: array, items: { $ref: "#/components/schemas/PlanEntry" } }
+    PlanEntry:
+      type: object
+      required: [entry, kind, priority, hops]
+      properties:
+        entry: { type: string }
+        kind: { type: string }
+        priority: { type: integer }
+        hops:
           type: array
-          items:
-            type: object
-            required: [entry, kind, priority, hops]
-            properties:
-              entry: { type: string }
-              kind: { type: string }
-              priority: { type: integer }
-              hops:
-                type: array
-                items: { type: object, required: [from, "on"], properties: { from: { type: string }, "on": { enum: [success, failure, always] } } }
+          items: { type: object, required: [from, "on"], properties: { from: { type: string }, "on": { enum: [success, failure, always, one_of] } } }
+    RunAttempt:
+      type: object
+      required: [start, state, started, ended, seconds, count, error, steps]
+      properties:
+        start: { type: integer, description: "Which of the run's `starts` made it, from 1" }
+        state: { $ref: "#/components/schemas/RunState" }
+        started: { type: string }
+        ended: { type: [string, "null"] }
+        seconds: { type: number }
+        count: { type: integer }
+        error: { type: [string, "null"] }
+        steps: { type: array, items: { $ref: "#/components/schemas/Step" } }
+    RunStart:
+      type: object
+      description: The start of a run or a resume of it, and how that ended
+      required: [start, state, cause, user, started, ended, seconds, mode, error, parameters]
+      properties:
+        start: { type: integer, description: From 1 }
+        state: { $ref: "#/components/schemas/RunState" }
+        cause: { type: [string, "null"], description: Null if it was not recorded }
+        user: { type: [string, "null"], description: The account that gave the command }
+        started: { type: [string, "null"] }
+        ended: { type: [string, "null"] }
+        seconds: { type: number }
+        mode: { type: [string, "null"], description: That of `--mode` }
+        error: { type: [string, "null"] }
+        parameters: { type: object, additionalProperties: { type: [string, "null"] }, description: Null for a secret }
+        graph:
+          type: [array, "null"]
+          items: { $ref: "#/components/schemas/PlanEntry" }
+          description: The graph that it ran, or null if that was not recorded. It comes with the run's entries.
     RunEntry:
       type: object
       required: [entry, state, started, ended, attempts, count, rows, error, steps]
@@ -434,7 +464,9 @@ components:
         state: { $ref: "#/components/schemas/RunState" }
         started: { type: [string, "null"] }
         ended: { type: [string, "null"] }
+        seconds: { type: number, description: Of all its attempts }
         attempts: { type: integer }
+        history: { type: array, items: { $ref: "#/components/schemas/RunAttempt" }, description: "Every attempt, oldest first" }
         count: { type: integer }
         rows: { type: [integer, "null"] }
         error: { type: [string, "null"] }
@@ -449,7 +481,9 @@ components:
         started: { type: string }
         ended: { type: [string, "null"] }
         error: { type: [string, "null"] }
-        parameters: { type: object, additionalProperties: { type: [string, "null"] }, description: Null for a secret }
+        parameters: { type: object, additionalProperties: { type: [string, "null"] }, description: "Those of its latest start, with null for a secret" }
+        seconds: { type: number, description: Without the wait before a resume }
+        starts: { type: array, items: { $ref: "#/components/schemas/RunStart" }, description: "Its start, and then each resume" }
         entries: { type: array, items: { $ref: "#/components/schemas/RunEntry" } }
     Job:
       type: object
@@ -466,3 +500,8 @@ components:
             required: [name, needed, secret, default]
             properties: { name: { type: string }, needed: { type: boolean }, secret: { type: boolean }, default: { type: [string, "null"] } }
         last: { oneOf: [{ $ref: "#/components/schemas/Run" }, { type: "null" }] }
+        failure:
+          type: [object, "null"]
+          description: Set if the last run that is over has failed or was interrupted, also while the next one runs
+          required: [run, error]
+          properties: { run: { type: integer }, error: { type: string } }

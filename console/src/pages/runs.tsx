@@ -8,6 +8,8 @@ import { Badge, toneOfRun } from "../parts/basics";
 import { Graph, type GraphEdge, type GraphNode } from "../parts/graph";
 import { Grid } from "../parts/grid";
 
+const LOOKS = { success: undefined, one_of: undefined, failure: "failure", always: "always" } as const;
+
 type Timed = Pick<RunEntry, "state" | "started" | "ended">;
 
 /** Nothing if it has not begun, or its end is not known. */
@@ -42,7 +44,7 @@ export function EntryGraph({ plan, run }: { plan: Plan; run?: Run }): JSX.Elemen
     };
   });
   const edges = plan.entries.flatMap(({ entry, hops }) =>
-    hops.map(({ from, on }): GraphEdge => ({ from, to: entry, look: on === "success" ? undefined : on })),
+    hops.map(({ from, on }): GraphEdge => ({ from, to: entry, look: LOOKS[on] })),
   );
   return <Graph name="Entries" nodes={nodes} edges={edges} />;
 }
