@@ -3,70 +3,20 @@
 import contextlib
 import http.server
 import re
-import shutil
 import subprocess
 import threading
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.console.pages import agree, card, enter, expect_row, press
 from tests.console.site import T
 from tests.flows.flow import Flow, step
 from tests.harness import series
 from tests.jobs.job import entry, gate, say
 from tools.process import binary, free_port, wait_until
 
-expect.set_options(timeout=60_000)
 MARKUP = "<img src=x onerror=alert(1)>"
 RULED = T | {"rules": [{"name": "has text", "check": "v <> ''", "on_fail": "quarantine"}]}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-
-
-@pytest.fixture
-def page(browser):
-    """It fails the test if a script fails, or if anything is asked of another machine."""
-    context, faults = (
-        browser.new_context(viewport={"width": 1280, "height": 900}, reduced_motion="reduce"),
-        [],
-    )
-    context.set_default_timeout(60_000)
-    made = context.new_page()
-    for event in ("pageerror", "dialog"):
-        made.on(event, lambda fault: faults.append(fault))
-    made.on(
-        "request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url)
-    )
-    yield made
-    context.close()
-    assert faults == []
-
-
-def enter(page, site, place="", token=None):
-    page.goto(f"{site.url}/#token={token or site.operator}")
-    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
-    page.evaluate("place => location.assign('#/' + place)", place)
-
-
-def card(page, title):
-    return page.get_by_role("region", name=title)
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).first.click()
-
-
-def agree(within, name):
-    press(within, name)
-    press(within.get_by_role("dialog"), name)
-
-
-def expect_row(within, *cells):
-    expect(within.get_by_role("row", name=" ".join(map(str, cells)), exact=True)).to_be_visible()
 
 
 def test_signing_in_and_out(page, site):
