@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "daemon/activity.h"
+#include "daemon/backlog.h"
 #include "daemon/pipeline.h"
 #include "sinks/loader.h"
 
@@ -27,6 +28,7 @@ class Lane {
   [[nodiscard]] std::vector<const config::Endpoint*> sinks() const { return sinks_of(config_, source_); }
   [[nodiscard]] const Board& board() const { return board_; }
   [[nodiscard]] Activity& activity() { return activity_; }
+  [[nodiscard]] Backlog& backlog() const { return backlog_; }
 
   // Starts or ends following.
   void follow(bool on);
@@ -84,6 +86,7 @@ class Lane {
   sinks::Claims& claims_;
   Board board_;
   Activity activity_;
+  mutable Backlog backlog_;  // Only a cache.
   capture::Errands errands_;
   std::stop_token stop_;
   std::mutex mutex_;

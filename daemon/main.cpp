@@ -173,8 +173,10 @@ void declare_service_commands(CLI::App& app, Arguments& given) {
                        "  tailrace reload");
   narrow(Command(app, given, "pause", "Hold a table or a sink, or else all sinks; nothing is lost",
                  "  tailrace pause --sink warehouse\n  tailrace pause --table orders"));
-  narrow(Command(app, given, "resume", "Release what is paused",
-                 "  tailrace resume --table orders\n  tailrace resume"));
+  Command resume(app, given, "resume", "Release a table or a sink, or else everything that is paused",
+                 "  tailrace resume --table orders\n  tailrace resume");
+  narrow(resume);
+  resume.flag("--sinks-only", request.sinks_only, "Release every sink, and leave the tables paused");
 
   Command quarantine(
       app, given, "quarantine",
@@ -184,6 +186,8 @@ void declare_service_commands(CLI::App& app, Arguments& given) {
   quarantine.text("action", "retry|drop", request.action, "Without one, the rows are listed");
   narrow(quarantine);
   quarantine.key();
+  quarantine.text("--seq", "N", request.seq, "Only the rejected version with this number");
+  quarantine.flag("--held", request.held, "Only the rows that rules hold");
   quarantine.json();
 
   Command teardown(app, given, "teardown", "Remove everything that Tailrace created in the sources",

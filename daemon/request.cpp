@@ -13,14 +13,15 @@
 namespace tailrace::daemon {
 namespace {
 
-constexpr std::string_view kProtocol = "request/1";
+constexpr std::string_view kProtocol = "request/2";
 constexpr std::array kTexts = {&Request::verb,       &Request::source, &Request::sink,   &Request::table,
                                &Request::key,        &Request::from,   &Request::folder, &Request::action,
                                &Request::max_lag,    &Request::limit,  &Request::job,    &Request::run,
-                               &Request::parameters, &Request::who};
-constexpr std::array kFlags = {&Request::json,  &Request::repair,        &Request::dry_run,
-                               &Request::wait,  &Request::allow_deletes, &Request::yes,
-                               &Request::force, &Request::hides_values};
+                               &Request::parameters, &Request::who,    &Request::column, &Request::seq};
+constexpr std::array kFlags = {&Request::json,       &Request::repair,        &Request::dry_run,
+                               &Request::wait,       &Request::allow_deletes, &Request::yes,
+                               &Request::force,      &Request::hides_values,  &Request::views_only,
+                               &Request::sinks_only, &Request::held};
 
 struct Verb {
   std::string_view name;
@@ -155,8 +156,6 @@ std::string Request::encode() const {
   put_string(out, kProtocol);
   for (const auto text : kTexts) put_string(out, this->*text);
   for (const auto flag : kFlags) put_byte(out, this->*flag ? 1 : 0);
-  put_string(out, column);
-  put_byte(out, views_only ? 1 : 0);
   return out;
 }
 
@@ -166,8 +165,6 @@ Request Request::decode(std::string_view bytes) {
   Request request;
   for (const auto text : kTexts) request.*text = in.string();
   for (const auto flag : kFlags) request.*flag = in.byte() != 0;
-  if (!in.done()) request.column = in.string();
-  if (!in.done()) request.views_only = in.byte() != 0;
   return request;
 }
 
@@ -182,6 +179,7 @@ std::string Reply::encode() const {
   put_byte(out, static_cast<unsigned>(status));
   put_string(out, messages);
   put_string(out, logged);
+  put_byte(out, is_partial ? 1 : 0);
   for (const auto& [table, sink] : tables) {
     for (const std::string& text : {table.source, table.table, sink}) put_string(out, text);
     for (const Label label : kLabels) put_varint(out, table.counts[label]);
@@ -192,6 +190,7 @@ std::string Reply::encode() const {
 Reply Reply::decode(std::string_view bytes) {
   ByteReader in(bytes);
   Reply reply{in.byte(), std::string(in.string()), std::string(in.string())};
+  reply.is_partial = in.byte() != 0;
   while (!in.done()) {
     TableCounts table{std::string(in.string()), std::string(in.string())};
     const std::string sink(in.string());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@ struct Request {
   std::string sink;
   std::string table;  // A name or a wildcard, or several with a zero byte between them.
   std::string key;
+  std::string seq;  // Of one quarantined version.
   std::string column;
   std::string from;
   std::string folder;
@@ -37,6 +39,8 @@ struct Request {
   bool yes = false;
   bool force = false;
   bool views_only = false;
+  bool sinks_only = false;    // Resume leaves the pauses of tables.
+  bool held = false;          // Only the rows that rules hold.
   bool hides_values = false;  // For a viewer. Errors and parameters may hold some.
 
   [[nodiscard]] bool names(const TableName& name, bool in_default_space) const;
@@ -66,8 +70,19 @@ struct Reply {
   std::string messages;  // For standard error.
   std::string logged;    // The same, but the process that did the work has logged it already.
   std::vector<std::pair<TableCounts, std::string>> tables;  // Of sync, and of verify with each one's sink.
+  bool is_partial = false;  // Nothing has failed, but less has happened than was asked for.
 
   void say(std::string_view line) { (messages += line) += '\n'; }
+  // Says what has not happened, and why.
+  void qualify(std::string_view line) {
+    say(line);
+    is_partial = true;
+  }
+  // The same where that is a failure.
+  void refuse(std::string_view line) {
+    say(line);
+    status = std::max(status, 1);
+  }
   void fail(const std::optional<Error>& logged_error);
 
   [[nodiscard]] std::string encode() const;

@@ -96,19 +96,22 @@ class LaneStatus {
     const SchemaPtr schema = stream_.catalog().newest(name);
     const TableId id = schema ? schema->table_id : 0;
     const stream::TableState state = stream_.catalog().table(id);
-    return {.totals = {lane_.source().name, name.text(), state.counts,
-                       capture::Progress::load(stream_, id).heals},
-            .capture = table.told.strategy,
-            .sinks = sinks_for(name, table.told.in_default_space),
-            .state = table_state(name, table, state.is_complete),
-            .lag = table_lag(table),
-            .error = table.error,
-            .rows = state.rows(),
-            .is_scanning = view_.has_begun && table.told.is_scanning,
-            .scanned_rows = table.told.scanned_rows,
-            .estimated_rows = state.is_complete ? state.rows() : table.told.estimated_rows,
-            .quarantined = state.held_rows,
-            .breaches = state.breaches};
+    return {
+        .totals = {lane_.source().name, name.text(), state.counts,
+                   capture::Progress::load(stream_, id).heals},
+        .capture = table.told.strategy,
+        .sinks = sinks_for(name, table.told.in_default_space),
+        .state = table_state(name, table, state.is_complete),
+        .lag = table_lag(table),
+        .error = table.error,
+        .rows = state.rows(),
+        .is_scanning = view_.has_begun && table.told.is_scanning,
+        .scanned_rows = table.told.scanned_rows,
+        .estimated_rows = state.is_complete ? state.rows() : table.told.estimated_rows,
+        .quarantined = state.held_rows == 0
+                           ? 0
+                           : state.held_rows - std::min(state.held_rows, stream_.annex().dropped_rows(id)),
+        .breaches = state.breaches};
   }
 
   // How long ago the event after `seq` was stored.
@@ -145,21 +148,49 @@ class LaneStatus {
     status.waiting += sink.waiting_records;
     for (const auto& [partition, error] : sink.stopped_partitions)
       status.held.push_back({partition, "error", error.describe()});
-    for (const auto& [table, held] : sink.holds) {
-      const Schema& schema = stream_.catalog().schema(table);
-      if (!request_.names(schema.name, schema.in_default_space) ||
-          std::ranges::count(sinks_for(schema.name, schema.in_default_space), endpoint.name) == 0)
-        continue;
-      const std::string_view state = held.error.empty() ? "catching_up" : "error";
-      status.held.push_back(
-          {schema.name.text(), pauses_.has_table(schema.name, endpoint.name) ? "paused" : state, held.error});
-      const Seq cursor = held.cursor.value_or(0);
-      if (stream_.catalog().table(table).last_seq > cursor)
-        status.lag = std::max(status.lag, age_after(cursor));
-    }
+    add_holds(sink, status);
     sinks::each_quarantined(stream_, endpoint.name,
                             [&](std::string_view, const sinks::Quarantined&) { ++status.quarantined; });
     return status;
+  }
+
+  // A sink that is paused or failing has not yet told of the tables that were paused since.
+  [[nodiscard]] std::map<TableId, Board::Held> holds_of(const std::string& name,
+                                                        const Board::Sink& sink) const {
+    std::map<TableId, Board::Held> holds = sink.holds;
+    if (pauses_.held.empty()) return holds;
+    for (const SchemaPtr& schema : stream_.catalog().newest()) {
+      if (pauses_.has_table(schema->name, name))
+        holds.try_emplace(schema->table_id, Board::Held{sink.loaded});
+    }
+    return holds;
+  }
+
+  void add_holds(const Board::Sink& sink, SinkStatus& status) const {
+    const std::map<TableId, Board::Held> holds = holds_of(status.name, sink);
+    Backlog::Cursors cursors;
+    for (const auto& [table, held] : holds) {
+      if (held.cursor && stream_.catalog().table(table).last_seq > *held.cursor)
+        cursors[table] = *held.cursor;
+    }
+    Backlog::Counts counts = lane_.backlog().count(stream_, status.name, cursors,
+                                                   std::min(sink.loaded, head_.whole), view_.is_running);
+    for (const auto& [table, held] : holds) {
+      const Schema& schema = stream_.catalog().schema(table);
+      if (!request_.names(schema.name, schema.in_default_space) ||
+          std::ranges::count(sinks_for(schema.name, schema.in_default_space), status.name) == 0)
+        continue;
+      const std::string_view state = held.error.empty() ? "catching_up" : "error";
+      const stream::TableState stored = stream_.catalog().table(table);
+      // A target without a cursor is filled, so all of its rows wait.
+      const std::uint64_t waiting = held.cursor ? counts[table] : stored.rows();
+      status.held.push_back({schema.name.text(),
+                             pauses_.has_table(schema.name, status.name) ? "paused" : state, held.error,
+                             waiting});
+      status.waiting += waiting;
+      const Seq cursor = held.cursor.value_or(0);
+      if (stored.last_seq > cursor) status.lag = std::max(status.lag, age_after(cursor));
+    }
   }
 
   // None if entries compete for the table, which is then its error.

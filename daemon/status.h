@@ -42,6 +42,7 @@ struct HeldTable {
   std::string table;
   std::string_view state;
   std::string error;
+  std::uint64_t waiting = 0;  // The events that the sink has loaded past.
 };
 
 // Of one sink, for one source.

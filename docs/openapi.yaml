@@ -68,6 +68,8 @@ paths:
         - $ref: "#/components/parameters/sink"
         - $ref: "#/components/parameters/table"
         - $ref: "#/components/parameters/key"
+        - { name: seq, in: query, description: Only the rejected version with this number, schema: { type: integer } }
+        - { name: held, in: query, description: Only the rows that rules hold, schema: { type: boolean } }
         - $ref: "#/components/parameters/limit"
       responses:
         "200":
@@ -133,9 +135,15 @@ paths:
       responses: { "200": { $ref: "#/components/responses/Done" }, default: { $ref: "#/components/responses/Refusal" } }
   /api/resume:
     post:
-      summary: Release what is paused
+      summary: Release a table or a sink, or else everything
       x-role: operator
-      requestBody: { content: { application/json: { schema: { $ref: "#/components/schemas/Scope" } } } }
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/Scope"
+                - { type: object, properties: { sinks_only: { type: boolean, description: Leave the tables paused } } }
       responses: { "200": { $ref: "#/components/responses/Done" }, default: { $ref: "#/components/responses/Refusal" } }
   /api/jobs:
     get:
@@ -219,7 +227,11 @@ components:
           schema:
             allOf:
               - $ref: "#/components/schemas/Scope"
-              - { type: object, properties: { key: { type: string, description: A JSON object of key values } } }
+              - type: object
+                properties:
+                  key: { type: string, description: A JSON object of key values }
+                  seq: { type: integer, description: Only the rejected version with this number }
+                  held: { type: boolean, description: Only the rows that rules hold }
     Parameters:
       content:
         application/json:
@@ -257,6 +269,7 @@ components:
       required: [status, messages, result]
       properties:
         status: { type: integer, description: "The command's exit status: 0, 1 for a failure, or 3 for differences" }
+        partial: { type: boolean, description: "Only there if less has happened than was asked for, even if nothing has failed. The messages say what." }
         messages: { type: string }
         result:
           type: [object, "null"]
@@ -326,8 +339,12 @@ components:
               type: array
               items:
                 type: object
-                required: [table, state, error]
-                properties: { table: { type: string }, state: { enum: [error, paused, catching_up] }, error: { type: [string, "null"] } }
+                required: [table, state, error, waiting]
+                properties:
+                  table: { type: string }
+                  state: { enum: [error, paused, catching_up] }
+                  error: { type: [string, "null"] }
+                  waiting: { type: integer, description: Its events that the sink has loaded past. The sink's own count includes them. }
     Status:
       type: object
       required: [state, sources, tables, sinks, complaints]
@@ -390,6 +407,7 @@ components:
         source: { type: string }
         sink: { type: [string, "null"], description: Null if a rule holds it }
         table: { type: string }
+        seq: { type: integer, description: Of an event }
         label: { type: string }
         key: {}
         before: { $ref: "#/components/schemas/Row" }

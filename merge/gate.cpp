@@ -4,6 +4,7 @@
 
 #include "model/log.h"
 #include "model/report.h"
+#include "model/text.h"
 #include "stream/upgrader.h"
 
 namespace tailrace::merge {
@@ -11,12 +12,29 @@ namespace tailrace::merge {
 using stream::HeldRow;
 using stream::Shelf;
 
+namespace {
+
+std::string digest_of_held(std::string_view row, std::string_view breach) {
+  std::string both;
+  put_string(both, row);
+  for (const std::string& rule : Breach::decode(breach).rules) put_string(both, rule);
+  return digest(both);
+}
+
+}  // namespace
+
 void Gate::hold(std::string_view key, std::string_view row, std::string_view breach, Instant time,
                 std::string_view wanted_key) {
   const std::optional<std::string> stored = get(Shelf::kHeld, key);
   const HeldRow before = stored ? HeldRow::decode(*stored) : HeldRow();
   if (before.breach != breach) count(breach);
+  const std::optional<std::string> dropped = get(Shelf::kDropped, key);
   release(key);
+  if (dropped && *dropped == digest_of_held(row, breach)) {
+    mark_dropped(key, *dropped);
+  } else if (dropped) {
+    put(Shelf::kDropped, key, {});
+  }
   ++state_.held_rows;
   put(Shelf::kHeld, key,
       HeldRow{schema_.id, state_.scans_begun, before.breach == breach ? before.time : time, breach,
@@ -32,6 +50,25 @@ void Gate::release(std::string_view key) {
   put(Shelf::kHeld, key, {});
   if (const std::string_view wanted = HeldRow::decode(*stored).wanted_key; !wanted.empty())
     put(Shelf::kWaiters, std::string(wanted).append(key), {});
+  if (!get(Shelf::kDropped, key)) return;
+  put(Shelf::kDropped, key, {});
+  save_dropped_rows(checkpoint_.annex().dropped_rows(schema_.table_id) - 1);
+}
+
+void Gate::drop(std::string_view key) {
+  const std::optional<std::string> stored = get(Shelf::kHeld, key);
+  if (!stored || get(Shelf::kDropped, key)) return;
+  const HeldRow held = HeldRow::decode(*stored);
+  mark_dropped(key, digest_of_held(held.row, held.breach));
+}
+
+void Gate::mark_dropped(std::string_view key, std::string_view version) {
+  put(Shelf::kDropped, key, version);
+  save_dropped_rows(checkpoint_.annex().dropped_rows(schema_.table_id) + 1);
+}
+
+void Gate::save_dropped_rows(std::uint64_t rows) {
+  put(Shelf::kDroppedCount, {}, rows == 0 ? "" : std::to_string(rows));
 }
 
 // The log tells of the first row, the tenth, the hundredth and so on.
@@ -103,6 +140,17 @@ bool Gate::release_unseen(std::size_t max_bytes) {
 
 void Gate::clear() {
   stream::Annex::clear(checkpoint_.batch(), schema_.table_id);
+  state_.held_rows = 0;
+}
+
+// A dropped row that the last reload has not held is mended or gone.
+void Gate::clear_for_reload() {
+  checkpoint_.annex().each(Shelf::kDropped, schema_.table_id, {},
+                           [&](std::string_view key, std::string_view) {
+                             if (!get(Shelf::kHeld, key)) put(Shelf::kDropped, key, {});
+                             return true;
+                           });
+  stream::Annex::clear(checkpoint_.batch(), schema_.table_id, true);
   state_.held_rows = 0;
 }
 

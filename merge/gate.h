@@ -22,6 +22,8 @@ class Gate {
   void hold(std::string_view key, std::string_view row, std::string_view breach, Instant time,
             std::string_view wanted_key = {});
   void release(std::string_view key);
+  // Takes a held row off the quarantine's list, for as long as it is reported as it is now.
+  void drop(std::string_view key);
   void count(std::string_view breach);
 
   // Empty if the row has none.
@@ -35,6 +37,8 @@ class Gate {
   bool release_unseen(std::size_t max_bytes);
   // Comes before any other change in its checkpoint.
   void clear();
+  // The same before a reload, whose rows stay dropped if they come again as they were.
+  void clear_for_reload();
 
  private:
   [[nodiscard]] std::optional<std::string> get(stream::Shelf shelf, std::string_view key) const {
@@ -43,6 +47,8 @@ class Gate {
   void put(stream::Shelf shelf, std::string_view key, std::string_view value) {
     checkpoint_.annex().put(shelf, schema_.table_id, key, value);
   }
+  void mark_dropped(std::string_view key, std::string_view version);
+  void save_dropped_rows(std::uint64_t rows);
   void give(std::string_view target_key, std::string_view owner);
 
   const stream::Catalog& catalog_;

@@ -98,12 +98,12 @@ bool Merger::apply_to_table(const Report& report, const Origin& origin, Checkpoi
   const auto reset = [&] {
     checkpoint.add(schema, origin, {.label = Label::kReset, .schema = schema.id});
     checkpoint.erase_entries(schema.table_id);
-    gate.clear();
     state.scan = Scan::kNone;
     state.held_deletes = 0;
   };
   if (report.kind == ReportKind::kReset) {
     reset();
+    gate.clear_for_reload();
     state.is_complete = true;
     return true;
   }

@@ -1,5 +1,6 @@
 #include "stream/annex.h"
 
+#include "model/text.h"
 #include "stream/row_index.h"
 
 namespace tailrace::stream {
@@ -48,6 +49,10 @@ void Annex::each(Shelf shelf, TableId table, std::string_view prefix, const Visi
   }
 }
 
+std::uint64_t Annex::dropped_rows(TableId table) const {
+  return parse_number<std::uint64_t>(get(Shelf::kDroppedCount, table, {}).value_or("")).value_or(0);
+}
+
 void Annex::put(Shelf shelf, TableId table, std::string_view key, std::string_view value) {
   constexpr std::size_t kBytesPerEdit = 160;
   bytes_ += (2 * (key.size() + value.size())) + kBytesPerEdit;
@@ -64,9 +69,11 @@ void Annex::stage(Store::Batch& batch) const {
   }
 }
 
-void Annex::clear(Store::Batch& batch, TableId table) {
-  for (const Shelf shelf : {Shelf::kHeld, Shelf::kTargetKeys, Shelf::kOwners, Shelf::kWaiters})
+void Annex::clear(Store::Batch& batch, TableId table, bool keeps_dropped_keys) {
+  for (const Shelf shelf :
+       {Shelf::kHeld, Shelf::kTargetKeys, Shelf::kOwners, Shelf::kWaiters, Shelf::kDroppedCount})
     batch.erase_prefix(Family::kIndex, shelved(shelf, table, {}));
+  if (!keeps_dropped_keys) batch.erase_prefix(Family::kIndex, shelved(Shelf::kDropped, table, {}));
 }
 
 }  // namespace tailrace::stream

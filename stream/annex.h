@@ -14,10 +14,12 @@ namespace tailrace::stream {
 
 // The numbers are stored.
 enum class Shelf : std::uint8_t {
-  kHeld = 1,        // The key of a report, and the HeldRow.
-  kTargetKeys = 2,  // Where the key is computed: the source's key, and the target's.
-  kOwners = 3,      // The reverse.
-  kWaiters = 4,     // A target's key followed by the source's key of a row that is held for wanting it too.
+  kHeld = 1,          // The key of a report, and the HeldRow.
+  kTargetKeys = 2,    // Where the key is computed: the source's key, and the target's.
+  kOwners = 3,        // The reverse.
+  kWaiters = 4,       // A target's key followed by the source's key of a row that is held for wanting it too.
+  kDropped = 5,       // The key of a held row that a person has given up, and a digest of that version.
+  kDroppedCount = 6,  // Under the empty key, how many of the held rows are given up, in decimal.
 };
 
 // A row that is kept from the stream until its source mends it. It borrows its bytes.
@@ -44,12 +46,15 @@ class Annex {
   // Until `visit` returns false. It may edit.
   void each(Shelf shelf, TableId table, std::string_view prefix, const Visit& visit) const;
 
+  // A dropped row stays held, so that reading it again does not bring it back. It is only no longer listed.
+  [[nodiscard]] std::uint64_t dropped_rows(TableId table) const;
+
   // An empty value erases the key.
   void put(Shelf shelf, TableId table, std::string_view key, std::string_view value);
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   void stage(Store::Batch& batch) const;
   // The batch must have no other edit of that table.
-  static void clear(Store::Batch& batch, TableId table);
+  static void clear(Store::Batch& batch, TableId table, bool keeps_dropped_keys = false);
 
  private:
   const Store& store_;

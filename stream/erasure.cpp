@@ -59,6 +59,15 @@ bool erase_from_held_rows(Store& store, TableId table, Redactor& redactor) {
     if (batch.is_full()) batch.write();
     return true;
   });
+  // The digest of a dropped version would let its values be guessed.
+  const Annex annex(store);
+  annex.each(Shelf::kDropped, table, {}, [&](std::string_view key, std::string_view) {
+    Annex edit(store);
+    edit.put(Shelf::kDropped, table, key, annex.get(Shelf::kHeld, table, key) ? "-" : "");
+    edit.stage(batch.get());
+    if (batch.is_full()) batch.write();
+    return true;
+  });
   batch.write();
   return has_hidden_keys;
 }

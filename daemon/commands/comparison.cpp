@@ -86,8 +86,11 @@ std::vector<std::string> Comparison::omissions() const {
   }
   std::vector<std::string> found;
   if (!ignored.empty()) found.push_back(fmt::format("the columns outside `compare` ({})", join(ignored)));
-  if (state_.held_rows > 0)
-    found.push_back(fmt::format("{} row(s) that are in quarantine", state_.held_rows));
+  const SchemaPtr stored = lane_.stream().catalog().newest(plan_.name);
+  const std::uint64_t dropped = stored ? lane_.stream().annex().dropped_rows(stored->table_id) : 0;
+  if (state_.held_rows > dropped)
+    found.push_back(fmt::format("{} row(s) that are in quarantine", state_.held_rows - dropped));
+  if (dropped > 0) found.push_back(fmt::format("{} row(s) that break a rule and were dropped", dropped));
   if (other_rows_ > 0)
     found.push_back(fmt::format(
         R"({} row(s) that only the target has, and on_existing = "keep" leaves there)", other_rows_));

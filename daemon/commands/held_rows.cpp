@@ -17,7 +17,7 @@ void drop_held(const Lane& lane, stream::Stream& stream, const Request& request,
   constexpr std::size_t kMostBytes = std::size_t{8} << 20U;
   std::optional<stream::Checkpoint> checkpoint(std::in_place, stream, wall_clock());
   each_held(lane, request, filter, [&](const ListedHeldRow& each) {
-    merge::Gate(stream.catalog(), *checkpoint, each.schema).release(each.key);
+    merge::Gate(stream.catalog(), *checkpoint, each.schema).drop(each.key);
     if (checkpoint->bytes() < kMostBytes) return;
     checkpoint->commit(false);
     checkpoint.emplace(stream, wall_clock());
@@ -54,18 +54,19 @@ void each_held(const Lane& lane, const Request& request, const Filter& filter,
                const std::function<void(const ListedHeldRow&)>& visit) {
   const stream::Catalog& catalog = lane.stream().catalog();
   stream::Redactor redactor(lane.stream().hidden());
+  if (!request.sink.empty() || !request.seq.empty()) return;
+  const stream::Annex annex = lane.stream().annex();
   for (const SchemaPtr& table : catalog.newest()) {
-    if (!request.sink.empty() || catalog.table(table->table_id).held_rows == 0 ||
-        catalog.is_retired(table->table_id))
-      continue;
-    lane.stream().annex().each(
-        stream::Shelf::kHeld, table->table_id, {}, [&](std::string_view key, std::string_view stored) {
-          const stream::HeldRow held = redactor.held_row(stream::HeldRow::decode(stored));
-          const Schema& schema = catalog.schema(held.schema);
-          if (!redactor.hides_key(held.schema) && filter.takes_held(schema, key))
-            visit({lane.source().name, schema, key, held});
-          return true;
-        });
+    if (catalog.table(table->table_id).held_rows == 0 || catalog.is_retired(table->table_id)) continue;
+    const bool has_dropped = annex.dropped_rows(table->table_id) > 0;
+    annex.each(stream::Shelf::kHeld, table->table_id, {}, [&](std::string_view key, std::string_view stored) {
+      if (has_dropped && annex.get(stream::Shelf::kDropped, table->table_id, key)) return true;
+      const stream::HeldRow held = redactor.held_row(stream::HeldRow::decode(stored));
+      const Schema& schema = catalog.schema(held.schema);
+      if (!redactor.hides_key(held.schema) && filter.takes_held(schema, key))
+        visit({lane.source().name, schema, key, held});
+      return true;
+    });
   }
 }
 
@@ -84,8 +85,14 @@ void retry_or_drop_held(Lane& lane, const Request& request, const Filter& filter
   const bool drops = request.action == "drop";
   const bool is_following = lane.is_following();
   const Lane::Turn turn(lane);
+  const auto count_all = [&] {
+    std::uint64_t rows = 0;
+    for (const auto& [name, id] : tables) rows += turn.stream().catalog().table(id).held_rows;
+    return rows;
+  };
+  const std::uint64_t all_before = count_all();
   if (drops) {
-    // Entries of a delta table that are not purged yet would be read again, and bring the rows back.
+    // Entries of a delta table that are not purged yet would be read again, and may hold other versions.
     if (is_following)
       static_cast<void>(turn.catch_up([&](const capture::Plan& plan) {
         return tables.contains(plan.name) && plan.strategy() == "trigger";
@@ -98,6 +105,9 @@ void retry_or_drop_held(Lane& lane, const Request& request, const Filter& filter
   const std::uint64_t left = count();
   reply.say(fmt::format(R"(source "{}": {} held row(s) {}, {} left)", lane.source().name,
                         before - std::min(before, left), drops ? "dropped" : "released", left));
+  if (!drops && count_all() + before < all_before + left)
+    reply.say(fmt::format("{} other row(s) were read again too, and no longer break a rule",
+                          all_before + left - count_all() - before));
   if (!drops && left > 0) reply.status = std::max(reply.status, 1);
 }
 

@@ -20,7 +20,7 @@ struct ListedHeldRow {
   [[nodiscard]] std::vector<std::string> cells() const;
 };
 
-// They belong to no sink, so a request that names one gets none.
+// They belong to no sink, so a request that names a sink or an event gets none.
 void each_held(const Lane& lane, const Request& request, const Filter& filter,
                const std::function<void(const ListedHeldRow&)>& visit);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "daemon/commands.h"
 
 namespace tailrace::daemon {
@@ -16,58 +18,160 @@ std::string describe_pause(const Lane& lane, const Entry& entry) {
                      table.empty() ? "" : ": table " + table);
 }
 
-std::vector<Entry> named_entries(const Lane& lane, const Request& request) {
-  std::vector<Entry> entries;
-  if (request.table.empty()) {
-    for (const config::Endpoint* sink : lane.sinks()) {
-      if (request.names(*sink)) entries.emplace_back(sink->name, "");
+// Pauses of a sink and of a table are independent: releasing one leaves the other.
+class LanePauses {
+ public:
+  LanePauses(const config::Config& config, Lane& lane, const Request& request)
+      : config_(config), lane_(lane), request_(request) {}
+
+  // Returns whether the request names anything of this source.
+  bool pause(Reply& reply) const {
+    const std::set<Entry> named = named_entries();
+    edit([&](std::set<Entry>& held) { held.insert(named.begin(), named.end()); });
+    for (const Entry& entry : named) reply.say(describe_pause(lane_, entry) + " is paused");
+    return !named.empty();
+  }
+
+  // Returns whether it has released anything.
+  bool resume(Reply& reply) const {
+    std::set<Entry> released;
+    edit([&](std::set<Entry>& held) { released = release(held); });
+    for (const Entry& entry : released) reply.say(describe_pause(lane_, entry) + " is resumed");
+    return !released.empty();
+  }
+
+  // The pauses that still keep changes from what the request names, each with the way to release it.
+  [[nodiscard]] std::vector<std::string> obstacles() const {
+    std::set<Entry> routes;
+    for (const SchemaPtr& table : named_tables()) {
+      for (const std::string& sink : sinks_getting(*table)) {
+        if (request_.sink.empty() || sink == request_.sink) routes.emplace(sink, table->name.text());
+      }
+    }
+    std::vector<std::string> lines;
+    for (const Entry& entry : sinks::Pauses::load(lane_.stream()).held) {
+      const auto is_held = [&](const Entry& route) {
+        return (entry.first.empty() || entry.first == route.first) &&
+               (entry.second.empty() || entry.second == route.second);
+      };
+      if (std::ranges::none_of(routes, is_held)) continue;
+      lines.push_back(fmt::format("{} stays paused; resume that {} to release it",
+                                  describe_pause(lane_, entry), entry.second.empty() ? "sink" : "table"));
+    }
+    return lines;
+  }
+
+ private:
+  [[nodiscard]] std::vector<SchemaPtr> named_tables() const {
+    std::vector<SchemaPtr> tables = lane_.stream().catalog().newest();
+    std::erase_if(tables, [&](const SchemaPtr& table) {
+      return !request_.names(table->name, table->in_default_space);
+    });
+    return tables;
+  }
+
+  // All of the source's, if entries compete for the table.
+  [[nodiscard]] std::set<std::string> sinks_getting(const Schema& table) const {
+    std::optional<config::Options> options;
+    static_cast<void>(failure_of(
+        [&] { options = config_.table_options(lane_.source().name, table.name, table.in_default_space); }));
+    std::set<std::string> names;
+    for (const config::Endpoint* sink : lane_.sinks()) {
+      if (!options || config::goes_to(*options, *sink)) names.insert(sink->name);
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::set<Entry> named_entries() const {
+    std::set<Entry> entries;
+    if (request_.table.empty()) {
+      for (const config::Endpoint* sink : lane_.sinks()) {
+        if (request_.names(*sink)) entries.emplace(sink->name, "");
+      }
+      return entries;
+    }
+    for (const SchemaPtr& table : named_tables()) {
+      if (request_.sink.empty() || sinks_getting(*table).contains(request_.sink))
+        entries.emplace(request_.sink, table->name.text());
     }
     return entries;
   }
-  for (const SchemaPtr& schema : lane.stream().catalog().newest()) {
-    if (request.names(schema->name, schema->in_default_space))
-      entries.emplace_back(request.sink, schema->name.text());
+
+  // A table that is paused everywhere and is resumed in one sink stays paused in the others.
+  void split_by_sink(std::set<Entry>& held) const {
+    for (const SchemaPtr& table : named_tables()) {
+      const std::set<std::string> names = sinks_getting(*table);
+      if (!names.contains(request_.sink) || held.erase({"", table->name.text()}) == 0) continue;
+      for (const std::string& sink : names) held.emplace(sink, table->name.text());
+    }
   }
-  return entries;
+
+  std::set<Entry> release(std::set<Entry>& held) const {
+    if (!request_.table.empty() && !request_.sink.empty()) split_by_sink(held);
+    std::set<std::string> tables;
+    for (const SchemaPtr& table : named_tables()) tables.insert(table->name.text());
+    const bool names_all = request_.sink.empty() && !request_.sinks_only;
+    std::set<Entry> released;
+    for (const auto& [sink, table] : held) {
+      const bool has_table = request_.table.empty() ? names_all || table.empty() : tables.contains(table);
+      if (has_table && (request_.sink.empty() || sink == request_.sink)) released.emplace(sink, table);
+    }
+    for (const Entry& entry : released) held.erase(entry);
+    return released;
+  }
+
+  // The source is interrupted only if there is something to change.
+  void edit(const std::function<void(std::set<Entry>&)>& change) const {
+    const sinks::Pauses before = sinks::Pauses::load(lane_.stream());
+    sinks::Pauses after = before;
+    change(after.held);
+    if (after.held == before.held) return;
+    const Lane::Turn turn(lane_);
+    after = sinks::Pauses::load(turn.stream());
+    change(after.held);
+    after.save(turn.stream());
+  }
+
+  const config::Config& config_;
+  Lane& lane_;
+  const Request& request_;
+};
+
+Reply pause_named(Service& service, const Request& request) {
+  Reply reply;
+  bool has_any = false;
+  for (Lane* lane : service.lanes(request.source)) {
+    if (LanePauses(service.config(), *lane, request).pause(reply)) has_any = true;
+  }
+  if (!has_any) reply.refuse("nothing was paused, because nothing of what is named goes to such a sink");
+  return reply;
 }
 
-// What is left out of the request is resumed in full.
-void resume_named(const Lane& lane, const Request& request, sinks::Pauses& pauses) {
-  std::set<std::string> tables;
-  for (const Entry& entry : named_entries(lane, request)) tables.insert(entry.second);
-  std::erase_if(pauses.held, [&](const Entry& entry) {
-    return (request.sink.empty() || entry.first == request.sink) &&
-           (request.table.empty() || tables.contains(entry.second));
-  });
+Reply resume_named(Service& service, const Request& request) {
+  if (request.sinks_only && !request.table.empty())
+    throw Error(Fault::kConfig, "--sinks-only releases no table", "leave out either it or --table");
+  Reply reply;
+  bool has_any = false;
+  std::vector<std::string> obstacles;
+  for (Lane* lane : service.lanes(request.source)) {
+    const LanePauses pauses(service.config(), *lane, request);
+    if (pauses.resume(reply)) has_any = true;
+    std::ranges::move(pauses.obstacles(), std::back_inserter(obstacles));
+  }
+  if (!has_any && obstacles.empty()) {
+    reply.qualify("nothing was resumed, because nothing is paused there");
+  } else if (!has_any) {
+    reply.refuse("nothing was resumed, because what is named has no pause of its own");
+  }
+  for (const std::string& line : obstacles) reply.qualify(line);
+  return reply;
 }
 
 }  // namespace
 
 Reply pause_or_resume(Service& service, const Request& request, const Output& /*output*/) {
   request.check_table(tables_in(service.lanes(request.source)));
-  Reply reply;
-  for (Lane* lane : service.lanes(request.source)) {
-    const auto changed = [&](sinks::Pauses pauses) {
-      if (request.verb == "resume") {
-        resume_named(*lane, request, pauses);
-      } else {
-        for (const Entry& entry : named_entries(*lane, request)) pauses.held.insert(entry);
-      }
-      return pauses;
-    };
-    const sinks::Pauses before = sinks::Pauses::load(lane->stream());
-    if (changed(before).held != before.held) {
-      const Lane::Turn turn(*lane);
-      changed(sinks::Pauses::load(turn.stream())).save(turn.stream());
-    }
-    const sinks::Pauses after = sinks::Pauses::load(lane->stream());
-    for (const Entry& entry : before.held) {
-      if (!after.held.contains(entry)) reply.say(describe_pause(*lane, entry) + " is resumed");
-    }
-    for (const Entry& entry : after.held) reply.say(describe_pause(*lane, entry) + " is paused");
-  }
-  if (reply.messages.empty()) reply.say("nothing is paused");
-  return reply;
+  return request.verb == "resume" ? resume_named(service, request) : pause_named(service, request);
 }
 
 }  // namespace tailrace::daemon

@@ -58,7 +58,10 @@ struct Listed {
 class QuarantineCommand {
  public:
   QuarantineCommand(Service& service, const Request& request)
-      : service_(service), request_(request), filter_(request) {
+      : service_(service), request_(request), filter_(request), seq_(parse_number<Seq>(request.seq)) {
+    if (!request.seq.empty() && !seq_)
+      throw Error(Fault::kConfig, "--seq is no event's number",
+                  "give a seq that `tailrace quarantine` lists");
     filter_.check(tables_in(service.lanes(request.source)));
   }
 
@@ -93,39 +96,66 @@ class QuarantineCommand {
     return reply;
   }
 
-  // The versions that only wait are never dropped: they load once nothing is before them.
   [[nodiscard]] Reply retry_or_drop() const {
-    const bool drops = request_.action == "drop";
     Reply reply;
     for (Lane* lane : service_.lanes(request_.source)) retry_or_drop_held(*lane, request_, filter_, reply);
     each_route([&](Lane& lane, const config::Endpoint& sink) {
-      if (count(lane, sink) == 0) return;
-      const Lane::Turn turn(lane);
-      const std::uint64_t before = count(lane, sink);
-      sinks::QuarantineEdits edits(turn.stream(), sink.name);
-      each_entry(lane, sink, [&](std::string_view id, const Schema&, const Quarantined& entry) {
-        if (drops && !entry.error.empty()) {
-          edits.erase(id);
-        } else {
-          edits.put(id, {entry.event, entry.error, true, entry.ended_at});
-        }
-      });
-      edits.save();
-      if (!drops) reply.fail(turn.load(sink, {}));
-      const std::uint64_t left = count(lane, sink);
-      reply.say(fmt::format("{}: {} row(s) {}, {} left", lane.route(sink).describe(),
-                            before - std::min(before, left), drops ? "dropped" : "loaded", left));
-      if (!drops && left > 0) reply.status = std::max(reply.status, 1);
+      if (count(lane, sink) > 0) retry_or_drop_rejected(lane, sink, reply);
     });
-    if (reply.messages.empty()) reply.say("no such rows are in quarantine");
+    if (reply.messages.empty()) reply.qualify("no such rows are in quarantine");
     return reply;
   }
 
  private:
+  void retry_or_drop_rejected(Lane& lane, const config::Endpoint& sink, Reply& reply) const {
+    const bool drops = request_.action == "drop";
+    const Lane::Turn turn(lane);
+    const std::uint64_t before = count(lane, sink);
+    edit_entries(lane, turn.stream(), sink);
+    if (!drops) reply.fail(turn.load(sink, {}));
+    const std::uint64_t left = count(lane, sink);
+    reply.say(fmt::format("{}: {} row(s) {}, {} left", lane.route(sink).describe(),
+                          before - std::min(before, left), drops ? "dropped" : "loaded", left));
+    if (left == 0) return;
+    if (drops) {
+      reply.say("those only waited behind an earlier version, and are loaded next");
+    } else {
+      reply.status = std::max(reply.status, 1);
+    }
+  }
+
+  // A version that only waits is dropped only by its number. Otherwise it loads once nothing is before it, so
+  // it is tried again whenever an earlier version of its row is dropped or retried.
+  void edit_entries(const Lane& lane, stream::Stream& stream, const config::Endpoint& sink) const {
+    sinks::QuarantineEdits edits(stream, sink.name);
+    std::string edited_row;
+    sinks::each_quarantined(stream, sink.name, [&](std::string_view id, const Quarantined& entry) {
+      const bool only_waits = entry.error.empty();
+      const bool is_named = takes(lane, entry);
+      if (!is_named && !(only_waits && !edited_row.empty() && id.starts_with(edited_row))) return;
+      if (is_named && request_.action == "drop" && (!only_waits || seq_)) {
+        edits.erase(id);
+      } else {
+        edits.put(id, {entry.event, entry.error, true, entry.ended_at});
+      }
+      if (entry.event.schema != 0)
+        edited_row =
+            sinks::quarantine_id(stream.catalog().schema(entry.event.schema).table_id, entry.event.key);
+    });
+    edits.save();
+  }
+
+  [[nodiscard]] bool takes(const Lane& lane, const Quarantined& entry) const {
+    if (entry.event.schema == 0) return request_.table.empty() && request_.key.empty() && !seq_;
+    const Schema& schema = lane.stream().catalog().schema(entry.event.schema);
+    return (!seq_ || entry.event.seq == *seq_) && filter_.takes(schema) &&
+           filter_.takes_key(schema, entry.event.key);
+  }
+
   void each_route(const std::function<void(Lane&, const config::Endpoint&)>& visit) const {
     for (Lane* lane : service_.lanes(request_.source)) {
       for (const config::Endpoint* sink : lane->sinks()) {
-        if (request_.names(*sink)) visit(*lane, *sink);
+        if (request_.names(*sink) && !request_.held) visit(*lane, *sink);
       }
     }
   }
@@ -134,12 +164,12 @@ class QuarantineCommand {
       const Lane& lane, const config::Endpoint& sink,
       const std::function<void(std::string_view, const Schema&, const Quarantined&)>& visit) const {
     sinks::each_quarantined(lane.stream(), sink.name, [&](std::string_view id, const Quarantined& entry) {
+      if (!takes(lane, entry)) return;
       if (entry.event.schema == 0) {
-        if (request_.table.empty() && request_.key.empty()) visit(id, {}, entry);
-        return;
+        visit(id, {}, entry);
+      } else {
+        visit(id, lane.stream().catalog().schema(entry.event.schema), entry);
       }
-      const Schema& schema = lane.stream().catalog().schema(entry.event.schema);
-      if (filter_.takes(schema) && filter_.takes_key(schema, entry.event.key)) visit(id, schema, entry);
     });
   }
 
@@ -152,6 +182,7 @@ class QuarantineCommand {
   Service& service_;
   const Request& request_;
   Filter filter_;
+  std::optional<Seq> seq_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "daemon/commands.h"
+#include "daemon/commands/replay_gaps.h"
 #include "model/json.h"
 #include "model/text.h"
 #include "sinks/rewind.h"
@@ -123,15 +124,9 @@ std::optional<Error> await_loaded(Lane& lane, const config::Endpoint& sink, cons
   return Lane::Turn(lane).load(sink, {});
 }
 
-void tell_of_holds(const Lane& lane, const config::Endpoint& sink, const Request& request, Reply& reply) {
-  const sinks::Pauses pauses = sinks::Pauses::load(lane.stream());
-  for (const SchemaPtr& table : lane.stream().catalog().newest()) {
-    if (!request.names(table->name, table->in_default_space) || !pauses.has_table(table->name, sink.name))
-      continue;
-    reply.say(
-        fmt::format("but table {} is paused, and gets its events once it is resumed", table->name.text()));
-    reply.status = std::max(reply.status, 1);
-  }
+std::string_view replay_outcome(bool has_waited, bool skips_any) {
+  if (!has_waited) return "are loaded again as soon as Tailrace runs";
+  return skips_any ? "were replayed, but not all were loaded" : "were loaded again";
 }
 
 }  // namespace
@@ -171,26 +166,39 @@ Reply replay(Service& service, const Request& request, const Output& output) {
     throw Error(Fault::kNeedsPerson, fmt::format(R"(nothing has been captured for sink "{}")", sink.name),
                 "use `tailrace run` first");
   request.check_table(known);
-  for (const Lane* lane : lanes) starting_point(*lane, request.from);  // All of them, or none.
+
+  // Every starting point is checked before any source is rewound.
+  std::vector<ReplayGaps> gaps;
+  gaps.reserve(lanes.size());
+  for (const Lane* lane : lanes)
+    gaps.emplace_back(service, *lane, sink, request, starting_point(*lane, request.from));
+  if (std::ranges::none_of(gaps, &ReplayGaps::has_tables))
+    throw Error(Fault::kConfig, fmt::format(R"(no such table goes to sink "{}")", sink.name),
+                "`tailrace status --json` lists each table's sinks");
 
   Reply reply;
   if (request.dry_run) {
     output(dry_run(service, request, lanes, sink));
-    reply.say("these events would be loaded again; nothing was changed");
+    reply.say(std::ranges::any_of(gaps, &ReplayGaps::skips_any)
+                  ? "these events would be replayed, but not all would be loaded; nothing was changed"
+                  : "these events would be loaded again; nothing was changed");
+    for (const ReplayGaps& each : gaps) each.tell_of_skips(reply);
     return reply;
   }
-  for (Lane* lane : lanes) {
-    const Lane::Turn turn(*lane);
-    const Seq from = starting_point(*lane, request.from);
+  for (std::size_t at = 0; at < lanes.size(); ++at) {
+    const Lane::Turn turn(*lanes[at]);
+    const Seq from = starting_point(*lanes[at], request.from);
     turn.hold_events(sink, from);
     sinks::request_replay(turn.stream(), sink.name, from, request.table);
-    reply.say(fmt::format("{}: the events after {} {}", lane->route(sink).describe(), from,
-                          request.wait ? "were loaded again" : "are loaded again as soon as Tailrace runs"));
+    reply.say(fmt::format("{}: the events after {} {}", lanes[at]->route(sink).describe(), from,
+                          replay_outcome(request.wait, gaps[at].skips_any())));
   }
-  if (!request.wait) return reply;
-  for (Lane* lane : lanes) reply.fail(await_loaded(*lane, sink, service.stop(), output));
-  if (reply.status != 0) reply.messages = "the replay goes on once the sink is mended and Tailrace runs\n";
-  for (const Lane* lane : lanes) tell_of_holds(*lane, sink, request, reply);
+  if (request.wait) {
+    for (Lane* lane : lanes) reply.fail(await_loaded(*lane, sink, service.stop(), output));
+    if (reply.status != 0) reply.messages = "the replay goes on once the sink is mended and Tailrace runs\n";
+    for (const ReplayGaps& each : gaps) each.tell_of_holds(reply);
+  }
+  for (const ReplayGaps& each : gaps) each.tell_of_skips(reply);
   return reply;
 }
 

@@ -57,6 +57,22 @@ std::vector<const config::Endpoint*> take_over_sinks(const Lane& lane, stream::S
   return ours;
 }
 
+void tell_of_pauses(const Lane& lane, const sinks::Pauses& pauses, const std::vector<TableName>& tables,
+                    Reply& reply) {
+  for (const TableName& table : tables) {
+    if (pauses.has_table(table))
+      reply.qualify(fmt::format("table {} is paused, and is scanned once it is resumed", table.text()));
+  }
+  for (const config::Endpoint* sink : lane.sinks()) {
+    const auto is_paused = [&](const TableName& table) {
+      return !pauses.has_table(table) && (pauses.has_sink(sink->name) || pauses.has_table(table, sink->name));
+    };
+    if (std::ranges::any_of(tables, is_paused))
+      reply.qualify(lane.route(*sink).describe() +
+                    ": what is paused gets its differences once it is resumed");
+  }
+}
+
 void resync_source(Lane& lane, const Request& request, Reply& reply) {
   const Lane::Turn turn(lane);
   stream::Stream& stream = turn.stream();
@@ -70,9 +86,8 @@ void resync_source(Lane& lane, const Request& request, Reply& reply) {
     if (!request.names(schema->name, schema->in_default_space)) continue;
     capture::request_scan(stream, schema->table_id);
     tables.push_back(schema->name);
-    if (pauses.has_table(schema->name))
-      reply.say(fmt::format("table {} is paused, and is scanned once it is resumed", schema->name.text()));
   }
+  tell_of_pauses(lane, pauses, tables, reply);
   if (!request.table.empty()) {
     if (tables.empty()) return;
     reply.fail(

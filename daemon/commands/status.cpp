@@ -38,8 +38,9 @@ std::string sink_json(const SinkStatus& sink) {
   std::vector<std::string> held;
   held.reserve(sink.held.size());
   for (const HeldTable& table : sink.held) {
-    held.push_back(fmt::format(R"({{"table": {}, "state": "{}", "error": {}}})", json_string(table.table),
-                               table.state, table.error.empty() ? "null" : json_string(table.error)));
+    held.push_back(fmt::format(R"({{"table": {}, "state": "{}", "error": {}, "waiting": {}}})",
+                               json_string(table.table), table.state,
+                               table.error.empty() ? "null" : json_string(table.error), table.waiting));
   }
   return fmt::format(
       R"({{"sink": {}, "source": {}{}, {}, "seq": {}, "waiting": {}, "quarantined": {}, "held": [{}], "warnings": {}}})",

@@ -64,6 +64,7 @@ class Verifier {
         reply_.say("`tailrace verify --repair` makes the targets equal to their sources");
     } else if (reply_.status == 0) {
       reply_.say(verdict());
+      reply_.is_partial = objects_.empty() || !passed_over_.empty();
     }
     return reply_;
   }

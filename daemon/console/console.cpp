@@ -124,7 +124,8 @@ HttpResponse Console::carry_out(const Request& request, bool is_action) {
   if (!request.json) return {200, text};
   if (!is_action) return {200, text, kJsonType};
   return {200,
-          fmt::format("{{\"status\": {}, \"messages\": {}, \"result\": {}}}\n", reply.status,
+          fmt::format("{{\"status\": {}{}, \"messages\": {}, \"result\": {}}}\n", reply.status,
+                      reply.is_partial ? R"(, "partial": true)" : "",
                       json_string(trimmed(reply.logged + reply.messages)), text.empty() ? "null" : text),
           kJsonType};
 }

@@ -13,8 +13,7 @@ namespace tailrace::daemon {
 namespace {
 
 const std::vector<ApiRoute>& api_routes() {
-  const std::vector<std::string> narrowing = {"source", "sink", "table"};
-  const std::vector<std::string> rows = {"source", "sink", "table", "key"};
+  const std::vector<std::string> rows = {"source", "sink", "table", "key", "seq", "held"};
   static const std::vector<ApiRoute> routes = {
       {"GET", "/api/session", true, {.verb = "session"}},
       {"GET", "/api/status", true, {.verb = "status"}, {"source", "sink", "table", "max_lag", "text"}},
@@ -35,7 +34,7 @@ const std::vector<ApiRoute>& api_routes() {
        "/api/quarantine",
        false,
        {.verb = "quarantine", .limit = "100"},
-       {"source", "sink", "table", "key", "limit"}},
+       {"source", "sink", "table", "key", "seq", "held", "limit"}},
       {"POST", "/api/quarantine/retry", false, {.verb = "quarantine", .action = "retry"}, rows},
       {"POST", "/api/quarantine/drop", false, {.verb = "quarantine", .action = "drop"}, rows},
       {"POST",
@@ -46,8 +45,8 @@ const std::vector<ApiRoute>& api_routes() {
        {"source", "sink", "from"}},
       {"POST", "/api/verify", false, {.verb = "verify"}, {"source", "sink", "table", "repair"}},
       {"POST", "/api/resync", false, {.verb = "resync"}, {"source", "table", "allow_deletes"}, {"table"}},
-      {"POST", "/api/pause", false, {.verb = "pause"}, narrowing},
-      {"POST", "/api/resume", false, {.verb = "resume"}, narrowing},
+      {"POST", "/api/pause", false, {.verb = "pause"}, {"source", "sink", "table"}},
+      {"POST", "/api/resume", false, {.verb = "resume"}, {"source", "sink", "table", "sinks_only"}},
       {"GET", "/api/jobs", true, {.verb = "job", .action = "list"}},
       {"GET", "/api/jobs/{job}/plan", true, {.verb = "job", .action = "plan"}},
       {"GET", "/api/jobs/{job}/runs", true, {.verb = "job", .action = "history"}, {"text"}},
@@ -63,10 +62,11 @@ constexpr std::array kTextOptions = {
     std::pair{"table", &Request::table},   std::pair{"key", &Request::key},
     std::pair{"from", &Request::from},     std::pair{"max_lag", &Request::max_lag},
     std::pair{"limit", &Request::limit},   std::pair{"job", &Request::job},
-    std::pair{"run", &Request::run}};
-constexpr std::array kFlagOptions = {std::pair{"dry_run", &Request::dry_run},
-                                     std::pair{"wait", &Request::wait}, std::pair{"repair", &Request::repair},
-                                     std::pair{"allow_deletes", &Request::allow_deletes}};
+    std::pair{"run", &Request::run},       std::pair{"seq", &Request::seq}};
+constexpr std::array kFlagOptions = {
+    std::pair{"dry_run", &Request::dry_run},       std::pair{"wait", &Request::wait},
+    std::pair{"repair", &Request::repair},         std::pair{"allow_deletes", &Request::allow_deletes},
+    std::pair{"sinks_only", &Request::sinks_only}, std::pair{"held", &Request::held}};
 
 using Given = std::map<std::string, std::string>;
 
