@@ -47,7 +47,9 @@ function Frame({ signOut }: { signOut: (isRefused: boolean) => void }): JSX.Elem
   const rateOf = useRates(status, time);
   const { page, option } = usePlace();
   const main = useRef<HTMLElement>(null);
-  const subject = [page, option("table"), option("job")].join();
+  // Recovery's selectors change its address, and must keep the focus.
+  const subject =
+    page === "recovery" ? page : [page, option("source"), option("table"), option("job")].join();
   const first = useRef(subject);
   useEffect(() => {
     if (refusal?.status === 401) signOut(true);
@@ -98,7 +100,7 @@ function Frame({ signOut }: { signOut: (isRefused: boolean) => void }): JSX.Elem
 function Page({ page, option }: ReturnType<typeof usePlace>): JSX.Element {
   const [source, table] = [option("source"), option("table")];
   if (page === "table") return <TablePage source={source} name={table} rowKey={option("key")} />;
-  if (page === "recovery") return <RecoveryPage first={{ source, table, sink: option("sink") }} />;
+  if (page === "recovery") return <RecoveryPage named={{ source, table, sink: option("sink") }} />;
   if (page === "quality") return <QualityPage />;
   if (page === "jobs")
     return option("job") ? <JobPage name={option("job")} number={option("run")} /> : <JobsPage />;

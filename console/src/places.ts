@@ -11,7 +11,7 @@ interface Named {
 
 export const tableLink = ({ source, table }: Named, key?: string): string =>
   withQuery("#/table", { source, table, key });
-export const recoveryLink = (scope: { source: string; sink?: string; table?: string }): string =>
+export const recoveryLink = (scope: { source?: string; sink?: string; table?: string }): string =>
   withQuery("#/recovery", scope);
 export const jobLink = (job: string, run?: number): string => withQuery("#/jobs", { job, run });
 

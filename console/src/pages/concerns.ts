@@ -30,9 +30,10 @@ function quarantineOf({ quarantined }: TableStatus | SinkStatus): Reason[] {
     : [];
 }
 
-function holdsOf({ held }: SinkStatus): Reason[] {
+function holdsOf({ source, sink, held }: SinkStatus): Reason[] {
   return held.flatMap(({ table, state, error }): Reason[] => {
-    if (state === "paused") return [{ tone: "warn", why: `It holds table ${table}, which is paused.` }];
+    const link = recoveryLink({ source, sink, table });
+    if (state === "paused") return [{ tone: "warn", why: `It holds table ${table}, which is paused.`, link }];
     return state === "error" ? [{ tone: "bad", why: `It holds table ${table}: ${error}` }] : [];
   });
 }

@@ -17,7 +17,12 @@ const worstFirst = <Part extends Condition>(parts: Part[]): Part[] =>
 function summary(parts: Condition[], perSecond: number): Pick<GraphNode, "state" | "tone" | "detail"> {
   const state = worstFirst(parts)[0]?.state ?? "stopped";
   const lag = parts.reduce((most, each) => Math.max(most, each.lag_seconds), 0);
-  return { state, tone: toneOf(state), detail: `${rate(perSecond)} · lag ${duration(lag)}` };
+  const isPartly = state === "paused" && parts.some((each) => each.state !== state);
+  return {
+    state: isPartly ? "partly paused" : state,
+    tone: toneOf(state),
+    detail: `${rate(perSecond)} · lag ${duration(lag)}`,
+  };
 }
 
 /** Each table has a box while they are few. Otherwise the worst have, and the rest share one. */
@@ -68,7 +73,8 @@ function pictureOf({ status, rateOf }: Live): { nodes: GraphNode[]; edges: Graph
       .map((each): SinkStatus =>
         each.held.some(({ state }) => state === "error") ? { ...each, state: "error" } : each,
       );
-    const link = recoveryLink({ source: worstFirst(routes)[0]?.source ?? "", sink: name });
+    // The box stands for the sink with all of its sources, and so does its link.
+    const link = recoveryLink({ source: routes.length === 1 ? routes[0]?.source : "", sink: name });
     nodes.push({ id: `sink ${name}`, title: name, kind: "sink", link, ...summary(routes, total(routes)) });
   }
   return { nodes, edges };

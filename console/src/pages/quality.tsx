@@ -9,7 +9,8 @@ import { Card, Figures, Heading, Note, Refused } from "../parts/basics";
 import { Grid } from "../parts/grid";
 import { tableLink } from "../places";
 
-const RETURNS = "A row that still breaks a rule comes back when it is next read.";
+const RETURNS =
+  "A row that a rule holds is listed again only if it changes, and is loaded if it ever passes the rules.";
 
 function Rules(): JSX.Element {
   const rules = useLive()
@@ -35,8 +36,13 @@ function Rules(): JSX.Element {
 /** A row without a key cannot be named, and goes only with all others. */
 function RowActions({ row, action }: { row: Quarantined; action: Action }): JSX.Element | null {
   if (!row.table || !row.key) return null;
-  const scope = { source: row.source, sink: row.sink ?? "", table: row.table, key: JSON.stringify(row.key) };
-  const asks = `Give up ${rowText(row.key as Row)} of ${row.table}? ${row.sink ? "Its target stays without this version of it." : `That goes for every sink. ${RETURNS}`}`;
+  const key = { source: row.source, table: row.table, key: JSON.stringify(row.key) };
+  // One key may have several rejected versions in each sink, and a held one besides.
+  const scope = row.sink ? { ...key, sink: row.sink, seq: row.seq } : { ...key, held: true };
+  const what = `${rowText(row.key as Row)} in table ${row.table} of source ${row.source}`;
+  const asks = row.sink
+    ? `Give up event ${count(row.seq ?? 0)}, a version of ${what}? Sink ${row.sink} stays without this one version.`
+    : `Give up the held version of ${what}? That goes for every sink. ${RETURNS}`;
   return (
     <div class="row unbroken">
       <Act label="Retry" action={action} act={() => action.run("quarantine/retry", scope)} />
@@ -77,7 +83,7 @@ export function QualityPage(): JSX.Element {
   const held = sum(status.tables.map((each) => each.quarantined));
   const rejected = sum(status.sinks.map((each) => each.quarantined));
   const total = held + rejected;
-  const asks = `Give up every row that is in quarantine when you agree? The targets stay without these versions of them. ${RETURNS}`;
+  const asks = `Give up every row of every source that is in quarantine when you agree? The targets stay without these versions of them, and get the versions that only wait behind them. ${RETURNS}`;
   const tools = total > 0 && (
     <>
       <Act label="Retry all" action={action} act={() => action.run("quarantine/retry", {})} />

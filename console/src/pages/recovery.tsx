@@ -7,11 +7,13 @@ import { sinkId, useLive } from "../live";
 import { Act, Outcome } from "../parts/actions";
 import { Badge, Card, Choice, Heading, Note } from "../parts/basics";
 import { Grid } from "../parts/grid";
-import { ReplayCard, type Scope } from "./replay";
+import { recoveryLink } from "../places";
+import { ReplayCard } from "./replay";
+import { choicesOf, describeScope, describeSinks, describeTables, type Scope, unknownOf } from "./scope";
 
 function VerifyCard({ scope }: { scope: Scope }): JSX.Element {
   const action = useAction();
-  const asks = `Make ${scope.table || "every table"} in ${scope.sink || "every sink"} equal to the source? Rows that differ there are overwritten or deleted.`;
+  const asks = `Make ${describeScope(scope)} equal to its source? Rows that differ there are overwritten or deleted.`;
   return (
     <Card title="Verify and repair">
       <Note>
@@ -32,10 +34,11 @@ function VerifyCard({ scope }: { scope: Scope }): JSX.Element {
   );
 }
 
-function ResyncCard({ scope: { source, table } }: { scope: Scope }): JSX.Element {
+function ResyncCard({ scope }: { scope: Scope }): JSX.Element {
+  const { source, table } = scope;
   const action = useAction();
   const [allowsDeletes, setAllowsDeletes] = useState(false);
-  const asks = `Read ${table || "every table"} of ${source} again${allowsDeletes ? ", and delete however many rows are gone" : ""}? Its other changes may wait until that ends.`;
+  const asks = `Read ${describeTables(scope)} again${allowsDeletes ? ", and delete however many rows are gone" : ""}? Every sink gets the differences, and other changes may wait until that ends.`;
   return (
     <Card title="Resync">
       <Note>Reads the source again, and sends only what differs from the last known rows to every sink.</Note>
@@ -62,8 +65,13 @@ function ResyncCard({ scope: { source, table } }: { scope: Scope }): JSX.Element
 
 function PauseCard({ scope }: { scope: Scope }): JSX.Element {
   const action = useAction();
-  const sinks = useLive().status.sinks.filter(({ source }) => source === scope.source);
-  const what = [scope.table, scope.sink || "every sink"].filter(Boolean).join(" in ");
+  const { status } = useLive();
+  const sinks = status.sinks.filter(({ source }) => !scope.source || source === scope.source);
+  const others = status.sinks.filter(
+    ({ sink, source }) => sink === scope.sink && scope.source && source !== scope.source,
+  );
+  const what = scope.table ? describeScope(scope) : describeSinks(scope);
+  const resume = (): unknown => action.run("resume", { ...scope, sinks_only: !scope.table });
   return (
     <Card title="Pause and resume">
       <Grid
@@ -71,6 +79,7 @@ function PauseCard({ scope }: { scope: Scope }): JSX.Element {
         idOf={sinkId}
         columns={[
           { title: "sink", cell: (each) => each.sink },
+          { title: "source", cell: (each) => each.source },
           { title: "state", cell: (each) => <Badge state={each.state} /> },
           {
             title: "holds",
@@ -84,58 +93,79 @@ function PauseCard({ scope }: { scope: Scope }): JSX.Element {
       />
       <div class="row">
         <Act label="Pause" action={action} act={() => action.run("pause", { ...scope })} />
-        <Act label="Resume" action={action} act={() => action.run("resume", { ...scope })} />
+        <Act label="Resume" action={action} act={resume} />
         <span class="quiet">{`For ${what}. Nothing is lost meanwhile.`}</span>
       </div>
+      {others.length > 0 && !scope.table && (
+        <p class="quiet">
+          {`This leaves out ${others.map(({ source }) => `source ${source}`).join(", ")}. `}
+          <a href={recoveryLink({ sink: scope.sink })}>Choose the sink for every source</a>
+        </p>
+      )}
       <Outcome action={action} />
     </Card>
   );
 }
 
-export function RecoveryPage({ first }: { first: Scope }): JSX.Element {
+function Cards({ scope }: { scope: Scope }): JSX.Element {
+  return (
+    <>
+      <ReplayCard scope={scope} />
+      <div class="halves">
+        <VerifyCard scope={scope} />
+        <ResyncCard scope={scope} />
+      </div>
+      <PauseCard scope={scope} />
+    </>
+  );
+}
+
+/** A selector shows what the address names, even if the daemon does not have it. */
+const including = (names: string[], name: string): string[] =>
+  !name || names.includes(name) ? names : [...names, name];
+
+/** The scope lives only in the address, so a link, a reload and the selectors cannot disagree. */
+export function RecoveryPage({ named }: { named: Scope }): JSX.Element {
   const { status } = useLive();
-  const [chosen, choose] = useState(first);
-  const sources = status.sources.map((each) => each.source);
-  const source = sources.includes(chosen.source) ? chosen.source : (sources[0] ?? "");
-  const sinks = status.sinks.filter((each) => each.source === source).map((each) => each.sink);
-  const tables = status.tables.filter((each) => each.source === source).map((each) => each.table);
-  const scope = {
-    source,
-    sink: (sinks.length === 1 ? sinks[0] : undefined) ?? chosen.sink,
-    table: chosen.table,
+  const choices = choicesOf(status, named);
+  const { scope, sources, sinks, tables } = choices;
+  const unknown = unknownOf(choices);
+  const choose = (next: Scope): void => location.assign(recoveryLink(next));
+  const chooseSource = (source: string): void => {
+    const keepsSink = choicesOf(status, { ...scope, source }).sinks.includes(named.sink);
+    choose({ source, sink: keepsSink ? named.sink : "", table: "" });
   };
-  const subject = JSON.stringify(scope);
   return (
     <>
       <Heading title="Recovery" />
       <div class="card row form">
         <Choice
           label="Source"
-          value={source}
-          values={sources}
-          choose={(next) => choose({ source: next, sink: "", table: "" })}
+          value={scope.source}
+          values={including(sources, scope.source)}
+          all={sources.length > 1 ? "All sources" : undefined}
+          choose={chooseSource}
         />
         <Choice
           label="Sink"
           value={scope.sink}
-          values={sinks}
+          values={including(sinks, scope.sink)}
           all={sinks.length > 1 ? "All sinks" : undefined}
           choose={(sink) => choose({ ...scope, sink })}
         />
         <Choice
           label="Table"
           value={scope.table}
-          values={tables}
+          values={including(tables, scope.table)}
           all="All tables"
           choose={(table) => choose({ ...scope, table })}
         />
       </div>
-      <ReplayCard key={`replay ${subject}`} scope={scope} />
-      <div class="halves">
-        <VerifyCard key={`verify ${subject}`} scope={scope} />
-        <ResyncCard key={`resync ${subject}`} scope={scope} />
-      </div>
-      <PauseCard key={`pause ${subject}`} scope={sinks.length > 1 ? scope : { ...scope, sink: "" }} />
+      {unknown ? (
+        <p class="message bad" role="alert">{`${unknown} Choose another above.`}</p>
+      ) : (
+        <Cards key={JSON.stringify(scope)} scope={scope} />
+      )}
     </>
   );
 }

@@ -7,12 +7,7 @@ import type { Checkpoint } from "../api/types";
 import { count, moment } from "../format";
 import { Act, Outcome } from "../parts/actions";
 import { Card, Note, Refused } from "../parts/basics";
-
-export interface Scope {
-  source: string;
-  sink: string;
-  table: string;
-}
+import { describeScope, type Scope } from "./scope";
 
 interface TimelineProps {
   points: Checkpoint[];
@@ -88,7 +83,7 @@ function Timeline({ points, from, choose }: TimelineProps): JSX.Element {
 
 export function ReplayCard({ scope }: { scope: Scope }): JSX.Element {
   const { data: points, refusal } = useAnswer<Checkpoint[]>(
-    withQuery("checkpoints", { source: scope.source }),
+    scope.source ? withQuery("checkpoints", { source: scope.source }) : undefined,
     30,
   );
   const [from, setFrom] = useState("");
@@ -109,8 +104,9 @@ export function ReplayCard({ scope }: { scope: Scope }): JSX.Element {
     await action.run("replay", { ...options, wait: true });
   };
   const isTried = tried === JSON.stringify(options);
-  const next = !scope.sink
-    ? "Choose a sink above."
+  const missing = [!scope.source && "a source", !scope.sink && "a sink"].filter(Boolean).join(" and ");
+  const next = missing
+    ? `Choose ${missing} above.`
     : !options.from
       ? "Choose a point."
       : isTried
@@ -118,7 +114,7 @@ export function ReplayCard({ scope }: { scope: Scope }): JSX.Element {
         : "A dry run comes first.";
   return (
     <Card title="Replay">
-      <Note>The sink loads everything after a point again. The source is not read.</Note>
+      <Note>{`Loads the events after a point again, for ${describeScope(scope)}.`}</Note>
       <Refused refusal={refusal} />
       {points &&
         (points.length > 0 ? (
@@ -140,7 +136,7 @@ export function ReplayCard({ scope }: { scope: Scope }): JSX.Element {
           label="Dry run"
           action={action}
           isMain={!isTried}
-          isOff={!scope.sink || !options.from}
+          isOff={missing !== "" || !options.from}
           act={dryRun}
         />
         <Act label="Replay" action={action} isMain={isTried} isOff={!isTried} act={replay} />

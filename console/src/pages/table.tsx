@@ -10,6 +10,7 @@ import { Badge, Card, Figures, Heading, Note } from "../parts/basics";
 import { ActivityChart } from "../parts/chart";
 import { recoveryLink } from "../places";
 import { EventsCard } from "./events";
+import { stopsOf } from "./stops";
 
 function Scan({ scan }: { scan: NonNullable<TableStatus["scan"]> }): JSX.Element {
   const total = (scan.estimated_rows ?? 0) > scan.rows ? scan.estimated_rows : null;
@@ -45,30 +46,38 @@ function Known({ table, rowKey }: { table: TableStatus; rowKey: string }): JSX.E
   const scope = { source: table.source, table: table.table };
   const past = useAnswer<TablePast>(withQuery("table", scope)).data;
   const action = useAction();
-  const holds = status.sinks
-    .filter(({ source }) => source === table.source)
-    .flatMap(({ sink, held }) =>
-      held.filter((each) => each.table === table.table).map((each) => ({ sink, ...each })),
-    );
-  const verb = [table, ...holds].some(({ state }) => state === "paused") ? "Resume" : "Pause";
+  const stops = stopsOf(status, table);
+  const isPaused = table.state === "paused";
+  const act = (verb: string) => () => action.run(verb, scope);
+  const gravest = stops.find(({ tone }) => tone === "bad") ?? stops[0];
   return (
     <>
       <Heading title={table.table}>
-        <Badge state={table.state} />
+        {gravest && table.state === "running" ? (
+          <Badge state={gravest.badge} tone={gravest.tone} />
+        ) : (
+          <Badge state={table.state} />
+        )}
         <span class="quiet">{`${table.source} → ${table.sinks.join(", ") || "no sink"}, by ${table.capture}`}</span>
         <div class="row">
-          <Act label={verb} action={action} act={() => action.run(verb.toLowerCase(), scope)} />
+          <Act
+            label={isPaused ? "Resume" : "Pause"}
+            action={action}
+            act={act(isPaused ? "resume" : "pause")}
+          />
+          {!isPaused && stops.some(({ isOwnPause }) => isOwnPause) && (
+            <Act label="Resume" action={action} act={act("resume")} />
+          )}
           <a class="button" href={recoveryLink(scope)}>
             Replay or verify
           </a>
         </div>
       </Heading>
       <Outcome action={action} />
-      {holds.map(({ sink, state, error }) => (
-        <p
-          key={sink}
-          class={`message ${error ? "bad" : "warn"}`}
-        >{`Sink ${sink} holds it: ${error ?? state.replace("_", " ")}`}</p>
+      {stops.map(({ sink, tone, why, link }) => (
+        <p key={sink + why} class={`message ${tone}`}>
+          <a href={link}>{`Sink ${sink}`}</a> {why}
+        </p>
       ))}
       {table.last_error && (
         <p class={`message ${table.state === "error" ? "bad" : "idle"}`}>
@@ -78,7 +87,7 @@ function Known({ table, rowKey }: { table: TableStatus; rowKey: string }): JSX.E
       <Figures
         figures={{
           Changes: rate(rateOf(table)),
-          Lag: duration(table.lag_seconds),
+          Lag: duration(Math.max(table.lag_seconds, ...stops.map(({ lag }) => lag))),
           Rows: count(table.rows),
           ...Object.fromEntries(LABELS.map((label) => [label, count(table[label])])),
         }}

@@ -2,9 +2,9 @@ import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 
 import type { Action } from "../api/hooks";
-import type { TableCounts } from "../api/types";
+import type { Done, TableCounts } from "../api/types";
 import { useLive } from "../live";
-import { Refused } from "./basics";
+import { Refused, type Tone } from "./basics";
 import { type Column, Grid, labelColumns } from "./grid";
 
 interface ActProps {
@@ -61,15 +61,24 @@ export function Act({ label, action, asks, isMain, isOff, act }: ActProps): JSX.
 
 function CountsOf({ tables }: { tables: TableCounts[] }): JSX.Element {
   const sink: Column<TableCounts>[] = tables[0]?.sink ? [{ title: "sink", cell: (each) => each.sink }] : [];
+  const source: Column<TableCounts>[] = tables.some((each) => each.source !== tables[0]?.source)
+    ? [{ title: "source", cell: (each) => each.source }]
+    : [];
   const differences = (each: TableCounts): number => each.new + each.changed + each.deleted;
   return (
     <Grid
       items={tables.toSorted((one, other) => differences(other) - differences(one))}
-      idOf={(each) => `${each.table} ${each.sink}`}
-      columns={[{ title: "table", cell: (each) => each.table }, ...sink, ...labelColumns]}
+      idOf={(each) => `${each.source} ${each.table} ${each.sink}`}
+      columns={[...source, { title: "table", cell: (each) => each.table }, ...sink, ...labelColumns]}
       perPage={10}
     />
   );
+}
+
+/** Green is only for what has happened in full. */
+function toneOfDone({ status, partial }: Done): Tone {
+  if (status !== 0) return "bad";
+  return partial ? "warn" : "good";
 }
 
 /** `takesFocus` is for actions whose button may go away. */
@@ -83,7 +92,7 @@ export function Outcome({ action, takesFocus }: { action: Action; takesFocus?: b
     <div ref={box} role="status" class="outcome" tabIndex={-1}>
       {isBusy && <p class="message busy">Working…</p>}
       <Refused refusal={refusal} />
-      {done && <p class={`message ${done.status === 0 ? "good" : "bad"}`}>{done.messages || "done"}</p>}
+      {done && <p class={`message ${toneOfDone(done)}`}>{done.messages || "done"}</p>}
       {done?.result?.tables && <CountsOf tables={done.result.tables} />}
     </div>
   );
