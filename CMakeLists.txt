@@ -53,7 +53,7 @@ tailrace_library(capture USES stream transform NEEDS PkgConfig::libzstd PkgConfi
 tailrace_library(kafka USES db NEEDS PkgConfig::libcrypto PkgConfig::rdkafka simdjson::simdjson)
 tailrace_library(sinks USES kafka stream transform)
 tailrace_library(flows USES stream transform NEEDS PkgConfig::duktape PkgConfig::expat PkgConfig::libcurl PkgConfig::libzip
-                 PkgConfig::pugixml PkgConfig::re2 PkgConfig::xlsxwriter ${CMAKE_DL_LIBS})
+                 PkgConfig::pugixml PkgConfig::re2 PkgConfig::xlsxwriter PkgConfig::zlib ${CMAKE_DL_LIBS})
 target_include_directories(tailrace_flows PRIVATE include)
 tailrace_library(jobs USES flows NEEDS PkgConfig::libcurl)
 tailrace_library(daemon USES capture jobs merge sinks NEEDS PkgConfig::libcrypto PkgConfig::libcurl PkgConfig::libmicrohttpd

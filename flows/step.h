@@ -94,6 +94,11 @@ class Step {
   // Once every step has finished, and the databases have committed.
   virtual void commit() {}
 
+  // For `flow check`, in place of a run: reads the start of its files, and logs what it would guess.
+  virtual void inspect() {}
+  // For a step that passes over parts of its files, once it has finished.
+  [[nodiscard]] virtual std::optional<std::uint64_t> rows_left_out() const { return std::nullopt; }
+
   // For the optimiser. Nothing stands for all fields.
   using Wanted = std::optional<Names>;
   [[nodiscard]] virtual Wanted needs(std::size_t /*input*/, const Wanted& /*wanted*/) const {

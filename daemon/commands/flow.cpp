@@ -65,6 +65,21 @@ void preview(const flows::Flow& flow, flows::Workshop& workshop, const FlowOptio
   print_result(format_rows(outlet.fields, sampler.rows(), options.json));
 }
 
+// A bad row at the start of a file fails the check as it would the run, unless a step takes such rows.
+void inspect_files(const flows::Plan& plan) {
+  Sampler ignored(0, std::stop_source(std::nostopstate));
+  for (const auto& stage : plan.stages()) {
+    for (const flows::Link& input : stage->definition.from) plan.outlet(input).receivers = {&ignored};
+  }
+  for (const auto& stage : plan.stages()) {
+    try {
+      stage->step->inspect();
+    } catch (const Error& error) {
+      throw error.within(fmt::format(R"(step "{}")", stage->definition.name));
+    }
+  }
+}
+
 std::vector<std::string> secrets_of(const flows::Flow& flow) {
   jobs::Job job;
   for (const flows::StepDefinition& step : flow.steps)
@@ -81,7 +96,10 @@ void carry_out(const flows::Flow& flow, flows::Workshop& workshop, const FlowOpt
   const flows::Plan plan = options.verb == "check" || options.as_written
                                ? flows::Plan(flow.steps, workshop)
                                : flows::optimised_plan(flow, workshop);
-  if (options.verb == "check") print_result(format_fields(plan, options.json));
+  if (options.verb == "check") {
+    inspect_files(plan);
+    print_result(format_fields(plan, options.json));
+  }
   if (options.verb == "explain")
     print_result(options.dot ? draw_plan(plan) : jobs::without_secrets(format_plan(plan), secrets_of(flow)));
   if (options.verb != "run") return;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "daemon/commands.h"
 #include "model/json.h"
 #include "model/text.h"
@@ -81,13 +83,19 @@ std::string format_progress(const flows::Plan& plan) {
 std::string format_step_counts(const flows::Plan& plan, bool json) {
   std::vector<std::string> objects;
   std::vector<std::vector<std::string>> rows = {{"step", "kind", "in", "out", "errors"}};
+  const bool shows_left_out = std::ranges::any_of(
+      plan.stages(), [](const auto& stage) { return stage->step->rows_left_out().value_or(0) > 0; });
+  if (shows_left_out) rows[0].emplace_back("left out");
   for (const auto& stage : plan.stages()) {
-    const std::vector<std::string>& cells = rows.emplace_back(std::vector{
+    const std::optional<std::uint64_t> left_out = stage->step->rows_left_out();
+    std::vector<std::string>& cells = rows.emplace_back(std::vector{
         stage->definition.name, std::string(stage->definition.kind->name),
         std::to_string(stage->step->rows_seen()), std::to_string(stage->step->outlets()[0].rows.get()),
         std::to_string(stage->step->outlets()[1].rows.get())});
-    objects.push_back(fmt::format(R"({{"step": "{}", "kind": {}, "in": {}, "out": {}, "errors": {}}})",
-                                  cells[0], json_string(cells[1]), cells[2], cells[3], cells[4]));
+    objects.push_back(fmt::format(R"({{"step": "{}", "kind": {}, "in": {}, "out": {}, "errors": {}{}}})",
+                                  cells[0], json_string(cells[1]), cells[2], cells[3], cells[4],
+                                  left_out ? fmt::format(R"(, "left_out": {})", *left_out) : ""));
+    if (shows_left_out) cells.push_back(std::to_string(left_out.value_or(0)));
   }
   return json ? fmt::format("{{\"steps\": [{}]}}\n", join(objects, ",\n ")) : format_table(rows);
 }

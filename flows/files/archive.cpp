@@ -6,7 +6,9 @@
 
 #include <vector>
 
+#include "flows/files/input_file.h"
 #include "model/error.h"
+#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {
@@ -91,11 +93,33 @@ class XmlStream {
 
 }  // namespace
 
-Archive::Archive(const std::filesystem::path& file)
-    : zip_(zip_open(file.c_str(), ZIP_RDONLY, nullptr), zip_discard), bytes_(file_size(file)) {
+Archive::Archive(const std::filesystem::path& file, const std::string& member)
+    : zip_(zip_open(file.c_str(), ZIP_RDONLY, nullptr), zip_discard),
+      most_member_bytes_(most_expanded_bytes(file)) {
+  const std::string extension = lower_case(file.extension().string());
+  const bool is_workbook = zip_ && zip_name_locate(zip_.get(), "xl/workbook.xml", ZIP_FL_NOCASE) >= 0;
+  if (!is_workbook && (extension == ".gz" || extension == ".zip")) unpack(file, member);
   if (!zip_)
     throw Error(Fault::kNeedsPerson, "it is no xlsx workbook, or cannot be read",
                 "save it as .xlsx, without a password; an .xls or .ods file is not read");
+}
+
+// A ZIP file is read from its end, so it has to be held whole.
+void Archive::unpack(const std::filesystem::path& file, const std::string& member) {
+  constexpr std::size_t kPieceBytes = std::size_t{256} << 10U;
+  constexpr std::size_t kMostBytes = std::size_t{128} << 20U;
+  InputFile input(file, member);
+  for (std::size_t got = kPieceBytes; got == kPieceBytes;) {
+    const std::size_t held = unpacked_.size();
+    if (held > kMostBytes)
+      throw Error(Fault::kNeedsPerson, "the workbook in it has more than 128 MiB", "unpack it first");
+    unpacked_.resize(held + kPieceBytes);
+    got = input.read(std::span(unpacked_).subspan(held));
+    unpacked_.resize(held + got);
+  }
+  zip_source_t* const source = zip_source_buffer_create(unpacked_.data(), unpacked_.size(), 0, nullptr);
+  zip_.reset(source == nullptr ? nullptr : zip_open_from_source(source, ZIP_RDONLY, nullptr));
+  if (!zip_) zip_source_free(source);
 }
 
 bool Archive::read(const std::string& member, XmlEvents& events) const {
@@ -105,14 +129,13 @@ bool Archive::read(const std::string& member, XmlEvents& events) const {
       zip_fopen_index(zip_.get(), static_cast<zip_uint64_t>(index), 0), zip_fclose);
   zip_stat_t facts{};
   zip_stat_index(zip_.get(), static_cast<zip_uint64_t>(index), 0, &facts);
-  const std::uintmax_t most = std::max<std::uintmax_t>(kSmallBytes, kMostExpansion * bytes_);
   XmlStream stream(member, events);
   std::vector<char> block(std::size_t{64} << 10U);
   for (std::uintmax_t expanded = 0;;) {
     const zip_int64_t got = file ? zip_fread(file.get(), block.data(), block.size()) : -1;
     if (got < 0) throw damaged_member(member, "cannot be unpacked");
     expanded += static_cast<std::size_t>(got);
-    if (std::max<std::uintmax_t>(expanded, facts.size) > most)
+    if (std::max<std::uintmax_t>(expanded, facts.size) > most_member_bytes_)
       throw damaged_member(member,
                            fmt::format("expands to more than {} times the file's size", kMostExpansion));
     if (!stream.feed({block.data(), static_cast<std::size_t>(got)})) return true;

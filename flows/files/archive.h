@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct zip;
 
@@ -25,18 +26,18 @@ class XmlEvents {
 // A ZIP file of XML documents.
 class Archive {
  public:
-  // A member may expand this many times, and in any case to kSmallBytes.
-  static constexpr std::size_t kMostExpansion = 200;
-  static constexpr std::size_t kSmallBytes = std::size_t{16} << 20U;
-
-  explicit Archive(const std::filesystem::path& file);
+  // The file may itself be packed, as InputFile takes it.
+  Archive(const std::filesystem::path& file, const std::string& member);
 
   // Returns false if there is no such member. It refuses a DOCTYPE, and so every entity.
   bool read(const std::string& member, XmlEvents& events) const;
 
  private:
+  void unpack(const std::filesystem::path& file, const std::string& member);
+
+  std::vector<char> unpacked_;
   std::unique_ptr<zip, void (*)(zip*)> zip_;
-  std::uintmax_t bytes_;
+  std::uintmax_t most_member_bytes_;
 };
 
 }  // namespace tailrace::flows

@@ -13,6 +13,9 @@ namespace tailrace::flows {
 namespace {
 
 bool is_number(Kind kind) { return kind == Kind::kInt || kind == Kind::kFloat64 || kind == Kind::kDecimal; }
+bool is_whole(const ValueType& type) {
+  return type.kind == Kind::kInt || (type.kind == Kind::kDecimal && type.size > 0 && type.scale == 0);
+}
 bool has_day(Kind kind) {
   return kind == Kind::kDate || kind == Kind::kTimestamp || kind == Kind::kTimestampTz;
 }
@@ -45,6 +48,7 @@ std::vector<config::OptionSpec> CellReader::options(std::vector<config::OptionSp
   more.insert(more.end(), {{"formats", kPairs},
                            {"decimal", kChoice, {".", ","}},
                            {"date_order", kChoice, {"dmy", "mdy"}},
+                           {"serial_dates", kChoice, {"1900", "1904"}},
                            {"null", kNames},
                            {"trim", kFlag}});
   return more;
@@ -73,11 +77,13 @@ void CellReader::begin_file(bool doubts_point) {
 }
 
 void CellReader::learn(Cells cells) {
+  std::string scratch;
   for (std::size_t at = 0; at < cells.size(); ++at) {
     const Kind kind = fields_[at].type.kind;
     if (cells[at].form == Cell::Form::kPlain || formats_[at]) continue;
-    if (is_number(kind)) numbers_.learn(trim_blanks(cells[at].text));
-    if (has_day(kind)) dates_[at].learn(trim_blanks(cells[at].text));
+    const std::string_view text = half_width(trim_blanks(cells[at].text), scratch);
+    if (is_number(kind)) numbers_.learn(text, is_whole(fields_[at].type));
+    if (has_day(kind)) dates_[at].learn(text);
   }
 }
 
@@ -90,10 +96,24 @@ void CellReader::read(Cells cells, std::vector<Value>& values) {
     } catch (const BadValue& failure) {
       std::string shown(transform::first_characters(cells[at].text, kLongestShown));
       std::ranges::replace_if(shown, [](unsigned char each) { return std::iscntrl(each) != 0; }, '?');
+      const bool is_word =
+          fields_[at].type.kind != Kind::kText && !looks_like_number(half_width(shown, narrowed_));
       throw BadCell(fmt::format(R"(field "{}" has "{}": {})", fields_[at].name, shown, failure.what()),
-                    fields_[at].name);
+                    fields_[at].name, is_word ? std::string(trim_blanks(shown)) : "");
     }
   }
+}
+
+std::vector<std::string> CellReader::guesses() const {
+  std::vector<std::string> all;
+  if (const char mark = numbers_.guessed_mark(); mark != 0)
+    all.push_back(fmt::format(R"(decimal = "{}")", mark));
+  for (std::size_t at = 0; at < dates_.size(); ++at) {
+    if (const DateOrder order = dates_[at].guessed_order(); order != DateOrder::kUnknown)
+      all.push_back(fmt::format(R"(date_order = "{}" for "{}")",
+                                order == DateOrder::kDayFirst ? "dmy" : "mdy", fields_[at].name));
+  }
+  return all;
 }
 
 Value CellReader::value_of(std::size_t at, const Cell& cell) {
@@ -118,13 +138,14 @@ Value CellReader::value_of(std::size_t at, const Cell& cell) {
 }
 
 Value CellReader::number_of(const ValueType& type, const Cell& cell, std::string_view text) {
-  const bool is_whole = type.kind == Kind::kInt;
-  const std::optional<std::int64_t> number = is_whole ? parse_number<std::int64_t>(text) : std::nullopt;
+  const std::optional<std::int64_t> number =
+      type.kind == Kind::kInt ? parse_number<std::int64_t>(text) : std::nullopt;
   if (number)
     return type == kCountType ? Value::integer(*number)
                               : transform::cast(Value::integer(*number), type, frame_);
-  const Value plain =
-      Value::text(cell.form == Cell::Form::kPlain ? text : numbers_.plain(text, is_whole, frame_.text()));
+  if (cell.form != Cell::Form::kPlain)
+    text = numbers_.plain(half_width(text, narrowed_), is_whole(type), frame_.text());
+  const Value plain = Value::text(text);
   if (type.kind == Kind::kFloat64) return transform::cast(plain, type, frame_);
   return transform::cast_exactly(transform::cast(plain, {Kind::kDecimal}, frame_), type, frame_);
 }
@@ -133,9 +154,25 @@ Value CellReader::time_of(std::size_t at, std::string_view text) {
   const Kind kind = fields_[at].type.kind;
   const bool is_iso = text.size() >= 10 && text[4] == '-';
   if (const std::optional<Value> value = is_iso ? parse_temporal(kind, text) : std::nullopt) return *value;
+  text = half_width(text, narrowed_);
+  if (const std::optional<double> days = serial_number(text); days && (kind != Kind::kTime || *days < 1))
+    return serial_of(at, *days);
   std::string& scratch = frame_.text();
   text = kind == Kind::kTime ? scratch = plain_time(text) : dates_[at].plain(text, scratch);
   return transform::cast_exactly(Value::text(text), fields_[at].type, frame_);
+}
+
+Value CellReader::serial_of(std::size_t at, double days) {
+  if (!options_.has("serial_dates"))
+    throw BadValue(
+        R"(it may be a spreadsheet's serial number; if so, write serial_dates = "1900", or "1904" for a workbook that counts from that year)");
+  const ValueType& type = fields_[at].type;
+  std::string& spelt = frame_.text();
+  put_temporal(spelt,
+               type.kind == Kind::kTime ? Value::of(Kind::kTime, serial_micros(days))
+                                        : serial_date(days, options_.text("serial_dates") == "1904"),
+               ' ');
+  return transform::cast_exactly(Value::text(spelt), type, frame_);
 }
 
 }  // namespace tailrace::flows

@@ -30,14 +30,19 @@ using Cells = std::span<const Cell>;
 // A cell that is no value of its field.
 class BadCell : public BadValue {
  public:
-  BadCell(const std::string& message, std::string field) : BadValue(message), field_(std::move(field)) {}
+  BadCell(const std::string& message, std::string field, std::string word)
+      : BadValue(message), field_(std::move(field)), word_(std::move(word)) {}
   [[nodiscard]] const std::string& field() const { return field_; }
+  // The cell, if it has a word such as "n/a" where no text belongs.
+  [[nodiscard]] const std::string& word() const { return word_; }
 
  private:
   std::string field_;
+  std::string word_;
 };
 
-// Reads cells as the values of fields, by the options formats, decimal, date_order, null and trim.
+// Reads cells as the values of fields, by the options formats, decimal, date_order, serial_dates, null and
+// trim.
 class CellReader {
  public:
   // With `more` in front.
@@ -52,11 +57,14 @@ class CellReader {
   void learn(Cells cells);
   // Appends the values, which last until the next call. Throws BadCell.
   void read(Cells cells, std::vector<Value>& values);
+  // What it has concluded so far that no option has said.
+  [[nodiscard]] std::vector<std::string> guesses() const;
 
  private:
   Value value_of(std::size_t at, const Cell& cell);
   Value number_of(const ValueType& type, const Cell& cell, std::string_view text);
   Value time_of(std::size_t at, std::string_view text);
+  Value serial_of(std::size_t at, double days);
 
   const config::Options& options_;
   Fields fields_;
@@ -65,6 +73,7 @@ class CellReader {
   bool trims_;
   NumberSpelling numbers_;
   std::vector<DateSpelling> dates_;
+  std::string narrowed_;
   Frame frame_;
 };
 

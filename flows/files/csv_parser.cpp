@@ -4,12 +4,55 @@
 
 #include <algorithm>
 
-namespace tailrace::flows {
+#include "model/text.h"
 
-bool looks_like_formula(std::string_view text) {
-  const std::size_t at = text.find_first_not_of('\'');
+namespace tailrace::flows {
+namespace {
+
+// After any apostrophes and blanks.
+bool starts_like_formula(std::string_view text) {
+  const std::size_t at = text.find_first_not_of("' ");
   return at != std::string_view::npos &&
          std::string_view("=+-@\t\r").find(text[at]) != std::string_view::npos;
+}
+
+}  // namespace
+
+bool needs_guard(std::string_view text) {
+  if (!starts_like_formula(text)) return false;
+  if (text[0] != '+' && text[0] != '-') return true;
+  const std::string_view rest = text.substr(1);
+  const bool is_number = has_digit(rest) && parse_number<double>(rest);
+  return !is_number && rest.find_first_not_of("0123456789 .,-/()") != std::string_view::npos;
+}
+
+bool name_needs_quotes(std::string_view name, char separator) {
+  return name.empty() || trim_blanks(name) != name || needs_guard(name) ||
+         name.find_first_of(kUsualSeparators) != std::string_view::npos ||
+         name.find_first_of(std::string{separator, '"', '\n', '\r'}) != std::string_view::npos;
+}
+
+std::optional<std::size_t> name_to_mark(const std::vector<std::string>& names, char separator) {
+  std::optional<std::size_t> with_space;
+  for (std::size_t at = 0; at < names.size(); ++at) {
+    if (name_needs_quotes(names[at], separator)) continue;
+    if (names[at].find(' ') == std::string::npos) return at;
+    if (!with_space) with_space = at;
+  }
+  return with_space;
+}
+
+bool has_marked_header(std::span<const Sample::Record> records, char separator) {
+  const auto is_needless = [&](const Cell& cell) {
+    return cell.form == Cell::Form::kQuoted && !name_needs_quotes(cell.text, separator);
+  };
+  std::vector<std::string> names;
+  for (const Cell& cell : records[0].cells) names.emplace_back(cell.text);
+  const std::optional<std::size_t> marked = name_to_mark(names, separator);
+  if (!marked || !is_needless(records[0].cells[*marked])) return false;
+  std::ptrdiff_t needless = 0;
+  for (const Sample::Record& record : records) needless += std::ranges::count_if(record.cells, is_needless);
+  return needless == 1;
 }
 
 bool CsvParser::feed(std::string_view piece) {
@@ -87,8 +130,8 @@ std::size_t CsvParser::quoted(std::size_t at, bool is_last) {
   end = past_blanks(end + 1);
   if (end < text.size() && !ends_cell(text[end])) throw unsound("text follows a closing quotation mark");
   inner_lines_ += static_cast<std::uint64_t>(std::ranges::count(cell, '\n'));
-  cells_.push_back(
-      {cell.substr(cell.starts_with('\'') && looks_like_formula(cell) ? 1 : 0), Cell::Form::kQuoted});
+  cells_.push_back({cell.substr(drops_guards_ && cell.starts_with('\'') && starts_like_formula(cell) ? 1 : 0),
+                    Cell::Form::kQuoted});
   return end;
 }
 

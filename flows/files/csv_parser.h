@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,8 @@
 #include "flows/files/table_step.h"
 
 namespace tailrace::flows {
+
+constexpr std::string_view kUsualSeparators = ",;\t|";
 
 // Takes text apart as RFC 4180 says, with any line ends, and with blanks allowed around quotes.
 class CsvParser {
@@ -18,6 +21,8 @@ class CsvParser {
   CsvParser(char separator, char quote, VisitCells visit)
       : separator_(separator), quote_(quote), visit_(std::move(visit)) {}
 
+  // Leaves the apostrophe in front of a guarded formula.
+  void keep_guards() { drops_guards_ = false; }
   // Returns false once `visit` has. Both throw an Error whose message starts with the line.
   bool feed(std::string_view piece);
   void finish();
@@ -33,6 +38,7 @@ class CsvParser {
   char separator_;
   char quote_;
   VisitCells visit_;
+  bool drops_guards_ = true;
   std::string text_;
   std::size_t retry_at_ = 0;  // A long record is not parsed anew for each piece.
   std::uint64_t line_ = 1;
@@ -41,7 +47,17 @@ class CsvParser {
   std::deque<std::string> unquoted_;
 };
 
-// Whether a spreadsheet would take the text for a formula, or such a text has been guarded by apostrophes.
-[[nodiscard]] bool looks_like_formula(std::string_view text);
+// Whether write_csv puts an apostrophe in front: a spreadsheet would run the text as a formula, or `csv`
+// would take an apostrophe of the text's own for a guard. Numbers and phone numbers need none.
+[[nodiscard]] bool needs_guard(std::string_view text);
+
+[[nodiscard]] bool name_needs_quotes(std::string_view name, char separator);
+
+// Other programs quote all text, the text with spaces, or only what needs it. So write_csv marks a file in
+// which every row is data, even one that is empty or equals the header, by quoting one name without need. To
+// other programs, it is the same header. This is the place of that name, unless all need their quotes.
+[[nodiscard]] std::optional<std::size_t> name_to_mark(const std::vector<std::string>& names, char separator);
+// The first record is the header.
+[[nodiscard]] bool has_marked_header(std::span<const Sample::Record> records, char separator);
 
 }  // namespace tailrace::flows

@@ -1,6 +1,9 @@
 #include "flows/files/draft.h"
 
 #include <fcntl.h>
+#include <unistd.h>
+
+#include <vector>
 
 #include "model/error.h"
 #include "model/text.h"
@@ -22,6 +25,22 @@ Draft::Draft(const fs::path& path)
 Draft::~Draft() {
   std::error_code is_published;
   remove(hidden_, is_published);
+}
+
+void Draft::replace_start(std::size_t count, std::string_view bytes) {
+  Draft copy(path_);
+  copy.write(bytes);
+  const Descriptor old = Descriptor::open(hidden_, O_RDONLY);
+  std::vector<char> block(std::size_t{256} << 10U);
+  for (auto offset = static_cast<off_t>(count);;) {
+    const ssize_t got = pread(old.get(), block.data(), block.size(), offset);
+    if (got < 0) throw os_error("read " + hidden_.string());
+    if (got == 0) break;
+    copy.write({block.data(), static_cast<std::size_t>(got)});
+    offset += got;
+  }
+  std::swap(hidden_, copy.hidden_);
+  std::swap(file_, copy.file_);
 }
 
 void Draft::publish() {

@@ -18,6 +18,8 @@ class Draft {
 
   [[nodiscard]] const std::filesystem::path& hidden_path() const { return hidden_; }
   void write(std::string_view bytes) const { file_.write(bytes, path_.string()); }
+  // Puts `bytes` in place of the first `count`, which takes a copy of the whole file.
+  void replace_start(std::size_t count, std::string_view bytes);
   // A full disk shows here at the latest.
   void sync() const { file_.sync(path_.string()); }
   void publish();

@@ -1,12 +1,12 @@
 #include "flows/files/encoding.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <iconv.h>
-#include <unistd.h>
 
 #include <algorithm>
 
+#include "flows/files/input_file.h"
+#include "flows/files/spelling.h"
 #include "model/text.h"
 
 namespace tailrace::flows {
@@ -21,9 +21,18 @@ std::size_t whole_characters(std::string_view bytes) {
   return bytes.size();
 }
 
+// The encoding that a byte-order mark declares, by a name under which iconv takes the order from that mark.
+std::string marked_encoding(std::string_view start, const std::string& fallback) {
+  using namespace std::string_view_literals;
+  if (start.starts_with("\xff\xfe\0\0"sv) || start.starts_with("\0\0\xfe\xff"sv)) return "UTF-32";
+  if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) return "UTF-16";
+  return start.starts_with(kByteOrderMark) ? "UTF-8" : fallback;
+}
+
 }  // namespace
 
-Encoding::Encoding(const config::Options& options, Way way) : name_(options.text("encoding", "UTF-8")) {
+Encoding::Encoding(const config::Options& options, Way way)
+    : name_(options.text("encoding", "UTF-8")), member_(options.text("member")) {
   if (!options.has("encoding")) return;
   iconv_t opened =
       way == Way::kRead ? iconv_open("UTF-8", name_.c_str()) : iconv_open(name_.c_str(), "UTF-8");
@@ -33,8 +42,15 @@ Encoding::Encoding(const config::Options& options, Way way) : name_(options.text
   converter_.reset(opened, iconv_close);
 }
 
-void Encoding::reset() {
-  if (converter_) iconv(converter_.get(), nullptr, nullptr, nullptr, nullptr);
+Encoding Encoding::declared_as(const std::string& name) const {
+  Encoding other = *this;
+  other.name_ = name;
+  other.converter_.reset();
+  if (lower_case(name) == "utf-8") return other;
+  iconv_t opened = iconv_open("UTF-8", name.c_str());
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) return *this;
+  other.converter_.reset(opened, iconv_close);
+  return other;
 }
 
 bool Encoding::convert(std::string_view& bytes, std::string& out) {
@@ -62,38 +78,39 @@ bool Encoding::convert(std::string_view& bytes, std::string& out) {
   return !has_failed;
 }
 
-void read_text(const std::filesystem::path& file, Encoding& encoding,
+void read_text(const std::filesystem::path& file, const Encoding& encoding,
                const std::function<bool(std::string_view)>& visit) {
   constexpr std::size_t kPieceBytes = std::size_t{256} << 10U;
-  const Descriptor input = Descriptor::open(file, O_RDONLY);
-  encoding.reset();
+  InputFile input(file, encoding.member());
+  Encoding actual = encoding;
   std::string raw;
   std::string text;
   std::uint64_t lines = 0;
   for (bool is_first = true;; is_first = false) {
     const std::size_t kept = raw.size();
     raw.resize(kept + kPieceBytes);
-    const ssize_t got = read(input.get(), &raw[kept], kPieceBytes);
-    if (got < 0) throw os_error("read " + file.string());
+    const std::size_t got = input.read(std::span(raw).subspan(kept));
     if (got == 0 && kept == 0) return;
-    std::string_view rest(raw.data(), kept + static_cast<std::size_t>(got));
+    std::string_view rest(raw.data(), kept + got);
+    if (is_first) actual = encoding.declared_as(marked_encoding(rest, encoding.name()));
     text.clear();
-    const bool is_sound = got > 0 && encoding.convert(rest, text);
+    const bool is_sound = got > 0 && actual.convert(rest, text);
     lines += line_at(text, std::min(text.find('\0'), text.size())) - 1;
     if (!is_sound || text.find('\0') != std::string::npos)
-      throw Error(Fault::kNeedsPerson,
-                  fmt::format("{}:{}: this is no {} text{}", file.string(), lines + 1, encoding.name(),
-                              is_sound ? ", as it has a zero byte" : ""),
-                  raw.starts_with("PK\3\4")
-                      ? R"(for a workbook, write kind = "xlsx")"
-                      : R"(name the file's encoding, such as encoding = "windows-1252", "GBK" or "UTF-16")");
+      throw Error(
+          Fault::kNeedsPerson,
+          fmt::format("{}:{}: this is no {} text{}", file.string(), lines + 1, actual.name(),
+                      is_sound ? ", as it has a zero byte" : ""),
+          raw.starts_with("PK\3\4")
+              ? R"(for a workbook, write kind = "xlsx"; the name of another ZIP file must end in .zip)"
+              : R"(name the file's encoding, such as encoding = "windows-1252", "GBK" or "UTF-16")");
     raw = std::string(rest);
-    constexpr std::string_view kMark = "\xef\xbb\xbf";
-    if (!visit(std::string_view(text).substr(is_first && text.starts_with(kMark) ? kMark.size() : 0))) return;
+    const std::size_t start = is_first && text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+    if (!visit(std::string_view(text).substr(start))) return;
   }
 }
 
-std::string whole_text(const std::filesystem::path& file, Encoding& encoding, std::size_t most_bytes) {
+std::string whole_text(const std::filesystem::path& file, const Encoding& encoding, std::size_t most_bytes) {
   std::string text;
   read_text(file, encoding, [&](std::string_view piece) {
     if (text.size() + piece.size() > most_bytes)

@@ -3,9 +3,16 @@
 #include <fmt/core.h>
 
 #include "flows/files/finder.h"
+#include "model/json.h"
 #include "model/log.h"
 
 namespace tailrace::flows {
+namespace {
+
+// Unwinds the reading of a file of which only the start is wanted.
+struct SampleEnded : std::exception {};
+
+}  // namespace
 
 void Sample::add(std::uint64_t line, Cells cells) {
   Record& record = records_.emplace_back(Record{line});
@@ -17,13 +24,14 @@ void Sample::add(std::uint64_t line, Cells cells) {
 }
 
 std::vector<config::OptionSpec> FileStep::options(std::vector<config::OptionSpec> more) {
-  more.insert(more.end(), {{"file_field"}, {"line_field"}});
+  more.insert(more.end(), {{"file_field"}, {"line_field"}, {"member"}});
   return CellReader::options(std::move(more));
 }
 
 FileStep::FileStep(const Setup& setup)
     : Step(setup),
       name_(setup.definition.name),
+      report_(name_),
       may_be_empty_(setup.options.flag("may_be_empty")),
       adds_file_(setup.options.has("file_field")),
       adds_line_(setup.options.has("line_field")) {
@@ -56,14 +64,51 @@ void FileStep::take(std::size_t /*input*/, Row row) {
   if (!document.is_null()) read_field(document.bytes);
 }
 
-void FileStep::finish() {
-  for (const std::filesystem::path& file : files_) {
-    file_ = file;
-    cells_->begin_file();
-    sample_.emplace();
-    read_file(file);
-    end_sample();
+void FileStep::read_files() {
+  if (document_) report_.begin_file(fmt::format(R"(field "{}")", fields()[*document_].name));
+  try {
+    for (const std::filesystem::path& file : files_) {
+      file_ = file;
+      report_.begin_file(file_);
+      cells_->begin_file();
+      sample_.emplace();
+      try {
+        read_file(file);
+        end_sample();
+      } catch (const SampleEnded&) {  // NOLINT(bugprone-empty-catch): the next file follows.
+      }
+      log_guesses();
+    }
+  } catch (const std::exception&) {
+    // A wrong guess may be the cause, and a preview always ends this way.
+    log_guesses();
+    report_.log_totals(!is_inspecting_);
+    throw;
   }
+  log_guesses();
+  report_.log_totals(!is_inspecting_);
+}
+
+void FileStep::inspect() {
+  is_inspecting_ = true;
+  read_files();
+}
+
+void FileStep::doubt_points() {
+  if (is_reading()) cells_->begin_file(true);
+}
+
+void FileStep::add_guess(const std::string& guess) {
+  if (is_reading()) report_.add_guess(guess);
+}
+
+void FileStep::log_guesses() {
+  for (const std::string& guess : cells_->guesses()) report_.add_guess(guess);
+  report_.log_guesses();
+}
+
+void FileStep::finish() {
+  read_files();
   for (const auto& [at, is_found] : is_found_) {
     if (!is_found)
       log::warn(
@@ -111,6 +156,8 @@ void FileStep::end_sample() {
     refuse(flaw.line, flaw.reason, flaw.hint, flaw.field);
   }
   put_up_to(sample->records().size());
+  log_guesses();
+  if (is_inspecting_) throw SampleEnded();
 }
 
 void FileStep::put_record(std::uint64_t line, Cells cells) {
@@ -119,12 +166,20 @@ void FileStep::put_record(std::uint64_t line, Cells cells) {
   try {
     cells_->read(cells, values_);
   } catch (const BadCell& failure) {
-    refuse(line, failure.what(), {}, failure.field());
+    refuse(line, failure.what(), hint_on(failure, line), failure.field());
     return;
   }
   if (adds_file_) values_.push_back(Value::text(file_));
   if (adds_line_) values_.push_back(Value::integer(static_cast<std::int64_t>(line)));
   out(values_);
+}
+
+std::string FileStep::hint_on(const BadCell& failure, std::uint64_t line) const {
+  if (failure.word().empty()) return {};
+  const std::string by_place = hint_for(line);
+  if (has_digit(failure.word())) return by_place;
+  return fmt::format("if it stands for no value, write null = [{}]{}{}", json_string(failure.word()),
+                     by_place.empty() ? "" : "; ", by_place);
 }
 
 void FileStep::refuse(std::uint64_t line, std::string_view reason, std::string hint,

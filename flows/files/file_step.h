@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "flows/files/cells.h"
+#include "flows/files/reading_report.h"
 
 namespace tailrace::flows {
 
@@ -36,6 +37,7 @@ class FileStep : public Step {
 
   void take(std::size_t input, Row row) override;
   void finish() override;
+  void inspect() override;
 
  protected:
   explicit FileStep(const Setup& setup);
@@ -44,6 +46,8 @@ class FileStep : public Step {
 
   virtual void read_file(const std::filesystem::path& file) = 0;
   virtual void read_field(std::string_view /*document*/) {}
+  // Advice for a word where a number or a date belongs, which rests on where its line is in the file.
+  [[nodiscard]] virtual std::string hint_for(std::uint64_t /*line*/) const { return {}; }
 
   [[nodiscard]] const std::vector<std::filesystem::path>& files() const { return files_; }
   [[nodiscard]] const Fields& declared() const { return cells_->fields(); }
@@ -55,8 +59,14 @@ class FileStep : public Step {
   void lacks_rows(std::uint64_t line);
   // One that is missing in every record gets a warning, as it is most likely misspelt.
   void note_field(std::size_t at, bool is_there) { is_found_[at] = is_found_[at] || is_there; }
-  // Says that the file comes from where 1.234 is a whole number.
-  void doubt_points() { cells_->begin_file(true); }
+  // False while the step is made, when it may already look at its first file.
+  [[nodiscard]] bool is_reading() const { return !file_.empty(); }
+  [[nodiscard]] const std::string& file_name() const { return file_; }
+  // Says, before the first record, that the file may come from where 1.234 is a whole number.
+  void doubt_points();
+  void add_guess(const std::string& guess);
+  [[nodiscard]] ReadingReport& report() { return report_; }
+  [[nodiscard]] const ReadingReport& report() const { return report_; }
 
  private:
   struct Flaw {
@@ -71,11 +81,16 @@ class FileStep : public Step {
               const std::string& field = {});
   void put_record(std::uint64_t line, Cells cells);
   void end_sample();
+  void read_files();
+  void log_guesses();
+  [[nodiscard]] std::string hint_on(const BadCell& failure, std::uint64_t line) const;
 
   std::vector<std::filesystem::path> files_;
   std::optional<std::size_t> document_;
   std::unique_ptr<CellReader> cells_;
   std::string name_;
+  ReadingReport report_;
+  bool is_inspecting_ = false;
   bool may_be_empty_;
   std::map<std::size_t, bool> is_found_;
   bool adds_file_;

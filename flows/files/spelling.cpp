@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <vector>
 
+#include "model/calendar.h"
 #include "model/text.h"
 #include "transform/expression/frame.h"
 
@@ -16,6 +18,8 @@ using transform::BadValue;
 
 constexpr std::string_view kDigits = "0123456789";
 constexpr std::size_t kLongestSpelling = 200;
+// Where more values than this fit both readings for each that fits one, those few may be typos.
+constexpr std::size_t kMostAmbiguousPerProof = 20;
 
 bool take_start(std::string_view& text, std::string_view start) {
   if (!text.starts_with(start)) return false;
@@ -166,32 +170,70 @@ std::string_view trim_blanks(std::string_view text) {
   return text;
 }
 
-void NumberSpelling::learn(std::string_view text) {
+void NumberSpelling::Evidence::add(std::string_view text) {
+  if (first.empty()) first = text;
+  is_varied = is_varied || text != first;
+}
+
+void NumberSpelling::learn(std::string_view text, bool is_whole) {
   const std::optional<NumberParts> parts = is_given_ ? std::nullopt : NumberParts::of(text);
-  const char proven = parts ? parts->proven_mark() : '\0';
-  if (mark_ == 0) mark_ = proven;
-  if (proven != 0 && proven != mark_) is_disputed_ = true;
+  if (!parts) return;
+  const char proven = parts->proven_mark();
+  if (is_whole) {
+    whole_commas_ += proven == ',' ? 1 : 0;
+  } else if (proven == 0) {
+    ambiguous_ += parts->is_ambiguous() ? 1 : 0;
+  } else {
+    evidence_for(proven).add(text);
+    ++evidence_for(proven).count;
+    if (mark_ == 0 || evidence_for(proven).count > evidence_for(mark_).count) mark_ = proven;
+  }
+}
+
+bool NumberSpelling::is_settled() const {
+  const Evidence& own = mark_ == ',' ? commas_ : points_;
+  const Evidence& other = mark_ == ',' ? points_ : commas_;
+  return is_given_ ||
+         (own.is_varied && other.first.empty() && ambiguous_ <= kMostAmbiguousPerProof * own.count);
+}
+
+char NumberSpelling::mark_for_ambiguous(std::string_view text, bool is_whole) {
+  if (is_settled()) return mark_;
+  // Programs write 1.234 this way, but not 1.234 €.
+  if (assumes_point() && !is_whole && text.find_first_not_of("0123456789.+-") == std::string_view::npos)
+    return mark_ = '.';
+  throw BadValue(
+      fmt::format(R"(its {} may be a decimal mark or may group digits; say which with decimal = "." or ",")",
+                  text.find(',') == std::string_view::npos ? "point" : "comma"));
+}
+
+char NumberSpelling::mark_for_proven(char proven, std::string_view text, bool is_whole) {
+  if (!is_given_ && !is_whole) {
+    evidence_for(proven).add(text);
+    if (mark_ == 0) mark_ = proven;
+  }
+  if (mark_ != 0 && mark_ != proven)
+    throw BadValue(fmt::format(R"(the file's decimal mark is "{}", and it has another)", mark_));
+  if (is_whole && proven == ',' && whole_commas_ < 2 && !is_settled())
+    throw BadValue(R"(its comma may be a typo or a decimal mark; for the latter, write decimal = ",")");
+  return proven;
 }
 
 std::string_view NumberSpelling::plain(std::string_view text, bool is_whole, std::string& scratch) {
+  const bool takes_point = mark_ == '.' && !is_whole && (assumes_point() || is_settled());
   const auto is_usual = [&](char each) {
-    return (each >= '0' && each <= '9') || (each == '.' && mark_ == '.' && !is_whole && !is_disputed_);
+    return (each >= '0' && each <= '9') || (each == '.' && takes_point);
   };
   if (std::ranges::all_of(text.substr(text.starts_with('-') ? 1 : 0), is_usual)) return text;
-  learn(text);
   const std::optional<NumberParts> parts = NumberParts::of(text);
   if (!parts) return text;
-  if ((mark_ == 0 || is_disputed_) && parts->is_ambiguous()) {
-    if (parts->marks[0] == ',' || doubts_point_ || is_whole || is_disputed_)
-      throw BadValue(fmt::format(
-          R"(its {} may be a decimal mark or may group digits; say which with decimal = "." or ",")",
-          parts->marks[0] == ',' ? "comma" : "point"));
-    mark_ = '.';
-  }
-  const char mark = mark_ == 0 ? '.' : mark_;
-  if (!parts->fits(mark)) {
-    if (parts->proven_mark() == 0) return text;
-    throw BadValue(fmt::format(R"(the file's decimal mark is "{}", and it has another)", mark));
+  char mark = '.';
+  if (parts->is_ambiguous()) {
+    mark = mark_for_ambiguous(text, is_whole);
+  } else if (parts->proven_mark() != 0) {
+    mark = mark_for_proven(parts->proven_mark(), text, is_whole);
+  } else if (!parts->fits(mark)) {
+    return text;
   }
   scratch = parts->is_negative ? "-" : "";
   for (std::size_t at = 0; at < parts->runs.size(); ++at)
@@ -201,28 +243,71 @@ std::string_view NumberSpelling::plain(std::string_view text, bool is_whole, std
 
 void DateSpelling::learn(std::string_view text) {
   const std::optional<DateParts> parts = is_given_ ? std::nullopt : DateParts::of(text);
-  const DateOrder proven = parts ? parts->proven_order() : DateOrder::kUnknown;
+  if (!parts || !parts->needs_order()) return;
+  ++(parts->proven_order() == DateOrder::kUnknown ? ambiguous_ : proofs_);
+  note(parts->proven_order());
+}
+
+void DateSpelling::note(DateOrder proven) {
   if (order_ == DateOrder::kUnknown) order_ = proven;
   if (proven != DateOrder::kUnknown && proven != order_) is_disputed_ = true;
 }
 
 std::string_view DateSpelling::plain(std::string_view text, std::string& scratch) {
-  learn(text);
   const std::optional<DateParts> parts = DateParts::of(text);
   if (!parts) return text;
+  if (!is_given_) note(parts->proven_order());
   const bool is_year_first = parts->numbers[0].size() == 4;
   if (!is_year_first && parts->numbers.back().size() != 4)
     throw BadValue(R"(its year has no century; give the field a format, such as "DD.MM.YY")");
   int day = parts->number(is_year_first ? parts->numbers.size() - 1 : 0);
   int month = parts->month > 0 ? parts->month : parts->number(1);
+  const bool is_doubtful = is_disputed_ || (proofs_ < 2 && ambiguous_ > kMostAmbiguousPerProof);
   if (parts->needs_order() && day != month &&
-      (order_ == DateOrder::kUnknown || (is_disputed_ && std::max(day, month) <= 12)))
+      (order_ == DateOrder::kUnknown || (is_doubtful && std::max(day, month) <= 12)))
     throw BadValue(R"(its day or its month may come first; say which with date_order = "dmy" or "mdy")");
   if (parts->needs_order() && order_ == DateOrder::kMonthFirst) std::swap(day, month);
   scratch =
       fmt::format("{}-{:02}-{:02}", is_year_first ? parts->numbers[0] : parts->numbers.back(), month, day);
   if (!parts->rest.empty()) scratch += " " + plain_time(parts->rest);
   return scratch;
+}
+
+std::optional<double> serial_number(std::string_view text) {
+  std::string_view rest = text;
+  const std::string_view days = take_digits(rest);
+  if (days.empty() || days.size() > 5) return std::nullopt;
+  if (rest.empty()) return parse_number<double>(days);
+  // 1.3 is more likely a date without its year.
+  const bool has_fraction = (rest[0] == '.' || rest[0] == ',') && (days == "0" || days.size() == 5);
+  if (!has_fraction || rest.find_first_not_of(kDigits, 1) != std::string_view::npos) return std::nullopt;
+  return parse_number<double>(fmt::format("{}.{}", days, rest.substr(1)));
+}
+
+std::int64_t serial_micros(double days) { return std::llround(days * 86'400'000) * 1000; }
+
+Value serial_date(double days, bool counts_from_1904) {
+  // Day 60 is a 29 February 1900 that never was.
+  const std::int64_t days_to_2000 = counts_from_1904 ? 35'064 : 36'526 - (days < 60 ? 1 : 0);
+  const std::int64_t micros = serial_micros(days) - (days_to_2000 * kMicrosPerDay);
+  return micros % kMicrosPerDay == 0 ? Value::of(Kind::kDate, micros / kMicrosPerDay)
+                                     : Value::of(Kind::kTimestamp, micros);
+}
+
+std::string_view half_width(std::string_view text, std::string& scratch) {
+  // U+FF01 to U+FF3F stand for U+0021 to U+005F.
+  constexpr std::string_view kLead = "\xef\xbc";
+  if (text.find(kLead) == std::string_view::npos) return text;
+  scratch = text;
+  for (std::size_t at = 0; (at = scratch.find(kLead, at)) < scratch.size() - kLead.size(); ++at)
+    scratch.replace(at, 3, 1, static_cast<char>(static_cast<unsigned char>(scratch[at + 2]) - 0x60));
+  return scratch;
+}
+
+bool has_digit(std::string_view text) { return text.find_first_of(kDigits) != std::string_view::npos; }
+
+bool looks_like_number(std::string_view text) {
+  return has_digit(text.substr(std::min(text.find_first_not_of(" +-($."), text.size()), 1));
 }
 
 std::string plain_time(std::string_view text) {

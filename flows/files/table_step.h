@@ -3,27 +3,22 @@
 #include <functional>
 
 #include "flows/files/file_step.h"
+#include "flows/files/heading.h"
+#include "flows/files/row_screen.h"
 
 namespace tailrace::flows {
 
 // Gets the cells of a record and the line where it starts. Returning false ends the reading.
 using VisitCells = std::function<bool(std::uint64_t line, Cells)>;
 
-// Where a file's header is, and which of its columns are the fields.
-struct Heading {
-  std::size_t records = 0;  // Up to the first of the data.
-  std::vector<std::string> names;
-  Positions columns;
-  bool is_doubtful = false;
-
-  // With no `wanted` fields, it takes all columns. Throws if there is no such header.
-  static Heading of(const Sample& sample, const std::vector<std::string>& wanted);
-};
-
 // Reads files that have a header and columns.
 class TableStep : public FileStep {
  public:
   static std::vector<config::OptionSpec> options(std::vector<config::OptionSpec> more);
+
+  [[nodiscard]] std::optional<std::uint64_t> rows_left_out() const override {
+    return report().rows_left_out();
+  }
 
  protected:
   TableStep(const Setup& setup, bool pads);
@@ -32,25 +27,36 @@ class TableStep : public FileStep {
 
   virtual void each_record(const std::filesystem::path& file, const VisitCells& visit) = 0;
 
-  // The names that a header must have. Empty if it may have any.
-  [[nodiscard]] const std::vector<std::string>& wanted() const { return wanted_; }
+  // Throws if the file allows another reading than a header that was found without fields.
+  virtual void check_title(const Heading& /*heading*/, const Sample& /*sample*/) const {}
+  // Whether the first record, the header, says that each record below it is data.
+  [[nodiscard]] virtual bool is_marked(std::span<const Sample::Record> /*records*/) const { return false; }
+
+  // The names that the file's header must have. Empty if it may have any.
+  [[nodiscard]] std::vector<std::string> wanted_in(const std::filesystem::path& file) const;
+  // A visitor that fills `sample`, without the skipped lines and the empty ones.
+  [[nodiscard]] VisitCells sampler(Sample& sample) const;
   [[nodiscard]] bool has_header() const { return has_header_; }
   [[nodiscard]] std::uint64_t skipped_lines() const { return skipped_; }
 
  private:
   void read_file(const std::filesystem::path& file) override;
-  // Leaves out the skipped lines and the empty ones.
-  void each_filled(const std::filesystem::path& file, const VisitCells& visit);
+  [[nodiscard]] std::string hint_for(std::uint64_t line) const override;
   Heading heading_of(const std::filesystem::path& file);
   // For a step without fields.
   void check_guess(const Heading& heading, const Sample& sample) const;
-  void add_line(const Heading& heading, std::uint64_t line, Cells cells);
+  void note_header(const Heading& heading, std::uint64_t line);
+  void add_line(const Heading& heading, std::uint64_t line, Cells cells, bool is_total);
 
   std::vector<std::string> wanted_;
   bool has_header_;
   bool pads_;
   std::uint64_t skipped_;
+  RowScreen::Settings screen_settings_;
   std::vector<Cell> picked_;
+  // Of the data in the file that is being read. The last is 0 until the file has ended.
+  std::uint64_t first_line_ = 0;
+  std::uint64_t last_line_ = 0;
 };
 
 }  // namespace tailrace::flows

@@ -211,16 +211,13 @@ class SheetRows final : public TextEvents {
       return std::string(db::decimal_digits(
           Value::float64(parse_number<double>(fmt::format("{:.15g}", number)).value_or(0)), digits));
     }
-    const std::int64_t micros = std::llround(number * 86'400'000) * 1000;
+    const std::int64_t micros = serial_micros(number);
     std::string spelt;
     if (shown_ == Shown::kTime && micros >= kMicrosPerDay) {
       put_temporal(spelt, Value::of(Kind::kTime, micros % kMicrosPerHour), ' ');
       return std::to_string(micros / kMicrosPerHour) + spelt.substr(2);
     }
-    // Day 60 is a 29 February 1900 that never was.
-    const std::int64_t days = contents_.counts_from_1904 ? 35'064 : 36'526 - (number < 60 ? 1 : 0);
-    Value value = Value::of(Kind::kTimestamp, micros - (days * kMicrosPerDay));
-    if (micros % kMicrosPerDay == 0) value = Value::of(Kind::kDate, value.number / kMicrosPerDay);
+    const Value value = serial_date(number, contents_.counts_from_1904);
     put_temporal(spelt, shown_ == Shown::kTime ? Value::of(Kind::kTime, micros) : value, ' ');
     return spelt;
   }
@@ -238,18 +235,33 @@ class SheetRows final : public TextEvents {
   std::size_t row_bytes_ = 0;
 };
 
-}  // namespace
-
-void read_sheet(const std::filesystem::path& file, const std::string& sheet, const VisitCells& visit) {
-  const Archive archive(file);
+Contents contents_of(const Archive& archive) {
   Contents contents;
   if (!archive.read("xl/workbook.xml", contents) || !archive.read("xl/_rels/workbook.xml.rels", contents))
     throw Error(Fault::kNeedsPerson, "it is no xlsx workbook", "save it as .xlsx");
+  return contents;
+}
+
+}  // namespace
+
+std::vector<std::string> visible_sheets(const Archive& archive) {
+  const Contents contents = contents_of(archive);
+  std::vector<std::string> names;
+  for (const Contents::Sheet& sheet : contents.sheets) {
+    if (sheet.is_visible) names.push_back(sheet.name);
+  }
+  return names;
+}
+
+void read_sheet(const Archive& archive, const std::string& sheet, const VisitCells& visit) {
+  Contents contents = contents_of(archive);
   archive.read(std::string(contents.members["styles"]), contents);
   std::vector<std::string> names;
   for (const Contents::Sheet& each : contents.sheets) {
     names.push_back(each.name);
-    if (sheet.empty() ? !each.is_visible : lower_case(trim_blanks(each.name)) != lower_case(sheet)) continue;
+    if (sheet.empty() ? !each.is_visible
+                      : lower_case(trim_blanks(each.name)) != lower_case(trim_blanks(sheet)))
+      continue;
     SharedTexts shared;
     archive.read(contents.members["sharedStrings"], shared);
     SheetRows rows(contents, shared, visit);

@@ -2,11 +2,11 @@
 
 #include "flows/steps/csv.h"
 
-#include <algorithm>
-#include <map>
+#include <fmt/core.h>
 
 #include "flows/files/csv_parser.h"
 #include "flows/files/encoding.h"
+#include "flows/files/separator.h"
 #include "model/text.h"
 
 namespace tailrace::flows {
@@ -18,7 +18,8 @@ class Csv final : public TableStep {
       : TableStep(setup, setup.options.flag("pad")),
         encoding_(setup.options, Encoding::Way::kRead),
         separator_(character_of(setup.options, "separator")),
-        quote_(character_of(setup.options, "quote").value_or('"')) {
+        quote_(character_of(setup.options, "quote").value_or('"')),
+        has_guards_(setup.options.number("guard_formulas", 1) != 0) {
     declare_columns(setup);
   }
 
@@ -40,11 +41,11 @@ class Csv final : public TableStep {
         // Excel's own way to name it.
         names_separator =
             piece.size() > 5 && piece.starts_with("sep=") && (piece[5] == '\r' || piece[5] == '\n');
-        const char separator = separator_.value_or(names_separator ? piece[4] : likeliest_separator(piece));
-        if (separator == ';' && is_reading_) doubt_points();
-        parser.emplace(separator, quote_, [&](std::uint64_t line, Cells cells) {
+        choose_separator(file, piece, names_separator);
+        parser.emplace(file_separator_, quote_, [&](std::uint64_t line, Cells cells) {
           return (names_separator && line == 1) || visit(line, cells);
         });
+        if (!has_guards_) parser->keep_guards();
       }
       placed([&] { goes_on = parser->feed(piece); });
       return goes_on;
@@ -52,43 +53,45 @@ class Csv final : public TableStep {
     if (parser && goes_on) placed([&] { parser->finish(); });
   }
 
-  void open() override { is_reading_ = true; }
-
-  // The one with which the header is found, and then the one that gives the most rows its width.
-  [[nodiscard]] char likeliest_separator(std::string_view start) const {
-    char best = ',';
-    std::pair<bool, std::size_t> most;
-    for (const char separator : separator_ ? std::string_view() : ",;\t|") {
-      Sample sample;
-      std::pair<bool, std::size_t> score;
+  void choose_separator(const std::filesystem::path& file, std::string_view start, bool is_named) {
+    if (separator_ || is_named) {
+      file_separator_ = separator_ ? *separator_ : start[4];
+    } else {
       try {
-        CsvParser parser(separator, quote_, [&](std::uint64_t line, Cells cells) {
-          if (line > skipped_lines() && !std::ranges::all_of(cells, &Cell::is_empty)) sample.add(line, cells);
-          return !sample.is_full();
-        });
-        if (parser.feed(start)) parser.feed("\n\n");
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the rows before it are judged.
+        if (file != judged_file_)
+          judged_separator_ =
+              guess_separator(start, {quote_, skipped_lines(), has_header(), wanted_in(file)});
+      } catch (const Error& error) {
+        throw error.within(file.string());
       }
-      try {
-        const std::size_t width = has_header() ? Heading::of(sample, wanted()).names.size() : wanted().size();
-        const auto fits = [&](const Sample::Record& record) {
-          return width > 1 && record.cells.size() == width;
-        };
-        score = {true, std::ranges::count_if(sample.records(), fits)};
-      } catch (const Error&) {
-        score.second = static_cast<std::size_t>(std::ranges::count_if(
-            sample.records(), [](const Sample::Record& record) { return record.cells.size() > 1; }));
-      }
-      if (score > most) best = separator;
-      most = std::max(most, score);
+      judged_file_ = file;
+      file_separator_ = judged_separator_;
+      add_guess("separator = " + separator_text(file_separator_));
     }
-    return best;
+    // Spreadsheets write these where the comma is the decimal mark.
+    if (file_separator_ == ';' || file_separator_ == '\t') doubt_points();
+  }
+
+  void check_title(const Heading& heading, const Sample& sample) const override {
+    if (!may_be_one_column(heading, sample)) return;
+    throw Error(Fault::kNeedsPerson,
+                fmt::format("line {} may be a title, or the header of one column whose values hold {}",
+                            sample.records()[0].line, separator_text(file_separator_)),
+                fmt::format(R"(for one column, write separator = "none"; for a title, write skip = {})",
+                            sample.records()[heading.records - 1].line - 1));
+  }
+
+  [[nodiscard]] bool is_marked(std::span<const Sample::Record> records) const override {
+    return has_marked_header(records, file_separator_);
   }
 
   Encoding encoding_;
   std::optional<char> separator_;
   char quote_;
-  bool is_reading_ = false;
+  bool has_guards_;
+  char file_separator_ = ',';
+  std::filesystem::path judged_file_;
+  char judged_separator_ = ',';
 };
 
 }  // namespace
@@ -105,7 +108,11 @@ std::optional<char> character_of(const config::Options& options, const std::stri
 
 StepKinds csv_steps() {
   return {{"csv", 0, 0, Habit::kWaits,
-           TableStep::options({{"separator"}, {"quote"}, {"encoding"}, {"pad", config::OptionType::kFlag}}),
+           TableStep::options({{"separator"},
+                               {"quote"},
+                               {"encoding"},
+                               {"pad", config::OptionType::kFlag},
+                               {"guard_formulas", config::OptionType::kFlag}}),
            make_step<Csv>}};
 }
 

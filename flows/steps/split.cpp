@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "flows/files/cells.h"
+#include "flows/files/reading_report.h"
 #include "flows/steps/csv.h"
 #include "model/text.h"
 
@@ -111,7 +112,9 @@ class Splitter {
 
 class Split final : public Step {
  public:
-  explicit Split(const Setup& setup) : Step(setup), splitter_(setup), cells_(setup, setup.declared("into")) {
+  explicit Split(const Setup& setup)
+      : Step(setup), splitter_(setup), cells_(setup, setup.declared("into")), report_(setup.definition.name) {
+    report_.begin_file(fmt::format(R"(field "{}")", setup.options.text("field")));
     output().insert(output().erase(output().begin() + splitter_.position()), cells_.fields().begin(),
                     cells_.fields().end());
   }
@@ -129,9 +132,15 @@ class Split final : public Step {
     out(values_);
   }
 
+  void finish() override {
+    for (const std::string& guess : cells_.guesses()) report_.add_guess(guess);
+    report_.log_guesses();
+  }
+
  private:
   Splitter splitter_;
   CellReader cells_;
+  ReadingReport report_;
   std::vector<Value> values_;
 };
 

@@ -9,8 +9,10 @@
 #include "flows/files/csv_parser.h"
 #include "flows/files/draft.h"
 #include "flows/files/encoding.h"
+#include "flows/files/row_screen.h"
 #include "flows/steps/csv.h"
 #include "model/json.h"
+#include "model/log.h"
 #include "model/text.h"
 
 namespace tailrace::flows {
@@ -37,6 +39,7 @@ class WriteText : public Step {
   void finish() override {
     append(ending());
     flush();
+    revise();
     if (draft_) draft_->sync();
   }
 
@@ -49,10 +52,27 @@ class WriteText : public Step {
       : Step(setup),
         path_(setup.path("path")),
         encoding_(setup.options, Encoding::Way::kWrite),
+        start_encoding_(setup.options, Encoding::Way::kWrite),
         converts_(setup.options.has("encoding")) {}
 
   virtual void spell(std::string& out, Row row) = 0;
   [[nodiscard]] virtual std::string ending() const { return {}; }
+  // Comes when all has been written.
+  virtual void revise() {}
+
+  // Comes before any other text.
+  void put_start(std::string_view text) {
+    append(text);
+    start_bytes_ = text_.size();
+  }
+
+  void replace_start(std::string_view text) {
+    std::string bytes;
+    start_encoding_.convert(text, bytes);
+    if (draft_) draft_->replace_start(start_bytes_, bytes);
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   void append(std::string_view text) {
     text_ += text;
@@ -76,6 +96,8 @@ class WriteText : public Step {
 
   std::filesystem::path path_;
   Encoding encoding_;
+  Encoding start_encoding_;  // It has not yet written a byte-order mark.
+  std::size_t start_bytes_ = 0;
   bool converts_;
   std::optional<Draft> draft_;
   std::string text_;
@@ -94,22 +116,63 @@ class WriteCsv final : public WriteText {
       throw setup.options.error("separator", "this cannot be the separator", R"(write ",", ";" or "tab")");
     for (const char each : {separator_, '"', '\n', '\r'})
       is_special_.at(static_cast<unsigned char>(each)) = 1;
+    // No header shows which separator a single column is written with.
+    for (const char each : fields().size() == 1 ? kUsualSeparators : "")
+      is_special_.at(static_cast<unsigned char>(each)) = 1;
   }
 
   void open() override {
     WriteText::open();
-    std::vector<Value> names;
-    for (const Field& field : fields()) names.push_back(Value::text(field.name));
-    std::string start = has_mark_ ? "\xef\xbb\xbf" : "";
-    if (has_header_) spell(start, names);
-    append(start);
+    put_start(start_text(fields().size()));
   }
 
  private:
+  // The name at `marked`, if there is one, is quoted without need.
+  [[nodiscard]] std::string start_text(std::size_t marked) const {
+    std::string start(has_mark_ ? kByteOrderMark : "");
+    for (std::size_t at = 0; has_header_ && at < fields().size(); ++at) {
+      const std::string& name = fields()[at].name;
+      const std::string guarded = guards_ && needs_guard(name) ? "'" + name : name;
+      start += at == marked || name_needs_quotes(name, separator_) ? enclose(guarded, '"') : name;
+      start += at + 1 == fields().size() ? '\n' : separator_;
+    }
+    return start;
+  }
+
+  // Whether `csv` would take the row for an empty one, a repeated header or a total.
+  [[nodiscard]] bool looks_like_no_data(Row row, std::string_view spelt) const {
+    const auto filled = std::ranges::find_if(row, [](const Value& value) {
+      return value.kind == Kind::kText ? !trim_blanks(value.bytes).empty() : !value.is_null();
+    });
+    if (filled == row.end() || (filled->kind == Kind::kText && is_total_label(filled->bytes))) return true;
+    // The first test spares nearly every row the second.
+    const std::string_view first_name = trim_blanks(fields()[0].name);
+    if (!has_header_ || row.size() < 2 || (row[0].kind != Kind::kText && !spelt.starts_with(first_name)))
+      return false;
+    return std::ranges::equal(row, fields(), [](const Value& value, const Field& field) {
+      if (value.kind == Kind::kText) return trim_blanks(value.bytes) == trim_blanks(field.name);
+      return !value.is_null() && to_text(value) == field.name;
+    });
+  }
+
+  void revise() override {
+    if (!needs_mark_) return;
+    const std::optional<std::size_t> marked = name_to_mark(names_of(fields()), separator_);
+    if (has_header_ && marked) {
+      replace_start(start_text(*marked));
+    } else {
+      log::warn(fmt::format(
+          "{} has rows that are empty or look like a header or a total, and no header that can say so\n  "
+          "hint: read it with keep_empty_rows, keep_repeated_headers and keep_total_row",
+          path().string()));
+    }
+  }
+
   void spell(std::string& out, Row row) override {
+    const std::size_t start = out.size();
     for (const Value& value : row) {
       if (value.kind == Kind::kText || value.kind == Kind::kJson) {
-        put_cell(out, value.bytes, guards_ && looks_like_formula(value.bytes));
+        put_cell(out, value.bytes, guards_ && needs_guard(value.bytes));
       } else if (!value.is_null()) {
         scratch_.clear();
         value.kind == Kind::kTimestamp ? put_temporal(scratch_, value, ' ') : put_text(scratch_, value);
@@ -120,6 +183,7 @@ class WriteCsv final : public WriteText {
       out += separator_;
     }
     if (!row.empty()) out.back() = '\n';
+    needs_mark_ = needs_mark_ || looks_like_no_data(row, std::string_view(out).substr(start));
   }
 
   void put_cell(std::string& out, std::string_view text, bool is_guarded) const {
@@ -137,6 +201,7 @@ class WriteCsv final : public WriteText {
   bool has_mark_;
   bool guards_;
   bool has_decimal_comma_;
+  bool needs_mark_ = false;
   std::array<std::uint8_t, 256> is_special_{};
   std::string scratch_;
 };

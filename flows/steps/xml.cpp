@@ -7,6 +7,7 @@
 
 #include "flows/files/encoding.h"
 #include "flows/files/file_step.h"
+#include "flows/files/input_file.h"
 #include "model/text.h"
 
 namespace tailrace::flows {
@@ -50,11 +51,33 @@ std::size_t find_unsound_reference(std::string_view text) {
   return std::string_view::npos;
 }
 
+// The text of an element with children is all of theirs run together. That is a value only where they are
+// markup within a text of its own.
+bool is_one_value(const pugi::xml_node& node, Kind kind) {
+  const auto is_element = [](const pugi::xml_node& child) { return child.type() == pugi::node_element; };
+  const auto is_words = [](const pugi::xml_node& child) { return !trim_blanks(child.value()).empty(); };
+  return node.find_child(is_element).empty() || (kind == Kind::kText && !node.find_child(is_words).empty());
+}
+
+// What the XML declaration names, if it can be read as ASCII.
+std::string declared_encoding(const std::filesystem::path& file, const std::string& member) {
+  std::array<char, 200> start{};
+  const std::string_view text(start.data(), InputFile(file, member).read(start));
+  pugi::xml_document document;
+  if (const std::size_t end = text.find("?>"); end != std::string_view::npos)
+    document.load_buffer(text.data(), end + 2, pugi::parse_declaration | pugi::parse_fragment,
+                         pugi::encoding_utf8);
+  const std::string name = document.child("xml").attribute("encoding").value();
+  // Programs often declare UTF-16 for a text that they then save as UTF-8.
+  return name.empty() || lower_case(name).starts_with("utf") ? "UTF-8" : name;
+}
+
 class Xml final : public FileStep {
  public:
   explicit Xml(const Setup& setup)
       : FileStep(setup),
         encoding_(setup.options, Encoding::Way::kRead),
+        has_encoding_(setup.options.has("encoding")),
         rows_text_(setup.options.text("rows")),
         rows_(xpath_of(setup.options, "rows")) {
     declare(setup, setup.declared("fields"));
@@ -76,7 +99,9 @@ class Xml final : public FileStep {
  private:
   void read_file(const std::filesystem::path& file) override {
     constexpr std::size_t kMostBytes = std::size_t{64} << 20U;
-    read_field(whole_text(file, encoding_, kMostBytes));
+    const Encoding encoding =
+        has_encoding_ ? encoding_ : encoding_.declared_as(declared_encoding(file, encoding_.member()));
+    read_field(whole_text(file, encoding, kMostBytes));
   }
 
   void read_field(std::string_view text) override {
@@ -150,6 +175,16 @@ class Xml final : public FileStep {
                  "give it a path that takes one, such as \"tag[1]\"", declared()[at].name);
         return;
       }
+      if (!found.empty() && !is_one_value(found[0].node(), declared()[at].type.kind)) {
+        add_flaw(
+            line,
+            fmt::format(R"(field "{}": it finds an element that holds other elements)", declared()[at].name),
+            fmt::format(
+                R"~(give it the path of one in paths, such as "{0}/{1}"; "string({0})" joins their texts)~",
+                found[0].node().name(), found[0].node().select_node("*").node().name()),
+            declared()[at].name);
+        return;
+      }
       note_field(at, !found.empty());
       texts.push_back(found.empty() ? "" : self_.evaluate_string(found[0]));
     }
@@ -179,6 +214,7 @@ class Xml final : public FileStep {
   }
 
   Encoding encoding_;
+  bool has_encoding_;
   std::string rows_text_;
   pugi::xpath_query rows_;
   pugi::xpath_query self_{"."};

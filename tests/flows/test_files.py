@@ -40,6 +40,9 @@ SAVED = {
     "decimal commas": SEMICOLONS.replace("1234.5", "1.234,50 €"),
     "accounts": CLEAN.replace("1234.5", '"$1,234.50"').replace("-2,", "(2.00),"),
     "Swiss": CLEAN.replace("1234.5", "1'234.50").replace("\n2,", "\n2.0,"),
+    "full-width digits": dated("２０２６／３／１", "2026-03-25").replace("1234.5", "１２３４．５"),  # noqa: RUF001
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "quoted headings and empty rows": CLEAN.replace("order_id", '"Order ID"') + ",,,\n",
     "points in dates": dated("1.3.2026", "25.03.2026"),
     "the day first": dated("01/03/2026", "25/03/2026"),
     "the month first": dated("3/1/2026", "3/25/2026 12:00 AM"),
@@ -62,20 +65,23 @@ def test_a_csv_file_gives_the_clean_result(flow, way):
     ("text", "message", "remedy"),
     [
         (CLEAN.encode("gbk"), "in.csv:2: this is no UTF-8 text", {"encoding": "GBK"}),
-        (CLEAN.encode("utf-16"), "in.csv:1: this is no UTF-8 text", {"encoding": "UTF-16"}),
+        (CLEAN.encode("utf-16-le"), "in.csv:1: this is no UTF-8 text", {"encoding": "UTF-16LE"}),
         (
             dated("01/03/2026", "2026-03-25"),
             'in.csv:2: field "day" has "01/03/2026": its day or its month',
             {"date_order": "dmy"},
         ),
         (dated("01.03.26", "25.03.26"), "has no century", {"formats": {"day": "DD.MM.YY"}}),
-        (SEMICOLONS.replace("1234.5", "1234.50").replace("-2;", "-2.000;"), None, {}),
+        (
+            SEMICOLONS.replace("1234.5", "1234.50").replace("-2;", "-2.000;"),
+            "its point may be a decimal mark",
+            {"decimal": "."},
+        ),
         (CLEAN.split("\n", 1)[1], 'has no column "order_id"', {"header": False}),
     ],
 )
 def test_what_is_ambiguous_is_named_and_has_a_remedy(flow, text, message, remedy):
-    if message:
-        assert message in flow.fails(csv(flow, text))
+    assert message in flow.fails(csv(flow, text))
     assert flow.run(csv(flow, text, **remedy)) == EXPECTED
 
 
@@ -265,7 +271,11 @@ def test_text_stays_text_in_spreadsheets(flow):
         source, step("write_csv", path="a.csv", bom=True), step("write_xlsx", path="a.xlsx", sheet="Mine")
     )
     lines = (flow.folder / "a.csv").read_text().splitlines()
-    assert lines == ["\ufefft,n,day", *(f'"\'{text}",-1.0,2026-03-01' for text in TEXTS[:4])]
+    assert lines == [
+        "\ufefft,n,day",
+        *(f'"\'{text}",-1.0,2026-03-01' for text in TEXTS[:3]),
+        "-1,-1.0,2026-03-01",
+    ]
     cells = list(openpyxl.load_workbook(flow.folder / "a.xlsx")["Mine"].iter_rows(min_row=2))
     assert [(row[0].data_type, row[0].value) for row in cells] == [("s", text) for text in TEXTS[:4]]
     assert [cell.value for cell in cells[0][1:]] == [-1, datetime.datetime(2026, 3, 1)]
@@ -331,7 +341,7 @@ def test_no_guess_rests_on_a_doubtful_value(flow, text, fields):
         ("Report\nof,today\n\na,b,c,d\n1,2,3,4\n5,6,7,8\n", [("1", "2", "3", "4"), ("5", "6", "7", "8")]),
         ("a,b,c\n1,,\n2,,\n3,x,y\n", [("1", None, None), ("2", None, None), ("3", "x", "y")]),
         ("id,note\n1,a\n2,one, two, three\n3,b,c,d\n", "in.csv:3: the row has 4 value(s), and the header 2"),
-        ("name\nAnn\nDoe, Jane\n", "in.csv:3: the row has 2 value(s), and the header 1"),
+        ("name\nAnn\nDoe, Jane\n", [("Ann",), ("Doe, Jane",)]),
         ("Report,2026-01-01,\na,b,c\n1,2,3\n", "line 1 names fewer columns than the rows have"),
     ],
 )

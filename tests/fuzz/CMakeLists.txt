@@ -28,7 +28,7 @@ function(fuzz_files folder)
 endfunction()
 
 fuzz_files(model bytes calendar error event json log normal_json pulse report row schema system text)
-fuzz_files(config options)
+fuzz_files(config options values)
 fuzz_files(db exact table_info mysql/types mysql/words postgres/numeric postgres/types)
 fuzz_files(stream segment)
 fuzz_files(transform row_scope expression/casts expression/civil expression/decimal expression/expression
@@ -39,7 +39,7 @@ fuzz_files(capture chunk table wal/decoder wal/lsn binlog/ancestor binlog/binary
            binlog/compression binlog/converter binlog/decimal binlog/decoder binlog/gtid binlog/log_event
            binlog/position binlog/prepared binlog/roster binlog/rows binlog/statement binlog/table_map
            binlog/transaction)
-fuzz_files(flows files/archive files/csv_parser files/spelling files/workbook)
+fuzz_files(flows files/archive files/csv_parser files/input_file files/spelling files/workbook)
 fuzz_files(daemon control request)
 
 target_include_directories(fuzzers PRIVATE ${PROJECT_SOURCE_DIR})

@@ -57,7 +57,7 @@ std::string play(std::string_view input) {
   const Descriptor file(memfd_create("workbook", MFD_CLOEXEC));
   expect_no_error([&] { file.write(packed(pieces), "a workbook"); });
   std::string all;
-  flows::read_sheet(fmt::format("/proc/self/fd/{}", file.get()), "",
+  flows::read_sheet(flows::Archive(fmt::format("/proc/self/fd/{}", file.get()), {}), "",
                     [&](std::uint64_t line, flows::Cells cells) {
                       all += std::to_string(line);
                       for (const flows::Cell& cell : cells) all.append("|").append(cell.text);
