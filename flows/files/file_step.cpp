@@ -176,7 +176,7 @@ void FileStep::put_record(std::uint64_t line, Cells cells) {
 
 std::string FileStep::hint_on(const BadCell& failure, std::uint64_t line) const {
   if (failure.word().empty()) return {};
-  const std::string by_place = hint_for(line);
+  std::string by_place = hint_for(line);
   if (has_digit(failure.word())) return by_place;
   return fmt::format("if it stands for no value, write null = [{}]{}{}", json_string(failure.word()),
                      by_place.empty() ? "" : "; ", by_place);

@@ -1,12 +1,12 @@
 #include "flows/files/input_file.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 #include <zip.h>
 #include <zlib.h>
 
 #include <algorithm>
 
-#include "config/values.h"
 #include "model/error.h"
 #include "model/text.h"
 
@@ -54,7 +54,8 @@ void InputFile::open_member(const std::string& member) {
     const char* const name = zip_get_name(zip_.get(), at, 0);
     if (name == nullptr || !is_data_member(name)) continue;
     if (names.size() < kMostNamesShown) names.push_back(enclose(name, '"'));
-    if (member.empty() || config::matches(lower_case(member), lower_case(name))) found.push_back(at);
+    if (member.empty() || member == name || fnmatch(member.c_str(), name, FNM_CASEFOLD) == 0)
+      found.push_back(at);
   }
   if (found.size() != 1)
     throw Error(

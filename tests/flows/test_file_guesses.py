@@ -271,3 +271,13 @@ def test_only_what_a_spreadsheet_would_run_is_guarded(flow):
     flow.run(source, step("write_csv", path="out.csv", separator=";"))
     lines = (flow.folder / "out.csv").read_text().splitlines()
     assert lines == ["t;n", *(f"{text};1" for text in plain), *(f'"\'{text}";1' for text in guarded)]
+
+
+def test_check_reads_only_the_start_of_each_file(flow):
+    for name, text in {"a": "n,m\n" + "1,2\n" * 1500 + "x,2\n", "b": "n,m\n1,2\n", "c": "n;m\n1;2\n"}.items():
+        (flow.folder / f"{name}.csv").write_text(text)
+    source = step("csv", path="*.csv", fields={"n": "int", "m": "int"})
+    flow.write(source).call("check")
+    assert 'c.csv: guessed separator = ";"' in flow.said
+    assert "1 more file(s) had the same guesses" in flow.said
+    assert "a.csv:1502" in flow.fails(source)

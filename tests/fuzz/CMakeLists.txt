@@ -28,7 +28,7 @@ function(fuzz_files folder)
 endfunction()
 
 fuzz_files(model bytes calendar error event json log normal_json pulse report row schema system text)
-fuzz_files(config options values)
+fuzz_files(config options)
 fuzz_files(db exact table_info mysql/types mysql/words postgres/numeric postgres/types)
 fuzz_files(stream segment)
 fuzz_files(transform row_scope expression/casts expression/civil expression/decimal expression/expression
