@@ -6,6 +6,7 @@
 
 #include "flows/files/encoding.h"
 #include "flows/files/file_step.h"
+#include "flows/steps/json_paths.h"
 #include "model/text.h"
 #include "transform/expression/json_path.h"
 #include "transform/placed.h"
@@ -21,12 +22,14 @@ class Json final : public FileStep {
       : FileStep(setup),
         encoding_(setup.options, Encoding::Way::kRead),
         has_lines_(setup.definition.kind->name == "jsonl") {
-    const auto path = [&](const std::string& option) {
-      return transform::read_placed(setup.options, option,
-                                    [](const std::string& text) { return JsonPath(text); });
-    };
     declare(setup, setup.declared("fields"));
-    if (setup.options.has("rows")) rows_ = path("rows");
+    if (setup.options.has("rows"))
+      rows_ = transform::read_placed(setup.options, "rows",
+                                     [](const std::string& text) { return JsonPath(text); });
+    const auto path = [&](const std::string& option) {
+      return transform::read_placed(
+          setup.options, option, [&](const std::string& text) { return FieldPath(text, rows_.has_value()); });
+    };
     for (const std::string& name : setup.options.names("paths")) {
       const std::optional<std::size_t> position = find_field(declared(), name);
       if (!position)
@@ -88,6 +91,8 @@ class Json final : public FileStep {
       const JsonPath path = rows_ ? *rows_ : JsonPath(transform::json_opening(text) == '[' ? "$[*]" : "$");
       if (transform::json_opening(text) == '[' || rows_)
         transform::each_json_part(text, [](const std::string&, std::string_view) {});
+      if (!begin_paths(text, path, first_line)) return;
+      JsonAncestors ancestors(text);
       bool has_rows = false;
       path.each(text, [&](std::string_view part) {
         has_rows = true;
@@ -95,7 +100,7 @@ class Json final : public FileStep {
         if (offset < counted) std::tie(counted, line) = std::pair(0, first_line);
         line += line_at(text.substr(counted), offset - counted) - 1;
         counted = offset;
-        read_record(part, line);
+        read_record(part, ancestors, line);
       });
       if (!has_rows && !has_lines_ && !path.has_start(text)) lacks_rows(first_line);
     } catch (const transform::NoJson& failure) {
@@ -108,15 +113,29 @@ class Json final : public FileStep {
     }
   }
 
-  void read_record(std::string_view record, std::uint64_t line) {
+  // False if one is ambiguous.
+  bool begin_paths(std::string_view document, const JsonPath& rows, std::uint64_t line) {
+    for (auto& [at, path] : paths_) {
+      if (path.begin_document(document, rows)) continue;
+      const std::string& field = declared()[at].name;
+      add_flaw(
+          line,
+          fmt::format(R"(field "{}": its path is found both in a row and at the document's root)", field),
+          path.advice(), field);
+      return false;
+    }
+    return true;
+  }
+
+  void read_record(std::string_view record, JsonAncestors& ancestors, std::uint64_t line) {
     frame_.next_row();
     parts_.assign(declared().size(), {});
     std::string field;
     try {
       if (!members_.empty()) find_members(record);
-      for (const auto& [at, path] : paths_) {
+      for (auto& [at, path] : paths_) {
         field = declared()[at].name;
-        parts_[at] = path.only(record).bytes;
+        parts_[at] = path.find(record, ancestors);
       }
       cells_.clear();
       for (const std::string_view part : parts_) cells_.push_back(cell_of(part, declared()[cells_.size()]));
@@ -156,7 +175,7 @@ class Json final : public FileStep {
   Encoding encoding_;
   bool has_lines_;
   std::optional<JsonPath> rows_;
-  std::vector<std::pair<std::size_t, JsonPath>> paths_;
+  std::vector<std::pair<std::size_t, FieldPath>> paths_;
   std::multimap<std::string, std::size_t> members_;  // By their bare names.
   std::map<std::string, std::string> bare_names_;
   std::vector<std::string_view> parts_;
