@@ -7,7 +7,9 @@
 
 #include "flows/step.h"
 #include "flows/steps/script_engine.h"
+#include "flows/steps/script_outline.h"
 #include "model/json.h"
+#include "model/log.h"
 #include "model/text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/json_path.h"
@@ -42,9 +44,11 @@ class JavaScript final : public Step {
  public:
   explicit JavaScript(const Setup& setup)
       : Step(setup),
+        name_(setup.definition.name),
         input_(names_of(fields())),
         set_(setup.declared("fields")),
         timeout_(setup.options.duration("timeout", std::chrono::seconds(10))) {
+    const Fields given = fields();
     std::vector<std::string> names;
     for (const Field& field : set_) {
       positions_.push_back(find_field(fields(), field.name).value_or(fields().size()));
@@ -56,15 +60,17 @@ class JavaScript final : public Step {
     for (const auto& [name, value] : setup.definition.script->parameters)
       parameters.push_back(json_string(name) + ":" + json_string(value));
     try {
-      patiently([work = work_, script = setup.options.text("script"), parameters, names] {
-        work->engine =
-            std::make_unique<ScriptEngine>(script, "{" + join(parameters) + "}", "[" + join(names) + "]");
+      patiently([work = work_, script = setup.options.text("script"), parameters, names,
+                 inputs = json_strings(input_)] {
+        work->engine = std::make_unique<ScriptEngine>(script, "{" + join(parameters) + "}",
+                                                      "[" + join(names) + "]", inputs);
       });
     } catch (const BadValue& failure) {
       throw setup.options.error(
           "script", failure.what(),
           "the language is ECMAScript 5, which has var and function, but no let and no =>");
     }
+    check_fields_are_set(setup.options, given);
   }
 
   void take(std::size_t /*input*/, Row row) override {
@@ -76,10 +82,51 @@ class JavaScript final : public Step {
     }
     bytes_ += (json += '}').size();
     put_row(rows_.emplace_back(), row);
-    if (bytes_ >= kBatchBytes || workshop().is_preview) finish();
+    if (bytes_ >= kBatchBytes || workshop().is_preview) run_batch();
   }
 
   void finish() override {
+    run_batch();
+    for (const std::size_t at : always_null_) {
+      if (outlets()[0].rows.get() > 0)
+        log::warn(
+            fmt::format("step \"{0}\": the script has set the field \"{1}\" in no row, so it is always NULL\n"
+                        "  hint: check its spelling, and write row.{1} = ...",
+                        name_, fields()[at].name));
+    }
+  }
+
+ private:
+  // A field of the input may be declared only to get another type, and JSON may be changed in place.
+  void check_fields_are_set(const config::Options& options, const Fields& given) {
+    const std::string script = options.text("script");
+    const ScriptOutline outline(script);
+    for (std::size_t at = 0; at < set_.size(); ++at) {
+      const std::string& name = set_[at].name;
+      const bool is_new = positions_[at] >= given.size();
+      const bool is_member = outline.members.contains(name);
+      if (is_new && (!is_member || script.find("row." + name) == std::string::npos))
+        always_null_.push_back(positions_[at]);
+      if (is_member || outline.computes_names) continue;
+      if (outline.variables.contains(name) && (is_new || given[positions_[at]].type.kind != Kind::kJson))
+        throw options.error("script",
+                            fmt::format(R"(the script sets a variable "{}", but never the field)", name),
+                            fmt::format("write row.{} = ...", name));
+      if (is_new) throw never_set(options, name, outline);
+    }
+  }
+
+  [[nodiscard]] Error never_set(const config::Options& options, const std::string& name,
+                                const ScriptOutline& outline) const {
+    std::vector<std::string> others;
+    std::ranges::copy_if(outline.members, std::back_inserter(others),
+                         [&](const std::string& each) { return !find_field(set_, each); });
+    return options.error(
+        "script", fmt::format(R"(the script never sets the field "{}")", name),
+        fmt::format("write row.{} = ...{}", name, others.empty() ? "" : "; it sets " + join(others)));
+  }
+
+  void run_batch() {
     constexpr std::size_t kMostResultBytes = std::size_t{8} << 20U;
     for (std::size_t next = 0; next < rows_.size();) {
       work_->done = next;
@@ -101,7 +148,6 @@ class JavaScript final : public Step {
     bytes_ = 0;
   }
 
- private:
   void patiently(std::function<void()> call) {
     std::pair progress(work_->done.load(), Clock::now());
     run_detachably(std::move(call), workshop().stop.get_token(), [&] {
@@ -133,7 +179,10 @@ class JavaScript final : public Step {
       reject(row, fmt::format("row {}", number_), failure.what());
       return;
     }
-    for (const std::vector<Value>& each : made) out(each);
+    for (const std::vector<Value>& each : made) {
+      std::erase_if(always_null_, [&](std::size_t at) { return !each[at].is_null(); });
+      out(each);
+    }
   }
 
   static Value value_of(std::string_view part, const Field& field, Frame& frame) {
@@ -153,9 +202,11 @@ class JavaScript final : public Step {
     }
   }
 
+  std::string name_;
   std::vector<std::string> input_;
   Fields set_;
   Positions positions_;
+  Positions always_null_;  // New fields that the script may never set, and has not set so far.
   Duration timeout_;
   std::shared_ptr<ScriptWork> work_ = std::make_shared<ScriptWork>();
   std::vector<std::string> rows_;

@@ -14,8 +14,10 @@ class ScriptEngine {
  public:
   static constexpr std::size_t kMostBytes = std::size_t{128} << 20U;
 
-  // `names` is an array of those of the fields that it sets. Throws BadValue if the script is wrong.
-  ScriptEngine(const std::string& script, const std::string& parameters, const std::string& names);
+  // `names` and `inputs` are arrays of the names of the fields that it sets and gets. Throws BadValue if the
+  // script is wrong.
+  ScriptEngine(const std::string& script, const std::string& parameters, const std::string& names,
+               const std::string& inputs);
   ScriptEngine(const ScriptEngine&) = delete;
   ScriptEngine& operator=(const ScriptEngine&) = delete;
   ~ScriptEngine();
