@@ -9,9 +9,11 @@
 #include "db/database.h"
 #include "flows/files/draft.h"
 #include "flows/step.h"
+#include "flows/steps/former_columns.h"
 #include "model/text.h"
 #include "stream/stream.h"
 #include "stream/upgrader.h"
+#include "transform/expression/casts.h"
 #include "transform/expression/expression.h"
 
 namespace tailrace::flows {
@@ -38,6 +40,7 @@ class ChangesSince final : public Step {
       throw setup.options.error("table",
                                 fmt::format(R"(the stream has no table "{}")", setup.options.text("table")),
                                 config::suggest(setup.options.text("table"), known));
+    former_.emplace(changes_.stream->hidden(), schema_);
     file_ = changes_.cursors /
             fmt::format("{}.{}", setup.options.text("cursor"), digest(schema_->name.text(), 8));
     const Fields given = setup.declared("types");
@@ -129,8 +132,8 @@ class ChangesSince final : public Step {
   void put(const Event& event, const Schema& version) {
     check_stop();
     frame_.next_row();
-    read_row(frame_.slots, upgrader_.upgrade(event.label == Label::kDeleted ? event.before : event.after,
-                                             version.id, *schema_));
+    const std::string_view row = event.label == Label::kDeleted ? event.before : event.after;
+    read_row(frame_.slots, upgrader_.upgrade(row, version.id, *schema_));
     if (frame_.slots.empty()) {
       frame_.slots.resize(readers_.size());
       RowReader key(event.key);
@@ -144,6 +147,7 @@ class ChangesSince final : public Step {
         values_.push_back(
             convert(is_as_declared ? readers_[at](frame_) : frame_.slots[at], fields()[at], frame_));
       }
+      if (version.id != schema_->id && !row.empty()) add_former_values(row, version);
     } catch (const BadValue& failure) {
       reject({&seq, 1}, fmt::format("event {}", event.seq), failure.what(),
              R"(give it another type: types = { NAME = "text" })");
@@ -153,9 +157,32 @@ class ChangesSince final : public Step {
     out(values_);
   }
 
+  // Each field that has no value takes that of the column which it has replaced.
+  void add_former_values(std::string_view row, const Schema& version) {
+    const std::vector<FormerColumns::Source>& sources = former_->sources_in(version);
+    if (!sources.empty()) read_row(frame_.slots, row);
+    for (const auto& [present, former] : sources) {
+      Value value = frame_.slots[former];
+      if (value.is_null() || !values_[present].is_null()) continue;
+      const Type& type = version.columns[former].type;
+      const Field& field = fields()[present];
+      try {
+        if (value.kind == type.kind && (type.is_computed || db::enforces_types(version.engine)))
+          value = transform::read_column(former, type, true).run(frame_);
+        if (!transform::can_cast(value.kind, field.type.kind))
+          value = frame_.copy(Kind::kText, to_text(value));
+        values_[present] = transform::cast_exactly(value, field.type, frame_);
+      } catch (const BadValue& failure) {
+        throw BadValue(
+            fmt::format(R"(field "{}" was {} at that time: {})", field.name, type.declared, failure.what()));
+      }
+    }
+  }
+
   Changes changes_;
   stream::Upgrader upgrader_;
   SchemaPtr schema_;
+  std::optional<FormerColumns> former_;
   std::vector<std::function<Value(Frame&)>> readers_;
   std::filesystem::path file_;
   Descriptor lock_;
