@@ -104,6 +104,11 @@ class Database {
   virtual TextRows query(const std::string& sql) = 0;
   // Inside a transaction, for a user's own SQL: without the settings that suit our loading.
   virtual std::uint64_t execute_as_user(const std::string& sql) { return execute(sql); }
+  // Inside a transaction, for the writes that follow. A target's connection starts without: its writers
+  // neither check foreign keys nor let them cascade.
+  virtual void enforce_foreign_keys(bool /*enforces*/) {}
+  // Throws Fault::kRejected if a deferred constraint would refuse the commit, which must come next.
+  virtual void check_deferred() {}
   // For CREATE ... IF NOT EXISTS, which two connections must not run at once.
   virtual void define(const std::string& sql) { execute(sql); }
   virtual void begin() = 0;
@@ -138,6 +143,9 @@ class Database {
   // `owner` keeps pipelines apart.
   virtual std::unique_ptr<Triggers> triggers(std::string_view owner) = 0;
   virtual std::unique_ptr<Activity> activity() = 0;
+  // The foreign keys from a table, as describe() names it. Their columns keep their case, and their actions
+  // are not read.
+  virtual std::vector<ForeignKey> foreign_keys(const TableName& /*table*/) { return {}; }
   // The table's foreign keys, if their actions change its rows without firing a trigger or writing to the
   // log.
   virtual ForeignKeys silent_foreign_keys(const TableName& /*table*/) { return {}; }
@@ -194,6 +202,8 @@ class Database {
   virtual std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) = 0;
 
  protected:
+  // Each row has a key's name, its parent's space and table, a column and the parent's column.
+  [[nodiscard]] static std::vector<ForeignKey> group_foreign_keys(const TextRows& rows);
   // One statement for each column, through free names, so that columns can trade theirs.
   [[nodiscard]] std::string rename_columns_sql(const TableName& table, const Alteration& change) const;
   [[nodiscard]] std::string create_table_sql(

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <thread>
 
+#include "flows/sql/write_order.h"
+
 namespace tailrace::flows {
 namespace {
 
@@ -218,9 +220,16 @@ void execute(const Plan& plan, Workshop& workshop, const RunSettings& settings) 
   std::list<Station> stations;
   for (const std::unique_ptr<Stage>& stage : plan.stages())
     stations.emplace_back(*stage, plan, workshop.stop.get_token(), settings.batch_bytes);
+  workshop.write_order = std::make_shared<WriteOrder>();
+  for (const Station& each : stations) {
+    std::vector<std::string> inputs;
+    for (const Link& link : each.stage.definition.from) inputs.push_back(link.step);
+    workshop.write_order->add_step(each.stage.definition.name, inputs);
+  }
   try {
     for (const Station& each : stations) as_step(each.stage, [&] { each.stage.step->prepare(); });
     for (const Station& each : stations) as_step(each.stage, [&] { each.stage.step->open(); });
+    workshop.write_order->settle();
     run_stations(stations, workshop.stop, settings.meanwhile);
     check_stop(workshop.stop.get_token());
     workshop.commit();

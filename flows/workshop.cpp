@@ -17,7 +17,9 @@ void Workshop::begin_plan() {
   for (const auto& [place, session] : sessions_) session->forget_writers();
 }
 
+// No database commits if a deferred constraint of another is going to fail.
 void Workshop::commit() {
+  for (const auto& [place, session] : sessions_) session->check_deferred();
   for (const auto& [place, session] : sessions_) session->commit();
 }
 

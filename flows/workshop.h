@@ -17,6 +17,7 @@ class Stream;
 namespace tailrace::flows {
 
 class Session;
+class WriteOrder;
 
 // A source's stored changes.
 struct Changes {
@@ -50,6 +51,7 @@ class Workshop {
   void commit();
 
   OpenChanges open_changes;
+  std::shared_ptr<WriteOrder> write_order;  // Set once the flow runs.
   std::filesystem::path scratch_folder;
   std::stop_source stop;
   Instant now = wall_clock();

@@ -103,13 +103,6 @@ Mysql::Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_
                                   facts[4] == "STATEMENT" ? "REPEATABLE READ" : "READ COMMITTED"));
 }
 
-std::uint64_t Mysql::execute_as_user(const std::string& sql) {
-  execute("SET foreign_key_checks = 1");
-  const std::uint64_t rows = execute(sql);
-  execute("SET foreign_key_checks = 0");
-  return rows;
-}
-
 std::size_t Mysql::room_beside(std::size_t bytes) const {
   constexpr std::size_t kUsualBytes = std::size_t{1} << 20U;
   constexpr std::size_t kClauseBytes = 1024;  // Keywords, and the name of a key's column.

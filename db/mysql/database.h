@@ -31,7 +31,6 @@ class Mysql final : public Database {
   void execute_impatiently(const std::string& sql, std::chrono::seconds patience);
 
   std::uint64_t execute(const std::string& sql) override { return connection_.execute(sql); }
-  std::uint64_t execute_as_user(const std::string& sql) override;
   TextRows query(const std::string& sql) override { return connection_.query(sql); }
   void begin() override;
   void commit() override;
@@ -57,6 +56,8 @@ class Mysql final : public Database {
   std::vector<ListedTable> list_tables() override;
   std::vector<TableInfo> describe(const std::vector<TableName>& names) override;
   TableInfo describe_query(const std::string& sql) override;
+  void enforce_foreign_keys(bool enforces) override;
+  std::vector<ForeignKey> foreign_keys(const TableName& table) override;
   ForeignKeys silent_foreign_keys(const TableName& table) override;
   std::set<TableName> with_silent_foreign_keys(const std::vector<TableName>& tables) override;
   void await_visible(std::string_view tx) override;

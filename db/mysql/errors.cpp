@@ -39,9 +39,9 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
   if (is_any({1047, 3032, 3100, 3101, 3169, 1037, 1041, 1135, 1637, 1020})) return {Fault::kPassing, text};
   // NULL, duplicates, ranges, lengths, spellings, geometries, JSON, foreign keys, checks, partitions,
   // and indexes on expressions.
-  if (is_any({1048, 1364, 1062, 1264, 1690, 1118, 1265, 1406, 1292, 1366, 1367, 1411,
-              1416, 3037, 3643, 3140, 3141, 3143, 3151, 3157, 1451, 1452, 1644, 3819,
-              4025, 1526, 1748, 3751, 3752, 3903, 3904, 3905, 3906, 3907})) {
+  if (is_any({1048, 1364, 1062, 1264, 1690, 1118, 1265, 1406, 1292, 1366, 1367, 1411, 1416,
+              3037, 3643, 3140, 3141, 3143, 3151, 3157, 1451, 1452, 1644, 3819, 4025, 1526,
+              1748, 3751, 3752, 3903, 3904, 3905, 3906, 3907, 1216, 1217, 1761, 1762})) {
     return {Fault::kRejected, text,
             "change the column or constraint so that the row fits; nothing was skipped"};
   }

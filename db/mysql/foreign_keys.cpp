@@ -88,4 +88,16 @@ ForeignKeys Mysql::silent_foreign_keys(const TableName& table) {
   return found;
 }
 
+void Mysql::enforce_foreign_keys(bool enforces) {
+  execute(enforces ? "SET foreign_key_checks = 1" : "SET foreign_key_checks = 0");
+}
+
+std::vector<ForeignKey> Mysql::foreign_keys(const TableName& table) {
+  return group_foreign_keys(query(
+      fmt::format("SELECT CONSTRAINT_NAME, REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME, COLUMN_NAME, "
+                  "REFERENCED_COLUMN_NAME FROM information_schema.KEY_COLUMN_USAGE "
+                  "WHERE REFERENCED_TABLE_NAME IS NOT NULL AND TABLE_SCHEMA = {} AND TABLE_NAME = {}",
+                  literal(table.space), literal(table.table))));
+}
+
 }  // namespace tailrace::db::mysql

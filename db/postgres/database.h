@@ -35,6 +35,12 @@ class Postgres final : public Database {
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
 
+  // In foreign_keys.cpp.
+  void enforce_foreign_keys(bool enforces) override;
+  std::vector<ForeignKey> foreign_keys(const TableName& table) override;
+  void check_deferred() override { execute("SET CONSTRAINTS ALL IMMEDIATE"); }
+  [[nodiscard]] bool enforces_foreign_keys() const { return enforces_foreign_keys_; }
+
   // In alter/.
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) override;
@@ -54,6 +60,9 @@ class Postgres final : public Database {
 
  private:
   Connection connection_;
+  bool enforces_foreign_keys_ = false;
+  bool has_left_replica_ = false;
+  std::optional<bool> starts_as_replica_;
 };
 
 // SQL that is true if the row `held` of pg_locks is about the table with the id $1, or one that inherits from

@@ -77,4 +77,34 @@ void ForeignKeys::bypass(const std::function<void()>& write) const {
   connection_.run(kBeOrigin);
 }
 
+// A role that also loads a sink's targets may be a replica by default, and then no trigger would fire.
+void Postgres::enforce_foreign_keys(bool enforces) {
+  enforces_foreign_keys_ = enforces;
+  if (!starts_as_replica_)
+    starts_as_replica_ =
+        connection_.run("SELECT current_setting('session_replication_role') = 'replica'").flag(0, 0);
+  if (!*starts_as_replica_ || (!enforces && !has_left_replica_)) return;
+  try {
+    connection_.run(enforces ? "SET LOCAL session_replication_role = origin" : kBeOrigin);
+    has_left_replica_ = enforces;
+  } catch (const Error& error) {
+    if (!has_state(error, "42501")) throw;
+    throw Error(Fault::kNeedsPerson,
+                "the role has session_replication_role = replica, so no foreign key or trigger would act",
+                "connect as another role, or run ALTER ROLE name RESET session_replication_role");
+  }
+}
+
+std::vector<ForeignKey> Postgres::foreign_keys(const TableName& table) {
+  return group_foreign_keys(query(fmt::format(R"(
+      SELECT k.oid, pn.nspname, p.relname, a.attname, pa.attname
+      FROM pg_constraint k CROSS JOIN unnest(k.conkey, k.confkey) pair (own, other)
+      JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+      JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
+      JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = pair.own
+      JOIN pg_attribute pa ON pa.attrelid = p.oid AND pa.attnum = pair.other
+      WHERE k.contype = 'f' AND n.nspname = {} AND c.relname = {})",
+                                              literal(table.space), literal(table.table))));
+}
+
 }  // namespace tailrace::db::postgres

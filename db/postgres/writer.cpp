@@ -71,6 +71,10 @@ class Writer final : public TableWriter {
                            [&](const Change& each) { return can_hold(plan_.key, each); });
       columns = arrays(plan_.key, held, &Change::key);
     }
+    if (database_.enforces_foreign_keys()) {
+      guard([&] { run(plan_.remove, columns); });
+      return;
+    }
     std::uint64_t removed = 0;
     const auto write = [&] { removed = run(remove_, columns).changed_rows(); };
     guard(write);
@@ -139,7 +143,11 @@ class Writer final : public TableWriter {
   // What a trigger raises is about the row, as the error of a constraint is.
   void guard(const std::function<void()>& statements) {
     try {
-      foreign_keys_.bypass(statements);
+      if (database_.enforces_foreign_keys()) {
+        statements();
+      } else {
+        foreign_keys_.bypass(statements);
+      }
     } catch (const Error& error) {
       if (!has_state(error, "P0001")) throw;
       throw Error(Fault::kRejected, error.what(),

@@ -37,6 +37,12 @@ class Sqlite final : public Database {
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
 
+  // In foreign_keys.cpp.
+  void enforce_foreign_keys(bool enforces) override;
+  std::vector<ForeignKey> foreign_keys(const TableName& table) override;
+  void check_deferred() override;
+  std::uint64_t execute_as_user(const std::string& sql) override;
+
   // In alter/.
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) override;

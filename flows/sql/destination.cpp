@@ -54,6 +54,7 @@ Destination::Destination(const Setup& setup, Fields fields, std::size_t key_size
   db::Database& database = session_.checking();
   std::optional<db::TableInfo> table = database.find_table(name_);
   if (table) {
+    find_ancestors(database, table->name);
     fit(std::move(*table));
   } else if (options_.flag("create")) {
     database.types_for(schema_);
@@ -100,8 +101,73 @@ void Destination::open(db::Database& database) {
     throw options_.error("table", fmt::format(R"(there is no table "{}")", name_.text()),
                          "to have it made, write create = true");
   fit(*table);
+  find_ancestors(database, table->name);
   writer_ = database.writer(*table, schema_);
   probe_ = std::make_unique<Probe>(session_.dialect(), *table, schema_.column_names(), fields_, key_size_);
+}
+
+void Destination::find_ancestors(db::Database& database, const TableName& table) {
+  identity_ = lower_case(table.text());
+  ancestors_.clear();
+  own_keys_.clear();
+  for (std::vector<TableName> left = {table}; !left.empty();) {
+    const TableName child = left.back();
+    left.pop_back();
+    for (const db::ForeignKey& key : database.foreign_keys(child)) {
+      const std::string parent = lower_case(key.parent.text());
+      if (child == table && parent == identity_) own_keys_.push_back(key);
+      if (ancestors_.insert(parent).second && parent != identity_) left.push_back(key.parent);
+    }
+  }
+}
+
+// Where keys are checked row by row, a table that refers to itself can only be emptied from its leaves up.
+void Destination::clear(db::Database& database) {
+  if (!own_keys_.empty()) {
+    if (!try_write(database, [&] { writer_->clear(); }, "flow_clear")) return;
+    const std::string table = database.quote_table(name_);
+    std::vector<std::string> is_leaf;
+    for (const db::ForeignKey& key : own_keys_) {
+      std::vector<std::string> is_set;
+      is_set.reserve(key.columns.size());
+      for (const std::string& column : key.columns) is_set.push_back(database.quote(column) + " IS NOT NULL");
+      is_leaf.push_back(fmt::format(
+          "(({}) IN (SELECT * FROM (SELECT DISTINCT {} FROM {} WHERE {}) p)) IS NOT TRUE",
+          database.quote_all(key.referenced), database.quote_all(key.columns), table, join(is_set, " AND ")));
+    }
+    const std::string delete_leaves = fmt::format("DELETE FROM {} WHERE {}", table, join(is_leaf, " AND "));
+    while (database.execute(delete_leaves) > 0) {
+    }
+  }
+  writer_->clear();
+}
+
+std::string Destination::folded_key(std::string_view row) const {
+  std::string folded;
+  for (RowReader key(key_of(row)); !key.done();) {
+    const Value value = key.next();
+    const std::string bare = value.kind == Kind::kText ? bare_name(value.bytes) : "";
+    put_sort_key(folded, value.kind == Kind::kText ? Value::text(bare) : value);
+  }
+  return folded;
+}
+
+// A batch's deletes are made first. One whose key is written again may cascade within the table, so it must
+// not overtake the orders before it, which may have moved its children away.
+std::size_t Destination::independent_count(std::span<const Order> orders) const {
+  if (!refers_to_itself()) return orders.size();
+  std::map<std::string_view, std::size_t> deleted;
+  bool has_written = false;
+  for (std::size_t at = 0; at < orders.size(); ++at) {
+    const Order& order = orders[at];
+    if (order.deed == Deed::kDelete) {
+      if (has_written) deleted.emplace(key_of(order.row), at);
+    } else if (order.deed != Deed::kNone) {
+      if (const auto found = deleted.find(key_of(order.row)); found != deleted.end()) return found->second;
+      has_written = true;
+    }
+  }
+  return orders.size();
 }
 
 std::string_view Destination::key_of(std::string_view row) const {
@@ -113,16 +179,20 @@ std::string_view Destination::key_of(std::string_view row) const {
 
 void Destination::carry_out(db::Database& database, std::span<Order> orders) {
   const auto last_clear = std::ranges::find(orders.rbegin(), orders.rend(), Deed::kClear, &Order::deed);
-  if (last_clear != orders.rend()) writer_->clear();
+  if (last_clear != orders.rend()) clear(database);
   orders = {last_clear.base(), orders.end()};
   std::vector<db::Change> inserted;
   for (const Order& order : orders) {
     if (order.deed == Deed::kInsert) inserted.push_back({{}, order.row});
   }
-  if (inserted.empty()) {
-    carry_out_by_key(database, orders);
-  } else {
+  if (!inserted.empty()) {
     writer_->upsert(inserted, true);
+    return;
+  }
+  while (!orders.empty()) {
+    const std::size_t count = independent_count(orders);
+    carry_out_by_key(database, orders.first(count));
+    orders = orders.subspan(count);
   }
 }
 
@@ -170,9 +240,14 @@ void Destination::carry_out_by_key(db::Database& database, std::span<Order> orde
     if (fate.order == nullptr || order.deed != Deed::kInsertIfNew) fate.order = &order;
     fate.is_removed = fate.is_removed || order.deed == Deed::kDelete;
   }
+  // A delete may cascade to rows that are looked up, so it comes before that.
+  std::vector<db::Change> removed;
+  for (const auto& [likeness, fate] : fates) {
+    if (fate.is_removed) removed.push_back({key_of(fate.order->row)});
+  }
+  if (!removed.empty()) writer_->remove(removed);
   look_up(database, fates);
 
-  std::vector<db::Change> removed;
   std::vector<db::Change> changed;
   std::vector<db::Change> added;
   bool only_updates = false;
@@ -181,14 +256,12 @@ void Destination::carry_out_by_key(db::Database& database, std::span<Order> orde
     const std::string_view row = fate.respelt.empty() ? fate.order->row : fate.respelt;
     const db::Change change{key_of(row), row};
     only_updates = deed == Deed::kUpdate;
-    if (fate.is_removed) removed.push_back({change.key});
     if (deed != Deed::kDelete && fate.exists && !fate.is_as_wanted && deed != Deed::kInsertIfNew)
       changed.push_back(change);
     if (deed != Deed::kDelete && !fate.exists && !only_updates) added.push_back(change);
   }
   for (Order& order : only_updates ? orders : std::span<Order>())
     order.is_missing = !fates[likeness_of(read_row(values, key_of(order.row)))].exists;
-  if (!removed.empty()) writer_->remove(removed);
   if (!changed.empty()) writer_->update(changed);
   if (!added.empty()) writer_->upsert(added, true);
 }

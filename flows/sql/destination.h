@@ -27,6 +27,16 @@ class Destination {
   void open(db::Database& database);
   // As if one after another, but set-wise. A row that is as wanted is not written. Throws Fault::kRejected.
   void carry_out(db::Database& database, std::span<Order> orders);
+  // Deletes all rows. Throws Fault::kRejected.
+  void clear(db::Database& database);
+
+  // These are known once it is open. They tell tables apart whatever their spelling.
+  [[nodiscard]] const std::string& identity() const { return identity_; }
+  // The tables that it refers to, also through others.
+  [[nodiscard]] const std::set<std::string>& ancestors() const { return ancestors_; }
+  [[nodiscard]] bool refers_to_itself() const { return ancestors_.contains(identity_); }
+  // The same for all keys of rows that the table may take for one, and for some others.
+  [[nodiscard]] std::string folded_key(std::string_view row) const;
 
   // The statement that inserts these columns of `relation`, or nothing if it might store other values.
   [[nodiscard]] std::optional<std::string> insertion(const Relation& relation,
@@ -47,6 +57,8 @@ class Destination {
 
   void look_up(db::Database& database, Fates& fates);
   void fit(db::TableInfo table);
+  void find_ancestors(db::Database& database, const TableName& table);
+  [[nodiscard]] std::size_t independent_count(std::span<const Order> orders) const;
   void carry_out_by_key(db::Database& database, std::span<Order> orders);
   [[nodiscard]] std::string_view key_of(std::string_view row) const;
 
@@ -58,6 +70,9 @@ class Destination {
   bool needs_unique_key_;
   Schema schema_;
   std::optional<db::TableInfo> table_;
+  std::string identity_;
+  std::set<std::string> ancestors_;
+  std::vector<db::ForeignKey> own_keys_;  // From the table to itself.
   std::unique_ptr<db::TableWriter> writer_;
   std::unique_ptr<Probe> probe_;
 };

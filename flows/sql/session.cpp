@@ -1,5 +1,7 @@
 #include "flows/sql/session.h"
 
+#include <fmt/core.h>
+
 namespace tailrace::flows {
 
 db::Database& Session::reading() {
@@ -63,9 +65,27 @@ void Session::read(const Use& use) {
   use(reading());
 }
 
+void Session::check_deferred_constraints() {
+  try {
+    if (in_transaction_) writing_->check_deferred();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kRejected) throw;
+    throw Error(Fault::kNeedsPerson,
+                fmt::format(R"(connection "{}": a deferred constraint fails at the commit: {})",
+                            endpoint_.name, error.what()),
+                "the transaction is undone; mend the rows, or find those without a parent by a lookup step");
+  }
+}
+
+void Session::check_deferred() {
+  const std::scoped_lock lock(mutex_);
+  check_deferred_constraints();
+}
+
 void Session::commit() {
   const std::scoped_lock lock(mutex_);
   check_stop(stop_);
+  check_deferred_constraints();
   if (std::exchange(in_transaction_, false)) writing_->commit();
 }
 
@@ -74,6 +94,21 @@ TableName Session::table_name(const std::string& text) const {
       db::engine_of(endpoint_).spaces == db::Spaces::kNone ? std::string::npos : text.find('.');
   return dot == std::string::npos ? TableName{.table = text}
                                   : TableName{text.substr(0, dot), text.substr(dot + 1)};
+}
+
+std::optional<Rejection> try_write(db::Database& database, const std::function<void()>& write,
+                                   const std::string& savepoint) {
+  std::optional<Rejection> rejection;
+  database.execute("SAVEPOINT " + savepoint);
+  try {
+    write();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kRejected) throw;
+    rejection = {error.what(), dynamic_cast<const db::Collision*>(&error) != nullptr};
+    database.execute("ROLLBACK TO SAVEPOINT " + savepoint);
+  }
+  database.execute("RELEASE SAVEPOINT " + savepoint);
+  return rejection;
 }
 
 }  // namespace tailrace::flows

@@ -48,12 +48,16 @@ class Session {
   void define(const Use& use);
   // It sees what the flow has written so far.
   void read(const Use& use);
+  // Only a commit may follow.
+  void check_deferred();
   void commit();
 
   // For SCHEMA.TABLE or TABLE.
   [[nodiscard]] TableName table_name(const std::string& text) const;
 
  private:
+  void check_deferred_constraints();
+
   config::Endpoint endpoint_;
   std::stop_token stop_;
   db::Dialect dialect_;
@@ -69,5 +73,16 @@ class Session {
   std::unique_ptr<db::Database> writing_;
   bool in_transaction_ = false;
 };
+
+struct Rejection {
+  std::string reason;
+  bool is_collision = false;  // With another row, in a unique index.
+};
+
+// Inside a transaction. If the database rejects what `write` does, that is undone and the transaction goes
+// on.
+// A call within another needs a savepoint of another name, as some engines would replace the first.
+[[nodiscard]] std::optional<Rejection> try_write(db::Database& database, const std::function<void()>& write,
+                                                 const std::string& savepoint = "flow");
 
 }  // namespace tailrace::flows

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "flows/sql/destination.h"
+#include "flows/sql/waiting_rows.h"
+#include "flows/sql/write_order.h"
 #include "model/text.h"
 
 namespace tailrace::flows {
@@ -21,6 +23,13 @@ Deed deed_of(const Setup& setup) {
 std::optional<std::size_t> label_of(const Setup& setup) {
   if (setup.definition.kind->name != "apply") return std::nullopt;
   return setup.position("label", setup.options.text("label", "_label"));
+}
+
+WriteOrder::Action action_of(const Setup& setup) {
+  using enum WriteOrder::Action;
+  if (label_of(setup)) return kApply;
+  if (deed_of(setup) == Deed::kDelete) return kDelete;
+  return deed_of(setup) == Deed::kInsert ? kInsert : kChange;
 }
 
 // The key first.
@@ -66,6 +75,9 @@ class Load final : public Step {
   explicit Load(const Setup& setup)
       : Step(setup),
         session_(setup.session()),
+        name_(setup.definition.name),
+        action_(action_of(setup)),
+        checks_foreign_keys_(setup.options.text("foreign_keys") != "ignore"),
         deed_(deed_of(setup)),
         label_(label_of(setup)),
         written_(written_of(setup)),
@@ -76,7 +88,8 @@ class Load final : public Step {
         ignores_missing_(setup.options.text("if_missing", tells_found_ ? "ignore" : "error") == "ignore"),
         commit_rows_(static_cast<std::uint64_t>(setup.options.number("commit_every", 0))),
         destination_(setup, pick(fields(), written_), key_size_,
-                     deed_ == Deed::kUpsert || deed_ == Deed::kInsertIfNew) {
+                     deed_ == Deed::kUpsert || deed_ == Deed::kInsertIfNew),
+        waiting_(workshop().scratch_folder) {
     add_found_field(setup, output());
   }
 
@@ -88,7 +101,7 @@ class Load final : public Step {
     const bool may_read_target = !relation.tables || destination_.holds_other_tables() ||
                                  std::ranges::any_of(*relation.tables, is_target);
     if (deed_ != Deed::kInsert || relation.session != &session_ || session_.writers() > 1 ||
-        commit_rows_ > 0 || (clears_ && may_read_target))
+        commit_rows_ > 0 || destination_.refers_to_itself() || (clears_ && may_read_target))
       return false;
     insertion_ = destination_.insertion(relation, written_).value_or("");
     return !insertion_.empty();
@@ -101,11 +114,18 @@ class Load final : public Step {
 
   void open() override {
     session_.define([&](db::Database& database) { destination_.open(database); });
+    WriteOrder::Writer writer{.step = name_,
+                              .session = &session_,
+                              .action = action_,
+                              .checks_foreign_keys = checks_foreign_keys_,
+                              .table = destination_.identity(),
+                              .ancestors = destination_.ancestors()};
+    if (clears_) writer.clear = [this](db::Database& database) { clear(database); };
+    writer_ = &workshop().write_order->add_writer(std::move(writer));
   }
 
   void take(std::size_t /*input*/, Row row) override {
-    constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
-    const Deed deed = label_ ? labelled(row[*label_]) : deed_;
+    const Deed deed = deed_for(row);
     const bool has_null_key = std::ranges::any_of(
         std::span(written_).first(key_size_), [&](std::size_t position) { return row[position].is_null(); });
     if (has_null_key && deed != Deed::kClear && deed != Deed::kNone) throw BadValue("its key has NULL");
@@ -113,20 +133,29 @@ class Load final : public Step {
       outlets()[0].rows.add();
       return;
     }
-    const std::size_t start = bytes_.size();
-    put_row(bytes_, row, written_);
-    const std::size_t middle = bytes_.size();
-    if (!is_whole_row_) put_row(bytes_, row);
-    batch_.push_back({deed, start, middle, bytes_.size(), rows_seen()});
-    if (bytes_.size() + (64 * batch_.size()) >= kBatchBytes || uncommitted_ + batch_.size() == commit_rows_)
-      flush();
+    if (!must_wait_) must_wait_ = workshop().write_order->must_wait(*writer_);
+    if (*must_wait_) {
+      waiting_.add(row, rows_seen());
+    } else {
+      add(deed, row, rows_seen());
+    }
   }
 
   void finish() override {
+    reach(WriteOrder::Phase::kReceived);
+    waiting_.each([&](Row row, std::uint64_t number) { add(deed_for(row), row, number); });
+    if (clears_) with_database([](db::Database&) {});
     flush();
     if (!insertion_.empty())
-      session_.write(
+      with_database(
           [&](db::Database& database) { outlets()[0].rows.add(database.execute_as_user(insertion_)); });
+    reach(WriteOrder::Phase::kWritten);
+    may_postpone_ = false;
+    std::vector<Value> values;
+    for (const Postponed& each : take_postponed(nullptr))
+      add(Deed::kDelete, read_row(values, each.row), each.number);
+    flush();
+    reach(WriteOrder::Phase::kFinished);
   }
 
  private:
@@ -139,31 +168,138 @@ class Load final : public Step {
     std::uint64_t number;
   };
 
-  [[nodiscard]] Deed labelled(const Value& label) const {
-    const std::string word = lower_case(label.bytes);
+  struct Postponed {
+    std::string row;
+    std::uint64_t number;
+  };
+
+  [[nodiscard]] Deed deed_for(Row row) const {
+    if (!label_) return deed_;
+    const std::string word = lower_case(row[*label_].bytes);
     if (word == "new" || word == "changed") return deed_;
     if (word == "deleted") return Deed::kDelete;
     if (word == "identical" || word == "reset") return word == "reset" ? Deed::kClear : Deed::kNone;
     throw BadValue("its label is none of identical, changed, new and deleted");
   }
 
-  // The table is cleared no sooner, as a query of it may have been read only just now.
-  void flush() {
-    Destination::Order clear{Deed::kClear};
-    if (std::exchange(clears_, false))
-      session_.write([&](db::Database& database) { destination_.carry_out(database, {&clear, 1}); });
-    if (batch_.empty()) return;
-    const std::string_view bytes = bytes_;
+  void reach(WriteOrder::Phase phase) {
+    workshop().write_order->reach(*writer_, phase, workshop().stop.get_token());
+  }
+
+  // Tables are cleared no sooner, as a query of one may have been read only just now.
+  void with_database(const Session::Use& use) {
+    session_.write([&](db::Database& database) {
+      workshop().write_order->clear_for(*writer_, database);
+      database.enforce_foreign_keys(checks_foreign_keys_);
+      use(database);
+    });
+  }
+
+  void clear(db::Database& database) {
+    database.enforce_foreign_keys(true);
+    const std::optional<Rejection> rejection = try_write(database, [&] { destination_.clear(database); });
+    if (rejection)
+      throw Error(
+          Fault::kNeedsPerson,
+          fmt::format("table {} cannot be emptied: {}", destination_.name().text(), rejection->reason),
+          "if other tables refer to it, clear them too, or keep its rows and use upsert");
+  }
+
+  Held hold(Deed deed, Row row, std::uint64_t number) {
+    const std::size_t start = bytes_.size();
+    put_row(bytes_, row, written_);
+    const std::size_t middle = bytes_.size();
+    if (!is_whole_row_) put_row(bytes_, row);
+    return {deed, start, middle, bytes_.size(), number};
+  }
+
+  [[nodiscard]] std::string_view written_part(const Held& held) const {
+    return std::string_view(bytes_).substr(held.start, held.middle - held.start);
+  }
+
+  [[nodiscard]] std::string_view whole_row(const Held& held) const {
+    return is_whole_row_ ? written_part(held)
+                         : std::string_view(bytes_).substr(held.middle, held.end - held.middle);
+  }
+
+  void add(Deed deed, Row row, std::uint64_t number) {
+    constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
+    batch_.push_back(hold(deed, row, number));
+    if (bytes_.size() + (64 * batch_.size()) >= kBatchBytes || uncommitted_ + batch_.size() == commit_rows_)
+      flush();
+  }
+
+  // Those under the folded keys, or else all, in their order.
+  std::vector<Postponed> take_postponed(const std::set<std::string>* keys) {
+    std::vector<Postponed> taken;
+    if (keys == nullptr) {
+      for (auto& [key, each] : postponed_) taken.push_back(std::move(each));
+      postponed_.clear();
+    } else {
+      for (const std::string& key : *keys) {
+        while (auto node = postponed_.extract(key)) taken.push_back(std::move(node.mapped()));
+      }
+    }
+    std::ranges::sort(taken, {}, &Postponed::number);
+    return taken;
+  }
+
+  void put_back(const std::vector<Postponed>& deletes) {
+    for (const Postponed& each : deletes)
+      batch_.push_back(hold(Deed::kDelete, read_row(values_, each.row), each.number));
+    std::ranges::sort(batch_, {}, &Held::number);
+  }
+
+  // A parent is deleted last, when its children have moved away or gone. Else the delete would be refused, or
+  // would cascade to rows that are to stay. One that a later row or a reset builds on keeps its place.
+  void postpone_deletes() {
+    if (std::ranges::count(batch_, Deed::kClear, &Held::deed) > 0) {
+      put_back(take_postponed(nullptr));
+      return;
+    }
+    std::set<std::string> written;
+    for (const Held& each : batch_) {
+      if (each.deed == deed_) written.insert(destination_.folded_key(written_part(each)));
+    }
+    for (const Held& each : std::exchange(batch_, {})) {
+      if (each.deed == Deed::kDelete) {
+        postponed_.emplace(destination_.folded_key(written_part(each)),
+                           Postponed{std::string(whole_row(each)), each.number});
+      } else {
+        batch_.push_back(each);
+      }
+    }
+    put_back(take_postponed(&written));
+  }
+
+  void list_orders() {
     orders_.clear();
-    for (const Held& each : batch_)
-      orders_.push_back({each.deed, bytes.substr(each.start, each.middle - each.start)});
+    for (const Held& each : batch_) orders_.push_back({each.deed, written_part(each)});
+  }
+
+  void write_batch(db::Database& database) {
+    list_orders();
     rejections_.clear();
-    session_.write([&](db::Database& database) { write(database, orders_); });
+    if (!postponed_.empty()) {
+      const std::optional<Rejection> rejection = attempt(database, orders_);
+      if (!rejection) return;
+      // A row that is to be deleted may hold a unique value that another needs.
+      if (rejection->is_collision) put_back(take_postponed(nullptr));
+      list_orders();
+    }
+    write(database, orders_);
+    if (has_inner_keys()) retry_rejected(database);
+  }
+
+  void flush() {
+    if (may_postpone_ && label_ && checks_foreign_keys_ && (writer_->has_children || has_inner_keys()))
+      postpone_deletes();
+    if (!batch_.empty()) with_database([&](db::Database& database) { write_batch(database); });
     for (std::size_t at = 0; at < batch_.size(); ++at) pass_on(at);
     uncommitted_ += batch_.size();
     batch_.clear();
     bytes_.clear();
-    if (uncommitted_ != commit_rows_) return;
+    if (commit_rows_ == 0 || uncommitted_ < commit_rows_) return;
     session_.commit();
     uncommitted_ = 0;
   }
@@ -172,11 +308,7 @@ class Load final : public Step {
   void pass_on(std::size_t at) {
     const Held& held = batch_[at];
     const Destination::Order& order = orders_[at];
-    const auto row = [&] {
-      return read_row(values_, is_whole_row_
-                                   ? order.row
-                                   : std::string_view(bytes_).substr(held.middle, held.end - held.middle));
-    };
+    const auto row = [&] { return read_row(values_, whole_row(held)); };
     if (const auto found = rejections_.find(at); found != rejections_.end()) {
       reject(row(), fmt::format("row {}", held.number), found->second);
     } else if (order.is_missing && !ignores_missing_) {
@@ -191,28 +323,59 @@ class Load final : public Step {
     }
   }
 
+  // Whether a row of the table may need another of its rows.
+  [[nodiscard]] bool has_inner_keys() const {
+    return checks_foreign_keys_ && destination_.refers_to_itself();
+  }
+
+  std::optional<Rejection> attempt(db::Database& database, std::span<Destination::Order> orders) {
+    return try_write(database, [&] { destination_.carry_out(database, orders); });
+  }
+
+  // The rejected orders that may be carried out late, as no later one has their key or empties the table.
+  [[nodiscard]] std::vector<std::size_t> retriable() const {
+    std::vector<std::size_t> found;
+    std::set<std::string> later;
+    for (std::size_t at = orders_.size(); at-- > 0 && orders_[at].deed != Deed::kClear;) {
+      const bool is_last = key_size_ == 0 || later.insert(destination_.folded_key(orders_[at].row)).second;
+      if (is_last && rejections_.contains(at)) found.push_back(at);
+    }
+    return found;
+  }
+
+  // A row may have come before its parent, or a delete before those of its children. The passes alternate in
+  // direction, so that a long chain needs few of them whichever way it runs.
+  void retry_rejected(db::Database& database) {
+    if (rejections_.empty()) return;
+    for (std::vector<std::size_t> left = retriable(); !left.empty(); std::ranges::reverse(left)) {
+      const std::size_t before = left.size();
+      for (const std::size_t at : std::exchange(left, {})) {
+        if (attempt(database, {&orders_[at], 1})) {
+          left.push_back(at);
+        } else {
+          rejections_.erase(at);
+        }
+      }
+      if (left.size() == before) return;
+    }
+  }
+
   // Halves the rows until it has those that the table refuses.
   // NOLINTNEXTLINE(misc-no-recursion): each level halves them.
   void write(db::Database& database, std::span<Destination::Order> orders) {
-    if (!rejections_.empty() && outlets()[1].receivers.empty()) return;
-    database.execute("SAVEPOINT flow");
-    std::optional<Error> rejection;
-    try {
-      destination_.carry_out(database, orders);
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kRejected) throw;
-      rejection = error;
-      database.execute("ROLLBACK TO SAVEPOINT flow");
-    }
-    database.execute("RELEASE SAVEPOINT flow");
+    if (!rejections_.empty() && outlets()[1].receivers.empty() && !has_inner_keys()) return;
+    const std::optional<Rejection> rejection = attempt(database, orders);
     if (rejection && orders.size() == 1)
-      rejections_[static_cast<std::size_t>(orders.data() - orders_.data())] = rejection->what();
+      rejections_[static_cast<std::size_t>(orders.data() - orders_.data())] = rejection->reason;
     if (!rejection || orders.size() == 1) return;
     write(database, orders.first(orders.size() / 2));
     write(database, orders.subspan(orders.size() / 2));
   }
 
   Session& session_;
+  std::string name_;
+  WriteOrder::Action action_;
+  bool checks_foreign_keys_;
   Deed deed_;
   std::optional<std::size_t> label_;
   Positions written_;
@@ -224,6 +387,12 @@ class Load final : public Step {
   std::uint64_t commit_rows_;
   Destination destination_;
   std::string insertion_;
+
+  const WriteOrder::Writer* writer_ = nullptr;
+  std::optional<bool> must_wait_;
+  WaitingRows waiting_;
+  bool may_postpone_ = true;
+  std::multimap<std::string, Postponed> postponed_;  // By their folded keys.
 
   std::string bytes_;
   std::vector<Held> batch_;
@@ -246,10 +415,12 @@ StepKinds load_steps() {
   const config::OptionSpec key = needed("key", kNames);
   const config::OptionSpec fields{"fields", kNames};
   const config::OptionSpec create{"create", kFlag};
-  return {load_kind("insert", {fields, create, {"clear", kFlag}}),
-          load_kind("update", {key, fields, {"if_missing", kChoice, {"error", "ignore"}}, {"found_field"}}),
-          load_kind("upsert", {key, fields, create, {"if_exists", kChoice, {"update", "skip"}}}),
-          load_kind("delete", {key}), load_kind("apply", {key, fields, create, {"label"}})};
+  return {
+      load_kind("insert", {fields, create, {"clear", kFlag}}),
+      load_kind("update", {key, fields, {"if_missing", kChoice, {"error", "ignore"}}, {"found_field"}}),
+      load_kind("upsert", {key, fields, create, {"if_exists", kChoice, {"update", "skip"}}}),
+      load_kind("delete", {key}),
+      load_kind("apply", {key, fields, create, {"label"}, {"foreign_keys", kChoice, {"check", "ignore"}}})};
 }
 
 }  // namespace tailrace::flows

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "flows/sql/statement.h"
+#include "flows/sql/waiting_rows.h"
+#include "flows/sql/write_order.h"
 #include "model/text.h"
 
 namespace tailrace::flows {
@@ -100,7 +102,12 @@ class QueryEach final : public Step {
 class RunSql final : public Step {
  public:
   explicit RunSql(const Setup& setup)
-      : Step(setup), session_(setup.session()), sql_(setup), has_input_(!setup.inputs.empty()) {
+      : Step(setup),
+        session_(setup.session()),
+        sql_(setup),
+        has_input_(!setup.inputs.empty()),
+        name_(setup.definition.name),
+        waiting_(workshop().scratch_folder) {
     for (const std::string& each : sql_.statement().parts(sql_.literals({}))) {
       const std::string words = lower_case(trimmed(each));
       if (words == "begin" || words.starts_with("begin transaction") ||
@@ -112,26 +119,66 @@ class RunSql final : public Step {
   }
 
   void open() override {
-    if (!has_input_) outlets()[0].rows.add(run({}));
+    if (has_input_) {
+      writer_ = &workshop().write_order->add_writer({.step = name_, .session = &session_});
+    } else {
+      outlets()[0].rows.add(run({}));
+    }
   }
+
   void take(std::size_t /*input*/, Row row) override {
-    if (sql_.has_marks()) run(row);
-    out(row);
+    if (!sql_.has_marks()) {
+      out(row);
+    } else if (workshop().write_order->must_wait(*writer_)) {
+      waiting_.add(row, rows_seen());
+    } else {
+      run_for(row, rows_seen());
+    }
   }
+
   void finish() override {
-    if (has_input_ && !sql_.has_marks()) run({});
+    if (!has_input_) return;
+    WriteOrder& order = *workshop().write_order;
+    const std::stop_token stop = workshop().stop.get_token();
+    order.reach(*writer_, WriteOrder::Phase::kReceived, stop);
+    waiting_.each([&](Row row, std::uint64_t number) { run_for(row, number); });
+    if (!sql_.has_marks()) run({});
+    order.reach(*writer_, WriteOrder::Phase::kWritten, stop);
+    order.reach(*writer_, WriteOrder::Phase::kFinished, stop);
   }
 
  private:
+  void run_for(Row row, std::uint64_t number) {
+    try {
+      run(row);
+    } catch (const BadValue& failure) {
+      reject(row, fmt::format("row {}", number), failure.what());
+      return;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kRejected) throw;
+      reject(row, fmt::format("row {}", number), error.what());
+      return;
+    }
+    out(row);
+  }
+
   // Returns how many rows it has changed. MySQL takes one statement at a time.
   std::uint64_t run(Row row) {
     std::uint64_t changed = 0;
     const std::vector<std::string> literals = sql_.literals(row);
     const Statement& statement = sql_.statement();
     session_.write([&](db::Database& database) {
-      for (const std::string& each :
-           session_.dialect().is_mysql() ? statement.parts(literals) : std::vector{statement.text(literals)})
-        changed += database.execute_as_user(each);
+      const auto execute = [&] {
+        for (const std::string& each : session_.dialect().is_mysql() ? statement.parts(literals)
+                                                                     : std::vector{statement.text(literals)})
+          changed += database.execute_as_user(each);
+      };
+      database.enforce_foreign_keys(true);
+      if (row.empty() || outlets()[1].receivers.empty()) {
+        execute();
+      } else if (const std::optional<Rejection> rejection = try_write(database, execute)) {
+        throw BadValue(rejection->reason);
+      }
     });
     return changed;
   }
@@ -139,6 +186,9 @@ class RunSql final : public Step {
   Session& session_;
   Parameterised sql_;
   bool has_input_;
+  std::string name_;
+  WaitingRows waiting_;
+  const WriteOrder::Writer* writer_ = nullptr;
 };
 
 }  // namespace
