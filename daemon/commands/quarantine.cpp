@@ -111,17 +111,33 @@ class QuarantineCommand {
     const bool drops = request_.action == "drop";
     const Lane::Turn turn(lane);
     const std::uint64_t before = count(lane, sink);
+    const bool may_return = drops && has_uncommitted(lane, sink);
     edit_entries(lane, turn.stream(), sink);
     if (!drops) reply.fail(turn.load(sink, {}));
     const std::uint64_t left = count(lane, sink);
     reply.say(fmt::format("{}: {} row(s) {}, {} left", lane.route(sink).describe(),
                           before - std::min(before, left), drops ? "dropped" : "loaded", left));
+    if (may_return)
+      reply.qualify("but the sink has not committed past them yet, so they may come again once it goes on");
     if (left == 0) return;
     if (drops) {
       reply.say("those only waited behind an earlier version, and are loaded next");
     } else {
       reply.status = std::max(reply.status, 1);
     }
+  }
+
+  // An entry is stored before its transaction commits. If that has failed, its event is delivered again.
+  [[nodiscard]] bool has_uncommitted(const Lane& lane, const config::Endpoint& sink) const {
+    const Board::Sink state = lane.board().sink(sink.name);
+    bool is_found = false;
+    each_entry(lane, sink, [&](std::string_view, const Schema& schema, const Quarantined& entry) {
+      const auto held = state.holds.find(schema.table_id);
+      const Seq loaded =
+          held == state.holds.end() ? state.loaded : held->second.cursor.value_or(state.loaded);
+      if (entry.event.seq > loaded) is_found = true;
+    });
+    return is_found;
   }
 
   // A version that only waits is dropped only by its number. Otherwise it loads once nothing is before it, so
@@ -132,7 +148,8 @@ class QuarantineCommand {
     sinks::each_quarantined(stream, sink.name, [&](std::string_view id, const Quarantined& entry) {
       const bool only_waits = entry.error.empty();
       const bool is_named = takes(lane, entry);
-      if (!is_named && !(only_waits && !edited_row.empty() && id.starts_with(edited_row))) return;
+      const bool waits_behind_edited = only_waits && !edited_row.empty() && id.starts_with(edited_row);
+      if (!is_named && !waits_behind_edited) return;
       if (is_named && request_.action == "drop" && (!only_waits || seq_)) {
         edits.erase(id);
       } else {

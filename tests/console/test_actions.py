@@ -175,6 +175,21 @@ def test_one_version_is_dropped_or_retried_and_the_others_of_its_key_stay(page, 
     assert site.target("SELECT v FROM t WHERE id = 1 ORDER BY _seq") == [("a",), ("bad 1",), ("bad 3",)]
 
 
+def test_a_drop_says_so_if_the_sink_has_not_committed_past_the_row(site):
+    run = site.configure(T, sink='on_error = "quarantine"').tailrace
+    run.sync()
+    stuck = "BEFORE UPDATE ON _tailrace_marks WHEN NEW.seq > OLD.seq BEGIN SELECT raise(ABORT, 'no'); END"
+    site.target(PICKY, f"CREATE TRIGGER stuck {stuck}")
+    site.source("INSERT INTO t VALUES (3, 'bad')")
+    run.fails()
+    assert "may come again" in run.run("quarantine", "drop").stderr
+    site.target("DROP TRIGGER stuck")
+    run.sync()
+    assert run.run("quarantine", "drop").stderr.endswith("1 row(s) dropped, 0 left\n")
+    run.sync()
+    assert (run.status("sinks")["quarantined"], site.target.rows("t")) == (0, FIRST)
+
+
 @pytest.mark.parametrize("capture", ["trigger", "compare", "reload"])
 def test_a_dropped_row_stays_dropped_until_it_changes(page, site, capture):
     site.source("ALTER TABLE t ADD n int", "INSERT INTO t VALUES (3, '', 0), (4, '', 0)")
