@@ -200,13 +200,21 @@ paths:
     post:
       summary: Go on with the last run, and return its number
       x-role: operator
-      requestBody: { $ref: "#/components/requestBodies/Parameters" }
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                parameters: { type: object, additionalProperties: { type: string } }
+                run: { $ref: "#/components/schemas/LastRun" }
       responses: { "200": { $ref: "#/components/responses/Done" }, default: { $ref: "#/components/responses/Refusal" } }
   /api/jobs/{job}/cancel:
     parameters: [{ $ref: "#/components/parameters/job" }]
     post:
-      summary: End the running one, and wait for that
+      summary: End the running one, and wait for that. It is refused if the run ends by itself first.
       x-role: operator
+      requestBody: { content: { application/json: { schema: { type: object, properties: { run: { $ref: "#/components/schemas/LastRun" } } } } } }
       responses: { "200": { $ref: "#/components/responses/Done" }, default: { $ref: "#/components/responses/Refusal" } }
 components:
   securitySchemes:
@@ -416,6 +424,7 @@ components:
         position: { type: [string, "null"] }
         rules: { type: array, items: { type: string } }
         error: { type: string }
+    LastRun: { type: integer, description: The request is refused unless this is the number of the last run }
     RunState: { enum: [running, succeeded, failed, "false", skipped, blocked, cancelled, interrupted] }
     Step:
       type: object
@@ -476,7 +485,7 @@ components:
           description: The graph that it ran, or null if that was not recorded. It comes with the run's entries.
     RunEntry:
       type: object
-      required: [entry, state, started, ended, attempts, count, rows, error, steps]
+      required: [entry, state, started, ended, seconds, attempts, history, count, rows, error, steps]
       properties:
         entry: { type: string }
         state: { $ref: "#/components/schemas/RunState" }
@@ -491,7 +500,7 @@ components:
         steps: { type: array, items: { $ref: "#/components/schemas/Step" }, description: "Of a flow, as it was optimised" }
     Run:
       type: object
-      required: [run, state, cause, started, ended, error, parameters]
+      required: [run, state, cause, started, ended, seconds, error, parameters, starts]
       properties:
         run: { type: integer }
         state: { $ref: "#/components/schemas/RunState" }
@@ -505,7 +514,7 @@ components:
         entries: { type: array, items: { $ref: "#/components/schemas/RunEntry" } }
     Job:
       type: object
-      required: [job, kind, next, on_change, parameters, last]
+      required: [job, kind, next, on_change, parameters, last, failure]
       properties:
         job: { type: string }
         kind: { enum: [job, flow] }

@@ -45,26 +45,18 @@ class History {
   [[nodiscard]] Run glance(std::uint64_t number) const;
   // The last. Throws if there is none, or it has succeeded.
   [[nodiscard]] Run to_resume() const;
-  // A run that has not ended counts as interrupted. `size` gets that of its whole lines.
-  [[nodiscard]] Run read_as_ended(std::uint64_t number, std::size_t& size) const;
+  // These two are for the process that has claimed the job. In the first, a run that has not ended counts as
+  // interrupted. In the second, `size` gets that of its whole lines.
+  [[nodiscard]] Run read_as_ended(std::uint64_t number) const;
+  [[nodiscard]] Run read_as_written(std::uint64_t number, std::size_t& size) const;
   void keep_only(std::size_t runs) const;
 
  private:
-  [[nodiscard]] Run parse(std::uint64_t number, std::size_t& size) const;
   // Marks a run as interrupted unless it goes on.
   [[nodiscard]] Run settled(Run run, bool was_running) const;
 
   std::string job_;
   std::filesystem::path folder_;
 };
-
-// The lines of a run's file.
-[[nodiscard]] Words start_line(const Run& run);
-[[nodiscard]] Words mode_line(const std::string& mode);
-[[nodiscard]] Words entry_line(const std::string& path, const Record& record);
-[[nodiscard]] Words steps_line(const std::string& path, const std::vector<StepCounts>& steps);
-[[nodiscard]] Words forget_line(const std::string& path);
-[[nodiscard]] Words state_line(State state, Instant time, const std::string& error);
-void apply_line(WordReader& line, Run& run);
 
 }  // namespace tailrace::jobs

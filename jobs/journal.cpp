@@ -3,20 +3,23 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "jobs/run_lines.h"
+
 namespace tailrace::jobs {
 
-Journal::Journal(History history, const Run& run)
+Journal::Journal(History history, const Run& run, const Start& start)
     : history_(std::move(history)),
       number_(run.number == 0 ? history_.last_number() + 1 : run.number),
       started_(run.started) {
-  if (run.number == 0) write_lines(history_.run_file(number_), {start_line(run)});
-  run_ = history_.read_as_ended(number_, size_);
+  if (run.number == 0) write_lines(history_.run_file(number_), start_lines(run, start));
+  run_ = history_.read_as_written(number_, size_);
   file_ = Descriptor::open(history_.run_file(number_), O_WRONLY | O_APPEND);
   if (ftruncate(file_.get(), static_cast<off_t>(size_)) != 0)
     throw os_error("cut " + history_.run_file(number_).string());
-  if (run.number != 0) append(start_line(run));
-  if (run.mode != run_.mode) append(mode_line(run.mode));
-  append(state_line(State::kRunning, 0, ""));
+  if (run.number == 0) return;
+  for (const Words& line : start_lines(run_, start)) append(line);
 }
 
 Run Journal::run() const {
@@ -37,6 +40,17 @@ void Journal::note(const std::string& path, const std::vector<StepCounts>& steps
 }
 
 void Journal::forget(const std::string& path) { append(forget_line(path)); }
+
+// Each note adds a line, so they grow rarer as the run goes on.
+void Journal::note_alive() {
+  const Instant now = wall_clock();
+  {
+    const std::scoped_lock lock(mutex_);
+    const Start& start = run_.latest();
+    if (now - start.last_seen < std::max<Instant>(kMicrosPerSecond, (now - start.started) / 50)) return;
+  }
+  append(alive_line(now));
+}
 
 void Journal::sync() const { file_.sync(history_.run_file(number_).string()); }
 

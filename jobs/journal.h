@@ -10,8 +10,8 @@ namespace tailrace::jobs {
 // The run that this process is making. The caller has claimed the job. Any thread may call.
 class Journal {
  public:
-  // Starts `run` if it has no number, and else goes on with the one of that number, under its parameters.
-  Journal(History history, const Run& run);
+  // Starts `run` if it has no number, and else resumes the one of that number.
+  Journal(History history, const Run& run, const Start& start);
 
   [[nodiscard]] const std::string& job() const { return history_.job(); }
   [[nodiscard]] std::uint64_t number() const { return number_; }
@@ -22,8 +22,10 @@ class Journal {
   // These three outlast the process. With sync(), they outlast the machine too.
   void note(const std::string& path, const Record& record);
   void note(const std::string& path, const std::vector<StepCounts>& steps);
-  // Also what is within it.
+  // Makes it run again, with what is within it. Its attempts stay on record.
   void forget(const std::string& path);
+  // To be called often. It records the time now and then, so that a run which is killed has a duration.
+  void note_alive();
   void sync() const;
   void end(State state, const std::string& error);
 

@@ -3,25 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <span>
 
-#include "jobs/entry.h"
+#include "jobs/plans.h"
 #include "model/json.h"
+#include "model/text.h"
 
 namespace tailrace::jobs {
 namespace {
 
-struct HopStyle {
-  std::string_view name;
-  std::string_view look;
-};
-
-const HopStyle& style_of(When when) {
-  static constexpr std::array kStyles = {HopStyle{"success", "color = darkgreen"},
-                                         HopStyle{"failure", "color = red, style = dashed"},
-                                         HopStyle{"always", "color = black, style = dotted"}};
-  return kStyles.at(static_cast<std::size_t>(when));
-}
+using ReportRows = std::vector<std::vector<std::string>>;
 
 std::string time_cell(Instant instant) {
   return instant == 0 ? "-" : instant_text(instant).substr(0, 19) + "Z";
@@ -31,119 +22,190 @@ std::string time_json(Instant instant) { return instant == 0 ? "null" : json_str
 
 std::string text_json(const std::string& text) { return text.empty() ? "null" : json_string(text); }
 
-std::string seconds_cell(Instant started, Instant ended) {
-  return ended == 0 ? "-" : fmt::format("{:.2f}", static_cast<double>(ended - started) / kMicrosPerSecond);
+std::string seconds_cell(double seconds) { return fmt::format("{:.2f}", seconds); }
+
+std::string text_cell(const std::string& text) {
+  return text.empty() ? "-" : std::string(split(text, '\n')[0]);
 }
 
-std::string steps_json(const std::vector<StepCounts>& steps) {
+std::string start_name(std::size_t place) { return place == 0 ? "start" : fmt::format("resume {}", place); }
+
+struct EntryReport {
+  std::string path;
+  Record record;
+  std::span<const AttemptRecord> attempts;
+  double seconds = 0;
+
+  [[nodiscard]] Instant first_started() const { return attempts.empty() ? 0 : attempts.front().started; }
+  // It has run, but its hops were not taken the next time, as happens to an alarm once the fault is mended.
+  [[nodiscard]] bool ran_earlier() const { return record.attempts == 0 && !attempts.empty(); }
+  // Whether its row in the table of entries leaves out anything of its attempts.
+  [[nodiscard]] bool has_more() const { return attempts.size() > 1 || ran_earlier(); }
+};
+
+// Those that have not started come last.
+std::vector<EntryReport> by_start(const Run& run) {
+  std::map<std::string, EntryReport> by_path;
+  for (const auto& [path, attempts] : run.attempts) {
+    // A resume may have made it run again and not reached it. Then its last attempt is all that is known.
+    const AttemptRecord& last = attempts.back();
+    EntryReport& report = by_path[path] = {.record = {.state = last.state,
+                                                      .started = last.started,
+                                                      .ended = last.ended,
+                                                      .attempts = attempts.size(),
+                                                      .count = last.count,
+                                                      .error = last.error},
+                                           .attempts = attempts};
+    for (const AttemptRecord& attempt : attempts) report.seconds += run.seconds(attempt);
+  }
+  for (const auto& [path, record] : run.entries) by_path[path].record = record;
+  std::vector<EntryReport> all;
+  for (auto& [path, report] : by_path) all.emplace_back(std::move(report)).path = path;
+  std::ranges::stable_sort(all, {}, [](const EntryReport& each) {
+    return std::pair(each.attempts.empty(), each.first_started());
+  });
+  return all;
+}
+
+std::string entries_table(const std::vector<EntryReport>& entries) {
+  ReportRows rows = {{"entry", "state", "started", "seconds", "attempts", "count"}};
+  for (const EntryReport& each : entries) {
+    std::string state(state_name(each.record.state));
+    if (each.ran_earlier()) state = fmt::format("{}, then {}", state_name(each.attempts.back().state), state);
+    rows.push_back({each.path, state, time_cell(each.first_started()),
+                    each.attempts.empty() ? "-" : seconds_cell(each.seconds),
+                    std::to_string(each.attempts.size()),
+                    std::to_string(each.attempts.empty() ? 0 : each.attempts.back().count)});
+  }
+  return format_table(rows);
+}
+
+std::string errors_text(const Run& run, const std::vector<EntryReport>& entries) {
+  std::string errors;
+  for (const EntryReport& each : entries) {
+    if (!each.record.error.empty()) errors += fmt::format("\n{}: {}\n", each.path, each.record.error);
+  }
+  return errors.empty() && !run.error.empty() ? "\n" + run.error + "\n" : errors;
+}
+
+std::string parameters_cell(const Parameters& parameters) {
+  std::vector<std::string> all;
+  for (const auto& [name, value] : parameters.given) all.push_back(name + "=" + json_string(value));
+  for (const std::string& name : parameters.withheld) all.push_back(name + "=***");
+  return text_cell(join(all, " "));
+}
+
+std::string starts_table(const Run& run) {
+  ReportRows rows = {{"part", "state", "started", "seconds", "by", "parameters", "error"}};
+  for (const Start& start : run.starts)
+    rows.push_back({start_name(rows.size() - 1), std::string(state_name(start.state)),
+                    time_cell(start.started), seconds_cell(seconds_of(start)),
+                    text_cell(start.cause) + (start.user.empty() ? "" : " of " + start.user),
+                    parameters_cell(start.parameters), text_cell(start.error)});
+  rows.push_back({"in all", std::string(state_name(run.state)), time_cell(run.started),
+                  seconds_cell(run.seconds()), "-", "-", "-"});
+  if (run.starts.size() == 1) rows.pop_back();
+  return "\n" + format_table(rows);
+}
+
+// The errors follow the table, as they may have many lines.
+std::string attempts_table(const Run& run, const std::vector<EntryReport>& entries) {
+  ReportRows rows = {{"entry", "attempt", "part", "state", "started", "seconds", "count"}};
+  std::string errors;
+  for (const EntryReport& each : entries) {
+    for (std::size_t at = 0; each.has_more() && at < each.attempts.size(); ++at) {
+      const AttemptRecord& attempt = each.attempts[at];
+      rows.push_back({each.path, std::to_string(at + 1), start_name(attempt.start),
+                      std::string(state_name(attempt.state)), time_cell(attempt.started),
+                      seconds_cell(run.seconds(attempt)), std::to_string(attempt.count)});
+      const bool is_current = at + 1 == each.attempts.size() && !each.ran_earlier();
+      if (!attempt.error.empty() && !is_current)
+        errors += fmt::format("\n{}, attempt {}: {}\n", each.path, at + 1, attempt.error);
+    }
+  }
+  return rows.size() == 1 ? "" : "\n" + format_table(rows) + errors;
+}
+
+std::string parameters_json(const Parameters& parameters) {
+  std::vector<std::string> all;
+  for (const auto& [name, value] : parameters.given)
+    all.push_back(json_string(name) + ": " + json_string(value));
+  for (const std::string& name : parameters.withheld) all.push_back(json_string(name) + ": null");
+  return "{" + join(all) + "}";
+}
+
+std::string starts_json(const Run& run, bool with_graphs) {
   std::vector<std::string> objects;
-  for (const StepCounts& step : steps) {
-    const std::vector<std::string_view> links =
-        step.from.empty() ? std::vector<std::string_view>() : split(step.from, ' ');
-    objects.push_back(
-        fmt::format(R"({{"step": {}, "kind": {}, "from": {}, "in": {}, "out": {}, "errors": {}}})",
-                    json_string(step.name), json_string(step.kind),
-                    json_strings({links.begin(), links.end()}), step.in, step.out, step.errors));
+  for (const Start& start : run.starts) {
+    std::string graph;
+    if (with_graphs) graph = R"(, "graph": )" + (start.graph.empty() ? "null" : graph_json(start.graph));
+    objects.push_back(fmt::format(
+        R"({{"start": {}, "state": "{}", "cause": {}, "user": {}, "started": {}, "ended": {}, "seconds": {:.6f}, "mode": {}, "error": {}, "parameters": {}{}}})",
+        objects.size() + 1, state_name(start.state), text_json(start.cause), text_json(start.user),
+        time_json(start.started), time_json(start.ended), seconds_of(start), text_json(start.mode),
+        text_json(start.error), parameters_json(start.parameters), graph));
   }
   return "[" + join(objects) + "]";
 }
 
-// Those that have not started come last.
-std::vector<std::pair<std::string, Record>> by_start(const Run& run) {
-  std::vector<std::pair<std::string, Record>> all(run.entries.begin(), run.entries.end());
-  std::ranges::stable_sort(
-      all, {}, [](const auto& each) { return std::pair(each.second.started == 0, each.second.started); });
-  return all;
+std::string entry_json(const Run& run, const EntryReport& entry) {
+  std::vector<std::string> attempts;
+  for (const AttemptRecord& each : entry.attempts)
+    attempts.push_back(fmt::format(
+        R"({{"start": {}, "state": "{}", "started": {}, "ended": {}, "seconds": {:.6f}, "count": {}, "error": {}, "steps": {}}})",
+        each.start + 1, state_name(each.state), time_json(each.started), time_json(each.ended),
+        run.seconds(each), each.count, text_json(each.error), steps_json(each.steps)));
+  const Record& record = entry.record;
+  return fmt::format(
+      R"({{"entry": "{}", "state": "{}", "started": {}, "ended": {}, "seconds": {:.6f}, "attempts": {}, "count": {}, "rows": {}, "error": {}, "steps": {}, "history": [{}]}})",
+      entry.path, state_name(record.state), time_json(record.started), time_json(record.ended), entry.seconds,
+      attempts.size(), record.count, record.rows ? std::to_string(*record.rows) : "null",
+      text_json(record.error), attempts.empty() ? "[]" : steps_json(entry.attempts.back().steps),
+      join(attempts));
 }
 
 }  // namespace
 
-std::string format_plan(const Job& job) {
-  std::vector<std::vector<std::string>> rows = {{"priority", "entry", "kind", "after"}};
-  std::vector<std::vector<std::string>> stages(job.entries.back().priority);
-  for (const Entry& entry : job.entries) {
-    std::vector<std::string> hops;
-    hops.reserve(entry.hops.size());
-    for (const Hop& hop : entry.hops)
-      hops.push_back(job.entries[hop.from].name +
-                     (hop.when == When::kSuccess ? "" : fmt::format(" ({})", style_of(hop.when).name)));
-    rows.push_back({std::to_string(entry.priority), entry.name, std::string(entry.kind->name),
-                    hops.empty() ? "-" : join(hops)});
-    stages[entry.priority - 1].push_back(entry.name);
+std::string format_entries(const Run& run) {
+  const std::vector<EntryReport> entries = by_start(run);
+  return entries_table(entries) + errors_text(run, entries);
+}
+
+std::string format_run(const Run& run) {
+  const std::vector<EntryReport> entries = by_start(run);
+  return entries_table(entries) + starts_table(run) + attempts_table(run, entries) +
+         errors_text(run, entries);
+}
+
+std::string format_graphs(const Run& run) {
+  std::string text;
+  for (std::size_t at = 0; at < run.starts.size(); ++at) {
+    const Graph& graph = run.starts[at].graph;
+    if (!graph.empty() && (at == 0 || graph != run.starts[at - 1].graph))
+      text +=
+          fmt::format("\nthe graph at {}:\n{}", at == 0 ? "the start" : start_name(at), format_graph(graph));
   }
-  std::string text = format_table(rows) + "\n";
-  for (std::size_t at = 0; at < stages.size(); ++at)
-    text += fmt::format("stage {}: {}\n", at + 1, join(stages[at]));
   return text;
 }
 
-std::string plan_as_json(const Job& job, const std::vector<StepCounts>& steps) {
-  std::vector<std::string> objects;
-  for (const Entry& entry : job.entries) {
-    std::vector<std::string> hops;
-    hops.reserve(entry.hops.size());
-    for (const Hop& hop : entry.hops)
-      hops.push_back(fmt::format(R"({{"from": "{}", "on": "{}"}})", job.entries[hop.from].name,
-                                 style_of(hop.when).name));
-    objects.push_back(fmt::format(R"({{"entry": "{}", "kind": "{}", "priority": {}, "hops": [{}]}})",
-                                  entry.name, entry.kind->name, entry.priority, join(hops)));
-  }
-  return fmt::format(R"({{"entries": [{}], "steps": {}}})", join(objects, ",\n "), steps_json(steps));
-}
-
-std::string draw_plan(const Job& job) {
-  std::string graph = "digraph job {\n  rankdir = LR\n  node [shape = box, style = rounded]\n";
-  std::string hops;
-  for (const Entry& entry : job.entries) {
-    graph += fmt::format(
-        "  subgraph cluster_{0} {{ label = \"stage {0}\"; color = gray; \"{1}\" [label = \"{1}\\n({2})\"] "
-        "}}\n",
-        entry.priority, entry.name, entry.kind->name);
-    for (const Hop& hop : entry.hops)
-      hops += fmt::format("  \"{}\" -> \"{}\" [{}]\n", job.entries[hop.from].name, entry.name,
-                          style_of(hop.when).look);
-  }
-  return graph + hops + "}\n";
-}
-
-std::string format_entries(const Run& run) {
-  std::vector<std::vector<std::string>> rows = {
-      {"entry", "state", "started", "seconds", "attempts", "count"}};
-  std::string errors;
-  for (const auto& [path, record] : by_start(run)) {
-    rows.push_back({path, std::string(state_name(record.state)), time_cell(record.started),
-                    seconds_cell(record.started, record.ended), std::to_string(record.attempts),
-                    std::to_string(record.count)});
-    if (!record.error.empty()) errors += fmt::format("\n{}: {}\n", path, record.error);
-  }
-  return format_table(rows) + (errors.empty() && !run.error.empty() ? "\n" + run.error + "\n" : errors);
-}
-
 std::string format_runs(const std::vector<Run>& runs) {
-  std::vector<std::vector<std::string>> rows = {{"run", "state", "cause", "started", "seconds", "error"}};
+  ReportRows rows = {{"run", "state", "cause", "started", "seconds", "resumes", "error"}};
   for (const Run& run : runs)
     rows.push_back({std::to_string(run.number), std::string(state_name(run.state)), run.cause,
-                    time_cell(run.started), seconds_cell(run.started, run.ended),
-                    run.error.empty() ? "-" : std::string(split(run.error, '\n')[0])});
+                    time_cell(run.started), seconds_cell(run.seconds()),
+                    std::to_string(std::max<std::size_t>(run.starts.size(), 1) - 1), text_cell(run.error)});
   return format_table(rows);
 }
 
 std::string run_as_json(const Run& run, bool with_entries) {
-  std::vector<std::string> given;
-  for (const auto& [name, value] : run.given) given.push_back(json_string(name) + ": " + json_string(value));
-  for (const std::string& name : run.withheld) given.push_back(json_string(name) + ": null");
-  std::string text = fmt::format(
-      R"({{"run": {}, "state": "{}", "cause": {}, "started": {}, "ended": {}, "error": {}, "parameters": {{{}}})",
+  const std::string text = fmt::format(
+      R"({{"run": {}, "state": "{}", "cause": {}, "started": {}, "ended": {}, "seconds": {:.6f}, "error": {}, "parameters": {}, "starts": {})",
       run.number, state_name(run.state), json_string(run.cause), time_json(run.started), time_json(run.ended),
-      text_json(run.error), join(given));
+      run.seconds(), text_json(run.error), parameters_json(run.latest().parameters),
+      starts_json(run, with_entries));
   if (!with_entries) return text + "}";
   std::vector<std::string> objects;
-  for (const auto& [path, record] : by_start(run))
-    objects.push_back(fmt::format(
-        R"({{"entry": "{}", "state": "{}", "started": {}, "ended": {}, "attempts": {}, "count": {}, "rows": {}, "error": {}, "steps": {}}})",
-        path, state_name(record.state), time_json(record.started), time_json(record.ended), record.attempts,
-        record.count, record.rows ? std::to_string(*record.rows) : "null", text_json(record.error),
-        run.steps.contains(path) ? steps_json(run.steps.at(path)) : "[]"));
+  for (const EntryReport& entry : by_start(run)) objects.push_back(entry_json(run, entry));
   return fmt::format("{}, \"entries\": [\n {}]}}", text, join(objects, ",\n "));
 }
 

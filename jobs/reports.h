@@ -3,20 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "jobs/definition.h"
 #include "jobs/run.h"
 
-// Plans and runs, for people and as JSON.
+// Runs, for people and as JSON.
 namespace tailrace::jobs {
-
-[[nodiscard]] std::string format_plan(const Job& job);
-// `steps` are those of a job that stands for a flow.
-[[nodiscard]] std::string plan_as_json(const Job& job, const std::vector<StepCounts>& steps);
-// For Graphviz.
-[[nodiscard]] std::string draw_plan(const Job& job);
 
 // A table of the entries, and then their errors.
 [[nodiscard]] std::string format_entries(const Run& run);
+// The same, with each start and resume, and the attempts that the table of entries does not show.
+[[nodiscard]] std::string format_run(const Run& run);
+// The graph of the run's start, and of each resume that had another.
+[[nodiscard]] std::string format_graphs(const Run& run);
 [[nodiscard]] std::string format_runs(const std::vector<Run>& runs);
 [[nodiscard]] std::string run_as_json(const Run& run, bool with_entries);
 

@@ -51,6 +51,54 @@ struct StepCounts {
   std::uint64_t errors = 0;
 };
 
+// One try at an entry. Nothing that happens later replaces it.
+struct AttemptRecord {
+  std::size_t start = 0;  // Its place in Run::starts.
+  State state = State::kRunning;
+  Instant started = 0;
+  Instant ended = 0;
+  std::uint64_t count = 0;
+  std::string error;
+  std::vector<StepCounts> steps;
+};
+
+// An entry's place in the graph, in words that keep their meaning when the job's file changes.
+struct PlanEntry {
+  struct NamedHop {
+    std::string from;
+    std::string on;
+    bool operator==(const NamedHop&) const = default;
+  };
+
+  std::string name;
+  std::string kind;
+  std::size_t priority = 1;
+  std::vector<NamedHop> hops;
+  bool operator==(const PlanEntry&) const = default;
+};
+
+using Graph = std::vector<PlanEntry>;  // By priority.
+
+struct Parameters {
+  config::Variables given;            // The value of a secret is left out.
+  std::vector<std::string> withheld;  // The names of those.
+};
+
+// The start of a run or a resume of it, and how that ended. What was not recorded is empty or 0.
+struct Start {
+  State state = State::kRunning;
+  Instant started = 0;
+  Instant ended = 0;
+  Instant last_seen = 0;  // The latest time on record, which stands for the end of one that was killed.
+  std::string cause;
+  std::string user;
+  std::string mode;  // If one was chosen in place of the file's.
+  std::string error;
+  Parameters parameters;
+  Graph graph;
+};
+
+// Its state, end and error are those of its latest start.
 struct Run {
   std::uint64_t number = 0;
   State state = State::kRunning;
@@ -58,12 +106,20 @@ struct Run {
   Instant ended = 0;
   std::string cause;
   std::string file;
-  std::string mode;  // If one was chosen in place of the file's.
   std::string error;
-  config::Variables given;                // The value of a secret is left out.
-  std::vector<std::string> withheld;      // The names of those.
-  std::map<std::string, Record> entries;  // By path: in a sub-job CALLER/NAME, or CALLER/ROW/NAME.
-  std::map<std::string, std::vector<StepCounts>> steps;  // By the path of their entry.
+  std::vector<Start> starts;
+  // Where each entry stands now, which is what a resume goes on from. The key is its path: in a sub-job
+  // CALLER/NAME, or CALLER/ROW/NAME.
+  std::map<std::string, Record> entries;
+  std::map<std::string, std::vector<AttemptRecord>> attempts;  // By path, and oldest first.
+
+  // An empty one for a run that is yet to start.
+  [[nodiscard]] const Start& latest() const;
+  // These count up to now for what still runs, and leave out the wait before a resume.
+  [[nodiscard]] double seconds() const;
+  [[nodiscard]] double seconds(const AttemptRecord& attempt) const;
 };
+
+[[nodiscard]] double seconds_of(const Start& start);
 
 }  // namespace tailrace::jobs

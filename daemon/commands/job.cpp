@@ -1,16 +1,20 @@
 // `tailrace job`.
 
 #include <fmt/core.h>
+#include <pwd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "daemon/commands.h"
 #include "daemon/jobs/requests.h"
 #include "daemon/jobs/surroundings.h"
+#include "daemon/repeat.h"
 #include "daemon/signals.h"
 #include "jobs/chain.h"
 #include "jobs/engine.h"
+#include "jobs/plans.h"
 #include "jobs/reports.h"
 #include "jobs/variables.h"
 #include "model/log.h"
@@ -76,7 +80,7 @@ jobs::Run run_to_resume(const jobs::History& history, const Subject& subject,
     throw Error(Fault::kNeedsPerson,
                 fmt::format(R"(the last run of job "{}" was of {})", subject.name, run.file),
                 "resume that, or rename this file");
-  for (const std::string& name : run.withheld) {
+  for (const std::string& name : run.latest().parameters.withheld) {
     if (!given.contains(name))
       throw Error(Fault::kConfig, fmt::format("the parameter {} is a secret, and so was not kept", name),
                   fmt::format("give it again: --set {}=VALUE", name));
@@ -85,16 +89,33 @@ jobs::Run run_to_resume(const jobs::History& history, const Subject& subject,
 }
 
 // A value that holds a secret is one too.
-void note_parameters(jobs::Run& run, const jobs::Job& job, const config::Variables& given) {
-  run.given.clear();
-  run.withheld.clear();
+jobs::Parameters parameters_to_record(const jobs::Job& job, const config::Variables& given) {
+  jobs::Parameters parameters;
   for (const auto& [name, value] : given) {
     if (jobs::is_secret(job, name) || jobs::without_secrets(value, job.whole.secrets) != value) {
-      run.withheld.push_back(name);
+      parameters.withheld.push_back(name);
     } else {
-      run.given[name] = value;
+      parameters.given[name] = value;
     }
   }
+  return parameters;
+}
+
+// It must be asked before the process becomes the owner of the state folder.
+std::string calling_user() {
+  const passwd* const user = getpwuid(getuid());  // NOLINT(concurrency-mt-unsafe): no other thread asks yet.
+  const std::string name = user == nullptr ? fmt::format("user {}", getuid()) : user->pw_name;
+  const std::string behind = variable("SUDO_USER");
+  return behind.empty() || behind == name ? name : fmt::format("{} as {}", behind, name);
+}
+
+// It has the mode and the parameters of the one before, until it is given others.
+jobs::Start next_start(const jobs::Run& run, const JobOptions& options) {
+  return {.started = run.number == 0 ? run.started : wall_clock(),
+          .cause = options.cause.empty() ? "command" : options.cause,
+          .user = options.cause.empty() ? calling_user() : "",
+          .mode = run.latest().mode,
+          .parameters = run.latest().parameters};
 }
 
 int carry_through(const jobs::Job& job, jobs::Journal& journal, const Signals& signals, bool json) {
@@ -103,6 +124,10 @@ int carry_through(const jobs::Job& job, jobs::Journal& journal, const Signals& s
   jobs::State state = jobs::State::kFailed;
   std::string error;
   try {
+    // If the journal cannot be written, the entries say so.
+    const std::jthread heartbeat = repeat(std::chrono::seconds(1), [&](const std::stop_token&) {
+      static_cast<void>(failure_of([&] { journal.note_alive(); }));
+    });
     const jobs::Outcome outcome = jobs::run_job(job, journal, {}, signals.token());
     if (outcome.failure) error = outcome.failure->what();
     if (!outcome.failure) state = jobs::State::kSucceeded;
@@ -112,7 +137,7 @@ int carry_through(const jobs::Job& job, jobs::Journal& journal, const Signals& s
     error = failure.describe();
   }
   journal.end(state, error);
-  print_result(json ? jobs::run_as_json(journal.run(), true) + "\n" : jobs::format_entries(journal.run()));
+  print_result(json ? jobs::run_as_json(journal.run(), true) + "\n" : jobs::format_run(journal.run()));
   if (state == jobs::State::kSucceeded) {
     log::info(who + " has succeeded");
     return 0;
@@ -149,34 +174,39 @@ int plan_or_run(const Subject& subject, const jobs::History& history, const JobO
   }
   config::Variables available = given;
   available.insert(configured.begin(), configured.end());
-  jobs::Run run = options.verb == "resume"
-                      ? run_to_resume(history, subject, available)
-                      : jobs::Run{.started = wall_clock(),
-                                  .cause = options.cause.empty() ? "command" : options.cause,
-                                  .file = absolute(subject.file)};
-  given.insert(run.given.begin(), run.given.end());
+  const jobs::Run run = options.verb == "resume"
+                            ? run_to_resume(history, subject, available)
+                            : jobs::Run{.started = wall_clock(),
+                                        .cause = options.cause.empty() ? "command" : options.cause,
+                                        .file = absolute(subject.file)};
+  jobs::Start start = next_start(run, options);
+  given.merge(start.parameters.given);
   given.insert(configured.begin(), configured.end());
   jobs::Job job =
       (subject.is_flow ? jobs::job_of_flow : jobs::load_job)(subject.file, given, surroundings.heritage());
   const std::vector<jobs::StepCounts> steps =
       subject.is_flow ? steps_of(job) : std::vector<jobs::StepCounts>();
+  start.graph = jobs::graph_of(job);
   if (options.verb == "plan") {
-    if (options.json) print_result(jobs::plan_as_json(job, steps) + "\n");
-    if (!options.json) print_result(options.dot ? jobs::draw_plan(job) : jobs::format_plan(job));
+    if (options.json) print_result(jobs::plan_as_json(start.graph, steps) + "\n");
+    if (!options.json) print_result(options.dot ? jobs::draw_plan(job) : jobs::format_plan(start.graph));
     return 0;
   }
-  if (!options.mode.empty()) run.mode = config::parse_setting(jobs::mode_option(), options.mode).text;
-  if (!run.mode.empty()) job.mode = jobs::mode_named(run.mode);
+  if (!options.mode.empty()) start.mode = config::parse_setting(jobs::mode_option(), options.mode).text;
+  if (!start.mode.empty()) job.mode = jobs::mode_named(start.mode);
   if (site && !options.cause.empty()) log::set_style(site->config.log_style);
   if (!options.cause.empty()) setpriority(PRIO_PROCESS, 0, 10);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  note_parameters(run, job, given);
+  start.parameters = parameters_to_record(job, given);
   is_loaded = true;
   enter_state_folder(subject.state_dir);
   const Descriptor claim = history.claim();
-  jobs::Journal journal(history, run);
+  jobs::Journal journal(history, run, start);
+  // Until this run is over, it is the one before that says whether the job is failing.
+  history.keep_only(std::max<std::size_t>(job.keep_runs, 2));
+  const int status = carry_through(job, journal, signals, options.json);
   history.keep_only(job.keep_runs);
-  return carry_through(job, journal, signals, options.json);
+  return status;
 }
 
 // Nobody watches a scheduled start. The error itself stays in the log, as the job's secrets are not known.
@@ -186,14 +216,13 @@ void note_false_start(const Subject& subject, const jobs::History& history, cons
   enter_state_folder(subject.state_dir);
   const Descriptor claim = history.claim();
   jobs::Run run{.state = jobs::State::kSucceeded};
-  std::size_t size = 0;
-  if (history.last_number() > 0) run = history.read_as_ended(history.last_number(), size);
+  if (history.last_number() > 0) run = history.read_as_ended(history.last_number());
   if (run.state == jobs::State::kFailed) return;
   if (run.state == jobs::State::kSucceeded) {
     if (options.verb != "run") return;
     run = {.started = wall_clock(), .cause = options.cause, .file = absolute(subject.file)};
   }
-  jobs::Journal(history, run).end(jobs::State::kFailed, kError);
+  jobs::Journal(history, run, next_start(run, options)).end(jobs::State::kFailed, kError);
 }
 
 }  // namespace

@@ -123,12 +123,13 @@ int follow_run(const Remote& daemon, const std::string& job, const JobOptions& o
   const std::string started =
       daemon.ask(job + "/" + options.verb, fmt::format(R"({{"parameters": {{{}}}}})", join(members)));
   fmt::print(stderr, "{}\n", text_at(started, "/messages"));
-  const std::string run = job + "/runs/" + text_at(started, "/result/run");
+  const std::string number = text_at(started, "/result/run");
+  const std::string run = job + "/runs/" + number;
   try {
     await_end(daemon, run, signals.token());
   } catch (const Interrupted&) {
     if (!signals.is_interrupt()) throw Error(Fault::kNeedsPerson, "stopped waiting", "the run goes on there");
-    daemon.ask(job + "/cancel", "{}");
+    daemon.ask(job + "/cancel", fmt::format(R"({{"run": {}}})", number));
   }
   const std::string ended = daemon.ask(run);
   print_result(options.json ? ended : daemon.ask(run + "?text=true"));

@@ -52,8 +52,8 @@ const std::vector<ApiRoute>& api_routes() {
       {"GET", "/api/jobs/{job}/runs", true, {.verb = "job", .action = "history"}, {"text"}},
       {"GET", "/api/jobs/{job}/runs/{run}", true, {.verb = "job", .action = "history"}, {"text"}},
       {"POST", "/api/jobs/{job}/run", false, {.verb = "job", .action = "run"}, {"parameters"}},
-      {"POST", "/api/jobs/{job}/resume", false, {.verb = "job", .action = "resume"}, {"parameters"}},
-      {"POST", "/api/jobs/{job}/cancel", false, {.verb = "job", .action = "cancel"}}};
+      {"POST", "/api/jobs/{job}/resume", false, {.verb = "job", .action = "resume"}, {"parameters", "run"}},
+      {"POST", "/api/jobs/{job}/cancel", false, {.verb = "job", .action = "cancel"}, {"run"}}};
   return routes;
 }
 

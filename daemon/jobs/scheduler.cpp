@@ -92,7 +92,7 @@ class Scheduler::Slot {
     }
     if (verb == nullptr) return;
     is_ours_ = true;
-    start({verb, job.name, next.cause});
+    start({verb, job.name, std::string_view(verb) == "resume" ? "daemon" : next.cause});
   }
 
   const char* verb_for_owed(jobs::Timetable& next) const {

@@ -212,7 +212,7 @@ def test_a_job_is_started_cancelled_and_resumed(page, site, job):
         job.open("second")
         press(page, "Resume")
         expect(nodes).to_contain_text(["succeeded", "succeeded", "skipped"])
-        expect(card(page, "Run 1").locator(".track div")).to_have_count(2)
+        expect(card(page, "Run 1").locator(".track div")).to_have_count(3)
         assert job.trace() == [MARKUP, "second", "second"]
         page.get_by_label("day").fill("tuesday")
         press(page, "Start")

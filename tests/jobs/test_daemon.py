@@ -160,6 +160,7 @@ def test_a_run_that_ends_with_the_daemon_is_resumed(pipeline, job, ending):
     job.open("b")
     with tailrace.daemon():
         wait_until(lambda: [each["state"] for each in job.runs()] == ["succeeded"], "the resumed run")
+    assert [each["cause"] for each in job.runs()[0]["starts"]] == ["change", "daemon"]
     assert job.trace() == ["a", "b", "b"]
 
 

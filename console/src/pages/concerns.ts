@@ -43,7 +43,6 @@ const about = (who: string, link: string, ...reasons: Reason[][]): Concern[] =>
 
 /** The gravest come first. A source's lag is that of its tables, which tell of it themselves. */
 export function concernsOf(status: Status, jobs: Job[]): Concern[] {
-  const failed = jobs.filter(({ last }) => last?.state === "failed" || last?.state === "interrupted");
   return [
     ...status.sources.flatMap((each) =>
       about(
@@ -61,10 +60,12 @@ export function concernsOf(status: Status, jobs: Job[]): Concern[] {
         quarantineOf(each),
       ),
     ),
-    ...failed.flatMap(({ job, kind, last }) =>
-      about(`${kind === "flow" ? "Flow" : "Job"} ${job}`, jobLink(job), [
-        { tone: "bad", why: last?.error ?? "Its last run was interrupted." },
-      ]),
+    ...jobs.flatMap(({ job, kind, failure }) =>
+      failure
+        ? about(`${kind === "flow" ? "Flow" : "Job"} ${job}`, jobLink(job), [
+            { tone: "bad", why: failure.error },
+          ])
+        : [],
     ),
     ...status.tables.flatMap((each) =>
       about(`Table ${each.table}`, tableLink(each), reasonsOf(each), quarantineOf(each)),

@@ -3,13 +3,14 @@ import { useState } from "preact/hooks";
 
 import { useAction, useAnswer } from "../api/hooks";
 import type { Job, Plan, Run } from "../api/types";
-import { moment } from "../format";
+import { moment, plural } from "../format";
 import { useLive } from "../live";
 import { Act, Outcome } from "../parts/actions";
 import { Card, Heading, Note, Refused } from "../parts/basics";
 import { Grid } from "../parts/grid";
 import { jobLink } from "../places";
 import { nextStart } from "./jobs";
+import { graphOf, isSameGraph, parametersOf, RunRecord, starterOf } from "./run-record";
 import { EntryGraph, RunBadge, RunTimeline, StepGraph, tookOf } from "./runs";
 
 /** Only the last run can be resumed or cancelled, and so only while it is the one that is shown. */
@@ -20,7 +21,8 @@ function Controls({ job, showsLast }: { job: Job; showsLast: boolean }): JSX.Ele
   const state = job.last?.state;
   const act = async (verb: string): Promise<void> => {
     const parameters = Object.fromEntries([...typed].filter(([, value]) => value !== ""));
-    if (await action.run(`jobs/${job.job}/${verb}`, verb === "cancel" ? {} : { parameters }))
+    const run = verb === "run" ? undefined : job.last?.run;
+    if (await action.run(`jobs/${job.job}/${verb}`, verb === "cancel" ? { run } : { parameters, run }))
       location.assign(jobLink(job.job));
   };
   return (
@@ -58,28 +60,54 @@ function Controls({ job, showsLast }: { job: Job; showsLast: boolean }): JSX.Ele
   );
 }
 
-function RunView({ job, plan, run }: { job: Job; plan?: Plan; run?: Run }): JSX.Element {
-  const entries = run?.entries ?? [];
-  const flows = entries.filter(({ steps }) => steps.length > 0);
-  const given = Object.entries(run?.parameters ?? {}).map(
-    ([name, value]) => `${name} = ${value ?? "(hidden)"}`,
+function PlanView({ title, job, plan }: { title: string; job: Job; plan?: Plan }): JSX.Element {
+  return (
+    <Card title={title}>
+      {job.kind === "flow" ? (
+        <StepGraph steps={plan?.steps ?? []} />
+      ) : (
+        plan && <EntryGraph name="Entries" graph={plan.entries} />
+      )}
+    </Card>
   );
+}
+
+function summaryOf(run: Run): string {
+  const [first, ...resumes] = run.starts;
+  return [
+    `Started ${moment(run.started)} by ${first ? starterOf(first) : run.cause}`,
+    ...(first ? parametersOf(first) : []),
+    resumes.length > 0 && plural(resumes.length, "resume"),
+    tookOf(run) && `ran for ${tookOf(run)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/** All of it comes from the run's record, as the job's file may have changed since. */
+function RunView({ job, run }: { job: Job; run: Run }): JSX.Element {
+  const entries = run.entries ?? [];
+  const flows = entries.filter(({ steps }) => steps.length > 0);
   const errors = entries.filter(({ error }) => error);
+  const graph = graphOf(run);
   return (
     <>
-      <Card title={run ? `Run ${run.run}` : "Plan"} tools={run && <RunBadge state={run.state} />}>
-        {run && <Note>{[`Started ${moment(run.started)} by ${run.cause}`, ...given].join(" · ")}</Note>}
+      <Card title={`Run ${run.run}`} tools={<RunBadge state={run.state} />}>
+        <Note>{summaryOf(run)}</Note>
         {errors.slice(0, 10).map(({ entry, error }) => (
           <p key={entry} class="message bad">{`${entry}: ${error}`}</p>
         ))}
-        {errors.length === 0 && run?.error && <p class="message bad">{run.error}</p>}
+        {errors.length === 0 && run.error && <p class="message bad">{run.error}</p>}
         {job.kind === "flow" ? (
-          <StepGraph steps={flows[0]?.steps ?? plan?.steps ?? []} state={flows[0]?.state} />
+          <StepGraph steps={flows[0]?.steps ?? []} state={flows[0]?.state} />
+        ) : graph ? (
+          <EntryGraph name="Entries" graph={graph} entries={entries} />
         ) : (
-          plan && <EntryGraph plan={plan} run={run} />
+          <Note>The graph of this run was not recorded.</Note>
         )}
         {entries.length > 0 && <RunTimeline entries={entries} />}
       </Card>
+      <RunRecord run={run} />
       {job.kind === "job" &&
         flows.slice(0, 10).map(({ entry, steps, state }) => (
           <Card key={entry} title={`Steps of ${entry}`}>
@@ -99,6 +127,12 @@ function Known({ job, number }: { job: Job; number: string }): JSX.Element {
     wanted ? `${route}/runs/${wanted}` : undefined,
     job.last?.state === "running" ? 1 : 5,
   );
+  const showsOtherGraph =
+    run.data &&
+    plan.data &&
+    (job.kind === "flow"
+      ? run.data.state !== "running" && !run.data.entries?.[0]?.steps.length
+      : !isSameGraph(graphOf(run.data), plan.data.entries));
   return (
     <>
       <Heading title={job.job}>
@@ -106,7 +140,15 @@ function Known({ job, number }: { job: Job; number: string }): JSX.Element {
       </Heading>
       <Refused refusal={plan.refusal ?? run.refusal} />
       <Controls job={job} showsLast={wanted === job.last?.run} />
-      <RunView job={job} plan={plan.data} run={run.data} />
+      {job.failure && job.failure.run !== wanted && wanted === job.last?.run && (
+        <p class="message bad">
+          <a href={jobLink(job.job, job.failure.run)}>The run before</a>
+          {job.failure.error}
+        </p>
+      )}
+      {run.data && <RunView job={job} run={run.data} />}
+      {!wanted && <PlanView title="Plan" job={job} plan={plan.data} />}
+      {showsOtherGraph && <PlanView title="Plan, as the file has it now" job={job} plan={plan.data} />}
       <Card title="Past runs">
         {runs.length === 0 ? (
           <Note>It has not run yet.</Note>

@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { useAnswer } from "../api/hooks";
 import type { Job } from "../api/types";
 import { moment } from "../format";
-import { Heading, Note, Refused } from "../parts/basics";
+import { Badge, Heading, Note, Refused } from "../parts/basics";
 import { Grid } from "../parts/grid";
 import { jobLink } from "../places";
 import { RunBadge, tookOf } from "./runs";
@@ -14,6 +14,17 @@ export function nextStart({ next, on_change }: Job): string {
     on_change.length > 0 && `on a change of ${on_change.join(", ")}`,
   ];
   return causes.filter(Boolean).join(", or ") || "on request";
+}
+
+function lastRun({ last, failure }: Job): JSX.Element {
+  return (
+    <>
+      <RunBadge state={last?.state ?? "none"} />{" "}
+      {failure && last?.state === "running" && (
+        <Badge state={`run ${failure.run} did not succeed`} tone="bad" />
+      )}
+    </>
+  );
 }
 
 export function JobsPage(): JSX.Element {
@@ -35,7 +46,7 @@ export function JobsPage(): JSX.Element {
             idOf={(each) => each.job}
             columns={[
               { title: "name", cell: ({ job }) => <a href={jobLink(job)}>{job}</a> },
-              { title: "last run", cell: ({ last }) => <RunBadge state={last?.state ?? "none"} /> },
+              { title: "last run", cell: lastRun },
               { title: "kind", cell: ({ kind }) => kind },
               { title: "started", cell: ({ last }) => last && moment(last.started) },
               { title: "next run", cell: nextStart },

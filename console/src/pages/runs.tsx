@@ -2,34 +2,44 @@
 
 import type { JSX } from "preact";
 
-import type { Plan, Run, RunEntry, Step } from "../api/types";
+import type { PlanEntry, RunAttempt, RunEntry, Step } from "../api/types";
 import { count, duration, plural } from "../format";
-import { Badge, toneOfRun } from "../parts/basics";
+import { Badge, type Tone, toneOfRun } from "../parts/basics";
 import { Graph, type GraphEdge, type GraphNode } from "../parts/graph";
 import { Grid } from "../parts/grid";
 
-const LOOKS = { success: undefined, one_of: undefined, failure: "failure", always: "always" } as const;
+const LOOKS = { success: undefined, one_of: "one-of", failure: "failure", always: "always" } as const;
 
-type Timed = Pick<RunEntry, "state" | "started" | "ended">;
-
-/** Nothing if it has not begun, or its end is not known. */
-function spanOf({ state, started, ended }: Timed): [number, number] | undefined {
-  if (!started || (!ended && state !== "running")) return undefined;
-  return [Date.parse(started), Math.max(Date.parse(started), ended ? Date.parse(ended) : Date.now())];
+/** Of a run, a start, an entry or an attempt. */
+export function tookOf({ seconds }: { seconds: number }): string {
+  return seconds ? duration(seconds) : "";
 }
 
-export function tookOf(timed: Timed): string {
-  const span = spanOf(timed);
-  return span ? duration(Math.max(span[1] - span[0], 1) / 1000) : "";
+function spanOf({ started, seconds }: RunAttempt): [number, number] {
+  return [Date.parse(started), Date.parse(started) + 1000 * seconds];
+}
+
+/** An alarm that ran before a resume, and was not needed after it, has still run. */
+function shownState({ state, history }: RunEntry): { state: string; tone: Tone } {
+  const last = history.at(-1);
+  return last && state === "skipped"
+    ? { state: `${last.state} earlier`, tone: "idle" }
+    : { state, tone: toneOfRun(state) };
 }
 
 export function RunBadge({ state }: { state: string }): JSX.Element {
   return <Badge state={state} tone={toneOfRun(state)} />;
 }
 
-export function EntryGraph({ plan, run }: { plan: Plan; run?: Run }): JSX.Element {
-  const records = new Map(run?.entries?.map((each) => [each.entry, each]));
-  const nodes = plan.entries.map(({ entry, kind }): GraphNode => {
+interface EntryGraphProps {
+  name: string;
+  graph: PlanEntry[];
+  entries?: RunEntry[];
+}
+
+export function EntryGraph({ name, graph, entries = [] }: EntryGraphProps): JSX.Element {
+  const records = new Map(entries.map((each) => [each.entry, each]));
+  const nodes = graph.map(({ entry, kind }): GraphNode => {
     const record = records.get(entry);
     const detail = record
       ? [tookOf(record), record.count > 0 && `count ${count(record.count)}`].filter(Boolean).join(" · ")
@@ -39,14 +49,13 @@ export function EntryGraph({ plan, run }: { plan: Plan; run?: Run }): JSX.Elemen
       title: entry,
       kind: kind === entry ? "" : kind,
       detail,
-      state: record?.state,
-      tone: toneOfRun(record?.state ?? ""),
+      ...(record ? shownState(record) : { tone: "idle" }),
     };
   });
-  const edges = plan.entries.flatMap(({ entry, hops }) =>
+  const edges = graph.flatMap(({ entry, hops }) =>
     hops.map(({ from, on }): GraphEdge => ({ from, to: entry, look: LOOKS[on] })),
   );
-  return <Graph name="Entries" nodes={nodes} edges={edges} />;
+  return <Graph name={name} nodes={nodes} edges={edges} />;
 }
 
 /** Without a state, the steps have not run and have no counts. */
@@ -88,25 +97,28 @@ function busyScale(spans: [number, number][]): (time: number) => number {
 }
 
 export function RunTimeline({ entries }: { entries: RunEntry[] }): JSX.Element {
-  const percent = busyScale(entries.map(spanOf).filter((span) => span !== undefined));
-  const bar = (entry: RunEntry): JSX.Element => {
-    const span = spanOf(entry);
-    const [left = 0, right = 0] = span?.map(percent) ?? [];
-    return (
-      <div class="track">
-        {span && (
-          <div class={toneOfRun(entry.state)} style={{ left: `${left}%`, width: `${right - left}%` }} />
-        )}
-      </div>
-    );
-  };
+  const percent = busyScale(entries.flatMap(({ history }) => history.map(spanOf)));
+  const bar = ({ history }: RunEntry): JSX.Element => (
+    <div class="track">
+      {history.map((attempt, at) => {
+        const [left = 0, right = 0] = spanOf(attempt).map(percent);
+        return (
+          <div
+            key={at}
+            class={toneOfRun(attempt.state)}
+            style={{ left: `${left}%`, width: `${right - left}%` }}
+          />
+        );
+      })}
+    </div>
+  );
   return (
     <Grid
       items={entries}
       idOf={(each) => each.entry}
       columns={[
         { title: "entry", cell: (each) => each.entry },
-        { title: "state", cell: (each) => <RunBadge state={each.state} /> },
+        { title: "state", cell: (each) => <Badge {...shownState(each)} /> },
         { title: "where the time went", cell: bar },
         { title: "took", cell: tookOf, isNumber: true },
         { title: "attempts", cell: (each) => count(each.attempts), isNumber: true },

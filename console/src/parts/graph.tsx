@@ -19,7 +19,7 @@ export interface GraphEdge {
   from: string;
   to: string;
   /** "flowing" moves; the others are kinds of hop. */
-  look?: "flowing" | "failure" | "always";
+  look?: "flowing" | "failure" | "always" | "one-of";
 }
 
 interface Point {
