@@ -7,6 +7,7 @@
 #include "config/endpoint.h"
 #include "jobs/entry.h"
 #include "jobs/graph.h"
+#include "jobs/reachability.h"
 #include "jobs/variables.h"
 #include "model/text.h"
 #include "transform/options.h"
@@ -26,6 +27,7 @@ std::vector<OptionSpec> common_options() {
   return {{"kind"},
           {"name"},
           {"after", kNames},
+          {"after_one_of", kNames},
           {"after_failure", kNames},
           {"after_any", kNames},
           {"rows_from"},
@@ -70,6 +72,7 @@ class JobReader {
     problems_.throw_if_any();
     root = {};  // Each task copies the script.
     const Places places = link_entries(job_.entries, problems_);
+    check_reachable(job_.entries, problems_);
     if (top.has("result")) job_.result = find_entry(places, top, "result", top.text("result"), problems_);
     for (const auto& [name, place] : places) {
       if (!late_texts_.contains(name)) continue;

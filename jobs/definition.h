@@ -16,7 +16,7 @@ namespace tailrace::jobs {
 struct EntryKind;
 using EntryKinds = std::vector<EntryKind>;
 
-enum class When : std::uint8_t { kSuccess, kFailure, kAlways };
+enum class When : std::uint8_t { kSuccess, kFailure, kAlways, kOneOf };
 
 struct Hop {
   std::size_t from = 0;

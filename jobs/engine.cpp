@@ -89,7 +89,9 @@ class Engine {
 
   // Once the job's time is up, only those start that are there to deal with a failure.
   [[nodiscard]] std::optional<State> bar(std::size_t place) const {
-    const auto is_for_success = [](const Hop& hop) { return hop.when == When::kSuccess; };
+    const auto is_for_success = [](const Hop& hop) {
+      return hop.when == When::kSuccess || hop.when == When::kOneOf;
+    };
     return is_late_ && std::ranges::all_of(job_.entries[place].hops, is_for_success)
                ? legacies_.bar(place).value_or(State::kBlocked)
                : legacies_.bar(place);
@@ -131,7 +133,7 @@ class Engine {
     const Entry& entry = job_.entries[place];
     const bool may_inherit =
         nest_.rows && !entry.rows_from && std::ranges::all_of(entry.hops, [&](const Hop& hop) {
-          return legacies_.state(hop.from) == State::kSucceeded;
+          return hop.when == When::kOneOf || legacies_.state(hop.from) == State::kSucceeded;
         });
     return [this, &entry, may_inherit, givers = legacies_.rows_for(place)] {
       if (givers.size() == 1) return journal_.rows(path(*givers.begin()));

@@ -11,9 +11,9 @@
 namespace tailrace::jobs {
 namespace {
 
-constexpr std::array kHopOptions = {std::pair{"after", When::kSuccess},
-                                    std::pair{"after_failure", When::kFailure},
-                                    std::pair{"after_any", When::kAlways}};
+constexpr std::array kHopOptions = {
+    std::pair{"after", When::kSuccess}, std::pair{"after_one_of", When::kOneOf},
+    std::pair{"after_failure", When::kFailure}, std::pair{"after_any", When::kAlways}};
 
 Places set_hops(std::vector<Entry>& entries, config::Problems& problems) {
   Places places;

@@ -1,6 +1,13 @@
 #include "jobs/legacies.h"
 
+#include <algorithm>
+
 namespace tailrace::jobs {
+namespace {
+
+bool is_failure(State state) { return state == State::kFailed || state == State::kBlocked; }
+
+}  // namespace
 
 void Legacies::leave(std::size_t place, const Record& record) {
   Legacy& legacy = all_[place] = {record.state, settings_for(place), rows_for(place)};
@@ -15,18 +22,23 @@ void Legacies::leave(std::size_t place, const Record& record) {
   legacy.settings = std::make_shared<Settings>(std::move(settings));
 }
 
+// reachability.cpp states the same rules as a formula.
 std::optional<State> Legacies::bar(std::size_t place) const {
-  std::optional<State> barred;
-  std::optional<bool> has_failure;
-  for (const Hop& hop : entries_[place].hops) {
-    const State before = state(hop.from);
-    const bool has_failed = before == State::kFailed || before == State::kBlocked;
-    if (hop.when == When::kFailure)
-      has_failure = has_failure.value_or(false) || has_failed || before == State::kFalse;
-    if (hop.when != When::kSuccess || before == State::kSucceeded) continue;
-    if (has_failed || !barred) barred = has_failed ? State::kBlocked : State::kSkipped;
-  }
-  return has_failure.value_or(true) ? barred : State::kSkipped;
+  const std::vector<Hop>& hops = entries_[place].hops;
+  const auto any = [&](When when, bool (*fits)(State)) {
+    return std::ranges::any_of(hops,
+                               [&](const Hop& hop) { return hop.when == when && fits(state(hop.from)); });
+  };
+  const auto lacks = [&](When when, bool (*fits)(State)) {
+    return std::ranges::count(hops, when, &Hop::when) > 0 && !any(when, fits);
+  };
+  if (lacks(When::kFailure, [](State each) { return is_failure(each) || each == State::kFalse; }))
+    return State::kSkipped;
+  const bool lacks_one = lacks(When::kOneOf, [](State each) { return each == State::kSucceeded; });
+  if (any(When::kSuccess, is_failure) || (lacks_one && any(When::kOneOf, is_failure))) return State::kBlocked;
+  if (lacks_one || any(When::kSuccess, [](State each) { return each != State::kSucceeded; }))
+    return State::kSkipped;
+  return std::nullopt;
 }
 
 std::shared_ptr<const Legacies::Settings> Legacies::settings_for(std::size_t place) const {
@@ -55,6 +67,7 @@ std::set<std::size_t> Legacies::rows_for(std::size_t place) const {
   if (entry.rows_from) return rows_of(*entry.rows_from);
   std::set<std::size_t> found;
   for (const Hop& hop : entry.hops) {
+    if (hop.when == When::kOneOf && state(hop.from) != State::kSucceeded) continue;
     for (const std::size_t giver : rows_of(hop.from)) {
       if (found.size() < 2) found.insert(giver);
     }
