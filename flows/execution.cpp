@@ -223,6 +223,7 @@ void execute(const Plan& plan, Workshop& workshop, const RunSettings& settings) 
   workshop.write_order = std::make_shared<WriteOrder>();
   for (const Station& each : stations) {
     std::vector<std::string> inputs;
+    inputs.reserve(each.stage.definition.from.size());
     for (const Link& link : each.stage.definition.from) inputs.push_back(link.step);
     workshop.write_order->add_step(each.stage.definition.name, inputs);
   }

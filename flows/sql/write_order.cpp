@@ -8,8 +8,8 @@
 namespace tailrace::flows {
 namespace {
 
-bool refers_to(const WriteOrder::Writer& child, const WriteOrder::Writer& parent) {
-  return child.session == parent.session && child.ancestors.contains(parent.table);
+bool refers_to(const WriteOrder::Writer& one, const WriteOrder::Writer& other) {
+  return one.session == other.session && one.ancestors.contains(other.table);
 }
 
 bool is_at_or_below(const WriteOrder::Writer& child, const WriteOrder::Writer& parent) {
@@ -25,14 +25,14 @@ void WriteOrder::add_step(const std::string& step, const std::vector<std::string
   needs_[{step, Phase::kFinished}].emplace_back(step, Phase::kWritten);
 }
 
-bool WriteOrder::depends_on(const Milestone& later, const Milestone& earlier) const {
-  std::set<Milestone> seen = {later};
-  for (std::vector<Milestone> left = {later}; !left.empty();) {
+bool WriteOrder::depends_on(const Milestone& one, const Milestone& other) const {
+  std::set<Milestone> seen = {one};
+  for (std::vector<Milestone> left = {one}; !left.empty();) {
     const auto found = needs_.find(left.back());
     left.pop_back();
     if (found == needs_.end()) continue;
     for (const Milestone& each : found->second) {
-      if (each == earlier) return true;
+      if (each == other) return true;
       if (seen.insert(each).second) left.push_back(each);
     }
   }

@@ -60,7 +60,7 @@ class WriteOrder {
  private:
   using Milestone = std::pair<std::string, Phase>;
 
-  [[nodiscard]] bool depends_on(const Milestone& later, const Milestone& earlier) const;
+  [[nodiscard]] bool depends_on(const Milestone& one, const Milestone& other) const;
   void add_wait(const Milestone& later, const Milestone& earlier);
   [[nodiscard]] bool keeps_plan_order(const Writer& first, const Writer& second) const;
   void order_by_foreign_key(Writer& parent, const Writer& child);

@@ -40,7 +40,7 @@ class ChangesSince final : public Step {
       throw setup.options.error("table",
                                 fmt::format(R"(the stream has no table "{}")", setup.options.text("table")),
                                 config::suggest(setup.options.text("table"), known));
-    former_.emplace(changes_.stream->hidden(), schema_);
+    former_ = std::make_unique<FormerColumns>(changes_.stream->hidden(), schema_);
     file_ = changes_.cursors /
             fmt::format("{}.{}", setup.options.text("cursor"), digest(schema_->name.text(), 8));
     const Fields given = setup.declared("types");
@@ -182,7 +182,7 @@ class ChangesSince final : public Step {
   Changes changes_;
   stream::Upgrader upgrader_;
   SchemaPtr schema_;
-  std::optional<FormerColumns> former_;
+  std::unique_ptr<FormerColumns> former_;
   std::vector<std::function<Value(Frame&)>> readers_;
   std::filesystem::path file_;
   Descriptor lock_;

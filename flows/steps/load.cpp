@@ -336,7 +336,8 @@ class Load final : public Step {
   [[nodiscard]] std::vector<std::size_t> retriable() const {
     std::vector<std::size_t> found;
     std::set<std::string> later;
-    for (std::size_t at = orders_.size(); at-- > 0 && orders_[at].deed != Deed::kClear;) {
+    for (std::size_t at = orders_.size(); at-- > 0;) {
+      if (orders_[at].deed == Deed::kClear) break;
       const bool is_last = key_size_ == 0 || later.insert(destination_.folded_key(orders_[at].row)).second;
       if (is_last && rejections_.contains(at)) found.push_back(at);
     }
