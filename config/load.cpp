@@ -202,8 +202,8 @@ class Loader {
   }
 
   void check_topic_entry(const TableEntry& entry, const Node& node) {
-    constexpr std::array kAllowed = {"source", "name",    "skip",    "sinks",  "target",
-                                     "load",   "columns", "exclude", "include"};
+    constexpr std::array kAllowed = {"source", "name",    "skip",    "sinks",   "target",
+                                     "load",   "columns", "exclude", "include", "keep_hidden_past"};
     for (const Node& child : node.children) {
       if (std::ranges::count(kAllowed, child.key) == 0)
         problems_.add(child, fmt::format("{} does not apply to a table that comes from topics", child.key),

@@ -71,9 +71,11 @@ void OffsetRows::update(const PartitionName& partition, const std::string& assig
 }
 
 void OffsetRows::move(const PartitionName& partition, const Offset& from, const Offset& to) {
+  // The digest follows the id in its column.
+  const std::string newest = to.deleted.empty() ? to.newest : to.newest + "/" + to.deleted;
   update(partition,
          fmt::format("next_offset = {}, barrier = {}, newest = {}, latest = {}", to.next,
-                     database_.literal(to.barrier), database_.literal(to.newest), to.latest),
+                     database_.literal(to.barrier), database_.literal(newest), to.latest),
          fmt::format("next_offset = {} AND loader = {}", from.next, session_));
 }
 
@@ -86,10 +88,12 @@ std::map<std::int32_t, Offset> OffsetRows::read(const std::string& topic) {
   std::map<std::int32_t, Offset> offsets;
   for (const auto& row : database_.query(fmt::format(
            "SELECT part, next_offset, barrier, newest, latest FROM {} WHERE owner = {} AND topic = {}",
-           table().table, owner_, database_.literal(topic))))
+           table().table, owner_, database_.literal(topic)))) {
+    const std::vector<std::string_view> newest = split(row[3], '/');
     offsets[parse_number<std::int32_t>(row[0]).value_or(0)] = {
-        parse_number<std::int64_t>(row[1]).value_or(-1), row[2], row[3],
-        parse_number<std::int64_t>(row[4]).value_or(0)};
+        parse_number<std::int64_t>(row[1]).value_or(-1), row[2], std::string(newest[0]),
+        parse_number<std::int64_t>(row[4]).value_or(0), std::string(newest.size() > 1 ? newest[1] : "")};
+  }
   return offsets;
 }
 

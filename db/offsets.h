@@ -26,6 +26,7 @@ struct Offset {
   std::string barrier;      // The reset at `next` that it waits at, if any.
   std::string newest;       // The id of the latest event that it has had.
   std::int64_t latest = 0;  // The greatest timestamp of its records.
+  std::string deleted;  // If the last record was a delete: a digest of its key, which its tombstone repeats.
 
   bool operator==(const Offset&) const = default;
 };

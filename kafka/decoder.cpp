@@ -127,13 +127,19 @@ void OwnReader::read_row(Json object, const Schema& version, bool only_key, std:
     throw unreadable("its columns are not those of its header");
 }
 
-bool OwnReader::read(const Record& record, const Decoder::Wanted& wanted, Decoded& out) {
+void OwnReader::read_key(Json key, const TopicTable& table, Decoded& out) {
+  out.version = table.version;
+  kinds_ = {};
+  read_row(key, *table.version, true, out.key);
+}
+
+Decoder::Content OwnReader::read(const Record& record, const Decoder::Wanted& wanted, Decoded& out) {
   out.version = version_of(record.header(kSchemaHeader));
   const Schema& version = *out.version;
   out.table = version.name;
   out.in_default_space = version.in_default_space;
   out.is_of_postgres = version.engine == "postgresql";
-  if (!wanted(out.table, out.in_default_space)) return false;
+  if (!wanted(out.table, out.in_default_space)) return Decoder::Content::kNothing;
   const std::string_view id = record.header(kIdHeader);
   out.lineage = id.substr(0, id.find(':'));
   const std::string_view text = record.value.value_or("");
@@ -147,40 +153,68 @@ bool OwnReader::read(const Record& record, const Decoder::Wanted& wanted, Decode
   read_row(event["before"], version, false, out.before);
   read_row(event["after"], version, false, out.after);
   out.time = parse_temporal(Kind::kTimestampTz, event["time"].get_string()).value_or(Value()).number;
-  return out.label != Label::kIdentical;
+  return out.label == Label::kIdentical ? Decoder::Content::kNothing : Decoder::Content::kEvent;
 }
 
 struct Decoder::Formats {
+  Formats(Wanted tables, DebeziumReader reader) : wanted(std::move(tables)), debezium(std::move(reader)) {}
+
   Wanted wanted;
-  DescribeTarget describe;
-  OwnReader own;
   DebeziumReader debezium;
+  OwnReader own;
+  simdjson::dom::parser key_parser;
 };
 
-Decoder::Decoder(Wanted wanted, DescribeTarget describe) : formats_(std::make_unique<Formats>()) {
-  formats_->wanted = std::move(wanted);
-  formats_->describe = std::move(describe);
-}
+Decoder::Decoder(ConnectorModes modes, Wanted wanted, DescribeTarget describe)
+    : formats_(std::make_unique<Formats>(std::move(wanted),
+                                         DebeziumReader(std::move(modes), std::move(describe)))) {}
 
 Decoder::~Decoder() = default;
 
 void Decoder::forget_targets() { formats_->debezium.forget_targets(); }
 
-bool Decoder::decode(const Record& record, Decoded& out) {
-  if (!record.value) return false;
+Decoder::Content Decoder::decode(const Record& record, Decoded& out) {
+  if (!record.value) return Content::kTombstone;
+  out.key_fields = {};
+  out.ambiguous_nulls.clear();
+  out.has_before_image = out.is_tombstone = false;
   try {
-    const bool is_own = !record.header(kSchemaHeader).empty();
-    if (!(is_own ? formats_->own.read(record, formats_->wanted, out)
-                 : formats_->debezium.read(record, formats_->wanted, formats_->describe, out)))
-      return false;
+    const Content content = record.header(kSchemaHeader).empty()
+                                ? formats_->debezium.read(record, formats_->wanted, out)
+                                : formats_->own.read(record, formats_->wanted, out);
+    if (content != Content::kEvent) return content;
   } catch (const simdjson::simdjson_error& error) {
     throw unreadable(fmt::format("it is no event of Tailrace or Debezium in JSON: {}", error.what()));
   }
-  if (out.label == Label::kReset) return true;
+  if (out.label == Label::kReset) return Content::kEvent;
   if ((out.label == Label::kDeleted) != out.after.empty())
     throw unreadable("it lacks its row, or is a delete that has one");
   if (out.key.empty() != out.version->key.empty() || row_has(out.key, Kind::kNull) ||
       row_has(out.key, Kind::kUnchanged))
+    throw unreadable("it lacks a value of its key");
+  return Content::kEvent;
+}
+
+bool Decoder::decode_tombstone(const Record& record, const TopicTable& table, Decoded& out) {
+  if (!record.key) return false;
+  out = {.table = table.table,
+         .in_default_space = table.in_default_space,
+         .is_of_postgres = table.is_of_postgres,
+         .lineage = table.lineage,
+         .label = Label::kDeleted,
+         .is_tombstone = true};
+  try {
+    const Json key = formats_->key_parser.parse(record.key->data(), record.key->size());
+    if (payload_of(key).is_null()) return false;
+    if (table.version) {
+      formats_->own.read_key(payload_of(key), table, out);
+    } else {
+      formats_->debezium.read_key(key, table, out);
+    }
+  } catch (const simdjson::simdjson_error& error) {
+    throw unreadable(fmt::format("it is a tombstone whose key is not one of its table: {}", error.what()));
+  }
+  if (out.key.empty() || row_has(out.key, Kind::kNull) || row_has(out.key, Kind::kUnchanged))
     throw unreadable("it lacks a value of its key");
   return true;
 }

@@ -4,19 +4,14 @@
 
 #include <algorithm>
 
+#include "model/log.h"
 #include "model/row.h"
 #include "model/text.h"
 #include "model/widening.h"
-#include "transform/hiding/inheritance.h"
-#include "transform/selection.h"
+#include "sinks/topics/hidden_values.h"
 
 namespace tailrace::sinks {
 namespace {
-
-// Versions that have no ids of their own are matched by the names of their columns.
-constexpr const char* kByNames = "names";
-
-std::string schema_note(const TableName& target) { return "schema/" + digest(target.text()); }
 
 // Holds the lock under which notes are read and targets are shaped.
 class ShapingLock {
@@ -113,39 +108,107 @@ SharedTarget::SharedTarget(const Route& route)
     : route_(route),
       sink_(connect(route, Intent::kShare)),
       database_(*sink_->database()),
-      owner_(fmt::format("sink/{}/{}/{}", route.config.name, route.source.name, route.sink.name)),
+      owner_(topic_owner(route)),
       offsets_(database_, owner_) {
   const ShapingLock lock(database_, owner_);
   sink_->open({});
   offsets_.create();
 }
 
-config::Options SharedTarget::options_of(const TableName& table, bool in_default_space) const {
-  return route_.config.table_options(route_.source.name, table, in_default_space).value_or(config::Options());
-}
-
-TableName SharedTarget::target_of(const TableName& table, bool in_default_space, bool is_postgres) const {
-  return sink_->target({.engine = is_postgres ? "postgresql" : "kafka", .name = table},
-                       options_of(table, in_default_space));
-}
-
-Schema SharedTarget::describe(const TableName& table, bool in_default_space) {
-  const db::TableInfo info =
-      database_.find_table(target_of(table, in_default_space, route_.sink.engine == "postgresql"))
-          .value_or(db::TableInfo());
-  Schema schema = info.schema_of(info.column_names());
-  schema.engine = route_.sink.engine;
-  return schema;
-}
-
 bool SharedTarget::spares_rows(const kafka::Decoded& event) const {
   return route_.keeps_other_rows() &&
-         load_of(options_of(event.table, event.in_default_space)) != Load::kAppend;
+         load_of(topic_table_options(route_, event.table, event.in_default_space)) != Load::kAppend;
 }
 
-bool SharedTarget::has_admitted(const kafka::Decoded& event) const {
-  const auto found = passages_.lower_bound({event.version.get(), {}});
-  return found != passages_.end() && found->first.first == event.version.get() && found->second != nullptr;
+bool SharedTarget::has_admitted(const kafka::Decoded& event, const std::string& topic) const {
+  const auto own = passages_.find(topic);
+  if (own == passages_.end()) return false;
+  const auto found = own->second.lower_bound({event.version.get(), {}});
+  return found != own->second.end() && found->first.first == event.version.get() && found->second != nullptr;
+}
+
+const kafka::TopicTable* SharedTarget::table_of(const std::string& topic) {
+  if (!topic_tables_.contains(topic)) {
+    sink_->peek();
+    for (const kafka::TopicTable& table : topic_tables_[topic] = tables_of_topic(sink_->notes(), topic))
+      noted_versions_.push_back(table.version);
+  }
+  const std::vector<kafka::TopicTable>& tables = topic_tables_.at(topic);
+  if (tables.size() > 1) {
+    throw Error(Fault::kRejected,
+                fmt::format("it is a tombstone, which does not tell whether its row is of table {} or {}",
+                            tables[0].table.text(), tables[1].table.text()),
+                "give each table a topic of its own");
+  }
+  return tables.empty() ? nullptr : tables.data();
+}
+
+bool SharedTarget::clear_hidden_values() {
+  if (has_cleared_ && waiting_.empty()) return false;
+  const ShapingLock lock(database_, owner_);
+  sink_->peek();
+  bool has_fenced = false;
+  for (const Noted& noted : Noted::all(sink_->notes())) {
+    const Schema& schema = noted.schema;
+    if ((has_cleared_ && !waiting_.contains(schema.name)) ||
+        !is_loaded_table(route_, schema.name, schema.in_default_space))
+      continue;
+    const TableName target =
+        topic_target(route_, *sink_, schema.name, schema.in_default_space, noted.is_of_postgres());
+    const SeenColumns seen(route_, sink_->notes(), schema.name, schema.in_default_space, noted);
+    has_fenced = clear_hidden_values(noted, target, seen) || has_fenced;
+  }
+  has_cleared_ = true;
+  return has_fenced;
+}
+
+// Whatever goes wrong stops only this table.
+bool SharedTarget::clear_hidden_values(const Noted& noted, const TableName& target, const SeenColumns& seen) {
+  const TableName& table = noted.schema.name;
+  bool has_fenced = false;
+  try {
+    HiddenValues values(route_, *sink_, noted, target, seen);
+    values.erase_current([&] {
+      has_fenced = true;
+      offsets_.release_all();
+    });
+    values.check_past();
+    waiting_.erase(table);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kPassing) throw;
+    sink_->roll_back();
+    const Error wait(Fault::kNeedsPerson, error.what(), error.hint());
+    if (waiting_.insert_or_assign(table, wait).second) log::error(wait.within(route_.describe()).describe());
+  }
+  return has_fenced;
+}
+
+// Returns the names of the version's hidden columns. Its notes are committed before any row is.
+std::set<std::string> SharedTarget::admit_columns(const kafka::Decoded& event, const std::string& topic,
+                                                  const Task& task, const std::optional<Noted>& before) {
+  const TopicOrigin origin = TopicOrigin::of(event, topic);
+  if (!event.is_tombstone) origin.check_sole(sink_->notes(), offsets_, task.target);
+  if (const auto wait = waiting_.find(event.table); wait != waiting_.end()) throw Error(wait->second);
+  if (!event.version || event.is_tombstone) return {};
+
+  SeenColumns seen(route_, sink_->notes(), event.table, event.in_default_space, before);
+  const std::set<std::string> hidden = seen.admit(*event.version, event.lineage);
+  // This loader may still have an earlier configuration, so the next to hide a column must erase it again.
+  Schema shown{.name = event.table};
+  std::ranges::copy_if(event.version->columns, std::back_inserter(shown.columns),
+                       [&](const Column& column) { return !hidden.contains(column.name); });
+  HidingNote note(*sink_, {.schema = &shown, .target = task.target});
+  note.forget_lifted(shown, {});
+  const bool has_new_columns = seen.save(*sink_);
+  if (origin.save(*sink_) || has_new_columns || note.has_changed()) sink_->commit({});
+  topic_tables_.erase(topic);
+
+  // A column that was loaded may have been renamed to a hidden name.
+  if (!before || !has_new_columns || event.lineage.empty()) return hidden;
+  if (clear_hidden_values(*before, task.target, seen))
+    throw db::Overtaken(Fault::kPassing, "a target was altered");
+  if (const auto wait = waiting_.find(event.table); wait != waiting_.end()) throw Error(wait->second);
+  return hidden;
 }
 
 // The target may spell a key otherwise, so its rows are only counted.
@@ -176,7 +239,7 @@ const SharedTarget::Passage* SharedTarget::admit(const kafka::Decoded& event, co
       left_out += values.next().kind == Kind::kUnchanged ? 'y' : 'n';
   }
   if (!event.version) return open_passage(event, topic, {});
-  const Passage*& passage = passages_[{event.version.get(), left_out}];
+  const Passage*& passage = passages_[topic][{event.version.get(), left_out}];
   if (passage == nullptr) passage = open_passage(event, topic, left_out);
   if (passage->is_partial && (event.label == Label::kNew || passage->load >= Load::kHistory)) {
     throw Error(
@@ -193,32 +256,29 @@ const SharedTarget::Passage* SharedTarget::admit(const kafka::Decoded& event, co
 
 const SharedTarget::Passage* SharedTarget::open_passage(const kafka::Decoded& event, const std::string& topic,
                                                         const std::string& left_out) {
-  const config::Options options = options_of(event.table, event.in_default_space);
+  const config::Options options = topic_table_options(route_, event.table, event.in_default_space);
   const ShapingLock lock(database_, owner_);
   sink_->peek();
-  Task task{.load = load_of(options),
-            .target = target_of(event.table, event.in_default_space, event.is_of_postgres)};
-  std::optional<Noted> before;
-  if (const std::string note = sink_->note(schema_note(task.target)); !note.empty()) {
-    ByteReader in(note);
-    before = Noted{std::string(in.string()), Schema::decode(in.string())};
-    if (before->schema.name != event.table) {
-      throw options.error("target",
-                          fmt::format("target {} is also loaded from table {}", task.target.text(),
-                                      before->schema.name.text()),
-                          "give one of them another target");
-    }
+  Task task{
+      .load = load_of(options),
+      .target = topic_target(route_, *sink_, event.table, event.in_default_space, event.is_of_postgres)};
+  const std::optional<Noted> before = Noted::of(sink_->notes(), task.target);
+  if (before && before->schema.name != event.table) {
+    throw options.error(
+        "target",
+        fmt::format("target {} is also loaded from table {}", task.target.text(), before->schema.name.text()),
+        "give one of them another target");
   }
   if (!event.version && !before) return nullptr;
 
   Passage passage{event.version ? *event.version : before.value_or(Noted()).schema, task.load};
   Schema& version = passage.schema;
-  const config::Options fitted = transform::fit_hiding(options, version.column_names());
-  const auto is_chosen = [&](const Column& column, std::size_t) {
-    return transform::is_kept(fitted, column.name);
-  };
+  passage.source_columns = version.columns.size();
+  const std::set<std::string> hidden = admit_columns(event, topic, task, before);
+  const auto is_chosen = [&](const Column& column, std::size_t) { return !hidden.contains(column.name); };
   const std::vector<std::size_t> chosen_at = keep_columns(version, is_chosen);
-  Noted after = before.value_or(Noted{kByNames, {.engine = version.engine, .name = version.name}});
+  Noted after =
+      before.value_or(Noted{std::string(kByNames), {.engine = version.engine, .name = version.name}});
   if (event.lineage.empty()) {
     unite(after.schema, version);
   } else if (event.lineage != after.lineage) {
@@ -265,13 +325,11 @@ void SharedTarget::fit_target(Task task, const std::optional<Noted>& before, con
       !has_same_key(before->schema, after.schema))
     throw Error(Fault::kNeedsPerson, fmt::format("the key of target {} has changed", task.target.text()),
                 "empty the target, and have the table published again");
-  std::string note;
-  put_string(note, after.lineage);
-  put_string(note, after.schema.encode());
-  const bool is_news = note != sink_->note(schema_note(task.target));
+  const std::string note = after.encode();
+  const bool is_news = !before || note != before->encode();
   if (before && is_news) offsets_.release_all();
   if (!before) sink_->prepare(task);
-  sink_->set_note(schema_note(task.target), note);
+  sink_->set_note(Noted::name_for(task.target), note);
   if (is_news) sink_->commit({});
   if (before) sink_->prepare(task);
   if (before && is_news) throw db::Overtaken(Fault::kPassing, "a target was altered");

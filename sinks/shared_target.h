@@ -6,7 +6,7 @@
 
 #include "db/offsets.h"
 #include "kafka/decoder.h"
-#include "sinks/sink.h"
+#include "sinks/topics/seen_columns.h"
 
 namespace tailrace::sinks {
 
@@ -24,6 +24,7 @@ class SharedTarget {
     std::vector<std::size_t> kept;  // The positions in the record's rows. Empty for all.
     TableName target;
     bool is_partial = false;  // Its rows lack values that are unchanged.
+    std::size_t source_columns = 0;
   };
 
   explicit SharedTarget(const Route& route);
@@ -35,10 +36,12 @@ class SharedTarget {
   void forget() {
     passages_.clear();
     made_.clear();
+    topic_tables_.clear();
+    noted_versions_.clear();
   }
   // Whether a reset must leave the rows of the event's target alone.
   [[nodiscard]] bool spares_rows(const kafka::Decoded& event) const;
-  [[nodiscard]] bool has_admitted(const kafka::Decoded& event) const;
+  [[nodiscard]] bool has_admitted(const kafka::Decoded& event, const std::string& topic) const;
 
   // Outside a transaction. Throws db::Overtaken after altering a target. Null for a reset of a table that has
   // no target yet. The result lasts until forget().
@@ -47,17 +50,24 @@ class SharedTarget {
   // Outside a transaction. Those of the distinct `keys` that the target has no row for.
   std::vector<std::string_view> lacking(const Passage& passage, std::span<const std::string_view> keys);
 
-  // The columns of the table's target, or none.
-  Schema describe(const TableName& table, bool in_default_space);
+  // Outside a transaction. The table of the topic's tombstones, or null if no row has come from the topic.
+  // The result lasts until the next admit().
+  const kafka::TopicTable* table_of(const std::string& topic);
+
+  // Outside a transaction. The first call erases the values of hidden columns in every target, and later ones
+  // look again at the targets that wait. Returns whether the partitions must be claimed again.
+  bool clear_hidden_values();
+  // The targets that wait for a person to rule on their hidden values, by table.
+  [[nodiscard]] const std::map<TableName, Error>& waiting() const { return waiting_; }
 
  private:
-  struct Noted {
-    std::string lineage;
-    Schema schema;
-  };
+  using Noted = NotedVersion;
+  // By version, and its values that are unchanged.
+  using Passages = std::map<std::pair<const Schema*, std::string>, const Passage*>;
 
-  [[nodiscard]] config::Options options_of(const TableName& table, bool in_default_space) const;
-  [[nodiscard]] TableName target_of(const TableName& table, bool in_default_space, bool is_postgres) const;
+  bool clear_hidden_values(const Noted& noted, const TableName& target, const SeenColumns& seen);
+  std::set<std::string> admit_columns(const kafka::Decoded& event, const std::string& topic, const Task& task,
+                                      const std::optional<Noted>& before);
   const Passage* open_passage(const kafka::Decoded& event, const std::string& topic,
                               const std::string& left_out);
   void fit_target(Task task, const std::optional<Noted>& before, const Noted& after,
@@ -70,8 +80,11 @@ class SharedTarget {
   db::OffsetRows offsets_;
   std::map<TableName, TableId> table_ids_;
   std::deque<Passage> made_;
-  std::map<std::pair<const Schema*, std::string>, const Passage*>
-      passages_;  // By version, and its values that are unchanged.
+  std::map<std::string, Passages> passages_;  // By topic.
+  std::map<std::string, std::vector<kafka::TopicTable>> topic_tables_;
+  std::vector<SchemaPtr> noted_versions_;  // Those of tombstones, which `passages_` knows by their addresses.
+  bool has_cleared_ = false;
+  std::map<TableName, Error> waiting_;
 };
 
 }  // namespace tailrace::sinks

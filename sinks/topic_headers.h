@@ -17,6 +17,8 @@ inline Error damaged_header(std::string_view name) {
 
 // An id is STREAM:SEQ, and has more parts in a fill.
 struct EventId {
+  static constexpr std::size_t kLongest = 53;  // A stream of 32 characters, and a number of 20 digits.
+
   explicit EventId(std::string_view text) {
     const std::size_t colon = text.find(':');
     const auto is_plain = [](unsigned char each) { return std::isalnum(each) != 0 || each == ':'; };
@@ -24,7 +26,7 @@ struct EventId {
     const std::size_t end = text.find(':', colon + 1);
     stream = text.substr(0, colon);
     short_text = text.substr(0, end);
-    if (short_text.size() <= 64) seq = parse_number<Seq>(short_text.substr(colon + 1));
+    if (short_text.size() <= kLongest) seq = parse_number<Seq>(short_text.substr(colon + 1));
     is_of_fill = end != std::string_view::npos;
   }
 

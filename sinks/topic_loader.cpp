@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "config/values.h"
 #include "model/text.h"
 #include "sinks/topic_headers.h"
 
@@ -23,19 +22,23 @@ config::EngineSpec topic_source() {
   config::EngineSpec spec{
       .name = kafka::kEngine, .schemes = {"kafka"}, .options = kafka::connection_options()};
   spec.options.insert(spec.options.end(),
-                      {{.name = "topics", .type = config::OptionType::kNames, .required = true}, {"group"}});
+                      {{.name = "topics", .type = config::OptionType::kNames, .required = true},
+                       {"group"},
+                       {"ambiguous_nulls", config::OptionType::kChoice, {"refuse", "unchanged", "null"}}});
+  std::ranges::copy(kafka::ConnectorModes::options(), std::back_inserter(spec.options));
   return spec;
 }
 
 TopicLoader::TopicLoader(const Route& route, stream::Stream& stream)
     : route_(route),
       on_error_(route.sink.options.text("on_error", "stop")),
+      ambiguous_nulls_(route.source.options.text("ambiguous_nulls")),
       quarantine_(stream, route.sink.name),
       target_(route),
       admin_(route.source, kafka::Client::Role::kProducer, {}, {}, route.stop),
       consumer_(route.source, route.stop),
-      decoder_(std::bind_front(&TopicLoader::is_wanted, this),
-               std::bind_front(&SharedTarget::describe, &target_)),
+      decoder_(kafka::ConnectorModes(route.source.options), std::bind_front(&TopicLoader::is_wanted, this),
+               std::bind_front(describe_topic_target, route, std::ref(target_.sink()))),
       member_(
           route.source,
           route.source.options.text("group", route.config.name + "." + route.source.name) + "." +
@@ -51,13 +54,12 @@ TopicLoader::TopicLoader(const Route& route, stream::Stream& stream)
           },
           route.stop) {
   each_quarantined(stream, route.sink.name, [&](std::string_view, const Quarantined&) { ++quarantined_; });
+  withhold_quarantined_values(stream);
 }
 
 bool TopicLoader::is_wanted(const TableName& table, bool in_default_space) {
   if (const auto found = wanted_.find(table); found != wanted_.end()) return found->second;
-  const std::optional<config::Options> options =
-      route_.config.table_options(route_.source.name, table, in_default_space);
-  return wanted_[table] = options && config::goes_to(*options, route_.sink);
+  return wanted_[table] = is_loaded_table(route_, table, in_default_space);
 }
 
 void TopicLoader::load_some() {
@@ -90,11 +92,8 @@ void TopicLoader::load_some() {
 // Nothing else would notice brokers that are gone, or an idle sink that was restored.
 void TopicLoader::review() {
   topics_ = admin_.topics();
-  const std::vector<std::string> patterns = route_.source.options.names("topics");
-  std::erase_if(topics_, [&](const auto& topic) {
-    return std::ranges::none_of(
-        patterns, [&](const std::string& pattern) { return config::matches(pattern, topic.first); });
-  });
+  std::erase_if(topics_, [&](const auto& topic) { return !is_wanted_topic(route_, topic.first); });
+  if (target_.clear_hidden_values()) must_claim_ = true;
   if (std::ranges::any_of(shares_, [](const auto& each) { return each.second.is_stopped; }))
     must_claim_ = true;
   if (const auto first = shares_.begin();
@@ -179,6 +178,28 @@ void TopicLoader::check_oldest(const Item& item, Share& share) {
              "to load it from its start: " + target_.offsets().removal(item.partition.first)));
 }
 
+// Returns whether `decoded_` has an event to load. If the record is a delete, `deleted` gets its key's
+// digest.
+//
+// A tombstone that follows its own delete is passed over. Any other is a delete, as compaction may have left
+// nothing else of it.
+bool TopicLoader::decode(const Item& item, const Share& share, std::string& deleted) {
+  using Content = kafka::Decoder::Content;
+  constexpr std::size_t kDigestDigits = 10;  // What the offset's row has room for.
+  const Content content = decoder_.decode(item.record, decoded_);
+  if (content == Content::kNothing) return false;
+  if (content == Content::kEvent && decoded_.label != Label::kDeleted) return true;
+  deleted = digest(item.record.key.value_or(""), kDigestDigits);
+  if (content != Content::kTombstone) return content == Content::kEvent;
+  if (deleted == share.reached.deleted || !item.record.key) return false;
+  const kafka::TopicTable* const table = target_.table_of(item.partition.first);
+  if (table == nullptr || !is_wanted(table->table, table->in_default_space) ||
+      !decoder_.decode_tombstone(item.record, *table, decoded_))
+    return false;
+  decoded_.time = share.read_up_to;
+  return true;
+}
+
 void TopicLoader::take_record(const Item& item, const kafka::Partition& partition, Share& share,
                               TopicBatch& batch) {
   const auto refusing = [&](const auto& step) {
@@ -192,11 +213,13 @@ void TopicLoader::take_record(const Item& item, const kafka::Partition& partitio
   share.read_up_to = kUnixEpoch + (item.unix_milliseconds * 1000);
   share.reached.next = item.offset;
   bool is_event = false;
-  refusing([&] { is_event = decoder_.decode(item.record, decoded_); });
+  std::string deleted;
+  refusing([&] { is_event = decode(item, share, deleted); });
   // A new version may alter the target, which begins the batch again.
-  if (is_event && !batch.entries().empty() && !target_.has_admitted(decoded_)) commit(batch);
+  if (is_event && !batch.entries().empty() && !target_.has_admitted(decoded_, partition.first)) commit(batch);
   if (is_event && share.is_read()) refusing([&] { take_event(item, partition, share, batch); });
   if (share.is_stopped) return;
+  share.reached.deleted = std::move(deleted);
   share.reached.latest = std::max(share.reached.latest, item.unix_milliseconds);
   if (share.is_read()) share.reached.next = item.offset + 1;
 }
@@ -211,6 +234,7 @@ void TopicLoader::take_event(const Item& item, const kafka::Partition& partition
   }
   const SharedTarget::Passage& passage = *target_.admit(decoded_, partition.first);
   const db::Offset before = share.reached;
+  if (ambiguous_nulls_ == "null") decoded_.ambiguous_nulls.clear();
   TopicBatch::Entry& entry =
       enter(batch, decoded_, passage, item.record.header(kafka::kIdHeader), share.reached);
   entry.partition = &partition;
@@ -227,7 +251,9 @@ TopicBatch::Entry& TopicLoader::enter(TopicBatch& batch, const kafka::Decoded& e
   if (passage.load < Load::kHistory) return batch.add(event, passage, 0);
   const EventId own(id);
   const EventId newest(reached.newest);
-  TopicBatch::Entry& entry = batch.add(event, passage, own.seq.value_or(static_cast<Seq>(reached.next) + 1));
+  // Another client's tombstone among our events comes after the newest of them, whatever its offset.
+  const std::optional<Seq> seq = !own.seq && event.is_tombstone ? newest.seq : own.seq;
+  TopicBatch::Entry& entry = batch.add(event, passage, seq.value_or(static_cast<Seq>(reached.next) + 1));
   entry.is_repeat = own.seq && own.stream == newest.stream &&
                     (own.is_of_fill ? own.seq < newest.seq : own.seq <= newest.seq);
   if (own.seq && !entry.is_repeat) reached.newest = own.short_text;
@@ -256,11 +282,13 @@ void TopicLoader::commit(TopicBatch& batch) {
   const auto has_moved = [](const auto& each) { return each.second.reached != each.second.stored; };
   std::vector<const TopicBatch::Entry*> written;
   if (std::ranges::any_of(shares_, has_moved)) {
-    const bool lacks_rows = batch.mark_lacking_rows(target_);
+    batch.mark_lacking_rows(target_);
+    batch.consult_target(target_, ambiguous_nulls_ == "unchanged");
+    const bool has_refused = std::ranges::any_of(batch.entries(), &TopicBatch::Entry::is_refused);
     try {
-      written = write(batch, lacks_rows);
+      written = write(batch, has_refused);
     } catch (const TableError& error) {
-      if (error.fault() != Fault::kRejected || on_error_ == "stop" || lacks_rows) throw;
+      if (error.fault() != Fault::kRejected || on_error_ == "stop" || has_refused) throw;
       target_.sink().roll_back();
       written = write(batch, true);
     }
@@ -294,6 +322,8 @@ TopicLoader::Standing TopicLoader::standing() const {
   const bool is_waiting_for_group = !member_.partitions() && !topics_.empty();
   Standing standing{.is_at_end = !must_claim_ && !must_seek_ && !is_waiting_for_group,
                     .behind_since = is_waiting_for_group ? dealt_at_ : 0};
+  for (const auto& [table, error] : target_.waiting())
+    standing.stopped.emplace("table " + table.text(), error);
   for (const auto& [partition, share] : shares_) {
     if (share.error) standing.stopped.emplace(name_of(partition).text(), *share.error);
     if (share.is_at_end) continue;

@@ -65,6 +65,7 @@ class TopicLoader {
   void check_oldest(const kafka::Consumer::Item& item, Share& share);
   void take_record(const kafka::Consumer::Item& item, const kafka::Partition& partition, Share& share,
                    TopicBatch& batch);
+  bool decode(const kafka::Consumer::Item& item, const Share& share, std::string& deleted);
   void take_event(const kafka::Consumer::Item& item, const kafka::Partition& partition, Share& share,
                   TopicBatch& batch);
   static TopicBatch::Entry& enter(TopicBatch& batch, const kafka::Decoded& event,
@@ -84,10 +85,13 @@ class TopicLoader {
   // In topic_refusals.cpp. The first returns whether the partition goes on.
   bool refuse(const kafka::Partition& partition, std::int64_t offset, const kafka::Record& record,
               const Error& error);
+  void withhold_quarantined_values(stream::Stream& stream);
   void stop(const kafka::Partition& partition, const Error& error);
 
   Route route_;
   std::string on_error_;
+  std::string ambiguous_nulls_;
+  bool hides_columns_ = false;  // Then the quarantine gets no record's value.
   QuarantineEdits quarantine_;
   std::size_t quarantined_ = 0;
   SharedTarget target_;

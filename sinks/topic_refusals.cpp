@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "model/log.h"
 #include "sinks/topic_loader.h"
 
@@ -23,7 +25,7 @@ bool TopicLoader::refuse(const kafka::Partition& partition, std::int64_t offset,
   quarantine_.put(
       quarantine_id(0, partition.first + fmt::format("/{:06}", partition.second), static_cast<Seq>(offset)),
       {.event = {.key = record.key.value_or(""),
-                 .after = record.value.value_or(""),
+                 .after = hides_columns_ ? "" : record.value.value_or(""),
                  .origin = {.time = wall_clock(), .position = place}},
        .error = error.what()});
   constexpr std::size_t kMostLogged = 10;
@@ -31,6 +33,20 @@ bool TopicLoader::refuse(const kafka::Partition& partition, std::int64_t offset,
   if (quarantined_ <= kMostLogged || quarantined_ % 1000 == 0)
     log::warn(fmt::format("{}: {} went into quarantine: {}", route_.describe(), place, error.what()));
   return true;
+}
+
+// A record that cannot be read may be of any table, and nothing tells where its hidden values are.
+void TopicLoader::withhold_quarantined_values(stream::Stream& stream) {
+  hides_columns_ = std::ranges::any_of(route_.config.entries(route_.source.name), [](const auto* entry) {
+    return entry->options.has("exclude") || entry->options.has("columns");
+  });
+  if (!hides_columns_ || quarantined_ == 0) return;
+  each_quarantined(stream, route_.sink.name, [&](std::string_view id, Quarantined entry) {
+    if (entry.event.after.empty()) return;
+    entry.event.after = {};
+    quarantine_.put(id, entry);
+  });
+  quarantine_.save();
 }
 
 void TopicLoader::stop(const kafka::Partition& partition, const Error& error) {

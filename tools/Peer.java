@@ -30,7 +30,9 @@ public final class Peer {
     } else if (arguments[0].equals("write")) {
       write(read(arguments[1]), arguments[2], Long.parseLong(arguments[3]));
     } else {
-      publish(read(arguments[1]), read(arguments[2]));
+      for (int at = 2; at < arguments.length; at++) {
+        publish(read(arguments[at]), read(arguments[1]));
+      }
     }
   }
 
@@ -67,7 +69,7 @@ public final class Peer {
           }
           producer.flush();
         };
-    engine(connector, delivery, () -> {}).run();
+    new Thread(engine(connector, delivery, () -> {})).start();
   }
 
   /** Writes `count` values, one to a line. A batch counts as done once the disk has all of it. */

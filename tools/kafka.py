@@ -68,6 +68,7 @@ class Broker:
             "auto.create.topics.enable": "true",
             "group.initial.rebalance.delay.ms": "0",
             "group.min.session.timeout.ms": "1000",
+            "log.cleaner.backoff.ms": "500",
             "offsets.topic.num.partitions": "1",
             "offsets.topic.replication.factor": "1",
             "transaction.state.log.num.partitions": "1",
@@ -143,7 +144,6 @@ def connector_settings(url: str, prefix: str, folder: Path) -> dict[str, str]:
     return connector
 
 
-@contextlib.contextmanager
 def debezium(
     broker: Broker,
     url: str,
@@ -151,22 +151,26 @@ def debezium(
     folder: Path,
     more: dict[str, str],
     options: tuple[str, ...] = HASTY,
-) -> Iterator["subprocess.Popen[bytes]"]:
+) -> "contextlib.AbstractContextManager[subprocess.Popen[bytes]]":
     """Publishes the database of `url`."""
+    return connectors(broker, [connector_settings(url, prefix, folder) | more], folder, options)
+
+
+@contextlib.contextmanager
+def connectors(
+    broker: Broker, settings: list[dict[str, str]], folder: Path, options: tuple[str, ...] = HASTY
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs several connectors of Debezium in one JVM, since starting one is slow."""
     producer = {
         "bootstrap.servers": broker.address,
         "compression.type": "lz4",
         "linger.ms": "20",
         "batch.size": "1000000",
     }
-    files = [
-        write_properties(folder / f"{prefix}.{name}", each)
-        for name, each in (
-            ("connector", connector_settings(url, prefix, folder) | more),
-            ("producer", producer),
-        )
-    ]
-    with open(folder / f"{prefix}.log", "a") as log:
+    name = settings[0]["name"]
+    files = [write_properties(folder / f"{name}.producer", producer)]
+    files += [write_properties(folder / f"{each['name']}.connector", each) for each in settings]
+    with open(folder / f"{name}.log", "a") as log:
         process = subprocess.Popen(peer("publish", *files, options=options), stdout=log, stderr=log)
     try:
         yield process

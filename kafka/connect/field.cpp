@@ -54,6 +54,12 @@ constexpr std::array kSpellings = {
     Spelling{Form::kZonedTime, "string", "io.debezium.time.ZonedTime", Kind::kOther, "time with time zone"},
     Spelling{Form::kDuration, "int64", "io.debezium.time.MicroDuration", Kind::kOther, "interval"},
     Spelling{Form::kJson, "string", "io.debezium.data.Json", Kind::kJson, "json"},
+    Spelling{Form::kJson, "map", "", Kind::kJson, "json"},
+    Spelling{Form::kDate, "string", "io.debezium.time.IsoDate", Kind::kDate, "date"},
+    Spelling{Form::kMicroTime, "string", "io.debezium.time.IsoTime", Kind::kTime, "time without time zone"},
+    Spelling{Form::kMicroTimestamp, "string", "io.debezium.time.IsoTimestamp", Kind::kTimestamp,
+             "timestamp without time zone"},
+    Spelling{Form::kDuration, "string", "io.debezium.time.Interval", Kind::kOther, "interval"},
     Spelling{Form::kUuid, "string", "io.debezium.data.Uuid", Kind::kUuid, "uuid"},
     Spelling{Form::kBits, "bytes", "io.debezium.data.Bits", Kind::kOther, "bit varying"},
     Spelling{Form::kPoint, "struct", "io.debezium.data.geometry.Point", Kind::kOther, "point"},
@@ -272,7 +278,11 @@ void recognise(Field& field) {
 Type type_of(const Field& field, bool is_postgres) {
   const Spelling& spelling = *std::ranges::find_if(
       kSpellings, [&](const Spelling& each) { return each.form == field.form && each.type == field.type; });
-  Kind kind = spelling.kind;
+  if (field.is_hstore() && !field.is_array) return field.source;
+  // A target takes an array only with its own item type, as it cannot check a conversion of the items.
+  if (field.is_inferred && field.is_array && !field.has_digits)
+    return {Kind::kOther, field.source.declared + "[]", field.source.builtin + "[]"};
+  Kind kind = field.is_inferred && field.source.kind == Kind::kUnsigned ? Kind::kUnsigned : spelling.kind;
   std::string name(spelling.postgres);
   const int precision = field.number("connect.decimal.precision", 0);
   if (field.form == Form::kDecimal && precision > 0)

@@ -44,11 +44,16 @@ struct Field {
   std::string logical;          // The name that refines it, or empty.
   std::map<std::string, std::string> parameters;
   bool is_array = false;  // Then the rest speaks of its items.
+  // It was made from a target's column. The connector's modes then decide how its values are spelt.
+  bool is_inferred = false;
+  bool has_digits = false;   // Its schema says that its decimals are strings.
+  bool has_default = false;  // The converter may write that in place of a null.
 
-  // Only when encoding.
+  // Only when it was made from a column.
   Type source;  // Of the column, or of its items.
   int fraction_digits = 0;
 
+  [[nodiscard]] bool is_hstore() const { return is_inferred && source.declared.ends_with("hstore"); }
   [[nodiscard]] int number(const std::string& parameter, int fallback) const;
 };
 

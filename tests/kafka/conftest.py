@@ -44,10 +44,10 @@ def loader(topics, tmp_path):
     """loader(target) loads the test's topics. A test's loaders share a group, unless it is named."""
     numbers = itertools.count()
 
-    def make(target, sink="", group="", prefix=None, **table):
+    def make(target, sink="", group="", prefix=None, source="", **table):
         folder = tmp_path / f"loader{next(numbers)}"
         folder.mkdir()
-        source = f'topics = ["{prefix or topics.prefix}.*"]\nsettings = {{ session.timeout.ms = 3000 }}'
+        source += f'\ntopics = ["{prefix or topics.prefix}.*"]\nsettings = {{ session.timeout.ms = 3000 }}'
         run = Tailrace(folder, topics.broker, target)
         return run.configure(
             {"name": "*"} | table, top=f'name = "{topics.prefix}{group}"', source=source, sink=sink

@@ -149,7 +149,10 @@ def test_partitions_placeholders_and_messages_without_schemas(publisher, loader,
     }
     assert sum(b"__debezium_unavailable_value" in (each.raw_value or b"") for each in records) >= 2
 
-    load = loader(database("postgres"), prefix=theirs)
+    modes = (
+        'decimal_handling_mode = "precise"\ntime_precision_mode = "adaptive"\nbinary_handling_mode = "bytes"'
+    )
+    load = loader(database("postgres"), prefix=theirs, source=modes)
     assert "create the target as the source has the table" in load.fails()
     load.target(table)
     load.sync()

@@ -268,7 +268,7 @@ def test_a_placeholder_needs_its_row(loader, database, topics, engine):
 
 
 def test_a_record_without_a_schema_is_read_by_its_target_as_that_is_now(loader, database, topics):
-    load = loader(database("postgres"))
+    load = loader(database("postgres"), source='decimal_handling_mode = "precise"')
     load.target("CREATE TABLE t (id int PRIMARY KEY, v numeric(10, 2))")
     topics.create(topics.name())
     with load.daemon():

@@ -1,0 +1,198 @@
+#include "sinks/topics/notes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "config/values.h"
+#include "model/bytes.h"
+#include "model/text.h"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr std::string_view kVersionNotes = "schema/";
+constexpr std::string_view kOriginNotes = "topic/";
+
+NotedVersion decode_version(std::string_view note) {
+  ByteReader in(note);
+  NotedVersion noted{std::string(in.string()), Schema::decode(in.string())};
+  // Such a version does not store it, and Debezium's records follow this rule.
+  if (noted.lineage == kByNames)
+    noted.schema.in_default_space = !noted.is_of_postgres() || noted.schema.name.space == "public";
+  return noted;
+}
+
+void put_origin(std::string& note, const TopicOrigin& origin) {
+  const kafka::TopicTable& table = origin.table;
+  std::string entry;
+  for (const std::string* text : {&origin.topic, &table.table.space, &table.table.table, &table.key_fields,
+                                  &table.lineage, &origin.shard})
+    put_string(entry, *text);
+  put_byte(entry, table.in_default_space ? 1 : 0);
+  put_byte(entry, table.is_of_postgres ? 1 : 0);
+  put_string(note, entry);
+}
+
+void read_origins(std::string_view note, std::vector<TopicOrigin>& origins) {
+  for (ByteReader entries(note); !entries.done();) {
+    ByteReader in(entries.string());
+    TopicOrigin& origin = origins.emplace_back();
+    kafka::TopicTable& table = origin.table;
+    for (std::string* text : {&origin.topic, &table.table.space, &table.table.table, &table.key_fields,
+                              &table.lineage, &origin.shard})
+      *text = in.string();
+    table.in_default_space = in.byte() != 0;
+    table.is_of_postgres = in.byte() != 0;
+  }
+}
+
+// Both Debezium and we end a topic's name with that of its table, unless told otherwise.
+bool is_named_after(const std::string& topic, const TableName& table) {
+  std::string end = "." + table.text();
+  std::ranges::replace_if(
+      end, [](unsigned char each) { return std::isalnum(each) == 0 && each != '.' && each != '-'; }, '_');
+  return topic.ends_with(end);
+}
+
+}  // namespace
+
+std::string topic_owner(const Route& route) {
+  return fmt::format("sink/{}/{}/{}", route.config.name, route.source.name, route.sink.name);
+}
+
+bool is_wanted_topic(const Route& route, const std::string& topic) {
+  return !topic.starts_with("_tailrace.") &&
+         std::ranges::any_of(route.source.options.names("topics"),
+                             [&](const std::string& pattern) { return config::matches(pattern, topic); });
+}
+
+config::Options topic_table_options(const Route& route, const TableName& table, bool in_default_space) {
+  return route.config.table_options(route.source.name, table, in_default_space).value_or(config::Options());
+}
+
+bool is_loaded_table(const Route& route, const TableName& table, bool in_default_space) {
+  const std::optional<config::Options> options =
+      route.config.table_options(route.source.name, table, in_default_space);
+  return options && config::goes_to(*options, route.sink);
+}
+
+TableName topic_target(const Route& route, const Sink& sink, const TableName& table, bool in_default_space,
+                       bool is_postgres) {
+  return sink.target({.engine = is_postgres ? "postgresql" : "kafka", .name = table},
+                     topic_table_options(route, table, in_default_space));
+}
+
+Schema describe_topic_target(const Route& route, Sink& sink, const TableName& table, bool in_default_space,
+                             bool is_postgres) {
+  const db::TableInfo info = sink.database()
+                                 ->find_table(topic_target(route, sink, table, in_default_space, is_postgres))
+                                 .value_or(db::TableInfo());
+  Schema schema = info.schema_of(info.column_names());
+  schema.engine = route.sink.engine;
+  return schema;
+}
+
+std::string NotedVersion::name_for(const TableName& target) {
+  return std::string(kVersionNotes) + digest(target.text());
+}
+
+std::optional<NotedVersion> NotedVersion::of(const Notes& notes, const TableName& target) {
+  const auto found = notes.find(name_for(target));
+  if (found == notes.end() || found->second.empty()) return std::nullopt;
+  return decode_version(found->second);
+}
+
+std::vector<NotedVersion> NotedVersion::all(const Notes& notes) {
+  std::vector<NotedVersion> versions;
+  for (const auto& [name, note] : notes) {
+    if (name.starts_with(kVersionNotes) && !note.empty()) versions.push_back(decode_version(note));
+  }
+  return versions;
+}
+
+std::string NotedVersion::encode() const {
+  std::string note;
+  put_string(note, lineage);
+  put_string(note, schema.encode());
+  return note;
+}
+
+TopicOrigin TopicOrigin::of(const kafka::Decoded& event, const std::string& topic) {
+  return {topic,
+          {event.table, event.in_default_space, event.is_of_postgres, std::string(event.key_fields),
+           event.lineage},
+          event.version ? event.version->shard : ""};
+}
+
+std::vector<TopicOrigin> TopicOrigin::all(const Notes& notes) {
+  std::vector<TopicOrigin> origins;
+  for (const auto& [name, note] : notes) {
+    if (name.starts_with(kOriginNotes)) read_origins(note, origins);
+  }
+  return origins;
+}
+
+bool TopicOrigin::save(Sink& sink) const {
+  const std::string name = std::string(kOriginNotes) + digest(topic);
+  const std::string before = sink.note(name);
+  std::vector<TopicOrigin> origins;
+  read_origins(before, origins);
+  const auto own =
+      std::ranges::find_if(origins, [&](const TopicOrigin& each) { return each.table.table == table.table; });
+  (own == origins.end() ? origins.emplace_back() : *own) = *this;
+  std::string note;
+  for (const TopicOrigin& origin : origins) put_origin(note, origin);
+  if (note != before) sink.set_note(name, note);
+  return note != before;
+}
+
+bool TopicOrigin::collides_with(const TopicOrigin& other) const {
+  return topic != other.topic && table.table == other.table.table &&
+         (shard.empty() || other.shard.empty() || shard == other.shard);
+}
+
+Error TopicOrigin::collision(const TopicOrigin& other, const TableName& target) const {
+  return {
+      Fault::kNeedsPerson,
+      fmt::format("topics {} and {} both have a table {}, whose rows would overwrite each other in target {}",
+                  other.topic, topic, table.table.text(), target.text()),
+      R"(read them through two sources, and give the sink target = "{source}_{table}")"};
+}
+
+void TopicOrigin::check_sole(const Notes& notes, db::OffsetRows& offsets, const TableName& target) const {
+  for (const TopicOrigin& other : all(notes)) {
+    if (!collides_with(other) || offsets.read(other.topic).empty()) continue;
+    const Error error = collision(other, target);
+    throw Error(error.fault(), error.what(),
+                fmt::format("{}; or, if the table has moved, take {} out of topics and run: {}", error.hint(),
+                            other.topic, offsets.removal(other.topic)));
+  }
+}
+
+std::vector<kafka::TopicTable> tables_of_topic(const Notes& notes, const std::string& topic) {
+  const std::vector<TopicOrigin> origins = TopicOrigin::all(notes);
+  std::vector<kafka::TopicTable> tables;
+  for (const NotedVersion& noted : NotedVersion::all(notes)) {
+    const Schema& schema = noted.schema;
+    const auto is_of_table = [&](const TopicOrigin& each) { return each.table.table == schema.name; };
+    const auto origin = std::ranges::find_if(
+        origins, [&](const TopicOrigin& each) { return each.topic == topic && is_of_table(each); });
+    // A target that was loaded before origins were noted has none until its next event.
+    if (origin == origins.end() &&
+        (std::ranges::any_of(origins, is_of_table) || !is_named_after(topic, schema.name)))
+      continue;
+    if (std::ranges::count(tables, schema.name, &kafka::TopicTable::table) > 0) continue;
+    kafka::TopicTable& table = tables.emplace_back(
+        origin != origins.end()
+            ? origin->table
+            : kafka::TopicTable{
+                  schema.name, schema.in_default_space, noted.is_of_postgres(), {}, noted.lineage});
+    table.lineage = table.lineage.empty() || noted.lineage == kByNames ? "" : noted.lineage;
+    if (!table.lineage.empty()) table.version = std::make_shared<const Schema>(schema);
+  }
+  return tables;
+}
+
+}  // namespace tailrace::sinks

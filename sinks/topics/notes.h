@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "db/offsets.h"
+#include "kafka/decoder.h"
+#include "sinks/sink.h"
+
+// What the loaders of topics note in their sink about targets and topics.
+namespace tailrace::sinks {
+
+// Versions that have no ids of their own are matched by the names of their columns.
+constexpr std::string_view kByNames = "names";
+
+// Whose notes and offsets they are.
+[[nodiscard]] std::string topic_owner(const Route& route);
+[[nodiscard]] bool is_wanted_topic(const Route& route, const std::string& topic);
+[[nodiscard]] config::Options topic_table_options(const Route& route, const TableName& table,
+                                                  bool in_default_space);
+[[nodiscard]] bool is_loaded_table(const Route& route, const TableName& table, bool in_default_space);
+[[nodiscard]] TableName topic_target(const Route& route, const Sink& sink, const TableName& table,
+                                     bool in_default_space, bool is_postgres);
+// The columns of the table's target, or none.
+[[nodiscard]] Schema describe_topic_target(const Route& route, Sink& sink, const TableName& table,
+                                           bool in_default_space, bool is_postgres);
+
+// The version that a target has.
+struct NotedVersion {
+  std::string lineage;
+  Schema schema;
+
+  [[nodiscard]] static std::string name_for(const TableName& target);
+  [[nodiscard]] static std::optional<NotedVersion> of(const Notes& notes, const TableName& target);
+  [[nodiscard]] static std::vector<NotedVersion> all(const Notes& notes);
+  [[nodiscard]] std::string encode() const;
+  [[nodiscard]] bool is_of_postgres() const { return schema.engine == "postgresql"; }
+};
+
+// A table that has been loaded from a topic.
+struct TopicOrigin {
+  std::string topic;
+  kafka::TopicTable table;  // Without its version.
+  std::string shard;
+
+  [[nodiscard]] static TopicOrigin of(const kafka::Decoded& event, const std::string& topic);
+  [[nodiscard]] static std::vector<TopicOrigin> all(const Notes& notes);
+  // It takes effect with the sink's next commit. Returns whether the note has changed.
+  bool save(Sink& sink) const;
+
+  // Whether the two would overwrite and delete each other's rows.
+  [[nodiscard]] bool collides_with(const TopicOrigin& other) const;
+  [[nodiscard]] Error collision(const TopicOrigin& other, const TableName& target) const;
+  // Throws if the target is loaded from another topic. A topic gives it up with its offsets.
+  void check_sole(const Notes& notes, db::OffsetRows& offsets, const TableName& target) const;
+};
+
+// The tables of which a tombstone in the topic may be.
+[[nodiscard]] std::vector<kafka::TopicTable> tables_of_topic(const Notes& notes, const std::string& topic);
+
+}  // namespace tailrace::sinks
