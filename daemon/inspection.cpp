@@ -15,6 +15,7 @@
 #include "sinks/hiding/target_hiding.h"
 #include "sinks/hiding/views_on_copies.h"
 #include "sinks/record.h"
+#include "sinks/topics/forecast.h"
 #include "transform/evaluator.h"
 
 namespace tailrace::daemon {
@@ -122,9 +123,9 @@ class Checker {
 
   void check_topics(const config::Endpoint& source) {
     const std::string place = fmt::format("source \"{}\"", source.name);
+    std::map<std::string, int> topics;
     passes(place, [&] {
-      const std::map<std::string, int> topics =
-          kafka::Client(source, kafka::Client::Role::kProducer, {}, {}, stop_).topics();
+      topics = kafka::Client(source, kafka::Client::Role::kProducer, {}, {}, stop_).topics();
       for (const std::string& pattern : source.options.names("topics")) {
         const std::size_t listed = found_.tables.size();
         for (const auto& [name, partitions] : topics) {
@@ -137,8 +138,14 @@ class Checker {
       }
     });
     for (const config::Endpoint* sink : sinks_of(config_, source)) {
-      passes(fmt::format("sink \"{}\"", sink->name),
-             [&] { sinks::connect({config_, source, *sink, stop_}, sinks::Intent::kCheck)->peek(); });
+      const sinks::Route route{config_, source, *sink, stop_};
+      const std::string sink_place = fmt::format("sink \"{}\"", sink->name);
+      passes(sink_place, [&] {
+        sinks::connect(route, sinks::Intent::kCheck)->peek();
+        // A reload must take effect, also if a table then waits.
+        if (request_.verb == "check")
+          report(sink_place, {.problems = sinks::foresee_topic_refusals(route, topics, claims_)});
+      });
     }
   }
 
