@@ -3,9 +3,9 @@
 #include <map>
 #include <memory>
 
-#include "capture/outbox.h"
-#include "stream/snapshot.h"
-#include "transform/recipe.h"
+#include "capture/batch_builder.h"
+#include "stream/index/snapshot.h"
+#include "transform/transform_plan.h"
 
 // Completes the rows of transformed tables in which a log has left out a value that an expression reads, as
 // PostgreSQL does with an unchanged TOAST value.

@@ -6,12 +6,12 @@
 #include <map>
 #include <set>
 
-#include "capture/migration/definitions.h"
-#include "capture/scratch.h"
+#include "base/text.h"
+#include "capture/schema/definitions.h"
+#include "capture/schema/scratch_tables.h"
 #include "capture/strategy.h"
 #include "config/values.h"
 #include "db/inheritance.h"
-#include "model/text.h"
 #include "transform/hiding/inheritance.h"
 
 namespace tailrace::capture {

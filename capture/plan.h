@@ -7,8 +7,8 @@
 
 #include "config/config.h"
 #include "db/database.h"
-#include "transform/recipe.h"
 #include "transform/selection.h"
+#include "transform/transform_plan.h"
 
 namespace tailrace::capture {
 

@@ -10,7 +10,7 @@
 #include "capture/plan.h"
 #include "db/database.h"
 #include "model/event.h"
-#include "transform/recipe.h"
+#include "transform/transform_plan.h"
 
 namespace tailrace::capture {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/timetable.h"
-#include "model/log.h"
+#include "base/log.h"
+#include "capture/polling/poll_schedule.h"
 
 namespace tailrace::capture {
 namespace {

@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "capture/errands.h"
-#include "capture/migration/adoption.h"
-#include "capture/migration/migrations.h"
-#include "capture/outlook.h"
+#include "capture/capture_status.h"
+#include "capture/catch_up.h"
+#include "capture/schema/key_adoption.h"
+#include "capture/schema/migrations.h"
 #include "capture/strategy.h"
 #include "capture/transforms.h"
 

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/hiding.h"
-#include "capture/inferred_deletes.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/hiding/hiding.h"
+#include "capture/scan/inferred_deletes.h"
 #include "capture/source.h"
-#include "model/log.h"
-#include "model/text.h"
-#include "stream/doubts.h"
+#include "stream/index/suspect_keys.h"
 
 namespace tailrace::capture {
 namespace {

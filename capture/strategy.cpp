@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "capture/scanner.h"
-#include "capture/timetable.h"
+#include "capture/polling/poll_schedule.h"
+#include "capture/scan/scanner.h"
 
 namespace tailrace::capture {
 

@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "capture/chunk.h"
-#include "capture/migration/alignment.h"
-#include "capture/outbox.h"
-#include "capture/pace.h"
+#include "capture/batch_builder.h"
+#include "capture/scan/chunk.h"
+#include "capture/scan/rate_limiter.h"
+#include "capture/schema/alignment.h"
 #include "capture/table.h"
 
 namespace tailrace::capture {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "model/log.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::capture {
 namespace {

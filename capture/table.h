@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "capture/migration/definitions.h"
-#include "capture/outbox.h"
+#include "capture/batch_builder.h"
 #include "capture/plan.h"
+#include "capture/schema/definitions.h"
 #include "stream/stream.h"
 #include "transform/evaluator.h"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "capture/inferred_deletes.h"
-#include "model/log.h"
+#include "base/log.h"
+#include "capture/scan/inferred_deletes.h"
 #include "model/row.h"
 
 namespace tailrace::capture {

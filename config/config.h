@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/log.h"
 #include "config/options.h"
-#include "model/log.h"
 #include "model/schema.h"
 
 namespace tailrace::config {

@@ -8,8 +8,8 @@
 #include <span>
 #include <sstream>
 
+#include "base/text.h"
 #include "config/values.h"
-#include "model/text.h"
 
 namespace tailrace::config {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "config/values.h"
-#include "model/text.h"
 
 namespace tailrace::config {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "config/config.h"
 #include "config/document.h"
 #include "config/endpoint.h"
 #include "config/target.h"
 #include "config/values.h"
-#include "model/text.h"
 
 namespace tailrace::config {
 namespace {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::config {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/error.h"
-#include "model/system.h"
+#include "base/error.h"
+#include "base/system.h"
 
 namespace tailrace::config {
 

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::config {
 namespace {

@@ -7,8 +7,8 @@
 #include <map>
 #include <sstream>
 
-#include "model/error.h"
-#include "model/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tailrace::config {
 namespace {

@@ -8,8 +8,8 @@
 #include <optional>
 #include <span>
 
+#include "base/text.h"
 #include "config/schedule.h"
-#include "model/text.h"
 
 namespace tailrace::config {
 namespace {

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "model/system.h"
-#include "stream/catalog.h"
+#include "base/system.h"
+#include "stream/catalog/catalog.h"
 
 namespace tailrace::daemon {
 

@@ -1,6 +1,6 @@
 #include "daemon/batch_queue.h"
 
-#include "model/pulse.h"
+#include "base/heartbeat.h"
 
 namespace tailrace::daemon {
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <stop_token>
 
-#include "capture/outbox.h"
-#include "model/system.h"
+#include "base/system.h"
+#include "capture/batch_builder.h"
 
 namespace tailrace::daemon {
 

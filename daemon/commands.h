@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "daemon/request.h"
-#include "model/text.h"
 
 // Each command returns the exit status, or throws Error. `file` is the value of -c.
 namespace tailrace::daemon {

@@ -11,8 +11,8 @@
 #include <future>
 #include <list>
 
-#include "model/bytes.h"
-#include "model/error.h"
+#include "base/bytes.h"
+#include "base/error.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <thread>
 
-#include "model/error.h"
-#include "model/system.h"
+#include "base/error.h"
+#include "base/system.h"
 
 // The socket in the state folder through which commands reach a running daemon. A request gets any
 // amount of output, and then a result or an error.

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <future>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "daemon/console/settings.h"
 #include "daemon/http/probes.h"
 #include "daemon/inspection.h"
 #include "daemon/jobs/requests.h"
-#include "model/log.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

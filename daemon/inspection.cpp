@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "capture/evolution.h"
-#include "capture/forecast.h"
-#include "capture/hiding.h"
-#include "capture/warnings.h"
+#include "base/text.h"
+#include "capture/hiding/hiding.h"
+#include "capture/schema/evolution.h"
+#include "capture/setup/forecast.h"
+#include "capture/setup/warnings.h"
 #include "config/values.h"
-#include "kafka/client.h"
-#include "model/text.h"
+#include "kafka/client/client.h"
 #include "sinks/delivery/left_behind.h"
+#include "sinks/delivery/target_state.h"
 #include "sinks/hiding/target_hiding.h"
 #include "sinks/hiding/views_on_copies.h"
-#include "sinks/record.h"
 #include "sinks/topics/forecast.h"
 #include "transform/evaluator.h"
 

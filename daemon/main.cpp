@@ -5,10 +5,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/log.h"
 #include "config/options.h"
 #include "daemon/commands.h"
 #include "daemon/manual.h"
-#include "model/log.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
+#include "base/heartbeat.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "daemon/repeat.h"
-#include "model/log.h"
-#include "model/pulse.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "model/json.h"
-#include "model/text.h"
+#include "model/value_text.h"
 #include "transform/expression/unicode.h"
 
 namespace tailrace::daemon {

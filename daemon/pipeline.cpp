@@ -8,11 +8,11 @@
 #include <future>
 #include <thread>
 
+#include "base/heartbeat.h"
+#include "base/log.h"
 #include "capture/rereader.h"
 #include "daemon/topic_stages.h"
-#include "model/log.h"
-#include "model/pulse.h"
-#include "sinks/loader.h"
+#include "sinks/delivery/loader.h"
 
 namespace tailrace::daemon {
 namespace {

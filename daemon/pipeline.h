@@ -7,10 +7,10 @@
 #include "capture/source.h"
 #include "config/config.h"
 #include "daemon/batch_queue.h"
+#include "daemon/retention_enforcer.h"
 #include "daemon/retry.h"
-#include "daemon/room.h"
 #include "merge/merger.h"
-#include "sinks/pauses.h"
+#include "sinks/delivery/pauses.h"
 
 namespace tailrace::daemon {
 

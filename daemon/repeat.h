@@ -3,8 +3,8 @@
 #include <functional>
 #include <thread>
 
-#include "model/error.h"
-#include "model/system.h"
+#include "base/error.h"
+#include "base/system.h"
 
 namespace tailrace::daemon {
 

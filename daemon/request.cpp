@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/tail.h"
-#include "model/text.h"
 #include "transform/options.h"
 
 namespace tailrace::daemon {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "model/log.h"
-#include "model/pulse.h"
+#include "base/heartbeat.h"
+#include "base/log.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -6,8 +6,8 @@
 #include <stop_token>
 #include <string>
 
-#include "model/error.h"
-#include "model/system.h"
+#include "base/error.h"
+#include "base/system.h"
 
 namespace tailrace::daemon {
 

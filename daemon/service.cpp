@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <future>
 
+#include "base/log.h"
 #include "capture/strategy.h"
 #include "daemon/console/settings.h"
 #include "db/database.h"
 #include "jobs/settings.h"
-#include "model/log.h"
-#include "sinks/topic_loader.h"
+#include "sinks/topic_loader/topic_loader.h"
 #include "transform/options.h"
 
 namespace tailrace::daemon {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "daemon/lane.h"
+#include "daemon/source_supervisor.h"
 #include "daemon/state_folder.h"
 
 namespace tailrace::daemon {

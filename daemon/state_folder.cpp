@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/hiding.h"
-#include "stream/witness.h"
+#include "capture/hiding/hiding.h"
+#include "stream/rocksdb/durability_manifest.h"
 
 namespace tailrace::daemon {
 namespace {

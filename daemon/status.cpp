@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "capture/warnings.h"
+#include "capture/setup/warnings.h"
 #include "sinks/delivery/left_behind.h"
-#include "sinks/quarantine.h"
+#include "sinks/quarantine/quarantine.h"
 
 namespace tailrace::daemon {
 namespace {

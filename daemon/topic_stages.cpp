@@ -2,7 +2,7 @@
 
 #include <malloc.h>
 
-#include "sinks/topic_loader.h"
+#include "sinks/topic_loader/topic_loader.h"
 #include "stream/checkpoint.h"
 
 namespace tailrace::daemon {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/table_info.h"
-#include "model/text.h"
 
 namespace tailrace::db {
 

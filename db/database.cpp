@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/mysql/database.h"
 #include "db/postgres/database.h"
 #include "db/sqlite/database.h"
-#include "model/text.h"
 #include "model/widening.h"
 
 namespace tailrace::db {

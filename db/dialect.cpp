@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "db/mysql/database.h"
-#include "db/mysql/literals.h"
+#include "db/mysql/write/literals.h"
 #include "db/postgres/database.h"
 #include "db/sqlite/database.h"
-#include "model/text.h"
 
 namespace tailrace::db {
 

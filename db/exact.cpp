@@ -4,9 +4,10 @@
 #include <array>
 #include <charconv>
 
+#include "base/text.h"
 #include "db/database.h"
 #include "model/calendar.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::db {
 namespace {

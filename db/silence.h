@@ -5,8 +5,8 @@
 #include <optional>
 #include <stop_token>
 
-#include "model/error.h"
-#include "model/system.h"
+#include "base/error.h"
+#include "base/system.h"
 
 namespace tailrace::db {
 

@@ -4,9 +4,9 @@
 
 #include <set>
 
+#include "base/text.h"
 #include "db/database.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::db {
 namespace {

@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
 #include "db/activity.h"
 #include "db/foreign_keys.h"
 #include "db/script.h"
 #include "db/table_info.h"
-#include "model/error.h"
 
 namespace tailrace::db {
 

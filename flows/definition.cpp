@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "config/endpoint.h"
 #include "flows/plug_in.h"
 #include "flows/rows.h"
-#include "model/text.h"
 #include "transform/options.h"
 
 namespace tailrace::flows {

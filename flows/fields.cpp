@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/unicode.h"
 

@@ -6,7 +6,8 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "model/value_text.h"
 #include "transform/expression/syntax.h"
 
 namespace tailrace::flows {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "config/endpoint.h"
 #include "db/database.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

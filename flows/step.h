@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "flows/fields.h"
-#include "flows/workshop.h"
+#include "flows/flow_context.h"
 
 namespace tailrace::flows {
 

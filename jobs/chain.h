@@ -1,6 +1,6 @@
 #pragma once
 
-#include "flows/workshop.h"
+#include "flows/flow_context.h"
 #include "jobs/entry.h"
 
 namespace tailrace::jobs {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "config/endpoint.h"
 #include "jobs/entry.h"
 #include "jobs/graph.h"
 #include "jobs/reachability.h"
 #include "jobs/variables.h"
-#include "model/text.h"
 #include "transform/options.h"
 
 namespace tailrace::jobs {

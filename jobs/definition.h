@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "flows/workshop.h"
-#include "jobs/mail.h"
+#include "flows/flow_context.h"
+#include "jobs/mail/smtp.h"
 
 // What a job's file says.
 namespace tailrace::jobs {

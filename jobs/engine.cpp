@@ -7,10 +7,10 @@
 #include <future>
 #include <thread>
 
+#include "base/log.h"
 #include "jobs/attempt.h"
-#include "jobs/legacies.h"
 #include "jobs/queues.h"
-#include "model/log.h"
+#include "jobs/upstream_results.h"
 
 namespace tailrace::jobs {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "flows/rows.h"
 #include "jobs/definition.h"
-#include "jobs/journal.h"
+#include "jobs/history/journal.h"
 
 namespace tailrace::jobs {
 

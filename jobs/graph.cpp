@@ -6,7 +6,7 @@
 #include <array>
 #include <set>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::jobs {
 namespace {

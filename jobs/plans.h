@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "jobs/definition.h"
-#include "jobs/run.h"
+#include "jobs/history/run.h"
 
 // A job's graph, for people and as JSON.
 namespace tailrace::jobs {

@@ -12,7 +12,7 @@
 #include <csignal>
 #include <thread>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::jobs {
 namespace {

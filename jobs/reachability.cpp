@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "jobs/entry.h"
 #include "jobs/solver.h"
-#include "model/text.h"
 
 namespace tailrace::jobs {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <span>
 
+#include "base/text.h"
 #include "jobs/plans.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::jobs {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "jobs/run.h"
+#include "jobs/history/run.h"
 
 // Runs, for people and as JSON.
 namespace tailrace::jobs {

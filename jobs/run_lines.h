@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "jobs/lines.h"
-#include "jobs/run.h"
+#include "jobs/history/lines.h"
+#include "jobs/history/run.h"
 
 // The lines of a run's file, and what each adds to the run. docs/formats.md describes them.
 namespace tailrace::jobs {

@@ -7,7 +7,7 @@
 
 #include "config/config.h"
 #include "config/values.h"
-#include "jobs/mail.h"
+#include "jobs/mail/smtp.h"
 
 // What the daemon's configuration says of jobs and mail.
 namespace tailrace::jobs {

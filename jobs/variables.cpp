@@ -7,9 +7,10 @@
 #include <array>
 #include <span>
 
+#include "base/text.h"
 #include "jobs/entry.h"
 #include "jobs/reports.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::jobs {
 namespace {

@@ -4,7 +4,8 @@
 #include <string_view>
 
 #include "jobs/graph.h"
-#include "jobs/journal.h"
+#include "jobs/history/journal.h"
+#include "model/value_text.h"
 
 // The variables that get their values while a job runs, and the values that must stay out of its history.
 namespace tailrace::jobs {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "model/log.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "model/report.h"
-#include "model/text.h"
-#include "stream/upgrader.h"
+#include "stream/index/upgrader.h"
 
 namespace tailrace::merge {
 

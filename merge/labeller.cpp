@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "model/error.h"
-#include "model/log.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::merge {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/system.h"
-#include "stream/doubts.h"
-#include "stream/upgrader.h"
+#include "base/system.h"
+#include "stream/index/suspect_keys.h"
+#include "stream/index/upgrader.h"
 
 namespace tailrace::merge {
 

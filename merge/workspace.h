@@ -8,7 +8,7 @@
 
 #include "model/report.h"
 #include "stream/checkpoint.h"
-#include "stream/upgrader.h"
+#include "stream/index/upgrader.h"
 
 namespace tailrace::merge {
 

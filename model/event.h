@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/bytes.h"
+#include "base/bytes.h"
 #include "model/calendar.h"
 #include "model/schema.h"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "model/error.h"
-#include "model/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tailrace {
 

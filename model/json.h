@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/json_string.h"
 #include "model/event.h"
 #include "model/schema.h"
 
@@ -34,8 +35,5 @@ class EventJson {
 void put_json_value(std::string& out, const Value& value);
 // An object with these members.
 [[nodiscard]] std::string json_row(const std::vector<std::string>& names, std::string_view row);
-void put_json_string(std::string& out, std::string_view text);
-[[nodiscard]] std::string json_string(std::string_view text);
-[[nodiscard]] std::string json_strings(const std::vector<std::string>& texts);
 
 }  // namespace tailrace

@@ -8,8 +8,8 @@
 #include <map>
 #include <vector>
 
-#include "model/bytes.h"
-#include "model/text.h"
+#include "base/bytes.h"
+#include "base/text.h"
 
 namespace tailrace {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/bytes.h"
+#include "base/bytes.h"
 #include "model/value.h"
 
 // A row is its encoded values, one after another; a key is a row of the key columns.

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace {
 namespace {

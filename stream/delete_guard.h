@@ -3,8 +3,8 @@
 #include <functional>
 #include <mutex>
 
+#include "base/error.h"
 #include "model/delete_limit.h"
-#include "model/error.h"
 #include "model/schema.h"
 
 namespace tailrace::stream {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "model/error.h"
+#include "base/error.h"
 #include "model/report.h"
+#include "stream/catalog/redactor.h"
 #include "stream/checkpoint.h"
-#include "stream/redactor.h"
 #include "stream/stream.h"
 
 // Takes the values of some columns out of the store's files. Each write replaces records by ones that read

@@ -8,14 +8,14 @@
 #include <string_view>
 
 #include "model/event.h"
-#include "stream/annex.h"
-#include "stream/catalog.h"
-#include "stream/hidden_columns.h"
-#include "stream/log.h"
-#include "stream/row_index.h"
-#include "stream/spool.h"
-#include "stream/store.h"
-#include "stream/write_back.h"
+#include "stream/catalog/catalog.h"
+#include "stream/catalog/hidden_columns.h"
+#include "stream/index/row_index.h"
+#include "stream/index/transform_state.h"
+#include "stream/index/write_back.h"
+#include "stream/log/log.h"
+#include "stream/log/spool.h"
+#include "stream/rocksdb/store.h"
 
 namespace tailrace::stream {
 

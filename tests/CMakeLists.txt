@@ -39,4 +39,4 @@ foreach(suite ${suites})
 endforeach()
 
 # The longest start first, so that none of them runs alone at the end.
-set_tests_properties(slow.memory kafka.loading kafka.publishing end_to_end.cascades end_to_end.strategies PROPERTIES COST 500)
+set_tests_properties(slow.memory kafka.loading kafka.publishing capture.cascades capture.strategies PROPERTIES COST 500)

@@ -26,10 +26,10 @@ MUTANTS = (
         "strategy->catch_up();",
         "{ strategy->catch_up(); strategy->acknowledge(); }",
     ),
-    Mutant("A checkpoint is not synced", "stream/rocks.cpp", "options.sync = true;", "options.sync = false;"),
+    Mutant("A checkpoint is not synced", "stream/rocksdb/rocks.cpp", "options.sync = true;", "options.sync = false;"),
     Mutant(
         "A chunk keeps the keys that the log has touched",
-        "capture/chunk.cpp",
+        "capture/scan/chunk.cpp",
         "left_out = true;",
         "left_out = false;",
     ),
@@ -47,7 +47,7 @@ MUTANTS = (
     ),
     Mutant(
         "A sink that is behind the retained log is not filled",
-        "sinks/rewind.cpp",
+        "sinks/delivery/rewind.cpp",
         "record.is_whole = false;",
         "return;",
     ),

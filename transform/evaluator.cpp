@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::transform {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::transform {
 namespace {

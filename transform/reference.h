@@ -4,7 +4,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "transform/recipe.h"
+#include "transform/transform_plan.h"
 
 namespace tailrace::transform {
 

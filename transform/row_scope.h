@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "transform/recipe.h"
+#include "transform/transform_plan.h"
 
 namespace tailrace::transform {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "capture/binlog/compression.h"
-#include "model/text.h"
 
 namespace tailrace::capture::binlog {
 namespace {

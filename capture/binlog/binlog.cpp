@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "capture/binlog/decoder.h"
-#include "capture/binlog/feed.h"
+#include "capture/binlog/log_reader.h"
 #include "capture/binlog/requirements.h"
-#include "capture/cascades.h"
 #include "capture/freshness.h"
+#include "capture/polling/poll_schedule.h"
+#include "capture/schema/cascades.h"
 #include "capture/strategy.h"
-#include "capture/timetable.h"
-#include "db/mysql/errors.h"
-#include "model/log.h"
-#include "model/text.h"
+#include "db/mysql/client/errors.h"
 
 namespace tailrace::capture {
 namespace binlog {

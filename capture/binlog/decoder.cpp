@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "capture/binlog/compression.h"
-#include "model/log.h"
 
 namespace tailrace::capture::binlog {
 namespace {

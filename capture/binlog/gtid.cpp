@@ -6,7 +6,8 @@
 #include <bit>
 #include <vector>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::capture::binlog {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "model/error.h"
+#include "base/error.h"
 
 namespace tailrace::capture::binlog {
 

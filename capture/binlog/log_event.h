@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/bytes.h"
+#include "base/bytes.h"
 
 // The frame around each event of the binary log. Its integers are little-endian.
 namespace tailrace::capture::binlog {

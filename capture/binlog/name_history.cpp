@@ -2,9 +2,9 @@
 
 #include <poll.h>
 
-#include "capture/binlog/feed.h"
-#include "capture/migration/definitions.h"
-#include "model/text.h"
+#include "base/text.h"
+#include "capture/binlog/log_reader.h"
+#include "capture/schema/definitions.h"
 
 namespace tailrace::capture::binlog {
 namespace {

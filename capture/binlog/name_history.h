@@ -5,7 +5,7 @@
 
 #include "capture/binlog/position.h"
 #include "capture/binlog/statement.h"
-#include "capture/migration/alignment.h"
+#include "capture/schema/alignment.h"
 
 namespace tailrace::capture::binlog {
 

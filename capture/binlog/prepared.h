@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "capture/outbox.h"
+#include "capture/batch_builder.h"
 #include "stream/stream.h"
 
 namespace tailrace::capture::binlog {

@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
-#include "capture/cascades.h"
-#include "capture/log_requirements.h"
+#include "base/text.h"
+#include "capture/schema/cascades.h"
+#include "capture/setup/log_requirements.h"
 #include "db/mysql/log_position.h"
-#include "model/text.h"
 
 namespace tailrace::capture::binlog {
 namespace {

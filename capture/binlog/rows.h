@@ -5,12 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "capture/binlog/converter.h"
 #include "capture/binlog/log_event.h"
-#include "capture/binlog/logged_types.h"
 #include "capture/binlog/name_history.h"
 #include "capture/binlog/transaction.h"
-#include "capture/migration/migrations.h"
+#include "capture/binlog/values/converter.h"
+#include "capture/binlog/values/logged_types.h"
+#include "capture/schema/migrations.h"
 
 namespace tailrace::capture::binlog {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/text.h"
 #include "capture/binlog/compression.h"
 #include "db/mysql/words.h"
-#include "model/text.h"
 
 namespace tailrace::capture::binlog {
 namespace {

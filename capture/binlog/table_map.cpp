@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "capture/binlog/decimal.h"
 #include "capture/binlog/log_event.h"
+#include "capture/binlog/values/decimal.h"
 
 namespace tailrace::capture::binlog {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/bytes.h"
+#include "base/bytes.h"
 
 namespace tailrace::capture::binlog {
 

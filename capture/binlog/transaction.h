@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "capture/binlog/followed_tables.h"
 #include "capture/binlog/prepared.h"
-#include "capture/binlog/roster.h"
-#include "capture/chunk.h"
+#include "capture/scan/chunk.h"
 
 namespace tailrace::capture::binlog {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "capture/plan.h"
-#include "stream/hidden_columns.h"
+#include "stream/catalog/hidden_columns.h"
 
 // Where the catalog does not number columns, a rename may pass for a dropped column and a new one. That is
 // harmless until the new one is hidden: its values then still stand under the old name.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/row.h"
-#include "stream/snapshot.h"
+#include "stream/index/snapshot.h"
 
 namespace tailrace::capture {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/hiding.h"
+#include "base/text.h"
 #include "capture/hiding/former_names.h"
+#include "capture/hiding/hiding.h"
 #include "capture/hiding/suspects.h"
 #include "capture/hiding/wildcard_names.h"
-#include "model/text.h"
 
 // Stops the tables into which hidden values may have moved.
 namespace tailrace::capture {

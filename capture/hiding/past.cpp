@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/hiding.h"
 #include "capture/hiding/former_names.h"
+#include "capture/hiding/hiding.h"
 #include "transform/hiding/inheritance.h"
 
 // Finds the columns of a table's stored versions whose values are hidden now.

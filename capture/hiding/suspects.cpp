@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "capture/hiding/former_names.h"
 #include "model/row.h"
-#include "model/text.h"
-#include "stream/snapshot.h"
-#include "stream/upgrader.h"
+#include "stream/index/snapshot.h"
+#include "stream/index/upgrader.h"
 
 namespace tailrace::capture {
 namespace {

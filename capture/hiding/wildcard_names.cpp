@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "config/values.h"
-#include "model/text.h"
 #include "transform/hiding/inheritance.h"
 
 namespace tailrace::capture {

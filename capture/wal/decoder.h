@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/chunk.h"
+#include "capture/scan/chunk.h"
 #include "capture/table.h"
 #include "capture/wal/lsn.h"
 #include "capture/wal/relation.h"

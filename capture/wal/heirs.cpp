@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "capture/timetable.h"
+#include "capture/polling/poll_schedule.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "capture/table.h"
 #include "capture/wal/heirs.h"
 #include "capture/wal/requirements.h"
-#include "model/text.h"
 
 namespace tailrace::capture::wal {
 namespace {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "capture/storage.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/schema/storage.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
-#include "model/log.h"
-#include "model/text.h"
 
 namespace tailrace::capture::wal {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "capture/migration/migrations.h"
-#include "model/bytes.h"
+#include "base/bytes.h"
+#include "capture/schema/migrations.h"
 
 namespace tailrace::capture::wal {
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "capture/log_requirements.h"
+#include "base/text.h"
+#include "capture/setup/log_requirements.h"
 #include "capture/wal/heirs.h"
 #include "capture/wal/objects.h"
 #include "db/postgres/database.h"
-#include "model/text.h"
 
 namespace tailrace::capture::wal {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
-#include "model/log.h"
-#include "model/text.h"
 
 namespace tailrace::capture::wal {
 namespace {

@@ -5,17 +5,17 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "capture/freshness.h"
+#include "capture/setup/warnings.h"
 #include "capture/strategy.h"
 #include "capture/wal/decoder.h"
-#include "capture/wal/feed.h"
 #include "capture/wal/publication.h"
+#include "capture/wal/replication_stream.h"
 #include "capture/wal/requirements.h"
 #include "capture/wal/slot.h"
 #include "capture/wal/slot_limit.h"
-#include "capture/warnings.h"
 #include "db/postgres/database.h"
-#include "model/log.h"
 
 namespace tailrace::capture {
 namespace wal {

@@ -6,9 +6,9 @@
 #include <array>
 #include <map>
 
+#include "base/text.h"
 #include "capture/strategy.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

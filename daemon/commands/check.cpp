@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "capture/scripts.h"
+#include "capture/setup/scripts.h"
 #include "daemon/commands.h"
 #include "daemon/commands/source_rows.h"
 #include "daemon/console/settings.h"

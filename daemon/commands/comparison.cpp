@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "model/text.h"
-#include "sinks/record.h"
-#include "sinks/supply.h"
+#include "base/text.h"
+#include "sinks/backfill/backfill_source.h"
+#include "sinks/delivery/target_state.h"
 
 namespace tailrace::daemon {
 

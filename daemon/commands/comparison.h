@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "capture/plan.h"
-#include "daemon/lane.h"
-#include "sinks/likeness.h"
+#include "daemon/source_supervisor.h"
+#include "sinks/backfill/row_normalizer.h"
 
 namespace tailrace::daemon {
 

@@ -6,13 +6,13 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/log.h"
 #include "daemon/commands.h"
 #include "daemon/commands/scratch_folder.h"
 #include "daemon/console/settings.h"
 #include "daemon/daemon.h"
 #include "daemon/signals.h"
 #include "db/database.h"
-#include "model/log.h"
 
 namespace tailrace::daemon {
 namespace {

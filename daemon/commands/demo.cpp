@@ -5,13 +5,14 @@
 #include <array>
 #include <fstream>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/scratch_folder.h"
 #include "daemon/service.h"
 #include "db/database.h"
-#include "model/log.h"
 #include "model/row.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::daemon {
 namespace {

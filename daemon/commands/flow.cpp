@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/flow_reports.h"
-#include "daemon/jobs/surroundings.h"
+#include "daemon/jobs/job_environment.h"
 #include "daemon/signals.h"
 #include "flows/execution.h"
 #include "jobs/variables.h"
 #include "model/json.h"
-#include "model/log.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

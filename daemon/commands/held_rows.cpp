@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "merge/gate.h"
 #include "model/json.h"
-#include "model/text.h"
-#include "stream/redactor.h"
+#include "stream/catalog/redactor.h"
 
 namespace tailrace::daemon {
 namespace {

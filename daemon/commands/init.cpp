@@ -9,10 +9,10 @@
 #include <iostream>
 #include <set>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/advice.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -7,9 +7,10 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "daemon/commands.h"
+#include "daemon/jobs/job_environment.h"
 #include "daemon/jobs/requests.h"
-#include "daemon/jobs/surroundings.h"
 #include "daemon/repeat.h"
 #include "daemon/signals.h"
 #include "jobs/chain.h"
@@ -17,7 +18,6 @@
 #include "jobs/plans.h"
 #include "jobs/reports.h"
 #include "jobs/variables.h"
-#include "model/log.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <array>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/source_rows.h"
 #include "model/json.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

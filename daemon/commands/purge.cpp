@@ -9,7 +9,7 @@
 #include "capture/hiding/former_tables.h"
 #include "daemon/commands.h"
 #include "model/json.h"
-#include "sinks/quarantine.h"
+#include "sinks/quarantine/quarantine.h"
 #include "transform/selection.h"
 
 namespace tailrace::daemon {

@@ -1,14 +1,14 @@
 // `tailrace quarantine`.
 
-#include "sinks/quarantine.h"
+#include "sinks/quarantine/quarantine.h"
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/filter.h"
 #include "daemon/commands/held_rows.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

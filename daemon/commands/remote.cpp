@@ -9,7 +9,7 @@
 #include "config/endpoint.h"
 #include "daemon/commands.h"
 #include "daemon/console/settings.h"
-#include "daemon/jobs/surroundings.h"
+#include "daemon/jobs/job_environment.h"
 #include "daemon/signals.h"
 #include "model/json.h"
 

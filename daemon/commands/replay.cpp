@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/replay_gaps.h"
 #include "model/json.h"
-#include "model/text.h"
-#include "sinks/rewind.h"
+#include "sinks/delivery/rewind.h"
 
 namespace tailrace::daemon {
 namespace {

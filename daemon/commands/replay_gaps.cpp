@@ -6,7 +6,7 @@
 #include <set>
 
 #include "db/database.h"
-#include "sinks/quarantine.h"
+#include "sinks/quarantine/quarantine.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "daemon/commands.h"
-#include "daemon/permit.h"
-#include "model/log.h"
-#include "sinks/record.h"
-#include "sinks/rewind.h"
+#include "daemon/scoped_metadata.h"
+#include "sinks/delivery/rewind.h"
+#include "sinks/delivery/target_state.h"
 #include "stream/checkpoint.h"
 
 namespace tailrace::daemon {

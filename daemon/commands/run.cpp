@@ -1,9 +1,9 @@
 // `tailrace run`.
 
+#include "base/log.h"
 #include "daemon/commands.h"
 #include "daemon/daemon.h"
 #include "daemon/signals.h"
-#include "model/log.h"
 
 namespace tailrace::daemon {
 namespace {

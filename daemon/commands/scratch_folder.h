@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "model/error.h"
+#include "base/error.h"
 
 namespace tailrace::daemon {
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "capture/hiding.h"
-#include "capture/pace.h"
+#include "capture/hiding/hiding.h"
+#include "capture/scan/rate_limiter.h"
 #include "daemon/state_folder.h"
 #include "model/row.h"
 

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "config/values.h"
 #include "daemon/commands.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

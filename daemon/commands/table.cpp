@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "capture/evolution.h"
+#include "capture/schema/evolution.h"
 #include "daemon/commands.h"
 #include "daemon/commands/filter.h"
 #include "model/json.h"

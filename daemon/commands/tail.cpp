@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/filter.h"
 #include "daemon/service.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "capture/scripts.h"
+#include "capture/setup/scripts.h"
 #include "daemon/commands.h"
-#include "daemon/permit.h"
+#include "daemon/scoped_metadata.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <list>
 
-#include "capture/hiding.h"
+#include "base/text.h"
+#include "capture/hiding/hiding.h"
 #include "daemon/commands.h"
 #include "daemon/commands/comparison.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

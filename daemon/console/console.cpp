@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "daemon/console/page.h"
 #include "daemon/repeat.h"
 #include "daemon/retry.h"
 #include "model/json.h"
-#include "model/log.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "model/json.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <arpa/inet.h>
 
+#include "base/text.h"
 #include "config/endpoint.h"
 #include "config/values.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 

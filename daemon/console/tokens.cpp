@@ -10,7 +10,7 @@
 
 #include "config/endpoint.h"
 #include "flows/files/draft.h"
-#include "jobs/lines.h"
+#include "jobs/history/lines.h"
 
 namespace tailrace::daemon {
 namespace {

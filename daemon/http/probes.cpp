@@ -1,7 +1,7 @@
 #include "daemon/http/probes.h"
 
+#include "base/text.h"
 #include "daemon/status.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 

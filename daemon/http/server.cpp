@@ -4,8 +4,8 @@
 #include <microhttpd.h>
 #include <netdb.h>
 
-#include "model/error.h"
-#include "model/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tailrace::daemon {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "daemon/repeat.h"
 #include "daemon/status.h"
-#include "model/log.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 

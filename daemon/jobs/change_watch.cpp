@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "daemon/request.h"
-#include "model/text.h"
 
 namespace tailrace::daemon {
 

@@ -1,6 +1,6 @@
 #include "daemon/jobs/job_status.h"
 
-#include "jobs/history.h"
+#include "jobs/history/history.h"
 #include "jobs/settings.h"
 
 namespace tailrace::daemon {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "jobs/history.h"
+#include "jobs/history/history.h"
 #include "model/calendar.h"
 
 namespace tailrace::daemon {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "daemon/jobs/job_status.h"
+#include "jobs/history/timetable.h"
 #include "jobs/reports.h"
-#include "jobs/timetable.h"
 #include "jobs/variables.h"
 #include "model/json.h"
 

@@ -2,7 +2,7 @@
 
 #include "daemon/jobs/scheduler.h"
 #include "daemon/request.h"
-#include "jobs/history.h"
+#include "jobs/history/history.h"
 
 namespace tailrace::daemon {
 

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "daemon/jobs/change_watch.h"
 #include "daemon/repeat.h"
 #include "daemon/request.h"
-#include "jobs/history.h"
+#include "jobs/history/history.h"
+#include "jobs/history/timetable.h"
 #include "jobs/process.h"
-#include "jobs/timetable.h"
-#include "model/log.h"
 
 namespace tailrace::daemon {
 

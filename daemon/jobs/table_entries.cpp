@@ -6,7 +6,7 @@
 #include <array>
 
 #include "daemon/commands.h"
-#include "daemon/jobs/surroundings.h"
+#include "daemon/jobs/job_environment.h"
 #include "daemon/quality/survey.h"
 
 namespace tailrace::daemon {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "daemon/commands.h"
 #include "model/row.h"
-#include "model/text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/unicode.h"
 

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "model/value_text.h"
 #include "transform/expression/types.h"
 #include "transform/expression/unicode.h"
 

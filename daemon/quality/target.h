@@ -7,7 +7,7 @@
 
 #include "daemon/quality/findings.h"
 #include "model/schema.h"
-#include "sinks/ledger.h"
+#include "sinks/backfill/partitioned_hash_file.h"
 
 namespace tailrace::daemon::quality {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/mysql/database.h"
 #include "db/mysql/storage.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

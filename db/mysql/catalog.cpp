@@ -6,11 +6,11 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "db/dialect.h"
 #include "db/mysql/database.h"
 #include "db/mysql/storage.h"
 #include "db/mysql/types.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "db/database.h"
-#include "db/mysql/errors.h"
+#include "db/mysql/client/errors.h"
 #include "db/mysql/types.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

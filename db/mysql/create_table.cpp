@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "db/mysql/client/errors.h"
 #include "db/mysql/column_types.h"
-#include "db/mysql/errors.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "db/mysql/errors.h"
-#include "db/mysql/literals.h"
-#include "model/text.h"
+#include "base/text.h"
+#include "db/mysql/client/errors.h"
+#include "db/mysql/write/literals.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "db/database.h"
-#include "db/mysql/connection.h"
+#include "db/mysql/client/connection.h"
 #include "db/mysql/grants.h"
 
 namespace tailrace::db::mysql {

@@ -3,10 +3,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+#include "db/mysql/client/errors.h"
 #include "db/mysql/database.h"
-#include "db/mysql/errors.h"
 #include "db/mysql/words.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/text.h"
 #include "db/mysql/types.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "db/mysql/connection.h"
-#include "db/mysql/literals.h"
+#include "db/mysql/client/connection.h"
+#include "db/mysql/write/literals.h"
 
 namespace tailrace::db::mysql {
 

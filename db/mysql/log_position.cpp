@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/log.h"
+#include "base/text.h"
+#include "db/mysql/client/errors.h"
 #include "db/mysql/database.h"
-#include "db/mysql/errors.h"
-#include "model/log.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -6,9 +6,9 @@
 #include <future>
 #include <optional>
 
-#include "db/mysql/errors.h"
+#include "base/text.h"
+#include "db/mysql/client/errors.h"
 #include "db/triggers.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/mysql/database.h"
 #include "db/mysql/keys.h"
 #include "db/mysql/types.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -10,11 +10,11 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "db/mysql/database.h"
 #include "db/mysql/log_position.h"
 #include "db/mysql/online_ddl.h"
 #include "db/mysql/storage.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -6,9 +6,10 @@
 #include <chrono>
 #include <map>
 
+#include "base/text.h"
 #include "model/calendar.h"
 #include "model/row.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::db::mysql {
 namespace {

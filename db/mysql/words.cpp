@@ -4,7 +4,7 @@
 #include <cctype>
 #include <utility>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/postgres/types.h"
-#include "model/text.h"
 
 namespace tailrace::db::postgres {
 

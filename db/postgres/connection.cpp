@@ -9,7 +9,7 @@
 #include <future>
 #include <thread>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::db::postgres {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "db/notes.h"
+#include "base/text.h"
+#include "db/metadata_table.h"
 #include "db/postgres/snapshot.h"
 #include "db/postgres/types.h"
-#include "model/text.h"
 
 namespace tailrace::db::postgres {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "model/bytes.h"
+#include "base/bytes.h"
 
 namespace tailrace::db::postgres {
 namespace {

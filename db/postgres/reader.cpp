@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "db/postgres/comparison.h"
 #include "db/postgres/database.h"
 #include "db/postgres/types.h"
 #include "model/row.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::db::postgres {
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <libpq-fe.h>
 
+#include "base/text.h"
 #include "db/postgres/connection.h"
 #include "db/postgres/database.h"
-#include "model/text.h"
 
 namespace tailrace::db::postgres {
 namespace {

@@ -12,10 +12,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/postgres/database.h"
 #include "db/postgres/online_ddl.h"
 #include "db/postgres/types.h"
-#include "model/text.h"
 
 namespace tailrace::db::postgres {
 namespace {

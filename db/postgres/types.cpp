@@ -6,11 +6,11 @@
 #include <array>
 #include <optional>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "db/postgres/numeric.h"
 #include "model/calendar.h"
-#include "model/error.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::db::postgres {
 namespace {

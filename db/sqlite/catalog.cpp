@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/sqlite/database.h"
 #include "db/sqlite/unsigned.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "db/sqlite/index_sql.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

@@ -7,10 +7,11 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/heartbeat.h"
+#include "base/text.h"
 #include "model/calendar.h"
-#include "model/pulse.h"
 #include "model/row.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

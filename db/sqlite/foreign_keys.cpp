@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include "base/text.h"
 #include "db/sqlite/database.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

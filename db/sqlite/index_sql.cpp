@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "db/sqlite/tokens.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

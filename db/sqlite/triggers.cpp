@@ -10,10 +10,10 @@
 #include <map>
 #include <thread>
 
+#include "base/bytes.h"
+#include "base/text.h"
 #include "db/sqlite/conflicts.h"
 #include "db/sqlite/database.h"
-#include "model/bytes.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/exact.h"
 #include "db/sqlite/database.h"
 #include "db/sqlite/unsigned.h"
 #include "model/row.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <vector>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "flows/files/input_file.h"
-#include "model/error.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/formulas.h"
-#include "model/text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/unicode.h"
 

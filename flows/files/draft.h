@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "model/system.h"
+#include "base/system.h"
 
 namespace tailrace::flows {
 

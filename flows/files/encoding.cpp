@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/files/input_file.h"
 #include "flows/files/spelling.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::flows {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "model/error.h"
-#include "model/text.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tailrace::flows {
 namespace {

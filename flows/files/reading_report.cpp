@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/log.h"
-#include "model/text.h"
+#include "base/log.h"
+#include "base/text.h"
 
 namespace tailrace::flows {
 

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <vector>
 
+#include "base/text.h"
 #include "model/calendar.h"
-#include "model/text.h"
 #include "transform/expression/frame.h"
 
 namespace tailrace::flows {

@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "base/text.h"
 #include "db/exact.h"
 #include "flows/files/archive.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

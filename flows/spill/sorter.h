@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "flows/flow_context.h"
 #include "flows/spill/spool.h"
-#include "flows/workshop.h"
 
 namespace tailrace::flows {
 

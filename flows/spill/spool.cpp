@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "model/bytes.h"
-#include "model/error.h"
-#include "model/text.h"
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tailrace::flows {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/system.h"
+#include "base/system.h"
 
 namespace tailrace::flows {
 

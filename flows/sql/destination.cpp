@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.h"
 #include "flows/spill/sort_key.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

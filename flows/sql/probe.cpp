@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::flows {
 

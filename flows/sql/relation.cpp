@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/sql/statement.h"
-#include "model/text.h"
 #include "transform/expression/expression.h"
 
 namespace tailrace::flows {

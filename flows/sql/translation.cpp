@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "flows/formulas.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/spill/sort_key.h"
 #include "flows/spill/sorter.h"
-#include "model/text.h"
+#include "model/value_text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/decimal.h"
 

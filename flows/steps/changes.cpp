@@ -5,14 +5,15 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "config/endpoint.h"
 #include "db/database.h"
 #include "flows/files/draft.h"
 #include "flows/step.h"
 #include "flows/steps/former_columns.h"
-#include "model/text.h"
+#include "model/value_text.h"
+#include "stream/index/upgrader.h"
 #include "stream/stream.h"
-#include "stream/upgrader.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/expression.h"
 

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "flows/files/csv_parser.h"
 #include "flows/files/encoding.h"
 #include "flows/files/separator.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

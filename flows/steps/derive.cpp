@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/formulas.h"
 #include "flows/sql/translation.h"
-#include "model/text.h"
 #include "transform/expression/casts.h"
 
 namespace tailrace::flows {

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "stream/hidden_columns.h"
+#include "stream/catalog/hidden_columns.h"
 
 namespace tailrace::flows {
 

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "flows/spill/sort_key.h"
 #include "flows/spill/sorter.h"
 #include "flows/sql/translation.h"
 #include "flows/steps/aggregate.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

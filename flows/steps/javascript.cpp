@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "flows/step.h"
 #include "flows/steps/script_engine.h"
 #include "flows/steps/script_outline.h"
 #include "model/json.h"
-#include "model/log.h"
-#include "model/text.h"
+#include "model/value_text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/json_path.h"
 

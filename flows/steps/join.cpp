@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/sql/relation.h"
 #include "flows/steps/two_sides.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <map>
 
+#include "base/text.h"
 #include "flows/files/encoding.h"
 #include "flows/files/file_step.h"
 #include "flows/steps/json_paths.h"
-#include "model/text.h"
 #include "transform/expression/json_path.h"
 #include "transform/placed.h"
 

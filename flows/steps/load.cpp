@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/sql/destination.h"
 #include "flows/sql/waiting_rows.h"
 #include "flows/sql/write_order.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

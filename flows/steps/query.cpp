@@ -4,10 +4,11 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "flows/sql/statement.h"
 #include "flows/sql/waiting_rows.h"
 #include "flows/sql/write_order.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::flows {
 namespace {

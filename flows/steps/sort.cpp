@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/spill/sort_key.h"
 #include "flows/spill/sorter.h"
 #include "flows/sql/relation.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

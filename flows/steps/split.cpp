@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/files/cells.h"
 #include "flows/files/reading_report.h"
 #include "flows/steps/csv.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

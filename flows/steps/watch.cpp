@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/log.h"
 #include "flows/formulas.h"
 #include "model/json.h"
-#include "model/log.h"
 
 namespace tailrace::flows {
 namespace {

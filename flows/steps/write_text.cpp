@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "db/database.h"
 #include "db/dialect.h"
 #include "flows/files/csv_parser.h"
@@ -12,8 +14,7 @@
 #include "flows/files/row_screen.h"
 #include "flows/steps/csv.h"
 #include "model/json.h"
-#include "model/log.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::flows {
 namespace {

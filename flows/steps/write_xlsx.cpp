@@ -5,9 +5,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "flows/files/draft.h"
 #include "flows/step.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::flows {
 namespace {

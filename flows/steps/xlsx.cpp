@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "flows/files/workbook.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

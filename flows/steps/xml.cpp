@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "base/text.h"
 #include "flows/files/encoding.h"
 #include "flows/files/file_step.h"
 #include "flows/files/input_file.h"
-#include "model/text.h"
 
 namespace tailrace::flows {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "db/database.h"
-#include "model/log.h"
-#include "sinks/record.h"
+#include "sinks/delivery/target_state.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "model/system.h"
-#include "sinks/record.h"
+#include "base/system.h"
+#include "sinks/delivery/target_state.h"
 
 namespace tailrace::sinks {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "sinks/record.h"
+#include "sinks/delivery/target_state.h"
 
 // Among shards, a target's column belongs to its name and not to one table. So no shard's migration renames
 // or replaces it: the shard's own rows have to follow instead.

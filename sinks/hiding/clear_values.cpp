@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
-#include "sinks/load_modes.h"
-#include "stream/snapshot.h"
+#include "sinks/sql/load_modes.h"
+#include "stream/index/snapshot.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "db/database.h"
-#include "sinks/hiding/hiding_note.h"
-#include "sinks/record.h"
-#include "sinks/shape.h"
+#include "sinks/delivery/target_state.h"
+#include "sinks/hiding/hiding_progress.h"
+#include "sinks/sql/shape.h"
 
 namespace tailrace::sinks {
 

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <vector>
 
-#include "sinks/record.h"
+#include "sinks/delivery/target_state.h"
 
 namespace tailrace::sinks {
 

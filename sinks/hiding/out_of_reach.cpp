@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "sinks/hiding/clear_values.h"
 
 namespace tailrace::sinks {

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "model/log.h"
-#include "model/text.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "sinks/delivery/rewind.h"
 #include "sinks/hiding/out_of_reach.h"
-#include "sinks/rewind.h"
 
 namespace tailrace::sinks {
 

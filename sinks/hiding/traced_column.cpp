@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::sinks {
 namespace {

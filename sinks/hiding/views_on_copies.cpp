@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "sinks/hiding/traced_column.h"
 
 namespace tailrace::sinks {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sinks/shape.h"
+#include "sinks/sql/shape.h"
 
 namespace tailrace::sinks {
 

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "db/exact.h"
 #include "model/calendar.h"
-#include "model/text.h"
+#include "model/value_text.h"
 #include "model/widening.h"
 
 namespace tailrace::sinks {

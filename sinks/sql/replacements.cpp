@@ -6,7 +6,7 @@
 
 #include "model/widening.h"
 #include "sinks/hiding/traced_column.h"
-#include "sinks/load_modes.h"
+#include "sinks/sql/load_modes.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sinks/shape.h"
 #include "sinks/sink.h"
+#include "sinks/sql/shape.h"
 
 namespace tailrace::sinks {
 

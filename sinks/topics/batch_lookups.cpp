@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/row.h"
-#include "sinks/topic_batch.h"
+#include "sinks/topic_loader/topic_batch.h"
 
 namespace tailrace::sinks {
 namespace {

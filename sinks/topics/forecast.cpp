@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "db/notes.h"
-#include "kafka/consumer.h"
+#include "db/metadata_table.h"
+#include "kafka/client/consumer.h"
 #include "sinks/topics/hidden_values.h"
 
 namespace tailrace::sinks {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sinks/claims.h"
+#include "sinks/delivery/target_claims.h"
 
 namespace tailrace::sinks {
 

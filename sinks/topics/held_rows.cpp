@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
-#include "sinks/load_modes.h"
+#include "model/value_text.h"
+#include "sinks/sql/load_modes.h"
 
 namespace tailrace::sinks {
 namespace {

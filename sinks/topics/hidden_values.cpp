@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "model/log.h"
-#include "model/text.h"
-#include "sinks/load_modes.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "sinks/sql/load_modes.h"
 #include "transform/selection.h"
 
 namespace tailrace::sinks {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/bytes.h"
+#include "base/text.h"
 #include "config/values.h"
-#include "model/bytes.h"
-#include "model/text.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "db/offsets.h"
-#include "kafka/decoder.h"
+#include "db/partition_offsets.h"
+#include "kafka/formats/decoder.h"
 #include "sinks/sink.h"
 
 // What the loaders of topics note in their sink about targets and topics.

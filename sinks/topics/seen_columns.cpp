@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/bytes.h"
-#include "model/text.h"
+#include "base/bytes.h"
+#include "base/text.h"
 #include "transform/hiding/inheritance.h"
 #include "transform/selection.h"
 

@@ -5,13 +5,13 @@
 #include <random>
 #include <set>
 
-#include "capture/binlog/binary_json.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "capture/binlog/compression.h"
 #include "capture/binlog/position.h"
 #include "capture/binlog/statement.h"
 #include "capture/binlog/table_map.h"
-#include "model/error.h"
-#include "model/text.h"
+#include "capture/binlog/values/binary_json.h"
 
 namespace tailrace::capture::binlog {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "jobs/lines.h"
+#include "jobs/history/lines.h"
 #include "tests/support/folder.h"
 
 namespace tailrace::daemon {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "db/mysql/address.h"
+#include "db/mysql/client/address.h"
 #include "tests/support/errors.h"
 
 namespace tailrace::test {

@@ -5,9 +5,9 @@
 #include <random>
 
 #include "db/postgres/database.h"
-#include "db/postgres/encoder.h"
 #include "db/postgres/numeric.h"
 #include "db/postgres/types.h"
+#include "db/postgres/write/encoder.h"
 #include "tests/support/errors.h"
 #include "tests/support/postgres.h"
 #include "tests/support/rows.h"

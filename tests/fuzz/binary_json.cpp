@@ -1,8 +1,8 @@
 // The input is one of MySQL's stored JSON documents.
 
-#include "capture/binlog/binary_json.h"
+#include "capture/binlog/values/binary_json.h"
 
-#include "model/bytes.h"
+#include "base/bytes.h"
 #include "model/normal_json.h"
 #include "tests/fuzz/target.h"
 

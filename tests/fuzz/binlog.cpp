@@ -5,11 +5,11 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "capture/binlog/decoder.h"
 #include "capture/binlog/position.h"
 #include "db/mysql/types.h"
-#include "model/log.h"
-#include "model/text.h"
 #include "tests/fuzz/captured.h"
 #include "tests/fuzz/target.h"
 

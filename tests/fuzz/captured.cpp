@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
 #include "tests/fuzz/target.h"
 
 namespace tailrace::fuzz {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/chunk.h"
+#include "capture/scan/chunk.h"
 #include "capture/table.h"
 
 namespace tailrace::fuzz {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "model/system.h"
+#include "base/system.h"
 #include "tests/fuzz/target.h"
 
 namespace tailrace::fuzz {

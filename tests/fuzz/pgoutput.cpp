@@ -1,8 +1,8 @@
 // Each piece of the input is a message of PostgreSQL's log.
 
+#include "base/text.h"
 #include "capture/wal/decoder.h"
 #include "db/postgres/types.h"
-#include "model/text.h"
 #include "tests/fuzz/captured.h"
 #include "tests/fuzz/target.h"
 

@@ -1,12 +1,13 @@
 // The first piece of the input is a schema. Each other one is a letter, and then a row of that schema (r), a
 // batch of reports (b), an entry of the row index (e) or a segment of the log (s).
 
+#include "base/text.h"
 #include "model/json.h"
 #include "model/report.h"
 #include "model/row.h"
-#include "model/text.h"
-#include "stream/entry.h"
-#include "stream/segment.h"
+#include "model/value_text.h"
+#include "stream/index/entry.h"
+#include "stream/log/segment.h"
 #include "tests/fuzz/target.h"
 
 namespace tailrace::fuzz {

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "tests/fuzz/target.h"
 
 namespace tailrace::fuzz {

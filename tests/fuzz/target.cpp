@@ -2,9 +2,10 @@
 
 #include <stdexcept>
 
-#include "model/error.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "model/row.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::fuzz {
 

@@ -8,7 +8,7 @@
 
 #include <array>
 
-#include "model/system.h"
+#include "base/system.h"
 #include "tests/fuzz/target.h"
 
 namespace tailrace::fuzz {

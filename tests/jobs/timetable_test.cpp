@@ -1,8 +1,9 @@
-#include "jobs/timetable.h"
+#include "jobs/history/timetable.h"
 
 #include <gtest/gtest.h>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::jobs {
 namespace {

@@ -6,6 +6,7 @@
 #include "model/calendar.h"
 #include "model/json.h"
 #include "model/report.h"
+#include "model/value_text.h"
 #include "tests/support/errors.h"
 #include "tests/support/rows.h"
 

@@ -5,8 +5,8 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "model/system.h"
-#include "stream/store.h"
+#include "base/system.h"
+#include "stream/rocksdb/store.h"
 #include "tests/support/errors.h"
 #include "tests/support/folder.h"
 

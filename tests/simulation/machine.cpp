@@ -11,7 +11,7 @@
 #include <mutex>
 #include <random>
 
-#include "model/error.h"
+#include "base/error.h"
 
 namespace tailrace::simulation::machine {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "model/system.h"
+#include "base/system.h"
 
 // The clock and the disk of the simulation. Its program replaces the C library's calls for them, so the
 // product and RocksDB run unchanged: a wait moves the clock and returns, and a sync only counts the bytes

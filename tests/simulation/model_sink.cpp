@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "sinks/record.h"
-#include "sinks/rewind.h"
+#include "sinks/delivery/rewind.h"
+#include "sinks/delivery/target_state.h"
 #include "tests/simulation/world.h"
 
 namespace tailrace::simulation {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "capture/source.h"
-#include "sinks/rewind.h"
+#include "sinks/delivery/rewind.h"
 
 namespace tailrace::simulation {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "merge/merger.h"
-#include "sinks/loader.h"
+#include "sinks/delivery/loader.h"
 #include "tests/simulation/world.h"
 
 namespace tailrace::simulation {

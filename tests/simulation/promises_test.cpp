@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "model/system.h"
+#include "base/system.h"
 #include "tests/simulation/simulation.h"
 
 namespace tailrace::simulation {

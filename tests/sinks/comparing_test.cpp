@@ -5,8 +5,8 @@
 #include <set>
 
 #include "model/normal_json.h"
-#include "sinks/ledger.h"
-#include "sinks/shape.h"
+#include "sinks/backfill/partitioned_hash_file.h"
+#include "sinks/sql/shape.h"
 #include "tests/support/folder.h"
 #include "tests/support/rows.h"
 

@@ -4,8 +4,8 @@
 
 #include <deque>
 
-#include "sinks/piece.h"
-#include "sinks/record.h"
+#include "sinks/delivery/target_state.h"
+#include "sinks/sql/table_batch.h"
 #include "tests/support/errors.h"
 #include "tests/support/rows.h"
 #include "tests/support/target.h"

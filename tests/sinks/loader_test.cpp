@@ -1,4 +1,4 @@
-#include "sinks/loader.h"
+#include "sinks/delivery/loader.h"
 
 #include <gtest/gtest.h>
 

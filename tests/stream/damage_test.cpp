@@ -7,9 +7,9 @@
 #include <future>
 #include <map>
 
-#include "model/system.h"
-#include "stream/store.h"
-#include "stream/witness.h"
+#include "base/system.h"
+#include "stream/rocksdb/durability_manifest.h"
+#include "stream/rocksdb/store.h"
 #include "tests/support/errors.h"
 #include "tests/support/folder.h"
 

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "model/system.h"
+#include "base/system.h"
 #include "tests/support/errors.h"
 #include "tests/support/events.h"
 #include "tests/support/folder.h"

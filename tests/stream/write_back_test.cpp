@@ -6,7 +6,7 @@
 #include <map>
 #include <random>
 
-#include "stream/snapshot.h"
+#include "stream/index/snapshot.h"
 #include "tests/support/events.h"
 #include "tests/support/folder.h"
 

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <string_view>
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::test {
 

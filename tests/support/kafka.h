@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "kafka/consumer.h"
-#include "model/system.h"
-#include "model/text.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "kafka/client/consumer.h"
 
 namespace tailrace::test {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "db/database.h"
-#include "model/text.h"
 
 namespace tailrace::test {
 

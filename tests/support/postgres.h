@@ -4,8 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "base/text.h"
 #include "db/postgres/connection.h"
-#include "model/text.h"
 
 namespace tailrace::test {
 

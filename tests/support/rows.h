@@ -4,9 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "model/row.h"
 #include "model/schema.h"
-#include "model/text.h"
+#include "model/value_text.h"
 
 namespace tailrace::test {
 

@@ -6,8 +6,8 @@
 #include <map>
 #include <random>
 
+#include "base/text.h"
 #include "db/database.h"
-#include "model/text.h"
 #include "tests/support/expressions.h"
 #include "tests/support/postgres.h"
 

@@ -2,7 +2,8 @@
 
 #include <fstream>
 
-#include "model/text.h"
+#include "base/text.h"
+#include "model/value_text.h"
 #include "tests/support/expressions.h"
 
 namespace tailrace::test {

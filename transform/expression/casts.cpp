@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "db/exact.h"
-#include "model/text.h"
+#include "model/value_text.h"
 #include "transform/expression/civil.h"
 #include "transform/expression/decimal.h"
 #include "transform/expression/unicode.h"

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "transform/expression/frame.h"
 
 namespace tailrace::transform::decimal {

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "config/options.h"
-#include "model/text.h"
+#include "model/value_text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/decimal.h"
 #include "transform/expression/forms.h"

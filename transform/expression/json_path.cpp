@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "transform/expression/syntax.h"
 
 namespace tailrace::transform {

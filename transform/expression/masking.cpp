@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "model/bytes.h"
-#include "model/text.h"
+#include "base/bytes.h"
+#include "base/text.h"
 #include "transform/expression/function.h"
 #include "transform/expression/unicode.h"
 

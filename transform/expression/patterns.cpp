@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "model/system.h"
+#include "base/system.h"
 #include "transform/expression/function.h"
 #include "transform/expression/unicode.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/error.h"
+#include "base/error.h"
 #include "transform/expression/types.h"
 
 namespace tailrace::transform {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "transform/expression/function.h"
 #include "transform/expression/unicode.h"
 

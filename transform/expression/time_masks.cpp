@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "transform/expression/civil.h"
 #include "transform/expression/function.h"
 #include "transform/expression/unicode.h"

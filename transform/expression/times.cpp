@@ -6,8 +6,8 @@
 #include <array>
 #include <sstream>
 
+#include "base/text.h"
 #include "config/options.h"
-#include "model/text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/civil.h"
 #include "transform/expression/function.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "config/config.h"
-#include "model/text.h"
 #include "transform/expression/syntax.h"
 #include "transform/selection.h"
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/mysql/alter/staging.h"
 #include "db/mysql/alter/table_text.h"
-#include "db/mysql/errors.h"
-#include "model/text.h"
+#include "db/mysql/client/errors.h"
 
 namespace tailrace::db::mysql {
 namespace {

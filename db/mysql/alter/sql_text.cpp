@@ -1,6 +1,6 @@
 #include "db/mysql/alter/sql_text.h"
 
-#include "model/text.h"
+#include "base/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

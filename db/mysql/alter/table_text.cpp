@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/mysql/alter/sql_text.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
 #include "db/mysql/alter/sql_text.h"
 #include "db/mysql/database.h"
-#include "model/text.h"
 
 namespace tailrace::db::mysql {
 namespace {

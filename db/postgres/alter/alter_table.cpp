@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text.h"
 #include "db/postgres/alter/attempt.h"
 #include "db/postgres/alter/conversion.h"
 #include "db/postgres/alter/dependents.h"
-#include "model/text.h"
 #include "model/widening.h"
 
 namespace tailrace::db::postgres {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
 #include "db/postgres/alter/attempt.h"
-#include "model/text.h"
 
 namespace tailrace::db::postgres {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text.h"
 #include "db/postgres/alter/attempt.h"
-#include "model/text.h"
 
 namespace tailrace::db::postgres {
 namespace {

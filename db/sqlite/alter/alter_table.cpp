@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/sqlite/alter/views.h"
 #include "db/sqlite/table_sql.h"
 #include "db/sqlite/unsigned.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

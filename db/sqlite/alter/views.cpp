@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/text.h"
 #include "db/sqlite/tokens.h"
-#include "model/text.h"
 
 namespace tailrace::db::sqlite {
 namespace {

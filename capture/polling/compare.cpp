@@ -1,0 +1,69 @@
+// capture = "compare" and "reload": both read the whole table on a timer, and need nothing but SELECT.
+
+#include <algorithm>
+
+#include "capture/polling/poll_schedule.h"
+#include "capture/scan/scanner.h"
+#include "capture/strategy.h"
+
+namespace tailrace::capture {
+namespace {
+
+class Compare : public Strategy {
+ public:
+  Compare(Outbox& outbox, Duration default_every) : outbox_(outbox), default_every_(default_every) {}
+
+  void attach(const std::vector<Table*>& tables) override { tables_ = tables; }
+
+  Clock::time_point poll() override {
+    Clock::time_point soonest = Clock::now() + kForever;
+    for (Table* table : tables_) {
+      if (!table->live || !table->is_wanted || table->progress.scanning) continue;
+      const Clock::time_point due = next_run(table->plan.options, table->progress.scanned_at, default_every_);
+      if (due <= Clock::now()) table->begin_scan(outbox_);
+      soonest = std::min(soonest, due);
+    }
+    return soonest;
+  }
+
+  [[nodiscard]] Instant fresh_until(const Table& table) const override {
+    return as_instant(next_run(table.plan.options, table.progress.scanned_at, default_every_));
+  }
+
+  // A scan that was resumed has not seen the rows before its resume point as they are now.
+  void catch_up() override {
+    for (Table* table : tables_) {
+      if (table->is_ready() && !table->scanned_from_start) table->begin_scan(outbox_);
+    }
+  }
+
+ private:
+  Outbox& outbox_;
+  Duration default_every_;
+  std::vector<Table*> tables_;
+};
+
+class Reload final : public Compare {
+ public:
+  using Compare::Compare;
+
+  bool scan(const Context& context, Table& table) override { return scan_whole(context, table); }
+};
+
+}  // namespace
+
+StrategyKind compare_strategy() {
+  return {.spec = {.name = "compare", .engines = db::engine_names(), .options = with_timetable({})},
+          .open = [](const Context& context) -> std::unique_ptr<Strategy> {
+            return std::make_unique<Compare>(context.outbox, std::chrono::minutes(1));
+          }};
+}
+
+StrategyKind reload_strategy() {
+  return {.spec = {.name = "reload", .engines = db::engine_names(), .options = with_timetable({})},
+          .open = [](const Context& context) -> std::unique_ptr<Strategy> {
+            return std::make_unique<Reload>(context.outbox, std::chrono::hours(1));
+          }};
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,346 @@
+#include "capture/polling/cursor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "capture/polling/fence.h"
+#include "capture/polling/poll_schedule.h"
+#include "capture/schema/storage.h"
+
+namespace tailrace::capture::cursor {
+namespace {
+
+// While the values that are not final have few rows, each poll reads them all and so finds a late commit at
+// once. Beyond this, it reads only what is new.
+constexpr std::size_t kSmallWindowRows = 5000;
+// A first scan waits this long for open transactions. After that it goes ahead, and is repeated later.
+constexpr std::chrono::seconds kFirstScanPatience(4);
+constexpr Duration kLookAgainAfter(200);
+// Two readings of one server's start differ by less than this.
+constexpr Instant kStartTolerance = 2 * kMicrosPerSecond;
+
+// A value that is on its way to being final.
+struct Candidate {
+  std::int64_t value = 0;
+  Instant ripe_at = 0;    // When its fence may first look.
+  bool is_first = false;  // Only a scan reads the rows up to it.
+  Fence fence;
+};
+
+struct State {
+  std::string basis;
+  std::string token;  // Differs for each fresh start.
+  Reach reach;
+  std::optional<Candidate> candidate;
+
+  [[nodiscard]] std::string encode() const {
+    std::string out;
+    put_string(out, basis);
+    put_string(out, token);
+    for (const std::int64_t value : {reach.final, reach.seen, reach.oldest}) put_fixed(out, value);
+    put_varint(out, reach.landmarks.size());
+    for (const auto& [id, key] : reach.landmarks) {
+      put_fixed(out, id);
+      put_string(out, key);
+    }
+    if (!candidate) return out;
+    put_fixed(out, candidate->value);
+    put_fixed(out, candidate->ripe_at);
+    put_byte(out, candidate->is_first ? 1 : 0);
+    candidate->fence.encode(out);
+    return out;
+  }
+
+  static State decode(std::string_view bytes) {
+    ByteReader in(bytes);
+    if (in.done()) return {};
+    const auto number = [&] { return in.fixed<std::int64_t>(); };
+    State state{.basis = std::string(in.string()),
+                .token = std::string(in.string()),
+                .reach = {number(), number(), number()}};
+    for (auto count = in.varint(); count > 0; --count) {
+      const std::int64_t id = number();
+      state.reach.landmarks[id] = in.string();
+    }
+    if (!in.done())
+      state.candidate = {
+          .value = number(), .ripe_at = number(), .is_first = in.byte() != 0, .fence = Fence::decode(in)};
+    return state;
+  }
+};
+
+Instant from_now(Duration duration) { return wall_clock() + std::chrono::microseconds(duration).count(); }
+
+class Cursor final : public Strategy {
+ public:
+  Cursor(const Context& context, OpenTrail open_trail)
+      : context_(context), open_trail_(open_trail), activity_(context.site.database.activity()) {}
+
+  void attach(const std::vector<Table*>& tables) override {
+    is_blind_ = !tables.empty() && !activity_->blind_spot().empty();
+    if (!tables.empty() && !server_start_) server_start_ = activity_->started_at();
+    std::map<TableName, Followed> followed;
+    for (Table* table : tables) {
+      Followed each = std::move(followed_[table->plan.name]);
+      each.table = table;
+      table->plan.problem = survive(context_.site.database, [&] { adopt(each); });
+      if (!table->plan.problem) followed[table->plan.name] = std::move(each);
+    }
+    followed_ = std::move(followed);
+    attach_storage(context_, tables);
+    context_.outbox.flush();
+  }
+
+  Clock::time_point poll() override {
+    begin_round();
+    Clock::time_point soonest = Clock::now() + kForever;
+    for (auto& [name, each] : followed_) {
+      Table& table = *each.table;
+      if (!table.is_ready()) continue;
+      const auto due = [&] {
+        return std::max(each.pass ? Clock::now() : next_poll(table), each.locked_until);
+      };
+      if (const Clock::time_point at = due(); at <= Clock::now()) guarded(table, [&] { poll_table(each); });
+      soonest = std::min(soonest, due());
+    }
+    return soonest;
+  }
+
+  void hurry() override {
+    for (auto& [name, each] : followed_) {
+      if (!each.table->is_wanted) continue;
+      each.table->is_asked = true;
+      each.pass.reset();
+    }
+  }
+
+  void catch_up() override {
+    begin_round();
+    for (auto& [name, each] : followed_) {
+      Table& table = *each.table;
+      if (!table.is_ready()) continue;
+      guarded(table, [&] {
+        begin_pass(each, true);
+        while (each.pass) {
+          check_stop(context_.site.stop);
+          read_page(each);
+        }
+        table.progress.polled_at = wall_clock();
+        if (!table.scanned_from_start) sweep_if_due(table, context_.outbox, each.terms.needs_sweep);
+      });
+    }
+  }
+
+  bool read_chunk(Table& table, Chunk& /*chunk*/, const std::function<void()>& read) override {
+    Followed& each = followed_.at(table.plan.name);
+    if (table.progress.after.empty() && waits_for_first(each)) {
+      if (wall_clock() - round_began_ >= std::chrono::microseconds(kLookAgainAfter).count() ||
+          round_began_ < each.started_at)
+        begin_round();
+      if (has_settled(each)) {
+        each.state.candidate.reset();
+        save(each);
+        context_.outbox.flush();
+      } else if (std::chrono::microseconds(wall_clock() - each.started_at) < kFirstScanPatience &&
+                 each.terms.first_settling < kFirstScanPatience) {
+        return false;
+      }
+    }
+    each.trail->forget_reports();
+    read();
+    return true;
+  }
+
+ private:
+  struct Pass {
+    bool is_whole = false;  // It began at the final value.
+    bool confirms = false;  // It began after the candidate had settled.
+    std::size_t rows = 0;
+  };
+  struct Followed {
+    Table* table = nullptr;
+    std::unique_ptr<Trail> trail;
+    Trail::Terms terms;
+    State state;
+    std::string saved;
+    Instant started_at = 0;
+    std::optional<Pass> pass;
+    std::size_t window_rows = 0;
+    Clock::time_point locked_until;
+    bool knows_server = false;  // Whether its reach was held against the server as that runs now.
+  };
+
+  static std::string note_name(const Table& table) {
+    return fmt::format("cursor/{}", table.schema->table_id);
+  }
+  static bool waits_for_first(const Followed& each) {
+    return each.state.candidate && each.state.candidate->is_first;
+  }
+
+  void adopt(Followed& each) {
+    Table& table = *each.table;
+    if (!each.trail) {
+      each.saved = context_.stream.note(note_name(table)).value_or("");
+      each.state = State::decode(each.saved);
+      if (each.state.candidate && !activity_->has_lasting_names()) each.state.candidate->fence = {};
+    }
+    std::unique_ptr<Trail> trail = open_trail_(context_, *activity_, table, is_blind_);
+    each.terms = trail->terms();
+    const std::string basis =
+        fmt::format("{} {} {}", table.plan.strategy(), table.schema->id, each.terms.basis);
+    if (!each.trail || basis != each.state.basis) each.trail = std::move(trail);
+    if (basis != each.state.basis) {
+      each.state = {.basis = basis, .token = random_id()};
+      start_afresh(each);
+    }
+    table.attachment = each.state.token;
+  }
+
+  void start_afresh(Followed& each) {
+    each.pass.reset();
+    each.state.reach = each.trail->start();
+    each.state.candidate = {
+        .value = each.state.reach.final, .ripe_at = from_now(each.terms.first_settling), .is_first = true};
+    each.started_at = wall_clock();
+    note_server(each);
+    save(each);
+  }
+
+  void save(Followed& each) {
+    std::string now = each.state.encode();
+    if (now != each.saved) context_.outbox.batch().note(note_name(*each.table), now);
+    each.saved = std::move(now);
+  }
+
+  void guarded(Table& table, const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      table.fail(error);
+    }
+    context_.outbox.flush();
+  }
+
+  // All tables of a round share one look at the open work.
+  void begin_round() {
+    round_began_ = wall_clock();
+    has_looked_ = false;
+  }
+
+  bool has_settled(Followed& each) {
+    std::optional<Candidate>& candidate = each.state.candidate;
+    if (!candidate || candidate->ripe_at > round_began_) return false;
+    if (is_blind_ || !each.terms.needs_fence) return true;
+    if (!std::exchange(has_looked_, true)) open_work_ = activity_->open_work();
+    return open_work_ && candidate->fence.look(*open_work_);
+  }
+
+  void poll_table(Followed& each) {
+    if (each.trail->is_locked()) {
+      each.locked_until = Clock::now() + (2 * kLookAgainAfter);
+      return;
+    }
+    if (!each.pass) begin_pass(each, each.table->is_asked || each.window_rows <= kSmallWindowRows);
+    read_page(each);
+    if (each.pass) return;
+    note_poll(*each.table, context_.outbox);
+    sweep_if_due(*each.table, context_.outbox, each.terms.needs_sweep);
+  }
+
+  static std::string server_note(const Table& table) {
+    return fmt::format("cursor_server/{}", table.schema->table_id);
+  }
+
+  // The newest changes may also be gone because the application has deleted them. So that counts only after a
+  // new start of the server, without which there is no restore.
+  bool seems_restored(const Followed& each) {
+    const auto noted = parse_number<Instant>(context_.stream.note(server_note(*each.table)).value_or(""));
+    return noted && std::abs(*noted - server_start_.value_or(0)) >= kStartTolerance &&
+           !each.trail->has_newest(each.state.reach);
+  }
+
+  void note_server(Followed& each) {
+    each.knows_server = true;
+    if (server_start_ != 0)
+      context_.outbox.batch().note(server_note(*each.table), std::to_string(server_start_.value_or(0)));
+  }
+
+  void begin_pass(Followed& each, bool wants_whole) {
+    if ((!each.knows_server && seems_restored(each)) || each.trail->is_broken(each.state.reach)) {
+      start_afresh(each);
+      each.table->count_gap(context_.site, context_.stream);
+      each.table->owe_scan(context_.outbox, Deletes::kGuarded);
+    }
+    if (!each.knows_server) note_server(each);
+    const bool confirms = has_settled(each);
+    each.pass = {.is_whole = wants_whole || confirms, .confirms = confirms};
+    each.trail->begin_pass(wants_whole || confirms ? each.state.reach.final : each.state.reach.seen);
+  }
+
+  // A pass that fails begins anew.
+  void read_page(Followed& each) {
+    Pass pass = std::exchange(each.pass, std::nullopt).value_or(Pass{});
+    Reach reach = each.state.reach;
+    const Trail::Step step = each.trail->read_page(reach);
+    each.state.reach = reach;
+    pass.rows += step.rows;
+    if (step.is_last) {
+      end_pass(each, pass);
+    } else {
+      each.pass = pass;
+    }
+    save(each);
+    context_.outbox.flush();
+    each.table->recover();
+  }
+
+  void end_pass(Followed& each, const Pass& pass) {
+    Reach& reach = each.state.reach;
+    std::optional<Candidate>& candidate = each.state.candidate;
+    each.window_rows = pass.is_whole ? pass.rows : each.window_rows + pass.rows;
+    if (candidate && pass.confirms) {
+      const bool is_scan_ahead = each.table->progress.scanning && each.table->progress.after.empty();
+      if (candidate->is_first && !is_scan_ahead) each.table->owe_scan(context_.outbox, Deletes::kGuarded);
+      reach.final = std::max(reach.final, candidate->value);
+    }
+    if (candidate && candidate->value <= reach.final && (pass.confirms || !candidate->is_first))
+      candidate.reset();
+    if (!candidate && reach.seen > reach.final)
+      candidate = {.value = reach.seen, .ripe_at = from_now(each.terms.settling)};
+  }
+
+  const Context& context_;
+  OpenTrail open_trail_;
+  std::unique_ptr<db::Activity> activity_;
+  bool is_blind_ = false;
+  std::optional<Instant> server_start_;  // A new start ends our connection, and this object with it.
+  std::map<TableName, Followed> followed_;
+
+  Instant round_began_ = 0;
+  bool has_looked_ = false;
+  std::optional<db::OpenWork> open_work_;
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> open_cursor(const Context& context, OpenTrail open_trail) {
+  return std::make_unique<Cursor>(context, open_trail);
+}
+
+void note_column(const Site& site, Plan& plan, const db::TableInfo& table, const db::ColumnInfo& column,
+                 const db::CursorFacts& facts, const std::string& blind_spot) {
+  if (!facts.indexed && table.kind != db::TableKind::kView) {
+    plan.notes.push_back(fmt::format(
+        "no index starts with {}, so each poll reads all of {}; CREATE INDEX {} ON {} ({})", column.name,
+        table.name.text(), site.database.quote(fmt::format("{}_{}", table.name.table, column.name)),
+        site.database.quote_table(table.name), site.database.quote(column.name)));
+  }
+  if (!blind_spot.empty())
+    plan.notes.push_back("a commit that is later than overlap is found only by sweep_every, because " +
+                         blind_spot);
+}
+
+}  // namespace tailrace::capture::cursor

@@ -1,0 +1,212 @@
+#include "capture/scan/scanner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/scan/inferred_deletes.h"
+
+namespace tailrace::capture {
+namespace {
+
+constexpr std::size_t kChunkBytes = std::size_t{6} << 20U;
+constexpr std::size_t kMostChunkRows = 50'000;
+constexpr int kRestPerFailedRead = 10;
+
+// Returns whether the table has no rows past the chunk.
+bool fill(const Context& context, const Table& table, Chunk& chunk) {
+  const std::size_t limit = std::min(table.scan.chunk_rows, context.pace.burst());
+  const Clock::time_point began = Clock::now();
+  std::string key;
+  bool has_room = true;
+  context.site.database.reader(table.plan.info, *table.schema)
+      ->read_page({.after = table.progress.after, .limit = limit}, [&](std::string_view row) {
+        table.key_of(row, key);
+        if (chunk.rows() > 0 && key == chunk.last_key())
+          throw table.repeated_key(table.schema->describe_key(key));
+        chunk.add(key, row);
+        return has_room = chunk.bytes() < 2 * kChunkBytes;
+      });
+  confirm_hiding(context.site.database, table.plan);
+  context.pace.spend(chunk.rows(), began);
+  return has_room && chunk.rows() < limit;
+}
+
+// A read that waited for a lock would hold up every other table of the source.
+bool must_wait_for_lock(const Context& context, Table& table) {
+  constexpr Duration kAskEvery(500);
+  std::optional<Clock::time_point>& locked_at = table.scan.locked_at;
+  if (locked_at && Clock::now() < *locked_at + kAskEvery) return true;
+  if (!context.site.database.is_locked(table.plan.info)) {
+    locked_at.reset();
+    return false;
+  }
+  if (!std::exchange(locked_at, Clock::now())) {
+    log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context.site.source.name,
+                          table.plan.name.text()));
+  }
+  return true;
+}
+
+void show_progress(const Context& context, const Table& table) {
+  const std::uint64_t estimate = table.plan.info.estimated_rows;
+  log::show_progress(fmt::format("{}: scanning {}: {} rows{}", context.site.source.name,
+                                 table.plan.name.text(), table.scan.rows,
+                                 estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
+}
+
+// Returns the table's state once the outbox is durable.
+stream::TableState finish(const Context& context, Table& table) {
+  table.progress.scanning = false;
+  table.progress.after.clear();
+  table.progress.scanned_at = wall_clock();
+  if (!table.progress.owes_scan) table.progress.has_stated_deletes = false;
+  table.progress.save(context.outbox, table.schema->table_id);
+  context.outbox.sync();
+  table.begin_rest();
+  if (table.scanned_from_start) table.whole_at = table.scan.began_at;
+
+  log::show_progress({});
+  const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
+  if (state.held_deletes == 0) accept_selection(table, context.outbox);
+  if (state.scans_begun == 1) {
+    log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.site.source.name,
+                          table.plan.name.text(), state.rows()));
+  }
+  return state;
+}
+
+void end_scan(const Context& context, Table& table) {
+  if (!table.progress.partitions.empty()) {  // One may have gone since the catalog was read.
+    const std::optional<db::TableInfo> now = context.site.database.find_table(table.plan.name);
+    if (now && now->id == table.plan.info.id)
+      notice_dropped_partitions(table, now->partitions, context.outbox);
+  }
+  context.outbox.batch().origin({.time = wall_clock(), .scan = true});
+  context.outbox.batch().scan_end(table.schema->id, scan_limit(table, context.stream));
+  const stream::TableState state = finish(context, table);
+  if (state.held_deletes > 0)
+    table.trouble = stream::DeletesHeld("the scan found", state.held_deletes, state.rows_before_scan);
+}
+
+// Leaves the transaction open in the outbox.
+void report_all_rows(const Context& context, Table& table) {
+  const Origin origin{.time = wall_clock(), .scan = true};
+  context.outbox.batch().origin(origin);
+  context.outbox.batch().reset(table.schema->id);
+  const std::size_t burst = std::min(context.pace.burst(), kMostChunkRows);
+  Clock::time_point began = Clock::now();
+  std::string key;
+  table.scan.rows = table.scan.left_out = 0;
+  context.site.database.reader(table.plan.info, *table.schema)->read_where({}, [&](std::string_view row) {
+    if (context.outbox.spill_if_full()) context.outbox.batch().origin(origin);
+    table.key_of(row, key);
+    context.outbox.batch().row(table.schema->id, key, row);
+    if (++table.scan.rows % burst == 0) {
+      show_progress(context, table);
+      context.pace.spend(burst, began);
+      pause_for(context.pace.ready_at() - Clock::now(), context.site.stop);
+      began = Clock::now();
+    }
+    return true;
+  });
+  confirm_hiding(context.site.database, table.plan);
+  context.outbox.sift();
+  context.pace.spend(table.scan.rows % burst, began);
+}
+
+}  // namespace
+
+// Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
+void verify_key(db::Database& database, const Table& table) {
+  const std::vector<std::string> names = table.schema->key_names();
+  if (names.empty()) return;
+  const std::string from = database.from(table.plan.info) + " t";
+  if (table.plan.info.any_nullable(names)) {
+    std::vector<std::string> tests;
+    tests.reserve(names.size());
+    for (const std::string& name : names) tests.push_back(fmt::format("t.{} IS NULL", database.quote(name)));
+    if (!database.query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", from, join(tests, " OR ")))
+             .empty()) {
+      throw table.null_key();
+    }
+  }
+  if (table.plan.info.is_unique(names, false)) return;
+  const db::TextRows twins = database.query(fmt::format(
+      "SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1", database.quote_all(names, "t."), from));
+  if (!twins.empty()) throw table.repeated_key(fmt::format("({})", join(twins[0])));
+}
+
+bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
+  if (must_wait_for_lock(context, table)) return false;
+  // This scan can pay the debt, but only by forgetting the keys that were reported since it began.
+  if (table.progress.owes_scan && table.progress.after.empty()) table.begin_scan(context.outbox);
+  db::Database& database = context.site.database;
+  Chunk chunk;
+  bool is_last = false;
+  bool in_strategy = false;  // Faults of the strategy are the source's, not this table's.
+  try {
+    if (!table.scan.prepared) {
+      verify_key(database, table);
+      strategy.prepare_scan(table);
+      table.scan.prepared = true;
+    }
+    in_strategy = true;
+    const bool accepted = strategy.read_chunk(table, chunk, [&] {
+      in_strategy = false;
+      is_last = fill(context, table, chunk);
+      in_strategy = true;
+    });
+    if (!accepted) return false;
+  } catch (const Error& error) {
+    if (in_strategy) throw;
+    table.scan.prepared = false;
+    table.fail(error);
+    return false;
+  }
+  table.trouble.reset();
+  table.retry_at = {};
+  if (table.progress.after.empty()) table.scanned_from_start = true;
+
+  if (chunk.rows() > 0) {
+    table.progress.after = chunk.last_key();
+    table.scan.rows += chunk.rows();
+    table.scan.chunk_rows =
+        std::clamp<std::size_t>(kChunkBytes * chunk.rows() / chunk.bytes(), 1, kMostChunkRows);
+    context.outbox.batch().origin({.time = wall_clock(), .scan = true});
+    chunk.report(table.schema->id, context.outbox.batch());
+    table.progress.save(context.outbox, table.schema->table_id);
+    context.outbox.flush();
+    show_progress(context, table);
+  }
+  if (is_last && table.live) end_scan(context, table);
+  return true;
+}
+
+bool scan_whole(const Context& context, Table& table) {
+  if (must_wait_for_lock(context, table)) return false;
+  context.outbox.sync();
+  const std::uint64_t before = context.stream.catalog().table(table.schema->table_id).rows();
+  const Clock::time_point began = Clock::now();
+  try {
+    verify_key(context.site.database, table);
+    report_all_rows(context, table);
+    const std::uint64_t gone = before - std::min(before, table.scan.rows - table.scan.left_out);
+    if (!scan_limit(table, context.stream).allows(gone, before))
+      throw stream::DeletesHeld("the scan found", gone, before);
+  } catch (const Error& error) {
+    context.outbox.abandon();
+    table.fail(error);
+    // Each try reads the whole table again.
+    table.retry_at = std::max(table.retry_at, Clock::now() + (kRestPerFailedRead * (Clock::now() - began)));
+    return false;
+  }
+  table.trouble.reset();
+  table.scanned_from_start = true;
+  finish(context, table);
+  return true;
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,62 @@
+#include "capture/setup/forecast.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "capture/scan/scanner.h"
+#include "capture/trigger/objects.h"
+#include "capture/wal/objects.h"
+#include "db/offset_table.h"
+
+namespace tailrace::capture {
+namespace {
+
+void foresee_foreign_triggers(const Site& site, const stream::Stream* stream) {
+  const std::optional<Mark> mark = db::MarkRow(site.database, trigger_owner(site)).read();
+  if (mark &&
+      (stream == nullptr || (stream->judge(*mark) == stream::Standing::kForeign && !may_take_over(*stream))))
+    throw held_by_another_folder("its triggers");
+}
+
+void foresee_unfit_keys(const Site& site, const Plan& plan) {
+  // The read would wait for as long as a migration lasts.
+  if (site.database.is_locked(plan.info)) return;
+  verify_key(site.database, Table{.plan = plan, .schema = std::make_shared<Schema>(plan.schema)});
+}
+
+// The rows may have come back since they were missed, which only their number can rule out cheaply.
+void foresee_held_deletes(const Site& site, Plan& plan, const stream::Stream& stream) {
+  const SchemaPtr stored = stream.catalog().newest(plan.name);
+  if (!stored) return;
+  const stream::TableState state = stream.catalog().table(stored->table_id);
+  if (state.held_deletes == 0) return;
+  const std::string held = fmt::format("max_deletes holds back the deletes of {} rows", state.held_deletes);
+  const std::string hint =
+      "if they are really gone, run `tailrace resync --allow-deletes` with --table and this table";
+  const std::string count =
+      site.database.query(fmt::format("SELECT count(*) FROM {} t", site.database.from(plan.info)))[0][0];
+  const std::uint64_t rows = parse_number<std::uint64_t>(count).value_or(0);
+  const DeleteLimit limit{.share =
+                              static_cast<float>(plan.options.number("max_deletes", kDefaultMaxDeletes))};
+  if (rows < state.rows() && !limit.allows(state.rows() - rows, state.rows()))
+    throw Error(Fault::kNeedsPerson, held, hint);
+  plan.notes.push_back(fmt::format("{}, until a scan finds them again; {}", held, hint));
+}
+
+}  // namespace
+
+void foresee_refusals(const Site& site, std::vector<Plan>& plans, const stream::Stream* stream) {
+  if (!users_of("wal", plans).empty()) wal::check_usable(site, stream);
+  if (!users_of("trigger", plans).empty()) foresee_foreign_triggers(site, stream);
+  std::vector<Plan*> all;
+  all.reserve(plans.size());
+  for (Plan& plan : plans) all.push_back(&plan);
+  check_each(all, [&](Plan& plan) {
+    const std::vector<std::string> key = plan.schema.key_names();
+    if (!key.empty() && (!plan.info.is_unique(key, false) || plan.info.any_nullable(key)))
+      foresee_unfit_keys(site, plan);
+    if (stream != nullptr) foresee_held_deletes(site, plan, *stream);
+  });
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,43 @@
+#include "capture/setup/warnings.h"
+
+#include <algorithm>
+
+#include "capture/strategy.h"
+#include "capture/trigger/objects.h"
+#include "capture/wal/slot_limit.h"
+
+namespace tailrace::capture {
+namespace {
+
+std::string warning_note(std::string_view strategy) { return "warning/" + std::string(strategy); }
+
+}  // namespace
+
+std::vector<std::string> find_warnings(const Site& site, const std::vector<Plan>& plans) {
+  const auto uses = [&](std::string_view strategy) {
+    return std::ranges::any_of(
+        plans, [&](const Plan& plan) { return !plan.problem && plan.strategy() == strategy; });
+  };
+  std::vector<std::string> warnings;
+  if (uses("wal")) warnings.push_back(wal::slot_limit_warning(site));
+  if (uses("trigger")) warnings.push_back(triggers_of(site)->warning());
+  std::erase(warnings, "");
+  return warnings;
+}
+
+void save_warning(stream::Stream& stream, std::string_view strategy, const std::string& warning) {
+  const std::string note = warning_note(strategy);
+  if (stream.note(note).value_or("") != warning) stream.save_note(note, warning);
+}
+
+std::vector<std::string> saved_warnings(const stream::Stream& stream) {
+  std::vector<std::string> warnings;
+  for (const StrategyKind& kind : strategies()) {
+    const bool is_in_use = !stream.note(owner_note(kind)).value_or("").empty();
+    if (is_in_use) warnings.push_back(stream.note(warning_note(kind.spec.name)).value_or(""));
+  }
+  std::erase(warnings, "");
+  return warnings;
+}
+
+}  // namespace tailrace::capture

@@ -1,0 +1,194 @@
+#include "daemon/status_registry.h"
+
+#include <algorithm>
+
+namespace tailrace::daemon {
+namespace {
+
+constexpr std::string_view kBoardNote = "status";
+
+void put_mishap(std::string& out, const Mishap& mishap) {
+  put_string(out, mishap.message);
+  put_fixed(out, mishap.time);
+}
+
+Mishap take_mishap(ByteReader& in) { return {std::string(in.string()), in.fixed<Instant>()}; }
+
+std::string encode_view(const Board::View& view) {
+  std::string out;
+  put_fixed(out, view.told_at);
+  put_mishap(out, view.error);
+  put_varint(out, view.tables.size());
+  for (const auto& [name, table] : view.tables) {
+    for (const std::string& text : {name.space, name.table, table.told.strategy}) put_string(out, text);
+    put_byte(out, table.told.in_default_space ? 1 : 0);
+    put_fixed(out, table.told.fresh_until);
+    put_mishap(out, table.error);
+  }
+  for (const auto& [name, sink] : view.sinks) {
+    put_string(out, name);
+    put_varint(out, sink.loaded);
+    for (const Label label : kLabels) put_varint(out, sink.counts[label]);
+    put_mishap(out, sink.error);
+    put_varint(out, sink.holds.size());
+    for (const auto& [table, held] : sink.holds) {
+      put_varint(out, table);
+      put_varint(out, held.cursor ? *held.cursor + 1 : 0);
+      put_string(out, held.error);
+    }
+  }
+  return out;
+}
+
+Board::View decode_view(std::string_view bytes) {
+  ByteReader in(bytes);
+  Board::View view{.told_at = in.fixed<Instant>()};
+  view.error = take_mishap(in);
+  for (auto count = in.varint(); count > 0; --count) {
+    const TableName name{std::string(in.string()), std::string(in.string())};
+    Board::Table& table = view.tables[name];
+    table.told.name = name;
+    table.told.strategy = in.string();
+    table.told.in_default_space = in.byte() != 0;
+    table.told.fresh_until = in.fixed<Instant>();
+    table.error = take_mishap(in);
+  }
+  while (!in.done()) {
+    Board::Sink& sink = view.sinks[std::string(in.string())];
+    sink.loaded = in.varint();
+    for (const Label label : kLabels) sink.counts[label] = in.varint();
+    sink.error = take_mishap(in);
+    for (auto count = in.varint(); count > 0; --count) {
+      Board::Held& held = sink.holds[in.varint<TableId>()];
+      if (const Seq cursor = in.varint(); cursor > 0) held.cursor = cursor - 1;
+      held.error = in.string();
+    }
+  }
+  return view;
+}
+
+}  // namespace
+
+bool Mishap::set(const std::optional<Error>& error) {
+  const bool had_lasted = std::exchange(lasts, error.has_value());
+  if (!error || (had_lasted && message == error->describe())) return false;
+  message = error->describe();
+  time = wall_clock();
+  return true;
+}
+
+Board::Board(const stream::Stream& stream) {
+  if (const std::optional<std::string> note = stream.note(kBoardNote)) view_ = decode_view(*note);
+}
+
+Board::View Board::view() const {
+  const std::scoped_lock lock(mutex_);
+  return view_;
+}
+
+Board::Sink Board::sink(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  return view_.sinks.contains(name) ? view_.sinks.at(name) : Sink();
+}
+
+void Board::edit(const std::function<void(View&)>& change) {
+  const std::scoped_lock lock(mutex_);
+  change(view_);
+}
+
+void Board::set_running(bool is_running) {
+  const std::scoped_lock lock(mutex_);
+  view_.is_running = is_running;
+  view_.switched_at = wall_clock();
+  view_.has_begun = view_.is_full = view_.error.lasts = false;
+  view_.merging_since = 0;
+  for (auto& [name, table] : view_.tables) table.error.lasts = false;
+  for (auto& [name, sink] : view_.sinks) {
+    sink.has_begun = sink.error.lasts = false;
+    sink.failure.reset();
+    sink.busy_since = 0;
+  }
+}
+
+// A table that cannot tell how fresh it is has stayed as it was.
+void Board::tell(const capture::Outlook& outlook) {
+  const std::scoped_lock lock(mutex_);
+  const Instant now = wall_clock();
+  std::map<TableName, Table> before = std::exchange(view_.tables, {});
+  for (const capture::Outlook::Table& told : outlook.tables) {
+    const auto kept = view_.tables.insert(before.extract(told.name));
+    Table& table = kept.inserted ? kept.position->second : view_.tables[told.name];
+    const Instant floor = kept.inserted ? std::min(table.told.fresh_until, now) : 0;
+    table.told = told;
+    table.told.problem.reset();
+    table.told.fresh_until =
+        !kept.inserted && told.fresh_until == 0 ? now : std::max(told.fresh_until, floor);
+    if (table.error.set(told.problem) || !kept.inserted) has_news_ = true;
+  }
+  view_.held_bytes = outlook.held_bytes;
+  view_.told_at = now;
+  view_.has_begun = true;
+  view_.error.lasts = false;
+}
+
+void Board::fail(const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  if (view_.error.set(error)) has_news_ = true;
+  view_.merging_since = 0;
+}
+
+void Board::tell(const std::string& sink, Seq loaded, const LabelCounts& more,
+                 const std::map<TableId, sinks::Hold>& holds) {
+  const std::scoped_lock lock(mutex_);
+  Sink& each = view_.sinks[sink];
+  if (std::exchange(each.loaded, loaded) != loaded || each.holds.size() != holds.size()) has_news_ = true;
+  for (const Label label : kLabels) each.counts[label] += more[label];
+  std::optional<Error> error;
+  each.holds.clear();
+  for (const auto& [table, hold] : holds) {
+    each.holds[table] = {hold.cursor, hold.error ? hold.error->describe() : ""};
+    keep_graver(error, hold.error);
+  }
+  if (each.error.set(error)) has_news_ = true;
+  each.failure.reset();
+  each.has_begun = true;
+  each.busy_since = 0;
+}
+
+void Board::tell(const std::string& sink, const LabelCounts& more,
+                 const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
+                 std::uint64_t waiting_records) {
+  const std::scoped_lock lock(mutex_);
+  Sink& each = view_.sinks[sink];
+  for (const Label label : kLabels) {
+    each.counts[label] += more[label];
+    has_news_ = has_news_ || more[label] > 0;
+  }
+  each.stopped_partitions = stopped_partitions;
+  each.behind_since = behind_since;
+  each.waiting_records = waiting_records;
+  if (each.error.set(stopped_partitions.empty() ? std::nullopt
+                                                : std::optional(stopped_partitions.begin()->second)))
+    has_news_ = true;
+  each.failure.reset();
+  each.has_begun = true;
+  each.busy_since = 0;
+}
+
+void Board::fail(const std::string& sink, const Error& error) {
+  const std::scoped_lock lock(mutex_);
+  Sink& each = view_.sinks[sink];
+  if (each.error.set(error)) has_news_ = true;
+  each.failure = error;
+  each.busy_since = 0;
+}
+
+void Board::save(stream::Stream& stream, bool always) {
+  std::unique_lock lock(mutex_);
+  if (!std::exchange(has_news_, false) && !always) return;
+  const std::string note = encode_view(view_);
+  lock.unlock();
+  stream.save_note(kBoardNote, note);
+}
+
+}  // namespace tailrace::daemon

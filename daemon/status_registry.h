@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "capture/capture_status.h"
+#include "sinks/delivery/held_tables.h"
+#include "stream/stream.h"
+
+namespace tailrace::daemon {
+
+// The last error of something.
+struct Mishap {
+  std::string message;
+  Instant time = 0;  // When it began.
+  bool lasts = false;
+
+  // Returns whether that is news.
+  bool set(const std::optional<Error>& error);
+};
+
+// What the stages of one source tell of themselves. It outlasts them, and is stored in the stream for when
+// no daemon runs. Any thread may call, and none waits for a stage.
+class Board {
+ public:
+  struct Table {
+    capture::Outlook::Table told;  // Without its problem.
+    Mishap error;
+  };
+  struct Held {
+    std::optional<Seq> cursor;
+    std::string error;
+  };
+  struct Sink {
+    Seq loaded = 0;
+    LabelCounts counts;
+    Mishap error;
+    std::map<TableId, Held> holds;
+
+    std::optional<Error> failure;  // Of the sink as a whole, while it lasts.
+    bool has_begun = false;
+    Instant busy_since = 0;
+
+    // Of a source that reads topics.
+    std::map<std::string, Error> stopped_partitions;
+    Instant behind_since = 0;
+    std::uint64_t waiting_records = 0;
+  };
+  struct View {
+    Mishap error;
+    std::map<TableName, Table> tables;
+    std::map<std::string, Sink> sinks;
+    Instant told_at = 0;
+
+    bool is_running = false;
+    Instant switched_at = 0;  // When that last changed.
+    bool has_begun = false;
+    bool is_full = false;  // Capture waits for room in the log.
+    Instant merging_since = 0;
+    std::optional<std::uint64_t> held_bytes;
+  };
+
+  explicit Board(const stream::Stream& stream);
+
+  [[nodiscard]] View view() const;
+  [[nodiscard]] Sink sink(const std::string& name) const;
+  // For what is not stored, or whose loss does no harm.
+  void edit(const std::function<void(View&)>& change);
+
+  // A pipeline starts or ends. Errors stay on record, but no longer count as present.
+  void set_running(bool is_running);
+  void tell(const capture::Outlook& outlook);
+  void fail(const Error& error);
+  void tell(const std::string& sink, Seq loaded, const LabelCounts& more,
+            const std::map<TableId, sinks::Hold>& holds);
+  void tell(const std::string& sink, const LabelCounts& more,
+            const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
+            std::uint64_t waiting_records);
+  void fail(const std::string& sink, const Error& error);
+
+  // Unless `always`, only if there is news.
+  void save(stream::Stream& stream, bool always);
+
+ private:
+  mutable std::mutex mutex_;
+  View view_;
+  bool has_news_ = false;
+};
+
+}  // namespace tailrace::daemon

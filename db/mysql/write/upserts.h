@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "db/mysql/database.h"
+#include "db/mysql/write/literals.h"
+
+namespace tailrace::db::mysql {
+
+// Does what TableWriter::upsert() promises, by statements of many rows each.
+class Upserts {
+ public:
+  Upserts(Mysql& database, const TableInfo& table, const Schema& schema, std::vector<Literals> columns);
+
+  void write(std::span<const Change> changes);
+
+ private:
+  struct Statement {
+    std::string bytes;  // Its SQL, or the values for the prepared one.
+    std::size_t rows = 0;
+    bool is_prepared = false;
+  };
+
+  void write_rest(std::span<const Change> changes, std::size_t& written);
+  [[nodiscard]] std::string sql_to_prepare() const;
+  // Both take rows from the front. The first gives none if they are too few or too large.
+  [[nodiscard]] Statement bind_some(std::span<const Change> changes) const;
+  [[nodiscard]] Statement spell_some(std::span<const Change> changes) const;
+  [[nodiscard]] Error too_large(std::string_view row, std::size_t statement_bytes) const;
+
+  Mysql& database_;
+  std::string insert_;
+  std::string on_duplicate_;
+  Error collision_;
+  std::vector<Literals> columns_;
+  std::vector<Literals> unquoted_;  // Empty if nothing can be prepared.
+  std::size_t prepared_rows_;
+};
+
+}  // namespace tailrace::db::mysql

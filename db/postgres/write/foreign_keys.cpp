@@ -1,0 +1,110 @@
+#include "db/postgres/write/foreign_keys.h"
+
+#include <fmt/core.h>
+
+#include "db/postgres/database.h"
+
+namespace tailrace::db::postgres {
+namespace {
+
+constexpr const char* kBeReplica = "SELECT set_config('session_replication_role', 'replica', true)";
+constexpr const char* kBeOrigin = "SET LOCAL session_replication_role TO DEFAULT";
+
+// Those that enforce a foreign key, at either of its ends.
+std::string triggers_of(std::uint32_t table_id) {
+  return fmt::format(
+      "FROM pg_trigger WHERE tgrelid = ANY ({}) AND tgisinternal AND tgconstrrelid <> 0 AND tgenabled <> 'D'",
+      with_partitions(table_id));
+}
+
+}  // namespace
+
+ForeignKeys::ForeignKeys(Connection& connection, std::uint32_t table_id)
+    : connection_(connection),
+      table_id_(table_id),
+      would_act_(
+          fmt::format("(current_setting('session_replication_role') <> 'replica' AND EXISTS (SELECT {}))",
+                      triggers_of(table_id))) {
+  discover();
+}
+
+bool ForeignKeys::discover() {
+  if (are_known_) return false;
+  are_known_ = connection_.run("SELECT " + would_act_).flag(0, 0);
+  return are_known_;
+}
+
+// Hosted servers grant this in ways of their own, so it is tried rather than looked up.
+void ForeignKeys::check_privilege() const {
+  constexpr int kFirstWithGrant = 150000;
+  if (!are_known_) return;
+  try {
+    connection_.run(kBeReplica);
+  } catch (const Error& error) {
+    if (!has_state(error, "42501")) throw;
+    const Result key = connection_.run(fmt::format(
+        "SELECT quote_ident(current_user), conrelid::regclass, quote_ident(conname) FROM pg_constraint "
+        "WHERE oid IN (SELECT tgconstraint {}) ORDER BY conparentid, oid LIMIT 1",
+        triggers_of(table_id_)));
+    if (key.rows() == 0) return;
+    const std::string role = key.text(0, 0);
+    throw Error(
+        Fault::kNeedsPerson,
+        fmt::format("role {} may not set session_replication_role, which keeps the foreign key {} of {} "
+                    "from refusing or changing rows",
+                    role, key.text(0, 2), key.text(0, 1)),
+        fmt::format("ALTER TABLE {} DROP CONSTRAINT {}; or, as a superuser, run: {}", key.text(0, 1),
+                    key.text(0, 2),
+                    connection_.server_version() >= kFirstWithGrant
+                        ? "GRANT SET ON PARAMETER session_replication_role TO " + role
+                        : fmt::format("ALTER ROLE {} SET session_replication_role = replica", role)));
+  }
+}
+
+// After any error but a collision, the caller's rollback restores the setting.
+void ForeignKeys::bypass(const std::function<void()>& write) const {
+  if (!are_known_) {
+    write();
+    return;
+  }
+  connection_.run(kBeReplica);
+  try {
+    write();
+  } catch (const Collision&) {
+    connection_.run(kBeOrigin);
+    throw;
+  }
+  connection_.run(kBeOrigin);
+}
+
+// A role that also loads a sink's targets may be a replica by default, and then no trigger would fire.
+void Postgres::enforce_foreign_keys(bool enforces) {
+  enforces_foreign_keys_ = enforces;
+  if (!starts_as_replica_)
+    starts_as_replica_ =
+        connection_.run("SELECT current_setting('session_replication_role') = 'replica'").flag(0, 0);
+  if (!*starts_as_replica_ || (!enforces && !has_left_replica_)) return;
+  try {
+    connection_.run(enforces ? "SET LOCAL session_replication_role = origin" : kBeOrigin);
+    has_left_replica_ = enforces;
+  } catch (const Error& error) {
+    if (!has_state(error, "42501")) throw;
+    throw Error(Fault::kNeedsPerson,
+                "the role has session_replication_role = replica, so no foreign key or trigger would act",
+                "connect as another role, or run ALTER ROLE name RESET session_replication_role");
+  }
+}
+
+std::vector<ForeignKey> Postgres::foreign_keys(const TableName& table) {
+  return group_foreign_keys(query(fmt::format(R"(
+      SELECT k.oid, pn.nspname, p.relname, a.attname, pa.attname
+      FROM pg_constraint k CROSS JOIN unnest(k.conkey, k.confkey) pair (own, other)
+      JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+      JOIN pg_class p ON p.oid = k.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
+      JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = pair.own
+      JOIN pg_attribute pa ON pa.attrelid = p.oid AND pa.attnum = pair.other
+      WHERE k.contype = 'f' AND n.nspname = {} AND c.relname = {})",
+                                              literal(table.space), literal(table.table))));
+}
+
+}  // namespace tailrace::db::postgres

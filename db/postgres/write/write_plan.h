@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "db/postgres/database.h"
+#include "db/postgres/write/encoder.h"
+
+namespace tailrace::db::postgres {
+
+using Encoders = std::vector<Encoder>;
+
+// The statements that load one schema into one table. In them the table is `t`, and their parameters are
+// one binary array per column of the row, or of the key where that is said.
+struct WritePlan {
+  struct Deferred {
+    std::string columns;
+    std::string find_twin;
+  };
+  // For a column that the server converts from text. The statement takes only that column's array.
+  struct Lossy {
+    std::size_t position = 0;
+    std::string find_loss;
+  };
+
+  Encoders row;
+  Encoders key;
+  bool is_key_deferrable = false;
+  bool may_collide = false;  // An index other than the key's can refuse a row because of another.
+
+  std::string clear;
+  std::string remove;         // By key. A further condition may follow.
+  std::string take;           // By key, with the place of each as v.n. A further condition must follow.
+  std::string has_exact_key;  // The condition that spares a row which the table only equates with the key.
+  std::string stamp;          // A further condition must follow.
+
+  std::string copy;    // Empty if a column needs a cast, or the key is deferrable.
+  std::string upsert;  // Under a deferrable key, it only inserts.
+  std::string update;  // Empty if there is nothing but the key.
+  std::string update_wide;
+
+  std::string find_folded;  // Empty if a row under an equal key can always be updated.
+  std::vector<Deferred> deferred;
+  std::vector<Lossy> lossy;
+};
+
+[[nodiscard]] WritePlan plan_writes(Postgres& database, const TableInfo& table, const Schema& schema);
+
+// A subquery `v` with the columns c0, c1, ... from the array parameters; if `numbered`, also n, from 1 on.
+[[nodiscard]] std::string unnested(const Encoders& encoders, bool numbered = false);
+
+}  // namespace tailrace::db::postgres

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "kafka/client/record.h"
+#include "kafka/formats/connector_modes.h"
+#include "model/event.h"
+
+namespace tailrace::kafka {
+
+// A null in Debezium's update that may also stand for a large value which has not changed. It has no
+// placeholder for most arrays and for some other types.
+struct AmbiguousNull {
+  std::size_t position = 0;
+  bool only_if_base64 = false;  // The field is text, which has a placeholder unless it holds encoded bytes.
+};
+
+// What a tombstone does not tell, and the earlier records of its topic have.
+struct TopicTable {
+  TableName table;
+  bool in_default_space = true;
+  bool is_of_postgres = false;
+  std::string key_fields;  // As Connect describes them. Empty if the records had no such schema.
+  std::string lineage;
+  SchemaPtr version;  // Only with a lineage.
+};
+
+// The event in a record of either format.
+struct Decoded {
+  // The same object for the same version. Its ids mean something only with a lineage. Null for a reset in
+  // Debezium's format, which does not tell the key.
+  SchemaPtr version;
+  TableName table;
+  bool in_default_space = true;
+  bool is_of_postgres = false;
+  std::string lineage;
+
+  Label label = Label::kNew;
+  std::string key;
+  std::string before;
+  std::string after;  // Has Kind::kUnchanged for Debezium's placeholder.
+  Instant time = 0;
+
+  std::string_view key_fields;  // See TopicTable. It lasts as long as the decoder.
+  std::vector<AmbiguousNull> ambiguous_nulls;
+  bool has_before_image = false;
+  bool is_tombstone = false;  // Then its version may have only the key.
+};
+
+class Decoder {
+ public:
+  // For a record that tells no types: the columns of its table's target, with that engine's types. It may
+  // throw.
+  using DescribeTarget = std::function<Schema(const TableName&, bool in_default_space, bool is_of_postgres)>;
+  using Wanted = std::function<bool(const TableName&, bool in_default_space)>;
+
+  enum class Content : std::uint8_t { kNothing, kEvent, kUnwantedDelete, kTombstone };
+
+  Decoder(ConnectorModes modes, Wanted wanted, DescribeTarget describe);
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder();
+
+  // Throws Fault::kRejected for a record that cannot be read, and Fault::kNeedsPerson if that takes an
+  // option.
+  Content decode(const Record& record, Decoded& out);
+  // The delete that a tombstone stands for, without its time. Returns false if it has no key. It throws as
+  // decode() does.
+  bool decode_tombstone(const Record& record, const TopicTable& table, Decoded& out);
+  // Has each target described again before it is used next.
+  void forget_targets();
+
+ private:
+  struct Formats;
+  std::unique_ptr<Formats> formats_;
+};
+
+}  // namespace tailrace::kafka

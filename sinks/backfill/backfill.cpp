@@ -1,0 +1,127 @@
+#include "sinks/backfill/backfill.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+
+#include "model/row.h"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr std::size_t kWriteBytes = std::size_t{12} << 20U;
+constexpr std::size_t kWriteEvents = 50'000;
+constexpr std::size_t kKeysPerLookup = 2000;
+
+class Dispatch {
+ public:
+  Dispatch(const Write& write, const Schema& schema, const Event& like)
+      : write_(write), schema_(schema), like_(like) {}
+
+  void add(Label label, std::string_view key, std::string_view row = {}) {
+    Event event = like_;
+    event.label = label;
+    event.schema = schema_.id;
+    const std::string_view both = bytes_.emplace_back(key).append(row);
+    event.key = both.substr(0, key.size());
+    event.after = both.substr(key.size());
+    deliveries_.push_back({&schema_, event, ++places_});
+    if (label != Label::kReset) ++counts_[label];
+    size_ += both.size();
+    if (size_ >= kWriteBytes || deliveries_.size() >= kWriteEvents) flush();
+  }
+
+  void add_row(Label label, std::string_view row) {
+    key_.clear();
+    project_row(row, schema_.key, key_);
+    add(label, key_, row);
+  }
+
+  LabelCounts flush() {
+    if (!deliveries_.empty()) write_(deliveries_);
+    deliveries_.clear();
+    bytes_.clear();
+    size_ = 0;
+    return counts_;
+  }
+
+ private:
+  const Write& write_;
+  const Schema& schema_;
+  Event like_;
+  std::vector<Delivery> deliveries_;
+  std::deque<std::string> bytes_;
+  std::size_t size_ = 0;
+  std::uint64_t places_ = 0;
+  std::string key_;
+  LabelCounts counts_;
+};
+
+void send_rows(Supply& supply, Label label, std::vector<std::string>& keys, Dispatch& out) {
+  if (keys.empty()) return;
+  std::ranges::sort(keys);
+  supply.find(std::vector<std::string_view>(keys.begin(), keys.end()),
+              [&](std::string_view row) { out.add_row(label, row); });
+  keys.clear();
+}
+
+void check_deletes(const Route& route, Sides& sides, DeleteLimit max_deletes) {
+  const LabelCounts counts =
+      Ledger::compare(sides.wanted, sides.found, [](Label, const Ledger::Line&) {}, route.stop);
+  const std::uint64_t gone = counts[Label::kDeleted];
+  const std::uint64_t before = gone + counts[Label::kChanged] + counts[Label::kIdentical];
+  if (!max_deletes.allows(gone, before))
+    throw stream::DeletesHeld("comparing the target found", gone, before);
+}
+
+void send_differences(const Route& route, Sides& sides, Supply& supply, Dispatch& out) {
+  // Rows leave first, and free the values of unique indexes.
+  if (!route.keeps_other_rows()) {
+    Ledger::compare(
+        sides.wanted, sides.found,
+        [&](Label label, const Ledger::Line& line) {
+          if (label == Label::kDeleted && !row_has(line.spelling, Kind::kNull)) out.add(label, line.spelling);
+        },
+        route.stop);
+    out.flush();
+  }
+  std::map<Label, std::vector<std::string>> waiting;
+  Ledger::compare(
+      sides.wanted, sides.found,
+      [&](Label label, const Ledger::Line& line) {
+        if (label == Label::kDeleted) return;
+        waiting[label].emplace_back(line.spelling);
+        if (waiting[label].size() == kKeysPerLookup) send_rows(supply, label, waiting[label], out);
+      },
+      route.stop);
+  for (auto& [label, keys] : waiting) send_rows(supply, label, keys, out);
+}
+
+}  // namespace
+
+LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
+                 DeleteLimit max_deletes, const Write& write) {
+  const Schema& schema = *task.schema;
+  Dispatch out(write, schema, like);
+  const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(task);
+  // Where each version stays, the source's present row must not come before the events that lead to it.
+  const bool keeps_versions = !schema.key.empty() && (!contents || task.load == Load::kHistory);
+  if (contents && !contents->is_empty) {
+    std::vector<std::size_t> all(schema.columns.size());
+    std::iota(all.begin(), all.end(), 0);
+    Sides sides(route, supply, *contents,
+                Likeness(schema, *contents, schema.fingerprints ? schema.compared : all));
+    if (max_deletes.share < 1 && !route.keeps_other_rows()) check_deletes(route, sides, max_deletes);
+    if (keeps_versions) supply.leave_out_newer_rows();
+    send_differences(route, sides, supply, out);
+  } else {
+    if (!contents) out.add(Label::kReset, {});
+    if (keeps_versions) supply.leave_out_newer_rows();
+    supply.each([&](std::string_view row) { out.add_row(Label::kNew, row); });
+  }
+  return out.flush();
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "sinks/backfill/backfill_source.h"
+#include "transform/evaluator.h"
+
+namespace tailrace::sinks {
+
+// `source` gives rows of the recipe's input. If the key is computed, the result cannot find() rows by it.
+[[nodiscard]] std::unique_ptr<Supply> through_transform(std::unique_ptr<Supply> source,
+                                                        transform::Evaluator evaluator,
+                                                        const stream::Snapshot& snapshot);
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "sinks/backfill/backfill_source.h"
+#include "sinks/delivery/held_tables.h"
+#include "sinks/delivery/row_census.h"
+#include "sinks/delivery/target_claims.h"
+#include "sinks/delivery/transaction_runs.h"
+#include "sinks/hiding/hiding_waits.h"
+#include "sinks/quarantine/quarantining_writer.h"
+
+namespace tailrace::sinks {
+
+// Moves the events of one stream into one sink, in runs of whole transactions, and fills the targets that
+// events cannot complete. One thread drives it.
+// After an exception, make a new one: it goes on from the sink's own mark.
+class Loader {
+ public:
+  // A sink without a mark starts after the event `joins_at`, unless it keeps events and all are retained.
+  Loader(const Route& route, stream::Stream& stream, Claims& claims, Seq joins_at);
+
+  // Follows the catalog, and commits a run of events or fills some targets. Returns false if there was
+  // nothing to do.
+  bool load_some();
+  // Compares the table's target with the row index, and writes the differences. Capture must be at rest.
+  void mend(const TableName& table);
+  // Has the tables that an error holds tried again at once.
+  void retry_holds();
+  // Has the targets checked for lost rows as soon as the sink has caught up.
+  void count_rows_soon() { census_.make_due(); }
+
+  // The last event that the sink has committed.
+  [[nodiscard]] Seq loaded() const { return loaded_; }
+  // Their errors have been logged.
+  [[nodiscard]] std::map<TableId, Hold> holds() const { return holds_.list(); }
+
+  // The events that were committed since the last call.
+  LabelCounts take_counts() { return courier_.take_counts(); }
+
+ private:
+  Mark open(Seq joins_at);
+  bool step();
+  void review();
+  bool count_rows();
+  void prepare_tables();
+  [[nodiscard]] bool is_over(TableId table) const;
+  void prepare(const Schema& schema, const config::Options& table);
+  void follow_version(Feed& feed);
+  void save(const Feed& feed);
+  bool fill_targets();
+  void fill_target(TableId table, const stream::Snapshot& snapshot, Instant time);
+  std::unique_ptr<Supply> supply_for(const Feed& feed, const stream::Snapshot& snapshot);
+  void load_run(Seq whole);
+  bool catch_up_a_table();
+
+  // Runs `transaction`, which ends in a commit. If a rejected row may go into quarantine, or a later
+  // event may mend it, it runs it again, sifting.
+  void attempt(const std::function<void(bool sifts)>& transaction, bool has_later_events = true);
+  // Runs `work`. If it fails for one table, that is held unless on_error says to stop.
+  void holding_on_error(const std::function<void()>& work);
+  // Runs `work`, which looks at a table's target or changes its shape. If it fails, the table is held
+  // whatever on_error says. Returns whether it has succeeded.
+  bool for_table_or_hold(const Schema& schema, const std::function<void()>& work);
+  void hold(const TableError& error, Clock::time_point began, bool needs_event = false);
+  // Gives the table a cursor of its own. It takes no event until it is prepared again.
+  void suspend(TableId table);
+  void roll_back();
+  // Commits the feed's new record, with whatever was written.
+  void commit(Feed& feed, const Record& record);
+  void commit(Seq seq);
+
+  Route route_;
+  stream::Stream& stream_;
+  Claims& claims_;
+  std::string on_error_;
+  std::unique_ptr<Sink> sink_;
+  Mark mark_;
+  Seq loaded_;
+  Seq furthest_;
+  std::map<TableId, Feed> feeds_;
+  Courier courier_;
+  Runs runs_;
+  Holds holds_;
+  HidingWaits hiding_;
+  RowCensus census_;
+  std::uint64_t catalog_version_ = 0;
+  Clock::time_point review_at_;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "sinks/quarantine/quarantining_writer.h"
+
+namespace tailrace::sinks {
+
+// The events after `after` and up to `until`, for every table that is not held or for one that is.
+struct Stretch {
+  Seq after = 0;
+  Seq until = 0;
+  Pass pass = Pass::kFirst;
+  TableId only = 0;
+};
+
+// Cuts the log into runs of whole transactions, and gives the courier those events that their targets take.
+// It borrows all of its arguments.
+class Runs {
+ public:
+  Runs(const Route& route, Sink& sink, const stream::Stream& stream, const std::map<TableId, Feed>& feeds,
+       Courier& courier)
+      : route_(route), sink_(sink), stream_(stream), feeds_(feeds), courier_(courier) {}
+
+  // Writes the first run of the stretch, without committing. Returns how far it has come.
+  Seq write(const Stretch& stretch, bool sifts);
+
+  // Comes after any change to the feeds.
+  void reread_feeds() { takes_after_.clear(); }
+  void roll_back() {
+    met_.clear();
+    reread_feeds();
+  }
+
+ private:
+  void hand_over(const std::deque<stream::Segment>& segments, const Stretch& stretch, bool sifts);
+  Seq takes_after(const Schema& version, const Stretch& stretch);
+  bool takes(const Schema& version, const Event& event, Pass pass);
+
+  const Route& route_;
+  Sink& sink_;
+  const stream::Stream& stream_;
+  const std::map<TableId, Feed>& feeds_;
+  Courier& courier_;
+  std::set<TableId> met_;        // Those of which an event has come by.
+  std::set<TableId> was_reset_;  // Likewise, of a reset.
+  std::map<SchemaId, Seq> takes_after_;
+  std::vector<Delivery> deliveries_;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,317 @@
+// The sink for Kafka: a topic for each table, and one more that holds the mark and the notes.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/target.h"
+#include "db/postgres/connection.h"
+#include "kafka/client/producer.h"
+#include "kafka/formats/encoder.h"
+#include "sinks/kafka/offset_topic.h"
+#include "sinks/sink.h"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr const char* kDatabaseNote = "database";
+// What a record and its batch take beside their contents.
+constexpr std::size_t kFramingBytes = 128;
+constexpr std::size_t kUsualLimit = 1'048'588;
+constexpr std::size_t kUsualBatchBytes = 1'000'000;
+
+// As Debezium does.
+std::string as_topic(std::string name) {
+  constexpr std::size_t kLongestTopic = 249;
+  std::erase_if(name, [](unsigned char each) { return (each & 0xc0U) == 0x80U; });
+  std::ranges::replace_if(
+      name, [](unsigned char each) { return std::isalnum(each) == 0 && each != '.' && each != '-'; }, '_');
+  return name.substr(0, kLongestTopic);
+}
+
+class KafkaSink final : public Sink {
+ public:
+  explicit KafkaSink(const Route& route)
+      : route_(route),
+        options_(route.sink.options),
+        prefix_(options_.text("topic_prefix", route.source.name)),
+        admin_(route.sink, kafka::Client::Role::kProducer, {}, {}, route.stop),
+        own_(route_, admin_),
+        known_(admin_.topics()) {
+    for (const char* option : {"schemas", "tombstones", "decimals", "unsigned_bigint"}) {
+      if (options_.has(option) && !is_debezium())
+        throw options_.error(option, fmt::format(R"({} is only for format = "debezium")", option),
+                             "remove it, or set that format");
+    }
+  }
+
+  [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
+    const std::string pattern = table.text("target", options_.text("target", prefix_ + ".{schema}.{table}"));
+    return {.table = as_topic(config::fill_target(pattern, route_.source.name, schema.name, false).table)};
+  }
+
+  // Kafka does not tell . from _ in the names of topics.
+  std::string identify(const TableName& target) override {
+    std::string name = target.table;
+    std::ranges::replace(name, '.', '_');
+    return route_.sink.url.substr(route_.sink.url.find_last_of("/@") + 1) + " " + name;
+  }
+
+  [[nodiscard]] bool keeps_events() const override { return true; }
+
+  // Once it is open, only a lost topic or fencing can move the mark, and the latter shows at the next commit.
+  std::optional<Mark> peek() override {
+    if (!mark_) return read_mark();
+    const std::map<std::string, int> present = admin_.topics();
+    for (const auto& [table, topic] : topics_) {
+      if (!present.contains(topic.name))
+        throw Error(Fault::kPassing, fmt::format("topic {} was deleted", topic.name));
+    }
+    return present.contains(own_.name()) ? mark_ : std::nullopt;
+  }
+
+  Survey inspect(const Task& task) override { return {.lacks_values = !known_.contains(task.target.table)}; }
+
+  // The producer comes only with the first write, so that a sink which the caller refuses fences nobody.
+  Mark open(const Mark& initial) override {
+    if (!known_.contains(own_.name())) known_[own_.name()] = own_.create(replicas());
+    own_.check_nothing_expires();
+    stored_ = read_mark();
+    stream_ = initial.stream;
+    mark_ = stored_.value_or(initial);
+    // Commands that load without the source's url must name it alike.
+    if (const std::string name = db::postgres::database_in(route_.source.url);
+        route_.source.engine == "postgresql" && !name.empty())
+      set_note(kDatabaseNote, name);
+    if (!stored_) commit(initial);
+    return mark_.value_or(initial);
+  }
+
+  void prepare(const Task& task) override {
+    const std::string& name = task.target.table;
+    if (!known_.contains(name))
+      known_[name] =
+          admin_.create_topic(name, static_cast<int>(options_.number("partitions", -1)), replicas(), {});
+    kafka::Settings settings = admin_.settings_of(name);
+    const Topic& topic = topics_[task.schema->table_id] = {
+        name, parse_number<std::size_t>(settings["max.message.bytes"]).value_or(kUsualLimit),
+        settings["cleanup.policy"].find("compact") != std::string::npos};
+    if (topic.limit >= batch_bytes_ + kFramingBytes) return;
+    batch_bytes_ = std::max<std::size_t>(topic.limit / 2, 1);
+    producer_.reset();
+  }
+
+  void write(std::span<const Delivery> deliveries, Pass /*pass*/) override {
+    for (const Delivery& each : deliveries) {
+      if (each.event.label == Label::kReset) {
+        send_reset(each);
+      } else {
+        encode(each, [&](const Topic& topic, const kafka::Record& record) {
+          producer().send(topic.name, partition_of(each, topic), record);
+        });
+      }
+    }
+  }
+
+  std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) override {
+    try {
+      for (const Delivery& each : deliveries) encode(each, [](const Topic&, const kafka::Record&) {});
+    } catch (const TableError& error) {
+      return error;
+    }
+    write(deliveries, pass);
+    return std::nullopt;
+  }
+
+  void roll_back() override {
+    if (producer_) producer_->abort();
+    codings_.clear();
+    restore_notes(committed_notes_);
+  }
+
+  // Without transactions, the mark goes only after everything before it has arrived.
+  void commit(const Mark& mark) override {
+    kafka::Producer& out = producer();
+    if (!is_exactly_once()) out.flush();
+    const Notes changed = take_changed_notes();
+    own_.send(out, changed);
+    if (!is_exactly_once()) out.flush();
+    own_.send(out, mark);
+    out.commit();
+    for (const auto& [name, value] : changed) committed_notes_[name] = value;
+    stored_ = mark_ = mark;
+  }
+
+ private:
+  struct Topic {
+    std::string name;
+    std::size_t limit = 0;
+    bool is_compacted = false;
+  };
+
+  // A key stays in its partition when its columns are renamed or widened, although its record's key changes.
+  struct Coding {
+    std::unique_ptr<kafka::Encoder> encoder;
+    Schema first;                            // The first version that was published with this key.
+    std::unique_ptr<kafka::Encoder> router;  // For that, if it spells keys otherwise.
+  };
+
+  static std::string key_notes(const std::string& topic) { return fmt::format("key/{}/", digest(topic, 16)); }
+
+  [[nodiscard]] bool is_debezium() const { return options_.text("format") == "debezium"; }
+  [[nodiscard]] bool is_exactly_once() const { return options_.text("delivery") != "at_least_once"; }
+  [[nodiscard]] int replicas() const { return static_cast<int>(options_.number("replication", -1)); }
+
+  MarkTopic::Stored read_mark_topic() {
+    return known_.contains(own_.name()) ? own_.read() : MarkTopic::Stored();
+  }
+
+  std::optional<Mark> read_mark() {
+    MarkTopic::Stored stored = read_mark_topic();
+    restore_notes(committed_notes_ = std::move(stored.notes));
+    return stored.mark;
+  }
+
+  // The last transaction of a killed producer may have been under way when the mark was read.
+  kafka::Producer& producer() {
+    if (producer_) return *producer_;
+    auto made = std::make_unique<kafka::Producer>(route_.sink, is_exactly_once() ? own_.name() : "",
+                                                  batch_bytes_, route_.stop);
+    if (is_exactly_once() && read_mark_topic().mark != stored_)
+      throw Error(Fault::kPassing, "another process has moved its mark since it was read",
+                  "if this repeats, stop the other Tailrace that uses the same names");
+    return *(producer_ = std::move(made));
+  }
+
+  Coding& coding_of(const Schema& version) {
+    Coding& coding = codings_[version.id];
+    if (coding.encoder) return coding;
+    const std::string& topic = topics_.at(version.table_id).name;
+    const kafka::Provenance provenance{route_.source.name, prefix_,
+                                       note(kDatabaseNote).empty() ? route_.source.name : note(kDatabaseNote),
+                                       topic};
+    const auto make = [&](const Schema& each) {
+      return is_debezium() ? kafka::debezium_encoder(each, provenance, options_)
+                           : kafka::own_encoder(each, provenance);
+    };
+    const std::string name = key_notes(topic) + digest(version.key_signature(), 16);
+    if (note(name).empty()) set_note(name, version.encode());
+    coding.first = Schema::decode(note(name));
+    const auto is_alike = [&](std::size_t was, std::size_t is) {
+      return coding.first.columns[was].name == version.columns[is].name &&
+             coding.first.columns[was].type == version.columns[is].type;
+    };
+    if (!std::ranges::equal(coding.first.key, version.key, is_alike)) coding.router = make(coding.first);
+    coding.encoder = make(version);
+    return coding;
+  }
+
+  int partition_of(const Delivery& delivery, const Topic& topic) {
+    if (delivery.event.key.empty()) return 0;
+    const Coding& coding = coding_of(*delivery.schema);
+    return coding.router
+               ? kafka::partition_for(coding.router->spell_key(delivery.event.key), known_.at(topic.name))
+               : kafka::Producer::kByKey;
+  }
+
+  void encode(const Delivery& delivery, const std::function<void(const Topic&, kafka::Record&)>& emit) {
+    const Schema& version = *delivery.schema;
+    const Topic& topic = topics_.at(version.table_id);
+    kafka::Encoder& encoder = *coding_of(version).encoder;
+    (id_ = stream_).append(":").append(std::to_string(delivery.event.seq));
+    if (delivery.place_in_fill != 0) id_ += fmt::format(":{}:{}", version.table_id, delivery.place_in_fill);
+    try {
+      encoder.encode(delivery.event, [&](kafka::Record& record) {
+        if (!record.key && topic.is_compacted) {
+          if (delivery.event.label != Label::kReset)
+            throw Error(Fault::kRejected, fmt::format("it has no key, and topic {} is compacted", topic.name),
+                        "give the table a key, or the topic cleanup.policy=delete");
+          record.key = encoder.spell_key({});
+        }
+        record.headers.emplace_back(kafka::kIdHeader, id_);
+        if (record.bytes() + kFramingBytes > std::min(topic.limit, largest_record_))
+          throw too_large(topic, record.bytes());
+        emit(topic, record);
+      });
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kRejected) throw;
+      const std::string row =
+          delivery.event.key.empty() ? "" : ": key " + version.describe_key(delivery.event.key);
+      throw TableError(error.within("table " + version.name.text() + row), version.table_id);
+    }
+  }
+
+  [[nodiscard]] Error too_large(const Topic& topic, std::size_t bytes) const {
+    if (largest_record_ < topic.limit) {
+      return {Fault::kRejected,
+              fmt::format("its record has {} bytes, and the sink sends {}", bytes, largest_record_),
+              "raise message.max.bytes in settings, or exclude the large column"};
+    }
+    return {Fault::kRejected,
+            fmt::format("its record has {} bytes, and topic {} takes {}", bytes, topic.name, topic.limit),
+            "raise the topic's max.message.bytes, or exclude the large column"};
+  }
+
+  // Each partition gets it, as it ends the rows of all. A topic that has never had a record has none to end.
+  void send_reset(const Delivery& reset) {
+    const std::string& name = topics_.at(reset.schema->table_id).name;
+    const int partitions = admin_.topics()[name];
+    const auto noted = notes().lower_bound(key_notes(name));
+    bool is_empty =
+        reset.place_in_fill != 0 && (noted == notes().end() || !noted->first.starts_with(key_notes(name)));
+    for (int partition = 0; is_empty && partition < partitions; ++partition)
+      is_empty = admin_.end_offset(name, partition) == 0;
+    if (is_empty) return;
+    const std::string barrier =
+        fmt::format("{:020}/{}", last_barrier_ = std::max(last_barrier_ + 1, wall_clock()), partitions);
+    encode(reset, [&](const Topic& topic, kafka::Record& record) {
+      record.headers.emplace_back(kafka::kBarrierHeader, barrier);
+      for (int partition = 0; partition < partitions; ++partition)
+        producer().send(topic.name, partition, record);
+    });
+  }
+
+  Route route_;
+  const config::Options& options_;
+  std::string prefix_;
+  kafka::Client admin_;
+  MarkTopic own_;
+  std::map<std::string, int> known_;
+  std::string stream_;
+  std::optional<Mark> stored_;
+  std::optional<Mark> mark_;  // Once it is open.
+  Notes committed_notes_;
+  std::size_t largest_record_ = kafka::largest_record(route_.sink);
+  std::size_t batch_bytes_ = kUsualBatchBytes;
+  std::unique_ptr<kafka::Producer> producer_;
+  std::map<TableId, Topic> topics_;
+  std::map<SchemaId, Coding> codings_;
+  Instant last_barrier_ = 0;
+  std::string id_;
+};
+
+}  // namespace
+
+SinkKind kafka_sink() {
+  using enum config::OptionType;
+  std::vector<config::OptionSpec> options = kafka::connection_options();
+  options.insert(options.end(), {{"format", kChoice, {"tailrace", "debezium"}},
+                                 {"delivery", kChoice, {"exactly_once", "at_least_once"}},
+                                 {"target"},
+                                 {"topic_prefix"},
+                                 {"partitions", kCount},
+                                 {"replication", kCount},
+                                 {"compression", kChoice, {"lz4", "zstd", "snappy", "gzip", "none"}},
+                                 {"schemas", kFlag},
+                                 {"tombstones", kFlag},
+                                 {"decimals", kChoice, {"precise", "string", "double"}},
+                                 {"unsigned_bigint", kChoice, {"long", "precise"}},
+                                 on_error_option()});
+  return {.spec = {.name = kafka::kEngine, .schemes = {"kafka"}, .options = options},
+          .connect = [](const Route& route, Intent) -> std::unique_ptr<Sink> {
+            return std::make_unique<KafkaSink>(route);
+          }};
+}
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,111 @@
+#include "sinks/quarantine/quarantine.h"
+
+#include "stream/catalog/redactor.h"
+
+namespace tailrace::sinks {
+namespace {
+
+constexpr std::string_view kQuarantinePrefix = "quarantine/";
+
+std::string quarantine_note(const std::string& sink, std::string_view id) {
+  return (std::string(kQuarantinePrefix) + sink + "/").append(id);
+}
+
+Quarantined redacted(Quarantined entry, stream::Redactor& redactor) {
+  entry.event = redactor.event(entry.event);
+  if (!entry.error.empty() && redactor.hides_any(entry.event.schema)) entry.error = stream::kWithheldMessage;
+  return entry;
+}
+
+}  // namespace
+
+std::string Quarantined::encode() const {
+  std::string out;
+  put_varint(out, event.seq);
+  put_byte(out, static_cast<unsigned>(event.label));
+  put_varint(out, event.schema);
+  for (const std::string_view bytes : {event.key, event.before, event.after}) put_string(out, bytes);
+  event.origin.encode(out);
+  put_string(out, error);
+  put_byte(out, is_due ? 1 : 0);
+  if (ended_at) put_fixed(out, *ended_at);
+  return out;
+}
+
+Quarantined Quarantined::decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  return {.event = {.seq = in.varint(),
+                    .label = static_cast<Label>(in.byte()),
+                    .schema = in.varint<SchemaId>(),
+                    .key = in.string(),
+                    .before = in.string(),
+                    .after = in.string(),
+                    .origin = Origin::decode(in)},
+          .error = in.string(),
+          .is_due = in.byte() != 0,
+          .ended_at = in.done() ? std::nullopt : std::optional(in.fixed<Instant>())};
+}
+
+std::string quarantine_id(TableId table) {
+  std::string id;
+  put_fixed(id, table);
+  return id;
+}
+
+// No key of a table is the start of another. The byte in front keeps an empty one apart.
+std::string quarantine_id(TableId table, std::string_view key) {
+  return quarantine_id(table).append(key.empty() ? "-" : "k").append(key);
+}
+
+std::string quarantine_id(TableId table, std::string_view key, Seq seq) {
+  std::string id = quarantine_id(table, key);
+  put_fixed(id, seq);
+  return id;
+}
+
+void each_quarantined(const stream::Stream& stream, const std::string& sink,
+                      const std::function<void(std::string_view, const Quarantined&)>& visit) {
+  stream::Redactor redactor(stream.hidden());
+  stream.each_note(quarantine_note(sink, {}), [&](std::string_view id, std::string_view bytes) {
+    const Quarantined entry = Quarantined::decode(bytes);
+    if (!redactor.hides_key(entry.event.schema)) visit(id, redacted(entry, redactor));
+    return true;
+  });
+}
+
+std::string read_quarantined(const stream::Stream& stream, const std::string& sink, const std::string& id) {
+  std::string stored = stream.note(quarantine_note(sink, id)).value_or("");
+  if (stored.empty() || stream.hidden().is_empty()) return stored;
+  stream::Redactor redactor(stream.hidden());
+  return redacted(Quarantined::decode(stored), redactor).encode();
+}
+
+void erase_from_quarantine(stream::Stream& stream, TableId table,
+                           const std::vector<stream::HiddenColumn>& columns) {
+  constexpr std::size_t kMostUnsaved = 1000;
+  stream::Redactor redactor(stream.catalog(), table, columns);
+  std::map<std::string, std::string> notes;
+  stream.each_note(kQuarantinePrefix, [&](std::string_view name, std::string_view bytes) {
+    const Quarantined entry = Quarantined::decode(bytes);
+    std::string kept = redactor.hides_key(entry.event.schema) ? "" : redacted(entry, redactor).encode();
+    if (kept != bytes) notes[std::string(kQuarantinePrefix).append(name)] = std::move(kept);
+    if (notes.size() >= kMostUnsaved) stream.save_notes(std::exchange(notes, {}));
+    return true;
+  });
+  stream.save_notes(notes);
+}
+
+void QuarantineEdits::put(std::string_view id, const Quarantined& entry) {
+  constexpr std::size_t kMostUnsavedBytes = std::size_t{8} << 20U;
+  bytes_ += (notes_[quarantine_note(sink_, id)] = entry.encode()).size();
+  if (bytes_ >= kMostUnsavedBytes) save();
+}
+
+void QuarantineEdits::erase(std::string_view id) { notes_[quarantine_note(sink_, id)].clear(); }
+
+void QuarantineEdits::save() {
+  stream_.save_notes(std::exchange(notes_, {}));
+  bytes_ = 0;
+}
+
+}  // namespace tailrace::sinks

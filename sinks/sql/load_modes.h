@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string_view>
+
+#include "sinks/sql/collisions.h"
+#include "sinks/sql/column_map.h"
+#include "sinks/sql/shape.h"
+#include "sinks/sql/table_batch.h"
+#include "sinks/sql/write_steps.h"
+
+// What `load` makes of events in a SQL table.
+namespace tailrace::sinks {
+
+constexpr std::string_view kDeletedAt = "_deleted_at";
+constexpr std::string_view kSeq = "_seq";
+constexpr std::string_view kValidTo = "_valid_to";
+
+// The columns and the key of a target: those of `schema`, as wide as they ever were, and those of the mode.
+// Throws if the two do not go together.
+[[nodiscard]] Schema lay_out(const Schema& schema, Load load, const db::Engine& engine);
+
+// The column that is NULL in the rows which the source has now. Empty if all rows are such.
+[[nodiscard]] std::string_view end_column(Load load);
+
+// A condition for the rows of `table` that are the schema's. Empty if all are.
+[[nodiscard]] std::string shard_condition(const db::Database& database, const db::TableInfo& table,
+                                          const Schema& schema);
+
+// Throws if the target computes a column by which its rows are found, or one of the mode's.
+void check_generated(const db::TableInfo& table, const Schema& schema, const Schema& layout);
+
+// Writes the events of one version of a table.
+class VersionWriter {
+ public:
+  // `layout` is that of `version`. It may differ from the newest, which `table` and `shape` fit.
+  VersionWriter(db::Database& database, const db::TableInfo& table, const Shape& shape, const Schema& version,
+                const Schema& layout, Load load, Collisions& collisions);
+
+  // A history's times never run backwards, which a scan's beside a commit's could: `latest` is the last one.
+  void plan(const Piece& piece, Pass pass, Instant& latest, Steps& steps);
+
+ private:
+  using Changes = std::vector<db::Change>;
+
+  void find_dropped(const db::TableInfo& table, const Shape& shape);
+  void clear_dropped(const Changes& returning, Steps& steps);
+  void plan_upsert(const Piece& piece, Steps& steps);
+  void plan_soft_delete(const Piece& piece, Steps& steps);
+  void plan_history(const Piece& piece, Pass pass, Instant& latest, Steps& steps);
+  void plan_append(const Piece& piece, Pass pass, Steps& steps);
+
+  std::string_view written(std::string_view row, std::initializer_list<Value> more, Steps& steps);
+  [[nodiscard]] std::string row_of_key(std::string_view key) const;
+  std::set<Seq> present(const Piece& piece, Pass pass);
+  void add_upserts(Changes changes, bool probably_new, Steps& steps);
+  void add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below, Steps& steps);
+
+  db::Database& database_;
+  const Schema& version_;
+  Load load_;
+  Collisions& collisions_;
+  std::string target_;
+  std::string ours_;  // The shard_condition().
+  ColumnMap columns_;
+  bool leaves_columns_out_;  // The target has some that this version does not write.
+  Collisions::Outlet outlet_;
+  std::unique_ptr<db::TableWriter> key_ends_;  // These two set the end column.
+  std::unique_ptr<db::TableWriter> all_ends_;
+  std::unique_ptr<db::TableWriter> dropped_;  // Sets the columns that were once loaded, and are not now.
+  std::size_t dropped_count_ = 0;
+  std::string scratch_;
+};
+
+}  // namespace tailrace::sinks

@@ -1,0 +1,273 @@
+// The sink for every SQL database: set-wise writes, with the mark and the notes in the same transaction.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "config/target.h"
+#include "db/database.h"
+#include "db/metadata_table.h"
+#include "db/offset_table.h"
+#include "sinks/sql/load_modes.h"
+#include "sinks/sql/sql_tables.h"
+#include "sinks/sql/target_rows.h"
+
+namespace tailrace::sinks {
+namespace {
+
+std::string note_name(std::string_view kind, const Task& task) {
+  return fmt::format("{}/{}", kind, digest(task.target.text() + task.shard_suffix()));
+}
+
+class SqlSink final : public Sink {
+ public:
+  SqlSink(const Route& route, Intent intent)
+      : route_(route),
+        engine_(db::engine_of(route.sink)),
+        database_(db::connect(route.sink,
+                              intent == Intent::kCheck ? db::Purpose::kTargetCheck : db::Purpose::kTarget,
+                              route.stop)),
+        tables_(route, *database_),
+        mark_row_(*database_, owner()),
+        note_rows_(*database_, owner()),
+        is_shared_(intent == Intent::kShare) {}
+
+  db::Database* database() override { return database_.get(); }
+
+  void begin() override {
+    if (!std::exchange(in_transaction_, true)) database_->begin();
+  }
+
+  [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
+    const std::string_view usual =
+        engine_.spaces == db::Spaces::kSchemas && schema.engine == route_.sink.engine ? "{schema}.{table}"
+                                                                                      : "{table}";
+    return config::fill_target(table.text("target", route_.sink.options.text("target", usual)),
+                               route_.source.name, schema.name, engine_.spaces != db::Spaces::kNone);
+  }
+
+  std::string identify(const TableName& target) override { return database_->identify(target); }
+
+  std::optional<Mark> peek() override {
+    if (is_shared_) {
+      restore_notes(note_rows_.read());
+      return std::nullopt;
+    }
+    for (const TableName& own : {db::MarkRow::table(), db::NoteRows::table()})
+      database_->check_writable(own, database_->find_table(own).has_value());
+    std::optional<Mark> mark = mark_row_.read();
+    restore_notes(mark ? note_rows_.read() : Notes());
+    return mark;
+  }
+
+  void foresee(const std::vector<TableName>& targets) override { tables_.foresee(targets); }
+  Survey inspect(const Task& task) override { return tables_.inspect(task, note(note_name("shape", task))); }
+  std::vector<Mapping> map_types(const Task& task) override { return tables_.map_types(task); }
+  std::optional<Contents> contents(const Task& task) override { return tables_.contents(task); }
+
+  Mark open(const Mark& initial) override {
+    const std::optional<Mark> stored = peek();
+    note_rows_.create();
+    if (is_shared_) return initial;
+    if (!stored) note_rows_.clear();
+    mark_ = stored ? *stored : mark_row_.read_or_create(initial);
+    // The last commit of a killed process may still be under way. This waits for it.
+    mark_row_.move(mark_, mark_);
+    restore_notes(note_rows_.read());
+    return mark_;
+  }
+
+  void prepare(const Task& task) override {
+    const std::string name = note_name("shape", task);
+    const auto [altered, shape] =
+        tables_.fit(task, note(name), [&](const std::string& next) { save_note(name, next); });
+    const std::string is_past =
+        task.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
+    targets_[task.schema->table_id] = {
+        note_name("latest", task),
+        task.load,
+        altered,
+        shape,
+        noted_latest(note_name("latest", task)),
+        std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
+  }
+
+  std::optional<std::uint64_t> count_rows(const Task& task, const RowCount& query) override {
+    return count_target_rows(*database_, targets_.at(task.schema->table_id).table, task, query);
+  }
+
+  bool is_locked(const Task& task) override {
+    return database_->is_locked(targets_.at(task.schema->table_id).table);
+  }
+
+  void vacate(const Task& task, const std::vector<VacatedColumn>& columns) override {
+    Shape shape = targets_.at(task.schema->table_id).shape;
+    const std::vector<std::string> statements =
+        prepare_vacating(*database_, route_.sink.engine, task, columns, shape);
+    begin();
+    set_note(note_name("shape", task), shape_note(shape));
+    for (const std::string& statement : statements) database_->execute(statement);
+  }
+
+  void write(std::span<const Delivery> deliveries, Pass pass) override {
+    begin();
+    Steps steps;
+    plan(split_into_pieces(deliveries), pass, steps);
+    steps.run(*database_);
+    events_ += deliveries.size();
+  }
+
+  std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) override {
+    begin();
+    const std::vector<Piece> pieces = split_into_pieces(deliveries);
+    std::map<Target*, Instant> latest;
+    for (const Piece& piece : pieces) {
+      Target& target = targets_.at(piece.schema->table_id);
+      latest[&target] = target.latest;
+    }
+    Steps steps;
+    plan(pieces, pass, steps);
+    database_->execute("SAVEPOINT sifting");
+    std::optional<Error> rejection = steps.try_run(*database_, deliveries.size() == 1);
+    const bool only_collides = !rejection;
+    for (const auto& [target, time] : latest) {
+      if (!rejection) rejection = target->collisions->settle();
+    }
+    if (rejection) {
+      database_->execute("ROLLBACK TO SAVEPOINT sifting");
+      for (const auto& [target, time] : latest) {
+        target->collisions->waiting().clear();
+        set_latest(*target, time);
+      }
+    }
+    database_->execute("RELEASE SAVEPOINT sifting");
+    if (!rejection) return std::nullopt;
+    return TableError(*rejection, deliveries[0].schema->table_id, only_collides);
+  }
+
+  void roll_back() override {
+    database_->rollback();
+    in_transaction_ = false;
+    events_ = settle_at_ = 0;
+    restore_notes(note_rows_.read());
+    for (auto& [id, target] : targets_) {
+      target.collisions->waiting().clear();
+      target.latest = noted_latest(target.latest_note);
+    }
+  }
+
+  // A try costs as much as the rows that wait, so the next comes when the transaction has doubled.
+  bool wants_more() override {
+    if (events_ < settle_at_) return true;
+    if (!settle()) return false;
+    settle_at_ = 2 * events_;
+    return true;
+  }
+
+  void commit(const Mark& mark) override {
+    begin();
+    if (const std::optional<TableError> rejection = settle()) {
+      database_->rollback();
+      throw TableError(*rejection);
+    }
+    if (!is_shared_) mark_row_.move(mark_, mark);
+    for (const auto& [name, value] : take_changed_notes()) note_rows_.write(name, value);
+    database_->commit();
+    in_transaction_ = false;
+    events_ = settle_at_ = 0;
+    mark_ = mark;
+  }
+
+ private:
+  struct Target {
+    std::string latest_note;
+    Load load = Load::kUpsert;
+    db::TableInfo table;
+    Shape shape;
+    Instant latest = 0;
+    std::unique_ptr<Collisions> collisions;
+    std::map<SchemaId, std::unique_ptr<VersionWriter>> writers;
+  };
+
+  [[nodiscard]] std::string owner() const {
+    return fmt::format("sink/{}/{}/{}", route_.config.name, route_.source.name, route_.sink.name);
+  }
+
+  // The error for a row that still collides.
+  std::optional<TableError> settle() {
+    for (auto& [id, target] : targets_) {
+      if (const std::optional<Error> rejection = target.collisions->settle())
+        return TableError(*rejection, id, true);
+    }
+    return std::nullopt;
+  }
+
+  void plan(const std::vector<Piece>& pieces, Pass pass, Steps& steps) {
+    for (const Piece& piece : pieces) {
+      const Schema& version = *piece.schema;
+      Target& target = targets_.at(version.table_id);
+      std::unique_ptr<VersionWriter>& writer = target.writers[version.id];
+      try {
+        if (!writer)
+          writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, version,
+                                                   lay_out(version, target.load, engine_), target.load,
+                                                   *target.collisions);
+        Instant latest = target.latest;
+        writer->plan(piece, pass, latest, steps);
+        set_latest(target, latest);
+      } catch (const Error& error) {
+        throw TableError(error.within("table " + version.name.text()), version.table_id);
+      }
+    }
+  }
+
+  [[nodiscard]] Instant noted_latest(const std::string& name) const {
+    return parse_number<Instant>(note(name)).value_or(INT64_MIN);
+  }
+
+  // Partitions are loaded at their own pace, so the last time of one says nothing of another.
+  void set_latest(Target& target, Instant time) {
+    if (is_shared_) return;
+    if (std::exchange(target.latest, time) != time) set_note(target.latest_note, std::to_string(time));
+  }
+
+  void save_note(const std::string& name, const std::string& value) {
+    if (note(name) == value) return;
+    set_note(name, value);
+    commit(mark_);
+  }
+
+  Route route_;
+  const db::Engine& engine_;
+  std::unique_ptr<db::Database> database_;
+  SqlTables tables_;
+  db::MarkRow mark_row_;
+  db::NoteRows note_rows_;
+  bool is_shared_;
+  Mark mark_;
+  std::map<TableId, Target> targets_;
+  bool in_transaction_ = false;
+  std::size_t events_ = 0;  // In this transaction.
+  std::size_t settle_at_ = 0;
+};
+
+}  // namespace
+
+std::vector<SinkKind> sql_sinks() {
+  std::vector<SinkKind> kinds;
+  for (const db::Engine& engine : db::engines()) {
+    kinds.push_back(
+        {.spec = engine.spec, .connect = [](const Route& route, Intent intent) -> std::unique_ptr<Sink> {
+           return std::make_unique<SqlSink>(route, intent);
+         }});
+    kinds.back().spec.options.push_back({"target"});
+    kinds.back().spec.options.push_back(
+        {"on_existing", config::OptionType::kChoice, {"refuse", "adopt", "keep"}});
+    kinds.back().spec.options.push_back(on_error_option());
+  }
+  return kinds;
+}
+
+}  // namespace tailrace::sinks

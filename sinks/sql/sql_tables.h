@@ -1,0 +1,47 @@
+#pragma once
+
+#include "db/database.h"
+#include "sinks/sink.h"
+#include "sinks/sql/shape.h"
+
+namespace tailrace::sinks {
+
+// The targets of a SQL sink: looks at them, creates them and alters them. It never loads a row.
+// A `note` is what the sink has noted of a target's shape.
+class SqlTables {
+ public:
+  struct Fitted {
+    db::TableInfo table;
+    Shape shape;
+  };
+  // Commits a new note.
+  using SaveShape = std::function<void(const std::string& note)>;
+
+  SqlTables(const Route& route, db::Database& database)
+      : route_(route), engine_(db::engine_of(route.sink)), database_(database) {}
+
+  // As those of Sink.
+  void foresee(const std::vector<TableName>& targets);
+  Survey inspect(const Task& task, const std::string& note);
+  std::vector<Mapping> map_types(const Task& task);
+  std::optional<Contents> contents(const Task& task);
+
+  // Creates the target, or makes it fit the task.
+  Fitted fit(const Task& task, std::string note, const SaveShape& save);
+
+ private:
+  std::optional<db::TableInfo> find(const TableName& name);
+  db::TableInfo describe(const TableName& name);
+  bool has_rows(const db::TableInfo& table, std::string_view clauses);
+  void check_own_columns(const db::TableInfo& table, const Reshaping& next);
+  Reshaping plan(const Task& task, const db::TableInfo& table, const Shape& before, const Schema& layout);
+  void index_open_versions(const Task& task, const db::TableInfo& table);
+  void alter(const Task& task, const db::TableInfo& table, const Schema& layout, const Reshaping& next);
+
+  Route route_;
+  const db::Engine& engine_;
+  db::Database& database_;
+  std::map<TableName, db::TableInfo> foreseen_;
+};
+
+}  // namespace tailrace::sinks
