@@ -5,7 +5,7 @@
 namespace tailrace {
 
 void ByteReader::fail() {
-  throw Error(Fault::kNeedsPerson, "a record is damaged, or in a format that this version does not know",
+  throw Error(Fault::kOperatorAction, "a record is damaged, or in a format that this version does not know",
               "nothing was skipped; check the disk, and that no newer Tailrace wrote the state folder");
 }
 

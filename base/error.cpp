@@ -27,8 +27,8 @@ void keep_graver(std::optional<Error>& gravest, const std::optional<Error>& erro
 Error os_error(std::string_view action) {
   const int code = errno;
   const std::string message = fmt::format("cannot {}: {}", action, std::generic_category().message(code));
-  if (code == ENOSPC || code == EDQUOT) return {Fault::kPassing, message, "free some disk space"};
-  return {Fault::kNeedsPerson, message, "check that the path exists and that this user may use it"};
+  if (code == ENOSPC || code == EDQUOT) return {Fault::kTransient, message, "free some disk space"};
+  return {Fault::kOperatorAction, message, "check that the path exists and that this user may use it"};
 }
 
 void require(bool holds, std::source_location where) {

@@ -11,10 +11,10 @@ namespace tailrace {
 
 // What kind of trouble an error is. The retry policy and the exit status depend on nothing else.
 enum class Fault : std::uint8_t {
-  kPassing,      // May go away by itself: a lost connection, a lock, a full disk.
-  kNeedsPerson,  // Stays until someone acts on the hint.
-  kRejected,     // A target cannot hold a row.
-  kConfig,       // The configuration or the command line is wrong.
+  kTransient,       // May go away by itself: a lost connection, a lock, a full disk.
+  kOperatorAction,  // Stays until someone acts on the hint.
+  kRejected,        // A target cannot hold a row.
+  kConfig,          // The configuration or the command line is wrong.
 };
 
 class Error : public std::runtime_error {

@@ -6,51 +6,52 @@
 namespace tailrace {
 namespace {
 
-thread_local Pulse* own_pulse = nullptr;
-std::mutex pulses_mutex;
+thread_local Heartbeat* own_heartbeat = nullptr;
+std::mutex heartbeats_mutex;
 
-std::set<Pulse*>& pulses() {
-  static std::set<Pulse*> all;
+std::set<Heartbeat*>& heartbeats() {
+  static std::set<Heartbeat*> all;
   return all;
 }
 
 }  // namespace
 
-Pulse::Pulse(std::string stage) : stage_(std::move(stage)), outer_(std::exchange(own_pulse, this)) {
-  const std::scoped_lock lock(pulses_mutex);
-  pulses().erase(outer_);
-  pulses().insert(this);
+Heartbeat::Heartbeat(std::string stage)
+    : stage_(std::move(stage)), outer_(std::exchange(own_heartbeat, this)) {
+  const std::scoped_lock lock(heartbeats_mutex);
+  heartbeats().erase(outer_);
+  heartbeats().insert(this);
 }
 
-Pulse::~Pulse() {
-  own_pulse = outer_;
+Heartbeat::~Heartbeat() {
+  own_heartbeat = outer_;
   beat();
-  const std::scoped_lock lock(pulses_mutex);
-  pulses().erase(this);
-  if (outer_ != nullptr) pulses().insert(outer_);
+  const std::scoped_lock lock(heartbeats_mutex);
+  heartbeats().erase(this);
+  if (outer_ != nullptr) heartbeats().insert(outer_);
 }
 
-void Pulse::beat() {
-  if (own_pulse != nullptr) own_pulse->has_beaten_.store(true, std::memory_order_relaxed);
+void Heartbeat::beat() {
+  if (own_heartbeat != nullptr) own_heartbeat->has_beaten_.store(true, std::memory_order_relaxed);
 }
 
-std::vector<std::string> Pulse::stalled(Clock::duration limit) {
-  const std::scoped_lock lock(pulses_mutex);
+std::vector<std::string> Heartbeat::stalled(Clock::duration limit) {
+  const std::scoped_lock lock(heartbeats_mutex);
   std::vector<std::string> stages;
-  for (Pulse* pulse : pulses()) {
-    if (pulse->has_beaten_.exchange(false) || pulse->is_resting_) pulse->seen_at_ = Clock::now();
-    if (Clock::now() - pulse->seen_at_ > limit) stages.push_back(pulse->stage_);
+  for (Heartbeat* heartbeat : heartbeats()) {
+    if (heartbeat->has_beaten_.exchange(false) || heartbeat->is_resting_) heartbeat->seen_at_ = Clock::now();
+    if (Clock::now() - heartbeat->seen_at_ > limit) stages.push_back(heartbeat->stage_);
   }
   return stages;
 }
 
-Pulse::Rest::Rest() {
-  if (own_pulse != nullptr) own_pulse->is_resting_ = true;
+Heartbeat::Rest::Rest() {
+  if (own_heartbeat != nullptr) own_heartbeat->is_resting_ = true;
 }
 
-Pulse::Rest::~Rest() {
+Heartbeat::Rest::~Rest() {
   beat();
-  if (own_pulse != nullptr) own_pulse->is_resting_ = false;
+  if (own_heartbeat != nullptr) own_heartbeat->is_resting_ = false;
 }
 
 }  // namespace tailrace

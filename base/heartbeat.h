@@ -10,14 +10,14 @@ namespace tailrace {
 
 // Shows a watchdog that the thread which made it is alive. check_stop() counts as a sign of life, and so does
 // waiting for a server, a timer or another stage.
-class Pulse {
+class Heartbeat {
  public:
-  explicit Pulse(std::string stage);
-  Pulse(const Pulse&) = delete;
-  Pulse& operator=(const Pulse&) = delete;
-  ~Pulse();
+  explicit Heartbeat(std::string stage);
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat();
 
-  // For the calling thread, if it has a pulse.
+  // For the calling thread, if it has a heartbeat.
   static void beat();
   // The stages that have given no sign for `limit`. It counts from the first call that finds none.
   static std::vector<std::string> stalled(Clock::duration limit);
@@ -33,7 +33,7 @@ class Pulse {
 
  private:
   std::string stage_;
-  Pulse* outer_;
+  Heartbeat* outer_;
   std::atomic<bool> has_beaten_ = true;
   std::atomic<bool> is_resting_ = false;
   Clock::time_point seen_at_;

@@ -89,7 +89,7 @@ void set_style(Style style) {
   console().style = style;
 }
 
-void last_words(std::string_view message) {
+void fatal(std::string_view message) {
   if (console().is_journal || console().style.is_json) {
     error(message);
   } else {

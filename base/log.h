@@ -22,7 +22,7 @@ struct Style {
 void set_style(Style style);
 
 // For the error that ends a command. It stands bare, unless a machine reads the log.
-void last_words(std::string_view message);
+void fatal(std::string_view message);
 
 // Keeps `line` below the messages until the next call; empty removes it. Does nothing off a terminal.
 void show_progress(std::string_view line);

@@ -21,12 +21,12 @@ namespace tailrace {
 constexpr Duration kStopLatency(100);
 
 void check_stop(const std::stop_token& stop) {
-  Pulse::beat();
+  Heartbeat::beat();
   if (stop.stop_requested()) throw Interrupted();
 }
 
 void pause_for(Clock::duration duration, const std::stop_token& stop) {
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
@@ -111,7 +111,7 @@ std::string read_file(const std::filesystem::path& path, std::size_t max_bytes) 
     if (size < 0) throw os_error("read " + path.string());
     contents.append(block.data(), static_cast<std::size_t>(size));
     if (contents.size() > max_bytes) {
-      throw Error(Fault::kNeedsPerson, fmt::format("{} is larger than {} bytes", path.string(), max_bytes),
+      throw Error(Fault::kOperatorAction, fmt::format("{} is larger than {} bytes", path.string(), max_bytes),
                   "check that this is the right file");
     }
   }

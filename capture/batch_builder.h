@@ -9,34 +9,35 @@
 namespace tailrace::capture {
 
 // Where capture's batches go. Both calls may block, and throw Interrupted.
-class Outlet {
+class BatchConsumer {
  public:
-  virtual ~Outlet() = default;
+  virtual ~BatchConsumer() = default;
 
   virtual void send(ReportBatch batch) = 0;
   // Returns once everything that was sent is checkpointed.
   virtual void await_durable() = 0;
 };
 
-// The batch that is being filled. It is stored whole or not at all, so a note about the source's
+// The batch that is being filled. It is stored whole or not at all, so a metadata entry about the source's
 // position goes into the same batch as the rows before that position.
-class Outbox {
+class BatchBuilder {
  public:
   // Under a backlog, a log is sent on in batches of the first weight.
   static constexpr std::size_t kSendWeight = std::size_t{6} << 20U;
   static constexpr std::size_t kSpillWeight = std::size_t{8} << 20U;
 
   // Rewrites each batch before it is sent. It may add to an empty one.
-  class Sieve {
+  class BatchTransformer {
    public:
     using Spill = std::function<void(ReportBatch)>;
 
-    virtual ~Sieve() = default;
+    virtual ~BatchTransformer() = default;
     // If the result grows large, its first parts go to `spill`.
     virtual ReportBatch sift(ReportBatch batch, const Spill& spill) = 0;
   };
 
-  explicit Outbox(Outlet& outlet, Sieve* sieve = nullptr) : outlet_(outlet), sieve_(sieve) {}
+  explicit BatchBuilder(BatchConsumer& outlet, BatchTransformer* transformer = nullptr)
+      : outlet_(outlet), transformer_(transformer) {}
 
   ReportBatch& batch() { return batch_; }
 
@@ -69,14 +70,14 @@ class Outbox {
     flush();
   }
 
-  // Puts what the batch has so far through the sieve, for a caller that must know whether that throws.
+  // Puts what the batch has so far through the transformer, for a caller that must know whether that throws.
   void sift() {
     ReportBatch next = std::exchange(batch_, {});
     const auto spill_part = [this](ReportBatch part) {
       keep(std::move(part));
       spill();
     };
-    keep(sieve_ == nullptr ? std::move(next) : sieve_->sift(std::move(next), spill_part));
+    keep(transformer_ == nullptr ? std::move(next) : transformer_->sift(std::move(next), spill_part));
   }
 
   void flush() {
@@ -105,8 +106,8 @@ class Outbox {
     spilled_ = true;
   }
 
-  Outlet& outlet_;
-  Sieve* sieve_;
+  BatchConsumer& outlet_;
+  BatchTransformer* transformer_;
   ReportBatch batch_;
   ReportBatch sifted_;
   std::size_t sent_weight_ = 0;

@@ -11,7 +11,7 @@
 namespace tailrace::capture {
 
 // How capture is doing with one source, for `status`.
-struct Outlook {
+struct CaptureStatus {
   struct Table {
     TableName name;
     bool in_default_space = true;

@@ -53,7 +53,7 @@ std::size_t report_keys(const Context& context, const Table& table, std::span<co
   if (wanted.empty()) return keys.size();
   confirm_hiding(context.site.database, table.plan);
 
-  ReportBatch& batch = context.outbox.batch();
+  ReportBatch& batch = context.builder.batch();
   batch.origin({.time = wall_clock()});
   for (const std::string_view key : wanted) {
     if (const auto found = rows.find(key); found != rows.end()) {

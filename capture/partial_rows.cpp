@@ -53,9 +53,9 @@ void PreviousRows::forget() {
 void PreviousRows::read_batch() {
   const std::string_view unread = batch_.bytes().substr(std::exchange(read_bytes_, batch_.bytes().size()));
   for (const Report& report : Reports::decode(unread).items) {
-    if (report.kind == ReportKind::kNote || report.is_table_wide()) continue;
+    if (report.kind == ReportKind::kMetadata || report.is_table_wide()) continue;
     const Schema& version = stream_.catalog().schema(report.schema);
-    if (version.recipe.empty()) continue;
+    if (version.transform.empty()) continue;
     std::vector<Row>& rows = reported_[{version.table_id, std::string(report.key)}];
     if (report.kind != ReportKind::kPartialRow) rows.clear();
     const bool is_known = report.kind != ReportKind::kVagueRow && report.kind != ReportKind::kHeldRow;
@@ -71,13 +71,14 @@ PreviousRows::Row PreviousRows::indexed(const Schema& version, std::string_view 
     snapshot_ = std::make_unique<stream::Snapshot>(stream_);
   }
   const stream::TableState state = stream_.catalog().table(version.table_id);
-  const stream::Annex annex = snapshot_->annex();
+  const stream::TransformStateStore transform_state = snapshot_->transform_state();
   if (state.scan == stream::Scan::kAgain || state.held_deletes > 0 ||
-      annex.get(stream::Shelf::kHeld, version.table_id, key))
+      transform_state.get(stream::TransformKeySpace::kHeld, version.table_id, key))
     return {};
   const std::string target_key =
-      version.source_key.empty() ? std::string(key)
-                                 : annex.get(stream::Shelf::kTargetKeys, version.table_id, key).value_or("");
+      version.source_key.empty()
+          ? std::string(key)
+          : transform_state.get(stream::TransformKeySpace::kTargetKeys, version.table_id, key).value_or("");
   const std::string_view wanted = target_key;
   Row row;
   snapshot_->index().find(version.table_id, {&wanted, 1}, [&](std::size_t, const stream::Entry& entry) {
@@ -106,9 +107,9 @@ std::string PreviousRows::in_version(const Row& row, const Schema& version, bool
   return arranged;
 }
 
-PartialRow::PartialRow(const transform::Recipe& recipe, const Schema& version,
+PartialRow::PartialRow(const transform::TransformPlan& transform, const Schema& version,
                        const std::vector<std::size_t>& outputs, std::string_view row)
-    : recipe_(recipe), version_(version), outputs_(outputs) {
+    : transform_(transform), version_(version), outputs_(outputs) {
   for (RowReader values(row); !values.done();) cells_.emplace_back(values.next_encoded());
   unchanged_slots_ = unknown_slots();
 }
@@ -119,10 +120,10 @@ void PartialRow::fill_from_previous(std::string_view previous) {
     if (const std::string_view cell = values.next_encoded(); !is_unknown(cell))
       previous_[outputs_.empty() ? at : outputs_[at]] = cell;
   }
-  const std::size_t inputs = recipe_.input_slots.size();
-  const std::vector<std::size_t>& slots = recipe_.output_slots;
+  const std::size_t inputs = transform_.input_slots.size();
+  const std::vector<std::size_t>& slots = transform_.output_slots;
   for (std::size_t at = 0; at < cells_.size(); ++at) {
-    const auto copy = at < inputs ? std::ranges::find(slots, recipe_.input_slots[at]) : slots.end();
+    const auto copy = at < inputs ? std::ranges::find(slots, transform_.input_slots[at]) : slots.end();
     if (!is_unknown(cells_[at]) || (at < inputs && copy == slots.end())) continue;
     const auto found =
         previous_.find(static_cast<std::size_t>(copy - slots.begin()) + (at < inputs ? 0 : at - inputs));
@@ -132,18 +133,18 @@ void PartialRow::fill_from_previous(std::string_view previous) {
 
 std::set<std::size_t> PartialRow::unknown_slots() const {
   std::set<std::size_t> slots;
-  for (std::size_t at = 0; at < recipe_.input_slots.size(); ++at) {
-    if (is_unknown(cells_.at(at))) slots.insert(recipe_.input_slots[at]);
+  for (std::size_t at = 0; at < transform_.input_slots.size(); ++at) {
+    if (is_unknown(cells_.at(at))) slots.insert(transform_.input_slots[at]);
   }
   return slots;
 }
 
 bool PartialRow::can_be_evaluated() const {
   const std::set<std::size_t> unknown = unknown_slots();
-  if (intersect(unknown, recipe_.checked_slots)) return false;
-  for (std::size_t at = 0; at < recipe_.output_reads.size(); ++at) {
-    const std::set<std::size_t>& reads = recipe_.output_reads[at];
-    if (intersect(reads, unknown) && (!previous_.contains(at) || recipe_.output.is_key(at) ||
+  if (intersect(unknown, transform_.checked_slots)) return false;
+  for (std::size_t at = 0; at < transform_.output_reads.size(); ++at) {
+    const std::set<std::size_t>& reads = transform_.output_reads[at];
+    if (intersect(reads, unknown) && (!previous_.contains(at) || transform_.output.is_key(at) ||
                                       !std::ranges::includes(unchanged_slots_, reads)))
       return false;
   }
@@ -168,9 +169,9 @@ std::string PartialRow::complete(std::string_view output) const {
   const std::set<std::size_t> unknown = unknown_slots();
   std::string row;
   RowReader values(output);
-  for (std::size_t at = 0; at < recipe_.output_reads.size(); ++at) {
+  for (std::size_t at = 0; at < transform_.output_reads.size(); ++at) {
     const std::string_view value = values.next_encoded();
-    row += intersect(recipe_.output_reads[at], unknown) ? previous_.at(at) : value;
+    row += intersect(transform_.output_reads[at], unknown) ? previous_.at(at) : value;
   }
   return row;
 }

@@ -16,7 +16,7 @@ namespace tailrace::capture {
 class PreviousRows {
  public:
   // `is_spilled` says that earlier parts of the batch's transaction are in neither.
-  PreviousRows(const stream::Stream& stream, Outlet& outlet, const ReportBatch& batch, bool is_spilled)
+  PreviousRows(const stream::Stream& stream, BatchConsumer& outlet, const ReportBatch& batch, bool is_spilled)
       : stream_(stream), outlet_(outlet), batch_(batch), is_spilled_(is_spilled) {}
 
   // In `version`, with Kind::kUnchanged for each value that is not known.
@@ -35,7 +35,7 @@ class PreviousRows {
   [[nodiscard]] std::string in_version(const Row& row, const Schema& version, bool is_indexed) const;
 
   const stream::Stream& stream_;
-  Outlet& outlet_;
+  BatchConsumer& outlet_;
   const ReportBatch& batch_;
   bool is_spilled_;
   std::size_t read_bytes_ = 0;
@@ -48,8 +48,8 @@ class PreviousRows {
 class PartialRow {
  public:
   // `outputs` is empty, or has the position in the transform's output of each column of `version`.
-  PartialRow(const transform::Recipe& recipe, const Schema& version, const std::vector<std::size_t>& outputs,
-             std::string_view row);
+  PartialRow(const transform::TransformPlan& transform, const Schema& version,
+             const std::vector<std::size_t>& outputs, std::string_view row);
 
   void fill_from_previous(std::string_view previous);
   // Whether all is known that its checks read, and each output is either known or the same as before.
@@ -64,7 +64,7 @@ class PartialRow {
  private:
   [[nodiscard]] std::set<std::size_t> unknown_slots() const;
 
-  const transform::Recipe& recipe_;
+  const transform::TransformPlan& transform_;
   const Schema& version_;
   const std::vector<std::size_t>& outputs_;
   std::vector<std::string> cells_;

@@ -33,7 +33,7 @@ bool apply_without_key(Plan& plan) {
   return choice != "skip";
 }
 
-void check_strategy(const Site& site, const StrategyKind& kind, const std::vector<Plan*>& plans) {
+void check_strategy(const SourceContext& site, const StrategyKind& kind, const std::vector<Plan*>& plans) {
   if (site.source.options.number("max_connections", kind.connections) < kind.connections) {
     throw site.source.options.error(
         "max_connections",
@@ -49,7 +49,7 @@ void check_strategy(const Site& site, const StrategyKind& kind, const std::vecto
   if (kind.check != nullptr) kind.check(site, plans);
 }
 
-Plan missing_table(const Site& site, const config::TableEntry& entry,
+Plan missing_table(const SourceContext& site, const config::TableEntry& entry,
                    const std::vector<db::ListedTable>& listed) {
   Names known;
   for (const db::ListedTable& table : listed) {
@@ -62,7 +62,7 @@ Plan missing_table(const Site& site, const config::TableEntry& entry,
 }
 
 // Plans with only their names and options, or a problem.
-std::vector<Plan> select_tables(const Site& site) {
+std::vector<Plan> select_tables(const SourceContext& site) {
   std::vector<db::ListedTable> listed = site.database.list_tables();
   hide_scratch_tables(listed);
   std::vector<Plan> plans;
@@ -77,7 +77,7 @@ std::vector<Plan> select_tables(const Site& site) {
     }
   }
   if (plans.size() > kMostTables) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("{} tables are selected, and a source may have {}", plans.size(), kMostTables),
                 "select fewer, or divide them among several sources with the same url");
   }
@@ -96,13 +96,13 @@ std::vector<Plan> select_tables(const Site& site) {
 }  // namespace
 
 bool Plan::hides_columns() const {
-  if (!recipe) return schema.columns.size() < info.columns.size();
+  if (!transform) return schema.columns.size() < info.columns.size();
   return std::ranges::any_of(
       info.columns, [&](const db::ColumnInfo& column) { return copy_in(emitted(), column.name) == nullptr; });
 }
 
 const Column* copy_in(const Schema& version, const std::string& source_name) {
-  const bool is_plain = version.recipe.empty();
+  const bool is_plain = version.transform.empty();
   const auto found =
       std::ranges::find(version.columns, source_name, is_plain ? &Column::name : &Column::copy_of);
   return found == version.columns.end() ? nullptr : &*found;
@@ -112,7 +112,7 @@ void confirm_hiding(db::Database& database, const Plan& plan) {
   if (!plan.hides_columns()) return;
   const std::optional<db::TableInfo> now = database.find_table(plan.name);
   if (now && is_same_definition(*now, plan.info)) return;
-  throw Error(Fault::kNeedsPerson, "the table was altered while it was being read",
+  throw Error(Fault::kOperatorAction, "the table was altered while it was being read",
               "run again: the table is then read in its new shape");
 }
 
@@ -121,7 +121,7 @@ void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)
     try {
       if (!plan->problem) step(*plan);
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
+      if (error.fault() == Fault::kTransient) throw;
       plan->problem = error;
     }
   }
@@ -134,7 +134,8 @@ bool is_there_after_all(db::Database& database, const TableName& table) {
 
 void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns) {
   if (const std::string grant = activity.grant_to_read(table, columns); !grant.empty())
-    throw Error(Fault::kNeedsPerson, fmt::format("the user in the url may not read {}", table.text()), grant);
+    throw Error(Fault::kOperatorAction, fmt::format("the user in the url may not read {}", table.text()),
+                grant);
 }
 
 TableName split_name(const std::string& name) {
@@ -150,17 +151,17 @@ std::string suggest_table(db::Database& database, const std::string& name,
          (grant.empty() ? "" : "; if it is only hidden from this user, " + grant);
 }
 
-void plan_columns(const Site& site, Plan& plan) {
+void plan_columns(const SourceContext& site, Plan& plan) {
   if (plan.strategy().empty())
     throw plan.options.error("name", "this table needs a capture", "add one to its entry");
   plan.options = transform::fit_hiding(std::move(plan.options), plan.info.column_names());
-  plan.recipe = transform::plan_recipe(site.source, site.database, plan.options, plan.info);
-  plan.schema =
-      plan.recipe ? plan.recipe->input : transform::plain_schema(plan.options, plan.info, site.source.engine);
-  if (plan.recipe) plan.notes = plan.recipe->notes;
+  plan.transform = transform::plan_transform(site.source, site.database, plan.options, plan.info);
+  plan.schema = plan.transform ? plan.transform->input
+                               : transform::plain_schema(plan.options, plan.info, site.source.engine);
+  if (plan.transform) plan.notes = plan.transform->notes;
 }
 
-std::vector<Plan> describe_tables(const Site& site) {
+std::vector<Plan> describe_tables(const SourceContext& site) {
   std::vector<Plan> plans = select_tables(site);
   std::vector<TableName> names;
   for (const Plan& plan : plans) {
@@ -179,7 +180,7 @@ std::vector<Plan> describe_tables(const Site& site) {
   for (Plan& plan : plans) {
     if (plan.problem) continue;
     try {
-      if (!infos.contains(plan.name)) throw Error(Fault::kPassing, "the table was dropped just now");
+      if (!infos.contains(plan.name)) throw Error(Fault::kTransient, "the table was dropped just now");
       // Reading a view that no longer works tells why.
       if (plan.info.columns.empty())
         site.database.query("SELECT * FROM " + site.database.from(plan.info) + " LIMIT 0");
@@ -199,7 +200,7 @@ std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans)
   return users;
 }
 
-std::vector<Plan> plan_tables(const Site& site) {
+std::vector<Plan> plan_tables(const SourceContext& site) {
   std::vector<Plan> plans = describe_tables(site);
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   for (const StrategyKind& kind : strategies()) {
@@ -207,8 +208,8 @@ std::vector<Plan> plan_tables(const Site& site) {
     if (!users.empty()) check_strategy(site, kind, users);
     check_each(users, [&](const Plan& plan) {
       check_readable(*activity, plan.name, plan.schema.column_names());
-      if (!plan.recipe) return;
-      for (const transform::Lookup& lookup : plan.recipe->lookups)
+      if (!plan.transform) return;
+      for (const transform::Lookup& lookup : plan.transform->lookups)
         check_readable(*activity, lookup.table.name, lookup.read.column_names());
     });
   }

@@ -13,7 +13,7 @@
 namespace tailrace::capture {
 
 // One source, as far as it can be known without the state folder.
-struct Site {
+struct SourceContext {
   const config::Config& config;
   const config::Endpoint& source;
   db::Database& database;
@@ -41,8 +41,8 @@ struct Plan {
   TableName name;
   config::Options options;
   db::TableInfo info;
-  Schema schema;                 // What is read, without ids.
-  transform::RecipePtr recipe;   // Null unless it is transformed.
+  Schema schema;                          // What is read, without ids.
+  transform::TransformPlanPtr transform;  // Null unless it is transformed.
   std::optional<Error> problem;  // Why the table cannot be captured. Nothing else but `name` is then sure.
   Cascades cascades;
 
@@ -50,7 +50,7 @@ struct Plan {
 
   [[nodiscard]] std::string strategy() const { return options.text("capture"); }
   [[nodiscard]] bool hides_columns() const;
-  [[nodiscard]] const Schema& emitted() const { return recipe ? recipe->output : schema; }
+  [[nodiscard]] const Schema& emitted() const { return transform ? transform->output : schema; }
 };
 
 // The column of `version` that has the values of the source's as they are. Null if none has.
@@ -62,13 +62,13 @@ void confirm_hiding(db::Database& database, const Plan& plan);
 
 // A plan for each table that is selected, or named but missing. It changes nothing in the source.
 // Throws if the source as a whole is unfit for a strategy.
-[[nodiscard]] std::vector<Plan> plan_tables(const Site& site);
+[[nodiscard]] std::vector<Plan> plan_tables(const SourceContext& site);
 
 // The same, but what the strategies need of the source and of our user is not checked.
-[[nodiscard]] std::vector<Plan> describe_tables(const Site& site);
+[[nodiscard]] std::vector<Plan> describe_tables(const SourceContext& site);
 
 // Completes a plan that has its options and its table's definition. Throws if they do not fit each other.
-void plan_columns(const Site& site, Plan& plan);
+void plan_columns(const SourceContext& site, Plan& plan);
 // Those that have no problem.
 [[nodiscard]] std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans);
 

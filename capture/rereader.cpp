@@ -8,30 +8,31 @@
 namespace tailrace::capture {
 
 std::optional<std::string> Rereader::read(const Schema& schema, std::string_view key, const Origin& origin) {
-  if (schema.recipe.empty()) return read_source(schema, key, origin);
+  if (schema.transform.empty()) return read_source(schema, key, origin);
   const std::scoped_lock lock(mutex_);
-  const transform::RecipePtr recipe = recipes_[schema.id];
-  if (!recipe) throw Error(Fault::kNeedsPerson, "it was logged before the last start");
-  Schema input = recipe->input;
+  const transform::TransformPlanPtr transform = transforms_[schema.id];
+  if (!transform) throw Error(Fault::kOperatorAction, "it was logged before the last start");
+  Schema input = transform->input;
   input.id = schema.id;
-  const std::optional<std::string> found = read_source(input, recipe->source_key(key), origin);
+  const std::optional<std::string> found = read_source(input, transform->source_key(key), origin);
   if (!found) return std::nullopt;
   // The values of a later version that must not be shown count as gone. The log will tell of that version.
-  transform::Evaluator evaluator(recipe);
+  transform::Evaluator evaluator(transform);
   const transform::Outcome& outcome = evaluator.apply(*found, wall_clock());
-  if (outcome.fate == transform::Fate::kLeftOut || (recipe->lookups.empty() && !outcome.goes_on()))
+  if (outcome.disposition == transform::RowDisposition::kLeftOut ||
+      (transform->lookups.empty() && !outcome.goes_on()))
     return std::nullopt;
-  std::vector<Value> slots(recipe->slots);
+  std::vector<Value> slots(transform->slots);
   RowReader values(*found);
-  for (const std::size_t slot : recipe->input_slots) slots[slot] = values.next();
+  for (const std::size_t slot : transform->input_slots) slots[slot] = values.next();
   std::string row;
-  for (const std::size_t slot : recipe->output_slots) put_value(row, slots[slot]);
+  for (const std::size_t slot : transform->output_slots) put_value(row, slots[slot]);
   return row;
 }
 
-void Rereader::follow(SchemaId schema, transform::RecipePtr recipe) {
+void Rereader::follow(SchemaId schema, transform::TransformPlanPtr transform) {
   const std::scoped_lock lock(mutex_);
-  recipes_[schema] = std::move(recipe);
+  transforms_[schema] = std::move(transform);
 }
 
 void Rereader::follow_table(const Plan& plan) {
@@ -46,7 +47,7 @@ void Rereader::follow_table(const Plan& plan) {
 db::Database& Rereader::database_as_of(const Origin& origin) {
   // The log and the scanner take one connection each.
   if (source_.options.number("max_connections", 3) < 3)
-    throw Error(Fault::kNeedsPerson, "max_connections leaves none for reading a row again");
+    throw Error(Fault::kOperatorAction, "max_connections leaves none for reading a row again");
   if (!database_) database_ = db::connect(source_, db::Purpose::kSource, stop_);
   if (origin.tx != visible_tx_ && !origin.tx.empty()) {
     database_->await_visible(origin.tx);
@@ -64,7 +65,7 @@ std::optional<std::string> Rereader::read_source(const Schema& schema, std::stri
   std::unique_ptr<db::TableReader> reader = std::move(readers_[schema.id]);
   if (!reader) {
     std::optional<db::TableInfo> table = database.find_table(schema.name);
-    if (!table) throw Error(Fault::kNeedsPerson, "the table is gone");
+    if (!table) throw Error(Fault::kOperatorAction, "the table is gone");
     if (plan != plans_.end()) table->heir_ids = plan->second.info.heir_ids;
     reader = database.reader(*table, schema);
   }
@@ -84,7 +85,7 @@ bool Rereader::try_with(const Origin& origin, const std::function<void(db::Datab
     use(database_as_of(origin));
     return true;
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     readers_.clear();
     database_.reset();
     return false;

@@ -24,7 +24,7 @@ class Rereader {
   // in.
   std::optional<std::string> read(const Schema& schema, std::string_view key, const Origin& origin);
   // Says how the rows of that version are made.
-  void follow(SchemaId schema, transform::RecipePtr recipe);
+  void follow(SchemaId schema, transform::TransformPlanPtr transform);
 
   // Says which inheriting tables are read with the table, and what it hides.
   void follow_table(const Plan& plan);
@@ -41,7 +41,7 @@ class Rereader {
   std::recursive_mutex mutex_;
   std::unique_ptr<db::Database> database_;
   std::map<SchemaId, std::unique_ptr<db::TableReader>> readers_;
-  std::map<SchemaId, transform::RecipePtr> recipes_;
+  std::map<SchemaId, transform::TransformPlanPtr> transforms_;
   std::map<TableName, Plan> plans_;  // Of the tables that have heirs or hide a column.
   std::string visible_tx_;
 };

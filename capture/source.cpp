@@ -14,7 +14,7 @@ namespace {
 
 constexpr Duration kScanRetry(20);
 // A table whose changes are missed again and again gets this much rest between scans.
-constexpr std::chrono::seconds kOwedScanRest(1);
+constexpr std::chrono::seconds kRescanRest(1);
 
 // Reading the catalog of many tables is work for the source too.
 Duration refresh_every(std::size_t tables) {
@@ -24,25 +24,25 @@ Duration refresh_every(std::size_t tables) {
 }  // namespace
 
 Source::Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
-               Outlet& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop)
+               BatchConsumer& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop)
     : database_(db::connect(endpoint, db::Purpose::kSource, stop)),
       identity_(digest(database_->identity())),
       transforms_({config, endpoint, *database_, stop}, stream, outlet, rereader),
-      outbox_(outlet, &transforms_),
-      pace_(endpoint.options),
-      migrations_({config, endpoint, *database_, stop}, stream, outbox_, transforms_,
+      builder_(outlet, &transforms_),
+      rate_limiter_(endpoint.options),
+      migrations_({config, endpoint, *database_, stop}, stream, builder_, transforms_,
                   std::bind_front(&Source::replan, this)),
       context_{.site = {config, endpoint, *database_, stop},
                .stream = stream,
-               .outbox = outbox_,
-               .pace = pace_,
+               .builder = builder_,
+               .rate_limiter = rate_limiter_,
                .migrations = migrations_},
       observer_(std::move(observer)) {}
 
-void Source::run(Wanted wanted, Errands& errands) {
+void Source::run(Wanted wanted, CatchUpQueue& catch_ups) {
   wanted_ = std::move(wanted);
-  ErrandRunner errand_runner(errands, tables_, outbox_, std::bind_front(&Source::hurry, this),
-                             [this] { refresh(true); });
+  CatchUpRunner catch_up_runner(catch_ups, tables_, builder_, std::bind_front(&Source::make_due, this),
+                                [this] { refresh(true); });
   refresh();
   log::info(fmt::format("source \"{}\": capturing {} table(s)", context_.site.source.name,
                         std::ranges::count_if(tables_, [](const auto& each) { return each.second.live; })));
@@ -61,11 +61,11 @@ void Source::run(Wanted wanted, Errands& errands) {
       wake_at = std::min(wake_at, due);
       descriptor = std::max(descriptor, strategy->descriptor());  // A source has at most one log.
     }
-    wake_at = std::min(wake_at, transforms_.poll(outbox_));
-    begin_owed_scans(kOwedScanRest);
+    wake_at = std::min(wake_at, transforms_.poll(builder_));
+    begin_pending_scans(kRescanRest);
     if (scan_some()) wake_at = Clock::now();
     if (needs_refresh()) continue;
-    if (errand_runner.go_on() || has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
+    if (catch_up_runner.go_on() || has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
     report_problems();
     tell_if_due();
     wait_for_io(descriptor, POLLIN, std::min(wake_at, tell_at_), context_.site.stop);
@@ -84,19 +84,19 @@ std::optional<Error> Source::run_once(Wanted wanted) {
   }
   // The log says nothing of some changes, so the catalog has the last word.
   do {
-    outbox_.sync();
+    builder_.sync();
     refresh(true);
-    begin_owed_scans({});
+    begin_pending_scans({});
     finish_scans();
   } while (needs_refresh());
-  outbox_.sync();
+  builder_.sync();
   for (const auto& [name, strategy] : strategies_) strategy->acknowledge();
   tell_at_ = {};
   tell_if_due();
   return report_problems();
 }
 
-void Source::hurry(const std::set<TableName>& names) {
+void Source::make_due(const std::set<TableName>& names) {
   std::set<std::string> used;
   for (auto& [name, table] : tables_) {
     table.is_wanted = names.contains(name);
@@ -105,8 +105,8 @@ void Source::hurry(const std::set<TableName>& names) {
     table.retry_at = {};
     if (!table.progress.scanning) table.scanned_from_start = false;
   }
-  for (const std::string& name : used) strategies_.at(name)->hurry();
-  begin_owed_scans({});
+  for (const std::string& name : used) strategies_.at(name)->make_due();
+  begin_pending_scans({});
   for (auto& [name, table] : tables_) table.is_wanted = !wanted_ || wanted_(table.plan);
   poll_at_.clear();
 }
@@ -114,15 +114,15 @@ void Source::hurry(const std::set<TableName>& names) {
 void Source::tear_down() {
   for (const StrategyKind& kind : strategies()) {
     if (!kind.serves(context_.site.source.engine)) continue;
-    const std::string owner = context_.stream.note(owner_note(kind)).value_or("");
+    const std::string owner = context_.stream.metadata(owner_key(kind)).value_or("");
     if (!release(kind, owner.empty() ? context_.site.config.name : owner)) {
       throw Error(
-          Fault::kNeedsPerson,
+          Fault::kOperatorAction,
           fmt::format(R"(the objects of capture = "{}" belong to another state folder)", kind.spec.name),
           "if that folder is lost, add --force");
     }
-    outbox_.sync();
-    context_.stream.save_note(owner_note(kind), "");
+    builder_.sync();
+    context_.stream.save_metadata(owner_key(kind), "");
   }
 }
 
@@ -135,12 +135,12 @@ bool Source::needs_refresh() const {
   });
 }
 
-void Source::begin_owed_scans(Duration rest) {
+void Source::begin_pending_scans(Duration rest) {
   for (auto& [name, table] : tables_) {
-    if (!table.progress.owes_scan || table.progress.scanning || !table.is_ready()) continue;
+    if (!table.progress.needs_rescan || table.progress.scanning || !table.is_ready()) continue;
     if (rest > Duration(0) && table.puts_off_scan()) continue;
     if (std::chrono::microseconds(std::abs(wall_clock() - table.progress.scanned_at)) >= rest)
-      table.begin_scan(outbox_);
+      table.begin_scan(builder_);
   }
 }
 
@@ -150,7 +150,7 @@ bool Source::has_scans() const {
 
 // Tables take turns, so that a large one holds up no small one.
 bool Source::scan_some() {
-  if (Clock::now() < pace_.ready_at()) return false;
+  if (Clock::now() < rate_limiter_.ready_at()) return false;
   auto next = tables_.upper_bound(last_scanned_);
   for (std::size_t tried = 0; tried < tables_.size(); ++tried, ++next) {
     if (next == tables_.end()) next = tables_.begin();
@@ -188,25 +188,25 @@ void Source::tell_if_due() {
     measure_at_ = Clock::now() + kMeasureEvery;
   }
   for (const auto& [name, strategy] : strategies_) strategy->look_ahead();
-  Outlook outlook{.held_bytes = held_bytes_};
-  outlook.tables.reserve(tables_.size());
+  CaptureStatus capture_status{.held_bytes = held_bytes_};
+  capture_status.tables.reserve(tables_.size());
   for (const auto& [name, table] : tables_) {
-    outlook.tables.push_back({.name = name,
-                              .in_default_space = table.plan.info.in_default_space,
-                              .strategy = table.plan.strategy(),
-                              .fresh_until = fresh_until(table),
-                              .is_scanning = table.progress.scanning,
-                              .scanned_rows = table.scan.rows,
-                              .estimated_rows = table.plan.info.estimated_rows,
-                              .problem = table.plan.problem ? table.plan.problem : table.trouble});
+    capture_status.tables.push_back({.name = name,
+                                     .in_default_space = table.plan.info.in_default_space,
+                                     .strategy = table.plan.strategy(),
+                                     .fresh_until = fresh_until(table),
+                                     .is_scanning = table.progress.scanning,
+                                     .scanned_rows = table.scan.rows,
+                                     .estimated_rows = table.plan.info.estimated_rows,
+                                     .problem = table.plan.problem ? table.plan.problem : table.trouble});
   }
-  observer_(outlook);
+  observer_(capture_status);
   tell_at_ = Clock::now() + kTellEvery;
 }
 
 Instant Source::fresh_until(const Table& table) const {
   if (!table.live || table.plan.problem) return 0;
-  if (table.progress.owes_scan || (table.progress.scanning && !table.scan.is_sweep))
+  if (table.progress.needs_rescan || (table.progress.scanning && !table.scan.is_sweep))
     return table.whole_at ? as_instant(*table.whole_at) : 0;
   return strategies_.at(table.plan.strategy())->fresh_until(table);
 }

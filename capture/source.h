@@ -24,13 +24,13 @@ class Source {
   // Chooses the tables to poll and scan. An empty one takes them all.
   using Wanted = std::function<bool(const Plan&)>;
   // Is told about once a second.
-  using Observer = std::function<void(const Outlook&)>;
+  using Observer = std::function<void(const CaptureStatus&)>;
 
   Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
-         Outlet& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop);
+         BatchConsumer& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop);
 
   // Ends only by an exception.
-  [[noreturn]] void run(Wanted wanted, Errands& errands);
+  [[noreturn]] void run(Wanted wanted, CatchUpQueue& catch_ups);
 
   // Makes everything durable that was committed to the wanted tables before the call. Returns the gravest
   // error of one for which that was not possible.
@@ -41,7 +41,7 @@ class Source {
 
  private:
   void refresh(bool reads_lookups = false);
-  void hurry(const std::set<TableName>& names);
+  void make_due(const std::set<TableName>& names);
   void read_catalog(bool reads_lookups);
   std::vector<Plan> make_plans();
   void take_up(Table& table, Plan plan, NewKey new_key, bool reads_lookups);
@@ -56,7 +56,7 @@ class Source {
   // Returns false if one has departed, so that the catalog must be read again.
   bool drain_log(const std::vector<Table*>& tables);
   void resume(Table& table);
-  void begin_owed_scans(Duration rest);
+  void begin_pending_scans(Duration rest);
   bool scan_some();
   [[nodiscard]] bool has_scans() const;
   void finish_scans();
@@ -70,8 +70,8 @@ class Source {
   std::unique_ptr<db::Database> database_;
   std::string identity_;
   Transforms transforms_;
-  Outbox outbox_;
-  Pace pace_;
+  BatchBuilder builder_;
+  RateLimiter rate_limiter_;
   Migrations migrations_;
   Context context_;
   std::map<TableName, Table> tables_;

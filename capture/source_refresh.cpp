@@ -43,14 +43,14 @@ void check_not_altered_since(db::Database& database, const Plan& plan) {
   if (plan.info.columns.empty()) return;
   const std::optional<db::TableInfo> now = database.find_table(plan.name);
   if (now && !is_same_definition(*now, plan.info))
-    throw Error(Fault::kPassing, fmt::format("table {} was altered just now", plan.name.text()));
+    throw Error(Fault::kTransient, fmt::format("table {} was altered just now", plan.name.text()));
 }
 
 // Whether the plans lack a table that a log follows, although the source still has it.
 bool misses_a_table(const Context& context, const std::vector<Plan>& plans) {
   std::set<TableName> described;
   for (const Plan& plan : plans) {
-    if (!plan.problem || plan.problem->fault() != Fault::kPassing) described.insert(plan.name);
+    if (!plan.problem || plan.problem->fault() != Fault::kTransient) described.insert(plan.name);
   }
   const stream::Catalog& catalog = context.stream.catalog();
   return std::ranges::any_of(catalog.newest(), [&](const SchemaPtr& table) {
@@ -66,13 +66,13 @@ void Source::refresh(bool reads_lookups) {
   for (bool is_done = false; !is_done;) {
     read_catalog(reads_lookups);
     transforms_.attach(tables_);
-    outbox_.flush();
+    builder_.flush();
     retire_missing_tables();
     attach_strategies();
     std::vector<Table*> draining;
     for (auto& [name, table] : tables_) {
       if (table.plan.problem) {
-        if (table.live) table.lose_track(outbox_);
+        if (table.live) table.lose_track(builder_);
       } else if (begin_drain(table)) {
         draining.push_back(&table);
       } else {
@@ -81,7 +81,7 @@ void Source::refresh(bool reads_lookups) {
     }
     is_done = drain_log(draining);
   }
-  outbox_.flush();
+  builder_.flush();
   poll_at_.clear();
   report_problems();
 }
@@ -96,7 +96,7 @@ std::vector<Plan> Source::make_plans() {
 }
 
 void Source::read_catalog(bool reads_lookups) {
-  outbox_.sync();  // What follows reads the stored state of tables.
+  builder_.sync();  // What follows reads the stored state of tables.
   const stream::Catalog& catalog = context_.stream.catalog();
   newer_plans_.clear();
   std::map<TableName, Table> planned;
@@ -185,7 +185,7 @@ Strategy* Source::log_strategy(const std::string& name) {
   const auto kind =
       std::ranges::find(strategies(), name, [](const StrategyKind& each) { return each.spec.name; });
   if (kind == strategies().end() || !kind->reads_log) return nullptr;
-  const std::string owner = context_.stream.note(owner_note(*kind)).value_or("");
+  const std::string owner = context_.stream.metadata(owner_key(*kind)).value_or("");
   if (!owner.empty() && owner != context_.site.config.name) return nullptr;
   if (!strategies_.contains(name)) strategies_[name] = kind->open(context_);
   return strategies_[name].get();
@@ -205,9 +205,9 @@ void Source::attach_strategies() {
   }
   for (const StrategyKind& kind : strategies()) {
     const std::string name(kind.spec.name);
-    const std::string note = owner_note(kind);
+    const std::string note = owner_key(kind);
     const std::string owner = configured.contains(name) ? context_.site.config.name : "";
-    if (const std::string previous = context_.stream.note(note).value_or(""); previous != owner) {
+    if (const std::string previous = context_.stream.metadata(note).value_or(""); previous != owner) {
       if (!previous.empty() && release(kind, previous) && kind.tear_down != nullptr &&
           context_.site.creates_objects()) {
         log::info(fmt::format(R"(source "{}": removed the objects of capture = "{}" under the name "{}")",
@@ -218,7 +218,7 @@ void Source::attach_strategies() {
             "source \"{}\": the objects of capture = \"{}\" are no longer used, and keep growing\n  hint: {}",
             context_.site.source.name, name, db::needs_administrator("").hint()));
       }
-      context_.stream.save_note(note, owner);
+      context_.stream.save_metadata(note, owner);
     }
     if (owner.empty()) continue;
     std::vector<Table*> users;
@@ -236,8 +236,8 @@ bool Source::release(const StrategyKind& kind, const std::string& pipeline) {
   config.name = pipeline;
   const Context former{{config, context_.site.source, *database_, context_.site.stop},
                        context_.stream,
-                       outbox_,
-                       pace_,
+                       builder_,
+                       rate_limiter_,
                        migrations_};
   return kind.open(former)->release();
 }
@@ -265,8 +265,8 @@ bool Source::begin_drain(Table& table) {
   if (goes_on || table.departure != Departure::kNone) return true;
   table.count_gap(context_.site, context_.stream);
   table.is_gap_counted = true;
-  table.begin_scan(outbox_);
-  table.notice_migration(outbox_);
+  table.begin_scan(builder_);
+  table.notice_migration(builder_);
   return true;
 }
 
@@ -277,10 +277,10 @@ bool Source::drain_log(const std::vector<Table*>& tables) {
   for (Table* table : tables) {
     if (table->migration != Migration::kDraining) continue;  // It was migrated again, and gets another turn.
     table->migration = Migration::kNone;
-    table->definitions.forget_former(outbox_);
+    table->definitions.forget_former(builder_);
     table->knows_definitions = true;
     table->widens_to_text = false;
-    if (table->departure != Departure::kNone) table->lose_track(outbox_);
+    if (table->departure != Departure::kNone) table->lose_track(builder_);
     if (table->live) resume(*table);
     are_staying = are_staying && table->departure == Departure::kNone;
   }
@@ -296,9 +296,9 @@ void Source::resume(Table& table) {
   const bool has_held_deletes = !was_live && state.held_deletes > 0 && !table.progress.scanning;
   // A scan that is under way ends first, or rows that are missed again and again would never let it.
   const bool has_missed_rows = state.missed_rows && !table.progress.scanning;
-  if (table.schema->fingerprints && !table.progress.owes_scan &&
-      stream::has_doubts(context_.stream, table.schema->table_id))
-    table.owe_scan(outbox_);
+  if (table.schema->fingerprints && !table.progress.needs_rescan &&
+      stream::has_suspect_keys(context_.stream, table.schema->table_id))
+    table.request_rescan(builder_);
   if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
   if (!has_held_deletes && !table.is_gap_counted) table.count_gap(context_.site, context_.stream);
   table.is_gap_counted = false;
@@ -309,7 +309,7 @@ void Source::resume(Table& table) {
   }
   table.progress.revision = revision;
   table.progress.continuity = continuity_of(table);
-  table.begin_scan(outbox_);
+  table.begin_scan(builder_);
 }
 
 }  // namespace tailrace::capture

@@ -16,16 +16,16 @@ class Migrations;
 
 // What a strategy works with. All of it outlives the strategy.
 struct Context {
-  Site site;
-  stream::Stream& stream;  // For notes and marks. Rows go through the outbox.
-  Outbox& outbox;
-  Pace& pace;
+  SourceContext site;
+  stream::Stream& stream;  // For metadata and the bounds of scans. Rows go through the batch builder.
+  BatchBuilder& builder;
+  RateLimiter& rate_limiter;
   Migrations& migrations;
 };
 
 // One way of learning what changed, for all tables of a source that use it.
 //
-// The source's one capture thread makes every call, and each call leaves the outbox empty. After an
+// The source's one capture thread makes every call, and each call leaves the batch builder empty. After an
 // exception the strategy is dropped, and a new one goes on from the last checkpoint. Reporting a row's
 // present state twice is harmless; reporting an older state after a newer one is not.
 class Strategy {
@@ -53,9 +53,9 @@ class Strategy {
 
   // Reports, or begins scans for, everything that was committed before the call.
   virtual void catch_up() = 0;
-  // The same while it goes on polling, for an errand. It may leave the work to its next polls: it then sets
-  // `is_asked` in each wanted table, until one that began later has come to its end.
-  virtual void hurry() { catch_up(); }
+  // The same while it goes on polling, for a catch-up request. It may leave the work to its next polls: it
+  // then sets `is_asked` in each wanted table, until one that began later has come to its end.
+  virtual void make_due() { catch_up(); }
   // Everything reported is durable: lets the source forget it.
   virtual void acknowledge() {}
 
@@ -81,7 +81,7 @@ struct StrategyKind {
   config::StrategySpec spec;
   int connections = 1;  // The fewest with which it works.
   // Sets `problem` on plans that it cannot serve, and throws if it can serve none. It changes nothing.
-  void (*check)(const Site&, const std::vector<Plan*>&) = nullptr;
+  void (*check)(const SourceContext&, const std::vector<Plan*>&) = nullptr;
   std::unique_ptr<Strategy> (*open)(const Context&) = nullptr;
 
   // The rest may be missing.
@@ -90,10 +90,10 @@ struct StrategyKind {
   std::vector<config::OptionSpec> source_options;
   // These two change nothing. They add what an administrator must run so that it can serve the plans without
   // creating anything, and what removes that again.
-  void (*set_up)(const Site&, const std::vector<Plan*>&, db::Script&) = nullptr;
-  void (*tear_down)(const Site&, db::Script&) = nullptr;
+  void (*set_up)(const SourceContext&, const std::vector<Plan*>&, db::Script&) = nullptr;
+  void (*tear_down)(const SourceContext&, db::Script&) = nullptr;
   // How much of the source's log must be kept for us.
-  std::optional<std::uint64_t> (*held_bytes)(const Site&, const stream::Stream&) = nullptr;
+  std::optional<std::uint64_t> (*held_bytes)(const SourceContext&, const stream::Stream&) = nullptr;
 
   [[nodiscard]] bool serves(std::string_view engine) const;
 };
@@ -112,10 +112,11 @@ struct StrategyKind {
 [[nodiscard]] std::vector<config::OptionSpec> source_options(std::string_view engine);
 
 // As StrategyKind::held_bytes, for the strategy that reads the source's log.
-[[nodiscard]] std::optional<std::uint64_t> held_bytes(const Site& site, const stream::Stream& stream);
+[[nodiscard]] std::optional<std::uint64_t> held_bytes(const SourceContext& site,
+                                                      const stream::Stream& stream);
 
-// The note that holds the pipeline name under which a strategy is in use.
-[[nodiscard]] inline std::string owner_note(const StrategyKind& kind) {
+// The metadata entry that holds the pipeline name under which a strategy is in use.
+[[nodiscard]] inline std::string owner_key(const StrategyKind& kind) {
   return "strategy/" + std::string(kind.spec.name);
 }
 

@@ -22,13 +22,13 @@ constexpr const char* kInheritedKeyHint =
     "the table has the rows of the tables that inherit from it: mend those rows, give the inheriting tables "
     "entries of their own, or choose another key = [...]";
 
-std::string note_name(TableId table) { return fmt::format("table/{}", table); }
+std::string metadata_key(TableId table) { return fmt::format("table/{}", table); }
 
 Error too_large_row(const Schema& schema, std::string_view key, std::string_view row) {
   std::vector<std::string_view> cells;
   split_row(row, cells);
   const auto largest = std::ranges::max_element(cells, {}, &std::string_view::size) - cells.begin();
-  return {Fault::kNeedsPerson,
+  return {Fault::kOperatorAction,
           fmt::format(R"({} has {} bytes, and a row may have {} MiB; its largest column is "{}")",
                       key.empty() ? "a row" : "the row " + schema.describe_key(key), row.size(),
                       kMostRowBytes >> 20U, schema.columns.at(static_cast<std::size_t>(largest)).name),
@@ -38,7 +38,7 @@ Error too_large_row(const Schema& schema, std::string_view key, std::string_view
 }  // namespace
 
 Progress Progress::load(const stream::Stream& stream, TableId table) {
-  const std::optional<std::string> note = stream.note(note_name(table));
+  const std::optional<std::string> note = stream.metadata(metadata_key(table));
   if (!note) return {};
   ByteReader in(*note);
   Progress progress{.revision = std::string(in.string()),
@@ -46,7 +46,7 @@ Progress Progress::load(const stream::Stream& stream, TableId table) {
                     .after = std::string(in.string()),
                     .scanned_at = in.fixed<Instant>(),
                     .polled_at = in.fixed<Instant>(),
-                    .owes_scan = in.byte() != 0};
+                    .needs_rescan = in.byte() != 0};
   in.byte();  // Unused.
   progress.heals = in.varint();
   if (in.done()) return progress;
@@ -61,7 +61,9 @@ Progress Progress::load(const stream::Stream& stream, TableId table) {
   return progress;
 }
 
-void Progress::save(ReportBatch& batch, TableId table) const { batch.note(note_name(table), encode()); }
+void Progress::save(ReportBatch& batch, TableId table) const {
+  batch.set_metadata(metadata_key(table), encode());
+}
 
 std::string Progress::encode() const {
   std::string out;
@@ -70,7 +72,7 @@ std::string Progress::encode() const {
   put_string(out, after);
   put_fixed(out, scanned_at);
   put_fixed(out, polled_at);
-  put_byte(out, owes_scan ? 1 : 0);
+  put_byte(out, needs_rescan ? 1 : 0);
   put_byte(out, 0);
   put_varint(out, heals);
   for (const std::string& text : {references, stopped_by}) put_string(out, text);
@@ -86,27 +88,27 @@ std::string Progress::encode() const {
 void request_scan(stream::Stream& stream, TableId table) {
   Progress progress = Progress::load(stream, table);
   progress.scanning = false;
-  progress.owes_scan = true;
-  stream.save_note(note_name(table), progress.encode());
+  progress.needs_rescan = true;
+  stream.save_metadata(metadata_key(table), progress.encode());
 }
 
 Error held_by_another_folder(const std::string& objects) {
-  return {Fault::kNeedsPerson, objects + " belong to another state folder",
+  return {Fault::kOperatorAction, objects + " belong to another state folder",
           "if that folder is lost, run `tailrace resync --all`. If another pipeline uses it, give this one "
           "its own name = \"...\""};
 }
 
 void Table::set_version(SchemaPtr emitted) {
   schema = stored = std::move(emitted);
-  if (!plan.recipe) return;
+  if (!plan.transform) return;
   Schema read = plan.schema;
   read.id = stored->id;
   read.table_id = stored->table_id;
-  read.recipe = stored->recipe;
+  read.transform = stored->transform;
   schema = std::make_shared<Schema>(std::move(read));
 }
 
-void Table::count_gap(const Site& site, const stream::Stream& stream) {
+void Table::count_gap(const SourceContext& site, const stream::Stream& stream) {
   const stream::TableState state = stream.catalog().table(schema->table_id);
   if (state.scanned_as != schema->id || !state.is_complete) return;
   ++progress.heals;
@@ -115,29 +117,29 @@ void Table::count_gap(const Site& site, const stream::Stream& stream) {
                   site.source.name, plan.name.text()));
 }
 
-void Table::begin_scan(Outbox& outbox) {
+void Table::begin_scan(BatchBuilder& builder) {
   progress.scanning = true;
-  progress.owes_scan = false;
+  progress.needs_rescan = false;
   progress.after.clear();
   scan = {};
 
-  outbox.flush();
-  outbox.batch().origin({.time = wall_clock(), .scan = true});
-  outbox.batch().scan_begin(schema->id);
-  progress.save(outbox, schema->table_id);
-  outbox.flush();
+  builder.flush();
+  builder.batch().origin({.time = wall_clock(), .scan = true});
+  builder.batch().scan_begin(schema->id);
+  progress.save(builder, schema->table_id);
+  builder.flush();
 }
 
-void Table::owe_scan(Outbox& outbox, Deletes deletes) {
+void Table::request_rescan(BatchBuilder& builder, Deletes deletes) {
   put_off_until.reset();
-  progress.owes_scan = true;
+  progress.needs_rescan = true;
   if (deletes == Deletes::kTrusted) progress.has_stated_deletes = true;
-  progress.save(outbox, schema->table_id);
+  progress.save(builder, schema->table_id);
 }
 
-void Table::owe_scan_for_cascade(Outbox& outbox, Clock::time_point not_before) {
-  if (progress.owes_scan) return;
-  owe_scan(outbox);
+void Table::request_rescan_for_cascade(BatchBuilder& builder, Clock::time_point not_before) {
+  if (progress.needs_rescan) return;
+  request_rescan(builder);
   put_off_until = not_before;
 }
 
@@ -150,21 +152,21 @@ void Table::begin_rest() {
   rested_at = now + std::min<Clock::duration>(kRestPerScan * (now - scan.began_at), kLongestRest);
 }
 
-void Table::notice_migration(Outbox& outbox) {
+void Table::notice_migration(BatchBuilder& builder) {
   if (migration == Migration::kNone) migration = Migration::kNoticed;
   if (progress.revision.empty()) return;
   progress.revision = Progress::kMigrated;
-  progress.save(outbox, schema->table_id);
+  progress.save(builder, schema->table_id);
 }
 
-void Table::lose_track(Outbox& outbox) {
+void Table::lose_track(BatchBuilder& builder) {
   live = false;
   progress.revision.clear();
-  progress.save(outbox, schema->table_id);
+  progress.save(builder, schema->table_id);
 }
 
 void Table::fail(const Error& error) {
-  if (error.fault() == Fault::kPassing) throw Error(error);
+  if (error.fault() == Fault::kTransient) throw Error(error);
   trouble = error;
   retry_at = Clock::now() + kRetryAfter;
 }
@@ -182,13 +184,13 @@ void Table::key_of(std::string_view row, std::string& key) const {
 }
 
 Error Table::null_key() const {
-  return {Fault::kNeedsPerson, fmt::format("a row has NULL in its key ({})", join(schema->key_names())),
+  return {Fault::kOperatorAction, fmt::format("a row has NULL in its key ({})", join(schema->key_names())),
           kKeyHint};
 }
 
 Error Table::repeated_key(std::string_view described) const {
   return {
-      Fault::kNeedsPerson,
+      Fault::kOperatorAction,
       fmt::format("the key ({}) is not unique: several rows have {}", join(schema->key_names()), described),
       plan.info.heir_ids.empty() ? kKeyHint : kInheritedKeyHint};
 }

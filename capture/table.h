@@ -34,7 +34,7 @@ struct Progress {
   std::string after;       // The last key of the last chunk, in the source's order.
   Instant scanned_at = 0;  // When the last scan ended.
   Instant polled_at = 0;
-  bool owes_scan = false;  // A change was missed, and the scan that is under way may be past it.
+  bool needs_rescan = false;  // A change was missed, and the scan that is under way may be past it.
 
   std::uint64_t heals = 0;  // How often a gap in its changes was mended by a scan.
 
@@ -49,7 +49,7 @@ struct Progress {
 
   static Progress load(const stream::Stream& stream, TableId table);
   void save(ReportBatch& batch, TableId table) const;
-  void save(Outbox& outbox, TableId table) const { save(outbox.batch(), table); }
+  void save(BatchBuilder& builder, TableId table) const { save(builder.batch(), table); }
   [[nodiscard]] std::string encode() const;
 };
 
@@ -58,10 +58,10 @@ enum class Deletes : std::uint8_t { kGuarded, kTrusted };
 // Has the table scanned from its start. Its source must not be being captured.
 void request_scan(stream::Stream& stream, TableId table);
 
-// While this note is set, our objects in the source may be taken from another state folder.
-constexpr std::string_view kTakeOverNote = "take-over";
+// While this metadata entry is set, our objects in the source may be taken from another state folder.
+constexpr std::string_view kTakeOverKey = "take-over";
 [[nodiscard]] inline bool may_take_over(const stream::Stream& stream) {
-  return stream.note(kTakeOverNote) == "1";
+  return stream.metadata(kTakeOverKey) == "1";
 }
 
 [[nodiscard]] Error held_by_another_folder(const std::string& objects);
@@ -141,21 +141,21 @@ struct Table {
   // Takes the version that is emitted under its plan.
   void set_version(SchemaPtr emitted);
   // Logs and counts that the next scan mends a gap, unless it is still the first load of this schema.
-  void count_gap(const Site& site, const stream::Stream& stream);
-  void begin_scan(Outbox& outbox);
+  void count_gap(const SourceContext& site, const stream::Stream& stream);
+  void begin_scan(BatchBuilder& builder);
   // Says that a change was not reported. The table goes on, and is scanned soon.
-  void owe_scan(Outbox& outbox, Deletes deletes = Deletes::kGuarded);
+  void request_rescan(BatchBuilder& builder, Deletes deletes = Deletes::kGuarded);
   // The same for what a foreign key has done. That may go on all day, so the table rests after each scan.
-  void owe_scan_for_cascade(Outbox& outbox, Clock::time_point not_before = {});
+  void request_rescan_for_cascade(BatchBuilder& builder, Clock::time_point not_before = {});
   [[nodiscard]] bool puts_off_scan() const;
   // Comes at the end of a scan.
   void begin_rest();
   // Says that the log has a migration of it. Its rows go on, and it is scanned once they are all read.
-  void notice_migration(Outbox& outbox);
-  // As owe_scan(), where the table may also have another shape now. It rests until it is planned and scanned
-  // again.
-  void lose_track(Outbox& outbox);
-  // Records `error` as the table's trouble, or throws it on if it is a passing fault of the whole source.
+  void notice_migration(BatchBuilder& builder);
+  // As request_rescan(), where the table may also have another shape now. It rests until it is planned and
+  // scanned again.
+  void lose_track(BatchBuilder& builder);
+  // Records `error` as the table's trouble, or throws it on if it is a transient fault of the whole source.
   void fail(const Error& error);
   // Says that a poll has succeeded.
   void recover();

@@ -10,26 +10,27 @@
 
 namespace tailrace::capture {
 
-using transform::Fate;
 using transform::Outcome;
+using transform::RowDisposition;
 
 void Transforms::prepare(Table& table, bool is_fresh) {
-  const transform::RecipePtr& recipe = table.plan.recipe;
+  const transform::TransformPlanPtr& transform = table.plan.transform;
   rereader_.follow_table(table.plan);
-  if (!recipe) table.evaluator.reset();
-  if (recipe && (!table.evaluator || table.evaluator->recipe()->output.recipe != recipe->output.recipe))
-    table.evaluator = std::make_shared<transform::Evaluator>(recipe);
-  if (recipe) {
-    rereader_.follow(table.schema->id, table.evaluator->recipe());
+  if (!transform) table.evaluator.reset();
+  if (transform &&
+      (!table.evaluator || table.evaluator->transform()->output.transform != transform->output.transform))
+    table.evaluator = std::make_shared<transform::Evaluator>(transform);
+  if (transform) {
+    rereader_.follow(table.schema->id, table.evaluator->transform());
     for (transform::Reference& reference : table.evaluator->references()) {
       if (is_fresh || !table.live || reference.due_at() <= Clock::now()) reference.read(site_.database);
     }
   }
   const std::string_view key = table.progress.stopped_by;
-  if (recipe && !key.empty() && table.progress.stopped_as == table.schema->id) {
+  if (transform && !key.empty() && table.progress.stopped_as == table.schema->id) {
     std::optional<Error> error;
     site_.database.reader(table.plan.info, *table.schema)->read_keys({&key, 1}, [&](std::string_view row) {
-      if (table.evaluator->apply(row, wall_clock()).fate == Fate::kStops)
+      if (table.evaluator->apply(row, wall_clock()).disposition == RowDisposition::kStops)
         error = table.evaluator->stop_error(key);
       return false;
     });
@@ -45,7 +46,7 @@ void Transforms::attach(std::map<TableName, Table>& tables) {
 }
 
 void Transforms::add_present(Table& table) {
-  if (!table.schema || table.schema->recipe.empty()) return;
+  if (!table.schema || table.schema->transform.empty()) return;
   Member& member = members_[table.schema->table_id];
   member.table = &table;
   member.is_stopped = member.is_stopped || table.plan.problem.has_value();
@@ -63,11 +64,11 @@ bool Transforms::note_references(Table& table) {
   const std::string digest = table.evaluator->references_digest();
   if (std::exchange(progress.references, digest) == digest) return false;
   update_selection(table);
-  if (!std::exchange(progress.owes_scan, true)) table.put_off_until.emplace();
+  if (!std::exchange(progress.needs_rescan, true)) table.put_off_until.emplace();
   return true;
 }
 
-Clock::time_point Transforms::poll(Outbox& outbox) {
+Clock::time_point Transforms::poll(BatchBuilder& builder) {
   Clock::time_point soonest = Clock::now() + kForever;
   for (auto& [id, member] : members_) {
     Table& table = *member.table;
@@ -84,7 +85,7 @@ Clock::time_point Transforms::poll(Outbox& outbox) {
       member.is_unsaved = true;
     }
   }
-  outbox.flush();
+  builder.flush();
   return soonest;
 }
 
@@ -97,7 +98,7 @@ ReportBatch Transforms::sift(ReportBatch batch, const Spill& spill) {
   std::uint32_t origin = 0;
   PreviousRows previous_rows(stream_, outlet_, out, is_spilled_);
   for (const Report& report : reports.items) {
-    if (out.weight() >= 2 * Outbox::kSpillWeight) {
+    if (out.weight() >= 2 * BatchBuilder::kSpillWeight) {
       spill(std::exchange(out, {}));
       origin = 0;
       previous_rows.forget();
@@ -125,11 +126,11 @@ ReportBatch Transforms::sift(ReportBatch batch, const Spill& spill) {
 
 void Transforms::sift_row(const Version& version, const Report& report, const Origin& origin,
                           ReportBatch& out, PreviousRows& previous_rows) {
-  const transform::Recipe& recipe = *version.evaluator->recipe();
+  const transform::TransformPlan& transform = *version.evaluator->transform();
   key_.clear();
   old_key_.clear();
-  recipe.put_reported_key(key_, report.key);
-  if (!report.old_key.empty()) recipe.put_reported_key(old_key_, report.old_key);
+  transform.put_reported_key(key_, report.key);
+  if (!report.old_key.empty()) transform.put_reported_key(old_key_, report.old_key);
   if (report.key.empty()) put_value(key_, Value::integer(++version.member->rows));
   if (report.kind == ReportKind::kGone) {
     out.gone(report.schema, key_);
@@ -138,10 +139,10 @@ void Transforms::sift_row(const Version& version, const Report& report, const Or
   try {
     // The merge stage can fill in a value that is only copied, as it does for any table.
     if (report.kind == ReportKind::kRow ||
-        (old_key_.empty() && !recipe.computes_key() && !recipe.filter_looks_up &&
+        (old_key_.empty() && !transform.computes_key() && !transform.filter_looks_up &&
          !version.evaluator->lacks_values(report.row))) {
       const Outcome& outcome = evaluate(version, report.row, origin);
-      if (report.kind == ReportKind::kRow || outcome.fate <= Fate::kLeftOut) {
+      if (report.kind == ReportKind::kRow || outcome.disposition <= RowDisposition::kLeftOut) {
         report_outcome(version, report, origin, outcome, outcome.row, out);
         return;
       }
@@ -149,7 +150,7 @@ void Transforms::sift_row(const Version& version, const Report& report, const Or
     sift_partial_row(version, report, origin, out, previous_rows);
   } catch (const Error& error) {
     // Nothing of a reload counts unless all of it does.
-    if (error.fault() == Fault::kPassing || version.member->table->plan.strategy() == "reload") throw;
+    if (error.fault() == Fault::kTransient || version.member->table->plan.strategy() == "reload") throw;
     stop(*version.member, {}, error);
   }
 }
@@ -158,7 +159,7 @@ void Transforms::sift_row(const Version& version, const Report& report, const Or
 // may by now have a later version.
 void Transforms::sift_partial_row(const Version& version, const Report& report, const Origin& origin,
                                   ReportBatch& out, PreviousRows& previous_rows) {
-  PartialRow partial(*version.evaluator->recipe(), *version.emitted, version.outputs, report.row);
+  PartialRow partial(*version.evaluator->transform(), *version.emitted, version.outputs, report.row);
   // A value from the source may be that of another row, which had the key by then. It must not move to a key
   // for which no later event would mend it.
   Table& table = *version.member->table;
@@ -177,7 +178,7 @@ void Transforms::sift_partial_row(const Version& version, const Report& report, 
   const std::string input = partial.input();
   const Outcome& outcome = evaluate(version, input, origin);
   report_outcome(version, {.schema = report.schema, .key = report.key, .row = input}, origin, outcome,
-                 outcome.fate == Fate::kLeftOut ? "" : partial.complete(outcome.row), out);
+                 outcome.disposition == RowDisposition::kLeftOut ? "" : partial.complete(outcome.row), out);
 }
 
 // A row often comes right after the reference row that it names.
@@ -196,30 +197,31 @@ const Outcome& Transforms::evaluate(const Version& version, std::string_view row
 void Transforms::report_outcome(const Version& version, const Report& report, const Origin& origin,
                                 const Outcome& outcome, std::string_view row, ReportBatch& out) {
   Table& table = *version.member->table;
-  Fate fate = outcome.fate;
-  if (fate == Fate::kStops) {
+  RowDisposition disposition = outcome.disposition;
+  if (disposition == RowDisposition::kStops) {
     const Error error = version.evaluator->stop_error(report.key);
     if (table.plan.strategy() == "reload") throw Error(error);
     if (!is_mended(version, report.key, origin)) {
       stop(*version.member, report.key, error);
       return;
     }
-    fate = Fate::kHeld;
+    disposition = RowDisposition::kHeld;
   }
-  if (fate == Fate::kPasses && !version.evaluator->recipe()->computes_key()) {
+  if (disposition == RowDisposition::kPasses && !version.evaluator->transform()->computes_key()) {
     out.row(report.schema, version.emitted->key.empty() ? std::string_view() : key_,
             arrange(version, report.row, row), old_key_, report.kind);
     return;
   }
   if (!old_key_.empty()) out.gone(report.schema, old_key_);
-  if (origin.scan && (fate == Fate::kLeftOut || fate == Fate::kHeld)) ++table.scan.left_out;
-  if (!origin.scan && waits_for_scan(table, fate, stream_)) {
+  if (origin.scan && (disposition == RowDisposition::kLeftOut || disposition == RowDisposition::kHeld))
+    ++table.scan.left_out;
+  if (!origin.scan && waits_for_scan(table, disposition, stream_)) {
     version.member->is_unsaved = true;
-  } else if (fate == Fate::kPasses) {
+  } else if (disposition == RowDisposition::kPasses) {
     out.row(report.schema, key_, arrange(version, report.row, row));
-  } else if (fate != Fate::kLeftOut) {
-    out.row(report.schema, key_, arrange(version, report.row, row), outcome.breach.encode(),
-            fate == Fate::kHeld ? ReportKind::kHeldRow : ReportKind::kWarnedRow);
+  } else if (disposition != RowDisposition::kLeftOut) {
+    out.row(report.schema, key_, arrange(version, report.row, row), outcome.violation.encode(),
+            disposition == RowDisposition::kHeld ? ReportKind::kHeldRow : ReportKind::kWarnedRow);
   } else if (!origin.scan) {  // The end of a scan deletes such a row, which is where max_deletes applies.
     out.gone(report.schema, key_);
   }
@@ -245,12 +247,13 @@ bool Transforms::is_mended(const Version& version, std::string_view key, const O
   try {
     present = rereader_.read_source(*version.read, key, origin);
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     return false;
   }
   // The outcome at hand belongs to the table's own evaluator, which has the only copy of its lookups.
   if (!present || !version.evaluator->references().empty()) return !present;
-  return transform::Evaluator(version.evaluator->recipe()).apply(*present, now_).fate != Fate::kStops;
+  return transform::Evaluator(version.evaluator->transform()).apply(*present, now_).disposition !=
+         RowDisposition::kStops;
 }
 
 void Transforms::stop(Member& member, std::string_view key, const Error& error) {

@@ -13,9 +13,9 @@ namespace tailrace::capture {
 //
 // A row that stops its table takes the table's later reports with it. The table loses track, and is scanned
 // once that row is mended.
-class Transforms final : public Outbox::Sieve {
+class Transforms final : public BatchBuilder::BatchTransformer {
  public:
-  Transforms(Site site, const stream::Stream& stream, Outlet& outlet, Rereader& rereader)
+  Transforms(SourceContext site, const stream::Stream& stream, BatchConsumer& outlet, Rereader& rereader)
       : site_(std::move(site)), stream_(stream), outlet_(outlet), rereader_(rereader) {}
 
   // Comes when the table has its schema and progress. Throws while the row that has stopped it still would.
@@ -30,7 +30,7 @@ class Transforms final : public Outbox::Sieve {
 
   // Reads the lookups that are due, and has their tables scanned if they have changed. Returns when to call
   // again.
-  Clock::time_point poll(Outbox& outbox);
+  Clock::time_point poll(BatchBuilder& builder);
 
   ReportBatch sift(ReportBatch batch, const Spill& spill) override;
 
@@ -65,9 +65,9 @@ class Transforms final : public Outbox::Sieve {
   // Returns whether they have changed.
   static bool note_references(Table& table);
 
-  Site site_;
+  SourceContext site_;
   const stream::Stream& stream_;
-  Outlet& outlet_;
+  BatchConsumer& outlet_;
   Rereader& rereader_;
   std::map<TableId, Member> members_;
   std::map<SchemaId, Version> versions_;

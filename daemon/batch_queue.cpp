@@ -7,11 +7,11 @@ namespace tailrace::daemon {
 constexpr Duration kBacklogPatience(500);
 
 void BatchQueue::send(ReportBatch batch) {
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   std::unique_lock lock(mutex_);
   changed_.wait(lock, stop_, [&] { return batches_.empty() || weight_ + batch.weight() <= max_weight_; });
   check_stop(stop_);
-  constexpr std::size_t kFull = capture::Outbox::kSendWeight;
+  constexpr std::size_t kFull = capture::BatchBuilder::kSendWeight;
   const bool is_large = batch.is_joinable() && batch.weight() >= kFull / 2;
   expects_more_ = batches_.empty() && is_large && batch.weight() >= kFull && Clock::now() < backlog_until_;
   backlog_until_ = is_large ? Clock::now() + kBacklogPatience : Clock::time_point();
@@ -25,7 +25,7 @@ void BatchQueue::send(ReportBatch batch) {
 }
 
 void BatchQueue::await_durable() {
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   std::unique_lock lock(mutex_);
   expects_more_ = false;
   changed_.notify_all();
@@ -34,7 +34,7 @@ void BatchQueue::await_durable() {
 }
 
 std::optional<ReportBatch> BatchQueue::take(Duration timeout) {
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, stop_, timeout, [&] { return !batches_.empty(); });
   // A full batch right after a large one means a backlog, and a larger one is cheaper still for the index and

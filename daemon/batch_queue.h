@@ -13,7 +13,7 @@ namespace tailrace::daemon {
 
 // The bounded queue from a source's capture thread to its merge thread. Every wait throws Interrupted
 // once a stop is requested.
-class BatchQueue final : public capture::Outlet {
+class BatchQueue final : public capture::BatchConsumer {
  public:
   BatchQueue(std::size_t max_weight, std::stop_token stop)
       : max_weight_(max_weight), stop_(std::move(stop)) {}

@@ -30,7 +30,7 @@ struct Frame {
 };
 
 Error out_of_protocol() {
-  return {Fault::kNeedsPerson, "the control connection carried something that this version does not know",
+  return {Fault::kOperatorAction, "the control connection carried something that this version does not know",
           "restart the daemon, so that it is of the same version as the command"};
 }
 
@@ -115,8 +115,8 @@ void answer_client(const Descriptor& client, const ControlServer::Handler& handl
   } catch (const Interrupted&) {
     throw;
   } catch (const std::exception& error) {
-    wire.send(FrameType::kError,
-              encode_error({Fault::kNeedsPerson, fmt::format("the request has failed: {}", error.what())}));
+    wire.send(FrameType::kError, encode_error({Fault::kOperatorAction,
+                                               fmt::format("the request has failed: {}", error.what())}));
   }
 }
 

@@ -41,7 +41,7 @@ class ControlServer {
 // The other end went away.
 struct HungUp : Error {
   HungUp()
-      : Error(Fault::kPassing, "the daemon was reloaded or stopped before the command had ended",
+      : Error(Fault::kTransient, "the daemon was reloaded or stopped before the command had ended",
               "run the command again") {}
 };
 

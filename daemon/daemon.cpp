@@ -19,9 +19,9 @@ namespace {
 std::vector<Inspection::Problem> lasting_problems(const config::Config& config, Service& service) {
   constexpr std::chrono::seconds kPatience(20);
   const OpenStream open_stream = [&](const std::string& source) -> std::shared_ptr<const stream::Stream> {
-    const std::vector<Lane*> lanes = service.lanes(source);
-    if (lanes.empty()) return read_stream(config, source);
-    return {std::shared_ptr<void>(), &lanes[0]->stream()};
+    const std::vector<SourceSupervisor*> supervisors = service.supervisors(source);
+    if (supervisors.empty()) return read_stream(config, source);
+    return {std::shared_ptr<void>(), &supervisors[0]->stream()};
   };
   std::stop_source stop;
   const std::stop_callback pass_on_stop(service.stop(), [&] { stop.request_stop(); });
@@ -31,7 +31,7 @@ std::vector<Inspection::Problem> lasting_problems(const config::Config& config, 
   try {
     std::vector<Inspection::Problem> problems = found.get().problems;
     std::erase_if(problems,
-                  [](const Inspection::Problem& each) { return each.error.fault() == Fault::kPassing; });
+                  [](const Inspection::Problem& each) { return each.error.fault() == Fault::kTransient; });
     return problems;
   } catch (const Interrupted&) {
     return {};

@@ -87,7 +87,7 @@ class Checker {
       if (const std::string advice = database->source_advice(); !advice.empty()) {
         found_.messages.push_back(fmt::format("{}: note: {}", place, advice));
       }
-      const capture::Site site{config_, source, *database, stop_};
+      const capture::SourceContext site{config_, source, *database, stop_};
       std::vector<capture::Plan> plans = capture::plan_tables(site);
       capture::check_hiding(site, stream.get(), plans);
       selected_.emplace();
@@ -154,7 +154,7 @@ class Checker {
                      const std::string& place) {
     if (plan.problem) throw Error(*plan.problem);
     database.reader(plan.info, plan.schema)->read_where("LIMIT 0", [](std::string_view) { return false; });
-    if (plan.recipe) transform::Evaluator(plan.recipe).read_references(database);
+    if (plan.transform) transform::Evaluator(plan.transform).read_references(database);
     Schema emitted = plan.emitted();
     if (const SchemaPtr stored = stream == nullptr ? nullptr : stream->catalog().newest(plan.name)) {
       emitted = capture::evolve(*stored, plan, database, *stream);
@@ -176,9 +176,9 @@ class Checker {
     const std::string place = fmt::format("sink \"{}\"", route.sink.name);
     passes(place, [&] {
       const std::unique_ptr<sinks::Sink> sink = sinks::connect(route, sinks::Intent::kCheck);
-      const std::optional<Mark> mark = sink->peek();
-      if (mark) sinks::check_mark(*mark, stream);
-      const Seq loaded = mark ? mark->seq : 0;
+      const std::optional<StreamOffset> offset = sink->peek();
+      if (offset) sinks::check_offset(*offset, stream);
+      const Seq loaded = offset ? offset->seq : 0;
       for (Listed& table : tables) {
         const capture::Plan& plan = table.plan;
         if (!config::goes_to(plan.options, route.sink)) continue;
@@ -192,8 +192,9 @@ class Checker {
                 "target", fmt::format("target {} is a captured table of the source", target.text()),
                 "check the sink's url, or choose another target");
           claims_.claim(route, *sink, table.emitted, plan.options, target);
-          const sinks::Feed feed = sinks::assess(route, *sink, table.emitted, plan.options, stream, loaded);
-          check_types(route, *sink, feed.task, table_place);
+          const sinks::AssessedTable feed =
+              sinks::assess(route, *sink, table.emitted, plan.options, stream, loaded);
+          check_types(route, *sink, feed.spec, table_place);
           check_hidden_values(route, *sink, feed, table, stream, loaded, table_place);
         });
       }
@@ -210,16 +211,16 @@ class Checker {
   }
 
   // A reload that hides a column must take effect, also if a target then waits.
-  void check_hidden_values(const sinks::Route& route, sinks::Sink& sink, const sinks::Feed& feed,
+  void check_hidden_values(const sinks::Route& route, sinks::Sink& sink, const sinks::AssessedTable& feed,
                            const Listed& table, const stream::Stream* stream, Seq loaded,
                            const std::string& place) {
     if (request_.verb != "check") return;
     report(place, sinks::TargetHiding(route, sink, feed, table.plan.options, stream, loaded)
                       .inspect(columns_left_out(table.plan, table.emitted)));
-    report(place, {.notes = sinks::describe_views_on_copies(route, sink, feed.task)});
+    report(place, {.notes = sinks::describe_views_on_copies(route, sink, feed.spec)});
   }
 
-  void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::Task& task,
+  void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::TargetSpec& task,
                    const std::string& place) {
     const std::vector<sinks::Mapping> mappings = sink.map_types(task);
     for (std::size_t at = 0; at < mappings.size(); ++at) {
@@ -237,7 +238,7 @@ class Checker {
   const Request& request_;
   const OpenStream& open_stream_;
   std::stop_token stop_;
-  sinks::Claims claims_;
+  sinks::TargetClaims claims_;
   std::optional<std::set<TableName>> selected_;  // In the present source, if its catalog could be read.
   Inspection found_;
 };

@@ -393,10 +393,10 @@ int status_of(int argc, char** argv) {
   try {
     return dispatch(argc, argv);
   } catch (const Error& error) {
-    log::last_words(error.describe());
+    log::fatal(error.describe());
     return exit_status(error.fault());
   } catch (const std::exception& error) {
-    log::last_words(error.what());
+    log::fatal(error.what());
     return 1;
   }
 }

@@ -72,7 +72,7 @@ std::string format_metrics(const Status& status, const std::vector<JobStatus>& j
             table.is_scanning ? table.scanned_rows : 0);
     out.add("table_heals_total", "Gaps in the changes that a scan has mended.", tags, table.totals.heals);
     out.add("table_quarantined_rows", "Rows that its transform holds back.", tags, table.quarantined);
-    for (const auto& [rule, count] : table.breaches)
+    for (const auto& [rule, count] : table.violations)
       out.add("table_rule_failures_total", "Rows that have broken a rule.",
               {tags[0], tags[1], {"rule", rule}}, count);
     out.add_counts("table_events_total", "Captured rows by label.", tags, table.totals.counts);

@@ -43,7 +43,7 @@ Notifier::Notifier(std::function<std::optional<Status>()> look) {
   if (sd_watchdog_enabled(0, &microseconds) <= 0) return;
   const std::chrono::microseconds limit(microseconds);
   watchdog_ = repeat(limit / 4, [limit, was_alive = true](const std::stop_token&) mutable {
-    const std::vector<std::string> stalled = Pulse::stalled(limit);
+    const std::vector<std::string> stalled = Heartbeat::stalled(limit);
     if (stalled.empty()) notify("WATCHDOG=1");
     if (std::exchange(was_alive, stalled.empty()) && !stalled.empty())
       log::error(fmt::format("{}: no sign of life, so the watchdog is no longer fed", join(stalled, "; ")));

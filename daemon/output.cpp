@@ -15,7 +15,7 @@ namespace tailrace::daemon {
 
 void print_result(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
-  throw Error(Fault::kNeedsPerson, os_error("write to standard output").what());
+  throw Error(Fault::kOperatorAction, os_error("write to standard output").what());
 }
 
 void check_verb(std::string_view command, const std::string& verb, const std::vector<std::string>& verbs) {

@@ -20,10 +20,10 @@ namespace tailrace::daemon {
 // Each of its three ways to run returns the gravest error on which a stage gave up. That has been logged.
 class Pipeline {
  public:
-  Pipeline(const Works& works, Mode mode, std::stop_token stop);
+  Pipeline(const PipelineContext& context, Mode mode, std::stop_token stop);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
-  ~Pipeline() { works_.board.set_running(false); }
+  ~Pipeline() { context_.registry.set_running(false); }
 
   std::optional<Error> run(const capture::Source::Wanted& wanted = {});
   // Loads what is stored, without capturing, and then mends the targets of these tables.
@@ -31,7 +31,7 @@ class Pipeline {
   std::optional<Error> tear_down();
 
  private:
-  [[nodiscard]] std::string who() const { return "source \"" + works_.source.name + '"'; }
+  [[nodiscard]] std::string who() const { return "source \"" + context_.source.name + '"'; }
   std::optional<Error> keep_capturing(const std::function<void(capture::Source&)>& use);
   void capture(const std::function<void(capture::Source&)>& use);
   void merge(merge::Merger& merger, BatchQueue& queue, const std::stop_token& stop);
@@ -39,10 +39,10 @@ class Pipeline {
   std::optional<Error> keep_loading(const config::Endpoint& sink, const std::vector<TableName>& mended);
   std::optional<Error> load(const sinks::Route& route, const std::vector<TableName>& mended);
 
-  Works works_;
+  PipelineContext context_;
   Mode mode_;
   std::stop_token stop_;
-  Room room_;
+  RetentionEnforcer retention_;
   Seq start_;
   sinks::Pauses pauses_;
   std::vector<const config::Endpoint*> sinks_;

@@ -11,13 +11,13 @@
 namespace tailrace::daemon {
 
 // What outlasts the pipelines of one source.
-struct Works {
+struct PipelineContext {
   const config::Config& config;
   const config::Endpoint& source;
   stream::Stream& stream;
-  sinks::Claims& claims;
-  Board& board;
-  capture::Errands& errands;
+  sinks::TargetClaims& claims;
+  StatusRegistry& registry;
+  capture::CatchUpQueue& catch_ups;
 };
 
 // Those to which any entry of the configuration can send a table of `source`.

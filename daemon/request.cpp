@@ -43,7 +43,7 @@ constexpr std::array kVerbs = {Verb{"checkpoints", list_checkpoints},
                                Verb{"teardown", tear_down}};
 
 Error another_version() {
-  return {Fault::kNeedsPerson, "the running daemon does not know this request",
+  return {Fault::kOperatorAction, "the running daemon does not know this request",
           "restart it, so that it is of this version"};
 }
 
@@ -64,14 +64,15 @@ config::Secrets secrets_for(const Request& request) {
 
 Reply without_daemon(const std::string& file, const Request& request) {
   if (request.verb == "reload")
-    throw Error(Fault::kNeedsPerson, "Tailrace is not running", "it reads its configuration when it starts");
+    throw Error(Fault::kOperatorAction, "Tailrace is not running",
+                "it reads its configuration when it starts");
   const bool only_reads = request.verb == "checkpoints" || request.verb == "status" || request.dry_run ||
                           (request.verb == "quarantine" && request.action.empty()) ||
                           ((request.verb == "teardown" || request.verb == "purge") && !request.yes);
   const bool needs_state =
       !only_reads && request.verb != "resync" && request.verb != "verify" && request.verb != "teardown";
   config::Config config = load_config(file, secrets_for(request));
-  // Without rows in the index, a target is filled from the source. Held rows are read there again.
+  // Without rows in the index, a target is backfilled from the source. Held rows are read there again.
   const auto needs_source = [&](const config::TableEntry& entry) {
     return entry.options.text("remember") == "fingerprints" ||
            (request.action == "retry" && transform::is_transformed(entry.options));
@@ -79,7 +80,7 @@ Reply without_daemon(const std::string& file, const Request& request) {
   if (secrets_for(request) == config::Secrets::kOfSinks && std::ranges::any_of(config.tables, needs_source))
     config = load_config(file, config::Secrets::kRead);
   if (needs_state && !std::filesystem::exists(streams_folder(config.state_dir))) {
-    throw Error(Fault::kNeedsPerson, fmt::format("there is no state in {}", config.state_dir.string()),
+    throw Error(Fault::kOperatorAction, fmt::format("there is no state in {}", config.state_dir.string()),
                 "check state_dir, or use `tailrace run` first");
   }
   const Descriptor lock = only_reads ? Descriptor() : lock_state_folder(config.state_dir);
@@ -222,17 +223,18 @@ std::string answer(Service& service, Request request, const Output& output) {
     request.check_names(service.config(), false);
   } catch (const Error& error) {
     if (!request.who.empty()) throw;  // A command has found them in the file already.
-    throw Error(Fault::kNeedsPerson, error.within("in the running daemon").what(), "run `tailrace reload`");
+    throw Error(Fault::kOperatorAction, error.within("in the running daemon").what(),
+                "run `tailrace reload`");
   }
   if (request.verb == "reload")
-    throw Error(Fault::kNeedsPerson, "`tailrace run --once` does not reload, and nor does a job",
+    throw Error(Fault::kOperatorAction, "`tailrace run --once` does not reload, and nor does a job",
                 "the next run reads the file");
   if (request.verb == "tail")
-    return std::to_string(tail_events(service.lanes(request.source)[0]->stream(), request, output));
+    return std::to_string(tail_events(service.supervisors(request.source)[0]->stream(), request, output));
   try {
     return carry_out(service, request, output).encode();
   } catch (const std::filesystem::filesystem_error& error) {
-    throw Error(Fault::kNeedsPerson, error.what(), "check that the daemon's user may use the path");
+    throw Error(Fault::kOperatorAction, error.what(), "check that the daemon's user may use the path");
   }
 }
 

@@ -10,20 +10,20 @@
 
 namespace tailrace::daemon {
 
-Room::Room(const Works& works)
-    : works_(works),
-      retention_{.retain = works.config.retain,
-                 .max_bytes = works.config.max_bytes / works.config.sources.size()},
-      sinks_(sinks_of(works.config, works.source)) {}
+RetentionEnforcer::RetentionEnforcer(const PipelineContext& context)
+    : context_(context),
+      retention_{.retain = context.config.retain,
+                 .max_bytes = context.config.max_bytes / context.config.sources.size()},
+      sinks_(sinks_of(context.config, context.source)) {}
 
-void Room::wait(const std::atomic<bool>& is_hopeless, const std::stop_token& stop) {
+void RetentionEnforcer::wait(const std::atomic<bool>& is_hopeless, const std::stop_token& stop) {
   constexpr std::chrono::seconds kMeasureEvery(10);
-  const auto is_full = [&] { return works_.stream.log().head().bytes >= retention_.max_bytes; };
+  const auto is_full = [&] { return context_.stream.log().head().bytes >= retention_.max_bytes; };
   if (is_full()) trim();
   if (!is_full()) return;
   const config::Endpoint* const slowest = std::ranges::min(
-      sinks_, {}, [&](const config::Endpoint* sink) { return works_.board.sink(sink->name).loaded; });
-  const Error reason(Fault::kNeedsPerson,
+      sinks_, {}, [&](const config::Endpoint* sink) { return context_.registry.sink(sink->name).loaded; });
+  const Error reason(Fault::kOperatorAction,
                      fmt::format("the log is at max_size, and sink \"{}\" has not loaded it", slowest->name),
                      "mend or resume the sink, or raise max_size");
   Clock::time_point tell_at = Clock::now() + std::chrono::seconds(1);
@@ -31,39 +31,39 @@ void Room::wait(const std::atomic<bool>& is_hopeless, const std::stop_token& sto
     if (is_hopeless) throw Error(reason);
     if (Clock::now() >= tell_at) {
       if (!std::exchange(warned, true))
-        log::warn(fmt::format(R"(source "{}": capture is paused: {})", works_.source.name, reason.what()));
-      works_.board.edit([](Board::View& view) { view.is_full = true; });
+        log::warn(fmt::format(R"(source "{}": capture is paused: {})", context_.source.name, reason.what()));
+      context_.registry.edit([](StatusRegistry::View& view) { view.is_full = true; });
       measure_held_log(stop);
       tell_at = Clock::now() + kMeasureEvery;
     }
     pause_for(Duration(50), stop);
   }
-  works_.board.edit([](Board::View& view) { view.is_full = false; });
+  context_.registry.edit([](StatusRegistry::View& view) { view.is_full = false; });
 }
 
 // Capture cannot do it while it waits for us, and that is when the figure matters.
-void Room::measure_held_log(const std::stop_token& stop) {
-  if (works_.source.options.number("max_connections", 4) < 4) return;
+void RetentionEnforcer::measure_held_log(const std::stop_token& stop) {
+  if (context_.source.options.number("max_connections", 4) < 4) return;
   try {
-    const std::unique_ptr<db::Database> database = db::connect(works_.source, db::Purpose::kSource, stop);
+    const std::unique_ptr<db::Database> database = db::connect(context_.source, db::Purpose::kSource, stop);
     const std::optional<std::uint64_t> bytes =
-        capture::held_bytes({works_.config, works_.source, *database, stop}, works_.stream);
-    works_.board.edit([&](Board::View& view) { view.held_bytes = bytes; });
+        capture::held_bytes({context_.config, context_.source, *database, stop}, context_.stream);
+    context_.registry.edit([&](StatusRegistry::View& view) { view.held_bytes = bytes; });
   } catch (const Error&) {
-    works_.board.edit([](Board::View& view) { view.held_bytes.reset(); });
+    context_.registry.edit([](StatusRegistry::View& view) { view.held_bytes.reset(); });
   }
 }
 
-// The board tells how far a sink had come, also while that is down. A held table keeps its events only until
-// the log is full, as it can be filled instead.
-void Room::trim() {
-  stream::Log& log = works_.stream.log();
-  works_.board.save(works_.stream, false);
+// The status registry tells how far a sink had come, also while that is down. A held table keeps its events
+// only until the log is full, as it can be filled instead.
+void RetentionEnforcer::trim() {
+  stream::Log& log = context_.stream.log();
+  context_.registry.save(context_.stream, false);
   const stream::Head head = log.head();
   Seq loaded_by_all = head.whole;
   Seq had_by_all = head.whole;
   for (const config::Endpoint* endpoint : sinks_) {
-    const Board::Sink sink = works_.board.sink(endpoint->name);
+    const StatusRegistry::Sink sink = context_.registry.sink(endpoint->name);
     // Keeping more cannot help what needs events that are gone.
     if (sink.loaded >= head.trimmed) loaded_by_all = std::min(loaded_by_all, sink.loaded);
     for (const auto& [table, held] : sink.holds) {

@@ -9,9 +9,9 @@
 namespace tailrace::daemon {
 
 // Keeps a source's log within `retain` and `max_size`, as far as its sinks allow.
-class Room {
+class RetentionEnforcer {
  public:
-  explicit Room(const Works& works);
+  explicit RetentionEnforcer(const PipelineContext& context);
 
   // Drops the events that need not be kept.
   void trim();
@@ -21,7 +21,7 @@ class Room {
  private:
   void measure_held_log(const std::stop_token& stop);
 
-  Works works_;
+  PipelineContext context_;
   stream::Retention retention_;
   std::vector<const config::Endpoint*> sinks_;
 };

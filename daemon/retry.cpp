@@ -21,7 +21,7 @@ std::uint64_t reading_of(const std::function<std::uint64_t()>& counter) { return
 // single run from ending.
 bool had_recovered(Fault fault, Mode mode, Clock::duration lasted, bool has_progressed) {
   if (lasted > 2 * kLongestDelay) return true;
-  return has_progressed && fault == Fault::kPassing && mode == Mode::kFollow &&
+  return has_progressed && fault == Fault::kTransient && mode == Mode::kFollow &&
          lasted >= std::chrono::seconds(1);
 }
 
@@ -34,15 +34,16 @@ std::optional<Error> failure_of(const std::function<void()>& attempt) {
   } catch (const Error& error) {
     return error;
   } catch (const std::filesystem::filesystem_error& error) {
-    return Error(Fault::kNeedsPerson, error.what(),
+    return Error(Fault::kOperatorAction, error.what(),
                  "check that the path exists and that this user may use it");
   }
 }
 
 // A daemon also tries again after a fault that needs a person, so that mending its cause is enough.
 std::optional<Duration> retry_delay(Fault fault, int failures, Mode mode) {
-  if (mode == Mode::kOnce && (fault != Fault::kPassing || failures > kMostFailuresOnce)) return std::nullopt;
-  const Duration first = fault == Fault::kPassing ? Duration(50) : std::chrono::seconds(1);
+  if (mode == Mode::kOnce && (fault != Fault::kTransient || failures > kMostFailuresOnce))
+    return std::nullopt;
+  const Duration first = fault == Fault::kTransient ? Duration(50) : std::chrono::seconds(1);
   return std::min(kLongestDelay, first * (1 << std::min(failures - 1, 16)));
 }
 
@@ -50,7 +51,7 @@ std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::s
                                  const std::function<void()>& attempt,
                                  const std::function<void(const Error&)>& on_failure,
                                  const RetrySigns& signs) {
-  const Pulse pulse(who);
+  const Heartbeat heartbeat(who);
   std::string last_message;
   try {
     for (int failures = 1;; ++failures) {
@@ -69,7 +70,7 @@ std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::s
       const std::optional<Duration> delay = retry_delay(error->fault(), failures, mode);
       const std::string message = error->within(who).describe();
       const bool is_news = std::exchange(last_message, message) != message;
-      if (!delay || (is_news && error->fault() != Fault::kPassing)) {
+      if (!delay || (is_news && error->fault() != Fault::kTransient)) {
         log::error(message);
       } else if (is_news) {
         log::warn(fmt::format("{}: {}; trying again", who, error->what()));

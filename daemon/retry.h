@@ -24,7 +24,7 @@ enum class Mode : std::uint8_t {
 
 // Counters that bear on when to try again. Either may be left out.
 struct RetrySigns {
-  // If it has moved during an attempt, a passing fault that ends the attempt is the first of a new row.
+  // If it has moved during an attempt, a transient fault that ends the attempt is the first of a new row.
   std::function<std::uint64_t()> progress;
   // A new value ends the wait for the next attempt.
   std::function<std::uint64_t()> circumstances;

@@ -7,17 +7,18 @@
 
 namespace tailrace::daemon {
 
-// Sets a note of the stream while it lasts.
-class Permit {
+// Sets a metadata entry of the stream while it lasts.
+class ScopedMetadata {
  public:
-  Permit(stream::Stream& stream, std::string_view note, bool is_given) : stream_(stream), note_(note) {
-    stream_.save_note(note_, is_given ? "1" : "");
+  ScopedMetadata(stream::Stream& stream, std::string_view note, bool is_given)
+      : stream_(stream), note_(note) {
+    stream_.save_metadata(note_, is_given ? "1" : "");
   }
-  Permit(const Permit&) = delete;
-  Permit& operator=(const Permit&) = delete;
-  ~Permit() {
+  ScopedMetadata(const ScopedMetadata&) = delete;
+  ScopedMetadata& operator=(const ScopedMetadata&) = delete;
+  ~ScopedMetadata() {
     try {
-      stream_.save_note(note_, "");
+      stream_.save_metadata(note_, "");
     } catch (const Error& error) {
       log::error(error.describe());
     }

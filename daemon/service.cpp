@@ -63,10 +63,10 @@ config::Config load_config(const std::string& file, config::Secrets secrets) {
   return config;
 }
 
-std::vector<SchemaPtr> tables_in(const std::vector<Lane*>& lanes) {
+std::vector<SchemaPtr> tables_in(const std::vector<SourceSupervisor*>& supervisors) {
   std::vector<SchemaPtr> known;
-  for (const Lane* lane : lanes)
-    std::ranges::copy(lane->stream().catalog().newest(), std::back_inserter(known));
+  for (const SourceSupervisor* supervisor : supervisors)
+    std::ranges::copy(supervisor->stream().catalog().newest(), std::back_inserter(known));
   return known;
 }
 
@@ -78,57 +78,58 @@ Service::Service(const config::Config& config, stream::Access access, std::stop_
     if (writes) make_folder(folder);
     if (auto stream =
             writes ? std::make_unique<stream::Stream>(folder, access) : read_stream(config, source.name))
-      lanes_.emplace_back(config, source, std::move(stream), claims_, stop_);
+      supervisors_.emplace_back(config, source, std::move(stream), claims_, stop_);
   }
   if (writes) warn_of_former_sources(config);
 }
 
-std::vector<Lane*> Service::lanes(const std::string& source) {
-  std::vector<Lane*> found;
-  for (Lane& lane : lanes_) {
-    if (source.empty() || lane.source().name == source) found.push_back(&lane);
+std::vector<SourceSupervisor*> Service::supervisors(const std::string& source) {
+  std::vector<SourceSupervisor*> found;
+  for (SourceSupervisor& supervisor : supervisors_) {
+    if (source.empty() || supervisor.source().name == source) found.push_back(&supervisor);
   }
   return found;
 }
 
 Service::~Service() {
-  for (Lane& lane : lanes_) lane.follow(false);
+  for (SourceSupervisor& supervisor : supervisors_) supervisor.follow(false);
 }
 
 void Service::follow() {
   is_following_ = true;
-  for (Lane& lane : lanes_) lane.follow(true);
+  for (SourceSupervisor& supervisor : supervisors_) supervisor.follow(true);
 }
 
 std::optional<Error> Service::run_once() {
   std::vector<std::future<std::optional<Error>>> runs;
-  runs.reserve(lanes_.size());
-  for (Lane& lane : lanes_)
-    runs.push_back(std::async(std::launch::async, [&lane] { return Lane::Turn(lane).catch_up(); }));
+  runs.reserve(supervisors_.size());
+  for (SourceSupervisor& supervisor : supervisors_)
+    runs.push_back(std::async(std::launch::async,
+                              [&supervisor] { return SourceSupervisor::Turn(supervisor).catch_up(); }));
   std::optional<Error> gravest;
   for (auto& run : runs) keep_graver(gravest, run.get());
-  for (const Lane& lane : lanes_) lane.stream().await_compactions(stop_);
+  for (const SourceSupervisor& supervisor : supervisors_) supervisor.stream().await_compactions(stop_);
   return gravest;
 }
 
 std::vector<TableCounts> Service::counts(const std::vector<TableCounts>& before, const std::string& source,
-                                         const Lane::Wanted& wanted) const {
+                                         const SourceSupervisor::Wanted& wanted) const {
   std::map<std::pair<std::string, std::string>, TableCounts> earlier;
   for (const TableCounts& table : before) earlier[{table.source, table.table}] = table;
   std::vector<TableCounts> tables;
-  for (const Lane& lane : lanes_) {
-    if (!source.empty() && lane.source().name != source) continue;
-    const std::vector<const config::TableEntry*> entries = config_.entries(lane.source().name);
-    for (const SchemaPtr& schema : lane.stream().catalog().newest()) {
+  for (const SourceSupervisor& supervisor : supervisors_) {
+    if (!source.empty() && supervisor.source().name != source) continue;
+    const std::vector<const config::TableEntry*> entries = config_.entries(supervisor.source().name);
+    for (const SchemaPtr& schema : supervisor.stream().catalog().newest()) {
       const auto selects = [&](const config::TableEntry* entry) {
         return entry->names(schema->name, schema->in_default_space);
       };
       if (std::ranges::none_of(entries, selects) ||
           (wanted && !wanted(schema->name, schema->in_default_space)))
         continue;
-      TableCounts table{lane.source().name, schema->name.text(),
-                        lane.stream().catalog().table(schema->table_id).counts,
-                        capture::Progress::load(lane.stream(), schema->table_id).heals};
+      TableCounts table{supervisor.source().name, schema->name.text(),
+                        supervisor.stream().catalog().table(schema->table_id).counts,
+                        capture::Progress::load(supervisor.stream(), schema->table_id).heals};
       const TableCounts& start = earlier[{table.source, table.table}];
       for (const Label label : kLabels) table.counts[label] -= start.counts[label];
       table.heals -= start.heals;

@@ -20,7 +20,7 @@ namespace tailrace::daemon {
 [[nodiscard]] config::Config load_config(const std::string& file, config::Secrets secrets);
 
 // The newest version of each.
-[[nodiscard]] std::vector<SchemaPtr> tables_in(const std::vector<Lane*>& lanes);
+[[nodiscard]] std::vector<SchemaPtr> tables_in(const std::vector<SourceSupervisor*>& supervisors);
 
 struct TableCounts {
   std::string source;
@@ -32,8 +32,8 @@ struct TableCounts {
 // The state folder, with every source's stream open. Any thread may call.
 class Service {
  public:
-  // For writing, the caller holds the folder's lock. For reading it has lanes only for the sources that have
-  // run.
+  // For writing, the caller holds the folder's lock. For reading it has supervisors only for the sources that
+  // have run.
   Service(const config::Config& config, stream::Access access, std::stop_token stop);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
@@ -42,7 +42,7 @@ class Service {
   [[nodiscard]] const config::Config& config() const { return config_; }
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }
   // Of the source with this name, or all if it is empty.
-  [[nodiscard]] std::vector<Lane*> lanes(const std::string& source = {});
+  [[nodiscard]] std::vector<SourceSupervisor*> supervisors(const std::string& source = {});
 
   // In the background, until a stop is requested.
   void follow();
@@ -53,13 +53,13 @@ class Service {
   // What has been labelled in each configured table since `before`, an earlier result.
   [[nodiscard]] std::vector<TableCounts> counts(const std::vector<TableCounts>& before = {},
                                                 const std::string& source = {},
-                                                const Lane::Wanted& wanted = {}) const;
+                                                const SourceSupervisor::Wanted& wanted = {}) const;
 
  private:
   const config::Config& config_;
   std::stop_token stop_;
-  sinks::Claims claims_;
-  std::deque<Lane> lanes_;
+  sinks::TargetClaims claims_;
+  std::deque<SourceSupervisor> supervisors_;
   std::atomic<bool> is_following_ = false;
 };
 

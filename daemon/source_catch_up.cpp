@@ -1,4 +1,4 @@
-// How a lane is brought up to the present.
+// How a supervisor is brought up to the present.
 
 #include <fmt/core.h>
 
@@ -15,7 +15,7 @@ class Patience {
   bool is_over(const std::optional<Error>& obstacle) {
     constexpr std::chrono::seconds kPatience(5);
     if (!obstacle) clear_at_ = Clock::now();
-    return obstacle && (obstacle->fault() != Fault::kPassing || Clock::now() - clear_at_ >= kPatience);
+    return obstacle && (obstacle->fault() != Fault::kTransient || Clock::now() - clear_at_ >= kPatience);
   }
 
  private:
@@ -24,17 +24,20 @@ class Patience {
 
 }  // namespace
 
-bool Lane::has_loaded(const Schema& table, Seq seq) const { return sinks_behind(table, seq).empty(); }
+bool SourceSupervisor::has_loaded(const Schema& table, Seq seq) const {
+  return sinks_behind(table, seq).empty();
+}
 
-Lane::Reached Lane::catch_up(const Wanted& wanted, const std::function<void()>& meanwhile) {
+SourceSupervisor::Reached SourceSupervisor::catch_up(const Wanted& wanted,
+                                                     const std::function<void()>& meanwhile) {
   const auto pause = [&] {
     meanwhile();
     pause_for(Duration(20), stop_);
   };
-  const auto errand = std::make_shared<capture::Errand>();
-  errand->wants = wanted;
-  errands_.add(errand);
-  for (Patience patience; !errand->is_done; pause()) {
+  const auto catch_up = std::make_shared<capture::CatchUpRequest>();
+  catch_up->wants = wanted;
+  catch_ups_.add(catch_up);
+  for (Patience patience; !catch_up->is_done; pause()) {
     if (!is_following()) {
       const Turn turn(*this);
       std::optional<Error> error = turn.catch_up(
@@ -45,7 +48,7 @@ Lane::Reached Lane::catch_up(const Wanted& wanted, const std::function<void()>& 
       return {stream_->log().head().whole, std::move(obstacle)};
   }
   Reached reached{stream_->log().head().whole};
-  if (const std::optional<Error> error = errand->error)
+  if (const std::optional<Error> error = catch_up->error)
     reached.error = error->within(fmt::format(R"(source "{}")", source_.name));
   std::vector<SchemaPtr> awaited = stream_->catalog().newest();
   std::erase_if(awaited, [&](const SchemaPtr& table) {
@@ -60,7 +63,7 @@ Lane::Reached Lane::catch_up(const Wanted& wanted, const std::function<void()>& 
       for (const config::Endpoint* sink : sinks_behind(*table, reached.seq)) {
         std::optional<Error> obstacle = load_obstacle(*table, *sink);
         // A table may be held until the end of a scan that has just failed.
-        if (!obstacle && board_.sink(sink->name).holds.contains(table->table_id)) obstacle = reached.error;
+        if (!obstacle && registry_.sink(sink->name).holds.contains(table->table_id)) obstacle = reached.error;
         keep_graver(gravest, obstacle);
         is_stuck = is_stuck && obstacle;
       }
@@ -71,25 +74,25 @@ Lane::Reached Lane::catch_up(const Wanted& wanted, const std::function<void()>& 
   }
 }
 
-bool Lane::is_following() {
+bool SourceSupervisor::is_following() {
   const std::scoped_lock lock(mutex_);
   return is_following_;
 }
 
-std::optional<Error> Lane::capture_obstacle() const {
-  const Board::View view = board_.view();
+std::optional<Error> SourceSupervisor::capture_obstacle() const {
+  const StatusRegistry::View view = registry_.view();
   if (!view.error.lasts && !view.is_full) return std::nullopt;
-  return Error(Fault::kPassing, view.is_full ? "it waits for room in the log" : view.error.message)
+  return Error(Fault::kTransient, view.is_full ? "it waits for room in the log" : view.error.message)
       .within(fmt::format(R"(source "{}")", source_.name));
 }
 
-std::vector<const config::Endpoint*> Lane::sinks_behind(const Schema& table, Seq seq) const {
+std::vector<const config::Endpoint*> SourceSupervisor::sinks_behind(const Schema& table, Seq seq) const {
   const std::optional<config::Options> options =
       config_.table_options(source_.name, table.name, table.in_default_space);
   std::vector<const config::Endpoint*> behind = sinks();
   std::erase_if(behind, [&](const config::Endpoint* sink) {
     if (!options || !config::goes_to(*options, *sink)) return true;
-    const Board::Sink state = board_.sink(sink->name);
+    const StatusRegistry::Sink state = registry_.sink(sink->name);
     const auto held = state.holds.find(table.table_id);
     if (held == state.holds.end()) return state.has_begun && state.loaded >= seq;
     return held->second.cursor >= std::min(seq, stream_->catalog().table(table.table_id).last_seq);
@@ -97,15 +100,16 @@ std::vector<const config::Endpoint*> Lane::sinks_behind(const Schema& table, Seq
   return behind;
 }
 
-std::optional<Error> Lane::load_obstacle(const Schema& table, const config::Endpoint& sink) const {
+std::optional<Error> SourceSupervisor::load_obstacle(const Schema& table,
+                                                     const config::Endpoint& sink) const {
   const sinks::Pauses pauses = sinks::Pauses::load(*stream_);
   if (pauses.has_sink(sink.name) || pauses.has_table(table.name, sink.name)) return paused_sink(route(sink));
-  const Board::Sink state = board_.sink(sink.name);
+  const StatusRegistry::Sink state = registry_.sink(sink.name);
   const auto held = state.holds.find(table.table_id);
   std::string problem = held == state.holds.end() ? "" : held->second.error;
   if (state.failure) problem = state.failure->describe();
   if (problem.empty()) return std::nullopt;
-  return Error(Fault::kPassing, problem).within(route(sink).describe());
+  return Error(Fault::kTransient, problem).within(route(sink).describe());
 }
 
 }  // namespace tailrace::daemon

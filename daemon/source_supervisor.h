@@ -14,10 +14,10 @@
 namespace tailrace::daemon {
 
 // One source with its stream, and the pipeline that follows it in the background. Any thread may call.
-class Lane {
+class SourceSupervisor {
  public:
-  Lane(const config::Config& config, const config::Endpoint& source, std::unique_ptr<stream::Stream> stream,
-       sinks::Claims& claims, std::stop_token stop);
+  SourceSupervisor(const config::Config& config, const config::Endpoint& source,
+                   std::unique_ptr<stream::Stream> stream, sinks::TargetClaims& claims, std::stop_token stop);
 
   [[nodiscard]] const config::Endpoint& source() const { return source_; }
   [[nodiscard]] const stream::Stream& stream() const { return *stream_; }
@@ -26,7 +26,7 @@ class Lane {
   }
   // Those that get some table of the source.
   [[nodiscard]] std::vector<const config::Endpoint*> sinks() const { return sinks_of(config_, source_); }
-  [[nodiscard]] const Board& board() const { return board_; }
+  [[nodiscard]] const StatusRegistry& registry() const { return registry_; }
   [[nodiscard]] Activity& activity() { return activity_; }
   [[nodiscard]] Backlog& backlog() const { return backlog_; }
 
@@ -51,12 +51,12 @@ class Lane {
   // Has the stream to itself: following rests while it lasts. Errors that it returns have been logged.
   class Turn {
    public:
-    explicit Turn(Lane& lane);
+    explicit Turn(SourceSupervisor& supervisor);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
     ~Turn();
 
-    [[nodiscard]] stream::Stream& stream() const { return *lane_.stream_; }
+    [[nodiscard]] stream::Stream& stream() const { return *supervisor_.stream_; }
     // Captures the wanted tables up to the present, and loads everything.
     [[nodiscard]] std::optional<Error> catch_up(const capture::Source::Wanted& wanted = {}) const;
     // Loads what is stored, without capturing, and then mends the targets of these tables.
@@ -68,12 +68,14 @@ class Lane {
     [[nodiscard]] std::optional<Error> tear_down() const;
 
    private:
-    Lane& lane_;
+    SourceSupervisor& supervisor_;
     std::scoped_lock<std::mutex> lock_;
   };
 
  private:
-  [[nodiscard]] Works works() { return {config_, source_, *stream_, claims_, board_, errands_}; }
+  [[nodiscard]] PipelineContext context() {
+    return {config_, source_, *stream_, claims_, registry_, catch_ups_};
+  }
   [[nodiscard]] std::optional<Error> capture_obstacle() const;
   [[nodiscard]] std::vector<const config::Endpoint*> sinks_behind(const Schema& table, Seq seq) const;
   [[nodiscard]] std::optional<Error> load_obstacle(const Schema& table, const config::Endpoint& sink) const;
@@ -83,11 +85,11 @@ class Lane {
   const config::Config& config_;
   const config::Endpoint& source_;
   std::unique_ptr<stream::Stream> stream_;
-  sinks::Claims& claims_;
-  Board board_;
+  sinks::TargetClaims& claims_;
+  StatusRegistry registry_;
   Activity activity_;
   mutable Backlog backlog_;  // Only a cache.
-  capture::Errands errands_;
+  capture::CatchUpQueue catch_ups_;
   std::stop_token stop_;
   std::mutex mutex_;
   bool is_following_ = false;

@@ -66,14 +66,15 @@ Descriptor try_state_folder(const fs::path& folder) {
 Descriptor lock_state_folder(const fs::path& folder) {
   Descriptor lock = try_state_folder(folder);
   if (lock.is_open()) return lock;
-  throw Error(Fault::kNeedsPerson,
+  throw Error(Fault::kOperatorAction,
               fmt::format("Tailrace is already running with the state folder {}", folder.string()),
               "stop it first, or give this configuration its own state_dir");
 }
 
 void check_access(const fs::path& folder) {
   if (access(streams_folder(folder).c_str(), R_OK | X_OK) == 0 || errno != EACCES) return;
-  throw Error(Fault::kNeedsPerson, fmt::format("the state folder {} is closed to this user", folder.string()),
+  throw Error(Fault::kOperatorAction,
+              fmt::format("the state folder {} is closed to this user", folder.string()),
               "use sudo, or the user that runs Tailrace");
 }
 
@@ -94,7 +95,7 @@ std::unique_ptr<stream::Stream> read_stream(const config::Config& config, const 
   allow_many_files();
   for (int attempt = 1;; ++attempt) {
     try {
-      if (!stream::Witness::read(folder)) return nullptr;
+      if (!stream::DurabilityManifest::read(folder)) return nullptr;
       auto opened = std::make_unique<stream::Stream>(folder, stream::Access::kRead);
       capture::assume_hidden_columns(config, source, *opened);
       return opened;

@@ -16,24 +16,24 @@ double seconds_between(Instant from, Instant to) {
 }
 
 // One look at one source.
-class LaneStatus {
+class SupervisorStatus {
  public:
-  LaneStatus(const Service& service, const Lane& lane, const Request& request)
+  SupervisorStatus(const Service& service, const SourceSupervisor& supervisor, const Request& request)
       : config_(service.config()),
-        lane_(lane),
-        stream_(lane.stream()),
+        supervisor_(supervisor),
+        stream_(supervisor.stream()),
         request_(request),
-        view_(lane.board().view()),
+        view_(supervisor.registry().view()),
         head_(stream_.log().head()),
         pauses_(sinks::Pauses::load(stream_)) {}
 
   void add_to(Status& status) const {
-    SourceStatus source{.name = lane_.source().name,
+    SourceStatus source{.name = supervisor_.source().name,
                         .state = source_state(),
                         .error = view_.error,
                         .head = head_,
                         .source_log_bytes = view_.is_running ? view_.held_bytes : std::nullopt,
-                        .disk_bytes = disk_bytes(config_, lane_.source().name),
+                        .disk_bytes = disk_bytes(config_, supervisor_.source().name),
                         .warnings = capture::saved_warnings(stream_)};
     if (!view_.has_begun && view_.switched_at != 0) source.lag = seconds_between(view_.switched_at, now_);
     for (const auto& [name, table] : tables()) {
@@ -42,7 +42,7 @@ class LaneStatus {
       source.lag = std::max(source.lag, status.tables.back().lag);
     }
     status.sources.push_back(std::move(source));
-    for (const config::Endpoint* sink : lane_.sinks()) {
+    for (const config::Endpoint* sink : supervisor_.sinks()) {
       if (request_.names(*sink)) status.sinks.push_back(sink_status(*sink));
     }
     status.is_running = status.is_running || view_.is_running;
@@ -57,15 +57,16 @@ class LaneStatus {
   }
 
   // Until capture has told which it has, the stream and the configuration do.
-  [[nodiscard]] std::map<TableName, Board::Table> tables() const {
-    std::map<TableName, Board::Table> all = view_.tables;
+  [[nodiscard]] std::map<TableName, StatusRegistry::Table> tables() const {
+    std::map<TableName, StatusRegistry::Table> all = view_.tables;
     if (view_.has_begun) return all;
     for (const SchemaPtr& schema : stream_.catalog().newest()) {
       if (stream_.catalog().is_retired(schema->table_id)) continue;
-      all.try_emplace(schema->name, Board::Table{.told = {.in_default_space = schema->in_default_space,
-                                                          .fresh_until = now_}});
+      all.try_emplace(
+          schema->name,
+          StatusRegistry::Table{.told = {.in_default_space = schema->in_default_space, .fresh_until = now_}});
     }
-    const std::vector<const config::TableEntry*> entries = config_.entries(lane_.source().name);
+    const std::vector<const config::TableEntry*> entries = config_.entries(supervisor_.source().name);
     std::erase_if(all, [&](const auto& each) {
       return std::ranges::none_of(entries, [&](const config::TableEntry* entry) {
         return entry->names(each.first, each.second.told.in_default_space);
@@ -74,7 +75,7 @@ class LaneStatus {
     return all;
   }
 
-  [[nodiscard]] std::string_view table_state(const TableName& name, const Board::Table& table,
+  [[nodiscard]] std::string_view table_state(const TableName& name, const StatusRegistry::Table& table,
                                              bool is_complete) const {
     if (pauses_.has_table(name)) return "paused";
     if (!view_.is_running) return "stopped";
@@ -85,33 +86,33 @@ class LaneStatus {
   }
 
   // Capture tells once a second. While it does, its word holds for the present, unlike an earlier run's.
-  [[nodiscard]] double table_lag(const Board::Table& table) const {
+  [[nodiscard]] double table_lag(const StatusRegistry::Table& table) const {
     constexpr Instant kPatience = 3 * kMicrosPerSecond;
     const bool is_recent = view_.is_running && view_.has_begun && now_ - view_.told_at < kPatience;
     return std::max(seconds_between(table.told.fresh_until, is_recent ? view_.told_at : now_),
                     view_.merging_since == 0 ? 0 : seconds_between(view_.merging_since, now_));
   }
 
-  [[nodiscard]] TableStatus table_status(const TableName& name, const Board::Table& table) const {
+  [[nodiscard]] TableStatus table_status(const TableName& name, const StatusRegistry::Table& table) const {
     const SchemaPtr schema = stream_.catalog().newest(name);
     const TableId id = schema ? schema->table_id : 0;
     const stream::TableState state = stream_.catalog().table(id);
-    return {
-        .totals = {lane_.source().name, name.text(), state.counts,
-                   capture::Progress::load(stream_, id).heals},
-        .capture = table.told.strategy,
-        .sinks = sinks_for(name, table.told.in_default_space),
-        .state = table_state(name, table, state.is_complete),
-        .lag = table_lag(table),
-        .error = table.error,
-        .rows = state.rows(),
-        .is_scanning = view_.has_begun && table.told.is_scanning,
-        .scanned_rows = table.told.scanned_rows,
-        .estimated_rows = state.is_complete ? state.rows() : table.told.estimated_rows,
-        .quarantined = state.held_rows == 0
-                           ? 0
-                           : state.held_rows - std::min(state.held_rows, stream_.annex().dropped_rows(id)),
-        .breaches = state.breaches};
+    return {.totals = {supervisor_.source().name, name.text(), state.counts,
+                       capture::Progress::load(stream_, id).heals},
+            .capture = table.told.strategy,
+            .sinks = sinks_for(name, table.told.in_default_space),
+            .state = table_state(name, table, state.is_complete),
+            .lag = table_lag(table),
+            .error = table.error,
+            .rows = state.rows(),
+            .is_scanning = view_.has_begun && table.told.is_scanning,
+            .scanned_rows = table.told.scanned_rows,
+            .estimated_rows = state.is_complete ? state.rows() : table.told.estimated_rows,
+            .quarantined =
+                state.held_rows == 0
+                    ? 0
+                    : state.held_rows - std::min(state.held_rows, stream_.transform_state().dropped_rows(id)),
+            .violations = state.violations};
   }
 
   // How long ago the event after `seq` was stored.
@@ -124,7 +125,7 @@ class LaneStatus {
     }
   }
 
-  [[nodiscard]] std::string_view sink_state(const std::string& name, const Board::Sink& sink) const {
+  [[nodiscard]] std::string_view sink_state(const std::string& name, const StatusRegistry::Sink& sink) const {
     if (pauses_.has_sink(name)) return "paused";
     if (!view_.is_running) return "stopped";
     if (sink.failure) return "error";
@@ -133,9 +134,9 @@ class LaneStatus {
 
   [[nodiscard]] SinkStatus sink_status(const config::Endpoint& endpoint) const {
     const auto found = view_.sinks.find(endpoint.name);
-    const Board::Sink sink = found == view_.sinks.end() ? Board::Sink() : found->second;
+    const StatusRegistry::Sink sink = found == view_.sinks.end() ? StatusRegistry::Sink() : found->second;
     SinkStatus status{.name = endpoint.name,
-                      .source = lane_.source().name,
+                      .source = supervisor_.source().name,
                       .state = sink_state(endpoint.name, sink),
                       .lag = std::max(age_after(sink.loaded),
                                       sink.busy_since == 0 ? 0 : seconds_between(sink.busy_since, now_)),
@@ -155,26 +156,26 @@ class LaneStatus {
   }
 
   // A sink that is paused or failing has not yet told of the tables that were paused since.
-  [[nodiscard]] std::map<TableId, Board::Held> holds_of(const std::string& name,
-                                                        const Board::Sink& sink) const {
-    std::map<TableId, Board::Held> holds = sink.holds;
+  [[nodiscard]] std::map<TableId, StatusRegistry::Held> holds_of(const std::string& name,
+                                                                 const StatusRegistry::Sink& sink) const {
+    std::map<TableId, StatusRegistry::Held> holds = sink.holds;
     if (pauses_.held.empty()) return holds;
     for (const SchemaPtr& schema : stream_.catalog().newest()) {
       if (pauses_.has_table(schema->name, name))
-        holds.try_emplace(schema->table_id, Board::Held{sink.loaded});
+        holds.try_emplace(schema->table_id, StatusRegistry::Held{sink.loaded});
     }
     return holds;
   }
 
-  void add_holds(const Board::Sink& sink, SinkStatus& status) const {
-    const std::map<TableId, Board::Held> holds = holds_of(status.name, sink);
+  void add_holds(const StatusRegistry::Sink& sink, SinkStatus& status) const {
+    const std::map<TableId, StatusRegistry::Held> holds = holds_of(status.name, sink);
     Backlog::Cursors cursors;
     for (const auto& [table, held] : holds) {
       if (held.cursor && stream_.catalog().table(table).last_seq > *held.cursor)
         cursors[table] = *held.cursor;
     }
-    Backlog::Counts counts = lane_.backlog().count(stream_, status.name, cursors,
-                                                   std::min(sink.loaded, head_.whole), view_.is_running);
+    Backlog::Counts counts = supervisor_.backlog().count(
+        stream_, status.name, cursors, std::min(sink.loaded, head_.whole), view_.is_running);
     for (const auto& [table, held] : holds) {
       const Schema& schema = stream_.catalog().schema(table);
       if (!request_.names(schema.name, schema.in_default_space) ||
@@ -182,7 +183,7 @@ class LaneStatus {
         continue;
       const std::string_view state = held.error.empty() ? "catching_up" : "error";
       const stream::TableState stored = stream_.catalog().table(table);
-      // A target without a cursor is filled, so all of its rows wait.
+      // A target without a cursor is backfilled, so all of its rows wait.
       const std::uint64_t waiting = held.cursor ? counts[table] : stored.rows();
       status.held.push_back({schema.name.text(),
                              pauses_.has_table(schema.name, status.name) ? "paused" : state, held.error,
@@ -196,8 +197,8 @@ class LaneStatus {
   // None if entries compete for the table, which is then its error.
   [[nodiscard]] std::vector<std::string> sinks_for(const TableName& table, bool in_default_space) const {
     std::optional<config::Options> options;
-    static_cast<void>(
-        failure_of([&] { options = config_.table_options(lane_.source().name, table, in_default_space); }));
+    static_cast<void>(failure_of(
+        [&] { options = config_.table_options(supervisor_.source().name, table, in_default_space); }));
     std::vector<std::string> names;
     for (const config::Endpoint& sink : config_.sinks) {
       if (options && config::goes_to(*options, sink)) names.push_back(sink.name);
@@ -206,10 +207,10 @@ class LaneStatus {
   }
 
   const config::Config& config_;
-  const Lane& lane_;
+  const SourceSupervisor& supervisor_;
   const stream::Stream& stream_;
   const Request& request_;
-  Board::View view_;
+  StatusRegistry::View view_;
   stream::Head head_;
   sinks::Pauses pauses_;
   Instant now_ = wall_clock();
@@ -219,7 +220,8 @@ class LaneStatus {
 
 Status gather_status(Service& service, const Request& request) {
   Status status;
-  for (const Lane* lane : service.lanes(request.source)) LaneStatus(service, *lane, request).add_to(status);
+  for (const SourceSupervisor* supervisor : service.supervisors(request.source))
+    SupervisorStatus(service, *supervisor, request).add_to(status);
   status.is_running = status.is_running || service.is_following();
   return status;
 }

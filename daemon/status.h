@@ -16,7 +16,7 @@ struct SourceStatus {
   std::string name;
   std::string_view state;
   double lag = 0;
-  Mishap error;
+  LastError error;
   stream::Head head;
   std::optional<std::uint64_t> source_log_bytes;
   std::uint64_t disk_bytes = 0;
@@ -29,13 +29,13 @@ struct TableStatus {
   std::vector<std::string> sinks;
   std::string_view state;
   double lag = 0;
-  Mishap error;
+  LastError error;
   std::uint64_t rows = 0;
   bool is_scanning = false;
   std::uint64_t scanned_rows = 0;
   std::uint64_t estimated_rows = 0;  // 0 if unknown.
   std::uint64_t quarantined = 0;
-  std::map<std::string, std::uint64_t> breaches;
+  std::map<std::string, std::uint64_t> violations;
 };
 
 struct HeldTable {
@@ -51,7 +51,7 @@ struct SinkStatus {
   std::string source;
   std::string_view state;
   double lag = 0;
-  Mishap error;
+  LastError error;
   Seq loaded = 0;
   std::uint64_t waiting = 0;
   LabelCounts counts;

@@ -5,31 +5,31 @@
 namespace tailrace::daemon {
 namespace {
 
-constexpr std::string_view kBoardNote = "status";
+constexpr std::string_view kStatusKey = "status";
 
-void put_mishap(std::string& out, const Mishap& mishap) {
-  put_string(out, mishap.message);
-  put_fixed(out, mishap.time);
+void put_last_error(std::string& out, const LastError& last_error) {
+  put_string(out, last_error.message);
+  put_fixed(out, last_error.time);
 }
 
-Mishap take_mishap(ByteReader& in) { return {std::string(in.string()), in.fixed<Instant>()}; }
+LastError take_last_error(ByteReader& in) { return {std::string(in.string()), in.fixed<Instant>()}; }
 
-std::string encode_view(const Board::View& view) {
+std::string encode_view(const StatusRegistry::View& view) {
   std::string out;
   put_fixed(out, view.told_at);
-  put_mishap(out, view.error);
+  put_last_error(out, view.error);
   put_varint(out, view.tables.size());
   for (const auto& [name, table] : view.tables) {
     for (const std::string& text : {name.space, name.table, table.told.strategy}) put_string(out, text);
     put_byte(out, table.told.in_default_space ? 1 : 0);
     put_fixed(out, table.told.fresh_until);
-    put_mishap(out, table.error);
+    put_last_error(out, table.error);
   }
   for (const auto& [name, sink] : view.sinks) {
     put_string(out, name);
     put_varint(out, sink.loaded);
     for (const Label label : kLabels) put_varint(out, sink.counts[label]);
-    put_mishap(out, sink.error);
+    put_last_error(out, sink.error);
     put_varint(out, sink.holds.size());
     for (const auto& [table, held] : sink.holds) {
       put_varint(out, table);
@@ -40,26 +40,26 @@ std::string encode_view(const Board::View& view) {
   return out;
 }
 
-Board::View decode_view(std::string_view bytes) {
+StatusRegistry::View decode_view(std::string_view bytes) {
   ByteReader in(bytes);
-  Board::View view{.told_at = in.fixed<Instant>()};
-  view.error = take_mishap(in);
+  StatusRegistry::View view{.told_at = in.fixed<Instant>()};
+  view.error = take_last_error(in);
   for (auto count = in.varint(); count > 0; --count) {
     const TableName name{std::string(in.string()), std::string(in.string())};
-    Board::Table& table = view.tables[name];
+    StatusRegistry::Table& table = view.tables[name];
     table.told.name = name;
     table.told.strategy = in.string();
     table.told.in_default_space = in.byte() != 0;
     table.told.fresh_until = in.fixed<Instant>();
-    table.error = take_mishap(in);
+    table.error = take_last_error(in);
   }
   while (!in.done()) {
-    Board::Sink& sink = view.sinks[std::string(in.string())];
+    StatusRegistry::Sink& sink = view.sinks[std::string(in.string())];
     sink.loaded = in.varint();
     for (const Label label : kLabels) sink.counts[label] = in.varint();
-    sink.error = take_mishap(in);
+    sink.error = take_last_error(in);
     for (auto count = in.varint(); count > 0; --count) {
-      Board::Held& held = sink.holds[in.varint<TableId>()];
+      StatusRegistry::Held& held = sink.holds[in.varint<TableId>()];
       if (const Seq cursor = in.varint(); cursor > 0) held.cursor = cursor - 1;
       held.error = in.string();
     }
@@ -69,7 +69,7 @@ Board::View decode_view(std::string_view bytes) {
 
 }  // namespace
 
-bool Mishap::set(const std::optional<Error>& error) {
+bool LastError::set(const std::optional<Error>& error) {
   const bool had_lasted = std::exchange(lasts, error.has_value());
   if (!error || (had_lasted && message == error->describe())) return false;
   message = error->describe();
@@ -77,26 +77,26 @@ bool Mishap::set(const std::optional<Error>& error) {
   return true;
 }
 
-Board::Board(const stream::Stream& stream) {
-  if (const std::optional<std::string> note = stream.note(kBoardNote)) view_ = decode_view(*note);
+StatusRegistry::StatusRegistry(const stream::Stream& stream) {
+  if (const std::optional<std::string> note = stream.metadata(kStatusKey)) view_ = decode_view(*note);
 }
 
-Board::View Board::view() const {
+StatusRegistry::View StatusRegistry::view() const {
   const std::scoped_lock lock(mutex_);
   return view_;
 }
 
-Board::Sink Board::sink(const std::string& name) const {
+StatusRegistry::Sink StatusRegistry::sink(const std::string& name) const {
   const std::scoped_lock lock(mutex_);
   return view_.sinks.contains(name) ? view_.sinks.at(name) : Sink();
 }
 
-void Board::edit(const std::function<void(View&)>& change) {
+void StatusRegistry::edit(const std::function<void(View&)>& change) {
   const std::scoped_lock lock(mutex_);
   change(view_);
 }
 
-void Board::set_running(bool is_running) {
+void StatusRegistry::set_running(bool is_running) {
   const std::scoped_lock lock(mutex_);
   view_.is_running = is_running;
   view_.switched_at = wall_clock();
@@ -111,11 +111,11 @@ void Board::set_running(bool is_running) {
 }
 
 // A table that cannot tell how fresh it is has stayed as it was.
-void Board::tell(const capture::Outlook& outlook) {
+void StatusRegistry::tell(const capture::CaptureStatus& capture_status) {
   const std::scoped_lock lock(mutex_);
   const Instant now = wall_clock();
   std::map<TableName, Table> before = std::exchange(view_.tables, {});
-  for (const capture::Outlook::Table& told : outlook.tables) {
+  for (const capture::CaptureStatus::Table& told : capture_status.tables) {
     const auto kept = view_.tables.insert(before.extract(told.name));
     Table& table = kept.inserted ? kept.position->second : view_.tables[told.name];
     const Instant floor = kept.inserted ? std::min(table.told.fresh_until, now) : 0;
@@ -125,20 +125,20 @@ void Board::tell(const capture::Outlook& outlook) {
         !kept.inserted && told.fresh_until == 0 ? now : std::max(told.fresh_until, floor);
     if (table.error.set(told.problem) || !kept.inserted) has_news_ = true;
   }
-  view_.held_bytes = outlook.held_bytes;
+  view_.held_bytes = capture_status.held_bytes;
   view_.told_at = now;
   view_.has_begun = true;
   view_.error.lasts = false;
 }
 
-void Board::fail(const Error& error) {
+void StatusRegistry::fail(const Error& error) {
   const std::scoped_lock lock(mutex_);
   if (view_.error.set(error)) has_news_ = true;
   view_.merging_since = 0;
 }
 
-void Board::tell(const std::string& sink, Seq loaded, const LabelCounts& more,
-                 const std::map<TableId, sinks::Hold>& holds) {
+void StatusRegistry::tell(const std::string& sink, Seq loaded, const LabelCounts& more,
+                          const std::map<TableId, sinks::HeldTable>& holds) {
   const std::scoped_lock lock(mutex_);
   Sink& each = view_.sinks[sink];
   if (std::exchange(each.loaded, loaded) != loaded || each.holds.size() != holds.size()) has_news_ = true;
@@ -155,9 +155,9 @@ void Board::tell(const std::string& sink, Seq loaded, const LabelCounts& more,
   each.busy_since = 0;
 }
 
-void Board::tell(const std::string& sink, const LabelCounts& more,
-                 const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
-                 std::uint64_t waiting_records) {
+void StatusRegistry::tell(const std::string& sink, const LabelCounts& more,
+                          const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
+                          std::uint64_t waiting_records) {
   const std::scoped_lock lock(mutex_);
   Sink& each = view_.sinks[sink];
   for (const Label label : kLabels) {
@@ -175,7 +175,7 @@ void Board::tell(const std::string& sink, const LabelCounts& more,
   each.busy_since = 0;
 }
 
-void Board::fail(const std::string& sink, const Error& error) {
+void StatusRegistry::fail(const std::string& sink, const Error& error) {
   const std::scoped_lock lock(mutex_);
   Sink& each = view_.sinks[sink];
   if (each.error.set(error)) has_news_ = true;
@@ -183,12 +183,12 @@ void Board::fail(const std::string& sink, const Error& error) {
   each.busy_since = 0;
 }
 
-void Board::save(stream::Stream& stream, bool always) {
+void StatusRegistry::save(stream::Stream& stream, bool always) {
   std::unique_lock lock(mutex_);
   if (!std::exchange(has_news_, false) && !always) return;
   const std::string note = encode_view(view_);
   lock.unlock();
-  stream.save_note(kBoardNote, note);
+  stream.save_metadata(kStatusKey, note);
 }
 
 }  // namespace tailrace::daemon

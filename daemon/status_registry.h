@@ -13,7 +13,7 @@
 namespace tailrace::daemon {
 
 // The last error of something.
-struct Mishap {
+struct LastError {
   std::string message;
   Instant time = 0;  // When it began.
   bool lasts = false;
@@ -24,11 +24,11 @@ struct Mishap {
 
 // What the stages of one source tell of themselves. It outlasts them, and is stored in the stream for when
 // no daemon runs. Any thread may call, and none waits for a stage.
-class Board {
+class StatusRegistry {
  public:
   struct Table {
-    capture::Outlook::Table told;  // Without its problem.
-    Mishap error;
+    capture::CaptureStatus::Table told;  // Without its problem.
+    LastError error;
   };
   struct Held {
     std::optional<Seq> cursor;
@@ -37,7 +37,7 @@ class Board {
   struct Sink {
     Seq loaded = 0;
     LabelCounts counts;
-    Mishap error;
+    LastError error;
     std::map<TableId, Held> holds;
 
     std::optional<Error> failure;  // Of the sink as a whole, while it lasts.
@@ -50,7 +50,7 @@ class Board {
     std::uint64_t waiting_records = 0;
   };
   struct View {
-    Mishap error;
+    LastError error;
     std::map<TableName, Table> tables;
     std::map<std::string, Sink> sinks;
     Instant told_at = 0;
@@ -63,7 +63,7 @@ class Board {
     std::optional<std::uint64_t> held_bytes;
   };
 
-  explicit Board(const stream::Stream& stream);
+  explicit StatusRegistry(const stream::Stream& stream);
 
   [[nodiscard]] View view() const;
   [[nodiscard]] Sink sink(const std::string& name) const;
@@ -72,10 +72,10 @@ class Board {
 
   // A pipeline starts or ends. Errors stay on record, but no longer count as present.
   void set_running(bool is_running);
-  void tell(const capture::Outlook& outlook);
+  void tell(const capture::CaptureStatus& capture_status);
   void fail(const Error& error);
   void tell(const std::string& sink, Seq loaded, const LabelCounts& more,
-            const std::map<TableId, sinks::Hold>& holds);
+            const std::map<TableId, sinks::HeldTable>& holds);
   void tell(const std::string& sink, const LabelCounts& more,
             const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
             std::uint64_t waiting_records);

@@ -27,36 +27,37 @@ void store_tallies(stream::Stream& stream, const Tallies& tallies) {
 
 }  // namespace
 
-void watch_topics(const Works& works, Mode mode, const std::stop_token& stop) {
+void watch_topics(const PipelineContext& context, Mode mode, const std::stop_token& stop) {
   for (unsigned round = 1;; ++round) {
-    capture::Outlook outlook;
-    for (const SchemaPtr& schema : works.stream.catalog().newest())
-      outlook.tables.push_back({.name = schema->name,
-                                .in_default_space = schema->in_default_space,
-                                .strategy = "topic",
-                                .fresh_until = wall_clock() + kMicrosPerHour});
-    works.board.tell(outlook);
-    works.board.save(works.stream, false);
+    capture::CaptureStatus capture_status;
+    for (const SchemaPtr& schema : context.stream.catalog().newest())
+      capture_status.tables.push_back({.name = schema->name,
+                                       .in_default_space = schema->in_default_space,
+                                       .strategy = "topic",
+                                       .fresh_until = wall_clock() + kMicrosPerHour});
+    context.registry.tell(capture_status);
+    context.registry.save(context.stream, false);
     if (mode == Mode::kOnce) return;
     if (round % 10 == 0) malloc_trim(0);
     pause_for(std::chrono::seconds(1), stop);
   }
 }
 
-std::optional<Error> load_topics(const Works& works, const sinks::Route& route, Mode mode,
+std::optional<Error> load_topics(const PipelineContext& context, const sinks::Route& route, Mode mode,
                                  bool counts_tables) {
-  sinks::TopicLoader loader(route, works.stream);
+  sinks::TopicLoader loader(route, context.stream);
   for (bool was_at_end = false;;) {
-    works.board.edit([&](Board::View& view) { view.sinks[route.sink.name].busy_since = wall_clock(); });
+    context.registry.edit(
+        [&](StatusRegistry::View& view) { view.sinks[route.sink.name].busy_since = wall_clock(); });
     loader.load_some();
     const Tallies tallies = loader.take_tallies();
-    if (counts_tables) store_tallies(works.stream, tallies);
+    if (counts_tables) store_tallies(context.stream, tallies);
     LabelCounts sum;
     for (const auto& [name, tally] : tallies) {
       for (const Label label : kLabels) sum[label] += tally.counts[label];
     }
     const sinks::TopicLoader::Standing standing = loader.standing();
-    works.board.tell(route.sink.name, sum, standing.stopped, standing.behind_since, standing.waiting);
+    context.registry.tell(route.sink.name, sum, standing.stopped, standing.behind_since, standing.waiting);
     // The last records may have brought a barrier to its end, which the next round finds.
     if (mode == Mode::kFollow || !std::exchange(was_at_end, standing.is_at_end) || !standing.is_at_end)
       continue;

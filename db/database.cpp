@@ -133,7 +133,7 @@ Error cannot_follow(std::string_view object, std::string_view reason, std::strin
   // A message has one line, and servers indent definitions over several.
   std::vector<std::string> lines;
   for (const std::string_view line : split(create_sql, '\n')) lines.emplace_back(trimmed(line));
-  return {Fault::kNeedsPerson, fmt::format("{} cannot follow the change: {}", object, reason),
+  return {Fault::kOperatorAction, fmt::format("{} cannot follow the change: {}", object, reason),
           fmt::format("run `{}`, and the table goes on. Then make it again to fit the new columns: {}",
                       drop_sql, join(lines, " "))};
 }
@@ -145,7 +145,7 @@ Error inexact_conversion(const Replacement& replacement) {
 }
 
 Error changed_column(std::string_view name) {
-  return {Fault::kNeedsPerson, fmt::format("column \"{}\" was changed while it was being read", name),
+  return {Fault::kOperatorAction, fmt::format("column \"{}\" was changed while it was being read", name),
           "run again: the table is then read in its new shape"};
 }
 

@@ -7,28 +7,28 @@
 
 namespace tailrace::db {
 
-NoteRows::NoteRows(Database& database, const std::string& owner)
+MetadataRows::MetadataRows(Database& database, const std::string& owner)
     : database_(database), owner_(database.literal(owner)) {}
 
-TableName NoteRows::table() { return {.table = std::string(kOwnPrefix) + "notes"}; }
+TableName MetadataRows::table() { return {.table = std::string(kOwnPrefix) + "notes"}; }
 
-std::map<std::string, std::string> NoteRows::read() {
+std::map<std::string, std::string> MetadataRows::read() {
   std::map<std::string, std::string> notes;
   if (!database_.find_table(table())) return notes;
   const std::string ours = fmt::format("{} WHERE owner = {}", table().table, owner_);
   for (const auto& row : database_.query("SELECT name, hex FROM " + ours)) {
     std::optional<std::string> value = from_hex(row[1]);
     if (!value) {
-      throw Error(Fault::kNeedsPerson, fmt::format("the note {} in {} is damaged", row[0], table().table),
+      throw Error(Fault::kOperatorAction, fmt::format("the note {} in {} is damaged", row[0], table().table),
                   "restore the database; or drop this sink's targets, and run: DELETE FROM " + ours);
     }
     notes[row[0]] = std::move(*value);
   }
-  check_format_of_notes(table().table, notes);
+  check_metadata_format(table().table, notes);
   return notes;
 }
 
-void NoteRows::create() {
+void MetadataRows::create() {
   if (database_.find_table(table())) return;
   const auto text = [](const char* name, const char* type) {
     return Column{.name = name, .type = {Kind::kText, type, type}};
@@ -38,7 +38,7 @@ void NoteRows::create() {
                 .key = {0, 1}});
 }
 
-void NoteRows::write(const std::string& name, const std::string& value) {
+void MetadataRows::write(const std::string& name, const std::string& value) {
   database_.execute(fmt::format("DELETE FROM {} WHERE owner = {} AND name = {}", table().table, owner_,
                                 database_.literal(name)));
   if (value.empty()) return;
@@ -46,7 +46,7 @@ void NoteRows::write(const std::string& name, const std::string& value) {
                                 database_.literal(name), to_hex(value)));
 }
 
-void NoteRows::clear() {
+void MetadataRows::clear() {
   read();  // Those of a later format must stay.
   database_.execute(fmt::format("DELETE FROM {} WHERE owner = {}", table().table, owner_));
 }

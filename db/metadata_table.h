@@ -9,9 +9,9 @@ namespace tailrace::db {
 
 // The rows of one owner in the table _tailrace_notes: small values that change in the same transaction as
 // the rows that they speak of.
-class NoteRows {
+class MetadataRows {
  public:
-  NoteRows(Database& database, const std::string& owner);
+  MetadataRows(Database& database, const std::string& owner);
 
   static TableName table();
 
@@ -19,7 +19,7 @@ class NoteRows {
   std::map<std::string, std::string> read();
   // Creates the table if it is missing. It comes before the following, and outside a transaction.
   void create();
-  // An empty value removes the note.
+  // An empty value removes the metadata entry.
   void write(const std::string& name, const std::string& value);
   void clear();
 

@@ -6,22 +6,22 @@
 
 namespace tailrace::db {
 
-MarkRow::MarkRow(Database& database, const std::string& owner)
+OffsetRow::OffsetRow(Database& database, const std::string& owner)
     : database_(database), table_(table().table), owner_(database.literal(owner)) {}
 
-TableName MarkRow::table(const std::string& space) { return {space, std::string(kOwnPrefix) + "marks"}; }
+TableName OffsetRow::table(const std::string& space) { return {space, std::string(kOwnPrefix) + "marks"}; }
 
-std::optional<Mark> MarkRow::read() {
+std::optional<StreamOffset> OffsetRow::read() {
   if (!database_.find_table(table())) return std::nullopt;
   const TextRows rows =
       database_.query(fmt::format("SELECT stream, epoch, seq FROM {} WHERE owner = {}", table_, owner_));
   if (rows.empty()) return std::nullopt;
-  return Mark{
+  return StreamOffset{
       .stream = rows[0][0], .epoch = rows[0][1], .seq = parse_number<Seq>(rows[0][2]).value_or(UINT64_MAX)};
 }
 
-Mark MarkRow::read_or_create(const Mark& initial) {
-  if (std::optional<Mark> stored = read()) return std::move(*stored);
+StreamOffset OffsetRow::read_or_create(const StreamOffset& initial) {
+  if (std::optional<StreamOffset> stored = read()) return std::move(*stored);
   if (!database_.find_table(table())) database_.define(definition());
   database_.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, {}, {})", table_, owner_,
                                 database_.literal(initial.stream), database_.literal(initial.epoch),
@@ -29,38 +29,38 @@ Mark MarkRow::read_or_create(const Mark& initial) {
   return initial;
 }
 
-void MarkRow::move(const Mark& from, const Mark& to) {
+void OffsetRow::move(const StreamOffset& from, const StreamOffset& to) {
   const std::uint64_t moved = database_.execute(
       fmt::format("UPDATE {} SET stream = {}, epoch = {}, seq = {} WHERE owner = {} AND stream = {} AND "
                   "epoch = {} AND seq = {}",
                   table_, database_.literal(to.stream), database_.literal(to.epoch), to.seq, owner_,
                   database_.literal(from.stream), database_.literal(from.epoch), from.seq));
   if (moved == 1) return;
-  throw Error(Fault::kPassing, fmt::format("another process changed the row {} in {}", owner_, table_),
+  throw Error(Fault::kTransient, fmt::format("another process changed the row {} in {}", owner_, table_),
               "if this repeats, stop the other Tailrace that uses the same names");
 }
 
-void MarkRow::remove() {
+void OffsetRow::remove() {
   if (read()) database_.execute(removal());
 }
 
-std::string MarkRow::definition(const std::string& space) const {
+std::string OffsetRow::definition(const std::string& space) const {
   return fmt::format(
       "CREATE TABLE IF NOT EXISTS {} (owner varchar(200) NOT NULL PRIMARY KEY, stream varchar(32) NOT NULL, "
       "epoch varchar(32) NOT NULL, seq bigint NOT NULL){}",
       database_.quote_table(table(space)), database_.table_options());
 }
 
-std::string MarkRow::removal(const std::string& space) const {
+std::string OffsetRow::removal(const std::string& space) const {
   return fmt::format("DELETE FROM {} WHERE owner = {}", database_.quote_table(table(space)), owner_);
 }
 
-bool MarkRow::is_readable() {
+bool OffsetRow::is_readable() {
   const std::optional<TableInfo> found = database_.find_table(table());
   return found && database_.activity()->grant_to_read(found->name, found->column_names()).empty();
 }
 
-bool MarkRow::is_alone() {
+bool OffsetRow::is_alone() {
   return database_.query(fmt::format("SELECT 1 FROM {} WHERE owner <> {}", table_, owner_)).empty();
 }
 

@@ -9,18 +9,18 @@
 namespace tailrace::db {
 
 // One row of the table _tailrace_marks: how far `owner` has come in its stream.
-class MarkRow {
+class OffsetRow {
  public:
-  MarkRow(Database& database, const std::string& owner);
+  OffsetRow(Database& database, const std::string& owner);
 
   static TableName table(const std::string& space = {});
 
   // Changes nothing.
-  std::optional<Mark> read();
+  std::optional<StreamOffset> read();
   // Creates the table and the row if they are missing, and returns what the row holds.
-  Mark read_or_create(const Mark& initial);
-  // Throws a passing fault if the row no longer holds `from`: another process moved it.
-  void move(const Mark& from, const Mark& to);
+  StreamOffset read_or_create(const StreamOffset& initial);
+  // Throws a transient fault if the row no longer holds `from`: another process moved it.
+  void move(const StreamOffset& from, const StreamOffset& to);
   void remove();
 
   // The statements that create the table in `space`, and that remove the row.

@@ -7,14 +7,14 @@
 namespace tailrace::db {
 
 // The random part tells sessions apart where they have no names.
-OffsetRows::OffsetRows(Database& database, const std::string& owner)
+PartitionOffsetRows::PartitionOffsetRows(Database& database, const std::string& owner)
     : database_(database),
       owner_(database.literal(owner)),
       session_(database.literal(random_id() + "/" + database.name_session())) {}
 
-TableName OffsetRows::table() { return {.table = std::string(kOwnPrefix) + "offsets"}; }
+TableName PartitionOffsetRows::table() { return {.table = std::string(kOwnPrefix) + "offsets"}; }
 
-void OffsetRows::create() {
+void PartitionOffsetRows::create() {
   if (database_.find_table(table())) return;
   const auto text = [](const char* name, const char* type) {
     return Column{.name = name, .type = {Kind::kText, type, type}};
@@ -29,12 +29,12 @@ void OffsetRows::create() {
                 .key = {0, 1, 2}});
 }
 
-std::string OffsetRows::row_of(const PartitionName& partition) const {
+std::string PartitionOffsetRows::row_of(const PartitionName& partition) const {
   return fmt::format("owner = {} AND topic = {} AND part = {}", owner_, database_.literal(partition.topic),
                      partition.number);
 }
 
-Offset OffsetRows::claim(const PartitionName& partition) {
+PartitionOffset PartitionOffsetRows::claim(const PartitionName& partition) {
   const std::string row = row_of(partition);
   const TextRows held = database_.query(fmt::format("SELECT loader FROM {} WHERE {}", table().table, row));
   if (held.empty()) {
@@ -43,7 +43,7 @@ Offset OffsetRows::claim(const PartitionName& partition) {
                                     owner_, database_.literal(partition.topic), partition.number, session_));
     } catch (const Error& error) {
       if (error.fault() != Fault::kRejected) throw;
-      throw Overtaken(Fault::kPassing, partition.text() + " was taken by another loader");
+      throw Overtaken(Fault::kTransient, partition.text() + " was taken by another loader");
     }
     return {};
   }
@@ -54,23 +54,24 @@ Offset OffsetRows::claim(const PartitionName& partition) {
   return read(partition.topic)[partition.number];
 }
 
-void OffsetRows::release() {
+void PartitionOffsetRows::release() {
   database_.execute(fmt::format("UPDATE {} SET loader = '' WHERE owner = {} AND loader = {}", table().table,
                                 owner_, session_));
 }
 
-void OffsetRows::release_all() {
+void PartitionOffsetRows::release_all() {
   database_.execute(fmt::format("UPDATE {} SET loader = '' WHERE owner = {}", table().table, owner_));
 }
 
-void OffsetRows::update(const PartitionName& partition, const std::string& assignments,
-                        const std::string& condition) {
+void PartitionOffsetRows::update(const PartitionName& partition, const std::string& assignments,
+                                 const std::string& condition) {
   if (database_.execute(fmt::format("UPDATE {} SET {} WHERE {} AND {}", table().table, assignments,
                                     row_of(partition), condition)) != 1)
-    throw Overtaken(Fault::kPassing, partition.text() + " was taken by another loader");
+    throw Overtaken(Fault::kTransient, partition.text() + " was taken by another loader");
 }
 
-void OffsetRows::move(const PartitionName& partition, const Offset& from, const Offset& to) {
+void PartitionOffsetRows::move(const PartitionName& partition, const PartitionOffset& from,
+                               const PartitionOffset& to) {
   // The digest follows the id in its column.
   const std::string newest = to.deleted.empty() ? to.newest : to.newest + "/" + to.deleted;
   update(partition,
@@ -79,13 +80,13 @@ void OffsetRows::move(const PartitionName& partition, const Offset& from, const 
          fmt::format("next_offset = {} AND loader = {}", from.next, session_));
 }
 
-void OffsetRows::pass_barrier(const PartitionName& partition, const Offset& from) {
+void PartitionOffsetRows::pass_barrier(const PartitionName& partition, const PartitionOffset& from) {
   update(partition, "next_offset = next_offset + 1, barrier = ''",
          fmt::format("next_offset = {} AND barrier = {}", from.next, database_.literal(from.barrier)));
 }
 
-std::map<std::int32_t, Offset> OffsetRows::read(const std::string& topic) {
-  std::map<std::int32_t, Offset> offsets;
+std::map<std::int32_t, PartitionOffset> PartitionOffsetRows::read(const std::string& topic) {
+  std::map<std::int32_t, PartitionOffset> offsets;
   for (const auto& row : database_.query(fmt::format(
            "SELECT part, next_offset, barrier, newest, latest FROM {} WHERE owner = {} AND topic = {}",
            table().table, owner_, database_.literal(topic)))) {
@@ -97,12 +98,12 @@ std::map<std::int32_t, Offset> OffsetRows::read(const std::string& topic) {
   return offsets;
 }
 
-std::string OffsetRows::removal(const std::string& topic) const {
+std::string PartitionOffsetRows::removal(const std::string& topic) const {
   return fmt::format("DELETE FROM {} WHERE owner = {} AND topic = {}", table().table, owner_,
                      database_.literal(topic));
 }
 
-std::string OffsetRows::removal(const PartitionName& partition) const {
+std::string PartitionOffsetRows::removal(const PartitionName& partition) const {
   return fmt::format("DELETE FROM {} WHERE {}", table().table, row_of(partition));
 }
 

@@ -21,7 +21,7 @@ std::string Script::text(std::string_view end) const {
 }
 
 Error needs_administrator(const std::string& message) {
-  return {Fault::kNeedsPerson, message + ", and create_objects is false",
+  return {Fault::kOperatorAction, message + ", and create_objects is false",
           "have an administrator run what `tailrace check --sql` prints"};
 }
 

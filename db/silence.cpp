@@ -44,7 +44,7 @@ void SilenceWatch::check() {
     probe_at_ = Clock::now() + kGrace;
   } else {
     shutdown(socket_.get(), SHUT_RDWR);
-    failure_.emplace(Fault::kPassing,
+    failure_.emplace(Fault::kTransient,
                      fmt::format("the server has been silent for {} seconds, and {}", kLongestSilence.count(),
                                  describe(finding)),
                      kHint);
@@ -82,7 +82,7 @@ bool SilenceWatch::has_new_traffic() {
 std::function<void()> login_deadline() {
   return [deadline = Clock::now() + kLongestLogin] {
     if (Clock::now() < deadline) return;
-    throw Error(Fault::kPassing,
+    throw Error(Fault::kTransient,
                 fmt::format("the server has not completed the login in {} seconds", kLongestLogin.count()),
                 kHint);
   };

@@ -31,7 +31,7 @@ class SilenceWatch {
   // Comes before each wait. Throws if the connection was given up.
   void begin();
   // Comes at least once a second while waiting. It gives the connection up by shutting its socket down, and
-  // then throws a passing fault.
+  // then throws a transient fault.
   void check();
 
  private:

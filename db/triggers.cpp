@@ -68,7 +68,7 @@ class ServerDelta final : public DeltaTable {
   TableReader& reader() {
     if (reader_) return *reader_;
     const std::optional<TableInfo> table = database_.find_table(name_);
-    if (!table) throw Error(Fault::kPassing, fmt::format("{} was dropped", name_.text()));
+    if (!table) throw Error(Fault::kTransient, fmt::format("{} was dropped", name_.text()));
     return *(reader_ = database_.reader(*table, table->schema_of(table->column_names())));
   }
 
@@ -96,7 +96,7 @@ void Triggers::permit(Activity& activity, std::string_view privileges, const Tab
 }
 
 Error table_is_busy() {
-  return {Fault::kPassing,
+  return {Fault::kTransient,
           "the table is in use, and waiting for its lock could abort a transaction of the application",
           "end the transactions that stay open on it, or let Tailrace try again at a quieter time"};
 }

@@ -32,7 +32,7 @@ bool is_code(std::string_view option) {
 struct Caller {
   const StepDefinition* step = nullptr;
   int depth = 0;
-  const Entry* job = nullptr;
+  const JobEntryInput* job = nullptr;
 };
 
 // NOLINTBEGIN(misc-no-recursion): bounded by kMostNestedFlows.
@@ -220,7 +220,8 @@ Error cycle_among(const std::vector<StepDefinition>& left, const Names& placed) 
 
 }  // namespace
 
-Flow load_flow(const std::filesystem::path& file, const config::Variables& parameters, const Entry* entry) {
+Flow load_flow(const std::filesystem::path& file, const config::Variables& parameters,
+               const JobEntryInput* entry) {
   Flow flow{.file = file};
   FlowReader(flow, {.job = entry}).read(file, parameters);
   order_steps(flow.steps);

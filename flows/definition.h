@@ -46,14 +46,14 @@ struct Flow {
 };
 
 // What a flow gets from the entry of a job that runs it.
-struct Entry {
+struct JobEntryInput {
   const Script& script;
   std::function<Rows()> rows;  // For its input steps.
 };
 
 // Connects nowhere. Positional parameters are named 1, 2 and so on. The Error lists every problem.
 [[nodiscard]] Flow load_flow(const std::filesystem::path& file, const config::Variables& parameters,
-                             const Entry* entry = nullptr);
+                             const JobEntryInput* entry = nullptr);
 
 // Sorts the steps so that each follows those that it reads, and otherwise keeps their order. Throws if a link
 // leads nowhere, or if there is a cycle.

@@ -27,7 +27,7 @@ void as_step(const Stage& stage, const Work& work) {
     throw StepFailure(error.within(place()));
   } catch (const BadValue& failure) {
     throw StepFailure(
-        Error(Fault::kNeedsPerson, failure.what(), "mend the rows, or filter them out").within(place()));
+        Error(Fault::kOperatorAction, failure.what(), "mend the rows, or filter them out").within(place()));
   }
 }
 
@@ -71,45 +71,45 @@ class Inlet final : public Receiver {
   std::uint64_t rows_ = 0;
 };
 
-struct Parcel {
+struct RowBatch {
   Inlet* inlet = nullptr;
   std::size_t width = 0;
   std::size_t rows = 0;  // None says that the input has ended.
   std::string bytes;
 };
 
-// The parcels of all inputs of one step.
+// The batches of all inputs of one step.
 class Inbox {
  public:
   explicit Inbox(std::stop_token stop) : stop_(std::move(stop)) {}
 
-  void put(Parcel parcel) {
-    constexpr std::size_t kMostParcels = 8;
+  void put(RowBatch row_batch) {
+    constexpr std::size_t kMostBatches = 8;
     constexpr std::size_t kMostBytes = std::size_t{2} << 20U;
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, stop_, [&] { return parcels_.size() < kMostParcels && bytes_ < kMostBytes; });
+    changed_.wait(lock, stop_, [&] { return row_batches_.size() < kMostBatches && bytes_ < kMostBytes; });
     check_stop(stop_);
-    bytes_ += parcel.bytes.size();
-    parcels_.push_back(std::move(parcel));
+    bytes_ += row_batch.bytes.size();
+    row_batches_.push_back(std::move(row_batch));
     changed_.notify_all();
   }
 
-  Parcel take() {
+  RowBatch take() {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, stop_, [&] { return !parcels_.empty(); });
+    changed_.wait(lock, stop_, [&] { return !row_batches_.empty(); });
     check_stop(stop_);
-    Parcel parcel = std::move(parcels_.front());
-    parcels_.pop_front();
-    bytes_ -= parcel.bytes.size();
+    RowBatch row_batch = std::move(row_batches_.front());
+    row_batches_.pop_front();
+    bytes_ -= row_batch.bytes.size();
     changed_.notify_all();
-    return parcel;
+    return row_batch;
   }
 
  private:
   std::stop_token stop_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Parcel> parcels_;
+  std::deque<RowBatch> row_batches_;
   std::size_t bytes_ = 0;
 };
 
@@ -117,25 +117,25 @@ class Inbox {
 class Hop final : public Receiver {
  public:
   Hop(Inbox& inbox, Inlet& inlet, std::size_t batch_bytes)
-      : inbox_(inbox), parcel_{&inlet}, batch_bytes_(batch_bytes) {}
+      : inbox_(inbox), row_batch_{&inlet}, batch_bytes_(batch_bytes) {}
 
   void take(Row row) override {
-    if (parcel_.rows++ == 0) parcel_.bytes.reserve(batch_bytes_);
-    parcel_.width = row.size();
-    put_row(parcel_.bytes, row);
-    if (parcel_.bytes.size() + parcel_.rows >= batch_bytes_) send();
+    if (row_batch_.rows++ == 0) row_batch_.bytes.reserve(batch_bytes_);
+    row_batch_.width = row.size();
+    put_row(row_batch_.bytes, row);
+    if (row_batch_.bytes.size() + row_batch_.rows >= batch_bytes_) send();
   }
 
   void end() override {
-    if (parcel_.rows > 0) send();
+    if (row_batch_.rows > 0) send();
     send();
   }
 
  private:
-  void send() { inbox_.put(std::exchange(parcel_, {parcel_.inlet})); }
+  void send() { inbox_.put(std::exchange(row_batch_, {row_batch_.inlet})); }
 
   Inbox& inbox_;
-  Parcel parcel_;
+  RowBatch row_batch_;
   std::size_t batch_bytes_;
 };
 
@@ -156,14 +156,14 @@ struct Station {
     if (open_inputs == 0) finish_stage(stage);
     std::vector<Value> values;
     while (open_inputs > 0) {
-      const Parcel parcel = inbox.take();
-      values.resize(parcel.width);
-      RowReader reader(parcel.bytes);
-      for (std::size_t row = 0; row < parcel.rows; ++row) {
+      const RowBatch row_batch = inbox.take();
+      values.resize(row_batch.width);
+      RowReader reader(row_batch.bytes);
+      for (std::size_t row = 0; row < row_batch.rows; ++row) {
         for (Value& value : values) value = reader.next();
-        parcel.inlet->take(values);
+        row_batch.inlet->take(values);
       }
-      if (parcel.rows == 0) parcel.inlet->end();
+      if (row_batch.rows == 0) row_batch.inlet->end();
     }
   }
 
@@ -216,24 +216,24 @@ void run_stations(std::list<Station>& stations, std::stop_source& stop,
 
 }  // namespace
 
-void execute(const Plan& plan, Workshop& workshop, const RunSettings& settings) {
+void execute(const Plan& plan, FlowContext& context, const RunSettings& settings) {
   std::list<Station> stations;
   for (const std::unique_ptr<Stage>& stage : plan.stages())
-    stations.emplace_back(*stage, plan, workshop.stop.get_token(), settings.batch_bytes);
-  workshop.write_order = std::make_shared<WriteOrder>();
+    stations.emplace_back(*stage, plan, context.stop.get_token(), settings.batch_bytes);
+  context.write_order = std::make_shared<WriteOrder>();
   for (const Station& each : stations) {
     std::vector<std::string> inputs;
     inputs.reserve(each.stage.definition.from.size());
     for (const Link& link : each.stage.definition.from) inputs.push_back(link.step);
-    workshop.write_order->add_step(each.stage.definition.name, inputs);
+    context.write_order->add_step(each.stage.definition.name, inputs);
   }
   try {
     for (const Station& each : stations) as_step(each.stage, [&] { each.stage.step->prepare(); });
     for (const Station& each : stations) as_step(each.stage, [&] { each.stage.step->open(); });
-    workshop.write_order->settle();
-    run_stations(stations, workshop.stop, settings.meanwhile);
-    check_stop(workshop.stop.get_token());
-    workshop.commit();
+    context.write_order->settle();
+    run_stations(stations, context.stop, settings.meanwhile);
+    check_stop(context.stop.get_token());
+    context.commit();
     // A cursor comes before the steps that it feeds, and so moves after all that they have written is in
     // place.
     stations.reverse();

@@ -12,7 +12,7 @@ struct RunSettings {
 };
 
 // Runs all steps at once, and then commits. If it throws, which is Interrupted after a stop request, what was
-// not committed is undone as the plan and the workshop end.
-void execute(const Plan& plan, Workshop& workshop, const RunSettings& settings);
+// not committed is undone as the plan and the context end.
+void execute(const Plan& plan, FlowContext& context, const RunSettings& settings);
 
 }  // namespace tailrace::flows

@@ -29,9 +29,9 @@ struct Changes {
 using OpenChanges = std::function<Changes(const std::string& source)>;
 
 // What the steps of one run share.
-class Workshop {
+class FlowContext {
  public:
-  Workshop(const Flow& flow, OpenChanges opener)
+  FlowContext(const Flow& flow, OpenChanges opener)
       : open_changes(std::move(opener)),
         scratch_folder(flow.scratch_folder),
         memory_bytes_(flow.memory_bytes) {}

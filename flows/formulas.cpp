@@ -11,7 +11,7 @@ Formulas::Formulas(const Setup& setup, const Fields& fields)
     : definition_(setup.definition),
       table_(as_table(fields)),
       scope_(table_, true, {.hash_key = setup.definition.script->hash_key}) {
-  frame_.now = setup.workshop.now;
+  frame_.now = setup.context.now;
 }
 
 std::string Formulas::text_of(const std::string& option) const {

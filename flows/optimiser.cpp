@@ -73,7 +73,7 @@ std::vector<StepDefinition> move_projections(const Plan& plan) {
       Step::Wanted& all = wanted.try_emplace(link.step, Names()).first->second;
       all = needs ? with_names(all, {needs->begin(), needs->end()}) : std::nullopt;
       const bool is_read = dynamic_cast<const Query*>(plan.stage(link.step).step.get()) != nullptr;
-      if ((stage.definition.kind->habit == Habit::kKeeps || is_read) &&
+      if ((stage.definition.kind->execution == ExecutionClass::kKeeps || is_read) &&
           stage.definition.kind->name != "select")
         narrow(plan, stage, input, needs, added);
     }
@@ -92,7 +92,7 @@ std::vector<Stage*> query_inputs(const Plan& plan, const Stage& stage) {
 }
 
 // Returns the stages whose work `stage` has taken over.
-std::vector<Stage*> push_down(const Plan& plan, Stage& stage, Workshop& workshop) {
+std::vector<Stage*> push_down(const Plan& plan, Stage& stage, FlowContext& context) {
   std::vector<Stage*> inputs = query_inputs(plan, stage);
   if (inputs.empty() || inputs.size() > 2 || plan.has_side_readers(stage)) return {};
   Relation relation = dynamic_cast<Query&>(*inputs[0]->step).relation();
@@ -108,15 +108,15 @@ std::vector<Stage*> push_down(const Plan& plan, Stage& stage, Workshop& workshop
     return inputs;
   if (!stage.step->push_down(relation, second) || !is_sound()) return {};
   relation.fields = stage.step->fields();
-  stage.step = std::make_unique<Query>(Setup{stage.definition, stage.definition.options, {}, workshop},
+  stage.step = std::make_unique<Query>(Setup{stage.definition, stage.definition.options, {}, context},
                                        std::move(relation));
   return inputs;
 }
 
-void push_all_down(Plan& plan, Workshop& workshop) {
+void push_all_down(Plan& plan, FlowContext& context) {
   for (const StepDefinition& each : plan.definitions()) {
     Stage& stage = plan.stage(each.name);
-    for (const Stage* const input : push_down(plan, stage, workshop)) {
+    for (const Stage* const input : push_down(plan, stage, context)) {
       stage.definition.from.clear();
       std::ranges::copy(input->replaces, std::back_inserter(stage.replaces));
       stage.replaces.push_back(input->definition.name);
@@ -127,22 +127,23 @@ void push_all_down(Plan& plan, Workshop& workshop) {
 
 }  // namespace
 
-Plan optimised_plan(const Flow& flow, Workshop& workshop) {
-  Plan plan(flow.steps, workshop);
+Plan optimised_plan(const Flow& flow, FlowContext& context) {
+  Plan plan(flow.steps, context);
   const auto plan_again = [&](std::vector<StepDefinition> steps) {
     const std::vector<StepDefinition> present = plan.definitions();
     steps.insert(steps.end(), present.begin(), present.end());
     order_steps(steps);
-    plan = Plan(steps, workshop);
+    plan = Plan(steps, context);
   };
   if (move_filters(plan)) plan_again({});
   if (const std::vector<StepDefinition> added = move_projections(plan); !added.empty()) plan_again(added);
-  push_all_down(plan, workshop);
+  push_all_down(plan, context);
   for (const std::unique_ptr<Stage>& stage : plan.stages()) {
     const StepDefinition& step = stage->definition;
-    if (step.from.size() != 1 || step.kind->habit != Habit::kRow) continue;
+    if (step.from.size() != 1 || step.kind->execution != ExecutionClass::kRow) continue;
     const StepDefinition& input = plan.stage(step.from[0].step).definition;
-    stage->is_fused = input.kind->habit == Habit::kRow && !input.from.empty() && !input.distributes;
+    stage->is_fused =
+        input.kind->execution == ExecutionClass::kRow && !input.from.empty() && !input.distributes;
   }
   return plan;
 }

@@ -27,7 +27,7 @@ std::unique_ptr<Step> make_checked(const Setup& setup) {
   const StepDefinition& definition = setup.definition;
   try {
     const StepKind& kind = *definition.kind;
-    std::unique_ptr<Step> step = setup.workshop.is_preview && kind.habit == Habit::kWrites
+    std::unique_ptr<Step> step = setup.context.is_preview && kind.execution == ExecutionClass::kWrites
                                      ? kind.make_stand_in(setup)
                                      : kind.make(setup);
     for (Field& field : step->outlets()[0].fields) {
@@ -43,12 +43,12 @@ std::unique_ptr<Step> make_checked(const Setup& setup) {
 
 }  // namespace
 
-Plan::Plan(const std::vector<StepDefinition>& definitions, Workshop& workshop) {
-  workshop.begin_plan();
+Plan::Plan(const std::vector<StepDefinition>& definitions, FlowContext& context) {
+  context.begin_plan();
   for (const StepDefinition& each : definitions) {
     auto stage = std::make_unique<Stage>();
     stage->definition = each;
-    Setup setup{stage->definition, stage->definition.options, {}, workshop};
+    Setup setup{stage->definition, stage->definition.options, {}, context};
     for (const Link& link : each.from) {
       try {
         setup.inputs.push_back(outlet(link).fields);

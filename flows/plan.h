@@ -19,7 +19,7 @@ struct Stage {
 class Plan {
  public:
   // It reads catalogs and the headers of files, and changes nothing.
-  Plan(const std::vector<StepDefinition>& definitions, Workshop& workshop);
+  Plan(const std::vector<StepDefinition>& definitions, FlowContext& context);
 
   [[nodiscard]] const std::vector<std::unique_ptr<Stage>>& stages() const { return stages_; }
   [[nodiscard]] bool has(const std::string& name) const;
@@ -40,7 +40,7 @@ class Plan {
 
 // Moves filters and projections early, hands to the databases what they can do, and fuses row steps. Whenever
 // the flow succeeds without that, it gives the same rows with it.
-[[nodiscard]] Plan optimised_plan(const Flow& flow, Workshop& workshop);
+[[nodiscard]] Plan optimised_plan(const Flow& flow, FlowContext& context);
 
 // Those that `link` depends on.
 [[nodiscard]] std::vector<StepDefinition> steps_up_to(const Flow& flow, const Link& link);

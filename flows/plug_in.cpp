@@ -99,7 +99,7 @@ class PluggedStep final : public Step {
     return step.guarded([&] {
       step.check_stop();
       if (!step.is_made_ || count != step.fields().size())
-        throw Error(Fault::kNeedsPerson,
+        throw Error(Fault::kOperatorAction,
                     fmt::format("the plug-in gives {} value(s) for {} field(s), or gives them in create()",
                                 count, step.fields().size()),
                     "tell its makers");
@@ -143,7 +143,7 @@ void load_plug_in(const std::filesystem::path& library, StepKinds& kinds) {
     const std::size_t inputs = step->takes_input != 0 ? 1 : 0;
     StepKind kind{
         step->kind, inputs,
-        inputs,     Habit::kWaits,
+        inputs,     ExecutionClass::kWaits,
         {},         [step](const Setup& setup) { return std::make_unique<PluggedStep>(setup, *step); }};
     for (const char* const* name = step->options; name != nullptr && *name != nullptr; ++name)
       kind.options.push_back({*name, config::OptionType::kScalar});

@@ -25,7 +25,7 @@ void Rows::add(Row row) {
   put_row(bytes, row);
   ++count;
   if (bytes.size() > kMostBytes)
-    throw Error(Fault::kNeedsPerson, fmt::format("the result takes more than {} MiB", kMostBytes >> 20U),
+    throw Error(Fault::kOperatorAction, fmt::format("the result takes more than {} MiB", kMostBytes >> 20U),
                 "hand on so many rows through a table or a file");
 }
 
@@ -42,7 +42,7 @@ std::shared_ptr<const StepKind> given_rows(Rows rows) {
   const auto make = [shared = std::make_shared<const Rows>(std::move(rows))](const Setup& setup) {
     return std::make_unique<GivenRows>(setup, shared);
   };
-  return std::make_shared<StepKind>(StepKind{"rows", 0, 0, Habit::kWaits, {}, make});
+  return std::make_shared<StepKind>(StepKind{"rows", 0, 0, ExecutionClass::kWaits, {}, make});
 }
 
 }  // namespace tailrace::flows

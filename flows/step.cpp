@@ -40,20 +40,20 @@ ValueType Setup::common_type(const Field& one, const Field& other) const {
 
 std::filesystem::path Setup::path(std::string_view option) const {
   std::filesystem::path file = config::resolve_path(options.text(option), definition.script->folder);
-  if (!workshop.claim_file(file))
+  if (!context.claim_file(file))
     throw options.error(option, "another step writes " + file.string() + " too",
                         "join their rows with a union, or name another file");
   return file;
 }
 
-Session& Setup::session() const { return workshop.session(definition.script->connection(options)); }
+Session& Setup::session() const { return context.session(definition.script->connection(options)); }
 
 bool Setup::either(std::string_view one, std::string_view other) const {
   if (options.has(one) != options.has(other)) return options.has(one);
   throw options.error(other, fmt::format("this step needs either {} or {}", one, other), "set one of them");
 }
 
-Step::Step(const Setup& setup) : workshop_(setup.workshop), stop_(workshop_.stop.get_token()) {
+Step::Step(const Setup& setup) : context_(setup.context), stop_(context_.stop.get_token()) {
   add_outlet({}, setup.inputs.empty() ? Fields() : setup.inputs[0]);
   add_outlet("errors", {});
   rejects(fields());
@@ -75,7 +75,7 @@ void Step::rejects(Fields fields) {
 
 void Step::reject(Row row, std::string_view place, std::string_view reason, std::string hint) {
   if (outlets_[1].receivers.empty()) {
-    throw Error(Fault::kNeedsPerson, fmt::format("{}: {}", place, reason),
+    throw Error(Fault::kOperatorAction, fmt::format("{}: {}", place, reason),
                 hint.empty() ? R"(mend it, or have another step take such rows: from = "STEP.errors")"
                              : std::move(hint));
   }

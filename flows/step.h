@@ -53,7 +53,7 @@ struct Setup {
   const StepDefinition& definition;
   const config::Options& options;
   std::vector<Fields> inputs;
-  Workshop& workshop;
+  FlowContext& context;
 
   // These throw an Error with the option's line.
   [[nodiscard]] std::size_t position(std::string_view option, const std::string& name,
@@ -133,17 +133,17 @@ class Step {
   Outlet& add_outlet(std::string name, Fields fields);
   // Says what the rows are that reject() gets, if not those of the first input.
   void rejects(Fields fields);
-  [[nodiscard]] Workshop& workshop() const { return workshop_; }
+  [[nodiscard]] FlowContext& context() const { return context_; }
   void check_stop() const { tailrace::check_stop(stop_); }
 
  private:
-  Workshop& workshop_;
+  FlowContext& context_;
   std::stop_token stop_;
   std::deque<Outlet> outlets_;
   Counter rows_seen_;
 };
 
-enum class Habit : std::uint8_t {
+enum class ExecutionClass : std::uint8_t {
   kRow,     // It is quick, and may run in the thread of its neighbour.
   kWaits,   // For a file, a server or a script.
   kKeeps,   // It keeps its rows, so they should be narrow.
@@ -159,7 +159,7 @@ struct StepKind {
   std::string_view name;
   std::size_t least_inputs = 1;  // If it is 1, `from` is by default the step before.
   std::size_t most_inputs = 1;
-  Habit habit = Habit::kRow;
+  ExecutionClass execution = ExecutionClass::kRow;
   std::vector<config::OptionSpec> options;
   std::function<std::unique_ptr<Step>(const Setup&)> make;
   // What a preview has in place of one that writes. It gives the same fields.

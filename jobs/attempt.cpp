@@ -25,13 +25,13 @@ std::string as_message(std::string text, const std::vector<std::string>& secrets
 
 }  // namespace
 
-Record Attempt::run() {
-  const Record before = journal.find(path()).value_or(Record());
-  Record record{.started = wall_clock(),
-                .attempts = before.attempts + 1,
-                .count = before.rows_done > 0 ? before.count : 0,
-                .rows_done = before.rows_done,
-                .identity = entry.identity};
+EntryRun Attempt::run() {
+  const EntryRun before = journal.find(path()).value_or(EntryRun());
+  EntryRun record{.started = wall_clock(),
+                  .attempts = before.attempts + 1,
+                  .count = before.rows_done > 0 ? before.count : 0,
+                  .rows_done = before.rows_done,
+                  .identity = entry.identity};
   if (before.rows_done > 0) record.set = before.set;
   journal.note(path(), record);
   try {
@@ -55,8 +55,8 @@ Record Attempt::run() {
 }
 
 // Facts are looked up only where they are named, so that an entry costs the same in a job of any size.
-Task Attempt::make_task() const {
-  Task task{entry, job.whole, rows, stop.get_token(), journal, path()};
+EntryContext Attempt::make_task() const {
+  EntryContext task{entry, job.whole, rows, stop.get_token(), journal, path()};
   config::Variables& variables = task.job.script.parameters;
   for (const auto& [name, value] : set) variables[name] = value;
   for (const std::string& text : texts_of(entry)) {
@@ -68,8 +68,8 @@ Task Attempt::make_task() const {
   return task;
 }
 
-void Attempt::run_whole(Record& record) const {
-  const Task task = make_task();
+void Attempt::run_whole(EntryRun& record) const {
+  const EntryContext task = make_task();
   const Outcome outcome = entry.kind->run(task);
   if (outcome.rows) {
     journal.save_rows(path(), *outcome.rows);
@@ -78,14 +78,14 @@ void Attempt::run_whole(Record& record) const {
   take(outcome, task, record);
 }
 
-void Attempt::run_per_row(Record& record) const {
+void Attempt::run_per_row(EntryRun& record) const {
   const flows::Rows all = rows();
-  const Task whole = make_task();
+  const EntryContext whole = make_task();
   std::uint64_t number = 0;
   all.each([&](flows::Row row) {
     if (++number <= record.rows_done || record.state == State::kFalse) return;
     check_stop(whole.stop);
-    Task task = whole;
+    EntryContext task = whole;
     task.path += fmt::format("/{}", number);
     task.rows = [&] {
       flows::Rows one{all.fields};
@@ -109,7 +109,7 @@ void Attempt::run_per_row(Record& record) const {
   });
 }
 
-void Attempt::take(const Outcome& outcome, const Task& task, Record& record) const {
+void Attempt::take(const Outcome& outcome, const EntryContext& task, EntryRun& record) const {
   for (const auto& [name, value] : outcome.set) {
     if (is_secret(job, name) || without_secrets(value, task.job.secrets) != value)
       throw Error(Fault::kConfig, fmt::format("the variable {} would put a secret into the history", name),

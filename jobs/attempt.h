@@ -19,13 +19,13 @@ struct Attempt {
   std::atomic<bool> is_job_overdue = false;
 
   // Returns the record, which is durable by then. It throws only if the journal cannot be written.
-  Record run();
+  EntryRun run();
 
  private:
-  [[nodiscard]] Task make_task() const;
-  void run_whole(Record& record) const;
-  void run_per_row(Record& record) const;
-  void take(const Outcome& outcome, const Task& task, Record& record) const;
+  [[nodiscard]] EntryContext make_task() const;
+  void run_whole(EntryRun& record) const;
+  void run_per_row(EntryRun& record) const;
+  void take(const Outcome& outcome, const EntryContext& task, EntryRun& record) const;
   [[nodiscard]] std::string path() const { return prefix + entry.name; }
 };
 

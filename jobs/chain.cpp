@@ -33,7 +33,7 @@ std::vector<StepCounts> counts_of(const flows::Plan& plan) {
 }
 
 // Each note adds a line to the journal, so they grow rarer as the flow goes on.
-void execute_and_note(const flows::Plan& plan, flows::Workshop& workshop, const Task& task) {
+void execute_and_note(const flows::Plan& plan, flows::FlowContext& context, const EntryContext& task) {
   const auto note = [&] {
     if (task.entry.kind->name != "flow" || task.entry.options.flag("per_row")) return;
     task.journal.note(task.path, counts_of(plan));
@@ -46,7 +46,7 @@ void execute_and_note(const flows::Plan& plan, flows::Workshop& workshop, const 
     due = Clock::now() + std::max<Clock::duration>(std::chrono::seconds(1), (Clock::now() - began) / 100);
   };
   try {
-    flows::execute(plan, workshop, {.meanwhile = now_and_then});
+    flows::execute(plan, context, {.meanwhile = now_and_then});
   } catch (const std::exception&) {
     note();
     throw;
@@ -62,18 +62,18 @@ StepCounts uncounted(const flows::StepDefinition& step) {
   return {step.name, std::string(step.kind->name), join(links, " ")};
 }
 
-Outcome run_flow(const flows::Flow& flow, const Task& task) {
-  flows::Workshop workshop(flow, task.job.open_changes);
-  const std::stop_callback pass_on_stop(task.stop, [&] { workshop.stop.request_stop(); });
-  const flows::Plan plan = flows::optimised_plan(flow, workshop);
+Outcome run_flow(const flows::Flow& flow, const EntryContext& task) {
+  flows::FlowContext context(flow, task.job.open_changes);
+  const std::stop_callback pass_on_stop(task.stop, [&] { context.stop.request_stop(); });
+  const flows::Plan plan = flows::optimised_plan(flow, context);
   std::optional<flows::Collector> collector;
   if (!flow.output.empty()) collector.emplace(plan.outlet({flow.output}));
-  execute_and_note(plan, workshop, task);
+  execute_and_note(plan, context, task);
   Outcome outcome;
   if (collector) outcome.rows = std::move(collector->rows());
   std::optional<std::uint64_t> written;
   for (const auto& stage : plan.stages()) {
-    if (stage->definition.kind->habit == flows::Habit::kWrites)
+    if (stage->definition.kind->execution == flows::ExecutionClass::kWrites)
       written = written.value_or(0) + stage->step->outlets()[0].rows.get();
   }
   outcome.count = written.value_or(outcome.rows ? outcome.rows->count : 0);

@@ -8,12 +8,13 @@ namespace tailrace::jobs {
 [[nodiscard]] StepCounts uncounted(const flows::StepDefinition& step);
 
 // Runs a flow for a task. The count is that of the rows which it has written, or else of its result.
-[[nodiscard]] Outcome run_flow(const flows::Flow& flow, const Task& task);
+[[nodiscard]] Outcome run_flow(const flows::Flow& flow, const EntryContext& task);
 
 // A flow of steps one after another, which does the work of an entry.
 class Chain {
  public:
-  explicit Chain(const Task& task) : task_(task), script_(std::make_shared<flows::Script>(task.job.script)) {}
+  explicit Chain(const EntryContext& task)
+      : task_(task), script_(std::make_shared<flows::Script>(task.job.script)) {}
 
   // By default a step has the entry's options.
   Chain& add(std::string_view kind) { return add(kind, task_.entry.options); }
@@ -27,7 +28,7 @@ class Chain {
  private:
   Chain& add(std::shared_ptr<const flows::StepKind> kind, const config::Options& options);
 
-  const Task& task_;
+  const EntryContext& task_;
   std::shared_ptr<const flows::Script> script_;
   flows::Flow flow_;
 };

@@ -47,14 +47,15 @@ bool waits_for_variables(const EntryKind& kind, const std::string& option) {
 
 class JobReader {
  public:
-  JobReader(const std::filesystem::path& file, const config::Variables& given, const Heritage& heritage)
-      : job_{.file = file, .whole = heritage} {
+  JobReader(const std::filesystem::path& file, const config::Variables& given,
+            const InheritedSettings& inherited)
+      : job_{.file = file, .whole = inherited} {
     if (++job_.whole.depth > kMostNestedJobs)
       throw Error(Fault::kConfig,
                   fmt::format("{}: jobs are nested more than {} deep", file.string(), kMostNestedJobs),
                   "a job must not call itself");
-    script() = flows::Script::read(file, given, heritage.script.parameters, "entries", problems_);
-    script().inherit_connections(heritage.script);
+    script() = flows::Script::read(file, given, inherited.script.parameters, "entries", problems_);
+    script().inherit_connections(inherited.script);
   }
 
   Job read() {
@@ -186,16 +187,18 @@ Mode mode_named(std::string_view name) {
   return name == "serial" ? Mode::kSerial : Mode::kQueue;
 }
 
-Job load_job(const std::filesystem::path& file, const config::Variables& given, const Heritage& heritage) {
-  return JobReader(file, given, heritage).read();
+Job load_job(const std::filesystem::path& file, const config::Variables& given,
+             const InheritedSettings& inherited) {
+  return JobReader(file, given, inherited).read();
 }
 
-Job job_of_flow(const std::filesystem::path& file, const config::Variables& given, const Heritage& heritage) {
-  Job job{.file = file, .whole = heritage};
+Job job_of_flow(const std::filesystem::path& file, const config::Variables& given,
+                const InheritedSettings& inherited) {
+  Job job{.file = file, .whole = inherited};
   job.whole.script.parameters = given;
   add_secrets(job);
   Entry& entry = job.entries.emplace_back(
-      Entry{"flow", &*std::ranges::find(*heritage.kinds, "flow", &EntryKind::name), config::Options(file)});
+      Entry{"flow", &*std::ranges::find(*inherited.kinds, "flow", &EntryKind::name), config::Options(file)});
   entry.options.set("file", {.text = absolute(file)});
   config::Setting names;
   for (const auto& [name, value] : given) {

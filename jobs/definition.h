@@ -41,7 +41,7 @@ enum class Mode : std::uint8_t { kQueue, kStages, kSerial };
 [[nodiscard]] Mode mode_named(std::string_view name);
 
 // What a job gets from the configuration, or from the job that it is an entry of.
-struct Heritage {
+struct InheritedSettings {
   const EntryKinds* kinds = nullptr;
   flows::OpenChanges open_changes;
   flows::Script script;
@@ -52,7 +52,7 @@ struct Heritage {
 
 struct Job {
   std::filesystem::path file;
-  Heritage whole;  // With its own settings.
+  InheritedSettings whole;  // With its own settings.
   std::vector<std::string> secret_names;
   Mode mode = Mode::kQueue;
   std::size_t workers = 4;
@@ -64,10 +64,10 @@ struct Job {
 
 // Connects nowhere. The Error lists every problem.
 [[nodiscard]] Job load_job(const std::filesystem::path& file, const config::Variables& given,
-                           const Heritage& heritage);
+                           const InheritedSettings& inherited);
 
 // A job whose only entry runs that flow with these parameters.
 [[nodiscard]] Job job_of_flow(const std::filesystem::path& file, const config::Variables& given,
-                              const Heritage& heritage);
+                              const InheritedSettings& inherited);
 
 }  // namespace tailrace::jobs

@@ -18,12 +18,12 @@ namespace {
 // One thread decides. Each attempt has a thread of its own, which only reports its end.
 class Engine {
  public:
-  Engine(const Job& job, Journal& journal, const Nest& nest)
+  Engine(const Job& job, Journal& journal, const ParentRun& nest)
       : job_(job),
         journal_(journal),
         nest_(nest),
         queues_(job.entries, job.mode == Mode::kStages),
-        legacies_(job.entries),
+        upstream_(job.entries),
         failures_(job.entries.size()) {}
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
@@ -46,7 +46,7 @@ class Engine {
   struct Worker {
     std::unique_ptr<Attempt> attempt;
     Clock::time_point deadline;
-    std::future<Record> record;  // Its end waits for the thread.
+    std::future<EntryRun> record;  // Its end waits for the thread.
   };
 
   [[nodiscard]] std::string path(std::size_t place) const { return nest_.prefix + job_.entries[place].name; }
@@ -58,7 +58,7 @@ class Engine {
     return parse_number<std::int64_t>(entry.options.text("retries")).value_or(0);
   }
 
-  static bool is_finished(const Entry& entry, const Record& record) {
+  static bool is_finished(const Entry& entry, const EntryRun& record) {
     if (record.state == State::kFailed)
       return entry.options.flag("may_fail") && std::cmp_greater(record.attempts, retries_of(entry));
     return record.state != State::kRunning && record.state != State::kInterrupted;
@@ -70,7 +70,7 @@ class Engine {
     std::vector<std::string> stale;
     for (const Entry& entry : job_.entries) {
       const std::string its_path = path(kept_.size());
-      std::optional<Record>& record = kept_.emplace_back(journal_.find(its_path));
+      std::optional<EntryRun>& record = kept_.emplace_back(journal_.find(its_path));
       if (!record) continue;
       if (record->attempts > 0 && is_finished(entry, *record) && !entry.identity.empty() &&
           record->identity != entry.identity)
@@ -93,18 +93,18 @@ class Engine {
       return hop.when == When::kSuccess || hop.when == When::kOneOf;
     };
     return is_late_ && std::ranges::all_of(job_.entries[place].hops, is_for_success)
-               ? legacies_.bar(place).value_or(State::kBlocked)
-               : legacies_.bar(place);
+               ? upstream_.bar(place).value_or(State::kBlocked)
+               : upstream_.bar(place);
   }
 
   void start_ready() {
     while (working_.size() < (job_.mode == Mode::kSerial ? 1 : job_.workers)) {
       const std::optional<std::size_t> place = queues_.take();
       if (!place) return;
-      if (const std::optional<Record>& record = kept_[*place]; record && record->attempts > 0) {
+      if (const std::optional<EntryRun>& record = kept_[*place]; record && record->attempts > 0) {
         finish(*place, *record);
       } else if (const std::optional<State> state = bar(*place)) {
-        journal_.note(path(*place), Record{.state = *state});
+        journal_.note(path(*place), EntryRun{.state = *state});
         finish(*place, {.state = *state});
       } else {
         start(*place);
@@ -117,10 +117,10 @@ class Engine {
     Worker& worker = working_[place];
     // NOLINTNEXTLINE(modernize-make-unique): that cannot make an aggregate under every compiler.
     worker.attempt.reset(
-        new Attempt{job_, entry, journal_, nest_.prefix, legacies_.variables(place), rows_for(place)});
+        new Attempt{job_, entry, journal_, nest_.prefix, upstream_.variables(place), rows_for(place)});
     worker.deadline = Clock::now() + entry.options.duration("timeout", kForever);
     worker.record = std::async(std::launch::async, [this, place, &attempt = *worker.attempt] {
-      std::packaged_task<Record()> task([&] { return attempt.run(); });
+      std::packaged_task<EntryRun()> task([&] { return attempt.run(); });
       task();
       const std::scoped_lock lock(mutex_);
       ended_.push_back(place);
@@ -133,9 +133,9 @@ class Engine {
     const Entry& entry = job_.entries[place];
     const bool may_inherit =
         nest_.rows && !entry.rows_from && std::ranges::all_of(entry.hops, [&](const Hop& hop) {
-          return hop.when == When::kOneOf || legacies_.state(hop.from) == State::kSucceeded;
+          return hop.when == When::kOneOf || upstream_.state(hop.from) == State::kSucceeded;
         });
-    return [this, &entry, may_inherit, givers = legacies_.rows_for(place)] {
+    return [this, &entry, may_inherit, givers = upstream_.rows_for(place)] {
       if (givers.size() == 1) return journal_.rows(path(*givers.begin()));
       if (givers.empty() && may_inherit) return nest_.rows();
       if (givers.empty())
@@ -159,7 +159,7 @@ class Engine {
 
   void take_end(std::size_t place) {
     constexpr std::chrono::hours kLongestRest(1);
-    const Record record = working_.extract(place).mapped().record.get();
+    const EntryRun record = working_.extract(place).mapped().record.get();
     const config::Options& options = job_.entries[place].options;
     if (record.state == State::kInterrupted) throw Interrupted();
     if (record.state != State::kFailed) {
@@ -178,8 +178,8 @@ class Engine {
     }
   }
 
-  void finish(std::size_t place, const Record& record) {
-    legacies_.leave(place, record);
+  void finish(std::size_t place, const EntryRun& record) {
+    upstream_.leave(place, record);
     queues_.finish(place);
   }
 
@@ -194,7 +194,7 @@ class Engine {
     const Clock::time_point now = Clock::now();
     if (now >= deadline_ && !queues_.is_finished() && !std::exchange(is_late_, true)) {
       for (const auto& [time, place] : std::exchange(resting_, {}))
-        finish(place, journal_.find(path(place)).value_or(Record()));
+        finish(place, journal_.find(path(place)).value_or(EntryRun()));
       for (auto& [place, worker] : working_) {
         worker.deadline = now;
         worker.attempt->is_job_overdue = true;
@@ -212,28 +212,28 @@ class Engine {
 
   [[nodiscard]] Outcome outcome() const {
     Outcome outcome;
-    if (is_late_) outcome.failure = Error(Fault::kNeedsPerson, "the job has not ended within its timeout");
+    if (is_late_) outcome.failure = Error(Fault::kOperatorAction, "the job has not ended within its timeout");
     for (std::size_t place = 0; place < job_.entries.size(); ++place) {
       const Entry& entry = job_.entries[place];
-      if (legacies_.state(place) == State::kSucceeded) ++outcome.count;
-      if (legacies_.state(place) == State::kFailed && !entry.options.flag("may_fail") && !outcome.failure)
+      if (upstream_.state(place) == State::kSucceeded) ++outcome.count;
+      if (upstream_.state(place) == State::kFailed && !entry.options.flag("may_fail") && !outcome.failure)
         outcome.failure =
-            Error(Fault::kNeedsPerson, fmt::format(R"(entry "{}": {})", entry.name,
-                                                   journal_.find(path(place)).value_or(Record()).error));
+            Error(Fault::kOperatorAction, fmt::format(R"(entry "{}": {})", entry.name,
+                                                      journal_.find(path(place)).value_or(EntryRun()).error));
     }
-    if (job_.result && legacies_.rows_of(*job_.result).size() == 1)
-      outcome.rows = journal_.rows(path(*legacies_.rows_of(*job_.result).begin()));
+    if (job_.result && upstream_.rows_of(*job_.result).size() == 1)
+      outcome.rows = journal_.rows(path(*upstream_.rows_of(*job_.result).begin()));
     return outcome;
   }
 
   const Job& job_;
   Journal& journal_;
-  const Nest& nest_;
+  const ParentRun& nest_;
   Clock::time_point deadline_ = Clock::now() + job_.timeout;
   bool is_late_ = false;
   Queues queues_;
-  Legacies legacies_;
-  std::vector<std::optional<Record>> kept_;  // From before the run was resumed.
+  UpstreamResults upstream_;
+  std::vector<std::optional<EntryRun>> kept_;  // From before the run was resumed.
   std::vector<std::int64_t> failures_;
   std::multimap<Clock::time_point, std::size_t> resting_;
 
@@ -245,7 +245,7 @@ class Engine {
 
 }  // namespace
 
-Outcome run_job(const Job& job, Journal& journal, const Nest& nest, const std::stop_token& stop) {
+Outcome run_job(const Job& job, Journal& journal, const ParentRun& nest, const std::stop_token& stop) {
   return Engine(job, journal, nest).run(stop);
 }
 

@@ -4,7 +4,7 @@
 
 namespace tailrace::jobs {
 
-std::string Task::with_variables(const std::string& option, const std::string& written) const {
+std::string EntryContext::with_variables(const std::string& option, const std::string& written) const {
   try {
     return config::expand_variables(written, job.script.parameters);
   } catch (const Error& error) {
@@ -12,24 +12,24 @@ std::string Task::with_variables(const std::string& option, const std::string& w
   }
 }
 
-std::string Task::text(const std::string& option, std::string_view fallback) const {
+std::string EntryContext::text(const std::string& option, std::string_view fallback) const {
   return with_variables(option, entry.options.text(option, fallback));
 }
 
-std::vector<std::string> Task::texts(const std::string& option) const {
+std::vector<std::string> EntryContext::texts(const std::string& option) const {
   std::vector<std::string> all = entry.options.names(option);
   for (std::string& each : all) each = with_variables(option, each);
   return all;
 }
 
-config::Variables Task::pairs(const std::string& option) const {
+config::Variables EntryContext::pairs(const std::string& option) const {
   config::Variables all;
   for (const std::string& name : entry.options.names(option)) all[name] = text(join({option, name}, "."));
   return all;
 }
 
-std::filesystem::path Task::path_of(const std::string& text) const {
-  if (text.find('\0') != std::string::npos) throw Error(Fault::kNeedsPerson, "a path holds a zero byte");
+std::filesystem::path EntryContext::path_of(const std::string& text) const {
+  if (text.find('\0') != std::string::npos) throw Error(Fault::kOperatorAction, "a path holds a zero byte");
   return config::resolve_path(text, job.script.folder);
 }
 

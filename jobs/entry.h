@@ -11,9 +11,9 @@
 namespace tailrace::jobs {
 
 // One attempt at an entry, or at one of its rows.
-struct Task {
+struct EntryContext {
   const Entry& entry;
-  Heritage job;                       // Its script has the variables as they are for this task.
+  InheritedSettings job;              // Its script has the variables as they are for this task.
   std::function<flows::Rows()> rows;  // Those that have come to it. Throws if none have.
   std::stop_token stop;
   Journal& journal;
@@ -39,9 +39,9 @@ struct EntryKind {
   std::string_view name;
   std::vector<config::OptionSpec> options;
   // Several threads may call it at once. It throws Interrupted soon after a stop request.
-  std::function<Outcome(const Task&)> run;
+  std::function<Outcome(const EntryContext&)> run;
   // Throws an Error with its line for what can be told before the job starts. It may be missing.
-  std::function<void(const Entry&, const Heritage&)> check;
+  std::function<void(const Entry&, const InheritedSettings&)> check;
 };
 
 // Those of its kind's options, in which variables may stand.

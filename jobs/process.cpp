@@ -41,7 +41,7 @@ std::vector<char*> as_pointers(std::vector<std::string>& words) {
   std::vector<char*> pointers;
   for (std::string& word : words) {
     if (word.find('\0') != std::string::npos)
-      throw Error(Fault::kNeedsPerson, "a program cannot be given a zero byte",
+      throw Error(Fault::kOperatorAction, "a program cannot be given a zero byte",
                   "hand it the value in a file");
     pointers.push_back(word.data());
   }
@@ -114,7 +114,7 @@ Process::Process(const Command& command, int output, int errors) {
   if (id_ > 0 && read(report.reading.get(), &cause, sizeof(cause)) <= 0) return;
   if (id_ > 0) waitpid(id_, nullptr, 0);
   errno = cause;
-  throw Error(Fault::kNeedsPerson, os_error("start " + words[0]).what(),
+  throw Error(Fault::kOperatorAction, os_error("start " + words[0]).what(),
               R"(each argument is a word of its own: command = ["gzip", "--keep", "a file"])");
 }
 
@@ -166,7 +166,7 @@ Finish run_to_end(const Command& command, std::size_t most_output, const std::st
     if (watched[1].revents != 0) errors.read_into(finish.said);
     finish.said.erase(0, finish.said.size() - std::min(finish.said.size(), kMostSaid));
     if (finish.output.size() > most_output)
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   fmt::format("{} has printed more than {} MiB", command.words[0], most_output >> 20U),
                   "let it write a file, and read that in a flow");
   }

@@ -21,7 +21,7 @@ struct Requirement {
   std::vector<std::size_t> from;  // One of these is enough.
 };
 
-// The rules of Legacies::bar() as a formula, whose inputs are the outcomes of the entries that run.
+// The rules of UpstreamResults::bar() as a formula, whose inputs are the outcomes of the entries that run.
 class Reachability {
  public:
   explicit Reachability(const std::vector<Entry>& entries) : entries_(entries), can_run_(entries.size()) {

@@ -32,7 +32,7 @@ std::string start_name(std::size_t place) { return place == 0 ? "start" : fmt::f
 
 struct EntryReport {
   std::string path;
-  Record record;
+  EntryRun record;
   std::span<const AttemptRecord> attempts;
   double seconds = 0;
 
@@ -155,7 +155,7 @@ std::string entry_json(const Run& run, const EntryReport& entry) {
         R"({{"start": {}, "state": "{}", "started": {}, "ended": {}, "seconds": {:.6f}, "count": {}, "error": {}, "steps": {}}})",
         each.start + 1, state_name(each.state), time_json(each.started), time_json(each.ended),
         run.seconds(each), each.count, text_json(each.error), steps_json(each.steps)));
-  const Record& record = entry.record;
+  const EntryRun& record = entry.record;
   return fmt::format(
       R"({{"entry": "{}", "state": "{}", "started": {}, "ended": {}, "seconds": {:.6f}, "attempts": {}, "count": {}, "rows": {}, "error": {}, "steps": {}, "history": [{}]}})",
       entry.path, state_name(record.state), time_json(record.started), time_json(record.ended), entry.seconds,

@@ -94,16 +94,16 @@ void take_starter(WordReader& line, Run& run) {
 // An attempt has a line when it begins, one after each row, and one when it ends.
 void take_entry(WordReader& line, Run& run) {
   const std::string path = line.text();
-  const Record& record = run.entries[path] = {take_state(line),
-                                              line.number<Instant>(),
-                                              line.number<Instant>(),
-                                              line.number<std::uint64_t>(),
-                                              line.number<std::uint64_t>(),
-                                              parse_number<std::uint64_t>(line.text()),
-                                              line.number<std::uint64_t>(),
-                                              line.text(),
-                                              line.text(),
-                                              take_variables(line)};
+  const EntryRun& record = run.entries[path] = {take_state(line),
+                                                line.number<Instant>(),
+                                                line.number<Instant>(),
+                                                line.number<std::uint64_t>(),
+                                                line.number<std::uint64_t>(),
+                                                parse_number<std::uint64_t>(line.text()),
+                                                line.number<std::uint64_t>(),
+                                                line.text(),
+                                                line.text(),
+                                                take_variables(line)};
   if (record.attempts == 0) return;
   note_time(run, record.started);
   note_time(run, record.ended);
@@ -155,7 +155,7 @@ std::vector<Words> start_lines(const Run& run, const Start& start) {
   return lines;
 }
 
-Words entry_line(const std::string& path, const Record& record) {
+Words entry_line(const std::string& path, const EntryRun& record) {
   return with_variables({"entry", path, std::string(state_name(record.state)), std::to_string(record.started),
                          std::to_string(record.ended), std::to_string(record.attempts),
                          std::to_string(record.count), record.rows ? std::to_string(*record.rows) : "",

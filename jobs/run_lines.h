@@ -11,7 +11,7 @@ namespace tailrace::jobs {
 
 // Those that open the start or a resume of `run`, which has the starts before this one.
 [[nodiscard]] std::vector<Words> start_lines(const Run& run, const Start& start);
-[[nodiscard]] Words entry_line(const std::string& path, const Record& record);
+[[nodiscard]] Words entry_line(const std::string& path, const EntryRun& record);
 [[nodiscard]] Words steps_line(const std::string& path, const std::vector<StepCounts>& steps);
 [[nodiscard]] Words forget_line(const std::string& path);
 [[nodiscard]] Words alive_line(Instant time);

@@ -9,8 +9,8 @@
 namespace tailrace::jobs {
 namespace {
 
-Appointment read_appointment(config::Node node, const config::Config& config, bool reads_secrets,
-                             config::Problems& problems) {
+ScheduledJob read_scheduled_job(config::Node node, const config::Config& config, bool reads_secrets,
+                                config::Problems& problems) {
   using enum config::OptionType;
   config::check_plain_name(node, node.key, problems);
   if (!reads_secrets)
@@ -35,7 +35,7 @@ Appointment read_appointment(config::Node node, const config::Config& config, bo
       std::ranges::count(config::names_of(config.sources), options.text("source")) == 0)
     problems.add(options.error("source", fmt::format(R"(there is no source "{}")", options.text("source")),
                                config::suggest(options.text("source"), config::names_of(config.sources))));
-  Appointment job{
+  ScheduledJob job{
       node.key, config::resolve_path(options.text("file"), config.file.parent_path()), {}, options};
   for (const std::string& name : options.names("parameters"))
     job.parameters[name] = options.text("parameters." + name);
@@ -71,9 +71,9 @@ Settings read_settings(const config::Config& config, bool reads_secrets) {
       continue;
     }
     for (const config::Node& node : sections->children) {
-      if (std::ranges::count(settings.jobs, node.key, &Appointment::name) > 0)
+      if (std::ranges::count(settings.jobs, node.key, &ScheduledJob::name) > 0)
         problems.add(node, fmt::format(R"(a job is called "{}" too)", node.key), "rename one of them");
-      settings.jobs.emplace_back(read_appointment(node, config, reads_secrets, problems)).is_flow =
+      settings.jobs.emplace_back(read_scheduled_job(node, config, reads_secrets, problems)).is_flow =
           group == "flows";
     }
   }

@@ -12,7 +12,7 @@
 // What the daemon's configuration says of jobs and mail.
 namespace tailrace::jobs {
 
-struct Appointment {
+struct ScheduledJob {
   std::string name;
   std::filesystem::path file;
   config::Variables parameters;
@@ -31,7 +31,7 @@ struct Alerts {
 };
 
 struct Settings {
-  std::vector<Appointment> jobs;
+  std::vector<ScheduledJob> jobs;
   std::optional<MailServer> mail;
   std::optional<Alerts> alerts;
 };

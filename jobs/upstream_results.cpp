@@ -9,21 +9,21 @@ bool is_failure(State state) { return state == State::kFailed || state == State:
 
 }  // namespace
 
-void Legacies::leave(std::size_t place, const Record& record) {
-  Legacy& legacy = all_[place] = {record.state, settings_for(place), rows_for(place)};
-  if (record.rows) legacy.rows = {place};
+void UpstreamResults::leave(std::size_t place, const EntryRun& record) {
+  UpstreamResult& upstream = all_[place] = {record.state, settings_for(place), rows_for(place)};
+  if (record.rows) upstream.rows = {place};
   // Later entries would take them for those that it should have made.
   if (!record.rows &&
       (record.state == State::kSkipped || record.state == State::kBlocked || record.state == State::kFailed))
-    legacy.rows.clear();
+    upstream.rows.clear();
   if (record.set.empty()) return;
-  Settings settings = legacy.settings ? *legacy.settings : Settings();
+  Settings settings = upstream.settings ? *upstream.settings : Settings();
   for (const auto& [name, value] : record.set) settings[name] = {place, value};
-  legacy.settings = std::make_shared<Settings>(std::move(settings));
+  upstream.settings = std::make_shared<Settings>(std::move(settings));
 }
 
 // reachability.cpp states the same rules as a formula.
-std::optional<State> Legacies::bar(std::size_t place) const {
+std::optional<State> UpstreamResults::bar(std::size_t place) const {
   const std::vector<Hop>& hops = entries_[place].hops;
   const auto any = [&](When when, bool (*fits)(State)) {
     return std::ranges::any_of(hops,
@@ -41,7 +41,7 @@ std::optional<State> Legacies::bar(std::size_t place) const {
   return std::nullopt;
 }
 
-std::shared_ptr<const Legacies::Settings> Legacies::settings_for(std::size_t place) const {
+std::shared_ptr<const UpstreamResults::Settings> UpstreamResults::settings_for(std::size_t place) const {
   std::shared_ptr<const Settings> found;
   for (const Hop& hop : entries_[place].hops) {
     const std::shared_ptr<const Settings>& more = all_[hop.from].settings;
@@ -54,7 +54,7 @@ std::shared_ptr<const Legacies::Settings> Legacies::settings_for(std::size_t pla
   return found;
 }
 
-config::Variables Legacies::variables(std::size_t place) const {
+config::Variables UpstreamResults::variables(std::size_t place) const {
   config::Variables all;
   if (const std::shared_ptr<const Settings> settings = settings_for(place)) {
     for (const auto& [name, setting] : *settings) all[name] = setting.second;
@@ -62,7 +62,7 @@ config::Variables Legacies::variables(std::size_t place) const {
   return all;
 }
 
-std::set<std::size_t> Legacies::rows_for(std::size_t place) const {
+std::set<std::size_t> UpstreamResults::rows_for(std::size_t place) const {
   const Entry& entry = entries_[place];
   if (entry.rows_from) return rows_of(*entry.rows_from);
   std::set<std::size_t> found;

@@ -11,11 +11,11 @@
 namespace tailrace::jobs {
 
 // What the entries that are done hand on along their hops. It does not depend on which ended first.
-class Legacies {
+class UpstreamResults {
  public:
-  explicit Legacies(const std::vector<Entry>& entries) : entries_(entries), all_(entries.size()) {}
+  explicit UpstreamResults(const std::vector<Entry>& entries) : entries_(entries), all_(entries.size()) {}
 
-  void leave(std::size_t place, const Record& record);
+  void leave(std::size_t place, const EntryRun& record);
 
   // These are for an entry whose predecessors are done.
   // Nothing if its hops let it run, and else the state that it gets.
@@ -32,7 +32,7 @@ class Legacies {
  private:
   using Settings = std::map<std::string, std::pair<std::size_t, std::string>>;  // Who has set which value.
 
-  struct Legacy {
+  struct UpstreamResult {
     State state = State::kRunning;
     std::shared_ptr<const Settings> settings;  // Null if there are none.
     std::set<std::size_t> rows;
@@ -41,7 +41,7 @@ class Legacies {
   [[nodiscard]] std::shared_ptr<const Settings> settings_for(std::size_t place) const;
 
   const std::vector<Entry>& entries_;
-  std::vector<Legacy> all_;
+  std::vector<UpstreamResult> all_;
 };
 
 }  // namespace tailrace::jobs

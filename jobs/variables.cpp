@@ -86,7 +86,7 @@ std::optional<std::string> fact_named(const std::string& name, const Journal& jo
                                       const std::string& prefix) {
   const auto [owner, fact] = owner_and_fact(name);
   if (owner == kRunPrefix && std::ranges::count(kRunFacts, fact) > 0) return run_fact(fact, journal);
-  const std::optional<Record> record = journal.find(prefix + owner);
+  const std::optional<EntryRun> record = journal.find(prefix + owner);
   if (!record || std::ranges::count(kEntryFacts, fact) == 0) return std::nullopt;
   if (fact == "state") return std::string(state_name(record->state));
   if (fact == "error") return record->error;

@@ -19,12 +19,12 @@ class Gate {
         state_(checkpoint.table(schema.table_id)) {}
 
   // It counts the breach, unless the row is held for it already.
-  void hold(std::string_view key, std::string_view row, std::string_view breach, Instant time,
+  void hold(std::string_view key, std::string_view row, std::string_view violation, Instant time,
             std::string_view wanted_key = {});
   void release(std::string_view key);
   // Takes a held row off the quarantine's list, for as long as it is reported as it is now.
   void drop(std::string_view key);
-  void count(std::string_view breach);
+  void count(std::string_view violation);
 
   // Empty if the row has none.
   [[nodiscard]] std::string target_key_of(std::string_view key) const;
@@ -41,11 +41,12 @@ class Gate {
   void clear_for_reload();
 
  private:
-  [[nodiscard]] std::optional<std::string> get(stream::Shelf shelf, std::string_view key) const {
-    return checkpoint_.annex().get(shelf, schema_.table_id, key);
+  [[nodiscard]] std::optional<std::string> get(stream::TransformKeySpace key_space,
+                                               std::string_view key) const {
+    return checkpoint_.transform_state().get(key_space, schema_.table_id, key);
   }
-  void put(stream::Shelf shelf, std::string_view key, std::string_view value) {
-    checkpoint_.annex().put(shelf, schema_.table_id, key, value);
+  void put(stream::TransformKeySpace key_space, std::string_view key, std::string_view value) {
+    checkpoint_.transform_state().put(key_space, schema_.table_id, key, value);
   }
   void mark_dropped(std::string_view key, std::string_view version);
   void save_dropped_rows(std::uint64_t rows);

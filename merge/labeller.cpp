@@ -26,7 +26,7 @@ void miss_change(Workspace::Slot& slot) {
 // Whether a warning counts even if the row is identical: the log has told of a change, or the rules are new
 // to it. Its entry then gets the present version, so that the next scan does not count it again.
 bool is_news(Workspace::Slot& slot, const Schema& schema, const Origin& origin) {
-  if (!slot.aged.has_other_recipe || !slot.entry.exists()) return !origin.tx.empty();
+  if (!slot.aged.has_other_transform || !slot.entry.exists()) return !origin.tx.empty();
   slot.entry.schema = schema.id;
   slot.change = Change::kUnlogged;
   return true;
@@ -38,7 +38,7 @@ std::span<const Report> in_one_version(const stream::Catalog& catalog, std::span
   std::unordered_set<TableId> tables;
   SchemaId last = 0;
   for (std::size_t at = 0; at < run.size(); ++at) {
-    if (run[at].schema == last || run[at].kind == ReportKind::kNote) continue;
+    if (run[at].schema == last || run[at].kind == ReportKind::kMetadata) continue;
     last = run[at].schema;
     if (versions.insert(last).second && !tables.insert(catalog.schema(last).table_id).second)
       return run.first(at);
@@ -74,7 +74,7 @@ std::vector<Report> Labeller::by_target_keys(std::span<const Report> run) {
   const Schema* schema = nullptr;
   for (std::size_t at = 0; at < run.size(); ++at) {
     const Report& report = run[at];
-    if (report.kind == ReportKind::kNote) continue;
+    if (report.kind == ReportKind::kMetadata) continue;
     if (schema == nullptr || schema->id != report.schema) schema = &stream_.catalog().schema(report.schema);
     if (schema->source_key.empty()) continue;
     if (rekeyed.empty()) rekeyed.assign(run.begin(), run.end());
@@ -93,14 +93,14 @@ std::vector<Report> Labeller::by_target_keys(std::span<const Report> run) {
 }
 
 void Labeller::apply(std::size_t at, const Report& report, const Origin& origin) {
-  if (report.kind == ReportKind::kNote) {
+  if (report.kind == ReportKind::kMetadata) {
     checkpoint_.note(report.key, report.row);
     return;
   }
   const Slot& slot = workspace_->slot(at);
   const Schema& schema =
       slot.schema->id == report.schema ? *slot.schema : stream_.catalog().schema(report.schema);
-  if (schema.recipe.empty()) {
+  if (schema.transform.empty()) {
     apply_by_key(at, report, schema, origin);
   } else {
     apply_transformed(at, report, schema, origin);
@@ -110,7 +110,7 @@ void Labeller::apply(std::size_t at, const Report& report, const Origin& origin)
 void Labeller::apply_transformed(std::size_t at, const Report& report, const Schema& schema,
                                  const Origin& origin) {
   const bool computes_key = !schema.source_key.empty();
-  if (!computes_key && !report.has_breach() && checkpoint_.table(schema.table_id).held_rows == 0) {
+  if (!computes_key && !report.has_violation() && checkpoint_.table(schema.table_id).held_rows == 0) {
     apply_by_key(at, report, schema, origin);
     return;
   }
@@ -121,10 +121,10 @@ void Labeller::apply_transformed(std::size_t at, const Report& report, const Sch
   } else if (report.kind != ReportKind::kHeldRow) {
     gate.release(report.key);
     Report plain = report;
-    if (report.has_breach()) plain = {.schema = report.schema, .key = report.key, .row = report.row};
+    if (report.has_violation()) plain = {.schema = report.schema, .key = report.key, .row = report.row};
     if (!plain.old_key.empty()) gate.release(plain.old_key);
-    const bool is_due = report.has_breach() && is_news(workspace_->slot(at), schema, origin);
-    if ((apply_by_key(at, plain, schema, origin) || is_due) && report.has_breach())
+    const bool is_due = report.has_violation() && is_news(workspace_->slot(at), schema, origin);
+    if ((apply_by_key(at, plain, schema, origin) || is_due) && report.has_violation())
       gate.count(report.old_key);
   } else if (Slot& slot = workspace_->slot(at); schema.fingerprints || slot.aged.has_other_formula) {
     // No fill could bring its last good version back, or that may show what is now masked. The end of a scan
@@ -156,8 +156,8 @@ void Labeller::apply_by_target_key(Gate& gate, const Report& report, std::string
   if (!goes_on) return;
   Slot& slot = workspace_->find(schema.table_id, target_key);
   slot.reported = true;
-  const bool is_due = report.has_breach() && is_news(slot, schema, origin);
-  if ((put(slot, schema, origin, report.row, true, {}) || is_due) && report.has_breach())
+  const bool is_due = report.has_violation() && is_news(slot, schema, origin);
+  if ((put(slot, schema, origin, report.row, true, {}) || is_due) && report.has_violation())
     gate.count(report.old_key);
 }
 
@@ -286,7 +286,7 @@ std::optional<std::string> Labeller::reread(const Schema& schema, std::string_vi
     if (!row) return std::nullopt;
     return std::string(stream::Upgrader(stream_.catalog()).upgrade(*row, newest->id, schema));
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     // The table changed under us, or may not be read. Its scan will meet the same fault and report it,
     // while the other tables go on.
     if (!std::exchange(checkpoint_.table(schema.table_id).missed_rows, true)) {

@@ -78,7 +78,7 @@ std::size_t Merger::step(const Reports& reports, std::size_t from, Checkpoint& c
     done = Labeller(stream_, reread_, checkpoint)
                .label(run, reports.origins, room_for(run.size(), settings_.checkpoint_bytes));
   }
-  for (; done < rest.size() && rest[done].kind == ReportKind::kNote; ++done) {
+  for (; done < rest.size() && rest[done].kind == ReportKind::kMetadata; ++done) {
     checkpoint.note(rest[done].key, rest[done].row);
   }
   return from + done;
@@ -107,7 +107,7 @@ bool Merger::apply_to_table(const Report& report, const Origin& origin, Checkpoi
     state.is_complete = true;
     return true;
   }
-  stream::settle_doubts(stream_, schema.table_id, checkpoint);
+  stream::settle_suspect_keys(stream_, schema.table_id, checkpoint);
   if (const SchemaId last = std::exchange(state.scanned_as, schema.id); last != 0) {
     const Schema& before = stream_.catalog().schema(last);
     const bool has_new_key = before.key_signature() != schema.key_signature();

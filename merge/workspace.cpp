@@ -19,10 +19,10 @@ void Workspace::assign_slots(const stream::Catalog& catalog, std::span<const Rep
   const Schema* schema = nullptr;
   for (std::uint32_t at = 0; at < reports.size(); ++at) {
     const Report& report = reports[at];
-    if (report.kind == ReportKind::kNote) continue;
+    if (report.kind == ReportKind::kMetadata) continue;
     if (schema == nullptr || schema->id != report.schema) schema = &catalog.schema(report.schema);
     uses.push_back({sort_prefix(report.key), schema, schema->table_id, 2 * at});
-    if (!report.old_key.empty() && !report.has_breach())
+    if (!report.old_key.empty() && !report.has_violation())
       uses.push_back({sort_prefix(report.old_key), schema, schema->table_id, (2 * at) + 1});
   }
   const auto key_of = [&](const Use& use) {

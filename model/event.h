@@ -63,12 +63,12 @@ struct Event {
 
 // A place in the history of one state folder. Sinks and sources keep one, so that a folder that was
 // lost, swapped or restored is noticed.
-struct Mark {
+struct StreamOffset {
   std::string stream;
   std::string epoch;
   Seq seq = 0;
 
-  bool operator==(const Mark&) const = default;
+  bool operator==(const StreamOffset&) const = default;
 };
 
 }  // namespace tailrace

@@ -5,18 +5,18 @@
 
 namespace tailrace {
 
-std::string Breach::encode() const {
+std::string RuleViolation::encode() const {
   std::string out;
   put_string(out, reason);
   for (const std::string& rule : rules) put_string(out, rule);
   return out;
 }
 
-Breach Breach::decode(std::string_view bytes) {
+RuleViolation RuleViolation::decode(std::string_view bytes) {
   ByteReader in(bytes);
-  Breach breach{.reason = std::string(in.string())};
-  while (!in.done()) breach.rules.emplace_back(in.string());
-  return breach;
+  RuleViolation violation{.reason = std::string(in.string())};
+  while (!in.done()) violation.rules.emplace_back(in.string());
+  return violation;
 }
 
 void ReportBatch::start(ReportKind kind, SchemaId schema) {
@@ -58,15 +58,15 @@ void ReportBatch::scan_end(SchemaId schema, DeleteLimit max_deletes) {
             std::bit_cast<std::uint32_t>(max_deletes.has_floor ? max_deletes.share : -max_deletes.share));
 }
 
-void ReportBatch::note(std::string_view name, std::string_view value) {
-  start(ReportKind::kNote, 0);
+void ReportBatch::set_metadata(std::string_view name, std::string_view value) {
+  start(ReportKind::kMetadata, 0);
   put_string(bytes_, name);
   put_string(bytes_, value);
 }
 
 void ReportBatch::add(const Report& report) {
-  if (report.kind == ReportKind::kNote) {
-    note(report.key, report.row);
+  if (report.kind == ReportKind::kMetadata) {
+    set_metadata(report.key, report.row);
   } else if (report.kind == ReportKind::kGone) {
     gone(report.schema, report.key);
   } else if (report.kind == ReportKind::kScanEnd) {
@@ -115,7 +115,7 @@ Reports Reports::decode(std::string_view bytes) {
         report.max_deletes = {.share = std::abs(share), .has_floor = !std::signbit(share)};
         break;
       }
-      case ReportKind::kNote:
+      case ReportKind::kMetadata:
         report.key = in.string();
         report.row = in.string();
         break;

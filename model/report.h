@@ -23,7 +23,7 @@ enum class ReportKind : std::uint8_t {
   kTruncate = 4,    // No key holds a row.
   kScanBegin = 5,
   kScanEnd = 6,     // Keys that were not reported since kScanBegin hold no row.
-  kNote = 7,        // Capture's own state: stores `row` under the name `key`, in the same checkpoint.
+  kMetadata = 7,    // Capture's own state: stores `row` under the name `key`, in the same checkpoint.
   kReset = 8,       // Like kTruncate, but as one event. It also ends a scan.
   kVagueRow = 9,    // Like kPartialRow, but the values that are left out may have changed.
   kWarnedRow = 10,  // Like kRow, for a row that breaks a rule and goes on.
@@ -31,12 +31,12 @@ enum class ReportKind : std::uint8_t {
 };
 
 // What is wrong with a row.
-struct Breach {
+struct RuleViolation {
   std::string reason;
   std::vector<std::string> rules;
 
   [[nodiscard]] std::string encode() const;
-  static Breach decode(std::string_view bytes);
+  static RuleViolation decode(std::string_view bytes);
 };
 
 struct Report {
@@ -46,9 +46,9 @@ struct Report {
   DeleteLimit max_deletes;   // For kScanEnd.
   std::string_view key;
   std::string_view row;
-  std::string_view old_key;  // Or the Breach of a row that has one.
+  std::string_view old_key;  // Or the RuleViolation of a row that has one.
 
-  [[nodiscard]] bool has_breach() const { return kind >= ReportKind::kWarnedRow; }
+  [[nodiscard]] bool has_violation() const { return kind >= ReportKind::kWarnedRow; }
   [[nodiscard]] bool is_table_wide() const {
     return (kind >= ReportKind::kTruncate && kind <= ReportKind::kScanEnd) || kind == ReportKind::kReset;
   }
@@ -78,7 +78,7 @@ class ReportBatch {
   void reset(SchemaId schema);
   void scan_begin(SchemaId schema);
   void scan_end(SchemaId schema, DeleteLimit max_deletes);
-  void note(std::string_view name, std::string_view value);
+  void set_metadata(std::string_view name, std::string_view value);
   void add(const Report& report);
   void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
 

@@ -133,8 +133,8 @@ std::string Schema::encode() const {
   put_byte(out, (emits_identical ? kEmitsIdenticalBit : 0) | (is_interim ? kInterimBit : 0));
   put_varint(out, source_id);
   put_varint(out, last_column_id);
-  if (recipe.empty()) return out;
-  for (const std::string& text : {recipe, shard}) put_string(out, text);
+  if (transform.empty()) return out;
+  for (const std::string& text : {transform, shard}) put_string(out, text);
   for (const Column& column : columns) {
     for (const std::string& text : {column.copy_of, column.formula, column.replaces}) put_string(out, text);
   }
@@ -167,13 +167,13 @@ Schema Schema::decode(std::string_view bytes) {
   schema.source_id = in.varint<std::uint32_t>();
   schema.last_column_id = in.varint<std::uint32_t>();
   if (in.done()) return schema;
-  for (std::string* text : {&schema.recipe, &schema.shard}) *text = in.string();
+  for (std::string* text : {&schema.transform, &schema.shard}) *text = in.string();
   for (Column& column : schema.columns) {
     for (std::string* text : {&column.copy_of, &column.formula, &column.replaces}) *text = in.string();
   }
   schema.source_key.resize(read_count(in));
   for (std::string& column : schema.source_key) column = in.string();
-  if (schema.recipe.empty() || (!schema.shard.empty() && schema.columns.empty())) ByteReader::fail();
+  if (schema.transform.empty() || (!schema.shard.empty() && schema.columns.empty())) ByteReader::fail();
   return schema;
 }
 

@@ -70,7 +70,7 @@ struct Schema {
   std::uint32_t source_id = 0;       // Of the table in the source, where it has one.
   std::uint32_t last_column_id = 0;  // That any version has used.
 
-  std::string recipe;  // Stands for its transform; empty if it has none.
+  std::string transform;  // Stands for its transform; empty if it has none.
   // Set if the key is computed. Reports then have the source's key, which has these columns.
   std::vector<std::string> source_key;
   // Set if its target has rows from elsewhere too. It is the value of the last column, which begins the key.

@@ -16,13 +16,13 @@ Load load_of(const config::Options& table) {
 
 std::string_view load_name(Load load) { return kLoadNames.at(static_cast<std::size_t>(load)); }
 
-std::string Sink::note(const std::string& name) const {
-  const auto found = notes_.find(name);
-  return found == notes_.end() ? "" : found->second;
+std::string Sink::metadata(const std::string& name) const {
+  const auto found = metadata_.find(name);
+  return found == metadata_.end() ? "" : found->second;
 }
 
-void Sink::set_note(const std::string& name, const std::string& value) {
-  if (note(name) != value) changed_[name] = notes_[name] = value;
+void Sink::set_metadata(const std::string& name, const std::string& value) {
+  if (metadata(name) != value) changed_[name] = metadata_[name] = value;
 }
 
 config::OptionSpec on_error_option() {

@@ -39,18 +39,18 @@ enum class Load : std::uint8_t { kUpsert = 0, kSoftDelete = 1, kHistory = 2, kAp
 [[nodiscard]] std::string_view load_name(Load load);
 
 // One table on its way into one sink.
-struct Task {
+struct TargetSpec {
   const Schema* schema = nullptr;  // The newest version.
   Load load = Load::kUpsert;
   TableName target;
   bool is_ours = false;  // Whether the target has been loaded from this table before.
   std::string lineage;   // The ids of columns keep their meaning while this stays the same.
 
-  // What sets its notes apart from those of other shards in its target.
+  // What sets its metadata entries apart from those of other shards in its target.
   [[nodiscard]] std::string shard_suffix() const { return schema->shard.empty() ? "" : '\0' + schema->shard; }
 };
 
-struct Survey {
+struct TargetFacts {
   bool has_rows = false;
   bool lacks_values = false;  // The target is missing, or has lost a column that was loaded.
   Seq highest_seq = 0;        // In a history that is not ours.
@@ -78,7 +78,7 @@ struct VacatedColumn {
 
 using VisitRow = std::function<void(std::string_view row)>;
 
-// The current rows of a target, with the columns of the task's schema. One that the target lacks is NULL.
+// The current rows of a target, with the columns of the spec's schema. One that the target lacks is NULL.
 struct Contents {
   std::string engine;
   std::vector<Type> types;
@@ -89,7 +89,7 @@ struct Contents {
 struct Delivery {
   const Schema* schema = nullptr;
   Event event;
-  std::uint64_t place_in_fill = 0;  // From 1, as the events of a fill share their number.
+  std::uint64_t place_in_backfill = 0;  // From 1, as the events of a backfill share their number.
 };
 
 // An error that concerns one table of a sink. The others could go on.
@@ -110,13 +110,13 @@ class TableError : public Error {
 // Whether the sink has been given these events before.
 enum class Pass : std::uint8_t { kFirst, kReplay };
 
-using Notes = std::map<std::string, std::string>;
+using Metadata = std::map<std::string, std::string>;
 
 // A target for the events of one source, driven by one thread.
 //
-// It keeps a mark of how far it has come, and notes. commit() moves the mark together with what was written
-// and noted, or not at all. After a crash or an exception, a new Sink is opened and gets everything past the
-// mark again.
+// It keeps an offset, which says how far it has come, and metadata. commit() moves the offset together with
+// what was written and noted, or not at all. After a crash or an exception, a new Sink is opened and gets
+// everything past the mark again.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -128,34 +128,35 @@ class Sink {
   // Whether it stores each event, under every load mode.
   [[nodiscard]] virtual bool keeps_events() const { return false; }
 
-  // These four change nothing, and never come between write() and commit(). peek() also reads the notes.
-  virtual std::optional<Mark> peek() = 0;
+  // These four change nothing, and never come between write() and commit(). peek() also reads the metadata
+  // entries.
+  virtual std::optional<StreamOffset> peek() = 0;
   // Throws if the table cannot be loaded into its target.
-  virtual Survey inspect(const Task& /*task*/) { return {}; }
+  virtual TargetFacts inspect(const TargetSpec& /*task*/) { return {}; }
   // One for each column of the schema, or none if the target has no types. Throws if it cannot have such a
   // table.
-  virtual std::vector<Mapping> map_types(const Task& /*task*/) { return {}; }
+  virtual std::vector<Mapping> map_types(const TargetSpec& /*task*/) { return {}; }
   // Nothing if the target holds events and not rows.
-  virtual std::optional<Contents> contents(const Task& /*task*/) { return std::nullopt; }
+  virtual std::optional<Contents> contents(const TargetSpec& /*task*/) { return std::nullopt; }
 
   // Says that these targets, and no earlier ones, are inspected and prepared next. One look at all of them is
   // much cheaper than one at each.
   virtual void foresee(const std::vector<TableName>& /*targets*/) {}
 
-  // Returns the mark, which a new sink starts at `initial`. It comes before all of the following.
-  virtual Mark open(const Mark& initial) = 0;
-  // Creates the target, or makes it fit the task's version and all before it. It comes before the first event
-  // of that version, and never between write() and commit(). It may commit the notes.
-  virtual void prepare(const Task& /*task*/) {}
+  // Returns the offset, which a new sink starts at `initial`. It comes before all of the following.
+  virtual StreamOffset open(const StreamOffset& initial) = 0;
+  // Creates the target, or makes it fit the spec's version and all before it. It comes before the first event
+  // of that version, and never between write() and commit(). It may commit the metadata entries.
+  virtual void prepare(const TargetSpec& /*task*/) {}
   // For a prepared target. Nothing if its rows cannot be read.
-  virtual std::optional<std::uint64_t> count_rows(const Task& /*task*/, const RowCount& /*query*/) {
+  virtual std::optional<std::uint64_t> count_rows(const TargetSpec& /*task*/, const RowCount& /*query*/) {
     return std::nullopt;
   }
   // Whether count_rows() would have to wait for somebody's lock.
-  virtual bool is_locked(const Task& /*task*/) { return false; }
+  virtual bool is_locked(const TargetSpec& /*task*/) { return false; }
   // For a prepared target that shards share: begins a transaction which sets the columns to NULL in this
   // shard's rows.
-  virtual void vacate(const Task& /*task*/, const std::vector<VacatedColumn>& /*columns*/) {}
+  virtual void vacate(const TargetSpec& /*task*/, const std::vector<VacatedColumn>& /*columns*/) {}
   // For writing beside the rows. The second begins their transaction. Null unless it is a SQL sink.
   virtual db::Database* database() { return nullptr; }
   virtual void begin() {}
@@ -167,35 +168,36 @@ class Sink {
     write(deliveries, pass);
     return std::nullopt;
   }
-  // After a TableError: takes back everything since the last commit, the notes too.
+  // After a TableError: takes back everything since the last commit, the metadata entries too.
   virtual void roll_back() {}
   // Whether rows wait for others to make room, as later events may. A commit now would throw.
   virtual bool wants_more() { return false; }
-  // Durable on return. Throws a passing fault if another process has moved the mark.
-  virtual void commit(const Mark& mark) = 0;
+  // Durable on return. Throws a transient fault if another process has moved the offset.
+  virtual void commit(const StreamOffset& offset) = 0;
 
-  [[nodiscard]] const Notes& notes() const { return notes_; }
+  [[nodiscard]] const Metadata& all_metadata() const { return metadata_; }
   // Empty if there is none.
-  [[nodiscard]] std::string note(const std::string& name) const;
+  [[nodiscard]] std::string metadata(const std::string& name) const;
   // A name has at most 64 characters, and no space.
-  void set_note(const std::string& name, const std::string& value);
+  void set_metadata(const std::string& name, const std::string& value);
 
  protected:
-  void restore_notes(Notes notes) {
-    notes_ = std::move(notes);
+  void restore_metadata(Metadata notes) {
+    metadata_ = std::move(notes);
     changed_.clear();
   }
-  Notes take_changed_notes() { return std::exchange(changed_, {}); }
+  Metadata take_changed_metadata() { return std::exchange(changed_, {}); }
 
  private:
-  Notes notes_;
-  Notes changed_;
+  Metadata metadata_;
+  Metadata changed_;
 };
 
 enum class Intent : std::uint8_t {
   kLoad,
   kCheck,
-  kShare,  // A SQL sink that several loaders write to. It has no mark, and peek() only reads the notes.
+  kShare,  // A SQL sink that several loaders write to. It has no offset, and peek() only reads the metadata
+           // entries.
 };
 
 struct SinkKind {

@@ -10,7 +10,11 @@ constexpr std::size_t kSegmentBytes = std::size_t{256} * 1024;
 }  // namespace
 
 Checkpoint::Checkpoint(Stream& stream, Instant now)
-    : stream_(stream), now_(now), batch_(stream.store_), annex_(stream.store_), head_(stream.log_.head()) {}
+    : stream_(stream),
+      now_(now),
+      batch_(stream.store_),
+      transform_state_(stream.store_),
+      head_(stream.log_.head()) {}
 
 void Checkpoint::add(const Schema& schema, const Origin& origin, const Event& event) {
   TableState& state = table(schema.table_id);
@@ -68,7 +72,7 @@ void Checkpoint::commit(bool whole) {
   Log::stage(batch_, head_);
   for (const auto& [id, state] : tables_) Catalog::stage(batch_, id, state);
   if (has_unlogged_) stage_entries();
-  annex_.stage(batch_);
+  transform_state_.stage(batch_);
   stream_.write_back_.commit(batch_, std::move(entries_), head_.bytes - stream_.log_.head().bytes);
   stream_.catalog_.publish(tables_);
   stream_.log_.publish(head_);

@@ -26,13 +26,13 @@ class Checkpoint {
   // The table's state as it will be stored.
   TableState& table(TableId id);
   void note(std::string_view name, std::string_view value);
-  void remove_note(std::string_view name) { batch_.erase(Family::kMeta, Stream::note_key(name)); }
+  void remove_metadata(std::string_view name) { batch_.erase(Family::kMeta, Stream::note_key(name)); }
   // For the changes of RowIndex and Spool.
   Store::Batch& batch() { return batch_; }
-  Annex& annex() { return annex_; }
+  TransformStateStore& transform_state() { return transform_state_; }
 
   [[nodiscard]] std::size_t bytes() const {
-    return batch_.bytes() + segment_.body().size() + entries_.bytes() + annex_.bytes();
+    return batch_.bytes() + segment_.body().size() + entries_.bytes() + transform_state_.bytes();
   }
 
   // `whole` says that the events end at the end of a source transaction.
@@ -45,7 +45,7 @@ class Checkpoint {
   Stream& stream_;
   Instant now_;
   Store::Batch batch_;
-  Annex annex_;
+  TransformStateStore transform_state_;
   Head head_;
   SegmentBuilder segment_;
   RecentEntries::Changes entries_;

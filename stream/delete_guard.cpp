@@ -5,7 +5,7 @@
 namespace tailrace::stream {
 
 DeletesHeld::DeletesHeld(std::string_view finding, std::uint64_t gone, std::uint64_t before)
-    : Error(Fault::kNeedsPerson,
+    : Error(Fault::kOperatorAction,
             fmt::format("{} {} of {} rows gone, which is more than max_deletes allows; none was deleted",
                         finding, gone, std::max(gone, before)),
             "if they are really gone, run `tailrace resync --allow-deletes` with --table and this table") {}

@@ -50,20 +50,22 @@ bool erase_from_index(Store& store, TableId table, Redactor& redactor) {
 bool erase_from_held_rows(Store& store, TableId table, Redactor& redactor) {
   bool has_hidden_keys = false;
   RollingBatch batch(store);
-  Annex(store).each(Shelf::kHeld, table, {}, [&](std::string_view key, std::string_view stored) {
-    const HeldRow held = HeldRow::decode(stored);
-    if (redactor.hides_key(held.schema)) has_hidden_keys = true;
-    Annex edit(store);
-    edit.put(Shelf::kHeld, table, key, redactor.held_row(held).encode());
-    edit.stage(batch.get());
-    if (batch.is_full()) batch.write();
-    return true;
-  });
+  TransformStateStore(store).each(
+      TransformKeySpace::kHeld, table, {}, [&](std::string_view key, std::string_view stored) {
+        const HeldRow held = HeldRow::decode(stored);
+        if (redactor.hides_key(held.schema)) has_hidden_keys = true;
+        TransformStateStore edit(store);
+        edit.put(TransformKeySpace::kHeld, table, key, redactor.held_row(held).encode());
+        edit.stage(batch.get());
+        if (batch.is_full()) batch.write();
+        return true;
+      });
   // The digest of a dropped version would let its values be guessed.
-  const Annex annex(store);
-  annex.each(Shelf::kDropped, table, {}, [&](std::string_view key, std::string_view) {
-    Annex edit(store);
-    edit.put(Shelf::kDropped, table, key, annex.get(Shelf::kHeld, table, key) ? "-" : "");
+  const TransformStateStore transform_state(store);
+  transform_state.each(TransformKeySpace::kDropped, table, {}, [&](std::string_view key, std::string_view) {
+    TransformStateStore edit(store);
+    edit.put(TransformKeySpace::kDropped, table, key,
+             transform_state.get(TransformKeySpace::kHeld, table, key) ? "-" : "");
     edit.stage(batch.get());
     if (batch.is_full()) batch.write();
     return true;
@@ -100,7 +102,7 @@ void Log::rewrite(const std::function<Segment(Segment)>& edit) {
 void Stream::erase_columns(TableId table, const std::vector<HiddenColumn>& columns) {
   spool_.drop_unsealed();
   if (spool_.progress()) {
-    throw Error(Fault::kPassing, "a large transaction is still being stored",
+    throw Error(Fault::kTransient, "a large transaction is still being stored",
                 "let `tailrace run` finish it, and try again");
   }
   write_back_.flush();
@@ -111,7 +113,7 @@ void Stream::erase_columns(TableId table, const std::vector<HiddenColumn>& colum
   Checkpoint checkpoint(*this, wall_clock());
   TableState& state = checkpoint.table(table);
   if (has_hidden_keys || holds_hidden_keys) {
-    Annex::clear(checkpoint.batch(), table);
+    TransformStateStore::clear(checkpoint.batch(), table);
     state.held_rows = 0;
   }
   if (has_hidden_keys) {

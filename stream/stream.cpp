@@ -43,26 +43,26 @@ void Stream::begin_epoch() {
   store_.write(batch);
 }
 
-// A restored folder hands out numbers a second time, but under a new epoch. So a mark is ours only if
+// A restored folder hands out numbers a second time, but under a new epoch. So an offset is ours only if
 // its own epoch got as far here.
-Standing Stream::judge(const Mark& mark) const {
-  if (mark.stream != id_) return Standing::kForeign;
+OffsetRelation Stream::judge(const StreamOffset& offset) const {
+  if (offset.stream != id_) return OffsetRelation::kForeign;
   const std::optional<Seq> reached =
-      mark.epoch == epoch_
+      offset.epoch == epoch_
           ? log_.head().whole
-          : parse_number<Seq>(store_.get(Family::kMeta, epoch_end_key(mark.epoch)).value_or(""));
-  return mark.seq <= reached.value_or(0) ? Standing::kOurs : Standing::kAhead;
+          : parse_number<Seq>(store_.get(Family::kMeta, epoch_end_key(offset.epoch)).value_or(""));
+  return offset.seq <= reached.value_or(0) ? OffsetRelation::kOurs : OffsetRelation::kAhead;
 }
 
-std::optional<std::string> Stream::note(std::string_view name) const {
+std::optional<std::string> Stream::metadata(std::string_view name) const {
   return store_.get(Family::kMeta, note_key(name));
 }
 
-void Stream::save_note(std::string_view name, std::string_view value) {
+void Stream::save_metadata(std::string_view name, std::string_view value) {
   store_.write(Family::kMeta, note_key(name), value);
 }
 
-void Stream::save_notes(const std::map<std::string, std::string>& notes) {
+void Stream::save_metadata(const std::map<std::string, std::string>& notes) {
   if (notes.empty()) return;
   Store::Batch batch(store_);
   for (const auto& [name, value] : notes) {
@@ -75,8 +75,8 @@ void Stream::save_notes(const std::map<std::string, std::string>& notes) {
   store_.write(batch);
 }
 
-void Stream::each_note(std::string_view prefix,
-                       const std::function<bool(std::string_view, std::string_view)>& visit) const {
+void Stream::each_metadata(std::string_view prefix,
+                           const std::function<bool(std::string_view, std::string_view)>& visit) const {
   const std::string start = note_key(prefix);
   Store::Cursor cursor = store_.with_prefix(Family::kMeta, start);
   while (cursor.valid() && visit(cursor.key().substr(start.size()), cursor.value())) cursor.next();

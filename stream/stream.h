@@ -19,8 +19,8 @@
 
 namespace tailrace::stream {
 
-// How a mark that was kept elsewhere relates to this stream.
-enum class Standing : std::uint8_t {
+// How an offset that was kept elsewhere relates to this stream.
+enum class OffsetRelation : std::uint8_t {
   kOurs,
   kForeign,  // Another state folder made it.
   kAhead,    // It names events that this folder never had: the folder was restored from a backup.
@@ -49,18 +49,19 @@ class Stream {
 
   // Any thread may call the rest.
   [[nodiscard]] const std::string& id() const { return id_; }
-  [[nodiscard]] Mark mark(Seq seq) const { return {.stream = id_, .epoch = epoch_, .seq = seq}; }
-  [[nodiscard]] Annex annex() const { return Annex(store_); }
-  [[nodiscard]] Standing judge(const Mark& mark) const;
+  [[nodiscard]] StreamOffset offset(Seq seq) const { return {.stream = id_, .epoch = epoch_, .seq = seq}; }
+  [[nodiscard]] TransformStateStore transform_state() const { return TransformStateStore(store_); }
+  [[nodiscard]] OffsetRelation judge(const StreamOffset& offset) const;
 
   // Notes are small named values that other stages keep here. What note() returns is durable.
-  [[nodiscard]] std::optional<std::string> note(std::string_view name) const;
-  void save_note(std::string_view name, std::string_view value);
-  // All or none. An empty value removes the note.
-  void save_notes(const std::map<std::string, std::string>& notes);
-  // Visits the notes whose names start with `prefix`, in order and without it, until `visit` returns false.
-  void each_note(std::string_view prefix,
-                 const std::function<bool(std::string_view name, std::string_view value)>& visit) const;
+  [[nodiscard]] std::optional<std::string> metadata(std::string_view name) const;
+  void save_metadata(std::string_view name, std::string_view value);
+  // All or none. An empty value removes the metadata entry.
+  void save_metadata(const std::map<std::string, std::string>& notes);
+  // Visits the metadata entries whose names start with `prefix`, in order and without it, until `visit`
+  // returns false.
+  void each_metadata(std::string_view prefix,
+                     const std::function<bool(std::string_view name, std::string_view value)>& visit) const;
 
   // Closing the stream would cancel them, and short runs might never finish one.
   void await_compactions(const std::stop_token& stop) const;

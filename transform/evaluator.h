@@ -9,23 +9,25 @@
 
 namespace tailrace::transform {
 
-enum class Fate : std::uint8_t { kPasses, kLeftOut, kWarned, kHeld, kStops };
+enum class RowDisposition : std::uint8_t { kPasses, kLeftOut, kWarned, kHeld, kStops };
 
 struct Outcome {
-  Fate fate = Fate::kPasses;
-  std::string row;  // Of the output, with NULL for what could not be computed. Not if it is left out.
-  Breach breach;    // Its reason is that of the gravest failure.
+  RowDisposition disposition = RowDisposition::kPasses;
+  std::string row;          // Of the output, with NULL for what could not be computed. Not if it is left out.
+  RuleViolation violation;  // Its reason is that of the gravest failure.
   std::vector<std::size_t> misses;  // The lookups that found no row.
 
-  [[nodiscard]] bool goes_on() const { return fate == Fate::kPasses || fate == Fate::kWarned; }
+  [[nodiscard]] bool goes_on() const {
+    return disposition == RowDisposition::kPasses || disposition == RowDisposition::kWarned;
+  }
 };
 
-// Applies a recipe to rows. One thread uses it.
+// Applies a transform plan to rows. One thread uses it.
 class Evaluator {
  public:
-  explicit Evaluator(RecipePtr recipe);
+  explicit Evaluator(TransformPlanPtr transform);
 
-  [[nodiscard]] const RecipePtr& recipe() const { return recipe_; }
+  [[nodiscard]] const TransformPlanPtr& transform() const { return transform_; }
 
   // One for each lookup. They are empty until they are read.
   [[nodiscard]] std::vector<Reference>& references() { return references_; }
@@ -51,7 +53,7 @@ class Evaluator {
     fail(step, action, step + ": " + failure.what());
   }
 
-  RecipePtr recipe_;
+  TransformPlanPtr transform_;
   std::vector<Reference> references_;
   Frame frame_;
   Outcome outcome_;

@@ -8,7 +8,7 @@ namespace tailrace::transform {
 
 [[nodiscard]] std::vector<config::OptionSpec> table_options();
 
-// Whether a table with these options needs a Recipe.
+// Whether a table with these options needs a TransformPlan.
 [[nodiscard]] bool is_transformed(const config::Options& table);
 
 // Adds what is wrong with a table's options, as far as that can be told without its source.

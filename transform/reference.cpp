@@ -33,7 +33,7 @@ void Reference::read(db::Database& database) {
     return;
   }
   const auto unfit = [&](std::string_view problem, const char* hint) {
-    return Error(Fault::kNeedsPerson,
+    return Error(Fault::kOperatorAction,
                  fmt::format(R"(lookup "{}": table {} {})", lookup_.name, lookup_.table.name.text(), problem),
                  hint);
   };

@@ -13,8 +13,9 @@ class Reference {
  public:
   static constexpr std::size_t kMostBytes = std::size_t{128} << 20U;
 
-  // `recipe` must outlive it.
-  Reference(const Recipe& recipe, const Lookup& lookup) : lookup_(lookup), slots_(recipe.slots) {}
+  // `transform` must outlive it.
+  Reference(const TransformPlan& transform, const Lookup& lookup)
+      : lookup_(lookup), slots_(transform.slots) {}
 
   // Throws if the table is too large, or has two rows for one key, and then keeps the rows that it had.
   void read(db::Database& database);

@@ -43,7 +43,7 @@ std::optional<std::size_t> RowScope::copied_by(const Term& term) const {
 
 Expression RowScope::source_column(std::size_t position) {
   used_.insert(position);
-  makeup_.slots.insert(position);
+  dependencies_.slots.insert(position);
   return read_column(position, table_.columns[position].type, is_enforced_);
 }
 
@@ -55,7 +55,7 @@ Expression RowScope::reference_column(Lookup& lookup, const db::ColumnInfo& colu
     read.push_back({.name = column.name, .type = column.type});
     lookup.slots.push_back(new_slot());
   }
-  makeup_.slots.insert(lookup.slots[at]);
+  dependencies_.slots.insert(lookup.slots[at]);
   return read_column(lookup.slots[at], column.type, is_enforced_);
 }
 
@@ -64,9 +64,9 @@ Expression RowScope::resolve(const Term& name) {
   if (name.qualifier.empty()) {
     std::vector<std::string> known = keys_of(derived_);
     if (const std::optional<std::size_t> found = find_name(known, name.text, name.is_quoted)) {
-      const auto& [reader, makeup] = derived_.at(known[*found]);
-      makeup_.slots.insert(makeup.slots.begin(), makeup.slots.end());
-      makeup_.formula += makeup.formula;
+      const auto& [reader, dependencies] = derived_.at(known[*found]);
+      dependencies_.slots.insert(dependencies.slots.begin(), dependencies.slots.end());
+      dependencies_.formula += dependencies.formula;
       return reader;
     }
     std::ranges::copy(table_.column_names(), std::back_inserter(known));

@@ -10,7 +10,7 @@
 namespace tailrace::transform {
 
 // What an expression is made of, through the derived columns that it names.
-struct Makeup {
+struct Dependencies {
   std::set<std::size_t> slots;  // Of the source's and the lookups' columns.
   std::string formula;
 };
@@ -20,19 +20,19 @@ struct Makeup {
 class RowScope final : public Scope {
  public:
   // Column N of `table` has slot N.
-  RowScope(const db::TableInfo& table, bool is_enforced, Surroundings surroundings)
+  RowScope(const db::TableInfo& table, bool is_enforced, EvaluationContext surroundings)
       : table_(table),
         is_enforced_(is_enforced),
         surroundings_(std::move(surroundings)),
         slots_(table.columns.size()) {}
 
   Expression resolve(const Term& name) override;
-  [[nodiscard]] const Surroundings& surroundings() const override { return surroundings_; }
+  [[nodiscard]] const EvaluationContext& surroundings() const override { return surroundings_; }
 
   [[nodiscard]] std::size_t new_slot() { return slots_++; }
   [[nodiscard]] std::size_t slots() const { return slots_; }
-  void add_derived(const std::string& name, Expression reader, Makeup makeup) {
-    derived_[name] = {std::move(reader), std::move(makeup)};
+  void add_derived(const std::string& name, Expression reader, Dependencies dependencies) {
+    derived_[name] = {std::move(reader), std::move(dependencies)};
   }
   // `lookup` gets the columns that are used of it, and must stay in place.
   void add_lookup(Lookup& lookup) { lookups_[lookup.name] = &lookup; }
@@ -45,17 +45,17 @@ class RowScope final : public Scope {
 
   [[nodiscard]] bool is_used(std::size_t position) const { return used_.contains(position); }
   // Of all that was named since the last call.
-  Makeup take_makeup() { return std::exchange(makeup_, {}); }
+  Dependencies take_dependencies() { return std::exchange(dependencies_, {}); }
 
  private:
   const db::TableInfo& table_;
   bool is_enforced_;
-  Surroundings surroundings_;
+  EvaluationContext surroundings_;
   std::size_t slots_;
-  std::map<std::string, std::pair<Expression, Makeup>> derived_;
+  std::map<std::string, std::pair<Expression, Dependencies>> derived_;
   std::map<std::string, Lookup*> lookups_;
   std::set<std::size_t> used_;
-  Makeup makeup_;
+  Dependencies dependencies_;
 };
 
 }  // namespace tailrace::transform

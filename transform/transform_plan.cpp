@@ -25,10 +25,10 @@ OnFail action_named(const std::string& name) {
   return name == "quarantine" ? OnFail::kQuarantine : OnFail::kStop;
 }
 
-class RecipePlanner {
+class TransformPlanner {
  public:
-  RecipePlanner(const config::Endpoint& source, db::Database& database, const config::Options& options,
-                const db::TableInfo& info)
+  TransformPlanner(const config::Endpoint& source, db::Database& database, const config::Options& options,
+                   const db::TableInfo& info)
       : source_(source),
         database_(database),
         options_(options),
@@ -36,26 +36,27 @@ class RecipePlanner {
         scope_(info, db::enforces_types(source.engine),
                {source.name, info.name, read_hash_key(options, source.folder)}) {}
 
-  Recipe run() {
-    recipe_.on_bad_value = action_named(options_.text("on_bad_value"));
+  TransformPlan run() {
+    transform_.on_bad_value = action_named(options_.text("on_bad_value"));
     keep_columns();
-    recipe_.lookups.reserve(options_.parts("lookups").size());
+    transform_.lookups.reserve(options_.parts("lookups").size());
     for (const config::Options& lookup : options_.parts("lookups")) add_lookup(lookup);
-    note_checked(scope_.take_makeup());
+    note_checked(scope_.take_dependencies());
     add_filter();
     for (const std::string& name : options_.names("derive")) derive(name);
     for (const config::Options& rule : options_.parts("rules"))
-      recipe_.rules.push_back(
+      transform_.rules.push_back(
           {rule.text("name"), condition(rule, "check"), 0, action_named(rule.text("on_fail"))});
-    note_checked(scope_.take_makeup());
+    note_checked(scope_.take_dependencies());
     for (const std::string& name : options_.names("types")) override_type(name);
     plan_input();
     plan_output();
-    recipe_.slots = scope_.slots();
-    for (const Lookup& lookup : recipe_.lookups) put_string(essence_, lookup.read.encode());
-    put_string(essence_, recipe_.input.encode() + recipe_.output.encode());
-    recipe_.output.recipe = digest(essence_ + scope_.surroundings().source + scope_.surroundings().hash_key);
-    return std::move(recipe_);
+    transform_.slots = scope_.slots();
+    for (const Lookup& lookup : transform_.lookups) put_string(essence_, lookup.read.encode());
+    put_string(essence_, transform_.input.encode() + transform_.output.encode());
+    transform_.output.transform =
+        digest(essence_ + scope_.surroundings().source + scope_.surroundings().hash_key);
+    return std::move(transform_);
   }
 
  private:
@@ -64,7 +65,7 @@ class RecipePlanner {
     std::string name;
     std::size_t slot = 0;
     std::optional<Expression> computed;  // Else it copies the source's column at `slot`.
-    Makeup makeup;
+    Dependencies dependencies;
   };
 
   // Every text goes through here, so that a change to any of them starts a scan.
@@ -116,9 +117,9 @@ class RecipePlanner {
 
   void add_lookup(const config::Options& options) {
     Lookup& lookup =
-        recipe_.lookups.emplace_back(Lookup{.name = options.text("name"),
-                                            .table = reference_table(options),
-                                            .every = options.duration("every", std::chrono::seconds(10))});
+        transform_.lookups.emplace_back(Lookup{.name = options.text("name"),
+                                               .table = reference_table(options),
+                                               .every = options.duration("every", std::chrono::seconds(10))});
     lookup.read = {.engine = source_.engine, .name = lookup.table.name};
     if (options.names("on").empty())
       throw options.error("on", "on is empty", R"(write on = { id = "city_id" })");
@@ -136,17 +137,17 @@ class RecipePlanner {
     scope_.add_lookup(lookup);
   }
 
-  void note_checked(const Makeup& makeup) {
-    recipe_.checked_slots.insert(makeup.slots.begin(), makeup.slots.end());
+  void note_checked(const Dependencies& dependencies) {
+    transform_.checked_slots.insert(dependencies.slots.begin(), dependencies.slots.end());
   }
 
   void add_filter() {
     if (options_.text("where").empty()) return;
-    const Expression& filter = recipe_.filter.emplace(condition(options_, "where"));
-    const Makeup makeup = scope_.take_makeup();
-    note_checked(makeup);
-    recipe_.filter_looks_up =
-        std::ranges::any_of(makeup.slots, [&](std::size_t slot) { return slot >= info_.columns.size(); });
+    const Expression& filter = transform_.filter.emplace(condition(options_, "where"));
+    const Dependencies dependencies = scope_.take_dependencies();
+    note_checked(dependencies);
+    transform_.filter_looks_up = std::ranges::any_of(
+        dependencies.slots, [&](std::size_t slot) { return slot >= info_.columns.size(); });
     refuse_varying(filter, options_, "where");
   }
 
@@ -158,7 +159,7 @@ class RecipePlanner {
   void derive(const std::string& name) {
     std::optional<std::size_t> copied;
     Step step{.name = "derive." + name, .slot = scope_.new_slot()};
-    scope_.take_makeup();
+    scope_.take_dependencies();
     step.expression = expression(options_, step.name, [&](const Term& term) {
       copied = scope_.copied_by(term);
       return compile(term, scope_);
@@ -171,13 +172,14 @@ class RecipePlanner {
     Expression result = step.expression;
     if (!copied) {
       result.run = [slot = step.slot](Frame& frame) { return frame.slots[slot]; };
-      recipe_.columns.push_back(step);
+      transform_.columns.push_back(step);
     }
-    Makeup makeup = scope_.take_makeup();
-    makeup.formula = digest(makeup.formula + options_.text(step.name) + scope_.surroundings().hash_key);
-    scope_.add_derived(name, {result.type, result.run, result.varies}, makeup);
+    Dependencies dependencies = scope_.take_dependencies();
+    dependencies.formula =
+        digest(dependencies.formula + options_.text(step.name) + scope_.surroundings().hash_key);
+    scope_.add_derived(name, {result.type, result.run, result.varies}, dependencies);
     if (std::ranges::count(options_.names("exclude"), name) > 0) return;
-    const Offer offer = copied ? Offer{name, *copied} : Offer{name, step.slot, step.expression, makeup};
+    const Offer offer = copied ? Offer{name, *copied} : Offer{name, step.slot, step.expression, dependencies};
     if (Offer* const replaced = find_offer(name)) {
       *replaced = offer;
     } else {
@@ -202,13 +204,13 @@ class RecipePlanner {
     });
     if (offer.computed || !db::enforces_types(source_.engine))
       from.run = [slot = offer.slot](Frame& frame) { return frame.slots[slot]; };
-    if (!offer.computed) offer.makeup = {.slots = {offer.slot}};
+    if (!offer.computed) offer.dependencies = {.slots = {offer.slot}};
     offer.slot = scope_.new_slot();
     offer.computed = {
         type,
         [run = std::move(from.run), type](Frame& frame) { return cast_exactly(run(frame), type, frame); },
         from.varies};
-    recipe_.columns.push_back({option, *offer.computed, offer.slot});
+    transform_.columns.push_back({option, *offer.computed, offer.slot});
   }
 
   void plan_input() {
@@ -218,23 +220,23 @@ class RecipePlanner {
         read.push_back(info_.columns[at].name);
     }
     if (read.empty()) read.push_back(info_.columns.at(0).name);
-    recipe_.input = schema_to_read(options_, info_, source_.engine, read);
-    for (const Column& column : recipe_.input.columns) {
-      recipe_.input_slots.push_back(
+    transform_.input = schema_to_read(options_, info_, source_.engine, read);
+    for (const Column& column : transform_.input.columns) {
+      transform_.input_slots.push_back(
           static_cast<std::size_t>(info_.column(column.name) - info_.columns.data()));
-      recipe_.is_used.push_back(scope_.is_used(recipe_.input_slots.back()));
+      transform_.is_used.push_back(scope_.is_used(transform_.input_slots.back()));
     }
   }
 
   void emit(const std::string& name, const Offer& offer, std::string_view option) {
-    Schema& output = recipe_.output;
+    Schema& output = transform_.output;
     if (std::ranges::count(output.column_names(), lower_case(name), lower_case) > 0)
       throw options_.error(option, fmt::format(R"(two columns would be called "{}")", name),
                            "rename or exclude one of them");
     Column& column = output.columns.emplace_back(Column{.id = ++output.last_column_id, .name = name});
     if (offer.computed) {
       column.type = offer.computed->type.column_type();
-      column.formula = offer.makeup.formula;
+      column.formula = offer.dependencies.formula;
     } else {
       const db::ColumnInfo& copied = info_.columns[offer.slot];
       column.type = copied.type;
@@ -242,8 +244,8 @@ class RecipePlanner {
       if (offer.name == copied.name) column.number = copied.number;
     }
     if (info_.column(offer.name) != nullptr) column.replaces = offer.name;
-    recipe_.output_slots.push_back(offer.slot);
-    recipe_.output_reads.push_back(offer.computed ? offer.makeup.slots : std::set{offer.slot});
+    transform_.output_slots.push_back(offer.slot);
+    transform_.output_reads.push_back(offer.computed ? offer.dependencies.slots : std::set{offer.slot});
   }
 
   // Whether only the passing of time could change it while the copied columns stay the same.
@@ -251,11 +253,12 @@ class RecipePlanner {
     const auto is_copied = [&](std::size_t slot) {
       return std::ranges::count(offers_, slot, &Offer::slot) > 0;
     };
-    return offer.computed && offer.computed->varies && std::ranges::all_of(offer.makeup.slots, is_copied);
+    return offer.computed && offer.computed->varies &&
+           std::ranges::all_of(offer.dependencies.slots, is_copied);
   }
 
   void plan_output() {
-    Schema& output = recipe_.output = recipe_.input;
+    Schema& output = transform_.output = transform_.input;
     output.columns.clear();
     output.key.clear();
     output.compared.clear();
@@ -276,8 +279,8 @@ class RecipePlanner {
   }
 
   void plan_key() {
-    Schema& output = recipe_.output;
-    const std::vector<std::string> source_key = recipe_.input.key_names();
+    Schema& output = transform_.output;
+    const std::vector<std::string> source_key = transform_.input.key_names();
     const std::vector<std::string> key =
         options_.names("target_key").empty() ? source_key : options_.names("target_key");
     std::vector<std::string> copied;
@@ -296,20 +299,20 @@ class RecipePlanner {
     }
     for (const std::string& name : source_key) {
       if (std::ranges::count(output.columns, name, &Column::copy_of) > 0) continue;
-      recipe_.notes.push_back(fmt::format(
+      transform_.notes.push_back(fmt::format(
           R"(column "{}" is in the source's key, so the state folder and messages hold its values although no sink gets them; if they are secret, choose another key)",
           name));
     }
   }
 
   void add_shard() {
-    Schema& output = recipe_.output;
+    Schema& output = transform_.output;
     output.shard =
         config::fill_target(options_.text("source_value", "{source}"), source_.name, info_.name, false).table;
     if (output.shard.empty() || output.shard.size() > kLongestShard)
       throw options_.error("source_value", fmt::format("source_value must have 1 to {} bytes", kLongestShard),
                            R"(write "{source}.{table}", or a name)");
-    const Step& step = recipe_.columns.emplace_back(
+    const Step& step = transform_.columns.emplace_back(
         Step{"source_column",
              {{Kind::kText, kLongestShard}, [shard = output.shard](Frame&) { return Value::text(shard); }},
              scope_.new_slot()});
@@ -323,29 +326,29 @@ class RecipePlanner {
   const config::Options& options_;
   const db::TableInfo& info_;
   RowScope scope_;
-  Recipe recipe_;
+  TransformPlan transform_;
   std::vector<Offer> offers_;
   std::string essence_;
 };
 
 }  // namespace
 
-void Recipe::put_reported_key(std::string& out, std::string_view source_key) const {
+void TransformPlan::put_reported_key(std::string& out, std::string_view source_key) const {
   if (!output.shard.empty() && !computes_key() && !input.key.empty())
     put_value(out, Value::text(output.shard));
   out += source_key;
 }
 
-std::string_view Recipe::source_key(std::string_view reported_key) const {
+std::string_view TransformPlan::source_key(std::string_view reported_key) const {
   if (output.shard.empty() || computes_key() || input.key.empty()) return reported_key;
   return reported_key.substr(RowReader(reported_key).next_encoded().size());
 }
 
-RecipePtr plan_recipe(const config::Endpoint& source, db::Database& database, const config::Options& options,
-                      const db::TableInfo& info) {
+TransformPlanPtr plan_transform(const config::Endpoint& source, db::Database& database,
+                                const config::Options& options, const db::TableInfo& info) {
   const config::Options fitted = fit_hiding(options, info.column_names());
   if (!is_transformed(fitted)) return nullptr;
-  return std::make_shared<Recipe>(RecipePlanner(source, database, fitted, info).run());
+  return std::make_shared<TransformPlan>(TransformPlanner(source, database, fitted, info).run());
 }
 
 }  // namespace tailrace::transform

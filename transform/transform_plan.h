@@ -35,7 +35,7 @@ struct Lookup {
 };
 
 // How the rows of one table are filtered, reshaped and checked. It never changes, and any thread may use it.
-struct Recipe {
+struct TransformPlan {
   Schema input;   // What is read of the source, under the source's key.
   Schema output;  // What is emitted. Neither has ids of its own.
 
@@ -61,10 +61,10 @@ struct Recipe {
   [[nodiscard]] std::string_view source_key(std::string_view reported_key) const;
 };
 
-using RecipePtr = std::shared_ptr<const Recipe>;
+using TransformPlanPtr = std::shared_ptr<const TransformPlan>;
 
 // Null for a table that is not transformed. It reads the catalog for lookups, and throws on any mistake.
-[[nodiscard]] RecipePtr plan_recipe(const config::Endpoint& source, db::Database& database,
-                                    const config::Options& options, const db::TableInfo& info);
+[[nodiscard]] TransformPlanPtr plan_transform(const config::Endpoint& source, db::Database& database,
+                                              const config::Options& options, const db::TableInfo& info);
 
 }  // namespace tailrace::transform

@@ -20,7 +20,7 @@ namespace {
 
 using db::mysql::FilePosition;
 
-constexpr std::string_view kPositionNote = "binlog/position";
+constexpr std::string_view kPositionKey = "binlog/position";
 
 constexpr int kMostEventsPerPoll = 200'000;
 constexpr Duration kBacklogNap(5);
@@ -33,8 +33,8 @@ std::uint32_t replica_id(const stream::Stream& stream) {
 }
 
 // The server keeps nothing for a reader. This is the part that it must not purge.
-std::optional<std::uint64_t> unread_bytes(const Site& site, const stream::Stream& stream) {
-  const std::string note = stream.note(kPositionNote).value_or("");
+std::optional<std::uint64_t> unread_bytes(const SourceContext& site, const stream::Stream& stream) {
+  const std::string note = stream.metadata(kPositionKey).value_or("");
   const FilePosition at = note.empty() ? FilePosition() : Position::decode(note).place.at;
   if (at.file.empty()) return std::nullopt;
   std::uint64_t bytes = 0;
@@ -49,22 +49,22 @@ class Binlog final : public Strategy {
   explicit Binlog(const Context& context)
       : context_(context),
         database_(mysql_of(context.site)),
-        roster_(context.stream),
+        followed_(context.stream),
         prepared_(context.stream),
         decoder_(context.site.source.name,
                  {.is_mariadb = database_.is_mariadb(),
                   .resolve = [this](const TableName& name) { return database_.resolve(name); },
                   .query = [this](const std::string& sql) { return database_.query(sql); },
                   .migrations = &context.migrations},
-                 {.outbox = context.outbox,
+                 {.builder = context.builder,
                   .pending = pending_,
-                  .roster = roster_,
+                  .followed = followed_,
                   .send_earlier = [this] { send_position(); }},
                  prepared_),
-        sent_(context.stream.note(kPositionNote).value_or("")) {}
+        sent_(context.stream.metadata(kPositionKey).value_or("")) {}
 
   void attach(const std::vector<Table*>& tables) override {
-    roster_.enrol(tables);
+    followed_.enrol(tables);
     if (feed_) {
       end_of_log();
     } else if (!tables.empty()) {
@@ -73,16 +73,16 @@ class Binlog final : public Strategy {
     decoder_.watch();
     for (Table* table : tables) {
       if (table->departure == Departure::kNone)
-        notice_other_cascades(*table, {}, context_.stream, context_.outbox);
+        notice_other_cascades(*table, {}, context_.stream, context_.builder);
     }
     send_position();
     for (Table* table : tables) {
-      if (table->is_ready()) sweep_if_due(*table, context_.outbox, table->plan.cascades.needs_sweep);
+      if (table->is_ready()) sweep_if_due(*table, context_.builder, table->plan.cascades.needs_sweep);
     }
   }
 
   bool release() override {
-    roster_.enrol({});
+    followed_.enrol({});
     prepared_.clear();
     send_position();
     return true;
@@ -108,7 +108,7 @@ class Binlog final : public Strategy {
 
   std::vector<NameChanges> name_changes(const db::TableInfo& earlier, const db::TableInfo& present) override {
     NameHistory& names = decoder_.names();
-    if (!roster_.needs_past() || context_.site.source.options.number("max_connections", 3) < 3) return {};
+    if (!followed_.needs_past() || context_.site.source.options.number("max_connections", 3) < 3) return {};
     names.read_ahead(database_, Position::decode(sent_), replica_id(context_.stream) ^ 1U);
     std::vector<NameChanges> changes = names.since(earlier, names.end());
     names.reflect(present);
@@ -118,10 +118,10 @@ class Binlog final : public Strategy {
   // The chunk must be no older than anything reported so far, so it is read once all of that is visible. Then
   // the log is read up to a later position; for the keys that it touches on the way, its word counts.
   bool read_chunk(Table& table, Chunk& chunk, const std::function<void()>& read) override {
-    if (roster_.is_muted(table)) {
+    if (followed_.is_muted(table)) {
       read_up_to_now();
       if (!table.live) return false;
-      roster_.unmute(table);
+      followed_.unmute(table);
       send_position();
     }
     const std::optional<Gtids>& reported = feed_->position().gtids;
@@ -135,24 +135,24 @@ class Binlog final : public Strategy {
  private:
   void start() {
     const std::uint32_t id = replica_id(context_.stream);
-    if (roster_.needs_past()) {
+    if (followed_.needs_past()) {
       const Position stored = Position::decode(sent_);
-      feed_ = Feed::open(database_, stored, id);
+      feed_ = LogReader::open(database_, stored, id);
       if (feed_) return;
       log::warn(fmt::format(
           "source \"{}\": the binary log no longer has {}: it was purged or reset, or this is another server",
           context_.site.source.name, stored.place.at.text()));
     }
-    roster_.start_afresh();
+    followed_.start_afresh();
     prepared_.clear();
-    feed_ = Feed::open(database_, Feed::end_of_log(database_), id);
-    if (!feed_) throw Error(Fault::kPassing, "the server does not send the end of its binary log");
+    feed_ = LogReader::open(database_, LogReader::end_of_log(database_), id);
+    if (!feed_) throw Error(Fault::kTransient, "the server does not send the end of its binary log");
   }
 
   // A server whose log is reset does not always tell its readers.
   FilePosition end_of_log() {
     known_end_ = log_end(database_);
-    if (known_end_ < feed_->next()) throw Error(Fault::kPassing, "the binary log was reset");
+    if (known_end_ < feed_->next()) throw Error(Fault::kTransient, "the binary log was reset");
     return known_end_;
   }
 
@@ -177,11 +177,11 @@ class Binlog final : public Strategy {
 
   // Reads whole transactions until none has arrived or a batch is full. Returns true in the second case.
   bool pump() {
-    Outbox& outbox = context_.outbox;
+    BatchBuilder& builder = context_.builder;
     bool has_more = true;
     try {
       for (int events = 0;
-           has_more && (decoder_.in_transaction() || (events < kMostEventsPerPoll && !outbox.is_due()));
+           has_more && (decoder_.in_transaction() || (events < kMostEventsPerPoll && !builder.is_due()));
            ++events) {
         if (const std::optional<LogEvent> event = feed_->receive()) {
           accept(*event);
@@ -195,7 +195,7 @@ class Binlog final : public Strategy {
       stop_at(error);
     }
     // Even with no rows the position moves on now and then, or the server would purge the file that it is in.
-    if (!outbox.batch().empty() || outbox.has_spilled() || Clock::now() >= sent_at_ + kIdleCheckpointEvery)
+    if (!builder.batch().empty() || builder.has_spilled() || Clock::now() >= sent_at_ + kIdleCheckpointEvery)
       send_position();
     return has_more;
   }
@@ -212,42 +212,42 @@ class Binlog final : public Strategy {
 
   // Delivers what came before the fault.
   [[noreturn]] void stop_at(const Error& error) {
-    if (error.fault() == Fault::kPassing) throw Error(error);
+    if (error.fault() == Fault::kTransient) throw Error(error);
     decoder_.withdraw();
     send_position();
-    context_.outbox.sync();
+    context_.builder.sync();
     // It says the same of a log that was reset. The next connection tells the two apart.
-    if (has_read_ && db::mysql::has_code(error, kCannotSendLog)) throw Error(Fault::kPassing, error.what());
-    throw Error(Fault::kNeedsPerson,
+    if (has_read_ && db::mysql::has_code(error, kCannotSendLog)) throw Error(Fault::kTransient, error.what());
+    throw Error(Fault::kOperatorAction,
                 fmt::format("the binary log cannot be read at {}: {}", feed_->next().text(), error.what()),
                 "nothing was skipped. If the file is damaged, run FLUSH BINARY LOGS and PURGE BINARY LOGS "
                 "past it; the tables are then scanned for differences");
   }
 
   void send_position() {
-    Outbox& outbox = context_.outbox;
+    BatchBuilder& builder = context_.builder;
     if (const std::string position = feed_ ? feed_->position().encode() : sent_;
         std::exchange(sent_, position) != position) {
-      outbox.batch().note(kPositionNote, position);
+      builder.batch().set_metadata(kPositionKey, position);
     }
-    roster_.save_if_changed(outbox);
-    prepared_.save_if_changed(outbox);
+    followed_.save_if_changed(builder);
+    prepared_.save_if_changed(builder);
     sent_at_ = Clock::now();
-    outbox.flush();
+    builder.flush();
   }
 
   const Context& context_;
   db::mysql::Mysql& database_;
-  Roster roster_;
+  FollowedTables followed_;
   Prepared prepared_;
   PendingChunk pending_;
   Decoder decoder_;
-  std::unique_ptr<Feed> feed_;  // Null while no table has been fit for the log.
+  std::unique_ptr<LogReader> feed_;  // Null while no table has been fit for the log.
   bool has_read_ = false;
   FilePosition known_end_;
   Freshness<FilePosition> freshness_;
 
-  std::string sent_;  // The last position that went into the outbox.
+  std::string sent_;  // The last position that went into the batch builder.
   Clock::time_point sent_at_;
 };
 

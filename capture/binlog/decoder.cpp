@@ -54,7 +54,7 @@ bool says_nothing_of_rows(EventType type) {
 Decoder::Decoder(std::string source, Server server, Transaction::Parts parts, Prepared& prepared)
     : source_(std::move(source)),
       server_(std::move(server)),
-      roster_(parts.roster),
+      followed_(parts.followed),
       prepared_(prepared),
       transaction_(std::move(parts)),
       charsets_(server_.query),
@@ -63,7 +63,7 @@ Decoder::Decoder(std::string source, Server server, Transaction::Parts parts, Pr
 void Decoder::watch() {
   tables_.clear();
   ancestors_.clear();
-  for (Table* table : roster_.tables()) {
+  for (Table* table : followed_.tables()) {
     tables_.try_emplace(
         mapped_name(table->plan.name), *table,
         RowDecoder::Server{server_.is_mariadb, charsets_, types_, names_, server_.migrations});
@@ -153,7 +153,7 @@ void Decoder::on_table_map(const LogEvent& event, const FilePosition& at) {
     mapped.ancestor->describe(in.rest());
   }
   const auto found = tables_.find(name);
-  if (found == tables_.end() || !roster_.hears(found->second.table())) return;
+  if (found == tables_.end() || !followed_.hears(found->second.table())) return;
   mapped.decoder = &found->second;
   const Table& table = mapped.decoder->table();
   const SchemaPtr before = table.schema;
@@ -243,7 +243,7 @@ void Decoder::on_statement(const Statement& statement, const LogEvent& event) {
 // This counts for muted tables too: their columns were read from the catalog before the log got here.
 void Decoder::on_table_statement(const Statement& statement, const LogEvent& event) {
   using enum Statement::Effect;
-  for (Table* table : roster_.tables()) {
+  for (Table* table : followed_.tables()) {
     // An ancestor may have other names or ancestors now. Emptying it sets off no cascade.
     const auto is_named = [&](const Cause& cause) { return statement.may_name(cause.table); };
     if (!table->live) continue;
@@ -258,7 +258,7 @@ void Decoder::on_table_statement(const Statement& statement, const LogEvent& eve
       tables_.at(mapped_name(table->plan.name)).expect_migration();
     } else if (event.uses_temporary_table() || server_.resolve(statement.tables[0]) != table->plan.name) {
       transaction_.cannot_tell(*table, Unknown::kRows);
-    } else if (roster_.hears(*table)) {
+    } else if (followed_.hears(*table)) {
       transaction_.add(*table, {.kind = ReportKind::kTruncate, .schema = table->schema->id});
     }
   }
@@ -274,8 +274,8 @@ void Decoder::on_prepare(const LogEvent& event) {
 }
 
 void Decoder::doubt_all(const std::string& reason) {
-  for (Table* table : roster_.tables()) {
-    if (!roster_.hears(*table)) continue;
+  for (Table* table : followed_.tables()) {
+    if (!followed_.hears(*table)) continue;
     transaction_.cannot_tell(*table, Unknown::kRows);
     warn_once(reason + ", so every table is scanned for differences");
   }

@@ -30,7 +30,7 @@ class Decoder {
   // `source` names it in warnings.
   Decoder(std::string source, Server server, Transaction::Parts parts, Prepared& prepared);
 
-  // Takes up the roster's present tables.
+  // Takes up the list of followed tables's present tables.
   void watch();
 
   // `at` is where the event begins.
@@ -67,7 +67,7 @@ class Decoder {
 
   std::string source_;
   Server server_;
-  const Roster& roster_;
+  const FollowedTables& followed_;
   Prepared& prepared_;
   Transaction transaction_;
   Charsets charsets_;

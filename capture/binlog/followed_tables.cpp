@@ -7,12 +7,12 @@
 namespace tailrace::capture::binlog {
 namespace {
 
-constexpr std::string_view kRosterNote = "binlog/roster";
+constexpr std::string_view kFollowedTablesKey = "binlog/roster";
 
 }  // namespace
 
-Roster::Roster(const stream::Stream& stream) {
-  const std::string note = stream.note(kRosterNote).value_or("");
+FollowedTables::FollowedTables(const stream::Stream& stream) {
+  const std::string note = stream.metadata(kFollowedTablesKey).value_or("");
   for (ByteReader in(note); !in.done();) {
     // Any version stands for its table, whose id is that of the first.
     const TableId table = stream.catalog().schema(in.varint<SchemaId>()).table_id;
@@ -21,7 +21,7 @@ Roster::Roster(const stream::Stream& stream) {
   saved_ = members_;
 }
 
-void Roster::enrol(const std::vector<Table*>& tables) {
+void FollowedTables::enrol(const std::vector<Table*>& tables) {
   tables_ = tables;
   const std::map<TableId, Member> before = std::exchange(members_, {});
   for (Table* table : tables_) {
@@ -32,18 +32,18 @@ void Roster::enrol(const std::vector<Table*>& tables) {
   }
 }
 
-void Roster::start_afresh() {
+void FollowedTables::start_afresh() {
   members_.clear();
   enrol(tables_);
 }
 
-void Roster::unmute(const Table& table) { members_.at(table.schema->table_id).is_muted = false; }
+void FollowedTables::unmute(const Table& table) { members_.at(table.schema->table_id).is_muted = false; }
 
-bool Roster::needs_past() const {
+bool FollowedTables::needs_past() const {
   return std::ranges::any_of(members_, [](const auto& each) { return !each.second.is_muted; });
 }
 
-void Roster::save_if_changed(Outbox& outbox) {
+void FollowedTables::save_if_changed(BatchBuilder& builder) {
   if (saved_ == members_) return;
   saved_ = members_;
   std::string note;
@@ -52,7 +52,7 @@ void Roster::save_if_changed(Outbox& outbox) {
     put_string(note, member.token);
     put_byte(note, member.is_muted ? 1 : 0);
   }
-  outbox.batch().note(kRosterNote, note);
+  builder.batch().set_metadata(kFollowedTablesKey, note);
 }
 
 }  // namespace tailrace::capture::binlog

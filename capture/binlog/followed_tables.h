@@ -12,10 +12,10 @@ namespace tailrace::capture::binlog {
 //
 // A table that joins is muted at first: the log may be far behind, and what it says of the table would be
 // older than what is known.
-class Roster {
+class FollowedTables {
  public:
-  Roster() = default;
-  explicit Roster(const stream::Stream& stream);
+  FollowedTables() = default;
+  explicit FollowedTables(const stream::Stream& stream);
 
   // Strikes every other table off, and sets each table's `attachment`. The tables stay in use until the
   // next call.
@@ -32,7 +32,7 @@ class Roster {
   // Whether any table needs the log from the stored position on.
   [[nodiscard]] bool needs_past() const;
 
-  void save_if_changed(Outbox& outbox);
+  void save_if_changed(BatchBuilder& builder);
 
  private:
   struct Member {

@@ -50,6 +50,6 @@ std::uint64_t read_packed(ByteReader& in) {
   }
 }
 
-void unreadable(const std::string& reason) { throw Error(Fault::kNeedsPerson, reason); }
+void unreadable(const std::string& reason) { throw Error(Fault::kOperatorAction, reason); }
 
 }  // namespace tailrace::capture::binlog

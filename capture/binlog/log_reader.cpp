@@ -65,7 +65,7 @@ bool has_all(Mysql& database, const Gtids& gtids) {
 
 }  // namespace
 
-Position Feed::end_of_log(Mysql& database) {
+Position LogReader::end_of_log(Mysql& database) {
   Position end{.server = identity_of(database), .place = {.at = log_end(database)}};
   database.await_visible({});
   const FilePosition& at = end.place.at;
@@ -79,19 +79,19 @@ Position Feed::end_of_log(Mysql& database) {
   return end;
 }
 
-std::unique_ptr<Feed> Feed::open(Mysql& database, const Position& from, std::uint32_t replica_id) {
+std::unique_ptr<LogReader> LogReader::open(Mysql& database, const Position& from, std::uint32_t replica_id) {
   const std::string server = identity_of(database);
   // A file may have been purged after its last transaction was read. A log that was reset starts over with
   // its
   // names and its GTIDs, so there they prove nothing.
   const bool is_purged = from.place.at < FilePosition{.file = database.query("SHOW BINARY LOGS").at(0)[0]};
   const bool by_place = from.server == server && from.place.at.offset <= UINT32_MAX && !is_purged;
-  std::unique_ptr<Feed> feed;
+  std::unique_ptr<LogReader> feed;
   if (by_place) {
-    feed = std::make_unique<Feed>(database, request_at(from.place.at, replica_id), from);
+    feed = std::make_unique<LogReader>(database, request_at(from.place.at, replica_id), from);
   } else if (from.gtids && !from.gtids->text().empty() && has_all(database, *from.gtids)) {
-    feed = std::make_unique<Feed>(database, request_after(database, *from.gtids, replica_id),
-                                  Position{.gtids = from.gtids});
+    feed = std::make_unique<LogReader>(database, request_after(database, *from.gtids, replica_id),
+                                       Position{.gtids = from.gtids});
     feed->counts_from_ = log_end(database);
   } else {
     return nullptr;
@@ -115,18 +115,18 @@ std::unique_ptr<Feed> Feed::open(Mysql& database, const Position& from, std::uin
   return feed;
 }
 
-Feed::Feed(Mysql& database, DumpRequest request, Position from)
+LogReader::LogReader(Mysql& database, DumpRequest request, Position from)
     : dump_(database.address(), std::move(request), database.connection().stop()),
       position_(std::move(from)),
       place_(position_.place) {}
 
-std::optional<LogEvent> Feed::receive() {
+std::optional<LogEvent> LogReader::receive() {
   const std::string_view bytes = dump_.receive();
   if (bytes.empty()) return std::nullopt;
   return checksums_.open(bytes);
 }
 
-void Feed::settle(const std::optional<Gtid>& ended) {
+void LogReader::settle(const std::optional<Gtid>& ended) {
   position_.place = place_;
   if (position_.server.empty() && !(place_.at < counts_from_)) position_.server = server_;
   if (!ended || !position_.gtids) return;

@@ -13,14 +13,14 @@ namespace tailrace::capture::binlog {
 constexpr unsigned kCannotSendLog = 1236;
 
 // The events of a server's log from a position on, and how far they have come.
-class Feed {
+class LogReader {
  public:
   // After every transaction that a query has seen so far.
   static Position end_of_log(db::mysql::Mysql& database);
   // Null if the log does not reach back to `from`, or is another log. It reads no transaction yet.
   // `replica_id` must differ from that of every other reader of the log.
-  static std::unique_ptr<Feed> open(db::mysql::Mysql& database, const Position& from,
-                                    std::uint32_t replica_id);
+  static std::unique_ptr<LogReader> open(db::mysql::Mysql& database, const Position& from,
+                                         std::uint32_t replica_id);
 
   // The next event if one has arrived. It lasts until the next call, and pass() must come before that.
   std::optional<LogEvent> receive();
@@ -34,7 +34,7 @@ class Feed {
   [[nodiscard]] const Position& position() const { return position_; }
   [[nodiscard]] int descriptor() const { return dump_.descriptor(); }
 
-  Feed(db::mysql::Mysql& database, db::mysql::DumpRequest request, Position from);
+  LogReader(db::mysql::Mysql& database, db::mysql::DumpRequest request, Position from);
 
  private:
   db::mysql::Dump dump_;

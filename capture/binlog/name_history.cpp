@@ -22,7 +22,8 @@ void NameHistory::add(const Statement& statement, const FilePosition& at) {
 void NameHistory::read_ahead(db::mysql::Mysql& database, const Position& from, std::uint32_t replica_id) {
   const FilePosition goal = log_end(database);
   if (goal == end()) return;
-  const std::unique_ptr<Feed> feed = Feed::open(database, from.place.at < end() ? read_ : from, replica_id);
+  const std::unique_ptr<LogReader> feed =
+      LogReader::open(database, from.place.at < end() ? read_ : from, replica_id);
   if (!feed) return;
   while (feed->next() < goal) {
     check_stop(database.connection().stop());
@@ -30,7 +31,7 @@ void NameHistory::read_ahead(db::mysql::Mysql& database, const Position& from, s
     if (!event) {
       const bool has_come = wait_for_io(feed->descriptor(), POLLIN, Clock::now() + std::chrono::seconds(1),
                                         database.connection().stop());
-      if (!has_come && log_end(database) < goal) throw Error(Fault::kPassing, "the binary log was reset");
+      if (!has_come && log_end(database) < goal) throw Error(Fault::kTransient, "the binary log was reset");
       continue;
     }
     if (event->type == EventType::kQuery || event->type == EventType::kCompressedQuery)

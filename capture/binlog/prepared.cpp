@@ -3,13 +3,13 @@
 namespace tailrace::capture::binlog {
 namespace {
 
-constexpr std::string_view kPreparedNote = "binlog/prepared";
+constexpr std::string_view kPreparedKey = "binlog/prepared";
 constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
 
 }  // namespace
 
 Prepared::Prepared(const stream::Stream& stream) {
-  const std::string note = stream.note(kPreparedNote).value_or("");
+  const std::string note = stream.metadata(kPreparedKey).value_or("");
   for (ByteReader in(note); !in.done();) {
     Held& held = held_[std::string(in.string())];
     held.reports = in.string();
@@ -43,7 +43,7 @@ void Prepared::clear() {
   if (!std::exchange(held_, {}).empty()) has_changed_ = true;
 }
 
-void Prepared::save_if_changed(Outbox& outbox) {
+void Prepared::save_if_changed(BatchBuilder& builder) {
   if (!std::exchange(has_changed_, false)) return;
   std::string note;
   for (const auto& [xid, held] : held_) {
@@ -54,7 +54,7 @@ void Prepared::save_if_changed(Outbox& outbox) {
       for (const SchemaId schema : *schemas) put_varint(note, schema);
     }
   }
-  outbox.batch().note(kPreparedNote, note);
+  builder.batch().set_metadata(kPreparedKey, note);
 }
 
 }  // namespace tailrace::capture::binlog

@@ -31,7 +31,7 @@ class Prepared {
   void remove(const std::string& xid);
   void clear();
 
-  void save_if_changed(Outbox& outbox);
+  void save_if_changed(BatchBuilder& builder);
 
  private:
   std::map<std::string, Held> held_;

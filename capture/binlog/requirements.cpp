@@ -42,27 +42,27 @@ std::vector<std::string> missing_privileges(const Mysql& database, const db::mys
 }
 
 void check_server(Mysql& database, Settings& settings) {
-  Shortfalls shortfalls;
-  shortfalls.need(settings["log_bin"] == "ON", "log_bin is OFF",
-                  "put log_bin in the server's configuration file, and restart it");
+  UnmetRequirements unmet;
+  unmet.need(settings["log_bin"] == "ON", "log_bin is OFF",
+             "put log_bin in the server's configuration file, and restart it");
   for (const auto& [name, wanted] : kNeededSettings) {
-    shortfalls.need(settings[name] == wanted, fmt::format("{} is {}", name, settings[name]),
-                    database.is_mariadb()
-                        ? fmt::format("SET GLOBAL {} = '{}', and put that in the server's configuration file",
-                                      name, wanted)
-                        : fmt::format("SET PERSIST {} = '{}'", name, wanted));
+    unmet.need(settings[name] == wanted, fmt::format("{} is {}", name, settings[name]),
+               database.is_mariadb()
+                   ? fmt::format("SET GLOBAL {} = '{}', and put that in the server's configuration file",
+                                 name, wanted)
+                   : fmt::format("SET PERSIST {} = '{}'", name, wanted));
   }
   const db::mysql::Grants grants = database.grants();
   const std::vector<std::string> missing = missing_privileges(database, grants, settings);
-  shortfalls.need(missing.empty(), fmt::format("user {} lacks {}", grants.account(), join(missing)),
-                  grants.statement(missing));
+  unmet.need(missing.empty(), fmt::format("user {} lacks {}", grants.account(), join(missing)),
+             grants.statement(missing));
   const char* const relay =
       settings.contains("log_replica_updates") ? "log_replica_updates" : "log_slave_updates";
-  shortfalls.need(
+  unmet.need(
       !missing.empty() || settings[relay] == "ON" || !is_replica(database),
       "the server is a replica that does not log what it receives",
       fmt::format("put {} in its configuration file and restart it, or connect to the primary", relay));
-  shortfalls.raise();
+  unmet.raise();
 }
 
 bool is_logged(const db::mysql::LogStatus& status, const std::string& database) {
@@ -108,7 +108,7 @@ void check_storage(Mysql& database, const std::vector<Plan*>& plans) {
 
 }  // namespace
 
-void set_up_server(const Site& site, const std::vector<Plan*>& /*plans*/, db::Script& script) {
+void set_up_server(const SourceContext& site, const std::vector<Plan*>& /*plans*/, db::Script& script) {
   Mysql& database = mysql_of(site);
   Settings settings = read_settings(database);
   if (settings["log_bin"] != "ON")
@@ -124,7 +124,7 @@ void set_up_server(const Site& site, const std::vector<Plan*>& /*plans*/, db::Sc
     script.add(grants.statement(missing));
 }
 
-void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
+void check_requirements(const SourceContext& site, const std::vector<Plan*>& plans) {
   Mysql& database = mysql_of(site);
   Settings settings = read_settings(database);
   check_server(database, settings);

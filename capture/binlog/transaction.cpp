@@ -11,9 +11,9 @@ void Transaction::begin(Instant time, std::string position, std::string name) {
 }
 
 void Transaction::add(Table& table, const Report& report) {
-  if (batch_.weight() >= Outbox::kSpillWeight) make_room();
+  if (batch_.weight() >= BatchBuilder::kSpillWeight) make_room();
   // The scan tells what is wrong with a row that is too large. A prepared one would be stored untransformed.
-  if (is_given_up_ || (may_prepare_ && (table.plan.recipe || report.schema != table.schema->id)) ||
+  if (is_given_up_ || (may_prepare_ && (table.plan.transform || report.schema != table.schema->id)) ||
       report.row.size() > kMostRowBytes) {
     cannot_tell(table, Unknown::kRows);
     return;
@@ -37,8 +37,8 @@ void Transaction::make_room() {
   }
   if (!std::exchange(has_spilled_, true)) parts_.send_earlier();
   parts_.pending.hear(batch_);
-  parts_.outbox.batch().append(std::exchange(batch_, {}));
-  parts_.outbox.spill_if_full();
+  parts_.builder.batch().append(std::exchange(batch_, {}));
+  parts_.builder.spill_if_full();
   has_origin_ = false;
   savepoints_.clear();
 }
@@ -50,9 +50,9 @@ void Transaction::cannot_tell(Table& table, Unknown unknown) {
 
 bool Transaction::replay(const Held& held) {
   std::map<SchemaId, Table*> complete;
-  for (Table* table : parts_.roster.tables()) {
+  for (Table* table : parts_.followed.tables()) {
     if (held.cascaded.contains(table->schema->id)) cascade_into(*table);
-    if (!parts_.roster.hears(*table)) continue;
+    if (!parts_.followed.hears(*table)) continue;
     if (held.complete.contains(table->schema->id)) {
       complete[table->schema->id] = table;
     } else {
@@ -82,16 +82,16 @@ void Transaction::roll_back_to(const std::string& name) {
 
 void Transaction::commit() {
   parts_.pending.hear(batch_);
-  parts_.outbox.batch().append(batch_);
-  for (Table* table : cascaded_) table->owe_scan_for_cascade(parts_.outbox);
+  parts_.builder.batch().append(batch_);
+  for (Table* table : cascaded_) table->request_rescan_for_cascade(parts_.builder);
   for (const auto& [table, unknown] : unknowns_) {
     if (unknown == Unknown::kRows) {
-      table->owe_scan(parts_.outbox);
-    } else if (unknown == Unknown::kColumns && parts_.roster.hears(*table)) {
-      table->notice_migration(parts_.outbox);
+      table->request_rescan(parts_.builder);
+    } else if (unknown == Unknown::kColumns && parts_.followed.hears(*table)) {
+      table->notice_migration(parts_.builder);
       drop_chunk_of(*table->schema);
     } else {
-      table->lose_track(parts_.outbox);
+      table->lose_track(parts_.builder);
     }
   }
   clear();
@@ -100,8 +100,8 @@ void Transaction::commit() {
 Held Transaction::prepare(const Prepared& others) {
   if (has_spilled_ || !others.has_room(batch_.bytes().size())) give_up();
   Held held{.reports = std::string(batch_.bytes())};
-  for (Table* table : parts_.roster.tables()) {
-    if (parts_.roster.hears(*table) && !unknowns_.contains(table)) held.complete.insert(table->schema->id);
+  for (Table* table : parts_.followed.tables()) {
+    if (parts_.followed.hears(*table) && !unknowns_.contains(table)) held.complete.insert(table->schema->id);
   }
   for (const Table* table : cascaded_) held.cascaded.insert(table->schema->id);
   withdraw();
@@ -117,7 +117,7 @@ void Transaction::give_up() {
 
 void Transaction::withdraw() {
   if (std::exchange(has_spilled_, false)) {
-    parts_.outbox.abandon();
+    parts_.builder.abandon();
     // A waiting chunk has left out the keys of those rows.
     for (const Table* table : changed_) parts_.pending.drop_if_of(*table->schema);
   }

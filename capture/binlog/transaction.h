@@ -24,9 +24,9 @@ enum class Unknown : std::uint8_t {
 class Transaction {
  public:
   struct Parts {
-    Outbox& outbox;
+    BatchBuilder& builder;
     PendingChunk& pending;
-    const Roster& roster;
+    const FollowedTables& followed;
     // Sends the transactions before this one, with their position.
     std::function<void()> send_earlier;
   };
@@ -42,7 +42,7 @@ class Transaction {
   void add(Table& table, const Report& report);
   void cannot_tell(Table& table, Unknown unknown);
   // The source has deleted the rows of one of the table's partitions.
-  void empty_partition_of(Table& table) { table.owe_scan(parts_.outbox, Deletes::kTrusted); }
+  void empty_partition_of(Table& table) { table.request_rescan(parts_.builder, Deletes::kTrusted); }
   // Its rows come in another version than a waiting chunk has.
   void drop_chunk_of(const Schema& schema) { parts_.pending.drop_if_of(schema); }
   // A foreign key may have changed rows of the table.

@@ -18,7 +18,7 @@ stream::SourceTable guess_source_table(const Schema& stored, const config::Optio
                                        const Plan* plan) {
   stream::SourceTable table{.name = stored.name};
   for (const Column& column : stored.columns) {
-    const std::string& name = stored.recipe.empty() ? column.name : column.replaces;
+    const std::string& name = stored.transform.empty() ? column.name : column.replaces;
     if (name.empty()) continue;
     const bool is_hidden = !stream::derivation_of(column).empty();
     table.columns.push_back({name, 0, column.type.kind, is_hidden ? "" : column.type.declared, is_hidden});
@@ -55,7 +55,7 @@ Error doubt_about(const Plan& plan, const std::vector<Suspect>& suspects) {
 
 class HidingGuard {
  public:
-  HidingGuard(const Site& site, const stream::Stream& stream, std::vector<Plan>& plans)
+  HidingGuard(const SourceContext& site, const stream::Stream& stream, std::vector<Plan>& plans)
       : site_(site), stream_(stream), plans_(plans) {
     for (const Plan& plan : plans) planned_[plan.name] = &plan;
     for (stream::SourceTable& table : stream.hidden().source_tables()) known_[table.name] = std::move(table);
@@ -149,8 +149,8 @@ class HidingGuard {
   }
 
   void check_lookups(const Plan& plan) const {
-    if (!plan.recipe) return;
-    for (const transform::Lookup& lookup : plan.recipe->lookups) {
+    if (!plan.transform) return;
+    for (const transform::Lookup& lookup : plan.transform->lookups) {
       const auto found = doubted_.find(lookup.table.name);
       if (found == doubted_.end()) continue;
       const auto is_read = [&](const Suspect& suspect) {
@@ -161,7 +161,7 @@ class HidingGuard {
     }
   }
 
-  const Site& site_;
+  const SourceContext& site_;
   const stream::Stream& stream_;
   std::vector<Plan>& plans_;
   std::map<TableName, const Plan*> planned_;
@@ -173,13 +173,13 @@ class HidingGuard {
 
 }  // namespace
 
-void check_hiding(const Site& site, const stream::Stream* stream, std::vector<Plan>& plans) {
+void check_hiding(const SourceContext& site, const stream::Stream* stream, std::vector<Plan>& plans) {
   check_wildcard_names(site, stream, plans);
   if (stream != nullptr) HidingGuard(site, *stream, plans).run();
 }
 
-void accept_hiding(const Site& site, stream::Stream& stream, std::vector<Plan>& plans) {
-  stream.save_notes(check_wildcard_names(site, &stream, plans));
+void accept_hiding(const SourceContext& site, stream::Stream& stream, std::vector<Plan>& plans) {
+  stream.save_metadata(check_wildcard_names(site, &stream, plans));
   const std::vector<stream::SourceTable> changed = HidingGuard(site, stream, plans).run();
   // First, since a table that is remembered no longer counts as changed after a crash.
   hide_under_former_names(stream, plans, changed);

@@ -16,7 +16,7 @@ using transform::exposure_of;
 
 // The source's column whose place it has, or else the one that it copies. Empty if there is neither.
 const std::string& source_name(const Schema& version, const Column& column) {
-  if (version.recipe.empty()) return column.name;
+  if (version.transform.empty()) return column.name;
   return column.replaces.empty() ? column.copy_of : column.replaces;
 }
 

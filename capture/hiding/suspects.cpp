@@ -38,8 +38,8 @@ bool is_null_cell(std::string_view cell) { return RowReader(cell).next().kind ==
 // ALTER.
 class Reshaping {
  public:
-  Reshaping(const Site& site, const stream::Stream& stream, const Plan& plan, const SourceTable& before,
-            const SourceTable& now)
+  Reshaping(const SourceContext& site, const stream::Stream& stream, const Plan& plan,
+            const SourceTable& before, const SourceTable& now)
       : site_(site), stream_(stream), plan_(plan), before_(before), now_(now) {}
 
   [[nodiscard]] bool may_be(const SourceColumn& column, const SourceColumn& hidden) const {
@@ -140,7 +140,7 @@ class Reshaping {
       return now != nullptr && now->type == column.type;
     };
     const auto is_it = [&](std::size_t at) { return stored->columns[at].name == name; };
-    if (!stored || !stored->fingerprints || !stored->recipe.empty() || stored->key.empty() ||
+    if (!stored || !stored->fingerprints || !stored->transform.empty() || stored->key.empty() ||
         !std::ranges::all_of(stored->columns, is_unchanged) || std::ranges::none_of(stored->compared, is_it))
       return false;
     std::map<std::string, std::string, std::less<>> hashes;
@@ -171,8 +171,8 @@ class Reshaping {
     std::map<std::string, std::string> values;
     const SchemaPtr stored = stream_.catalog().newest(before_.name);
     if (!stored || !stored->source_key.empty() || stored->key.empty()) return values;
-    const auto column =
-        std::ranges::find(stored->columns, name, stored->recipe.empty() ? &Column::name : &Column::copy_of);
+    const auto column = std::ranges::find(stored->columns, name,
+                                          stored->transform.empty() ? &Column::name : &Column::copy_of);
     if (column == stored->columns.end()) return values;
     std::vector<std::string_view> cells;
     std::size_t rows = 0;
@@ -228,7 +228,7 @@ class Reshaping {
     return same > other ? Verdict::kSame : Verdict::kOther;
   }
 
-  const Site& site_;
+  const SourceContext& site_;
   const stream::Stream& stream_;
   const Plan& plan_;
   const SourceTable& before_;
@@ -243,8 +243,9 @@ bool has_same_columns(const SourceTable& one, const SourceTable& other) {
 
 }  // namespace
 
-std::vector<Suspect> suspects_after_change(const Site& site, const stream::Stream& stream, const Plan& plan,
-                                           const SourceTable& before, const SourceTable& now) {
+std::vector<Suspect> suspects_after_change(const SourceContext& site, const stream::Stream& stream,
+                                           const Plan& plan, const SourceTable& before,
+                                           const SourceTable& now) {
   const bool by_number = before.id != 0 && before.id == now.id;
   const bool is_renamed = before.name != now.name;
   const bool is_reshaped = !has_same_columns(before, now);

@@ -18,8 +18,9 @@ struct Suspect {
 
 // `now` is the plan's table, and `before` what that table was, perhaps under another name. Where the catalog
 // cannot tell, some rows of the source are read.
-[[nodiscard]] std::vector<Suspect> suspects_after_change(const Site& site, const stream::Stream& stream,
-                                                         const Plan& plan, const stream::SourceTable& before,
+[[nodiscard]] std::vector<Suspect> suspects_after_change(const SourceContext& site,
+                                                         const stream::Stream& stream, const Plan& plan,
+                                                         const stream::SourceTable& before,
                                                          const stream::SourceTable& now);
 
 // For a table that is new to us, and may be a copy of `other`. With `is_gone`, the source has lost that one.

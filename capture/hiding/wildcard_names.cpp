@@ -14,7 +14,7 @@ namespace {
 
 class WildcardNames {
  public:
-  WildcardNames(const Site& site, const config::TableEntry& entry, std::vector<Plan>& plans)
+  WildcardNames(const SourceContext& site, const config::TableEntry& entry, std::vector<Plan>& plans)
       : site_(site), entry_(entry) {
     for (Plan& plan : plans) {
       if (plan.info.columns.empty() || !entry.names(plan.name, plan.info.in_default_space)) continue;
@@ -72,7 +72,7 @@ class WildcardNames {
     has_asked_ = true;
   }
 
-  const Site& site_;
+  const SourceContext& site_;
   const config::TableEntry& entry_;
   std::vector<Plan*> selected_;
   std::set<std::string> known_;
@@ -82,7 +82,8 @@ class WildcardNames {
 
 }  // namespace
 
-std::map<std::string, std::string> check_wildcard_names(const Site& site, const stream::Stream* stream,
+std::map<std::string, std::string> check_wildcard_names(const SourceContext& site,
+                                                        const stream::Stream* stream,
                                                         std::vector<Plan>& plans) {
   std::map<std::string, std::string> notes;
   for (const config::TableEntry* entry : site.config.entries(site.source.name)) {
@@ -90,7 +91,7 @@ std::map<std::string, std::string> check_wildcard_names(const Site& site, const 
     const auto check = [&](std::string_view option, const std::string& name) {
       // It was no typing error, so dropping the last such column must not stop the other tables.
       const std::string note = "hidden_name/" + lower_case(name);
-      if (stream != nullptr && stream->note(note)) return;
+      if (stream != nullptr && stream->metadata(note)) return;
       if (!names) names.emplace(site, *entry, plans);
       if (names->check(option, name)) notes[note] = "1";
     };

@@ -11,8 +11,10 @@ namespace tailrace::capture {
 
 // Gives a problem to the tables of each wildcard that hides a name which none of its tables has, or ever had.
 // The same goes for a name that any entry includes.
-// Returns the notes by which `stream`, which may be null, would remember the names that were found.
-std::map<std::string, std::string> check_wildcard_names(const Site& site, const stream::Stream* stream,
+// Returns the metadata entries by which `stream`, which may be null, would remember the names that were
+// found.
+std::map<std::string, std::string> check_wildcard_names(const SourceContext& site,
+                                                        const stream::Stream* stream,
                                                         std::vector<Plan>& plans);
 
 }  // namespace tailrace::capture

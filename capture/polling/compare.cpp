@@ -11,7 +11,7 @@ namespace {
 
 class Compare : public Strategy {
  public:
-  Compare(Outbox& outbox, Duration default_every) : outbox_(outbox), default_every_(default_every) {}
+  Compare(BatchBuilder& builder, Duration default_every) : builder_(builder), default_every_(default_every) {}
 
   void attach(const std::vector<Table*>& tables) override { tables_ = tables; }
 
@@ -20,7 +20,7 @@ class Compare : public Strategy {
     for (Table* table : tables_) {
       if (!table->live || !table->is_wanted || table->progress.scanning) continue;
       const Clock::time_point due = next_run(table->plan.options, table->progress.scanned_at, default_every_);
-      if (due <= Clock::now()) table->begin_scan(outbox_);
+      if (due <= Clock::now()) table->begin_scan(builder_);
       soonest = std::min(soonest, due);
     }
     return soonest;
@@ -33,12 +33,12 @@ class Compare : public Strategy {
   // A scan that was resumed has not seen the rows before its resume point as they are now.
   void catch_up() override {
     for (Table* table : tables_) {
-      if (table->is_ready() && !table->scanned_from_start) table->begin_scan(outbox_);
+      if (table->is_ready() && !table->scanned_from_start) table->begin_scan(builder_);
     }
   }
 
  private:
-  Outbox& outbox_;
+  BatchBuilder& builder_;
   Duration default_every_;
   std::vector<Table*> tables_;
 };
@@ -53,16 +53,16 @@ class Reload final : public Compare {
 }  // namespace
 
 StrategyKind compare_strategy() {
-  return {.spec = {.name = "compare", .engines = db::engine_names(), .options = with_timetable({})},
+  return {.spec = {.name = "compare", .engines = db::engine_names(), .options = with_poll_schedule({})},
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
-            return std::make_unique<Compare>(context.outbox, std::chrono::minutes(1));
+            return std::make_unique<Compare>(context.builder, std::chrono::minutes(1));
           }};
 }
 
 StrategyKind reload_strategy() {
-  return {.spec = {.name = "reload", .engines = db::engine_names(), .options = with_timetable({})},
+  return {.spec = {.name = "reload", .engines = db::engine_names(), .options = with_poll_schedule({})},
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
-            return std::make_unique<Reload>(context.outbox, std::chrono::hours(1));
+            return std::make_unique<Reload>(context.builder, std::chrono::hours(1));
           }};
 }
 

@@ -76,8 +76,8 @@ Instant from_now(Duration duration) { return wall_clock() + std::chrono::microse
 
 class Cursor final : public Strategy {
  public:
-  Cursor(const Context& context, OpenTrail open_trail)
-      : context_(context), open_trail_(open_trail), activity_(context.site.database.activity()) {}
+  Cursor(const Context& context, OpenCursorColumn open_column)
+      : context_(context), open_column_(open_column), activity_(context.site.database.activity()) {}
 
   void attach(const std::vector<Table*>& tables) override {
     is_blind_ = !tables.empty() && !activity_->blind_spot().empty();
@@ -91,7 +91,7 @@ class Cursor final : public Strategy {
     }
     followed_ = std::move(followed);
     attach_storage(context_, tables);
-    context_.outbox.flush();
+    context_.builder.flush();
   }
 
   Clock::time_point poll() override {
@@ -109,7 +109,7 @@ class Cursor final : public Strategy {
     return soonest;
   }
 
-  void hurry() override {
+  void make_due() override {
     for (auto& [name, each] : followed_) {
       if (!each.table->is_wanted) continue;
       each.table->is_asked = true;
@@ -129,7 +129,7 @@ class Cursor final : public Strategy {
           read_page(each);
         }
         table.progress.polled_at = wall_clock();
-        if (!table.scanned_from_start) sweep_if_due(table, context_.outbox, each.terms.needs_sweep);
+        if (!table.scanned_from_start) sweep_if_due(table, context_.builder, each.terms.needs_sweep);
       });
     }
   }
@@ -143,13 +143,13 @@ class Cursor final : public Strategy {
       if (has_settled(each)) {
         each.state.candidate.reset();
         save(each);
-        context_.outbox.flush();
+        context_.builder.flush();
       } else if (std::chrono::microseconds(wall_clock() - each.started_at) < kFirstScanPatience &&
                  each.terms.first_settling < kFirstScanPatience) {
         return false;
       }
     }
-    each.trail->forget_reports();
+    each.cursor_column->forget_reports();
     read();
     return true;
   }
@@ -162,8 +162,8 @@ class Cursor final : public Strategy {
   };
   struct Followed {
     Table* table = nullptr;
-    std::unique_ptr<Trail> trail;
-    Trail::Terms terms;
+    std::unique_ptr<CursorColumn> cursor_column;
+    CursorColumn::Terms terms;
     State state;
     std::string saved;
     Instant started_at = 0;
@@ -173,7 +173,7 @@ class Cursor final : public Strategy {
     bool knows_server = false;  // Whether its reach was held against the server as that runs now.
   };
 
-  static std::string note_name(const Table& table) {
+  static std::string metadata_key(const Table& table) {
     return fmt::format("cursor/{}", table.schema->table_id);
   }
   static bool waits_for_first(const Followed& each) {
@@ -182,16 +182,16 @@ class Cursor final : public Strategy {
 
   void adopt(Followed& each) {
     Table& table = *each.table;
-    if (!each.trail) {
-      each.saved = context_.stream.note(note_name(table)).value_or("");
+    if (!each.cursor_column) {
+      each.saved = context_.stream.metadata(metadata_key(table)).value_or("");
       each.state = State::decode(each.saved);
       if (each.state.candidate && !activity_->has_lasting_names()) each.state.candidate->fence = {};
     }
-    std::unique_ptr<Trail> trail = open_trail_(context_, *activity_, table, is_blind_);
-    each.terms = trail->terms();
+    std::unique_ptr<CursorColumn> cursor_column = open_column_(context_, *activity_, table, is_blind_);
+    each.terms = cursor_column->terms();
     const std::string basis =
         fmt::format("{} {} {}", table.plan.strategy(), table.schema->id, each.terms.basis);
-    if (!each.trail || basis != each.state.basis) each.trail = std::move(trail);
+    if (!each.cursor_column || basis != each.state.basis) each.cursor_column = std::move(cursor_column);
     if (basis != each.state.basis) {
       each.state = {.basis = basis, .token = random_id()};
       start_afresh(each);
@@ -201,7 +201,7 @@ class Cursor final : public Strategy {
 
   void start_afresh(Followed& each) {
     each.pass.reset();
-    each.state.reach = each.trail->start();
+    each.state.reach = each.cursor_column->start();
     each.state.candidate = {
         .value = each.state.reach.final, .ripe_at = from_now(each.terms.first_settling), .is_first = true};
     each.started_at = wall_clock();
@@ -211,7 +211,7 @@ class Cursor final : public Strategy {
 
   void save(Followed& each) {
     std::string now = each.state.encode();
-    if (now != each.saved) context_.outbox.batch().note(note_name(*each.table), now);
+    if (now != each.saved) context_.builder.batch().set_metadata(metadata_key(*each.table), now);
     each.saved = std::move(now);
   }
 
@@ -221,7 +221,7 @@ class Cursor final : public Strategy {
     } catch (const Error& error) {
       table.fail(error);
     }
-    context_.outbox.flush();
+    context_.builder.flush();
   }
 
   // All tables of a round share one look at the open work.
@@ -239,52 +239,53 @@ class Cursor final : public Strategy {
   }
 
   void poll_table(Followed& each) {
-    if (each.trail->is_locked()) {
+    if (each.cursor_column->is_locked()) {
       each.locked_until = Clock::now() + (2 * kLookAgainAfter);
       return;
     }
     if (!each.pass) begin_pass(each, each.table->is_asked || each.window_rows <= kSmallWindowRows);
     read_page(each);
     if (each.pass) return;
-    note_poll(*each.table, context_.outbox);
-    sweep_if_due(*each.table, context_.outbox, each.terms.needs_sweep);
+    note_poll(*each.table, context_.builder);
+    sweep_if_due(*each.table, context_.builder, each.terms.needs_sweep);
   }
 
-  static std::string server_note(const Table& table) {
+  static std::string server_key(const Table& table) {
     return fmt::format("cursor_server/{}", table.schema->table_id);
   }
 
   // The newest changes may also be gone because the application has deleted them. So that counts only after a
   // new start of the server, without which there is no restore.
   bool seems_restored(const Followed& each) {
-    const auto noted = parse_number<Instant>(context_.stream.note(server_note(*each.table)).value_or(""));
+    const auto noted = parse_number<Instant>(context_.stream.metadata(server_key(*each.table)).value_or(""));
     return noted && std::abs(*noted - server_start_.value_or(0)) >= kStartTolerance &&
-           !each.trail->has_newest(each.state.reach);
+           !each.cursor_column->has_newest(each.state.reach);
   }
 
   void note_server(Followed& each) {
     each.knows_server = true;
     if (server_start_ != 0)
-      context_.outbox.batch().note(server_note(*each.table), std::to_string(server_start_.value_or(0)));
+      context_.builder.batch().set_metadata(server_key(*each.table),
+                                            std::to_string(server_start_.value_or(0)));
   }
 
   void begin_pass(Followed& each, bool wants_whole) {
-    if ((!each.knows_server && seems_restored(each)) || each.trail->is_broken(each.state.reach)) {
+    if ((!each.knows_server && seems_restored(each)) || each.cursor_column->is_broken(each.state.reach)) {
       start_afresh(each);
       each.table->count_gap(context_.site, context_.stream);
-      each.table->owe_scan(context_.outbox, Deletes::kGuarded);
+      each.table->request_rescan(context_.builder, Deletes::kGuarded);
     }
     if (!each.knows_server) note_server(each);
     const bool confirms = has_settled(each);
     each.pass = {.is_whole = wants_whole || confirms, .confirms = confirms};
-    each.trail->begin_pass(wants_whole || confirms ? each.state.reach.final : each.state.reach.seen);
+    each.cursor_column->begin_pass(wants_whole || confirms ? each.state.reach.final : each.state.reach.seen);
   }
 
   // A pass that fails begins anew.
   void read_page(Followed& each) {
     Pass pass = std::exchange(each.pass, std::nullopt).value_or(Pass{});
     Reach reach = each.state.reach;
-    const Trail::Step step = each.trail->read_page(reach);
+    const CursorColumn::Step step = each.cursor_column->read_page(reach);
     each.state.reach = reach;
     pass.rows += step.rows;
     if (step.is_last) {
@@ -293,7 +294,7 @@ class Cursor final : public Strategy {
       each.pass = pass;
     }
     save(each);
-    context_.outbox.flush();
+    context_.builder.flush();
     each.table->recover();
   }
 
@@ -303,7 +304,8 @@ class Cursor final : public Strategy {
     each.window_rows = pass.is_whole ? pass.rows : each.window_rows + pass.rows;
     if (candidate && pass.confirms) {
       const bool is_scan_ahead = each.table->progress.scanning && each.table->progress.after.empty();
-      if (candidate->is_first && !is_scan_ahead) each.table->owe_scan(context_.outbox, Deletes::kGuarded);
+      if (candidate->is_first && !is_scan_ahead)
+        each.table->request_rescan(context_.builder, Deletes::kGuarded);
       reach.final = std::max(reach.final, candidate->value);
     }
     if (candidate && candidate->value <= reach.final && (pass.confirms || !candidate->is_first))
@@ -313,7 +315,7 @@ class Cursor final : public Strategy {
   }
 
   const Context& context_;
-  OpenTrail open_trail_;
+  OpenCursorColumn open_column_;
   std::unique_ptr<db::Activity> activity_;
   bool is_blind_ = false;
   std::optional<Instant> server_start_;  // A new start ends our connection, and this object with it.
@@ -326,12 +328,12 @@ class Cursor final : public Strategy {
 
 }  // namespace
 
-std::unique_ptr<Strategy> open_cursor(const Context& context, OpenTrail open_trail) {
-  return std::make_unique<Cursor>(context, open_trail);
+std::unique_ptr<Strategy> open_cursor(const Context& context, OpenCursorColumn open_column) {
+  return std::make_unique<Cursor>(context, open_column);
 }
 
-void note_column(const Site& site, Plan& plan, const db::TableInfo& table, const db::ColumnInfo& column,
-                 const db::CursorFacts& facts, const std::string& blind_spot) {
+void note_column(const SourceContext& site, Plan& plan, const db::TableInfo& table,
+                 const db::ColumnInfo& column, const db::CursorFacts& facts, const std::string& blind_spot) {
   if (!facts.indexed && table.kind != db::TableKind::kView) {
     plan.notes.push_back(fmt::format(
         "no index starts with {}, so each poll reads all of {}; CREATE INDEX {} ON {} ({})", column.name,

@@ -21,7 +21,7 @@ struct Reach {
 };
 
 // The cursor column of one table.
-class Trail {
+class CursorColumn {
  public:
   struct Terms {
     std::string basis;          // A reach is good only while this stays the same.
@@ -35,7 +35,7 @@ class Trail {
     bool is_last = false;
   };
 
-  virtual ~Trail() = default;
+  virtual ~CursorColumn() = default;
 
   [[nodiscard]] virtual Terms terms() const = 0;
   // From where to follow a table that is about to be scanned.
@@ -46,19 +46,20 @@ class Trail {
   virtual bool has_newest(const Reach& reach) = 0;
   virtual bool is_locked() = 0;
 
-  // A pass puts the changes above `from` into the outbox, a page at a time.
+  // A pass puts the changes above `from` into the batch builder, a page at a time.
   virtual void begin_pass(std::int64_t from) = 0;
   virtual Step read_page(Reach& reach) = 0;
   // The scanner is about to report rows of the table.
   virtual void forget_reports() {}
 };
 
-using OpenTrail = std::unique_ptr<Trail> (*)(const Context&, db::Activity&, const Table&, bool is_blind);
+using OpenCursorColumn = std::unique_ptr<CursorColumn> (*)(const Context&, db::Activity&, const Table&,
+                                                           bool is_blind);
 
-[[nodiscard]] std::unique_ptr<Strategy> open_cursor(const Context& context, OpenTrail open_trail);
+[[nodiscard]] std::unique_ptr<Strategy> open_cursor(const Context& context, OpenCursorColumn open_column);
 
 // Adds the notes that both strategies give on their column.
-void note_column(const Site& site, Plan& plan, const db::TableInfo& table, const db::ColumnInfo& column,
-                 const db::CursorFacts& facts, const std::string& blind_spot);
+void note_column(const SourceContext& site, Plan& plan, const db::TableInfo& table,
+                 const db::ColumnInfo& column, const db::CursorFacts& facts, const std::string& blind_spot);
 
 }  // namespace tailrace::capture::cursor

@@ -103,7 +103,7 @@ void put_as(std::string& key, const Value& value, const Type& type, bool is_unty
   put_value(key, !is_untyped && is_out_of_range(converted, type) ? Value{} : converted);
 }
 
-void check_key_types(const Site& site, const Plan& plan, const Log& log) {
+void check_key_types(const SourceContext& site, const Plan& plan, const Log& log) {
   if (!db::enforces_types(site.source.engine)) return;
   for (std::size_t at = 0; at < plan.schema.key.size(); ++at) {
     const Column& key = plan.schema.columns[plan.schema.key[at]];
@@ -121,9 +121,9 @@ void check_key_types(const Site& site, const Plan& plan, const Log& log) {
   }
 }
 
-class LogTrail final : public Trail {
+class LogCursorColumn final : public CursorColumn {
  public:
-  LogTrail(const Context& context, const Table& table, Log log, bool is_blind)
+  LogCursorColumn(const Context& context, const Table& table, Log log, bool is_blind)
       : context_(context),
         database_(context.site.database),
         table_(table),
@@ -184,7 +184,7 @@ class LogTrail final : public Trail {
                  entries);
     const bool is_full = ids.size() == kEntriesPerPage;
     if (is_full && !has_unique_ids_) read_entries(fmt::format("WHERE {} = {}", id_, ids.back()), entries);
-    for (std::span<const std::string> rest = keys; !rest.empty(); context_.outbox.flush()) {
+    for (std::span<const std::string> rest = keys; !rest.empty(); context_.builder.flush()) {
       rest = rest.subspan(report_keys(context_, table_, rest));
     }
     for (const std::int64_t id : ids) {
@@ -238,7 +238,7 @@ class LogTrail final : public Trail {
       RowReader values(entry);
       const std::optional<std::int64_t> id = db::exact_integer(values.next());
       if (!id)
-        throw Error(Fault::kNeedsPerson,
+        throw Error(Fault::kOperatorAction,
                     fmt::format("an id in {} is no 64-bit integer", log_.table.name.text()),
                     "mend or delete that entry");
       entries.ids.push_back(*id);
@@ -259,7 +259,7 @@ class LogTrail final : public Trail {
   std::int64_t after_ = 0;
 };
 
-void set_up_logs(const Site& site, const std::vector<Plan*>& plans, db::Script& script) {
+void set_up_logs(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script) {
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   script.add(activity->grant_to_observe());
   check_each(plans, [&](const Plan& plan) {
@@ -274,7 +274,7 @@ void set_up_logs(const Site& site, const std::vector<Plan*>& plans, db::Script& 
   });
 }
 
-void check_logs(const Site& site, const std::vector<Plan*>& plans) {
+void check_logs(const SourceContext& site, const std::vector<Plan*>& plans) {
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   const std::string blind_spot = activity->blind_spot();
   check_each(plans, [&](Plan& plan) {
@@ -290,10 +290,10 @@ void check_logs(const Site& site, const std::vector<Plan*>& plans) {
   });
 }
 
-std::unique_ptr<Trail> open_log_trail(const Context& context, db::Activity& activity, const Table& table,
-                                      bool is_blind) {
-  return std::make_unique<LogTrail>(context, table, describe_log(context.site.database, activity, table.plan),
-                                    is_blind);
+std::unique_ptr<CursorColumn> open_log_column(const Context& context, db::Activity& activity,
+                                              const Table& table, bool is_blind) {
+  return std::make_unique<LogCursorColumn>(
+      context, table, describe_log(context.site.database, activity, table.plan), is_blind);
 }
 
 }  // namespace
@@ -303,15 +303,16 @@ StrategyKind log_table_strategy() {
   using enum config::OptionType;
   static const std::vector<config::OptionSpec> fields = {
       {.name = "name", .required = true}, {.name = "id_column", .required = true}, {"key_columns", kNames}};
-  return {.spec = {.name = "log_table",
-                   .engines = db::engine_names(),
-                   .options = with_timetable(
-                       {{.name = "log_table", .type = kTable, .fields = &fields, .required = true},
-                        {"overlap", kDuration},
-                        {"sweep_every", kDuration}})},
-          .check = cursor::check_logs,
-          .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_log_trail); },
-          .set_up = cursor::set_up_logs};
+  return {
+      .spec = {.name = "log_table",
+               .engines = db::engine_names(),
+               .options = with_poll_schedule(
+                   {{.name = "log_table", .type = kTable, .fields = &fields, .required = true},
+                    {"overlap", kDuration},
+                    {"sweep_every", kDuration}})},
+      .check = cursor::check_logs,
+      .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_log_column); },
+      .set_up = cursor::set_up_logs};
 }
 
 }  // namespace tailrace::capture

@@ -19,7 +19,7 @@ Clock::time_point after(Instant last, Duration interval) {
 
 }  // namespace
 
-std::vector<config::OptionSpec> with_timetable(std::vector<config::OptionSpec> others) {
+std::vector<config::OptionSpec> with_poll_schedule(std::vector<config::OptionSpec> others) {
   using enum config::OptionType;
   others.insert(others.end(), {{"every", kDuration}, {"schedule", kSchedule}, {"timezone", kZone}});
   return others;
@@ -37,26 +37,26 @@ Clock::time_point next_poll(const Table& table) {
 }
 
 // Frequent polls are not worth a write each.
-void note_poll(Table& table, Outbox& outbox) {
+void note_poll(Table& table, BatchBuilder& builder) {
   table.is_asked = false;
   table.progress.polled_at = wall_clock();
   if (table.plan.options.has("schedule") || next_poll(table) >= Clock::now() + std::chrono::seconds(30)) {
-    table.progress.save(outbox, table.schema->table_id);
+    table.progress.save(builder, table.schema->table_id);
   }
-  outbox.flush();
+  builder.flush();
 }
 
 Instant as_instant(Clock::time_point time) {
   return wall_clock() + std::chrono::duration_cast<std::chrono::microseconds>(time - Clock::now()).count();
 }
 
-void sweep_if_due(Table& table, Outbox& outbox, bool is_needed) {
+void sweep_if_due(Table& table, BatchBuilder& builder, bool is_needed) {
   const Duration every =
       table.plan.options.duration("sweep_every", is_needed ? kDefaultSweepEvery : kSafetySweepEvery);
   const Clock::time_point due = after(table.progress.scanned_at, every);
   if (table.progress.scanning || due > Clock::now()) return;
-  const bool is_owed = table.progress.owes_scan;
-  table.begin_scan(outbox);
+  const bool is_owed = table.progress.needs_rescan;
+  table.begin_scan(builder);
   table.scan.is_sweep = !is_owed;
 }
 

@@ -27,7 +27,7 @@ const db::ColumnInfo& column_of(const Plan& plan) {
   return named_column(plan.options, kOption, plan.options.text(kOption), plan.info);
 }
 
-Stamps stamps_of(const Site& site, const Plan& plan) {
+Stamps stamps_of(const SourceContext& site, const Plan& plan) {
   return {site.database, column_of(plan), !db::enforces_types(site.source.engine)};
 }
 
@@ -45,9 +45,9 @@ std::string first_stamp(db::Database& database, const Plan& plan, const std::str
   return found;
 }
 
-class StampTrail final : public Trail {
+class StampCursorColumn final : public CursorColumn {
  public:
-  StampTrail(const Context& context, db::Activity& activity, const Table& table)
+  StampCursorColumn(const Context& context, db::Activity& activity, const Table& table)
       : context_(context),
         activity_(activity),
         table_(table),
@@ -178,8 +178,8 @@ class StampTrail final : public Trail {
     if (page.rows == 0) return;
     if (differs) ++era_;
     if (std::exchange(reported.era, era_) == era_) return;
-    context_.outbox.batch().origin({.time = wall_clock()});
-    context_.outbox.batch().append(page.batch);
+    context_.builder.batch().origin({.time = wall_clock()});
+    context_.builder.batch().append(page.batch);
   }
 
   const Context& context_;
@@ -198,7 +198,7 @@ class StampTrail final : public Trail {
 };
 
 // Other spellings of a date do not sort by time.
-void check_spelling(const Site& site, const Plan& plan) {
+void check_spelling(const SourceContext& site, const Plan& plan) {
   const std::string name = "t." + site.database.quote(column_of(plan).name);
   std::string odd;
   for (const char* const order : {"ASC", "DESC"}) {
@@ -215,13 +215,13 @@ void check_spelling(const Site& site, const Plan& plan) {
            .empty())
     return;
   throw Error(
-      Fault::kNeedsPerson,
+      Fault::kOperatorAction,
       fmt::format(R"(column "{}" holds text such as "{}", which does not sort by time)", column_of(plan).name,
                   odd),
       R"(store stamps as 2026-12-31 23:59:59, or as numbers in an INTEGER column; or use capture = "compare")");
 }
 
-void check(const Site& site, const std::vector<Plan*>& plans) {
+void check(const SourceContext& site, const std::vector<Plan*>& plans) {
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   const std::string blind_spot = activity->blind_spot();
   check_each(plans, [&](Plan& plan) {
@@ -254,9 +254,9 @@ void check(const Site& site, const std::vector<Plan*>& plans) {
   });
 }
 
-std::unique_ptr<Trail> open_trail(const Context& context, db::Activity& activity, const Table& table,
-                                  bool /*is_blind*/) {
-  return std::make_unique<StampTrail>(context, activity, table);
+std::unique_ptr<CursorColumn> open_column(const Context& context, db::Activity& activity, const Table& table,
+                                          bool /*is_blind*/) {
+  return std::make_unique<StampCursorColumn>(context, activity, table);
 }
 
 }  // namespace
@@ -266,12 +266,12 @@ StrategyKind timestamp_strategy() {
   using enum config::OptionType;
   return {.spec = {.name = "timestamp",
                    .engines = db::engine_names(),
-                   .options = with_timetable({{.name = cursor::kOption, .required = true},
-                                              {"overlap", kDuration},
-                                              {"sweep_every", kDuration}})},
+                   .options = with_poll_schedule({{.name = cursor::kOption, .required = true},
+                                                  {"overlap", kDuration},
+                                                  {"sweep_every", kDuration}})},
           .check = cursor::check,
-          .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_trail); },
-          .set_up = [](const Site& site, const std::vector<Plan*>&,
+          .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_column); },
+          .set_up = [](const SourceContext& site, const std::vector<Plan*>&,
                        db::Script& script) { script.add(site.database.activity()->grant_to_observe()); }};
 }
 

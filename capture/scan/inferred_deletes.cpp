@@ -22,12 +22,12 @@ DeleteLimit configured_limit(const Table& table) {
 std::uint64_t rows_not_coming_back(db::Database& database, const Plan& plan, std::uint64_t rows,
                                    DeleteLimit limit) {
   std::optional<transform::Evaluator> evaluator;
-  if (plan.recipe) evaluator.emplace(plan.recipe).read_references(database);
+  if (plan.transform) evaluator.emplace(plan.transform).read_references(database);
   std::set<std::array<char, 16>> computed_keys;
   const auto comes_back = [&](std::string_view row) {
     if (!evaluator) return true;
     const transform::Outcome& outcome = evaluator->apply(row, wall_clock());
-    if (!outcome.goes_on() || !plan.recipe->computes_key()) return outcome.goes_on();
+    if (!outcome.goes_on() || !plan.transform->computes_key()) return outcome.goes_on();
     // Rows that share a computed key count once. So many distinct keys show that it is no such mistake.
     constexpr std::size_t kMostKeys = 500'000;
     std::string key;
@@ -44,14 +44,14 @@ std::uint64_t rows_not_coming_back(db::Database& database, const Plan& plan, std
 
 }  // namespace
 
-// It comes from the options and not from the recipe, which a migration changes too.
+// It comes from the options and not from the transform plan, which a migration changes too.
 void update_selection(Table& table) {
   const config::Options& options = table.plan.options;
   Selection& selection = table.selection = {.database = table.selection.database};
-  if (!table.plan.recipe) return;
+  if (!table.plan.transform) return;
   const std::string& references = table.progress.references;
   if (const std::string filter = options.text("where"); !filter.empty())
-    selection.filter = digest(filter + (table.plan.recipe->filter_looks_up ? references : ""));
+    selection.filter = digest(filter + (table.plan.transform->filter_looks_up ? references : ""));
   std::string checks = options.text("on_bad_value") + join(options.names("target_key"));
   for (const std::string_view option : {"derive", "types"}) {
     for (const std::string& name : options.names(option))
@@ -76,23 +76,25 @@ void watch_selection(const Context& context, Table& table) {
   if (table.progress.accepted.database.empty()) {
     const stream::TableState state = context.stream.catalog().table(table.stored->table_id);
     const SchemaPtr scanned = context.stream.catalog().find(state.scanned_as);
-    const bool is_same = !scanned || (scanned->recipe == table.stored->recipe && state.held_deletes == 0);
+    const bool is_same =
+        !scanned || (scanned->transform == table.stored->transform && state.held_deletes == 0);
     table.progress.accepted = is_same ? table.selection : Selection{.database = table.selection.database};
-    table.progress.save(context.outbox, table.stored->table_id);
+    table.progress.save(context.builder, table.stored->table_id);
   }
-  notice_dropped_partitions(table, table.plan.info.partitions, context.outbox);
+  notice_dropped_partitions(table, table.plan.info.partitions, context.builder);
 }
 
-void accept_selection(Table& table, Outbox& outbox) {
+void accept_selection(Table& table, BatchBuilder& builder) {
   const Selection& present = table.selection;
   if (table.progress.accepted == present) return;
   table.progress.accepted = present;
-  table.progress.save(outbox, table.stored->table_id);
-  outbox.flush();
+  table.progress.save(builder, table.stored->table_id);
+  builder.flush();
 }
 
 // A table that has none left may be another table under the same name.
-void notice_dropped_partitions(Table& table, const std::vector<std::string>& partitions, Outbox& outbox) {
+void notice_dropped_partitions(Table& table, const std::vector<std::string>& partitions,
+                               BatchBuilder& builder) {
   std::vector<std::string>& known = table.progress.partitions;
   if (known == partitions) return;
   const std::set<std::string_view> present(partitions.begin(), partitions.end());
@@ -100,21 +102,22 @@ void notice_dropped_partitions(Table& table, const std::vector<std::string>& par
       std::ranges::count_if(known, [&](const std::string& each) { return present.contains(each); });
   const bool has_lost_some = staying > 0 && staying < std::ssize(known);
   known = partitions;
-  if (has_lost_some) table.owe_scan(outbox, Deletes::kTrusted);
-  table.progress.save(outbox, table.stored->table_id);
+  if (has_lost_some) table.request_rescan(builder, Deletes::kTrusted);
+  table.progress.save(builder, table.stored->table_id);
 }
 
-bool waits_for_scan(Table& table, transform::Fate fate, const stream::Stream& stream) {
-  using transform::Fate;
-  if (fate != Fate::kLeftOut && fate != Fate::kHeld) return false;
+bool waits_for_scan(Table& table, transform::RowDisposition disposition, const stream::Stream& stream) {
+  using transform::RowDisposition;
+  if (disposition != RowDisposition::kLeftOut && disposition != RowDisposition::kHeld) return false;
   const Selection& present = table.selection;
   const Selection& accepted = table.progress.accepted;
-  if (fate == Fate::kLeftOut ? accepted.filter == present.filter : accepted.checks == present.checks)
+  if (disposition == RowDisposition::kLeftOut ? accepted.filter == present.filter
+                                              : accepted.checks == present.checks)
     return false;
   const stream::TableState state = stream.catalog().table(table.stored->table_id);
   if (state.held_deletes > 0 && !table.progress.scanning) return true;
   if (configured_limit(table).allows(state.rows(), state.rows())) return false;
-  table.progress.owes_scan = true;
+  table.progress.needs_rescan = true;
   return true;
 }
 

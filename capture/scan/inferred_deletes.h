@@ -16,14 +16,16 @@ void update_selection(Table& table);
 void watch_selection(const Context& context, Table& table);
 
 // Comes after a scan whose deletes were not held.
-void accept_selection(Table& table, Outbox& outbox);
+void accept_selection(Table& table, BatchBuilder& builder);
 
 // The rows of a partition that is no longer among `partitions` count as deleted by the source.
-void notice_dropped_partitions(Table& table, const std::vector<std::string>& partitions, Outbox& outbox);
+void notice_dropped_partitions(Table& table, const std::vector<std::string>& partitions,
+                               BatchBuilder& builder);
 
 // Whether a changed row that meets this fate must stay in the targets until a scan has shown how many others
 // the new transform removes. The table then owes that scan, and the caller saves its progress.
-[[nodiscard]] bool waits_for_scan(Table& table, transform::Fate fate, const stream::Stream& stream);
+[[nodiscard]] bool waits_for_scan(Table& table, transform::RowDisposition disposition,
+                                  const stream::Stream& stream);
 
 // A new key replaces every row. Throws DeletesHeld if too few would come back as `planned`.
 void check_new_key(const Context& context, Table& table, const Schema& planned);

@@ -7,9 +7,9 @@
 namespace tailrace::capture {
 
 // Holds all scans of one source to its scan_rows_per_second.
-class Pace {
+class RateLimiter {
  public:
-  explicit Pace(const config::Options& source) : rate_(source.number("scan_rows_per_second", 1e15)) {}
+  explicit RateLimiter(const config::Options& source) : rate_(source.number("scan_rows_per_second", 1e15)) {}
 
   // The most rows to read at once: those of a quarter of a second.
   [[nodiscard]] std::size_t burst() const { return static_cast<std::size_t>(std::max(1.0, rate_ / 4)); }

@@ -17,7 +17,7 @@ constexpr int kRestPerFailedRead = 10;
 
 // Returns whether the table has no rows past the chunk.
 bool fill(const Context& context, const Table& table, Chunk& chunk) {
-  const std::size_t limit = std::min(table.scan.chunk_rows, context.pace.burst());
+  const std::size_t limit = std::min(table.scan.chunk_rows, context.rate_limiter.burst());
   const Clock::time_point began = Clock::now();
   std::string key;
   bool has_room = true;
@@ -30,7 +30,7 @@ bool fill(const Context& context, const Table& table, Chunk& chunk) {
         return has_room = chunk.bytes() < 2 * kChunkBytes;
       });
   confirm_hiding(context.site.database, table.plan);
-  context.pace.spend(chunk.rows(), began);
+  context.rate_limiter.spend(chunk.rows(), began);
   return has_room && chunk.rows() < limit;
 }
 
@@ -57,20 +57,20 @@ void show_progress(const Context& context, const Table& table) {
                                  estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
 }
 
-// Returns the table's state once the outbox is durable.
+// Returns the table's state once the batch builder is durable.
 stream::TableState finish(const Context& context, Table& table) {
   table.progress.scanning = false;
   table.progress.after.clear();
   table.progress.scanned_at = wall_clock();
-  if (!table.progress.owes_scan) table.progress.has_stated_deletes = false;
-  table.progress.save(context.outbox, table.schema->table_id);
-  context.outbox.sync();
+  if (!table.progress.needs_rescan) table.progress.has_stated_deletes = false;
+  table.progress.save(context.builder, table.schema->table_id);
+  context.builder.sync();
   table.begin_rest();
   if (table.scanned_from_start) table.whole_at = table.scan.began_at;
 
   log::show_progress({});
   const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
-  if (state.held_deletes == 0) accept_selection(table, context.outbox);
+  if (state.held_deletes == 0) accept_selection(table, context.builder);
   if (state.scans_begun == 1) {
     log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.site.source.name,
                           table.plan.name.text(), state.rows()));
@@ -82,39 +82,39 @@ void end_scan(const Context& context, Table& table) {
   if (!table.progress.partitions.empty()) {  // One may have gone since the catalog was read.
     const std::optional<db::TableInfo> now = context.site.database.find_table(table.plan.name);
     if (now && now->id == table.plan.info.id)
-      notice_dropped_partitions(table, now->partitions, context.outbox);
+      notice_dropped_partitions(table, now->partitions, context.builder);
   }
-  context.outbox.batch().origin({.time = wall_clock(), .scan = true});
-  context.outbox.batch().scan_end(table.schema->id, scan_limit(table, context.stream));
+  context.builder.batch().origin({.time = wall_clock(), .scan = true});
+  context.builder.batch().scan_end(table.schema->id, scan_limit(table, context.stream));
   const stream::TableState state = finish(context, table);
   if (state.held_deletes > 0)
     table.trouble = stream::DeletesHeld("the scan found", state.held_deletes, state.rows_before_scan);
 }
 
-// Leaves the transaction open in the outbox.
+// Leaves the transaction open in the batch builder.
 void report_all_rows(const Context& context, Table& table) {
   const Origin origin{.time = wall_clock(), .scan = true};
-  context.outbox.batch().origin(origin);
-  context.outbox.batch().reset(table.schema->id);
-  const std::size_t burst = std::min(context.pace.burst(), kMostChunkRows);
+  context.builder.batch().origin(origin);
+  context.builder.batch().reset(table.schema->id);
+  const std::size_t burst = std::min(context.rate_limiter.burst(), kMostChunkRows);
   Clock::time_point began = Clock::now();
   std::string key;
   table.scan.rows = table.scan.left_out = 0;
   context.site.database.reader(table.plan.info, *table.schema)->read_where({}, [&](std::string_view row) {
-    if (context.outbox.spill_if_full()) context.outbox.batch().origin(origin);
+    if (context.builder.spill_if_full()) context.builder.batch().origin(origin);
     table.key_of(row, key);
-    context.outbox.batch().row(table.schema->id, key, row);
+    context.builder.batch().row(table.schema->id, key, row);
     if (++table.scan.rows % burst == 0) {
       show_progress(context, table);
-      context.pace.spend(burst, began);
-      pause_for(context.pace.ready_at() - Clock::now(), context.site.stop);
+      context.rate_limiter.spend(burst, began);
+      pause_for(context.rate_limiter.ready_at() - Clock::now(), context.site.stop);
       began = Clock::now();
     }
     return true;
   });
   confirm_hiding(context.site.database, table.plan);
-  context.outbox.sift();
-  context.pace.spend(table.scan.rows % burst, began);
+  context.builder.sift();
+  context.rate_limiter.spend(table.scan.rows % burst, began);
 }
 
 }  // namespace
@@ -142,7 +142,7 @@ void verify_key(db::Database& database, const Table& table) {
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
   if (must_wait_for_lock(context, table)) return false;
   // This scan can pay the debt, but only by forgetting the keys that were reported since it began.
-  if (table.progress.owes_scan && table.progress.after.empty()) table.begin_scan(context.outbox);
+  if (table.progress.needs_rescan && table.progress.after.empty()) table.begin_scan(context.builder);
   db::Database& database = context.site.database;
   Chunk chunk;
   bool is_last = false;
@@ -175,10 +175,10 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     table.scan.rows += chunk.rows();
     table.scan.chunk_rows =
         std::clamp<std::size_t>(kChunkBytes * chunk.rows() / chunk.bytes(), 1, kMostChunkRows);
-    context.outbox.batch().origin({.time = wall_clock(), .scan = true});
-    chunk.report(table.schema->id, context.outbox.batch());
-    table.progress.save(context.outbox, table.schema->table_id);
-    context.outbox.flush();
+    context.builder.batch().origin({.time = wall_clock(), .scan = true});
+    chunk.report(table.schema->id, context.builder.batch());
+    table.progress.save(context.builder, table.schema->table_id);
+    context.builder.flush();
     show_progress(context, table);
   }
   if (is_last && table.live) end_scan(context, table);
@@ -187,7 +187,7 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
 
 bool scan_whole(const Context& context, Table& table) {
   if (must_wait_for_lock(context, table)) return false;
-  context.outbox.sync();
+  context.builder.sync();
   const std::uint64_t before = context.stream.catalog().table(table.schema->table_id).rows();
   const Clock::time_point began = Clock::now();
   try {
@@ -197,7 +197,7 @@ bool scan_whole(const Context& context, Table& table) {
     if (!scan_limit(table, context.stream).allows(gone, before))
       throw stream::DeletesHeld("the scan found", gone, before);
   } catch (const Error& error) {
-    context.outbox.abandon();
+    context.builder.abandon();
     table.fail(error);
     // Each try reads the whole table again.
     table.retry_at = std::max(table.retry_at, Clock::now() + (kRestPerFailedRead * (Clock::now() - began)));

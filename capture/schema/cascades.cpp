@@ -97,7 +97,7 @@ void plan_one(Plan& plan, ForeignKeyCache& foreign_keys, const Obstacle& obstacl
 
 }  // namespace
 
-void plan_cascades(const Site& site, const std::vector<Plan*>& plans, const Obstacle& obstacle) {
+void plan_cascades(const SourceContext& site, const std::vector<Plan*>& plans, const Obstacle& obstacle) {
   ForeignKeyCache foreign_keys(site.database);
   std::vector<TableName> names;
   names.reserve(plans.size());
@@ -111,15 +111,15 @@ void plan_cascades(const Site& site, const std::vector<Plan*>& plans, const Obst
 // A key that is gone counts as much as a new one: it may have acted in a part of the log that is still
 // unread.
 void notice_other_cascades(Table& table, const std::string& watch, const stream::Stream& stream,
-                           Outbox& outbox) {
+                           BatchBuilder& builder) {
   std::string watched = watch;
   for (const auto& [parent, changes, keeps_history] : table.plan.cascades.causes)
     watched += fmt::format(" {} {} {}", parent.text(), changes.deletes, fmt::join(changes.updates_of, ","));
   if (!watched.empty()) watched = digest(watched);
   const std::string note = fmt::format("cascades/{}", table.schema->table_id);
-  if (stream.note(note).value_or("") == watched) return;
-  table.owe_scan(outbox);
-  outbox.batch().note(note, watched);
+  if (stream.metadata(note).value_or("") == watched) return;
+  table.request_rescan(builder);
+  builder.batch().set_metadata(note, watched);
 }
 
 }  // namespace tailrace::capture

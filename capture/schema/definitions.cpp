@@ -8,7 +8,7 @@
 namespace tailrace::capture {
 namespace {
 
-std::string definitions_note(TableId table) { return fmt::format("definitions/{}", table); }
+std::string definitions_key(TableId table) { return fmt::format("definitions/{}", table); }
 
 std::string encode_definition(const db::TableInfo& info) {
   std::string out;
@@ -67,7 +67,7 @@ Definition read_definition(ByteReader& in, const stream::Catalog& catalog) {
 std::string digest_of(const db::TableInfo& definition) { return digest(encode_definition(definition)); }
 
 Definitions Definitions::load(const stream::Stream& stream, TableId table) {
-  const std::string note = stream.note(definitions_note(table)).value_or("");
+  const std::string note = stream.metadata(definitions_key(table)).value_or("");
   ByteReader in(note);
   Definitions definitions;
   if (!in.done()) definitions.latest = read_definition(in, stream.catalog());
@@ -75,21 +75,21 @@ Definitions Definitions::load(const stream::Stream& stream, TableId table) {
   return definitions;
 }
 
-void Definitions::advance(Definition present, Outbox& outbox) {
+void Definitions::advance(Definition present, BatchBuilder& builder) {
   const bool is_migrated = latest && !is_same_definition(latest->info, present.info);
   if (latest && !is_migrated && latest->version == present.version) return;
   if (is_migrated && !former) former = std::move(latest);
   latest = std::move(present);
-  save(outbox);
+  save(builder);
 }
 
-void Definitions::forget_former(Outbox& outbox) {
+void Definitions::forget_former(BatchBuilder& builder) {
   if (!former) return;
   former.reset();
-  save(outbox);
+  save(builder);
 }
 
-void Definitions::save(Outbox& outbox) const {
+void Definitions::save(BatchBuilder& builder) const {
   if (!latest) return;
   std::string note;
   for (const std::optional<Definition>* each : {&latest, &former}) {
@@ -97,7 +97,7 @@ void Definitions::save(Outbox& outbox) const {
     put_varint(note, (*each)->version->id);
     note += encode_definition((*each)->info);
   }
-  outbox.batch().note(definitions_note(latest->version->table_id), note);
+  builder.batch().set_metadata(definitions_key(latest->version->table_id), note);
 }
 
 }  // namespace tailrace::capture

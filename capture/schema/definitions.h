@@ -29,11 +29,11 @@ struct Definitions {
 
   static Definitions load(const stream::Stream& stream, TableId table);
   // These two save what they change.
-  void advance(Definition present, Outbox& outbox);
-  void forget_former(Outbox& outbox);
+  void advance(Definition present, BatchBuilder& builder);
+  void forget_former(BatchBuilder& builder);
 
  private:
-  void save(Outbox& outbox) const;
+  void save(BatchBuilder& builder) const;
 };
 
 }  // namespace tailrace::capture

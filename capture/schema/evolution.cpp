@@ -29,14 +29,16 @@ Ancestors by_number_or_name(const Schema& stored, const Schema& planned) {
 }
 
 const std::string& place_of(const Schema& schema, const Column& column) {
-  return schema.recipe.empty() ? column.name : column.replaces;
+  return schema.transform.empty() ? column.name : column.replaces;
 }
 
 // A copy goes on under any name. Any other column goes on under its own, so that one which is masked from now
 // on is overwritten in the targets.
 Ancestors of_transformed(const Schema& stored, const Schema& planned) {
   const bool by_number = stored.source_id != 0 && stored.source_id == planned.source_id;
-  const auto copied_name = [&](const Column& old) { return stored.recipe.empty() ? old.name : old.copy_of; };
+  const auto copied_name = [&](const Column& old) {
+    return stored.transform.empty() ? old.name : old.copy_of;
+  };
   Ancestors ancestors(planned.columns.size());
   const auto pair_off = [&](const std::function<bool(const Column& old, const Column& now)>& goes_on) {
     for (std::size_t at = 0; at < ancestors.size(); ++at) {
@@ -66,7 +68,7 @@ Ancestors of_transformed(const Schema& stored, const Schema& planned) {
 // a name that no column can have.
 Schema with_names_after(Schema version, std::span<const NameChanges> statements) {
   for (Column& column : version.columns) {
-    const std::string source = version.recipe.empty() ? column.name : column.copy_of;
+    const std::string source = version.transform.empty() ? column.name : column.copy_of;
     if (source.empty()) continue;
     std::string name = name_after(source, statements);
     if (name.empty()) name = '\0' + source;
@@ -94,7 +96,7 @@ Schema evolve(const Schema& last, const Plan& plan, db::Database& database, cons
               std::span<const NameChanges> logged) {
   const Schema stored = with_names_after(last, logged);
   Schema next = plan.emitted();
-  const bool is_plain = stored.recipe.empty() && next.recipe.empty();
+  const bool is_plain = stored.transform.empty() && next.transform.empty();
   Ancestors ancestors = is_plain ? by_number_or_name(stored, next) : of_transformed(stored, next);
   const bool is_explained = !logged.empty() && std::ranges::all_of(stored.columns, [&](const Column& column) {
     return !has_vanished(stored, column, plan);
@@ -143,7 +145,8 @@ std::string describe_change(const Schema& before, const Schema& after) {
   }
   if (before.shard != after.shard && !before.shard.empty())
     changes.push_back(fmt::format(R"(its origin is no longer "{}")", before.shard));
-  if (before.recipe != after.recipe && changes.empty()) changes.emplace_back("its transform has changed");
+  if (before.transform != after.transform && changes.empty())
+    changes.emplace_back("its transform has changed");
   if (before.key_signature() != after.key_signature())
     changes.push_back(fmt::format("the key is now ({})", join(after.key_names())));
   return join(changes);

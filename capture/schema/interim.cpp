@@ -10,7 +10,7 @@ namespace {
 
 // The source's column that an emitted one copies or replaces. Empty for any other.
 const std::string& origin_of(const Schema& version, const Column& column) {
-  if (version.recipe.empty()) return column.name;
+  if (version.transform.empty()) return column.name;
   return column.copy_of.empty() ? column.replaces : column.copy_of;
 }
 
@@ -81,7 +81,7 @@ class InterimPlanner {
   }
 
   [[nodiscard]] bool is_read(std::size_t input) const {
-    return table_.plan.recipe && table_.plan.recipe->is_used[input];
+    return table_.plan.transform && table_.plan.transform->is_used[input];
   }
 
   bool feed(const std::string& name, std::size_t at) {
@@ -205,7 +205,7 @@ class InterimPlanner {
 
   // One that the options have renamed keeps that name.
   [[nodiscard]] std::string logged_name(const Column& column) const {
-    const bool is_copy = present_.recipe.empty() || column.copy_of == column.name;
+    const bool is_copy = present_.transform.empty() || column.copy_of == column.name;
     const std::optional<std::size_t> input = is_copy ? input_named(column.name) : std::nullopt;
     const std::optional<std::size_t> at = input ? inputs_[*input].position : std::nullopt;
     return at ? matches_[*at].name : column.name;

@@ -21,7 +21,7 @@ Schema next_version(const Context& context, Table& table, const Schema& stored, 
   }
   Schema planned = evolve(stored, table.plan, context.site.database, context.stream, logged);
   if (new_key == NewKey::kRefused && planned.key_signature() != stored.key_signature())
-    throw Error(Fault::kNeedsPerson, "its key has changed");
+    throw Error(Fault::kOperatorAction, "its key has changed");
   check_new_key(context, table, planned);
   record_hidden_columns(context.stream, table.plan, planned);
   return planned;
@@ -45,7 +45,7 @@ void adopt_schema(const Context& context, Table& table, Strategy* log, NewKey ne
   catalog.set_retired(schema->table_id, false);
   if (!table.stored) table.knows_definitions = table.definitions.latest || schema == stored;
   if (table.stored != schema) table.set_version(schema);
-  if (log != nullptr) table.definitions.advance({table.plan.info, schema}, context.outbox);
+  if (log != nullptr) table.definitions.advance({table.plan.info, schema}, context.builder);
 }
 
 }  // namespace tailrace::capture

@@ -30,7 +30,7 @@ std::optional<Binding> Migrations::bind(Table& table, const std::vector<ColumnMa
   const bool has_past =
       table.knows_definitions && stream_.catalog().table(table.stored->table_id).is_complete;
   if (!has_past || table.departure == Departure::kReshaped) return std::nullopt;
-  table.notice_migration(outbox_);
+  table.notice_migration(builder_);
   if (!interim->wider.empty()) {
     widen(table, interim->wider);
     interim = plan_interim(table, stream_.hidden(), matches, describe);
@@ -39,7 +39,7 @@ std::optional<Binding> Migrations::bind(Table& table, const std::vector<ColumnMa
 
   const SchemaPtr version =
       interim->version.is_interim ? stream_.catalog().add(std::move(interim->version)) : table.stored;
-  if (!table.plan.recipe) {
+  if (!table.plan.transform) {
     Binding binding{.schema = version, .is_adapted = true};
     for (const std::size_t output : interim->outputs) binding.inputs.push_back(interim->inputs[output]);
     return binding;
@@ -58,12 +58,12 @@ void Migrations::widen(Table& table, const std::map<std::uint32_t, Type>& types)
     if (types.contains(column.id)) column.wider = types.at(column.id);
   }
   table.set_version(stream_.catalog().add(std::move(next)));
-  table.definitions.advance({table.plan.info, table.stored}, outbox_);
+  table.definitions.advance({table.plan.info, table.stored}, builder_);
   transforms_.prepare(table, false);
   transforms_.add_present(table);
 }
 
-std::optional<Plan> last_plan(const Site& site, const Definition& latest) {
+std::optional<Plan> last_plan(const SourceContext& site, const Definition& latest) {
   const db::TableInfo& info = latest.info;
   Plan plan{.name = info.name, .info = info};
   const std::optional<Error> error = survive(site.database, [&] {

@@ -12,10 +12,11 @@ class Migrations {
   // Gives the table a plan from the present catalog. Returns false if its rows cannot go on under that.
   using Replan = std::function<bool(Table&, const db::TableInfo& present)>;
 
-  Migrations(Site site, stream::Stream& stream, Outbox& outbox, Transforms& transforms, Replan replan)
+  Migrations(SourceContext site, stream::Stream& stream, BatchBuilder& builder, Transforms& transforms,
+             Replan replan)
       : site_(std::move(site)),
         stream_(stream),
-        outbox_(outbox),
+        builder_(builder),
         transforms_(transforms),
         replan_(std::move(replan)) {}
 
@@ -30,15 +31,15 @@ class Migrations {
  private:
   void widen(Table& table, const std::map<std::uint32_t, Type>& types);
 
-  Site site_;
+  SourceContext site_;
   stream::Stream& stream_;
-  Outbox& outbox_;
+  BatchBuilder& builder_;
   Transforms& transforms_;
   Replan replan_;
 };
 
 // The plan under which the log's last rows of a table can be read, once the source has dropped it or has
 // given it a definition that cannot continue `latest`. Nothing if there is none, or if it would show more.
-[[nodiscard]] std::optional<Plan> last_plan(const Site& site, const Definition& latest);
+[[nodiscard]] std::optional<Plan> last_plan(const SourceContext& site, const Definition& latest);
 
 }  // namespace tailrace::capture

@@ -126,7 +126,7 @@ class Witness {
       for (const std::string& key : some) keys.push_back(source_key(key));
     }
     std::erase(keys, "");
-    if (plan_.recipe && !evaluator_) evaluator_.emplace(plan_.recipe).read_references(database_);
+    if (plan_.transform && !evaluator_) evaluator_.emplace(plan_.transform).read_references(database_);
     std::size_t bytes = 0;
     const std::vector<std::string_view> wanted(keys.begin(), keys.end());
     database_.reader(plan_.info, plan_.schema)->read_keys(wanted, [&](std::string_view row) {
@@ -143,9 +143,11 @@ class Witness {
 
   // Empty if it is unknown.
   [[nodiscard]] std::string source_key(const std::string& key) const {
-    if (!plan_.recipe) return key;
-    if (!plan_.recipe->computes_key()) return std::string(plan_.recipe->source_key(key));
-    return stream_.annex().get(stream::Shelf::kOwners, stored_.table_id, key).value_or("");
+    if (!plan_.transform) return key;
+    if (!plan_.transform->computes_key()) return std::string(plan_.transform->source_key(key));
+    return stream_.transform_state()
+        .get(stream::TransformKeySpace::kOwners, stored_.table_id, key)
+        .value_or("");
   }
 
   static std::string hash(std::string_view row, const std::vector<std::size_t>& positions) {
@@ -190,7 +192,7 @@ std::vector<std::size_t> possible_twins(const Schema& stored, const Schema& plan
     const Column* const old = ancestors[at];
     if (old == nullptr || old > &twin) continue;
     const Column& now = planned.columns[at];
-    const bool is_copy = planned.recipe.empty() || !now.copy_of.empty();
+    const bool is_copy = planned.transform.empty() || !now.copy_of.empty();
     if (!is_copy || old->name != now.name || planned.is_key(at) || now.type != twin.type) break;
     const auto was_at = static_cast<std::size_t>(old - stored.columns.data());
     const bool has_moved =
@@ -204,7 +206,7 @@ std::vector<std::size_t> possible_twins(const Schema& stored, const Schema& plan
 }  // namespace
 
 bool has_vanished(const Schema& stored, const Column& column, const Plan& plan) {
-  const std::string& name = stored.recipe.empty() ? column.name : column.copy_of;
+  const std::string& name = stored.transform.empty() ? column.name : column.copy_of;
   return !name.empty() && !name.starts_with('\0') && plan.info.column(name) == nullptr;
 }
 
@@ -213,7 +215,7 @@ void find_renames(const Schema& stored, const Plan& plan, db::Database& database
   Witness witness(stored, plan, database, stream);
   // A column that was dropped and added again keeps its name, but now stands behind ones that it preceded.
   const Column* furthest = stored.columns.data();
-  for (std::size_t at = 0; at < ancestors.size() && stored.recipe.empty() && !plan.recipe; ++at) {
+  for (std::size_t at = 0; at < ancestors.size() && stored.transform.empty() && !plan.transform; ++at) {
     if (ancestors[at] == nullptr) continue;
     furthest = std::max(furthest, ancestors[at]);
     const auto position = static_cast<std::size_t>(ancestors[at] - stored.columns.data());
@@ -224,7 +226,7 @@ void find_renames(const Schema& stored, const Plan& plan, db::Database& database
     if (!has_vanished(stored, old, plan) || std::ranges::count(ancestors, &old) > 0) continue;
     std::vector<std::size_t> fresh;
     for (std::size_t at = 0; at < ancestors.size(); ++at) {
-      if (ancestors[at] == nullptr && (!plan.recipe || !plan.emitted().columns[at].copy_of.empty()))
+      if (ancestors[at] == nullptr && (!plan.transform || !plan.emitted().columns[at].copy_of.empty()))
         fresh.push_back(at);
     }
     std::ranges::copy(possible_twins(stored, plan.emitted(), position, ancestors, witness),

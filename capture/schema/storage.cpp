@@ -12,7 +12,7 @@ namespace {
 
 std::string token_of(stream::Stream& stream, const Table& table, const std::vector<db::StoragePart>& parts) {
   const std::string name = fmt::format("storage/{}", table.schema->table_id);
-  const std::string stored = stream.note(name).value_or("");
+  const std::string stored = stream.metadata(name).value_or("");
   ByteReader in(stored);
   std::string token(in.done() ? "" : in.string());
   std::set<std::string_view> known;
@@ -26,7 +26,7 @@ std::string token_of(stream::Stream& stream, const Table& table, const std::vect
   std::string note;
   put_string(note, token);
   for (const db::StoragePart& part : parts) put_string(note, part.mark);
-  if (note != stored) stream.save_note(name, note);
+  if (note != stored) stream.save_metadata(name, note);
   return token;
 }
 

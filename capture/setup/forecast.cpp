@@ -11,21 +11,21 @@
 namespace tailrace::capture {
 namespace {
 
-void foresee_foreign_triggers(const Site& site, const stream::Stream* stream) {
-  const std::optional<Mark> mark = db::MarkRow(site.database, trigger_owner(site)).read();
-  if (mark &&
-      (stream == nullptr || (stream->judge(*mark) == stream::Standing::kForeign && !may_take_over(*stream))))
+void foresee_foreign_triggers(const SourceContext& site, const stream::Stream* stream) {
+  const std::optional<StreamOffset> mark = db::OffsetRow(site.database, trigger_owner(site)).read();
+  if (mark && (stream == nullptr ||
+               (stream->judge(*mark) == stream::OffsetRelation::kForeign && !may_take_over(*stream))))
     throw held_by_another_folder("its triggers");
 }
 
-void foresee_unfit_keys(const Site& site, const Plan& plan) {
+void foresee_unfit_keys(const SourceContext& site, const Plan& plan) {
   // The read would wait for as long as a migration lasts.
   if (site.database.is_locked(plan.info)) return;
   verify_key(site.database, Table{.plan = plan, .schema = std::make_shared<Schema>(plan.schema)});
 }
 
 // The rows may have come back since they were missed, which only their number can rule out cheaply.
-void foresee_held_deletes(const Site& site, Plan& plan, const stream::Stream& stream) {
+void foresee_held_deletes(const SourceContext& site, Plan& plan, const stream::Stream& stream) {
   const SchemaPtr stored = stream.catalog().newest(plan.name);
   if (!stored) return;
   const stream::TableState state = stream.catalog().table(stored->table_id);
@@ -39,13 +39,13 @@ void foresee_held_deletes(const Site& site, Plan& plan, const stream::Stream& st
   const DeleteLimit limit{.share =
                               static_cast<float>(plan.options.number("max_deletes", kDefaultMaxDeletes))};
   if (rows < state.rows() && !limit.allows(state.rows() - rows, state.rows()))
-    throw Error(Fault::kNeedsPerson, held, hint);
+    throw Error(Fault::kOperatorAction, held, hint);
   plan.notes.push_back(fmt::format("{}, until a scan finds them again; {}", held, hint));
 }
 
 }  // namespace
 
-void foresee_refusals(const Site& site, std::vector<Plan>& plans, const stream::Stream* stream) {
+void foresee_refusals(const SourceContext& site, std::vector<Plan>& plans, const stream::Stream* stream) {
   if (!users_of("wal", plans).empty()) wal::check_usable(site, stream);
   if (!users_of("trigger", plans).empty()) foresee_foreign_triggers(site, stream);
   std::vector<Plan*> all;

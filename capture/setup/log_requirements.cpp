@@ -7,7 +7,7 @@
 namespace tailrace::capture {
 
 Error unfit_for_log(const std::string& message, const std::string& hint) {
-  return {Fault::kNeedsPerson, message, hint + R"(; or use capture = "compare")"};
+  return {Fault::kOperatorAction, message, hint + R"(; or use capture = "compare")"};
 }
 
 void check_fit_for_log(const Plan& plan) {
@@ -22,13 +22,13 @@ void check_fit_for_log(const Plan& plan) {
   }
 }
 
-void Shortfalls::need(bool holds, const std::string& fault, const std::string& remedy) {
+void UnmetRequirements::need(bool holds, const std::string& fault, const std::string& remedy) {
   if (holds) return;
   faults_.push_back(fault);
   remedies_.push_back(remedy);
 }
 
-void Shortfalls::raise() const {
+void UnmetRequirements::raise() const {
   if (!faults_.empty())
     throw unfit_for_log("the log cannot be read: " + join(faults_, "; "), join(remedies_, "; "));
 }

@@ -14,7 +14,7 @@ namespace tailrace::capture {
 void check_fit_for_log(const Plan& plan);
 
 // Gathers what a server lacks, so that one message names it all.
-class Shortfalls {
+class UnmetRequirements {
  public:
   void need(bool holds, const std::string& fault, const std::string& remedy);
   // Throws if there are any.

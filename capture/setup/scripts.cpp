@@ -6,7 +6,7 @@
 
 namespace tailrace::capture {
 
-SetUp set_up_sql(const Site& site) {
+SetUp set_up_sql(const SourceContext& site) {
   std::vector<Plan> plans = describe_tables(site);
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   db::Script script;
@@ -33,7 +33,7 @@ SetUp set_up_sql(const Site& site) {
   return result;
 }
 
-std::string tear_down_sql(const Site& site) {
+std::string tear_down_sql(const SourceContext& site) {
   db::Script script;
   for (const StrategyKind& kind : strategies()) {
     if (kind.serves(site.source.engine) && kind.tear_down != nullptr) kind.tear_down(site, script);

@@ -9,11 +9,11 @@
 namespace tailrace::capture {
 namespace {
 
-std::string warning_note(std::string_view strategy) { return "warning/" + std::string(strategy); }
+std::string warning_key(std::string_view strategy) { return "warning/" + std::string(strategy); }
 
 }  // namespace
 
-std::vector<std::string> find_warnings(const Site& site, const std::vector<Plan>& plans) {
+std::vector<std::string> find_warnings(const SourceContext& site, const std::vector<Plan>& plans) {
   const auto uses = [&](std::string_view strategy) {
     return std::ranges::any_of(
         plans, [&](const Plan& plan) { return !plan.problem && plan.strategy() == strategy; });
@@ -26,15 +26,15 @@ std::vector<std::string> find_warnings(const Site& site, const std::vector<Plan>
 }
 
 void save_warning(stream::Stream& stream, std::string_view strategy, const std::string& warning) {
-  const std::string note = warning_note(strategy);
-  if (stream.note(note).value_or("") != warning) stream.save_note(note, warning);
+  const std::string note = warning_key(strategy);
+  if (stream.metadata(note).value_or("") != warning) stream.save_metadata(note, warning);
 }
 
 std::vector<std::string> saved_warnings(const stream::Stream& stream) {
   std::vector<std::string> warnings;
   for (const StrategyKind& kind : strategies()) {
-    const bool is_in_use = !stream.note(owner_note(kind)).value_or("").empty();
-    if (is_in_use) warnings.push_back(stream.note(warning_note(kind.spec.name)).value_or(""));
+    const bool is_in_use = !stream.metadata(owner_key(kind)).value_or("").empty();
+    if (is_in_use) warnings.push_back(stream.metadata(warning_key(kind.spec.name)).value_or(""));
   }
   std::erase(warnings, "");
   return warnings;

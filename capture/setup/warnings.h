@@ -12,7 +12,8 @@
 namespace tailrace::capture {
 
 // Asks the source, for the strategies that these plans use.
-[[nodiscard]] std::vector<std::string> find_warnings(const Site& site, const std::vector<Plan>& plans);
+[[nodiscard]] std::vector<std::string> find_warnings(const SourceContext& site,
+                                                     const std::vector<Plan>& plans);
 
 // A strategy keeps its warning in the stream, as it matters most while no daemon runs. An empty one is none.
 void save_warning(stream::Stream& stream, std::string_view strategy, const std::string& warning);

@@ -54,7 +54,7 @@ void AncestorTriggers::attach(const std::vector<Table*>& tables, std::vector<Tab
     if (table->plan.problem) continue;
     std::string ids;
     for (const Cause& cause : table->plan.cascades.causes) ids += ancestors_.at(cause.table).id;
-    notice_other_cascades(*table, ids, context_.stream, context_.outbox);
+    notice_other_cascades(*table, ids, context_.stream, context_.builder);
   }
   // A scan may end before the next poll, and must know by then whether max_deletes applies.
   for (auto& [name, ancestor] : ancestors_) read_unless_locked(name, ancestor);
@@ -106,9 +106,9 @@ bool AncestorTriggers::read_some(Ancestor& ancestor) {
   }
   const db::RowChanges noted = noted_changes(entries, ancestor.changes);
   for (const auto& [table, minded] : ancestor.heirs) {
-    if (overlap(noted, *minded)) table->owe_scan_for_cascade(context_.outbox, next_poll(*table));
+    if (overlap(noted, *minded)) table->request_rescan_for_cascade(context_.builder, next_poll(*table));
   }
-  context_.outbox.flush();
+  context_.builder.flush();
   ancestor.delta->consume(entries.size());
   unpurged_ += entries.size();
   return entries.size() == kAncestorEntriesPerPoll;

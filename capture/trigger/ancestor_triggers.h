@@ -10,7 +10,7 @@
 namespace tailrace::capture {
 
 // For capture = "trigger": our triggers on the tables whose changes can cascade into captured ones. Those
-// need not be captured themselves. What is noted there makes their heirs owe a scan.
+// need not be captured themselves. What is noted there makes their heirs need a rescan.
 class AncestorTriggers {
  public:
   AncestorTriggers(const Context& context, db::Triggers& triggers) : context_(context), triggers_(triggers) {}
@@ -26,7 +26,7 @@ class AncestorTriggers {
   bool catch_up();
 
   [[nodiscard]] std::size_t unpurged() const { return unpurged_; }
-  // Inside the caller's transaction, once the outbox is durable.
+  // Inside the caller's transaction, once the batch builder is durable.
   void purge();
 
  private:

@@ -26,23 +26,23 @@ std::map<TableName, db::RowChanges> ancestors_of(const std::vector<Plan*>& plans
 
 }  // namespace
 
-std::string trigger_owner(const Site& site) {
+std::string trigger_owner(const SourceContext& site) {
   return fmt::format("source/{}/{}", site.config.name, site.source.name);
 }
 
-std::unique_ptr<db::Triggers> triggers_of(const Site& site) {
+std::unique_ptr<db::Triggers> triggers_of(const SourceContext& site) {
   std::unique_ptr<db::Triggers> triggers = site.database.triggers(trigger_owner(site));
   if (!site.creates_objects()) triggers->leave_to_administrator(nullptr);
   if (site.source.options.number("max_connections", 4) >= 4) triggers->allow_second_connection();
   return triggers;
 }
 
-void check_triggers(const Site& site, const std::vector<Plan*>& plans) {
-  if (site.creates_objects()) site.database.check_writable(db::MarkRow::table(), false);
-  if (site.database.find_table(db::MarkRow::table())) {
-    site.database.check_writable(db::MarkRow::table(), true);
+void check_triggers(const SourceContext& site, const std::vector<Plan*>& plans) {
+  if (site.creates_objects()) site.database.check_writable(db::OffsetRow::table(), false);
+  if (site.database.find_table(db::OffsetRow::table())) {
+    site.database.check_writable(db::OffsetRow::table(), true);
   } else if (!site.creates_objects()) {
-    throw db::needs_administrator(fmt::format("there is no table {}", db::MarkRow::table().text()));
+    throw db::needs_administrator(fmt::format("there is no table {}", db::OffsetRow::table().text()));
   }
   const std::unique_ptr<db::Triggers> triggers = triggers_of(site);
   check_each(plans, [&](Plan& plan) {
@@ -62,11 +62,11 @@ void check_triggers(const Site& site, const std::vector<Plan*>& plans) {
   });
 }
 
-void set_up_triggers(const Site& site, const std::vector<Plan*>& plans, db::Script& script) {
+void set_up_triggers(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script) {
   const std::unique_ptr<db::Activity> activity = site.database.activity();
   const std::string space = activity->own_space();
-  script.add(db::MarkRow(site.database, trigger_owner(site)).definition(space));
-  script.add(activity->grant("SELECT, INSERT, UPDATE, DELETE", db::MarkRow::table(space)));
+  script.add(db::OffsetRow(site.database, trigger_owner(site)).definition(space));
+  script.add(activity->grant("SELECT, INSERT, UPDATE, DELETE", db::OffsetRow::table(space)));
   script.add(activity->grant_to_observe());
   const std::unique_ptr<db::Triggers> triggers = triggers_of(site);
   triggers->leave_to_administrator(&script);
@@ -85,17 +85,17 @@ void set_up_triggers(const Site& site, const std::vector<Plan*>& plans, db::Scri
   triggers->remove_except(kept);
 }
 
-void tear_down_triggers(const Site& site, db::Script& script) {
+void tear_down_triggers(const SourceContext& site, db::Script& script) {
   const std::unique_ptr<db::Triggers> triggers = triggers_of(site);
   triggers->leave_to_administrator(&script);
   triggers->remove_except({});
   const std::string space = site.database.activity()->own_space();
-  db::MarkRow mark(site.database, trigger_owner(site));
-  if (!mark.is_readable()) return;
-  if (mark.is_alone()) {
-    script.add("DROP TABLE " + site.database.quote_table(db::MarkRow::table(space)));
-  } else if (mark.read()) {
-    script.add(mark.removal(space));
+  db::OffsetRow offset(site.database, trigger_owner(site));
+  if (!offset.is_readable()) return;
+  if (offset.is_alone()) {
+    script.add("DROP TABLE " + site.database.quote_table(db::OffsetRow::table(space)));
+  } else if (offset.read()) {
+    script.add(offset.removal(space));
   }
 }
 

@@ -9,12 +9,12 @@
 // For capture = "trigger": what it needs in a source, and how an administrator provides that.
 namespace tailrace::capture {
 
-[[nodiscard]] std::string trigger_owner(const Site& site);
+[[nodiscard]] std::string trigger_owner(const SourceContext& site);
 // They change nothing if create_objects is false.
-[[nodiscard]] std::unique_ptr<db::Triggers> triggers_of(const Site& site);
+[[nodiscard]] std::unique_ptr<db::Triggers> triggers_of(const SourceContext& site);
 
-void check_triggers(const Site& site, const std::vector<Plan*>& plans);
-void set_up_triggers(const Site& site, const std::vector<Plan*>& plans, db::Script& script);
-void tear_down_triggers(const Site& site, db::Script& script);
+void check_triggers(const SourceContext& site, const std::vector<Plan*>& plans);
+void set_up_triggers(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script);
+void tear_down_triggers(const SourceContext& site, db::Script& script);
 
 }  // namespace tailrace::capture

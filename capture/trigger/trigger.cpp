@@ -27,9 +27,9 @@ constexpr Duration kAskAgainIfLocked(500);
 constexpr std::size_t kEntriesPerPurge = 50'000;
 constexpr std::chrono::seconds kPurgeEvery(10);
 
-constexpr std::string_view kMarkNote = "trigger/purged";
-constexpr std::string_view kBookmarkNotes = "trigger/bookmark/";
-constexpr std::string_view kGenerationNote = "trigger/generation";
+constexpr std::string_view kOffsetKey = "trigger/purged";
+constexpr std::string_view kBookmarkKeys = "trigger/bookmark/";
+constexpr std::string_view kGenerationKey = "trigger/generation";
 
 class Trigger final : public Strategy {
  public:
@@ -37,14 +37,14 @@ class Trigger final : public Strategy {
       : context_(context),
         triggers_(triggers_of(context.site)),
         ancestors_(context, *triggers_),
-        mark_row_(context.site.database, trigger_owner(context.site)) {}
+        offset_row_(context.site.database, trigger_owner(context.site)) {}
 
   void attach(const std::vector<Table*>& tables) override {
-    if (!mark_) {
-      if (tables.empty() && !mark_row_.read()) return;
+    if (!offset_) {
+      if (tables.empty() && !offset_row_.read()) return;
       claim();
     }
-    const std::string generation = context_.stream.note(kGenerationNote).value_or("");
+    const std::string generation = context_.stream.metadata(kGenerationKey).value_or("");
     std::map<TableName, Watched> watched;
     std::vector<TableName> names;
     for (Table* table : tables) {
@@ -64,12 +64,12 @@ class Trigger final : public Strategy {
     }
     watched_ = std::move(watched);
     ancestors_.attach(tables, names);
-    context_.outbox.flush();
+    context_.builder.flush();
     save_warning(context_.stream, "trigger", tables.empty() ? "" : triggers_->warning());
     // A table that is busy loses its triggers in a later round.
     const std::optional<Error> error =
         survive(context_.site.database, [&] { triggers_->remove_except(names); });
-    if (!error || error->fault() == Fault::kPassing) return;
+    if (!error || error->fault() == Fault::kTransient) return;
     if (context_.site.creates_objects()) throw Error(*error);
     if (std::exchange(has_warned_, true)) return;
     log::warn(
@@ -80,16 +80,17 @@ class Trigger final : public Strategy {
 
   bool release() override {
     if (!context_.site.creates_objects()) return true;
-    const bool has_marks = mark_row_.is_readable();
-    const std::optional<Mark> mark = has_marks ? mark_row_.read() : std::nullopt;
-    if (mark && context_.stream.judge(*mark) == stream::Standing::kForeign && !may_take_over(context_.stream))
+    const bool has_marks = offset_row_.is_readable();
+    const std::optional<StreamOffset> offset = has_marks ? offset_row_.read() : std::nullopt;
+    if (offset && context_.stream.judge(*offset) == stream::OffsetRelation::kForeign &&
+        !may_take_over(context_.stream))
       return false;
     triggers_->remove_except({});
-    if (mark) mark_row_.remove();
+    if (offset) offset_row_.remove();
     // Another user may own it.
-    if (has_marks && mark_row_.is_alone())
+    if (has_marks && offset_row_.is_alone())
       static_cast<void>(survive(context_.site.database, [&] {
-        context_.site.database.execute("DROP TABLE " + db::MarkRow::table().table);
+        context_.site.database.execute("DROP TABLE " + db::OffsetRow::table().table);
       }));
     return true;
   }
@@ -109,8 +110,8 @@ class Trigger final : public Strategy {
       if (report_some(each, true) || (ancestors_have_more && !table->plan.cascades.causes.empty())) {
         has_more = true;
       } else if (each.locked_until < Clock::now()) {
-        note_poll(*table, context_.outbox);
-        sweep_if_due(*table, context_.outbox, each.needs_sweep);
+        note_poll(*table, context_.builder);
+        sweep_if_due(*table, context_.builder, each.needs_sweep);
       }
     }
     for (auto& [name, each] : watched_) {
@@ -124,7 +125,7 @@ class Trigger final : public Strategy {
     return soonest;
   }
 
-  void hurry() override {
+  void make_due() override {
     for (auto& [name, each] : watched_) each.table->is_asked = each.table->is_asked || each.table->is_wanted;
   }
 
@@ -140,35 +141,35 @@ class Trigger final : public Strategy {
       }
       if (each.table->is_ready()) each.table->progress.polled_at = wall_clock();
       if (each.table->is_ready() && !each.table->scanned_from_start)
-        sweep_if_due(*each.table, context_.outbox, each.needs_sweep);
+        sweep_if_due(*each.table, context_.builder, each.needs_sweep);
     }
   }
 
   void acknowledge() override {
-    if (unpurged() == 0 && !is_mark_behind_) return;
-    context_.outbox.sync();
+    if (unpurged() == 0 && !is_offset_behind_) return;
+    context_.builder.sync();
     for (auto& [name, each] : watched_) {
       if (!std::exchange(each.has_consumed, false)) continue;
       check_not_restored(each);
-      context_.outbox.batch().note(bookmark_note(each), "");
+      context_.builder.batch().set_metadata(bookmark_key(each), "");
     }
-    context_.outbox.sync();
+    context_.builder.sync();
     triggers_->give_way();
     db::Transaction transaction(context_.site.database);
     for (auto& [name, each] : watched_) each.delta->purge();
     ancestors_.purge();
-    move_mark();
+    move_offset();
     transaction.commit();
-    note_mark();
+    record_offset();
     unpurged_ = 0;
-    is_mark_behind_ = false;
+    is_offset_behind_ = false;
     purged_at_ = Clock::now();
   }
 
   // Only the mark would show that the source was restored to before a cascade that this scan has found.
   bool scan(const Context& context, Table& table) override {
     const bool went_on = Strategy::scan(context, table);
-    if (!table.progress.scanning && !table.plan.cascades.causes.empty()) is_mark_behind_ = true;
+    if (!table.progress.scanning && !table.plan.cascades.causes.empty()) is_offset_behind_ = true;
     return went_on;
   }
 
@@ -185,26 +186,26 @@ class Trigger final : public Strategy {
 
   void notice_truncate(Table& table, const db::Installation& installed) {
     const std::string note = fmt::format("trigger/storage/{}", table.schema->table_id);
-    const std::string before = context_.stream.note(note).value_or("");
+    const std::string before = context_.stream.metadata(note).value_or("");
     const std::string triggers = digest(installed.id);
     if (before == triggers + installed.storage) return;
-    if (before.starts_with(triggers)) table.owe_scan(context_.outbox, Deletes::kTrusted);
-    context_.outbox.batch().note(note, triggers + installed.storage);
+    if (before.starts_with(triggers)) table.request_rescan(context_.builder, Deletes::kTrusted);
+    context_.builder.batch().set_metadata(note, triggers + installed.storage);
   }
 
   // The mark says how far the stream had come at the last purge.
   void claim() {
-    if (!mark_row_.read()) triggers_->give_way();
-    mark_ = mark_row_.read_or_create(context_.stream.mark(0));
-    const stream::Standing standing = context_.stream.judge(*mark_);
-    if (standing == stream::Standing::kForeign && !may_take_over(context_.stream))
+    if (!offset_row_.read()) triggers_->give_way();
+    offset_ = offset_row_.read_or_create(context_.stream.offset(0));
+    const stream::OffsetRelation standing = context_.stream.judge(*offset_);
+    if (standing == stream::OffsetRelation::kForeign && !may_take_over(context_.stream))
       throw held_by_another_folder("its triggers");
     // Otherwise the state folder or the source was restored from a backup.
-    if (standing != stream::Standing::kOurs ||
-        mark_->seq < parse_number<Seq>(context_.stream.note(kMarkNote).value_or(""))) {
+    if (standing != stream::OffsetRelation::kOurs ||
+        offset_->seq < parse_number<Seq>(context_.stream.metadata(kOffsetKey).value_or(""))) {
       start_afresh();
-      move_mark();
-      note_mark();
+      move_offset();
+      record_offset();
     }
   }
 
@@ -214,31 +215,33 @@ class Trigger final : public Strategy {
       triggers_->remove_except({});
       return;
     }
-    context_.outbox.sync();
-    std::map<std::string, std::string> notes = {{std::string(kGenerationNote), random_id()}};
-    context_.stream.each_note(kBookmarkNotes, [&](std::string_view table, std::string_view) {
-      notes[fmt::format("{}{}", kBookmarkNotes, table)].clear();
+    context_.builder.sync();
+    std::map<std::string, std::string> notes = {{std::string(kGenerationKey), random_id()}};
+    context_.stream.each_metadata(kBookmarkKeys, [&](std::string_view table, std::string_view) {
+      notes[fmt::format("{}{}", kBookmarkKeys, table)].clear();
       return true;
     });
-    context_.stream.save_notes(notes);
+    context_.stream.save_metadata(notes);
   }
 
-  static std::string bookmark_note(const Watched& each) {
-    return fmt::format("{}{}", kBookmarkNotes, each.table->schema->table_id);
+  static std::string bookmark_key(const Watched& each) {
+    return fmt::format("{}{}", kBookmarkKeys, each.table->schema->table_id);
   }
 
   void check_not_restored(const Watched& each) {
-    if (!each.delta->has_lost(context_.stream.note(bookmark_note(each)).value_or(""))) return;
+    if (!each.delta->has_lost(context_.stream.metadata(bookmark_key(each)).value_or(""))) return;
     start_afresh();
-    throw Error(Fault::kPassing, "the database has gone back to an earlier state");
+    throw Error(Fault::kTransient, "the database has gone back to an earlier state");
   }
 
-  void note_mark() { context_.stream.save_note(kMarkNote, std::to_string(mark_.value_or(Mark{}).seq)); }
+  void record_offset() {
+    context_.stream.save_metadata(kOffsetKey, std::to_string(offset_.value_or(StreamOffset{}).seq));
+  }
 
-  void move_mark() {
-    const Mark now = context_.stream.mark(context_.stream.log().head().whole);
-    mark_row_.move(mark_.value_or(now), now);
-    mark_ = now;
+  void move_offset() {
+    const StreamOffset now = context_.stream.offset(context_.stream.log().head().whole);
+    offset_row_.move(offset_.value_or(now), now);
+    offset_ = now;
   }
 
   // Returns whether more entries may be waiting.
@@ -260,12 +263,12 @@ class Trigger final : public Strategy {
       const std::size_t done = report_keys(context_, table, entries);
       if (std::ranges::any_of(std::span(entries).first(done),
                               [](const std::string& key) { return row_has(key, Kind::kNull); })) {
-        table.owe_scan(context_.outbox, Deletes::kGuarded);
+        table.request_rescan(context_.builder, Deletes::kGuarded);
       }
       each.delta->consume(done);
       each.has_consumed = true;
-      context_.outbox.batch().note(bookmark_note(each), each.delta->bookmark());
-      context_.outbox.flush();
+      context_.builder.batch().set_metadata(bookmark_key(each), each.delta->bookmark());
+      context_.builder.flush();
       unpurged_ += done;
       table.recover();
       return done < entries.size() || done == kEntriesPerPoll;
@@ -279,11 +282,11 @@ class Trigger final : public Strategy {
 
   std::unique_ptr<db::Triggers> triggers_;
   AncestorTriggers ancestors_;
-  db::MarkRow mark_row_;
-  std::optional<Mark> mark_;
+  db::OffsetRow offset_row_;
+  std::optional<StreamOffset> offset_;
   std::map<TableName, Watched> watched_;
   std::size_t unpurged_ = 0;
-  bool is_mark_behind_ = false;
+  bool is_offset_behind_ = false;
   bool has_warned_ = false;
   Clock::time_point purged_at_ = Clock::now();
 };
@@ -293,7 +296,7 @@ class Trigger final : public Strategy {
 StrategyKind trigger_strategy() {
   return {.spec = {.name = "trigger",
                    .engines = db::engine_names(),
-                   .options = with_timetable({{"sweep_every", config::OptionType::kDuration}})},
+                   .options = with_poll_schedule({{"sweep_every", config::OptionType::kDuration}})},
           .check = check_triggers,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<Trigger>(context);

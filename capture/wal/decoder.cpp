@@ -36,9 +36,10 @@ void put_cell(std::string& row, const db::ColumnInfo& column, char form, std::st
 
 }  // namespace
 
-void Decoder::watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders, Lookout lookout) {
+void Decoder::watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders,
+                    CatalogLookup lookup) {
   holders_ = std::move(holders);
-  lookout_ = lookout;
+  lookup_ = lookup;
   tables_.clear();
   for (Table* table : tables) {
     const db::TableInfo& info = table->plan.info;
@@ -57,7 +58,7 @@ bool Decoder::decode(std::string_view message) {
   try {
     return on_message(ByteReader(message));
   } catch (const Error& error) {
-    if (error.fault() != Fault::kNeedsPerson) throw;
+    if (error.fault() != Fault::kOperatorAction) throw;
     throw Error(error.fault(),
                 fmt::format("the log cannot be read near {}: {}", commit_position_.text(), error.what()),
                 "nothing was skipped; please report this with the server's version");
@@ -92,7 +93,7 @@ bool Decoder::on_message(ByteReader in) {
     case 'Y':  // The name of a type.
       break;
     default:
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   fmt::format("a message is of the unknown type {}", static_cast<int>(type)));
   }
   return false;
@@ -100,7 +101,7 @@ bool Decoder::on_message(ByteReader in) {
 
 void Decoder::expect_transaction(bool is_open) const {
   if (in_transaction_ == is_open) return;
-  throw Error(Fault::kNeedsPerson,
+  throw Error(Fault::kOperatorAction,
               is_open ? "a message stands outside any transaction" : "a transaction has no end");
 }
 
@@ -122,7 +123,7 @@ void Decoder::on_relation(ByteReader& in) {
   Table* const parent = std::exchange(just_described_, table);
   if (parent != nullptr && table == nullptr && parent->live && !holders_.contains(relation.id) &&
       parent->departure == Departure::kNone)
-    parent->lose_track(outbox_);
+    parent->lose_track(builder_);
 }
 
 // Where tables were renamed, one relation has fed several of ours, each while it had that name.
@@ -148,7 +149,7 @@ Decoder::Described* Decoder::live_relation(std::uint32_t id) {
 void Decoder::bind(Described& described) {
   Table& table = *described.table;
   const SchemaPtr before = table.schema;
-  described.binding = wal::bind(described.relation, table, std::to_string(commit_.xid), lookout_);
+  described.binding = wal::bind(described.relation, table, std::to_string(commit_.xid), lookup_);
   described.bound_for = table.schema;
   if (table.migration != Migration::kNone) pending_.drop_if_of(*before);
 }
@@ -173,7 +174,7 @@ void Decoder::on_row(char operation, ByteReader& in) {
     bind(*described);
     if (report()) return;
   }
-  table.lose_track(outbox_);
+  table.lose_track(builder_);
 }
 
 // Returns false if the message does not tell the row's key, or if the row is too large or fits no version.
@@ -237,7 +238,7 @@ void Decoder::on_truncate(ByteReader& in) {
     if (table.plan.info.heir_ids.empty()) {
       batch().truncate(table.schema->id);
     } else {  // Only a part of its rows is gone.
-      table.owe_scan(outbox_, Deletes::kTrusted);
+      table.request_rescan(builder_, Deletes::kTrusted);
     }
     pending_.drop_if_of(*table.schema);
   }
@@ -245,12 +246,12 @@ void Decoder::on_truncate(ByteReader& in) {
 
 // The batch for the next row, with the transaction's origin in it.
 ReportBatch& Decoder::batch() {
-  if (outbox_.spill_if_full()) origin_sent_ = false;
+  if (builder_.spill_if_full()) origin_sent_ = false;
   if (!std::exchange(origin_sent_, true)) {
-    outbox_.batch().origin(
+    builder_.batch().origin(
         {.time = commit_.time, .position = commit_position_.text(), .tx = std::to_string(commit_.xid)});
   }
-  return outbox_.batch();
+  return builder_.batch();
 }
 
 }  // namespace tailrace::capture::wal

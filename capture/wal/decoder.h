@@ -29,11 +29,11 @@ class Decoder {
   // Hears of each key that leaves a table with heirs.
   using NoteRemoved = std::function<void(const Table&, std::string_view key)>;
 
-  Decoder(Outbox& outbox, PendingChunk& pending, NoteRemoved note_removed = nullptr)
-      : outbox_(outbox), pending_(pending), note_removed_(std::move(note_removed)) {}
+  Decoder(BatchBuilder& builder, PendingChunk& pending, NoteRemoved note_removed = nullptr)
+      : builder_(builder), pending_(pending), note_removed_(std::move(note_removed)) {}
 
   // The rows of other tables are passed over. `holders` are the known partitions of these.
-  void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders, Lookout lookout = {});
+  void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders, CatalogLookup lookup = {});
 
   // Returns whether `message` ends a transaction.
   bool decode(std::string_view message);
@@ -69,10 +69,10 @@ class Decoder {
   static bool encode_key(const Binding& binding, const Tuple& tuple, std::string& key);
   ReportBatch& batch();
 
-  Outbox& outbox_;
+  BatchBuilder& builder_;
   PendingChunk& pending_;
   NoteRemoved note_removed_;
-  Lookout lookout_;
+  CatalogLookup lookup_;
   std::multimap<std::uint32_t, Table*> tables_;
   std::set<std::uint32_t> holders_;
   std::map<std::uint32_t, Described> relations_;

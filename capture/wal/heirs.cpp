@@ -17,7 +17,7 @@ constexpr std::chrono::minutes kScanUnpublishedEvery(1);
 constexpr std::size_t kMostRemovedKeys = 100'000;
 constexpr std::size_t kKeysPerLookup = 5000;
 
-std::string obstacle_to(const Site& site, const Plan& plan, const Part& part) {
+std::string obstacle_to(const SourceContext& site, const Plan& plan, const Part& part) {
   if (site.creates_objects() && !part.is_ours) return "only its owner may publish it";
   try {
     check_part(plan, part);
@@ -29,7 +29,7 @@ std::string obstacle_to(const Site& site, const Plan& plan, const Part& part) {
 
 }  // namespace
 
-HeirParts read_heir_parts(const Site& site, const std::vector<Plan*>& plans) {
+HeirParts read_heir_parts(const SourceContext& site, const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   std::map<std::uint32_t, int> parents;
   for (const Plan* plan : plans) {
@@ -53,7 +53,7 @@ HeirParts read_heir_parts(const Site& site, const std::vector<Plan*>& plans) {
   return heirs;
 }
 
-void note_scanned_heirs(const Site& site, const std::vector<Plan*>& plans) {
+void note_scanned_heirs(const SourceContext& site, const std::vector<Plan*>& plans) {
   const HeirParts heirs = read_heir_parts(site, plans);
   std::map<std::uint32_t, std::string> provided;
   if (!site.creates_objects()) provided = published_tables(connection_of(site), Names::of(site).publication);
@@ -80,7 +80,7 @@ void HeirScans::attach(const std::vector<Table*>& tables, const std::set<std::ui
     if (!table->is_ready()) continue;
     // Only a scan finds a key that two of its relations have.
     if (!family.has_unpublished || table->plan.options.has("sweep_every")) {
-      sweep_if_due(*table, context_.outbox, true);
+      sweep_if_due(*table, context_.builder, true);
     } else if (!table->progress.scanning &&
                std::chrono::microseconds(std::abs(wall_clock() - table->progress.scanned_at)) >=
                    kScanUnpublishedEvery) {
@@ -94,7 +94,7 @@ void HeirScans::catch_up() {
   for (const auto& [name, family] : families_) {
     Table& table = *family.table;
     if (family.has_unpublished && table.is_ready() && !table.scanned_from_start)
-      table.owe_scan(context_.outbox, Deletes::kGuarded);
+      table.request_rescan(context_.builder, Deletes::kGuarded);
   }
 }
 
@@ -133,8 +133,8 @@ bool HeirScans::may_have_any(const Table& table, const std::vector<std::string>&
 
 // The cause may go on all day, so the table rests after each of these scans.
 void HeirScans::ask_for_scan(Table& table) {
-  if (table.progress.owes_scan) return;
-  table.owe_scan(context_.outbox, Deletes::kGuarded);
+  if (table.progress.needs_rescan) return;
+  table.request_rescan(context_.builder, Deletes::kGuarded);
   table.put_off_until = Clock::time_point();
 }
 

@@ -19,10 +19,10 @@ struct HeirPart {
 
 // By the id of the captured table. Each plan has an entry.
 using HeirParts = std::map<std::uint32_t, std::vector<HeirPart>>;
-[[nodiscard]] HeirParts read_heir_parts(const Site& site, const std::vector<Plan*>& plans);
+[[nodiscard]] HeirParts read_heir_parts(const SourceContext& site, const std::vector<Plan*>& plans);
 
 // Has `check` tell of the heirs that are not published.
-void note_scanned_heirs(const Site& site, const std::vector<Plan*>& plans);
+void note_scanned_heirs(const SourceContext& site, const std::vector<Plan*>& plans);
 
 // Asks for the scans that make up for what the log does not say about tables with heirs.
 class HeirScans {

@@ -15,7 +15,7 @@ namespace {
 using db::postgres::Connection;
 using db::postgres::Result;
 
-constexpr std::string_view kNamesNote = "wal/objects";
+constexpr std::string_view kNamesKey = "wal/objects";
 
 constexpr std::string_view kProvidedComment = "For Tailrace";
 
@@ -31,7 +31,7 @@ SlotState slot_state(Connection& connection, const std::string& name) {
   return slot.flag(0, 1) ? SlotState::kLost : SlotState::kUsable;
 }
 
-Error unfit_slot(const Site& site, const std::string& name) {
+Error unfit_slot(const SourceContext& site, const std::string& name) {
   return site.source.options.error("slot",
                                    fmt::format("the slot {} is not one for pgoutput in this database", name),
                                    "choose another name");
@@ -42,7 +42,7 @@ std::string slot_removal(const std::string& name) {
 }
 
 // A slot's name must be unique in the whole cluster.
-std::string usual_name(const Site& site) {
+std::string usual_name(const SourceContext& site) {
   constexpr std::size_t kLongestStem = 54;
   const std::string database = connection_of(site).run("SELECT current_database()").text(0, 0);
   const std::string whole = fmt::format("{}.{}.{}", site.config.name, site.source.name, database);
@@ -51,8 +51,8 @@ std::string usual_name(const Site& site) {
   return stem + "_" + digest(whole, 8);
 }
 
-void set_up_members(const Site& site, const std::string& publication, const std::vector<Plan*>& plans,
-                    db::Script& script) {
+void set_up_members(const SourceContext& site, const std::string& publication,
+                    const std::vector<Plan*>& plans, db::Script& script) {
   const std::map<std::uint32_t, std::string> published = published_tables(connection_of(site), publication);
   const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection_of(site), publication);
   const auto add = [&](std::uint32_t id, const std::string& table) {
@@ -73,7 +73,7 @@ void set_up_members(const Site& site, const std::string& publication, const std:
 
 }  // namespace
 
-Names Names::of(const Site& site) {
+Names Names::of(const SourceContext& site) {
   constexpr std::size_t kLongestName = 63;
   const std::string usual = usual_name(site);
   const auto read = [&](std::string_view option) {
@@ -88,13 +88,13 @@ Names Names::of(const Site& site) {
 }
 
 std::optional<Names> Names::noted(const stream::Stream& stream) {
-  const std::string note = stream.note(kNamesNote).value_or("");
+  const std::string note = stream.metadata(kNamesKey).value_or("");
   const std::vector<std::string_view> parts = split(note, ' ');
   if (parts.size() != 2) return std::nullopt;
   return Names{std::string(parts[0]), std::string(parts[1])};
 }
 
-void Names::note(stream::Stream& stream) const { stream.save_note(kNamesNote, slot + " " + publication); }
+void Names::note(stream::Stream& stream) const { stream.save_metadata(kNamesKey, slot + " " + publication); }
 
 std::optional<PublicationFacts> find_publication(Connection& connection, const std::string& name) {
   const Result found = connection.run(
@@ -136,7 +136,7 @@ std::vector<std::string> filter_removal(const std::string& publication, const st
 }
 
 // We make a slot only after its publication.
-void check_not_of_others(const Site& site) {
+void check_not_of_others(const SourceContext& site) {
   const config::Options& options = site.source.options;
   if (!options.has("slot") && !options.has("publication")) return;
   const Names names = Names::of(site);
@@ -152,7 +152,7 @@ void check_not_of_others(const Site& site) {
   if (!publication && slot != SlotState::kMissing && options.has("slot")) throw refusal("slot", names.slot);
 }
 
-void check_provided(const Site& site, const std::vector<Plan*>& plans) {
+void check_provided(const SourceContext& site, const std::vector<Plan*>& plans) {
   Connection& connection = connection_of(site);
   const Names names = Names::of(site);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
@@ -168,7 +168,7 @@ void check_provided(const Site& site, const std::vector<Plan*>& plans) {
   const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection, names.publication);
   check_each(plans, [&](const Plan& plan) {
     if (filtered.contains(plan.info.id)) {
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   fmt::format("the publication {} does not have all of it, but a row filter or a column "
                               "list, and create_objects is false",
                               names.publication),
@@ -181,7 +181,7 @@ void check_provided(const Site& site, const std::vector<Plan*>& plans) {
   });
 }
 
-void check_usable(const Site& site, const stream::Stream* stream) {
+void check_usable(const SourceContext& site, const stream::Stream* stream) {
   Connection& connection = connection_of(site);
   const Names names = Names::of(site);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
@@ -196,7 +196,7 @@ void check_usable(const Site& site, const stream::Stream* stream) {
 }
 
 // A slot cannot decode the log from before its publication was made, so it comes last.
-void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Script& script) {
+void set_up_objects(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script) {
   Connection& connection = connection_of(site);
   const Names names = Names::of(site);
   const ServerFacts server = server_facts(site);
@@ -222,7 +222,7 @@ void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Scrip
   }
 }
 
-void tear_down_objects(const Site& site, db::Script& script) {
+void tear_down_objects(const SourceContext& site, db::Script& script) {
   Connection& connection = connection_of(site);
   const Names names = Names::of(site);
   const SlotState slot = slot_state(connection, names.slot);
@@ -235,7 +235,7 @@ void tear_down_objects(const Site& site, db::Script& script) {
   if (is_for_us) script.add(fmt::format(R"(DROP PUBLICATION "{}")", names.publication));
 }
 
-std::optional<std::uint64_t> retained_bytes(const Site& site, const stream::Stream& stream) {
+std::optional<std::uint64_t> retained_bytes(const SourceContext& site, const stream::Stream& stream) {
   const Result slot = connection_of(site).run(
       "SELECT greatest(pg_current_wal_lsn() - restart_lsn, 0) FROM pg_replication_slots WHERE slot_name = $1 "
       "AND NOT pg_is_in_recovery()",

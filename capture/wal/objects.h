@@ -23,7 +23,7 @@ struct Names {
   std::string publication;
 
   // Those of the configuration. Throws if one is unfit.
-  static Names of(const Site& site);
+  static Names of(const SourceContext& site);
   // Those that were last used.
   static std::optional<Names> noted(const stream::Stream& stream);
   void note(stream::Stream& stream) const;
@@ -57,19 +57,20 @@ struct PublicationFacts {
 
 // For create_objects = true. Throws if the configuration names a publication or a slot that no Tailrace has
 // made.
-void check_not_of_others(const Site& site);
+void check_not_of_others(const SourceContext& site);
 
 // For create_objects = false. Throws if the publication or the slot is unfit, and sets the problem of each
 // table that is not published.
-void check_provided(const Site& site, const std::vector<Plan*>& plans);
+void check_provided(const SourceContext& site, const std::vector<Plan*>& plans);
 
 // Throws if the publication belongs to another stream than `stream`, which may be null, or if the server
 // refuses a replication connection.
-void check_usable(const Site& site, const stream::Stream* stream);
+void check_usable(const SourceContext& site, const stream::Stream* stream);
 
-void set_up_objects(const Site& site, const std::vector<Plan*>& plans, db::Script& script);
-void tear_down_objects(const Site& site, db::Script& script);
+void set_up_objects(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script);
+void tear_down_objects(const SourceContext& site, db::Script& script);
 
-[[nodiscard]] std::optional<std::uint64_t> retained_bytes(const Site& site, const stream::Stream& stream);
+[[nodiscard]] std::optional<std::uint64_t> retained_bytes(const SourceContext& site,
+                                                          const stream::Stream& stream);
 
 }  // namespace tailrace::capture::wal

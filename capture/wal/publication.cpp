@@ -97,7 +97,7 @@ void Publication::change_members(const std::vector<Table*>& tables, const HeirPa
     // One that is busy leaves in a later round.
     if (const std::optional<Error> error =
             alter(fmt::format(R"(ALTER PUBLICATION "{}" DROP TABLE ONLY {})", name_, table));
-        error && error->fault() != Fault::kPassing)
+        error && error->fault() != Fault::kTransient)
       throw Error(*error);
   }
 }

@@ -59,22 +59,22 @@ std::vector<ColumnMatch> match_columns(const Relation& relation, const Table& ta
 }
 
 std::optional<Binding> bind_columns(Relation& relation, Table& table, std::string_view tx,
-                                    const Lookout& lookout) {
-  if (lookout.migrations == nullptr) return bind_as_planned(relation, table);
+                                    const CatalogLookup& lookup) {
+  if (lookup.migrations == nullptr) return bind_as_planned(relation, table);
   // A hidden column may have taken another's name and place, which only the catalog shows.
   if (!relation.is_checked && (!is_as_in_catalog(relation, table.plan.info) || table.plan.hides_columns())) {
-    if (!lookout.migrations->look_again(table, tx)) return std::nullopt;
-    check_format(*table.schema, lookout.is_binary);
+    if (!lookup.migrations->look_again(table, tx)) return std::nullopt;
+    check_format(*table.schema, lookup.is_binary);
   }
   relation.is_checked = true;
   if (is_as_in_catalog(relation, table.plan.info) &&
       !(table.definitions.former && table.plan.hides_columns()))
     return bind_as_planned(relation, table);
-  return lookout.migrations->bind(
+  return lookup.migrations->bind(
       table, match_columns(relation, table), [&](std::size_t at, const ColumnMatch& match) {
         const std::optional<db::ColumnInfo> column =
-            describe_logged(relation.columns[at], match, *lookout.database);
-        return column && column->type.kind == Kind::kOther && lookout.is_binary ? std::nullopt : column;
+            describe_logged(relation.columns[at], match, *lookup.database);
+        return column && column->type.kind == Kind::kOther && lookup.is_binary ? std::nullopt : column;
       });
 }
 
@@ -94,8 +94,9 @@ Relation Relation::read(ByteReader& in) {
   return relation;
 }
 
-std::optional<Binding> bind(Relation& relation, Table& table, std::string_view tx, const Lookout& lookout) {
-  std::optional<Binding> binding = bind_columns(relation, table, tx, lookout);
+std::optional<Binding> bind(Relation& relation, Table& table, std::string_view tx,
+                            const CatalogLookup& lookup) {
+  std::optional<Binding> binding = bind_columns(relation, table, tx, lookup);
   // The identity that counts for a partitioned table is that of each partition.
   if (!binding || table.plan.info.kind == db::TableKind::kPartitioned) return binding;
   const bool has_identity = std::ranges::all_of(binding->schema->key, [&](std::size_t part) {
@@ -107,7 +108,7 @@ std::optional<Binding> bind(Relation& relation, Table& table, std::string_view t
 void check_format(const Schema& schema, bool is_binary) {
   if (is_binary && std::ranges::count(schema.columns, Kind::kOther,
                                       [](const Column& column) { return column.type.kind; }) > 0)
-    throw Error(Fault::kPassing, "a new table has a type that must be read as text");
+    throw Error(Fault::kTransient, "a new table has a type that must be read as text");
 }
 
 }  // namespace tailrace::capture::wal

@@ -27,7 +27,7 @@ struct Relation {
 };
 
 // What binding needs of the source around a migration. Without it, only rows that fit the plan are bound.
-struct Lookout {
+struct CatalogLookup {
   Migrations* migrations = nullptr;
   db::Database* database = nullptr;
   bool is_binary = true;  // Whether the log sends values so.
@@ -35,9 +35,9 @@ struct Lookout {
 
 // For rows of the transaction `tx`. It may give the table a newer plan. Nothing if the table must lose track.
 [[nodiscard]] std::optional<Binding> bind(Relation& relation, Table& table, std::string_view tx,
-                                          const Lookout& lookout);
+                                          const CatalogLookup& lookup);
 
-// Throws a passing fault if the log must be read anew, and as text.
+// Throws a transient fault if the log must be read anew, and as text.
 void check_format(const Schema& schema, bool is_binary);
 
 }  // namespace tailrace::capture::wal

@@ -46,7 +46,8 @@ void narrow_window_if_local(int socket) {
 
 }  // namespace
 
-Feed::Feed(db::postgres::Connection connection, const Names& names, bool binary, std::function<Lsn()> durable)
+ReplicationStream::ReplicationStream(db::postgres::Connection connection, const Names& names, bool binary,
+                                     std::function<Lsn()> durable)
     : connection_(std::move(connection)),
       socket_(connection_.socket()),
       stream_socket_(fcntl(socket_, F_DUPFD_CLOEXEC, 0)),
@@ -60,18 +61,18 @@ Feed::Feed(db::postgres::Connection connection, const Names& names, bool binary,
   heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
 }
 
-void Feed::hang_up_with(const db::postgres::Connection& session) {
+void ReplicationStream::hang_up_with(const db::postgres::Connection& session) {
   const std::scoped_lock lock(mutex_);
   session_socket_ = Descriptor(fcntl(session.socket(), F_DUPFD_CLOEXEC, 0));
 }
 
-bool Feed::has_lost_session() {
+bool ReplicationStream::has_lost_session() {
   const std::scoped_lock lock(mutex_);
   pollfd closed{.fd = session_socket_.get(), .events = POLLRDHUP, .revents = 0};
   return poll(&closed, 1, 0) > 0;
 }
 
-void Feed::beat(const std::stop_token& stop) {
+void ReplicationStream::beat(const std::stop_token& stop) {
   try {
     while (!has_lost_session()) {
       pause_for(kBeatEvery, stop);
@@ -82,25 +83,26 @@ void Feed::beat(const std::stop_token& stop) {
   }
 }
 
-std::optional<std::string_view> Feed::next_message() {
+std::optional<std::string_view> ReplicationStream::next_message() {
   const std::scoped_lock lock(mutex_);
   try {
     return connection_.receive();
   } catch (const Error& error) {
     if (!db::postgres::is_about_encoding(error)) throw;
-    throw Error(Fault::kNeedsPerson, fmt::format("the log has text with no form in UTF-8: {}", error.what()),
+    throw Error(Fault::kOperatorAction,
+                fmt::format("the log has text with no form in UTF-8: {}", error.what()),
                 fmt::format("mend that row; then skip the log, for a scan to make up for it: SELECT "
                             "pg_replication_slot_advance('{}', pg_current_wal_lsn())",
                             slot_));
   }
 }
 
-std::optional<Frame> Feed::receive() {
+std::optional<Frame> ReplicationStream::receive() {
   const std::optional<std::string_view> data = next_message();
   if (!data) {
     silent_since_ = silent_since_.value_or(Clock::now());
     if (Clock::now() - *silent_since_ < kLongestSilence) return std::nullopt;
-    throw Error(Fault::kPassing,
+    throw Error(Fault::kTransient,
                 fmt::format("the server has sent nothing for {} minutes", kLongestSilence.count()));
   }
   silent_since_.reset();
@@ -113,7 +115,7 @@ std::optional<Frame> Feed::receive() {
   return Frame{.message = in.rest(), .sent_at = sent_at};
 }
 
-void Feed::send_status() {
+void ReplicationStream::send_status() {
   const std::scoped_lock lock(mutex_);
   const Lsn durable = durable_();
   std::string status = "r";

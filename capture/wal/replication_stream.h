@@ -20,10 +20,11 @@ struct Frame {
 
 // A running replication stream. A thread of its own tells the server our position on a timer, so the
 // server does not hang up while the reader is held back by a large transaction, a scan or a full queue.
-class Feed {
+class ReplicationStream {
  public:
   // `durable` is called from both threads. Only what it returns is ever acknowledged.
-  Feed(db::postgres::Connection connection, const Names& names, bool binary, std::function<Lsn()> durable);
+  ReplicationStream(db::postgres::Connection connection, const Names& names, bool binary,
+                    std::function<Lsn()> durable);
 
   // Never waits. Throws if the connection is lost or has been silent for too long.
   std::optional<Frame> receive();

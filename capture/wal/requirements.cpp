@@ -15,26 +15,26 @@ namespace {
 
 using db::postgres::Result;
 
-void check_server(const Site& site) {
+void check_server(const SourceContext& site) {
   const ServerFacts facts = server_facts(site);
-  Shortfalls shortfalls;
-  shortfalls.need(facts.wal_level == "logical", "wal_level is " + facts.wal_level,
-                  "ALTER SYSTEM SET wal_level = logical, and restart the server");
-  shortfalls.need(!facts.is_standby, "the server is a standby", "connect to the primary");
-  shortfalls.need(facts.may_replicate, fmt::format("role {} may not replicate", facts.role),
-                  fmt::format("ALTER ROLE {} REPLICATION", facts.role));
-  shortfalls.need(facts.may_publish || !site.creates_objects(),
-                  fmt::format("role {} may not create a publication", facts.role),
-                  fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.database, facts.role));
-  shortfalls.need(!facts.is_too_read_only || facts.is_standby || !site.creates_objects(),
-                  fmt::format("the transactions of role {} are read-only", facts.role),
-                  fmt::format("ALTER ROLE {} SET default_transaction_read_only = off", facts.role));
-  shortfalls.need(facts.has_free_slot, "every replication slot is taken",
-                  "raise max_replication_slots, and restart the server");
-  shortfalls.need(!facts.takes_us_for_standby,
-                  "the server would take Tailrace for a synchronous standby, and commits would wait for it",
-                  "list the real standbys by name in synchronous_standby_names");
-  shortfalls.raise();
+  UnmetRequirements unmet;
+  unmet.need(facts.wal_level == "logical", "wal_level is " + facts.wal_level,
+             "ALTER SYSTEM SET wal_level = logical, and restart the server");
+  unmet.need(!facts.is_standby, "the server is a standby", "connect to the primary");
+  unmet.need(facts.may_replicate, fmt::format("role {} may not replicate", facts.role),
+             fmt::format("ALTER ROLE {} REPLICATION", facts.role));
+  unmet.need(facts.may_publish || !site.creates_objects(),
+             fmt::format("role {} may not create a publication", facts.role),
+             fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.database, facts.role));
+  unmet.need(!facts.is_too_read_only || facts.is_standby || !site.creates_objects(),
+             fmt::format("the transactions of role {} are read-only", facts.role),
+             fmt::format("ALTER ROLE {} SET default_transaction_read_only = off", facts.role));
+  unmet.need(facts.has_free_slot, "every replication slot is taken",
+             "raise max_replication_slots, and restart the server");
+  unmet.need(!facts.takes_us_for_standby,
+             "the server would take Tailrace for a synchronous standby, and commits would wait for it",
+             "list the real standbys by name in synchronous_standby_names");
+  unmet.raise();
 }
 
 void check_table(const Plan& plan) {
@@ -52,7 +52,7 @@ void check_table(const Plan& plan) {
   }
 }
 
-void check_owners(const Site& site, const std::vector<Plan*>& plans) {
+void check_owners(const SourceContext& site, const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   ids.reserve(plans.size());
   for (const Plan* plan : plans) ids.push_back(std::to_string(plan->info.id));
@@ -95,7 +95,7 @@ void check_part(const Plan& plan, const Part& part) {
   }
 }
 
-db::postgres::Connection& connection_of(const Site& site) {
+db::postgres::Connection& connection_of(const SourceContext& site) {
   return dynamic_cast<db::postgres::Postgres&>(site.database).connection();
 }
 
@@ -134,7 +134,7 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
   return parts;
 }
 
-ServerFacts server_facts(const Site& site) {
+ServerFacts server_facts(const SourceContext& site) {
   const Names names = Names::of(site);
   const Result facts = connection_of(site).run(R"(
       SELECT current_setting('wal_level'), quote_ident(current_user), quote_ident(current_database()), pg_is_in_recovery(),
@@ -151,7 +151,7 @@ ServerFacts server_facts(const Site& site) {
           facts.flag(0, 5), facts.flag(0, 6), facts.flag(0, 7), facts.flag(0, 8)};
 }
 
-void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
+void check_requirements(const SourceContext& site, const std::vector<Plan*>& plans) {
   check_server(site);
   check_tables(site, plans);
   if (site.creates_objects()) {
@@ -163,7 +163,7 @@ void check_requirements(const Site& site, const std::vector<Plan*>& plans) {
   note_scanned_heirs(site, plans);
 }
 
-void check_tables(const Site& site, const std::vector<Plan*>& plans) {
+void check_tables(const SourceContext& site, const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   std::map<std::uint32_t, Plan*> by_id;
   for (Plan* plan : plans) {

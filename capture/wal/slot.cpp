@@ -10,24 +10,24 @@
 namespace tailrace::capture::wal {
 namespace {
 
-constexpr std::string_view kHistoryNote = "wal/history";
-constexpr std::string_view kGenerationNote = "wal/generation";
-constexpr std::string_view kLastCommitNote = "wal/last_commit";
+constexpr std::string_view kHistoryKey = "wal/history";
+constexpr std::string_view kGenerationKey = "wal/generation";
+constexpr std::string_view kLastCommitKey = "wal/last_commit";
 constexpr std::string_view kNoCommit = "0/0";
 
 std::string spell_commit(Lsn end, Instant time) { return fmt::format("{} {}", end.text(), time); }
 
 // An earlier release also noted the version of the publication's row, between a slash and a space.
 std::string noted_history(const stream::Stream& stream) {
-  std::string history = stream.note(kHistoryNote).value_or("");
+  std::string history = stream.metadata(kHistoryKey).value_or("");
   if (const std::size_t slash = history.find('/'); slash != std::string::npos)
     history.erase(slash, history.find(' ', slash) - slash);
   return history;
 }
 
 void start_at(stream::Stream& stream, Lsn position) {
-  stream.save_notes({{std::string(kPositionNote), position.text()},
-                     {std::string(kLastCommitNote), std::string(kNoCommit)}});
+  stream.save_metadata(
+      {{std::string(kPositionKey), position.text()}, {std::string(kLastCommitKey), std::string(kNoCommit)}});
 }
 
 // The last transaction that the slot would send before `end`, or kNoCommit. The slot does not move.
@@ -53,10 +53,10 @@ bool has_same_past(const Context& context, const Names& names, Lsn confirmed) {
   const std::optional<Error> error = survive(context.site.database, [&] {
     if (confirmed < durable) last = last_commit_before(connection_of(context.site), names, durable);
   });
-  if (error && error->fault() == Fault::kPassing) throw Error(*error);
-  const std::optional<std::string> noted = context.stream.note(kLastCommitNote);
+  if (error && error->fault() == Fault::kTransient) throw Error(*error);
+  const std::optional<std::string> noted = context.stream.metadata(kLastCommitKey);
   if (!noted) {  // An earlier release noted none, so there is nothing to hold against the log.
-    if (!error) context.stream.save_note(kLastCommitNote, last);
+    if (!error) context.stream.save_metadata(kLastCommitKey, last);
     return true;
   }
   const bool is_confirmed = Lsn::parse(noted->substr(0, noted->find(' '))) <= confirmed;
@@ -85,11 +85,11 @@ Lsn skip_to_present(db::postgres::Connection& connection, const std::string& nam
 }  // namespace
 
 Lsn durable_position(const stream::Stream& stream) {
-  return Lsn::parse(stream.note(kPositionNote).value_or(""));
+  return Lsn::parse(stream.metadata(kPositionKey).value_or(""));
 }
 
 void note_last_commit(ReportBatch& batch, Lsn end, Instant time) {
-  if (end != Lsn{}) batch.note(kLastCommitNote, spell_commit(end, time));
+  if (end != Lsn{}) batch.set_metadata(kLastCommitKey, spell_commit(end, time));
 }
 
 std::string secure_slot(const Context& context, db::postgres::Connection& replication,
@@ -105,7 +105,7 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
       "$1",
       {name});
   if (slot.rows() > 0 && slot.flag(0, 1)) {
-    throw Error(Fault::kPassing, fmt::format("the slot {} is still in use", name),
+    throw Error(Fault::kTransient, fmt::format("the slot {} is still in use", name),
                 "if this lasts, stop the other process that reads it");
   }
 
@@ -119,18 +119,18 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
     start_at(stream, {});
     available =
         context.site.creates_objects() ? create_slot(context, replication, name) : skip_to_present(sql, name);
-    stream.save_note(kHistoryNote, history);
+    stream.save_metadata(kHistoryKey, history);
   }
 
   if (available > durable_position(stream)) {
-    if (stream.note(kGenerationNote)) {
+    if (stream.metadata(kGenerationKey)) {
       log::warn(fmt::format("source \"{}\": the log before {} is no longer available",
                             context.site.source.name, available.text()));
     }
-    stream.save_note(kGenerationNote, random_id());
+    stream.save_metadata(kGenerationKey, random_id());
     start_at(stream, available);
   }
-  return stream.note(kGenerationNote).value_or("");
+  return stream.metadata(kGenerationKey).value_or("");
 }
 
 void drop_slot(db::postgres::Connection& connection, const std::string& name) {

@@ -8,8 +8,8 @@
 
 namespace tailrace::capture::wal {
 
-// The note that holds the position up to which the log is in the stream.
-constexpr std::string_view kPositionNote = "wal/position";
+// The metadata entry that holds the position up to which the log is in the stream.
+constexpr std::string_view kPositionKey = "wal/position";
 
 [[nodiscard]] Lsn durable_position(const stream::Stream& stream);
 

@@ -4,7 +4,7 @@
 
 namespace tailrace::capture::wal {
 
-std::string slot_limit_warning(const Site& site) {
+std::string slot_limit_warning(const SourceContext& site) {
   if (connection_of(site).run("SHOW max_slot_wal_keep_size").text(0, 0) != "-1") return {};
   return "max_slot_wal_keep_size is not set, so our slot can fill the source's disk while Tailrace is "
          "stopped "

@@ -51,7 +51,7 @@ class Wal final : public Strategy {
         sql_(connection_of(context.site)),
         names_(Names::of(context.site)),
         publication_(context, names_.publication),
-        decoder_(context.outbox, pending_, std::bind_front(&HeirScans::note_removed, &heir_scans_)) {}
+        decoder_(context.builder, pending_, std::bind_front(&HeirScans::note_removed, &heir_scans_)) {}
 
   void attach(const std::vector<Table*>& followed) override {
     std::vector<Table*> tables = followed;
@@ -167,17 +167,18 @@ class Wal final : public Strategy {
     std::set<std::uint32_t> holders = publication_.publish(tables);
     generation_ = secure_slot(context_, replication, names_.slot, identity + " " + names_.slot);
     received_ = sent_ = durable_position(context_.stream);
-    feed_ = std::make_unique<Feed>(std::move(replication), names_, binary_,
-                                   [&stream = context_.stream] { return durable_position(stream); });
+    feed_ =
+        std::make_unique<ReplicationStream>(std::move(replication), names_, binary_,
+                                            [&stream = context_.stream] { return durable_position(stream); });
     feed_->hang_up_with(sql_);
     return holders;
   }
 
   // Reads whole transactions until the socket is empty or a batch is full. Returns true in the second case.
   bool pump() {
-    Outbox& outbox = context_.outbox;
+    BatchBuilder& builder = context_.builder;
     bool has_more = true;
-    for (int frames = 0; decoder_.in_transaction() || (frames < kMostFramesPerPoll && !outbox.is_due());
+    for (int frames = 0; decoder_.in_transaction() || (frames < kMostFramesPerPoll && !builder.is_due());
          ++frames) {
       if (const std::optional<Frame> frame = feed_->receive()) {
         accept(*frame);
@@ -191,7 +192,7 @@ class Wal final : public Strategy {
       }
     }
     // Even with no rows the position moves on now and then, or quiet tables would hold back the server's log.
-    if (!outbox.batch().empty() || outbox.has_spilled() || Clock::now() >= sent_at_ + kIdleCheckpointEvery)
+    if (!builder.batch().empty() || builder.has_spilled() || Clock::now() >= sent_at_ + kIdleCheckpointEvery)
       send_position();
     return has_more;
   }
@@ -212,11 +213,11 @@ class Wal final : public Strategy {
   void send_position() {
     heir_scans_.confirm_removals();
     if (std::exchange(sent_, received_) != received_) {
-      context_.outbox.batch().note(kPositionNote, received_.text());
-      note_last_commit(context_.outbox.batch(), decoder_.commit().end, decoder_.commit().time);
+      context_.builder.batch().set_metadata(kPositionKey, received_.text());
+      note_last_commit(context_.builder.batch(), decoder_.commit().end, decoder_.commit().time);
     }
     sent_at_ = Clock::now();
-    context_.outbox.flush();
+    context_.builder.flush();
   }
 
   // Reads every transaction that a query could have seen so far.
@@ -272,12 +273,12 @@ class Wal final : public Strategy {
   HeirScans heir_scans_{context_};
   PendingChunk pending_;
   Decoder decoder_;
-  std::unique_ptr<Feed> feed_;  // Null while no table has ever been fit for the log.
+  std::unique_ptr<ReplicationStream> feed_;  // Null while no table has ever been fit for the log.
   bool binary_ = true;
   std::string generation_;
 
   Lsn received_;  // Every transaction that ends up to here has been decoded.
-  Lsn sent_;      // The last position that went into the outbox.
+  Lsn sent_;      // The last position that went into the batch builder.
   Clock::time_point sent_at_;
   bool is_behind_ = false;
   Freshness<Lsn> freshness_;

@@ -46,7 +46,7 @@ class Adviser {
   Adviser(const std::string& pattern, db::Database& database, const TryEntries& try_entries)
       : pattern_(pattern), database_(database), try_entries_(try_entries) {}
 
-  Counsel run(const std::string& engine) {
+  SourceAdvice run(const std::string& engine) {
     for (const capture::Plan& plan : try_entries_(entry_for(pattern_, "reload"))) start(plan);
     for (const Choice& choice : kExactChoices) {
       const auto kind = std::ranges::find(capture::strategies(), choice.strategy,
@@ -58,9 +58,9 @@ class Adviser {
       if (open_.contains(name))
         choose(advice, {"compare",
                         "The whole table is read and compared, each minute unless `every` says otherwise."});
-      counsel_.tables.push_back(std::move(advice));
+      source_advice_.tables.push_back(std::move(advice));
     }
-    return std::move(counsel_);
+    return std::move(source_advice_);
   }
 
  private:
@@ -111,8 +111,8 @@ class Adviser {
         open_.erase(plan.name);
       }
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
-      counsel_.comments.push_back(reason(fmt::format("No table can use {}", choice.strategy), error));
+      if (error.fault() == Fault::kTransient) throw;
+      source_advice_.comments.push_back(reason(fmt::format("No table can use {}", choice.strategy), error));
     }
   }
 
@@ -136,15 +136,15 @@ class Adviser {
   const std::string& pattern_;
   db::Database& database_;
   const TryEntries& try_entries_;
-  Counsel counsel_;
+  SourceAdvice source_advice_;
   std::map<TableName, Advice> tables_;
   std::map<TableName, db::TableInfo> open_;  // Those that have no strategy yet.
 };
 
 }  // namespace
 
-Counsel advise(const std::string& pattern, const std::string& engine, db::Database& database,
-               const TryEntries& try_entries) {
+SourceAdvice advise(const std::string& pattern, const std::string& engine, db::Database& database,
+                    const TryEntries& try_entries) {
   return Adviser(pattern, database, try_entries).run(engine);
 }
 

@@ -16,7 +16,7 @@ struct Advice {
   std::vector<std::string> comments;  // Why.
 };
 
-struct Counsel {
+struct SourceAdvice {
   std::vector<std::string> comments;  // On the source as a whole.
   std::vector<Advice> tables;
 };
@@ -25,8 +25,8 @@ struct Counsel {
 using TryEntries = std::function<std::vector<capture::Plan>(const std::string& entries)>;
 
 // Gives each table that `pattern` selects the best strategy that it, the server and our user allow.
-[[nodiscard]] Counsel advise(const std::string& pattern, const std::string& engine, db::Database& database,
-                             const TryEntries& try_entries);
+[[nodiscard]] SourceAdvice advise(const std::string& pattern, const std::string& engine,
+                                  db::Database& database, const TryEntries& try_entries);
 
 // A TOML string in which no variable is expanded.
 [[nodiscard]] std::string toml_literal(std::string_view text);

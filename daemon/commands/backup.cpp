@@ -36,7 +36,7 @@ Reply back_up(Service& service, const Request& request, const Output& /*output*/
                 "choose a place that is not lost with it");
   }
   if (fs::exists(folder) && (!fs::is_directory(folder) || !fs::is_empty(folder))) {
-    throw Error(Fault::kNeedsPerson, folder.string() + " is there already", "name a new or empty folder");
+    throw Error(Fault::kOperatorAction, folder.string() + " is there already", "name a new or empty folder");
   }
   make_folder(folder);
   fs::permissions(folder, fs::perms::owner_all);  // It holds copies of the rows.
@@ -47,7 +47,8 @@ Reply back_up(Service& service, const Request& request, const Output& /*output*/
   // The tokens stay behind, as a restore would bring back those that are removed after today.
   for (const char* part : {"cursors", "jobs"})
     copy_small_files(service.config().state_dir / part, folder / part);
-  for (const Lane* lane : service.lanes()) lane->stream().copy_to(draft / lane->source().name);
+  for (const SourceSupervisor* supervisor : service.supervisors())
+    supervisor->stream().copy_to(draft / supervisor->source().name);
   fs::rename(draft, streams_folder(folder));
   Descriptor::open(folder, O_RDONLY | O_DIRECTORY).sync(folder.string());
   Reply reply;

@@ -18,7 +18,7 @@ int print_set_up(const config::Config& config, const config::Endpoint& source) {
   const std::string place = fmt::format("source \"{}\"", source.name);
   try {
     const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, {});
-    const capture::Site site{config, source, *database, {}};
+    const capture::SourceContext site{config, source, *database, {}};
     const capture::SetUp set_up = capture::set_up_sql(site);
     print_result(fmt::format("-- For an administrator of the {}, to be run in its database\n{}", place,
                              set_up.sql.empty() ? "-- Nothing is missing.\n" : set_up.sql));
@@ -49,7 +49,7 @@ int check_command(const std::string& file, Request request, CheckFor what) {
   std::vector<Error> of_jobs = check_jobs(config);
   const Inspection found = inspect(config, request, std::bind_front(read_stream, std::cref(config)), {});
   if (found.problems.empty()) request.check_table(found.known);
-  for (const jobs::Appointment& job : jobs::read_settings(config, false).jobs) {
+  for (const jobs::ScheduledJob& job : jobs::read_settings(config, false).jobs) {
     const Request watched{.table = join(job.options.names("on_change"), std::string_view("\0", 1))};
     const bool knows_all = found.problems.empty() && request.source.empty() && request.table.empty();
     if (const std::optional<Error> error =

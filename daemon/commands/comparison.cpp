@@ -11,40 +11,41 @@
 
 namespace tailrace::daemon {
 
-using sinks::Ledger;
+using sinks::PartitionedHashFile;
 
 void Comparison::look() {
-  const stream::Snapshot snapshot(lane_.stream());
+  const stream::Snapshot snapshot(supervisor_.stream());
   const SchemaPtr stored = snapshot.catalog().newest(plan_.name);
   if (stored) state_ = snapshot.catalog().table(stored->table_id);
-  likeness_.reset();
+  normalizer_.reset();
   schema_ = std::make_unique<Schema>(plan_.emitted());
-  if (is_reloaded() && !plan_.recipe) {
+  if (is_reloaded() && !plan_.transform) {
     schema_->compared.resize(schema_->columns.size());
     std::iota(schema_->compared.begin(), schema_->compared.end(), 0);
   }
 
   const std::unique_ptr<sinks::Sink> sink = sinks::connect(route_, sinks::Intent::kCheck);
-  const sinks::Task task{.schema = schema_.get(),
-                         .load = sinks::load_of(plan_.options),
-                         .target = sink->target(*schema_, plan_.options)};
+  const sinks::TargetSpec task{.schema = schema_.get(),
+                               .load = sinks::load_of(plan_.options),
+                               .target = sink->target(*schema_, plan_.options)};
   const std::optional<sinks::Contents> contents = sink->contents(task);
   if (!contents) return;
   note_missing_columns(*sink, task);
-  const std::optional<Mark> mark = sink->peek();
-  is_loaded_ = mark && lane_.stream().judge(*mark) == stream::Standing::kOurs;
-  const sinks::Record record = sinks::Record::of(*sink, task);
-  reached_ = mark && record.is_whole && !record.held_at ? mark->seq : 0;
-  const auto supply = sinks::from_source(route_, *schema_, snapshot);
-  sinks::Sides sides(route_, *supply, *contents, likeness_.emplace(*schema_, *contents, schema_->compared));
-  Ledger emitted(route_.config.state_dir);
+  const std::optional<StreamOffset> offset = sink->peek();
+  is_loaded_ = offset && supervisor_.stream().judge(*offset) == stream::OffsetRelation::kOurs;
+  const sinks::TargetState record = sinks::TargetState::of(*sink, task);
+  reached_ = offset && record.is_whole && !record.held_at ? offset->seq : 0;
+  const auto backfill_source = sinks::from_source(route_, *schema_, snapshot);
+  sinks::Sides sides(route_, *backfill_source, *contents,
+                     normalizer_.emplace(*schema_, *contents, schema_->compared));
+  PartitionedHashFile emitted(route_.config.state_dir);
   if (stored && route_.keeps_other_rows()) list_emitted_keys(snapshot, *stored, emitted);
 
-  const std::unique_ptr<Ledger> earlier =
-      std::exchange(suspects_, std::make_unique<Ledger>(route_.config.state_dir));
+  const std::unique_ptr<PartitionedHashFile> earlier =
+      std::exchange(suspects_, std::make_unique<PartitionedHashFile>(route_.config.state_dir));
   counts_ = {};
   in_flight_ = other_rows_ = 0;
-  const auto note = [&](Label label, const Ledger::Line& line) {
+  const auto note = [&](Label label, const PartitionedHashFile::Line& line) {
     if (label == Label::kDeleted && route_.keeps_other_rows() && !emitted.contains(line.key)) {
       ++other_rows_;
       return;
@@ -53,13 +54,13 @@ void Comparison::look() {
     ++(persists ? counts_[label] : in_flight_);
     if (persists) suspects_->add({line.key, line.spelling, static_cast<std::uint64_t>(label)});
   };
-  const LabelCounts all = Ledger::compare(sides.wanted, sides.found, note, route_.stop);
+  const LabelCounts all = PartitionedHashFile::compare(sides.wanted, sides.found, note, route_.stop);
   counts_[Label::kIdentical] = all[Label::kIdentical];
   suspects_->shrink();
 }
 
 // Such a column reads as NULL, which may be all that the source has in it.
-void Comparison::note_missing_columns(sinks::Sink& sink, const sinks::Task& task) {
+void Comparison::note_missing_columns(sinks::Sink& sink, const sinks::TargetSpec& task) {
   missing_columns_.clear();
   if (sink.database() == nullptr) return;
   const db::TableInfo target = sink.database()->find_table(task.target).value_or(db::TableInfo());
@@ -69,11 +70,12 @@ void Comparison::note_missing_columns(sinks::Sink& sink, const sinks::Task& task
 }
 
 // They tell a row whose delete has not arrived from one that was never ours.
-void Comparison::list_emitted_keys(const stream::Snapshot& snapshot, const Schema& stored, Ledger& keys) {
-  if (!likeness_ || stored.key.size() != schema_->key.size()) return;
+void Comparison::list_emitted_keys(const stream::Snapshot& snapshot, const Schema& stored,
+                                   PartitionedHashFile& keys) {
+  if (!normalizer_ || stored.key.size() != schema_->key.size()) return;
   snapshot.index().each(stored.table_id, {}, [&](std::string_view key, const stream::Entry&) {
     check_stop(route_.stop);
-    keys.add({.key = likeness_->key(key)});
+    keys.add({.key = normalizer_->key(key)});
     return true;
   });
 }
@@ -86,8 +88,9 @@ std::vector<std::string> Comparison::omissions() const {
   }
   std::vector<std::string> found;
   if (!ignored.empty()) found.push_back(fmt::format("the columns outside `compare` ({})", join(ignored)));
-  const SchemaPtr stored = lane_.stream().catalog().newest(plan_.name);
-  const std::uint64_t dropped = stored ? lane_.stream().annex().dropped_rows(stored->table_id) : 0;
+  const SchemaPtr stored = supervisor_.stream().catalog().newest(plan_.name);
+  const std::uint64_t dropped =
+      stored ? supervisor_.stream().transform_state().dropped_rows(stored->table_id) : 0;
   if (state_.held_rows > dropped)
     found.push_back(fmt::format("{} row(s) that are in quarantine", state_.held_rows - dropped));
   if (dropped > 0) found.push_back(fmt::format("{} row(s) that break a rule and were dropped", dropped));
@@ -99,21 +102,21 @@ std::vector<std::string> Comparison::omissions() const {
 }
 
 void Comparison::excuse(Seq seq) {
-  const stream::Stream& stream = lane_.stream();
+  const stream::Stream& stream = supervisor_.stream();
   const SchemaPtr stored = stream.catalog().newest(plan_.name);
-  if (!stored || !likeness_ || reached_ < seq) return;
+  if (!stored || !normalizer_ || reached_ < seq) return;
   const stream::Head head = stream.log().head();
-  Ledger touched(route_.config.state_dir);
+  PartitionedHashFile touched(route_.config.state_dir);
   bool is_replaced = false;
   stream.log().each(std::max(seq, head.trimmed), head.whole, [&](const Event& event) {
     const Schema& version = stream.catalog().schema(event.schema);
     if (version.table_id != stored->table_id || event.label == Label::kIdentical) return;
     is_replaced = is_replaced || event.key.empty() || version.key.size() != schema_->key.size();
-    if (!is_replaced) touched.add({.key = likeness_->key(event.key)});
+    if (!is_replaced) touched.add({.key = normalizer_->key(event.key)});
   });
-  const std::unique_ptr<Ledger> earlier =
-      std::exchange(suspects_, std::make_unique<Ledger>(route_.config.state_dir));
-  earlier->each([&](const Ledger::Line& line) {
+  const std::unique_ptr<PartitionedHashFile> earlier =
+      std::exchange(suspects_, std::make_unique<PartitionedHashFile>(route_.config.state_dir));
+  earlier->each([&](const PartitionedHashFile::Line& line) {
     if (is_replaced || touched.contains(line.key)) {
       --counts_[static_cast<Label>(line.hash)];
       ++in_flight_;
@@ -132,7 +135,7 @@ std::vector<std::string> Comparison::examples() const {
   } else if (!missing_columns_.empty()) {
     found.push_back(fmt::format("the target lacks the column(s) {}", join(missing_columns_)));
   }
-  suspects_->each([&](const Ledger::Line& line) {
+  suspects_->each([&](const PartitionedHashFile::Line& line) {
     if (found.size() < kMost && !line.spelling.empty())
       found.push_back(fmt::format("{} ({})", label_name(static_cast<Label>(line.hash)),
                                   schema_->describe_key(line.spelling)));

@@ -17,8 +17,8 @@ namespace tailrace::daemon {
 // it is found again after the sink has caught up, and no event of its key has come since.
 class Comparison {
  public:
-  Comparison(Lane& lane, capture::Plan plan, const config::Endpoint& sink)
-      : lane_(lane), plan_(std::move(plan)), route_(lane.route(sink)) {}
+  Comparison(SourceSupervisor& supervisor, capture::Plan plan, const config::Endpoint& sink)
+      : supervisor_(supervisor), plan_(std::move(plan)), route_(supervisor.route(sink)) {}
 
   // Reads both sides. After the first time, it finds only differences that it had found before.
   void look();
@@ -29,7 +29,7 @@ class Comparison {
   [[nodiscard]] const capture::Plan& plan() const { return plan_; }
   [[nodiscard]] const config::Endpoint& sink() const { return route_.sink; }
   // False for a target that holds events.
-  [[nodiscard]] bool is_possible() const { return likeness_.has_value(); }
+  [[nodiscard]] bool is_possible() const { return normalizer_.has_value(); }
   [[nodiscard]] bool differs() const {
     return (suspects_ && !suspects_->empty()) || !missing_columns_.empty();
   }
@@ -50,15 +50,16 @@ class Comparison {
   [[nodiscard]] std::vector<std::string> examples() const;
 
  private:
-  void note_missing_columns(sinks::Sink& sink, const sinks::Task& task);
-  void list_emitted_keys(const stream::Snapshot& snapshot, const Schema& stored, sinks::Ledger& keys);
+  void note_missing_columns(sinks::Sink& sink, const sinks::TargetSpec& task);
+  void list_emitted_keys(const stream::Snapshot& snapshot, const Schema& stored,
+                         sinks::PartitionedHashFile& keys);
 
-  Lane& lane_;
+  SourceSupervisor& supervisor_;
   capture::Plan plan_;
   sinks::Route route_;
   std::unique_ptr<Schema> schema_;
-  std::optional<sinks::Likeness> likeness_;
-  std::unique_ptr<sinks::Ledger> suspects_;  // Each line has a label for its hash.
+  std::optional<sinks::RowNormalizer> normalizer_;
+  std::unique_ptr<sinks::PartitionedHashFile> suspects_;  // Each line has a label for its hash.
   bool is_loaded_ = false;
   Seq reached_ = 0;
   LabelCounts counts_;

@@ -48,11 +48,11 @@ std::string values_of(std::string_view row) {
 
 // Runs the pipeline once, and prints what it labelled.
 void sync_and_show(Service& service) {
-  const stream::Stream& stream = service.lanes()[0]->stream();
+  const stream::Stream& stream = service.supervisors()[0]->stream();
   const Seq before = stream.log().head().whole;
   const std::vector<TableCounts> counted = service.counts();
   if (service.run_once())
-    throw Error(Fault::kNeedsPerson, "the demo could not go on", "see the message above");
+    throw Error(Fault::kOperatorAction, "the demo could not go on", "see the message above");
   const auto show = [](Label label, const std::string& table, const std::string& detail) {
     print_result(fmt::format("    {:<10} {:<9} {}\n", label_name(label), table, detail));
   };
@@ -100,7 +100,7 @@ int demo_command() {
     const db::TextRows expected = shop->query(everything);
     const db::TextRows actual = warehouse->query(everything);
     if (actual != expected)
-      throw Error(Fault::kNeedsPerson, "the warehouse differs in " + table, "please report this");
+      throw Error(Fault::kOperatorAction, "the warehouse differs in " + table, "please report this");
     for (std::size_t at = 0; at < actual.size(); ++at)
       lines.push_back({"", table, join(expected[at]), join(actual[at])});
   }

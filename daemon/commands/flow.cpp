@@ -37,16 +37,16 @@ class Sampler final : public flows::Receiver {
   std::vector<std::string> rows_;
 };
 
-void preview(const flows::Flow& flow, flows::Workshop& workshop, const FlowOptions& options) {
+void preview(const flows::Flow& flow, flows::FlowContext& context, const FlowOptions& options) {
   constexpr std::size_t kMostRows = 100'000;
   const std::size_t most = parse_number<std::size_t>(options.rows).value_or(0);
   if (most == 0 || most > kMostRows)
     throw Error(Fault::kConfig, "--rows is no fit number", fmt::format("give one from 1 to {}", kMostRows));
   const flows::Link link =
       options.step.empty() ? flows::Link{flow.steps.back().name} : flows::Link::of(options.step);
-  workshop.is_preview = true;
-  const flows::Plan plan(flows::steps_up_to(flow, link), workshop);
-  Sampler sampler(most, workshop.stop);
+  context.is_preview = true;
+  const flows::Plan plan(flows::steps_up_to(flow, link), context);
+  Sampler sampler(most, context.stop);
   // The others that read errors are not run, but those rows must not fail the preview.
   Sampler ignored(0, std::stop_source(std::nostopstate));
   for (const flows::StepDefinition& step : flow.steps) {
@@ -58,7 +58,7 @@ void preview(const flows::Flow& flow, flows::Workshop& workshop, const FlowOptio
   flows::Outlet& outlet = plan.outlet(link);
   outlet.receivers = {&sampler};
   try {
-    flows::execute(plan, workshop, {.batch_bytes = 1});
+    flows::execute(plan, context, {.batch_bytes = 1});
   } catch (const Interrupted&) {
     if (!sampler.is_full()) throw;
   }
@@ -88,14 +88,14 @@ std::vector<std::string> secrets_of(const flows::Flow& flow) {
   return job.whole.secrets;
 }
 
-void carry_out(const flows::Flow& flow, flows::Workshop& workshop, const FlowOptions& options) {
+void carry_out(const flows::Flow& flow, flows::FlowContext& context, const FlowOptions& options) {
   if (options.verb == "preview") {
-    preview(flow, workshop, options);
+    preview(flow, context, options);
     return;
   }
   const flows::Plan plan = options.verb == "check" || options.as_written
-                               ? flows::Plan(flow.steps, workshop)
-                               : flows::optimised_plan(flow, workshop);
+                               ? flows::Plan(flow.steps, context)
+                               : flows::optimised_plan(flow, context);
   if (options.verb == "check") {
     inspect_files(plan);
     print_result(format_fields(plan, options.json));
@@ -104,7 +104,7 @@ void carry_out(const flows::Flow& flow, flows::Workshop& workshop, const FlowOpt
     print_result(options.dot ? draw_plan(plan) : jobs::without_secrets(format_plan(plan), secrets_of(flow)));
   if (options.verb != "run") return;
   try {
-    flows::execute(plan, workshop, {.meanwhile = [&] { log::show_progress(format_progress(plan)); }});
+    flows::execute(plan, context, {.meanwhile = [&] { log::show_progress(format_progress(plan)); }});
   } catch (const std::exception&) {
     log::show_progress({});
     throw;
@@ -122,12 +122,12 @@ int flow_command(const std::string& file, const FlowOptions& options) {
   const config::AddedVariables properties = take_properties(options.file, config_file(file));
   const Signals signals(false);
   const flows::Flow flow = flows::load_flow(options.file, given_parameters(options.settings, options.values));
-  flows::Workshop workshop(flow, changes_opener(file));
-  const std::stop_callback stops(signals.token(), [&] { workshop.stop.request_stop(); });
+  flows::FlowContext context(flow, changes_opener(file));
+  const std::stop_callback stops(signals.token(), [&] { context.stop.request_stop(); });
   try {
-    carry_out(flow, workshop, options);
+    carry_out(flow, context, options);
   } catch (const Interrupted&) {
-    throw Error(Fault::kNeedsPerson, "the flow was stopped", "what it had not committed is undone");
+    throw Error(Fault::kOperatorAction, "the flow was stopped", "what it had not committed is undone");
   }
   return 0;
 }

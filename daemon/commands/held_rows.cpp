@@ -13,10 +13,11 @@
 namespace tailrace::daemon {
 namespace {
 
-void drop_held(const Lane& lane, stream::Stream& stream, const Request& request, const Filter& filter) {
+void drop_held(const SourceSupervisor& supervisor, stream::Stream& stream, const Request& request,
+               const Filter& filter) {
   constexpr std::size_t kMostBytes = std::size_t{8} << 20U;
   std::optional<stream::Checkpoint> checkpoint(std::in_place, stream, wall_clock());
-  each_held(lane, request, filter, [&](const ListedHeldRow& each) {
+  each_held(supervisor, request, filter, [&](const ListedHeldRow& each) {
     merge::Gate(stream.catalog(), *checkpoint, each.schema).drop(each.key);
     if (checkpoint->bytes() < kMostBytes) return;
     checkpoint->commit(false);
@@ -28,16 +29,16 @@ void drop_held(const Lane& lane, stream::Stream& stream, const Request& request,
 }  // namespace
 
 void ListedHeldRow::put_json(std::string& out) const {
-  const Breach breach = Breach::decode(held.breach);
+  const RuleViolation violation = RuleViolation::decode(held.violation);
   std::vector<std::string> rules;
-  std::ranges::transform(breach.rules, std::back_inserter(rules), json_string);
+  std::ranges::transform(violation.rules, std::back_inserter(rules), json_string);
   const std::string time = instant_text(held.time);
   out += fmt::format(
       R"({{"source":{},"table":{},"label":"held","key":{},"after":{},"time":"{}","sink":null,"rules":[{}],"error":{}}})",
       json_string(source), json_string(schema.name.text()),
       schema.key.empty() ? "null"
                          : json_row(schema.source_key.empty() ? schema.key_names() : schema.source_key, key),
-      json_row(schema.column_names(), held.row), time, join(rules, ","), json_string(breach.reason));
+      json_row(schema.column_names(), held.row), time, join(rules, ","), json_string(violation.reason));
 }
 
 std::vector<std::string> ListedHeldRow::cells() const {
@@ -47,34 +48,38 @@ std::vector<std::string> ListedHeldRow::cells() const {
           "-",
           "held",
           schema.describe_reported_key(key),
-          Breach::decode(held.breach).reason};
+          RuleViolation::decode(held.violation).reason};
 }
 
-void each_held(const Lane& lane, const Request& request, const Filter& filter,
+void each_held(const SourceSupervisor& supervisor, const Request& request, const Filter& filter,
                const std::function<void(const ListedHeldRow&)>& visit) {
-  const stream::Catalog& catalog = lane.stream().catalog();
-  stream::Redactor redactor(lane.stream().hidden());
+  const stream::Catalog& catalog = supervisor.stream().catalog();
+  stream::Redactor redactor(supervisor.stream().hidden());
   if (!request.sink.empty() || !request.seq.empty()) return;
-  const stream::Annex annex = lane.stream().annex();
+  const stream::TransformStateStore transform_state = supervisor.stream().transform_state();
   for (const SchemaPtr& table : catalog.newest()) {
     if (catalog.table(table->table_id).held_rows == 0 || catalog.is_retired(table->table_id)) continue;
-    const bool has_dropped = annex.dropped_rows(table->table_id) > 0;
-    annex.each(stream::Shelf::kHeld, table->table_id, {}, [&](std::string_view key, std::string_view stored) {
-      if (has_dropped && annex.get(stream::Shelf::kDropped, table->table_id, key)) return true;
-      const stream::HeldRow held = redactor.held_row(stream::HeldRow::decode(stored));
-      const Schema& schema = catalog.schema(held.schema);
-      if (!redactor.hides_key(held.schema) && filter.takes_held(schema, key))
-        visit({lane.source().name, schema, key, held});
-      return true;
-    });
+    const bool has_dropped = transform_state.dropped_rows(table->table_id) > 0;
+    transform_state.each(
+        stream::TransformKeySpace::kHeld, table->table_id, {},
+        [&](std::string_view key, std::string_view stored) {
+          if (has_dropped && transform_state.get(stream::TransformKeySpace::kDropped, table->table_id, key))
+            return true;
+          const stream::HeldRow held = redactor.held_row(stream::HeldRow::decode(stored));
+          const Schema& schema = catalog.schema(held.schema);
+          if (!redactor.hides_key(held.schema) && filter.takes_held(schema, key))
+            visit({supervisor.source().name, schema, key, held});
+          return true;
+        });
   }
 }
 
-void retry_or_drop_held(Lane& lane, const Request& request, const Filter& filter, Reply& reply) {
+void retry_or_drop_held(SourceSupervisor& supervisor, const Request& request, const Filter& filter,
+                        Reply& reply) {
   std::map<TableName, TableId> tables;
   const auto count = [&] {
     std::uint64_t rows = 0;
-    each_held(lane, request, filter, [&](const ListedHeldRow& each) {
+    each_held(supervisor, request, filter, [&](const ListedHeldRow& each) {
       tables[each.schema.name] = each.schema.table_id;
       ++rows;
     });
@@ -83,8 +88,8 @@ void retry_or_drop_held(Lane& lane, const Request& request, const Filter& filter
   const std::uint64_t before = count();
   if (before == 0) return;
   const bool drops = request.action == "drop";
-  const bool is_following = lane.is_following();
-  const Lane::Turn turn(lane);
+  const bool is_following = supervisor.is_following();
+  const SourceSupervisor::Turn turn(supervisor);
   const auto count_all = [&] {
     std::uint64_t rows = 0;
     for (const auto& [name, id] : tables) rows += turn.stream().catalog().table(id).held_rows;
@@ -97,13 +102,13 @@ void retry_or_drop_held(Lane& lane, const Request& request, const Filter& filter
       static_cast<void>(turn.catch_up([&](const capture::Plan& plan) {
         return tables.contains(plan.name) && plan.strategy() == "trigger";
       }));
-    drop_held(lane, turn.stream(), request, filter);
+    drop_held(supervisor, turn.stream(), request, filter);
   } else {
     for (const auto& [name, id] : tables) capture::request_scan(turn.stream(), id);
     reply.fail(turn.catch_up([&](const capture::Plan& plan) { return tables.contains(plan.name); }));
   }
   const std::uint64_t left = count();
-  reply.say(fmt::format(R"(source "{}": {} held row(s) {}, {} left)", lane.source().name,
+  reply.say(fmt::format(R"(source "{}": {} held row(s) {}, {} left)", supervisor.source().name,
                         before - std::min(before, left), drops ? "dropped" : "released", left));
   if (!drops && count_all() + before < all_before + left)
     reply.say(fmt::format("{} other row(s) were read again too, and no longer break a rule",

@@ -21,10 +21,11 @@ struct ListedHeldRow {
 };
 
 // They belong to no sink, so a request that names a sink or an event gets none.
-void each_held(const Lane& lane, const Request& request, const Filter& filter,
+void each_held(const SourceSupervisor& supervisor, const Request& request, const Filter& filter,
                const std::function<void(const ListedHeldRow&)>& visit);
 
 // Only their transformed values are stored, so a retry scans their tables.
-void retry_or_drop_held(Lane& lane, const Request& request, const Filter& filter, Reply& reply);
+void retry_or_drop_held(SourceSupervisor& supervisor, const Request& request, const Filter& filter,
+                        Reply& reply);
 
 }  // namespace tailrace::daemon

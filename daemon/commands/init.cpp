@@ -99,7 +99,7 @@ void refuse_to_overwrite(const fs::path& file) {
   if (std::ranges::all_of(split(text, '\n'),
                           [](std::string_view line) { return line.empty() || line.starts_with('#'); }))
     return;
-  throw Error(Fault::kNeedsPerson, file.string() + " is there already",
+  throw Error(Fault::kOperatorAction, file.string() + " is there already",
               "name another with -c FILE, or add --force to replace it");
 }
 
@@ -119,7 +119,7 @@ class Initializer {
         sides_{make_side({"sources", "source", options.source}, file_, options.asks_passwords),
                make_side({"sinks", "target", options.sink}, file_, options.asks_passwords)} {}
 
-  [[nodiscard]] Counsel look(std::string pattern) const {
+  [[nodiscard]] SourceAdvice look(std::string pattern) const {
     if (lower_case(sides_[0].url).starts_with("kafka:"))
       throw Error(Fault::kConfig, "init reads only databases",
                   "docs/kafka.md has the configuration of a loader");
@@ -137,13 +137,13 @@ class Initializer {
     }
   }
 
-  void write(const Counsel& counsel) const {
+  void write(const SourceAdvice& source_advice) const {
     std::string text =
         "# `tailrace check` tests this file, and `man tailrace` tells where the options are described.\n\n" +
-        head(true) + (needs_longer_targets(counsel) ? "target = \"{schema}_{table}\"\n" : "") +
+        head(true) + (needs_longer_targets(source_advice) ? "target = \"{schema}_{table}\"\n" : "") +
         "\n# Prometheus metrics and a health check, on loopback.\n# [http]\n# port = 9464\n";
-    for (const std::string& comment : counsel.comments) text += "\n" + as_comment(comment);
-    for (const Advice& advice : counsel.tables) text += format_entry(advice);
+    for (const std::string& comment : source_advice.comments) text += "\n" + as_comment(comment);
+    for (const Advice& advice : source_advice.tables) text += format_entry(advice);
     for (const Side& side : sides_) {
       if (side.password.empty()) continue;
       const fs::path secret = file_.parent_path() / side.password_file(file_);
@@ -184,11 +184,12 @@ class Initializer {
   }
 
   // Only PostgreSQL has schemas for the targets.
-  [[nodiscard]] bool needs_longer_targets(const Counsel& counsel) const {
+  [[nodiscard]] bool needs_longer_targets(const SourceAdvice& source_advice) const {
     std::set<std::string> names;
-    for (const Advice& advice : counsel.tables) names.insert(advice.name.substr(advice.name.find('.') + 1));
+    for (const Advice& advice : source_advice.tables)
+      names.insert(advice.name.substr(advice.name.find('.') + 1));
     const std::string engine = trial("tables = []\n", "").sinks[0].engine;
-    return names.size() < counsel.tables.size() && (engine == "mysql" || engine == "sqlite");
+    return names.size() < source_advice.tables.size() && (engine == "mysql" || engine == "sqlite");
   }
 
   [[nodiscard]] config::Config trial(const std::string& top, const std::string& entries) const {
@@ -207,17 +208,17 @@ int init_command(const std::string& file, const InitOptions& options) {
   const fs::path path = file.empty() ? "tailrace.toml" : file;
   if (!options.force) refuse_to_overwrite(path);
   const Initializer initializer(path, options);
-  const Counsel counsel = initializer.look(options.tables);
+  const SourceAdvice source_advice = initializer.look(options.tables);
   std::vector<std::vector<std::string>> rows = {{"table", "capture"}};
-  for (const Advice& advice : counsel.tables)
+  for (const Advice& advice : source_advice.tables)
     rows.push_back({advice.name, advice.capture.empty() ? "(may not be read)" : advice.capture});
-  if (std::ranges::all_of(counsel.tables, &std::string::empty, &Advice::capture)) {
-    throw Error(Fault::kNeedsPerson, "the source has no such table that this user may read",
+  if (std::ranges::all_of(source_advice.tables, &std::string::empty, &Advice::capture)) {
+    throw Error(Fault::kOperatorAction, "the source has no such table that this user may read",
                 "check the database in the url and --table, and grant the user SELECT");
   }
-  initializer.write(counsel);
+  initializer.write(source_advice);
   print_result(format_table(rows));
-  for (const std::string& comment : counsel.comments) fmt::print(stderr, "{}\n", comment);
+  for (const std::string& comment : source_advice.comments) fmt::print(stderr, "{}\n", comment);
   fmt::print(stderr, "wrote {0}, with the reason for each choice; next comes `tailrace check -c {0}`\n",
              path.string());
   return 0;

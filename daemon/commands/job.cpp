@@ -51,10 +51,10 @@ Subject find_subject(const std::string& given, const fs::path& word) {
   if (!subject.configuration.empty()) {
     const config::Config config = load_config(subject.configuration, config::Secrets::kSkip);
     subject.state_dir = config.state_dir;
-    const std::vector<jobs::Appointment> all = jobs::read_settings(config, false).jobs;
-    std::ranges::transform(all, std::back_inserter(names), &jobs::Appointment::name);
-    const auto has_file = [&](const jobs::Appointment& each) { return is_same_file(each.file, word); };
-    auto found = std::ranges::find(all, word.native(), &jobs::Appointment::name);
+    const std::vector<jobs::ScheduledJob> all = jobs::read_settings(config, false).jobs;
+    std::ranges::transform(all, std::back_inserter(names), &jobs::ScheduledJob::name);
+    const auto has_file = [&](const jobs::ScheduledJob& each) { return is_same_file(each.file, word); };
+    auto found = std::ranges::find(all, word.native(), &jobs::ScheduledJob::name);
     if (found == all.end() && std::ranges::count_if(all, has_file) == 1)
       found = std::ranges::find_if(all, has_file);
     if (found != all.end())
@@ -77,7 +77,7 @@ jobs::Run run_to_resume(const jobs::History& history, const Subject& subject,
                         const config::Variables& given) {
   jobs::Run run = history.to_resume();
   if (run.cause == "command" && !is_same_file(run.file, subject.file) && exists(fs::path(run.file)))
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format(R"(the last run of job "{}" was of {})", subject.name, run.file),
                 "resume that, or rename this file");
   for (const std::string& name : run.latest().parameters.withheld) {
@@ -150,7 +150,7 @@ int carry_through(const jobs::Job& job, jobs::Journal& journal, const Signals& s
 
 // For a job that stands for a flow. Throws if that is unfit.
 std::vector<jobs::StepCounts> steps_of(const jobs::Job& job) {
-  const flows::Entry entry{job.whole.script, [] { return flows::Rows(); }};
+  const flows::JobEntryInput entry{job.whole.script, [] { return flows::Rows(); }};
   std::vector<jobs::StepCounts> steps;
   std::ranges::transform(flows::load_flow(job.file, job.whole.script.parameters, &entry).steps,
                          std::back_inserter(steps), jobs::uncounted);
@@ -160,16 +160,16 @@ std::vector<jobs::StepCounts> steps_of(const jobs::Job& job) {
 // `is_loaded` turns true once the job's files and parameters have proved fit.
 int plan_or_run(const Subject& subject, const jobs::History& history, const JobOptions& options,
                 bool& is_loaded) {
-  const std::optional<Site> site =
-      subject.configuration.empty() ? std::nullopt : std::optional(Site::load(subject.configuration));
-  const Surroundings surroundings(site);
+  const std::optional<JobSite> site =
+      subject.configuration.empty() ? std::nullopt : std::optional(JobSite::load(subject.configuration));
+  const JobEnvironment surroundings(site);
   const config::AddedVariables properties = take_properties(subject.file, subject.configuration);
   config::Variables given = given_parameters(options.settings, options.values);
   given.merge(decode_parameters(variable(kGivenVariable)));
   unsetenv(kGivenVariable);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
   const Signals signals(false);
   config::Variables configured;
-  for (const jobs::Appointment& each : surroundings.settings().jobs) {
+  for (const jobs::ScheduledJob& each : surroundings.settings().jobs) {
     if (each.name == subject.name) configured = each.parameters;
   }
   config::Variables available = given;
@@ -183,7 +183,7 @@ int plan_or_run(const Subject& subject, const jobs::History& history, const JobO
   given.merge(start.parameters.given);
   given.insert(configured.begin(), configured.end());
   jobs::Job job =
-      (subject.is_flow ? jobs::job_of_flow : jobs::load_job)(subject.file, given, surroundings.heritage());
+      (subject.is_flow ? jobs::job_of_flow : jobs::load_job)(subject.file, given, surroundings.inherited());
   const std::vector<jobs::StepCounts> steps =
       subject.is_flow ? steps_of(job) : std::vector<jobs::StepCounts>();
   start.graph = jobs::graph_of(job);
@@ -249,15 +249,15 @@ int job_command(const std::string& file, const JobOptions& options) {
 }
 
 std::vector<Error> check_jobs(const config::Config& config) {
-  const Surroundings surroundings(Site{config});
+  const JobEnvironment surroundings(JobSite{config});
   std::vector<Error> errors;
-  for (const jobs::Appointment& each : surroundings.settings().jobs) {
+  for (const jobs::ScheduledJob& each : surroundings.settings().jobs) {
     const std::optional<Error> error = failure_of([&] {
       const config::AddedVariables properties = take_properties(each.file, config.file);
       if (each.is_flow)
-        static_cast<void>(steps_of(jobs::job_of_flow(each.file, each.parameters, surroundings.heritage())));
+        static_cast<void>(steps_of(jobs::job_of_flow(each.file, each.parameters, surroundings.inherited())));
       if (!each.is_flow)
-        static_cast<void>(jobs::load_job(each.file, each.parameters, surroundings.heritage()));
+        static_cast<void>(jobs::load_job(each.file, each.parameters, surroundings.inherited()));
     });
     if (error && each.is_automatic()) errors.push_back(error->within(fmt::format(R"(job "{}")", each.name)));
   }

@@ -11,9 +11,9 @@ namespace {
 
 using Entry = std::pair<std::string, std::string>;
 
-std::string describe_pause(const Lane& lane, const Entry& entry) {
+std::string describe_pause(const SourceSupervisor& supervisor, const Entry& entry) {
   const auto& [sink, table] = entry;
-  return fmt::format("source \"{}\"{}{}", lane.source().name,
+  return fmt::format("source \"{}\"{}{}", supervisor.source().name,
                      sink.empty() ? "" : fmt::format(": sink \"{}\"", sink),
                      table.empty() ? "" : ": table " + table);
 }
@@ -21,14 +21,14 @@ std::string describe_pause(const Lane& lane, const Entry& entry) {
 // Pauses of a sink and of a table are independent: releasing one leaves the other.
 class LanePauses {
  public:
-  LanePauses(const config::Config& config, Lane& lane, const Request& request)
-      : config_(config), lane_(lane), request_(request) {}
+  LanePauses(const config::Config& config, SourceSupervisor& supervisor, const Request& request)
+      : config_(config), supervisor_(supervisor), request_(request) {}
 
   // Returns whether the request names anything of this source.
   bool pause(Reply& reply) const {
     const std::set<Entry> named = named_entries();
     edit([&](std::set<Entry>& held) { held.insert(named.begin(), named.end()); });
-    for (const Entry& entry : named) reply.say(describe_pause(lane_, entry) + " is paused");
+    for (const Entry& entry : named) reply.say(describe_pause(supervisor_, entry) + " is paused");
     return !named.empty();
   }
 
@@ -36,7 +36,7 @@ class LanePauses {
   bool resume(Reply& reply) const {
     std::set<Entry> released;
     edit([&](std::set<Entry>& held) { released = release(held); });
-    for (const Entry& entry : released) reply.say(describe_pause(lane_, entry) + " is resumed");
+    for (const Entry& entry : released) reply.say(describe_pause(supervisor_, entry) + " is resumed");
     return !released.empty();
   }
 
@@ -49,21 +49,22 @@ class LanePauses {
       }
     }
     std::vector<std::string> lines;
-    for (const Entry& entry : sinks::Pauses::load(lane_.stream()).held) {
+    for (const Entry& entry : sinks::Pauses::load(supervisor_.stream()).held) {
       const auto is_held = [&](const Entry& route) {
         return (entry.first.empty() || entry.first == route.first) &&
                (entry.second.empty() || entry.second == route.second);
       };
       if (std::ranges::none_of(routes, is_held)) continue;
       lines.push_back(fmt::format("{} stays paused; resume that {} to release it",
-                                  describe_pause(lane_, entry), entry.second.empty() ? "sink" : "table"));
+                                  describe_pause(supervisor_, entry),
+                                  entry.second.empty() ? "sink" : "table"));
     }
     return lines;
   }
 
  private:
   [[nodiscard]] std::vector<SchemaPtr> named_tables() const {
-    std::vector<SchemaPtr> tables = lane_.stream().catalog().newest();
+    std::vector<SchemaPtr> tables = supervisor_.stream().catalog().newest();
     std::erase_if(tables, [&](const SchemaPtr& table) {
       return !request_.names(table->name, table->in_default_space);
     });
@@ -73,10 +74,11 @@ class LanePauses {
   // All of the source's, if entries compete for the table.
   [[nodiscard]] std::set<std::string> sinks_getting(const Schema& table) const {
     std::optional<config::Options> options;
-    static_cast<void>(failure_of(
-        [&] { options = config_.table_options(lane_.source().name, table.name, table.in_default_space); }));
+    static_cast<void>(failure_of([&] {
+      options = config_.table_options(supervisor_.source().name, table.name, table.in_default_space);
+    }));
     std::set<std::string> names;
-    for (const config::Endpoint* sink : lane_.sinks()) {
+    for (const config::Endpoint* sink : supervisor_.sinks()) {
       if (!options || config::goes_to(*options, *sink)) names.insert(sink->name);
     }
     return names;
@@ -85,7 +87,7 @@ class LanePauses {
   [[nodiscard]] std::set<Entry> named_entries() const {
     std::set<Entry> entries;
     if (request_.table.empty()) {
-      for (const config::Endpoint* sink : lane_.sinks()) {
+      for (const config::Endpoint* sink : supervisor_.sinks()) {
         if (request_.names(*sink)) entries.emplace(sink->name, "");
       }
       return entries;
@@ -122,26 +124,26 @@ class LanePauses {
 
   // The source is interrupted only if there is something to change.
   void edit(const std::function<void(std::set<Entry>&)>& change) const {
-    const sinks::Pauses before = sinks::Pauses::load(lane_.stream());
+    const sinks::Pauses before = sinks::Pauses::load(supervisor_.stream());
     sinks::Pauses after = before;
     change(after.held);
     if (after.held == before.held) return;
-    const Lane::Turn turn(lane_);
+    const SourceSupervisor::Turn turn(supervisor_);
     after = sinks::Pauses::load(turn.stream());
     change(after.held);
     after.save(turn.stream());
   }
 
   const config::Config& config_;
-  Lane& lane_;
+  SourceSupervisor& supervisor_;
   const Request& request_;
 };
 
 Reply pause_named(Service& service, const Request& request) {
   Reply reply;
   bool has_any = false;
-  for (Lane* lane : service.lanes(request.source)) {
-    if (LanePauses(service.config(), *lane, request).pause(reply)) has_any = true;
+  for (SourceSupervisor* supervisor : service.supervisors(request.source)) {
+    if (LanePauses(service.config(), *supervisor, request).pause(reply)) has_any = true;
   }
   if (!has_any) reply.refuse("nothing was paused, because nothing of what is named goes to such a sink");
   return reply;
@@ -153,8 +155,8 @@ Reply resume_named(Service& service, const Request& request) {
   Reply reply;
   bool has_any = false;
   std::vector<std::string> obstacles;
-  for (Lane* lane : service.lanes(request.source)) {
-    const LanePauses pauses(service.config(), *lane, request);
+  for (SourceSupervisor* supervisor : service.supervisors(request.source)) {
+    const LanePauses pauses(service.config(), *supervisor, request);
     if (pauses.resume(reply)) has_any = true;
     std::ranges::move(pauses.obstacles(), std::back_inserter(obstacles));
   }
@@ -170,7 +172,7 @@ Reply resume_named(Service& service, const Request& request) {
 }  // namespace
 
 Reply pause_or_resume(Service& service, const Request& request, const Output& /*output*/) {
-  request.check_table(tables_in(service.lanes(request.source)));
+  request.check_table(tables_in(service.supervisors(request.source)));
   return request.verb == "resume" ? resume_named(service, request) : pause_named(service, request);
 }
 

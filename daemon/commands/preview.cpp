@@ -13,11 +13,11 @@
 namespace tailrace::daemon {
 namespace {
 
-using transform::Fate;
+using transform::RowDisposition;
 
-std::string fate_name(Fate fate) {
+std::string disposition_name(RowDisposition disposition) {
   constexpr std::array kNames = {"passes", "filtered", "warn", "quarantine", "stop"};
-  return kNames.at(static_cast<std::size_t>(fate));
+  return kNames.at(static_cast<std::size_t>(disposition));
 }
 
 std::vector<std::string> cells_of(std::string_view row) {
@@ -34,8 +34,8 @@ std::string preview_text(const SourceTable& table, std::uint64_t most) {
     before.push_back(cells_of(row));
     std::vector<std::string>& cells = after.emplace_back(cells_of(outcome.row));
     cells.resize(after[0].size() - 1, "-");
-    cells.push_back(fate_name(outcome.fate) +
-                    (outcome.fate > Fate::kLeftOut ? ": " + outcome.breach.reason : ""));
+    cells.push_back(disposition_name(outcome.disposition) +
+                    (outcome.disposition > RowDisposition::kLeftOut ? ": " + outcome.violation.reason : ""));
   });
   return fmt::format("{} in {}, before:\n{}\nafter:\n{}\n", table.plan.name.text(), table.site.source.name,
                      format_table(before), format_table(after));
@@ -44,11 +44,11 @@ std::string preview_text(const SourceTable& table, std::uint64_t most) {
 std::string preview_json(const SourceTable& table, std::uint64_t most) {
   std::vector<std::string> rows;
   table.each_row(most, [&](std::string_view row, const transform::Outcome& outcome) {
-    rows.push_back(fmt::format(R"({{"before": {}, "after": {}, "result": "{}", "reason": {}}})",
-                               json_row(table.plan.schema.column_names(), row),
-                               json_row(table.plan.emitted().column_names(), outcome.row),
-                               fate_name(outcome.fate),
-                               outcome.fate > Fate::kLeftOut ? json_string(outcome.breach.reason) : "null"));
+    rows.push_back(fmt::format(
+        R"({{"before": {}, "after": {}, "result": "{}", "reason": {}}})",
+        json_row(table.plan.schema.column_names(), row),
+        json_row(table.plan.emitted().column_names(), outcome.row), disposition_name(outcome.disposition),
+        outcome.disposition > RowDisposition::kLeftOut ? json_string(outcome.violation.reason) : "null"));
   });
   return fmt::format(R"({{"source": {}, "table": {}, "rows": [{}]}})", json_string(table.site.source.name),
                      json_string(table.plan.name.text()), join(rows, ",\n  "));

@@ -18,14 +18,14 @@ namespace {
 // The purge of one column of one table.
 class ColumnPurge {
  public:
-  ColumnPurge(const config::Config& config, Lane& lane, const Schema& table, std::string column,
-              bool views_only = false)
+  ColumnPurge(const config::Config& config, SourceSupervisor& supervisor, const Schema& table,
+              std::string column, bool views_only = false)
       : config_(config),
-        lane_(lane),
+        supervisor_(supervisor),
         name_(table.name),
         column_(std::move(column)),
         views_only_(views_only),
-        options_(config.table_options(lane.source().name, table.name, table.in_default_space)) {}
+        options_(config.table_options(supervisor.source().name, table.name, table.in_default_space)) {}
 
   // Changes nothing. Throws if the column may not be purged.
   void survey() {
@@ -43,7 +43,7 @@ class ColumnPurge {
   // The state folder comes first, so that no retained event can bring a value back into a target. Each step
   // can be repeated.
   void erase() {
-    const Lane::Turn turn(lane_);
+    const SourceSupervisor::Turn turn(supervisor_);
     if (awaits_capture_) capture(turn);
     const std::vector<stream::HiddenColumn> columns = stored_columns();
     check_key(columns);
@@ -53,7 +53,7 @@ class ColumnPurge {
   }
 
   void add_rows(std::vector<std::vector<std::string>>& rows) const {
-    const std::string& source = lane_.source().name;
+    const std::string& source = supervisor_.source().name;
     if (!stored_columns().empty()) rows.push_back({source, name_.text(), "state folder", column_, "all"});
     for (const auto& [sink, holdings] : holdings_) {
       for (const sinks::Holdings::InTarget& each : holdings.targets) {
@@ -79,7 +79,7 @@ class ColumnPurge {
     }
     return fmt::format(
         R"({{"source": {}, "table": {}, "column": {}, "state_folder": {}, "targets": [{}], "out_of_reach": {}}})",
-        json_string(lane_.source().name), json_string(name_.text()), json_string(column_),
+        json_string(supervisor_.source().name), json_string(name_.text()), json_string(column_),
         !stored_columns().empty(), join(targets), json_strings(out_of_reach()));
   }
 
@@ -99,9 +99,9 @@ class ColumnPurge {
   [[nodiscard]] std::vector<ColumnPurge> of_former_tables(const Request& request) {
     std::vector<ColumnPurge> purges;
     if (traced_.ids.empty() && !is_hidden_by_options(column_)) return purges;
-    for (const auto& [former, is_proven] : capture::former_tables(lane_.stream(), name_)) {
+    for (const auto& [former, is_proven] : capture::former_tables(supervisor_.stream(), name_)) {
       if (request.names(former->name, former->in_default_space)) continue;
-      ColumnPurge purge(config_, lane_, *former, name_in(*former));
+      ColumnPurge purge(config_, supervisor_, *former, name_in(*former));
       purge.survey();
       if (!is_proven) {
         purge.name_targets(name_, doubts_);
@@ -115,7 +115,7 @@ class ColumnPurge {
  private:
   // The column may have been renamed after its table.
   [[nodiscard]] std::string name_in(const Schema& former) const {
-    const Schema& first = lane_.stream().catalog().schema(newest_.table_id);
+    const Schema& first = supervisor_.stream().catalog().schema(newest_.table_id);
     const auto found = std::ranges::find_if(first.columns, [&](const Column& column) {
       return traced_.ids.contains(column.id) &&
              std::ranges::count(former.columns, sinks::source_name(column), sinks::source_name) > 0;
@@ -130,7 +130,7 @@ class ColumnPurge {
         if (each.values == 0) continue;
         places.push_back(fmt::format("target {} of table {}; if that is a former name of {}, run `{}`",
                                      each.target.text(), name_.text(), successor.text(),
-                                     sinks::purge_command(lane_.route(sink), newest_, column_)));
+                                     sinks::purge_command(supervisor_.route(sink), newest_, column_)));
       }
     }
   }
@@ -157,8 +157,8 @@ class ColumnPurge {
 
   // Finds what the table is like without the column.
   void trace() {
-    newest_ = *lane_.stream().catalog().newest(name_);
-    const bool is_captured = options_ && !lane_.stream().catalog().is_retired(newest_.table_id);
+    newest_ = *supervisor_.stream().catalog().newest(name_);
+    const bool is_captured = options_ && !supervisor_.stream().catalog().is_retired(newest_.table_id);
     awaits_capture_ = false;
     for (auto at = newest_.columns.begin(); at != newest_.columns.end(); ++at) {
       const std::string& source_name = sinks::source_name(*at);
@@ -173,7 +173,7 @@ class ColumnPurge {
       newest_.columns.erase(at);
       break;
     }
-    traced_ = sinks::trace_column(&lane_.stream(), newest_, column_);
+    traced_ = sinks::trace_column(&supervisor_.stream(), newest_, column_);
   }
 
   [[nodiscard]] bool is_hidden_by_options(const std::string& name) const {
@@ -187,7 +187,7 @@ class ColumnPurge {
 
   // Whether the name is that of a hidden column, and `rename` has given it to another.
   [[nodiscard]] bool is_name_reused() const {
-    return std::ranges::count(lane_.stream().hidden().of(newest_.table_id), column_,
+    return std::ranges::count(supervisor_.stream().hidden().of(newest_.table_id), column_,
                               &stream::HiddenColumn::name) > 0 &&
            std::ranges::none_of(newest_.columns,
                                 [&](const Column& column) { return sinks::source_name(column) == column_; });
@@ -195,14 +195,14 @@ class ColumnPurge {
 
   [[nodiscard]] Error still_captured() const {
     return {
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format(R"(column "{}" of table {} is still captured in the clear)", column_, name_.text()),
         "hide it first, with exclude or derive, and have a running daemon reload. If the source has dropped "
         "it, let Tailrace run first"};
   }
 
   // The configuration hides the column, but the stream is yet to learn that.
-  void capture(const Lane::Turn& turn) {
+  void capture(const SourceSupervisor::Turn& turn) {
     const std::optional<Error> error =
         turn.catch_up([&](const capture::Plan& plan) { return plan.name == name_; });
     trace();
@@ -211,7 +211,7 @@ class ColumnPurge {
 
   // Erasing a key makes the stream forget the table's rows, and with them the deletes that are held.
   void check_key(const std::vector<stream::HiddenColumn>& columns) const {
-    const stream::Catalog& catalog = lane_.stream().catalog();
+    const stream::Catalog& catalog = supervisor_.stream().catalog();
     const stream::TableState state = catalog.table(newest_.table_id);
     if (state.held_deletes == 0 || state.scanned_as == 0 || !options_) return;
     const Schema& indexed = catalog.schema(state.scanned_as);
@@ -219,7 +219,7 @@ class ColumnPurge {
       return std::ranges::count(columns, indexed.columns[position].id, &stream::HiddenColumn::id) > 0;
     };
     if (std::ranges::none_of(indexed.key, is_erased)) return;
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format(R"(column "{}" is in the key of table {}, which max_deletes holds)", column_,
                             name_.text()),
                 "mend what makes the rows go missing, or run `tailrace resync --allow-deletes` with --table "
@@ -229,10 +229,10 @@ class ColumnPurge {
   void look_at_sinks(bool applies) {
     failures_.clear();
     for (const config::Endpoint& sink : config_.sinks) {
-      const sinks::Route route = lane_.route(sink);
+      const sinks::Route route = supervisor_.route(sink);
       try {
         holdings_[sink.name] =
-            sinks::purge_sink(route, lane_.stream(), newest_, traced_, {applies, views_only_});
+            sinks::purge_sink(route, supervisor_.stream(), newest_, traced_, {applies, views_only_});
         for (const Error& error : holdings_[sink.name].failures)
           failures_.push_back(error.within(route.describe()));
       } catch (const Error& error) {
@@ -246,7 +246,7 @@ class ColumnPurge {
     if (views_only_) return {};
     std::set<std::uint32_t> ids = traced_.ids;
     for (const auto& [sink, holdings] : holdings_) ids.insert(holdings.ids.begin(), holdings.ids.end());
-    const std::vector<stream::HiddenColumn> hidden = lane_.stream().hidden().of(newest_.table_id);
+    const std::vector<stream::HiddenColumn> hidden = supervisor_.stream().hidden().of(newest_.table_id);
     std::vector<stream::HiddenColumn> columns;
     for (const std::uint32_t id : ids) {
       const auto known = std::ranges::find(hidden, id, &stream::HiddenColumn::id);
@@ -260,7 +260,7 @@ class ColumnPurge {
   }
 
   const config::Config& config_;
-  Lane& lane_;
+  SourceSupervisor& supervisor_;
   TableName name_;
   std::string column_;
   bool views_only_;
@@ -305,20 +305,20 @@ std::string format_purges(const std::deque<ColumnPurge>& purges, const Request& 
 
 // Every table is looked at before any is changed, so that a refusal leaves all as they were.
 std::deque<ColumnPurge> survey_tables(Service& service, const Request& request) {
-  const std::vector<Lane*> lanes = service.lanes(request.source);
-  request.check_table(tables_in(lanes));
+  const std::vector<SourceSupervisor*> supervisors = service.supervisors(request.source);
+  request.check_table(tables_in(supervisors));
   std::deque<ColumnPurge> purges;
-  for (Lane* lane : lanes) {
-    for (const SchemaPtr& table : lane->stream().catalog().newest()) {
+  for (SourceSupervisor* supervisor : supervisors) {
+    for (const SchemaPtr& table : supervisor->stream().catalog().newest()) {
       if (!request.names(table->name, table->in_default_space)) continue;
-      ColumnPurge purge(service.config(), *lane, *table, request.column, request.views_only);
+      ColumnPurge purge(service.config(), *supervisor, *table, request.column, request.views_only);
       purge.survey();
       if (!purge.knows_column()) continue;
       if (!request.views_only) std::ranges::move(purge.of_former_tables(request), std::back_inserter(purges));
       purges.push_back(std::move(purge));
     }
   }
-  if (purges.empty()) throw unknown_column(request, tables_in(lanes));
+  if (purges.empty()) throw unknown_column(request, tables_in(supervisors));
   return purges;
 }
 

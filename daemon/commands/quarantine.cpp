@@ -62,7 +62,7 @@ class QuarantineCommand {
     if (!request.seq.empty() && !seq_)
       throw Error(Fault::kConfig, "--seq is no event's number",
                   "give a seq that `tailrace quarantine` lists");
-    filter_.check(tables_in(service.lanes(request.source)));
+    filter_.check(tables_in(service.supervisors(request.source)));
   }
 
   [[nodiscard]] Reply list(const Output& output) const {
@@ -81,10 +81,11 @@ class QuarantineCommand {
       }
       ++count;
     };
-    for (const Lane* lane : service_.lanes(request_.source)) each_held(*lane, request_, filter_, add);
-    each_route([&](Lane& lane, const config::Endpoint& sink) {
-      each_entry(lane, sink, [&](std::string_view, const Schema& schema, const Quarantined& entry) {
-        add(Listed{lane.source().name, sink.name, schema, entry.event,
+    for (const SourceSupervisor* supervisor : service_.supervisors(request_.source))
+      each_held(*supervisor, request_, filter_, add);
+    each_route([&](SourceSupervisor& supervisor, const config::Endpoint& sink) {
+      each_entry(supervisor, sink, [&](std::string_view, const Schema& schema, const Quarantined& entry) {
+        add(Listed{supervisor.source().name, sink.name, schema, entry.event,
                    entry.error.empty() ? kOnlyWaits : entry.error});
       });
     });
@@ -98,24 +99,26 @@ class QuarantineCommand {
 
   [[nodiscard]] Reply retry_or_drop() const {
     Reply reply;
-    for (Lane* lane : service_.lanes(request_.source)) retry_or_drop_held(*lane, request_, filter_, reply);
-    each_route([&](Lane& lane, const config::Endpoint& sink) {
-      if (count(lane, sink) > 0) retry_or_drop_rejected(lane, sink, reply);
+    for (SourceSupervisor* supervisor : service_.supervisors(request_.source))
+      retry_or_drop_held(*supervisor, request_, filter_, reply);
+    each_route([&](SourceSupervisor& supervisor, const config::Endpoint& sink) {
+      if (count(supervisor, sink) > 0) retry_or_drop_rejected(supervisor, sink, reply);
     });
     if (reply.messages.empty()) reply.qualify("no such rows are in quarantine");
     return reply;
   }
 
  private:
-  void retry_or_drop_rejected(Lane& lane, const config::Endpoint& sink, Reply& reply) const {
+  void retry_or_drop_rejected(SourceSupervisor& supervisor, const config::Endpoint& sink,
+                              Reply& reply) const {
     const bool drops = request_.action == "drop";
-    const Lane::Turn turn(lane);
-    const std::uint64_t before = count(lane, sink);
-    const bool may_return = drops && has_uncommitted(lane, sink);
-    edit_entries(lane, turn.stream(), sink);
+    const SourceSupervisor::Turn turn(supervisor);
+    const std::uint64_t before = count(supervisor, sink);
+    const bool may_return = drops && has_uncommitted(supervisor, sink);
+    edit_entries(supervisor, turn.stream(), sink);
     if (!drops) reply.fail(turn.load(sink, {}));
-    const std::uint64_t left = count(lane, sink);
-    reply.say(fmt::format("{}: {} row(s) {}, {} left", lane.route(sink).describe(),
+    const std::uint64_t left = count(supervisor, sink);
+    reply.say(fmt::format("{}: {} row(s) {}, {} left", supervisor.route(sink).describe(),
                           before - std::min(before, left), drops ? "dropped" : "loaded", left));
     if (may_return)
       reply.qualify("but the sink has not committed past them yet, so they may come again once it goes on");
@@ -128,10 +131,10 @@ class QuarantineCommand {
   }
 
   // An entry is stored before its transaction commits. If that has failed, its event is delivered again.
-  [[nodiscard]] bool has_uncommitted(const Lane& lane, const config::Endpoint& sink) const {
-    const Board::Sink state = lane.board().sink(sink.name);
+  [[nodiscard]] bool has_uncommitted(const SourceSupervisor& supervisor, const config::Endpoint& sink) const {
+    const StatusRegistry::Sink state = supervisor.registry().sink(sink.name);
     bool is_found = false;
-    each_entry(lane, sink, [&](std::string_view, const Schema& schema, const Quarantined& entry) {
+    each_entry(supervisor, sink, [&](std::string_view, const Schema& schema, const Quarantined& entry) {
       const auto held = state.holds.find(schema.table_id);
       const Seq loaded =
           held == state.holds.end() ? state.loaded : held->second.cursor.value_or(state.loaded);
@@ -142,12 +145,13 @@ class QuarantineCommand {
 
   // A version that only waits is dropped only by its number. Otherwise it loads once nothing is before it, so
   // it is tried again whenever an earlier version of its row is dropped or retried.
-  void edit_entries(const Lane& lane, stream::Stream& stream, const config::Endpoint& sink) const {
+  void edit_entries(const SourceSupervisor& supervisor, stream::Stream& stream,
+                    const config::Endpoint& sink) const {
     sinks::QuarantineEdits edits(stream, sink.name);
     std::string edited_row;
     sinks::each_quarantined(stream, sink.name, [&](std::string_view id, const Quarantined& entry) {
       const bool only_waits = entry.error.empty();
-      const bool is_named = takes(lane, entry);
+      const bool is_named = takes(supervisor, entry);
       const bool waits_behind_edited = only_waits && !edited_row.empty() && id.starts_with(edited_row);
       if (!is_named && !waits_behind_edited) return;
       if (is_named && request_.action == "drop" && (!only_waits || seq_)) {
@@ -162,37 +166,38 @@ class QuarantineCommand {
     edits.save();
   }
 
-  [[nodiscard]] bool takes(const Lane& lane, const Quarantined& entry) const {
+  [[nodiscard]] bool takes(const SourceSupervisor& supervisor, const Quarantined& entry) const {
     if (entry.event.schema == 0) return request_.table.empty() && request_.key.empty() && !seq_;
-    const Schema& schema = lane.stream().catalog().schema(entry.event.schema);
+    const Schema& schema = supervisor.stream().catalog().schema(entry.event.schema);
     return (!seq_ || entry.event.seq == *seq_) && filter_.takes(schema) &&
            filter_.takes_key(schema, entry.event.key);
   }
 
-  void each_route(const std::function<void(Lane&, const config::Endpoint&)>& visit) const {
-    for (Lane* lane : service_.lanes(request_.source)) {
-      for (const config::Endpoint* sink : lane->sinks()) {
-        if (request_.names(*sink) && !request_.held) visit(*lane, *sink);
+  void each_route(const std::function<void(SourceSupervisor&, const config::Endpoint&)>& visit) const {
+    for (SourceSupervisor* supervisor : service_.supervisors(request_.source)) {
+      for (const config::Endpoint* sink : supervisor->sinks()) {
+        if (request_.names(*sink) && !request_.held) visit(*supervisor, *sink);
       }
     }
   }
 
   void each_entry(
-      const Lane& lane, const config::Endpoint& sink,
+      const SourceSupervisor& supervisor, const config::Endpoint& sink,
       const std::function<void(std::string_view, const Schema&, const Quarantined&)>& visit) const {
-    sinks::each_quarantined(lane.stream(), sink.name, [&](std::string_view id, const Quarantined& entry) {
-      if (!takes(lane, entry)) return;
-      if (entry.event.schema == 0) {
-        visit(id, {}, entry);
-      } else {
-        visit(id, lane.stream().catalog().schema(entry.event.schema), entry);
-      }
-    });
+    sinks::each_quarantined(supervisor.stream(), sink.name,
+                            [&](std::string_view id, const Quarantined& entry) {
+                              if (!takes(supervisor, entry)) return;
+                              if (entry.event.schema == 0) {
+                                visit(id, {}, entry);
+                              } else {
+                                visit(id, supervisor.stream().catalog().schema(entry.event.schema), entry);
+                              }
+                            });
   }
 
-  [[nodiscard]] std::uint64_t count(const Lane& lane, const config::Endpoint& sink) const {
+  [[nodiscard]] std::uint64_t count(const SourceSupervisor& supervisor, const config::Endpoint& sink) const {
     std::uint64_t entries = 0;
-    each_entry(lane, sink, [&](std::string_view, const Schema&, const Quarantined&) { ++entries; });
+    each_entry(supervisor, sink, [&](std::string_view, const Schema&, const Quarantined&) { ++entries; });
     return entries;
   }
 

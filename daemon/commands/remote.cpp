@@ -81,15 +81,15 @@ class Remote {
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, write);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer);
     if (const CURLcode result = curl_easy_perform(curl); result != CURLE_OK)
-      throw Error(Fault::kPassing, fmt::format("{}: {}", base_, curl_easy_strerror(result)),
+      throw Error(Fault::kTransient, fmt::format("{}: {}", base_, curl_easy_strerror(result)),
                   "check that its configuration has [console]; name a private authority with --ca-file");
     std::int64_t status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     if (status == 200) return answer;
     const std::string error = text_at(answer, "/error");
-    const Fault lasting = status == 400 ? Fault::kConfig : Fault::kNeedsPerson;
+    const Fault lasting = status == 400 ? Fault::kConfig : Fault::kOperatorAction;
     throw Error(
-        status >= 502 ? Fault::kPassing : lasting,
+        status >= 502 ? Fault::kTransient : lasting,
         fmt::format("{}: {}", base_, error.empty() ? fmt::format("the answer has status {}", status) : error),
         text_at(answer, "/hint"));
   }
@@ -108,7 +108,7 @@ void await_end(const Remote& daemon, const std::string& run, const std::stop_tok
       if (text_at(daemon.ask(run), "/state") != "running") return;
       heard_at = Clock::now();
     } catch (const Error& error) {
-      if (error.fault() != Fault::kPassing || Clock::now() - heard_at > kPatience)
+      if (error.fault() != Fault::kTransient || Clock::now() - heard_at > kPatience)
         throw Error(error.fault(), error.what(), "the run may still be going on; see `tailrace job history`");
     }
   }
@@ -128,7 +128,8 @@ int follow_run(const Remote& daemon, const std::string& job, const JobOptions& o
   try {
     await_end(daemon, run, signals.token());
   } catch (const Interrupted&) {
-    if (!signals.is_interrupt()) throw Error(Fault::kNeedsPerson, "stopped waiting", "the run goes on there");
+    if (!signals.is_interrupt())
+      throw Error(Fault::kOperatorAction, "stopped waiting", "the run goes on there");
     daemon.ask(job + "/cancel", fmt::format(R"({{"run": {}}})", number));
   }
   const std::string ended = daemon.ask(run);

@@ -75,53 +75,53 @@ Seq seq_at(const stream::Log& log, const stream::Head& head, Instant time) {
   return low;
 }
 
-Seq starting_point(const Lane& lane, const std::string& from) {
-  const stream::Head head = lane.stream().log().head();
+Seq starting_point(const SourceSupervisor& supervisor, const std::string& from) {
+  const stream::Head head = supervisor.stream().log().head();
   const std::optional<Seq> seq = parse_number<Seq>(from);
   if (seq > head.whole)
     throw Error(Fault::kConfig, fmt::format("there is no event {}; the last is {}", from, head.whole),
                 "see `tailrace checkpoints`");
   if (seq ? *seq < head.trimmed : head.trimmed > 0 && parse_time(from) < head.trimmed_at) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format(R"(source "{}": {} is no longer retained; the oldest point is seq {}, at {})",
-                            lane.source().name, from, head.trimmed, instant_text(head.trimmed_at)),
+                            supervisor.source().name, from, head.trimmed, instant_text(head.trimmed_at)),
                 "replay from there, or use `tailrace verify --repair`; to keep more in future, raise retain "
                 "or max_size");
   }
-  return seq ? *seq : seq_at(lane.stream().log(), head, parse_time(from));
+  return seq ? *seq : seq_at(supervisor.stream().log(), head, parse_time(from));
 }
 
-std::string dry_run(Service& service, const Request& request, const std::vector<Lane*>& lanes,
-                    const config::Endpoint& sink) {
+std::string dry_run(Service& service, const Request& request,
+                    const std::vector<SourceSupervisor*>& supervisors, const config::Endpoint& sink) {
   std::vector<TableCounts> tables;
-  for (const Lane* lane : lanes) {
-    const stream::Catalog& catalog = lane->stream().catalog();
+  for (const SourceSupervisor* supervisor : supervisors) {
+    const stream::Catalog& catalog = supervisor->stream().catalog();
     std::map<TableId, LabelCounts> counts;
-    lane->stream().log().each(starting_point(*lane, request.from), lane->stream().log().head().whole,
-                              [&](const Event& event) {
-                                check_stop(service.stop());
-                                if (event.label != Label::kReset)
-                                  ++counts[catalog.schema(event.schema).table_id][event.label];
-                              });
+    supervisor->stream().log().each(starting_point(*supervisor, request.from),
+                                    supervisor->stream().log().head().whole, [&](const Event& event) {
+                                      check_stop(service.stop());
+                                      if (event.label != Label::kReset)
+                                        ++counts[catalog.schema(event.schema).table_id][event.label];
+                                    });
     for (const SchemaPtr& schema : catalog.newest()) {
       const auto options =
-          service.config().table_options(lane->source().name, schema->name, schema->in_default_space);
+          service.config().table_options(supervisor->source().name, schema->name, schema->in_default_space);
       if (options && config::goes_to(*options, sink) && request.names(schema->name, schema->in_default_space))
-        tables.push_back({lane->source().name, schema->name.text(), counts[schema->table_id]});
+        tables.push_back({supervisor->source().name, schema->name.text(), counts[schema->table_id]});
     }
   }
   return format_counts(tables, request.json);
 }
 
-std::optional<Error> await_loaded(Lane& lane, const config::Endpoint& sink, const std::stop_token& stop,
-                                  const Output& output) {
-  const Seq end = lane.stream().log().head().whole;
-  while (const std::optional<Seq> loaded = lane.loaded(sink)) {
+std::optional<Error> await_loaded(SourceSupervisor& supervisor, const config::Endpoint& sink,
+                                  const std::stop_token& stop, const Output& output) {
+  const Seq end = supervisor.stream().log().head().whole;
+  while (const std::optional<Seq> loaded = supervisor.loaded(sink)) {
     if (*loaded >= end) return std::nullopt;
     output({});  // Throws if nobody waits any more.
     pause_for(Duration(20), stop);
   }
-  return Lane::Turn(lane).load(sink, {});
+  return SourceSupervisor::Turn(supervisor).load(sink, {});
 }
 
 std::string_view replay_outcome(bool has_waited, bool skips_any) {
@@ -138,8 +138,8 @@ Reply list_checkpoints(Service& service, const Request& request, const Output& o
     text += std::exchange(separator, request.json ? ",\n " : "");
     text += checkpoint_line(segment, request.json);
   };
-  for (const Lane* lane : service.lanes(request.source)) {
-    const stream::Log& log = lane->stream().log();
+  for (const SourceSupervisor* supervisor : service.supervisors(request.source)) {
+    const stream::Log& log = supervisor->stream().log();
     const stream::Head head = log.head();
     if (!request.limit.empty()) {
       spread_checkpoints(log, head, request.limit_or(0), add);
@@ -159,42 +159,45 @@ Reply list_checkpoints(Service& service, const Request& request, const Output& o
 Reply replay(Service& service, const Request& request, const Output& output) {
   const config::Endpoint& sink =
       *std::ranges::find(service.config().sinks, request.sink, &config::Endpoint::name);
-  std::vector<Lane*> lanes = service.lanes(request.source);
-  std::erase_if(lanes, [&](const Lane* lane) { return std::ranges::count(lane->sinks(), &sink) == 0; });
-  const std::vector<SchemaPtr> known = tables_in(lanes);
+  std::vector<SourceSupervisor*> supervisors = service.supervisors(request.source);
+  std::erase_if(supervisors, [&](const SourceSupervisor* supervisor) {
+    return std::ranges::count(supervisor->sinks(), &sink) == 0;
+  });
+  const std::vector<SchemaPtr> known = tables_in(supervisors);
   if (known.empty())
-    throw Error(Fault::kNeedsPerson, fmt::format(R"(nothing has been captured for sink "{}")", sink.name),
+    throw Error(Fault::kOperatorAction, fmt::format(R"(nothing has been captured for sink "{}")", sink.name),
                 "use `tailrace run` first");
   request.check_table(known);
 
   // Every starting point is checked before any source is rewound.
   std::vector<ReplayGaps> gaps;
-  gaps.reserve(lanes.size());
-  for (const Lane* lane : lanes)
-    gaps.emplace_back(service, *lane, sink, request, starting_point(*lane, request.from));
+  gaps.reserve(supervisors.size());
+  for (const SourceSupervisor* supervisor : supervisors)
+    gaps.emplace_back(service, *supervisor, sink, request, starting_point(*supervisor, request.from));
   if (std::ranges::none_of(gaps, &ReplayGaps::has_tables))
     throw Error(Fault::kConfig, fmt::format(R"(no such table goes to sink "{}")", sink.name),
                 "`tailrace status --json` lists each table's sinks");
 
   Reply reply;
   if (request.dry_run) {
-    output(dry_run(service, request, lanes, sink));
+    output(dry_run(service, request, supervisors, sink));
     reply.say(std::ranges::any_of(gaps, &ReplayGaps::skips_any)
                   ? "these events would be replayed, but not all would be loaded; nothing was changed"
                   : "these events would be loaded again; nothing was changed");
     for (const ReplayGaps& each : gaps) each.tell_of_skips(reply);
     return reply;
   }
-  for (std::size_t at = 0; at < lanes.size(); ++at) {
-    const Lane::Turn turn(*lanes[at]);
-    const Seq from = starting_point(*lanes[at], request.from);
+  for (std::size_t at = 0; at < supervisors.size(); ++at) {
+    const SourceSupervisor::Turn turn(*supervisors[at]);
+    const Seq from = starting_point(*supervisors[at], request.from);
     turn.hold_events(sink, from);
     sinks::request_replay(turn.stream(), sink.name, from, request.table);
-    reply.say(fmt::format("{}: the events after {} {}", lanes[at]->route(sink).describe(), from,
+    reply.say(fmt::format("{}: the events after {} {}", supervisors[at]->route(sink).describe(), from,
                           replay_outcome(request.wait, gaps[at].skips_any())));
   }
   if (request.wait) {
-    for (Lane* lane : lanes) reply.fail(await_loaded(*lane, sink, service.stop(), output));
+    for (SourceSupervisor* supervisor : supervisors)
+      reply.fail(await_loaded(*supervisor, sink, service.stop(), output));
     if (reply.status != 0) reply.messages = "the replay goes on once the sink is mended and Tailrace runs\n";
     for (const ReplayGaps& each : gaps) each.tell_of_holds(reply);
   }

@@ -26,17 +26,17 @@ constexpr std::string_view kOldKeySkips =
 
 }  // namespace
 
-ReplayGaps::ReplayGaps(const Service& service, const Lane& lane, const config::Endpoint& sink,
-                       const Request& request, Seq from)
-    : lane_(lane), sink_(sink), from_(from) {
-  const stream::Catalog& catalog = lane.stream().catalog();
+ReplayGaps::ReplayGaps(const Service& service, const SourceSupervisor& supervisor,
+                       const config::Endpoint& sink, const Request& request, Seq from)
+    : supervisor_(supervisor), sink_(sink), from_(from) {
+  const stream::Catalog& catalog = supervisor.stream().catalog();
   const bool holds_rows = std::ranges::count(db::engine_names(), sink.engine) > 0;
   std::vector<SchemaPtr> suspects;
   for (const SchemaPtr& table : catalog.newest()) {
     if (!request.names(table->name, table->in_default_space)) continue;
     const TableId id = table->table_id;
     const auto options =
-        service.config().table_options(lane.source().name, table->name, table->in_default_space);
+        service.config().table_options(supervisor.source().name, table->name, table->in_default_space);
     if (!options || !config::goes_to(*options, sink)) continue;
     tables_[id] = table;
     if (!holds_rows || catalog.table(id).last_seq <= from) continue;
@@ -53,10 +53,10 @@ ReplayGaps::ReplayGaps(const Service& service, const Lane& lane, const config::E
 void ReplayGaps::find_unloadable_events(const std::vector<SchemaPtr>& suspects, const std::stop_token& stop) {
   std::set<TableId> unseen;
   for (const SchemaPtr& table : suspects) unseen.insert(table->table_id);
-  const stream::Log& log = lane_.stream().log();
+  const stream::Log& log = supervisor_.stream().log();
   log.each(from_, log.head().whole, [&](const Event& event) {
     check_stop(stop);
-    const Schema& version = lane_.stream().catalog().schema(event.schema);
+    const Schema& version = supervisor_.stream().catalog().schema(event.schema);
     if (unseen.erase(version.table_id) == 0) return;
     if (version.key_signature() != tables_.at(version.table_id)->key_signature()) {
       skips_[version.table_id] = kOldKeySkips;
@@ -72,9 +72,9 @@ void ReplayGaps::tell_of_skips(Reply& reply) const {
 }
 
 void ReplayGaps::tell_of_holds(Reply& reply) const {
-  const stream::Stream& stream = lane_.stream();
+  const stream::Stream& stream = supervisor_.stream();
   const sinks::Pauses pauses = sinks::Pauses::load(stream);
-  const Board::Sink state = lane_.board().sink(sink_.name);
+  const StatusRegistry::Sink state = supervisor_.registry().sink(sink_.name);
   for (const auto& [id, table] : tables_) {
     const std::string name = table->name.text();
     const auto held = state.holds.find(id);

@@ -11,8 +11,8 @@ namespace tailrace::daemon {
 class ReplayGaps {
  public:
   // For the events after `from`, which are retained.
-  ReplayGaps(const Service& service, const Lane& lane, const config::Endpoint& sink, const Request& request,
-             Seq from);
+  ReplayGaps(const Service& service, const SourceSupervisor& supervisor, const config::Endpoint& sink,
+             const Request& request, Seq from);
 
   // Whether any table that the request names goes to the sink.
   [[nodiscard]] bool has_tables() const { return !tables_.empty(); }
@@ -26,7 +26,7 @@ class ReplayGaps {
  private:
   void find_unloadable_events(const std::vector<SchemaPtr>& suspects, const std::stop_token& stop);
 
-  const Lane& lane_;
+  const SourceSupervisor& supervisor_;
   const config::Endpoint& sink_;
   Seq from_;
   std::map<TableId, SchemaPtr> tables_;

@@ -14,7 +14,7 @@
 namespace tailrace::daemon {
 namespace {
 
-// Until its next scan ends, no target is filled from the index.
+// Until its next scan ends, no target is backfilled from the index.
 void doubt_index(stream::Stream& stream) {
   stream::Checkpoint checkpoint(stream, wall_clock());
   for (const SchemaPtr& schema : stream.catalog().newest())
@@ -23,58 +23,59 @@ void doubt_index(stream::Stream& stream) {
 }
 
 // Makes the sinks ours that were loaded from a lost or later state, and returns the others.
-std::vector<const config::Endpoint*> take_over_sinks(const Lane& lane, stream::Stream& stream) {
+std::vector<const config::Endpoint*> take_over_sinks(const SourceSupervisor& supervisor,
+                                                     stream::Stream& stream) {
   std::vector<const config::Endpoint*> ours;
   std::vector<const config::Endpoint*> others;
   Seq highest = 0;
   const auto with_sink = [&](const config::Endpoint& endpoint, sinks::Intent intent,
                              const std::function<void(sinks::Sink&)>& use) {
     try {
-      use(*sinks::connect(lane.route(endpoint), intent));
+      use(*sinks::connect(supervisor.route(endpoint), intent));
     } catch (const Error& error) {
-      throw error.within(lane.route(endpoint).describe());
+      throw error.within(supervisor.route(endpoint).describe());
     }
   };
-  for (const config::Endpoint* endpoint : lane.sinks()) {
+  for (const config::Endpoint* endpoint : supervisor.sinks()) {
     with_sink(*endpoint, sinks::Intent::kCheck, [&](sinks::Sink& sink) {
-      const std::optional<Mark> mark = sink.peek();
-      if (mark) highest = std::max(highest, sinks::furthest(sink, mark->seq));
-      const bool is_ours = !mark || (stream.judge(*mark) == stream::Standing::kOurs &&
-                                     sinks::furthest(sink, mark->seq) <= stream.log().head().whole);
+      const std::optional<StreamOffset> offset = sink.peek();
+      if (offset) highest = std::max(highest, sinks::furthest(sink, offset->seq));
+      const bool is_ours = !offset || (stream.judge(*offset) == stream::OffsetRelation::kOurs &&
+                                       sinks::furthest(sink, offset->seq) <= stream.log().head().whole);
       (is_ours ? ours : others).push_back(endpoint);
     });
   }
   if (others.empty()) return ours;
   doubt_index(stream);
   const stream::Head head = stream.log().head();
-  // A fill has the number of the head, which no row of a history may have had.
+  // A backfill has the number of the head, which no row of a history may have had.
   if (highest >= head.whole) stream.log().skip_to(std::max(highest, head.last) + 1, wall_clock());
   for (const config::Endpoint* endpoint : others) {
     with_sink(*endpoint, sinks::Intent::kLoad, [&](sinks::Sink& sink) { sinks::take_over(sink, stream); });
-    log::info(lane.route(*endpoint).describe() +
+    log::info(supervisor.route(*endpoint).describe() +
               ": taken over; its targets are compared once the source is read");
   }
   return ours;
 }
 
-void tell_of_pauses(const Lane& lane, const sinks::Pauses& pauses, const std::vector<TableName>& tables,
-                    Reply& reply) {
+void tell_of_pauses(const SourceSupervisor& supervisor, const sinks::Pauses& pauses,
+                    const std::vector<TableName>& tables, Reply& reply) {
   for (const TableName& table : tables) {
     if (pauses.has_table(table))
       reply.qualify(fmt::format("table {} is paused, and is scanned once it is resumed", table.text()));
   }
-  for (const config::Endpoint* sink : lane.sinks()) {
+  for (const config::Endpoint* sink : supervisor.sinks()) {
     const auto is_paused = [&](const TableName& table) {
       return !pauses.has_table(table) && (pauses.has_sink(sink->name) || pauses.has_table(table, sink->name));
     };
     if (std::ranges::any_of(tables, is_paused))
-      reply.qualify(lane.route(*sink).describe() +
+      reply.qualify(supervisor.route(*sink).describe() +
                     ": what is paused gets its differences once it is resumed");
   }
 }
 
-void resync_source(Lane& lane, const Request& request, Reply& reply) {
-  const Lane::Turn turn(lane);
+void resync_source(SourceSupervisor& supervisor, const Request& request, Reply& reply) {
+  const SourceSupervisor::Turn turn(supervisor);
   stream::Stream& stream = turn.stream();
   const stream::DeleteGuard::Release release(
       stream.catalog().delete_guard(), [&](const TableName& name, bool in_default_space) {
@@ -87,20 +88,20 @@ void resync_source(Lane& lane, const Request& request, Reply& reply) {
     capture::request_scan(stream, schema->table_id);
     tables.push_back(schema->name);
   }
-  tell_of_pauses(lane, pauses, tables, reply);
+  tell_of_pauses(supervisor, pauses, tables, reply);
   if (!request.table.empty()) {
     if (tables.empty()) return;
     reply.fail(
         turn.catch_up([&](const capture::Plan& plan) { return std::ranges::count(tables, plan.name) > 0; }));
     if (!request.allow_deletes) return;
     // It may be a repair whose deletes were held.
-    for (const config::Endpoint* sink : lane.sinks()) {
+    for (const config::Endpoint* sink : supervisor.sinks()) {
       if (!pauses.has_sink(sink->name)) reply.fail(turn.load(*sink, tables));
     }
     return;
   }
-  const std::vector<const config::Endpoint*> ours = take_over_sinks(lane, stream);
-  const Permit to_take_over(stream, capture::kTakeOverNote, true);
+  const std::vector<const config::Endpoint*> ours = take_over_sinks(supervisor, stream);
+  const ScopedMetadata to_take_over(stream, capture::kTakeOverKey, true);
   reply.fail(turn.catch_up());
   for (const config::Endpoint* sink : ours) reply.fail(turn.load(*sink, tables));
 }
@@ -108,10 +109,11 @@ void resync_source(Lane& lane, const Request& request, Reply& reply) {
 }  // namespace
 
 Reply resync(Service& service, const Request& request, const Output& output) {
-  request.check_table(tables_in(service.lanes(request.source)));
+  request.check_table(tables_in(service.supervisors(request.source)));
   const std::vector<TableCounts> before = service.counts();
   Reply reply;
-  for (Lane* lane : service.lanes(request.source)) resync_source(*lane, request, reply);
+  for (SourceSupervisor* supervisor : service.supervisors(request.source))
+    resync_source(*supervisor, request, reply);
   const auto is_meant = [&](const TableName& name, bool is_usual) { return request.names(name, is_usual); };
   output(format_counts(service.counts(before, request.source, is_meant), request.json));
   return reply;

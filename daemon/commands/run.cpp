@@ -26,7 +26,7 @@ int run_once(const config::Config& config, const std::stop_token& stop, bool jso
     return error ? exit_status(error->fault()) : 0;
   } catch (const Interrupted&) {
     log::show_progress({});
-    throw Error(Fault::kNeedsPerson, "stopped before the end",
+    throw Error(Fault::kOperatorAction, "stopped before the end",
                 "run it again; it goes on from its last checkpoint");
   }
 }

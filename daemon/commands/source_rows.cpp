@@ -24,9 +24,9 @@ std::unique_ptr<stream::Stream> stream_if_allowed(const config::Config& config, 
 void SourceTable::each_row(std::uint64_t most, const Visit& visit) const {
   constexpr std::uint64_t kPageRows = 50'000;
   std::optional<transform::Evaluator> evaluator;
-  if (plan.recipe) evaluator.emplace(plan.recipe).read_references(site.database);
+  if (plan.transform) evaluator.emplace(plan.transform).read_references(site.database);
   transform::Outcome plain;
-  capture::Pace pace(site.source.options);
+  capture::RateLimiter rate_limiter(site.source.options);
   const Instant now = wall_clock();
   std::uint64_t rows = 0;
   std::string last_key;
@@ -45,12 +45,12 @@ void SourceTable::each_row(std::uint64_t most, const Visit& visit) const {
     return;
   }
   for (std::uint64_t goal = 0; rows == goal && rows < most;) {
-    pause_for(pace.ready_at() - Clock::now(), site.stop);
-    const auto limit = std::min<std::uint64_t>({kPageRows, most - rows, pace.burst()});
+    pause_for(rate_limiter.ready_at() - Clock::now(), site.stop);
+    const auto limit = std::min<std::uint64_t>({kPageRows, most - rows, rate_limiter.burst()});
     const Clock::time_point began = Clock::now();
     goal += limit;
     reader->read_page({.after = std::string(last_key), .limit = limit}, take);
-    pace.spend(limit, began);
+    rate_limiter.spend(limit, began);
   }
 }
 
@@ -75,7 +75,7 @@ std::vector<Error> each_source_table(config::Config config, Request request, boo
     if (source.reads_topics() || (!request.source.empty() && request.source != source.name)) continue;
     guarded(fmt::format(R"(source "{}")", source.name), [&] {
       const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, stop);
-      const capture::Site site{config, source, *database, stop};
+      const capture::SourceContext site{config, source, *database, stop};
       std::vector<capture::Plan> plans = capture::describe_tables(site);
       capture::check_hiding(site, stream_if_allowed(config, source.name).get(), plans);
       for (const capture::Plan& plan : plans) {

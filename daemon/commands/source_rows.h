@@ -11,7 +11,7 @@
 namespace tailrace::daemon {
 
 struct SourceTable {
-  const capture::Site& site;
+  const capture::SourceContext& site;
   const capture::Plan& plan;
 
   // Gets a row of the plan's schema, and what becomes of it.

@@ -12,7 +12,7 @@
 namespace tailrace::daemon {
 namespace {
 
-std::string condition_json(std::string_view state, double lag, const Mishap& error) {
+std::string condition_json(std::string_view state, double lag, const LastError& error) {
   const bool has_error = !error.message.empty();
   return fmt::format(R"("state": "{}", "lag_seconds": {:.3f}, "last_error": {}, "last_error_time": {})",
                      state, lag, has_error ? json_string(error.message) : "null",
@@ -22,8 +22,8 @@ std::string condition_json(std::string_view state, double lag, const Mishap& err
 std::string table_json(const TableStatus& table) {
   const std::string estimate = table.estimated_rows == 0 ? "null" : std::to_string(table.estimated_rows);
   std::vector<std::string> rules;
-  rules.reserve(table.breaches.size());
-  for (const auto& [rule, count] : table.breaches)
+  rules.reserve(table.violations.size());
+  for (const auto& [rule, count] : table.violations)
     rules.push_back(fmt::format("{}: {}", json_string(rule), count));
   return fmt::format(
       R"({{{}, "healed": {}, "rows": {}, "quarantined": {}, "rule_failures": {{{}}}, "capture": {}, "sinks": {}, {}, "scan": {}}})",
@@ -90,7 +90,7 @@ std::string state_text(const TableStatus& table) {
 std::string status_tables(const Status& status) {
   if (status.sources.empty()) return "Tailrace has not run with this configuration yet\n";
   std::string remarks;
-  const auto remark = [&](const std::string& who, const Mishap& error) {
+  const auto remark = [&](const std::string& who, const LastError& error) {
     if (!error.message.empty())
       remarks += fmt::format("\n{}: {} {}\n{}\n", who, error.lasts ? "failing since" : "last failed at",
                              instant_text(error.time), error.message);
@@ -112,9 +112,9 @@ std::string status_tables(const Status& status) {
         {table.totals.source, table.totals.table, table.capture, state_text(table), lag_text(table.lag)});
     add_counts(tables.back(), table.totals.counts);
     remark("table " + table.totals.table, table.error);
-    if (!table.breaches.empty())
+    if (!table.violations.empty())
       remarks += fmt::format("\ntable {}: {} row(s) in quarantine\n", table.totals.table, table.quarantined);
-    for (const auto& [rule, count] : table.breaches)
+    for (const auto& [rule, count] : table.violations)
       remarks += fmt::format("  \"{}\" has failed for {} row(s)\n", rule, count);
   }
   std::vector<std::vector<std::string>> sinks = {
@@ -164,7 +164,7 @@ Reply show_status(Service& service, const Request& request, const Output& output
                               : std::optional(config::parse_duration("--max-lag", request.max_lag));
   Status status = gather_status(service, request);
   if (request.hides_values) hide_errors(status);
-  if (status.tables.empty()) request.check_table(tables_in(service.lanes(request.source)));
+  if (status.tables.empty()) request.check_table(tables_in(service.supervisors(request.source)));
   const std::vector<std::string> complaints = status.complaints(max_lag.value_or(kForever));
   output(request.json ? status_json(status, complaints)
                       : status_tables(status) + job_remarks(service.config()));

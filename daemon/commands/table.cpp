@@ -12,16 +12,16 @@
 namespace tailrace::daemon {
 namespace {
 
-std::pair<Lane*, SchemaPtr> find_table(Service& service, Request request) {
+std::pair<SourceSupervisor*, SchemaPtr> find_table(Service& service, Request request) {
   request.check_names(service.config(), true);
   if (request.table.empty()) throw Error(Fault::kConfig, "no table is named", "add table=NAME");
-  Lane* const lane = service.lanes(request.source)[0];
-  const std::vector<SchemaPtr> known = tables_in({lane});
+  SourceSupervisor* const supervisor = service.supervisors(request.source)[0];
+  const std::vector<SchemaPtr> known = tables_in({supervisor});
   const auto exact =
       std::ranges::find(known, request.table, [](const SchemaPtr& each) { return each->name.text(); });
-  if (exact != known.end()) return {lane, *exact};
+  if (exact != known.end()) return {supervisor, *exact};
   request.check_table(known);
-  return {lane, *std::ranges::find_if(known, [&](const SchemaPtr& each) {
+  return {supervisor, *std::ranges::find_if(known, [&](const SchemaPtr& each) {
             return request.names(each->name, each->in_default_space);
           })};
 }
@@ -49,18 +49,18 @@ std::string event_json(const std::string& source, const Schema& schema, Event ev
 }  // namespace
 
 Reply show_table(Service& service, const Request& request, const Output& output) {
-  const auto [lane, newest] = find_table(service, request);
+  const auto [supervisor, newest] = find_table(service, request);
   std::vector<std::string> versions;
   SchemaPtr before;
   for (SchemaId id = 1; id <= newest->id; ++id) {
-    const SchemaPtr version = lane->stream().catalog().find(id);
+    const SchemaPtr version = supervisor->stream().catalog().find(id);
     if (!version || version->table_id != newest->table_id) continue;
     if (!before || !capture::describe_change(*before, *version).empty())
       versions.push_back(version_json(*version, before.get()));
     before = version;
   }
   std::vector<std::string> samples;
-  for (const Activity::Sample& sample : lane->activity().of(newest->table_id))
+  for (const Activity::Sample& sample : supervisor->activity().of(newest->table_id))
     samples.push_back(
         fmt::format(R"({{"time": "{}"{}}})", instant_text(sample.time), label_members(sample.counts)));
   output(fmt::format("{{\"schemas\": [{}],\n \"activity\": [{}]}}\n", join(versions), join(samples)));
@@ -72,13 +72,13 @@ Reply list_events(Service& service, const Request& request, const Output& output
   constexpr std::size_t kMostRead = std::size_t{32} << 20U;
   constexpr std::size_t kCostOfSegment = 2000;
   constexpr std::size_t kMostGiven = std::size_t{4} << 20U;
-  const auto [lane, table] = find_table(service, request);
+  const auto [supervisor, table] = find_table(service, request);
   const Filter filter(request);
   filter.check({table});
   const std::size_t most = request.limit_or(20);
   if (!request.from.empty() && parse_number<Seq>(request.from).value_or(0) == 0)
     throw Error(Fault::kConfig, "from is no event's number", "give the `next` of the answer before");
-  const stream::Stream& stream = lane->stream();
+  const stream::Stream& stream = supervisor->stream();
   const stream::Head head = stream.log().head();
   const stream::TableState state = stream.catalog().table(table->table_id);
   const Seq floor = std::max(head.trimmed, std::max<Seq>(state.first_seq, 1) - 1);
@@ -97,8 +97,8 @@ Reply list_events(Service& service, const Request& request, const Output& output
         events.push_back(*event);
     }
     for (; !events.empty() && found.size() < most; events.pop_back()) {
-      found.push_back(
-          event_json(lane->source().name, stream.catalog().schema(events.back().schema), events.back()));
+      found.push_back(event_json(supervisor->source().name, stream.catalog().schema(events.back().schema),
+                                 events.back()));
       given += found.back().size();
     }
     next = events.empty() ? segment.first_seq() - 1 : events.back().seq;

@@ -67,7 +67,7 @@ int tail_command(const std::string& file, Request request, bool follow) {
       }
       if (!follow) return 0;
     } catch (const Error& error) {
-      if (error.fault() != Fault::kPassing) throw;
+      if (error.fault() != Fault::kTransient) throw;
     }
     pause_for(pause, {});
   }

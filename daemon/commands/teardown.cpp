@@ -30,16 +30,16 @@ Reply tear_down(Service& service, const Request& request, const Output& output) 
     throw Error(Fault::kConfig, "nothing was removed",
                 "add --yes to remove Tailrace's objects from the sources; the targets stay");
   }
-  for (Lane* lane : service.lanes(request.source)) {
-    const Lane::Turn turn(*lane);
-    const Permit to_take_over(turn.stream(), capture::kTakeOverNote, request.force);
+  for (SourceSupervisor* supervisor : service.supervisors(request.source)) {
+    const SourceSupervisor::Turn turn(*supervisor);
+    const ScopedMetadata to_take_over(turn.stream(), capture::kTakeOverKey, request.force);
     if (const std::optional<Error> error = turn.tear_down()) {
       reply.fail(error);
       continue;
     }
-    const std::string rest = sql_to_remove(service, lane->source());
+    const std::string rest = sql_to_remove(service, supervisor->source());
     output(rest);
-    reply.say(fmt::format("source \"{}\": {}", lane->source().name,
+    reply.say(fmt::format("source \"{}\": {}", supervisor->source().name,
                           rest.empty()
                               ? "nothing of Tailrace is left in it"
                               : "have an administrator remove the rest, with the SQL that was printed"));

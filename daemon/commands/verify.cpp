@@ -51,8 +51,8 @@ class Verifier {
       : service_(service), request_(request), output_(output) {}
 
   Reply run() {
-    for (Lane* lane : service_.lanes(request_.source)) {
-      passes({.source = lane->source().name}, [&] { verify_source(*lane); });
+    for (SourceSupervisor* supervisor : service_.supervisors(request_.source)) {
+      passes({.source = supervisor->source().name}, [&] { verify_source(*supervisor); });
     }
     if (reply_.status == 0) request_.check_table(planned_);
     output_(request_.json ? fmt::format("{{\"tables\": [{}], \"passed_over\": [{}]}}\n", join(objects_),
@@ -101,58 +101,59 @@ class Verifier {
     }
   }
 
-  static Scope scope_of(const Lane& lane, const Comparison& each) {
-    return {lane.source().name, each.plan().name.text(), each.sink().name,
-            lane.route(each.sink()).describe()};
+  static Scope scope_of(const SourceSupervisor& supervisor, const Comparison& each) {
+    return {supervisor.source().name, each.plan().name.text(), each.sink().name,
+            supervisor.route(each.sink()).describe()};
   }
 
-  void verify_source(Lane& lane) {
-    Comparisons found = plan(lane);
-    capture_reshaped(lane, found);
-    compare(lane, found);
+  void verify_source(SourceSupervisor& supervisor) {
+    Comparisons found = plan(supervisor);
+    capture_reshaped(supervisor, found);
+    compare(supervisor, found);
     Comparisons again;
     if (const std::vector<Comparison*> wrong = differing(found, false); request_.repair && !wrong.empty()) {
-      repair(lane, wrong);
-      for (const Comparison* each : wrong) again.emplace_back(lane, each->plan(), each->sink());
-      compare(lane, again);
+      repair(supervisor, wrong);
+      for (const Comparison* each : wrong) again.emplace_back(supervisor, each->plan(), each->sink());
+      compare(supervisor, again);
     }
     for (const Comparison& each : found) {
       const auto is_mended = [&](const Comparison& later) {
         return later.plan().name == each.plan().name && &later.sink() == &each.sink() && !later.differs();
       };
-      report(lane, each, std::ranges::any_of(again, is_mended));
+      report(supervisor, each, std::ranges::any_of(again, is_mended));
     }
   }
 
-  Comparisons plan(Lane& lane) {
+  Comparisons plan(SourceSupervisor& supervisor) {
     const std::unique_ptr<db::Database> database =
-        db::connect(lane.source(), db::Purpose::kSource, service_.stop());
+        db::connect(supervisor.source(), db::Purpose::kSource, service_.stop());
     Comparisons all;
-    const capture::Site site{service_.config(), lane.source(), *database, service_.stop()};
+    const capture::SourceContext site{service_.config(), supervisor.source(), *database, service_.stop()};
     std::vector<capture::Plan> plans = capture::plan_tables(site);
-    capture::check_hiding(site, &lane.stream(), plans);
+    capture::check_hiding(site, &supervisor.stream(), plans);
     for (const capture::Plan& table : plans) {
       planned_.push_back(std::make_shared<Schema>(
           Schema{.name = table.name, .in_default_space = table.info.in_default_space}));
       if (!request_.names(table.name, table.info.in_default_space)) continue;
       if (table.problem) {
-        passes({.source = lane.source().name, .table = table.name.text()},
+        passes({.source = supervisor.source().name, .table = table.name.text()},
                [&] { throw Error(*table.problem); });
         continue;
       }
-      for (const config::Endpoint* sink : lane.sinks()) {
+      for (const config::Endpoint* sink : supervisor.sinks()) {
         if (request_.names(*sink) && config::goes_to(table.options, *sink))
-          all.emplace_back(lane, table, *sink);
+          all.emplace_back(supervisor, table, *sink);
       }
     }
     return all;
   }
 
   // A table that hides a column is not read until capture has accepted its present columns.
-  void capture_reshaped(Lane& lane, Comparisons& all) {
+  void capture_reshaped(SourceSupervisor& supervisor, Comparisons& all) {
     std::vector<Comparison*> reshaped;
     for (Comparison& each : all) {
-      const std::optional<stream::SourceTable> known = lane.stream().hidden().source_table(each.plan().name);
+      const std::optional<stream::SourceTable> known =
+          supervisor.stream().hidden().source_table(each.plan().name);
       const auto is_same = [](const auto& old, const auto& now) {
         return old.name == now.name && old.number == now.number;
       };
@@ -160,39 +161,42 @@ class Verifier {
           !std::ranges::equal(known->columns, each.plan().info.columns, is_same))
         reshaped.push_back(&each);
     }
-    if (!reshaped.empty()) catch_up(lane, reshaped, true);
+    if (!reshaped.empty()) catch_up(supervisor, reshaped, true);
   }
 
   // Removes those that cannot be compared.
-  void compare(Lane& lane, Comparisons& all) {
-    const auto fails = [&](Comparison& each) { return !passes(scope_of(lane, each), [&] { each.look(); }); };
+  void compare(SourceSupervisor& supervisor, Comparisons& all) {
+    const auto fails = [&](Comparison& each) {
+      return !passes(scope_of(supervisor, each), [&] { each.look(); });
+    };
     all.remove_if([&](Comparison& each) {
       if (fails(each)) return true;
       if (!each.is_possible())
-        pass_over(scope_of(lane, each), "the whole target, which holds events and not rows");
+        pass_over(scope_of(supervisor, each), "the whole target, which holds events and not rows");
       return !each.is_possible();
     });
     if (differing(all, true).empty()) return;
-    const Seq settled = catch_up(lane, differing(all, true));
+    const Seq settled = catch_up(supervisor, differing(all, true));
     all.remove_if([&](Comparison& each) { return each.differs() && each.is_loaded() && fails(each); });
     if (differing(all, true).empty()) return;
-    catch_up(lane, differing(all, true));
+    catch_up(supervisor, differing(all, true));
     for (Comparison* each : differing(all, true)) each->excuse(settled);
   }
 
   // What cannot be captured or loaded shows as a difference, and the error tells why.
-  Seq catch_up(Lane& lane, const std::vector<Comparison*>& some, bool with_reloaded = false) {
-    const Lane::Reached reached =
-        lane.catch_up([names = tables_of(some, with_reloaded)](const TableName& name,
-                                                               bool) { return names.contains(name); },
-                      [&] { output_({}); });
+  Seq catch_up(SourceSupervisor& supervisor, const std::vector<Comparison*>& some,
+               bool with_reloaded = false) {
+    const SourceSupervisor::Reached reached =
+        supervisor.catch_up([names = tables_of(some, with_reloaded)](const TableName& name,
+                                                                     bool) { return names.contains(name); },
+                            [&] { output_({}); });
     if (reached.error) reply_.logged = reached.error->describe() + '\n';
     return reached.seq;
   }
 
   // A scan mends the row index if capture has missed something, and the index then mends the target.
-  void repair(Lane& lane, const std::vector<Comparison*>& wrong) {
-    const Lane::Turn turn(lane);
+  void repair(SourceSupervisor& supervisor, const std::vector<Comparison*>& wrong) {
+    const SourceSupervisor::Turn turn(supervisor);
     std::map<const config::Endpoint*, std::vector<TableName>> by_sink;
     for (const Comparison* each : wrong) {
       by_sink[&each->sink()].push_back(each->plan().name);
@@ -205,8 +209,8 @@ class Verifier {
     if (error) reply_.logged = error->describe() + '\n';
   }
 
-  void report(const Lane& lane, const Comparison& each, bool is_repaired) {
-    const TableCounts table{lane.source().name, each.plan().name.text(), each.counts()};
+  void report(const SourceSupervisor& supervisor, const Comparison& each, bool is_repaired) {
+    const TableCounts table{supervisor.source().name, each.plan().name.text(), each.counts()};
     std::vector<std::string> missing;
     for (const std::string& name : each.missing_columns()) missing.push_back(json_string(name));
     objects_.push_back(fmt::format(
@@ -215,7 +219,7 @@ class Verifier {
     reply_.tables.emplace_back(table, each.sink().name);
     rows_.push_back({table.source, table.table, each.sink().name});
     add_counts(rows_.back(), table.counts);
-    const Scope scope = scope_of(lane, each);
+    const Scope scope = scope_of(supervisor, each);
     for (const std::string& omission : each.omissions()) pass_over(scope, omission);
     if (!each.differs()) return;
     is_different_ = is_different_ || !is_repaired;

@@ -24,7 +24,7 @@ HttpResponse refusal(unsigned status, std::string_view error, std::string_view h
 
 unsigned status_for(Fault fault) {
   if (fault == Fault::kConfig) return 400;
-  return fault == Fault::kPassing ? 503 : 409;
+  return fault == Fault::kTransient ? 503 : 409;
 }
 
 std::string_view bearer_of(const std::string& header) {
@@ -42,7 +42,8 @@ Console::Console(const HttpServer::Place& place, const std::filesystem::path& st
       server_(place, std::bind_front(&Console::serve, this)) {
   sampler_ = repeat(Activity::kEvery, [with_service](const std::stop_token&) {
     with_service([](Service& service) {
-      for (Lane* lane : service.lanes()) lane->activity().sample(lane->stream().catalog());
+      for (SourceSupervisor* supervisor : service.supervisors())
+        supervisor->activity().sample(supervisor->stream().catalog());
     });
   });
   log::info(fmt::format("serving the console on {} port {}{}", place.address, place.port,
@@ -116,7 +117,7 @@ HttpResponse Console::carry_out(const Request& request, bool is_action) {
     check_stop(closing_.get_token());
     text += part;
     if (text.size() > kMostBytes)
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   fmt::format("the answer would have more than {} MiB", kMostBytes >> 20U),
                   "narrow the request, or use the command line");
   };

@@ -102,7 +102,7 @@ std::string Tokens::add(const std::string& name, bool is_operator) const {
   const Descriptor lock = lock_for_edit(file_);
   std::vector<Token> all = list();
   if (std::ranges::count(all, name, &Token::name) > 0)
-    throw Error(Fault::kNeedsPerson, fmt::format(R"(there is already a token "{}")", name),
+    throw Error(Fault::kOperatorAction, fmt::format(R"(there is already a token "{}")", name),
                 "to replace it, remove it first");
   Bytes32 random{};
   require(RAND_bytes(random.data(), static_cast<int>(random.size())) == 1);
@@ -116,7 +116,7 @@ void Tokens::remove(const std::string& name) const {
   const Descriptor lock = lock_for_edit(file_);
   std::vector<Token> all = list();
   if (std::erase_if(all, [&](const Token& each) { return each.name == name; }) == 0)
-    throw Error(Fault::kNeedsPerson, "there is no token of that name",
+    throw Error(Fault::kOperatorAction, "there is no token of that name",
                 "`tailrace token list` shows the names");
   save(all);
 }

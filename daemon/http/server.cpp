@@ -94,7 +94,7 @@ HttpServer::HttpServer(Place place, Handler handler)
     : place_(std::move(place)), handler_(std::move(handler)), server_(start_server(place_, handler_)) {
   if (server_ != nullptr) return;
   throw Error(
-      Fault::kNeedsPerson, fmt::format("cannot listen on {} port {}", place_.address, place_.port),
+      Fault::kOperatorAction, fmt::format("cannot listen on {} port {}", place_.address, place_.port),
       fmt::format("under [{}], give a port that is free, and an address of this machine{}", place_.section,
                   place_.certificate.empty()
                       ? ""

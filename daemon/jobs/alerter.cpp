@@ -46,14 +46,14 @@ void Alerter::look(const std::stop_token& stop) {
 
 void Alerter::tell(const std::vector<std::string>& lines, const std::set<std::string>& topics,
                    const std::stop_token& stop) {
-  jobs::Letter letter{.to = jobs::parse_addresses(settings_.alerts.value_or(jobs::Alerts()).to),
-                      .subject = name_ + ": all is well again",
-                      .body = "Nothing has an error or lags.\n"};
+  jobs::MailMessage message{.to = jobs::parse_addresses(settings_.alerts.value_or(jobs::Alerts()).to),
+                            .subject = name_ + ": all is well again",
+                            .body = "Nothing has an error or lags.\n"};
   if (!lines.empty()) {
-    letter.subject = fmt::format("{}: {}{}", name_, lines[0], lines.size() > 1 ? ", and there is more" : "");
-    letter.body = join(lines, "\n") + "\n\n`tailrace status`, `tailrace job history` and the log say why.\n";
+    message.subject = fmt::format("{}: {}{}", name_, lines[0], lines.size() > 1 ? ", and there is more" : "");
+    message.body = join(lines, "\n") + "\n\n`tailrace status`, `tailrace job history` and the log say why.\n";
   }
-  jobs::send_mail(settings_.mail.value_or(jobs::MailServer()), letter, stop);
+  jobs::send_mail(settings_.mail.value_or(jobs::MailServer()), message, stop);
   told_ = topics;
 }
 

@@ -14,9 +14,9 @@ std::optional<std::string> ChangeWatch::look(Service& service, const config::Opt
   if (goals_.empty() || changes_ == known) find_news(service, options);
   if (goals_.empty() || changes_ == known) return std::nullopt;
   std::erase_if(goals_, [&](const Goal& goal) {
-    return std::ranges::all_of(service.lanes(goal.source), [&](const Lane* lane) {
-      const SchemaPtr table = lane->stream().catalog().newest(goal.table);
-      return !table || lane->has_loaded(*table, goal.seq);
+    return std::ranges::all_of(service.supervisors(goal.source), [&](const SourceSupervisor* supervisor) {
+      const SchemaPtr table = supervisor->stream().catalog().newest(goal.table);
+      return !table || supervisor->has_loaded(*table, goal.seq);
     });
   });
   return goals_.empty() ? std::optional(changes_) : std::nullopt;
@@ -27,8 +27,8 @@ void ChangeWatch::find_news(Service& service, const config::Options& options) {
   const Request request{.table = join(options.names("on_change"), std::string_view("\0", 1))};
   std::string counts;
   goals_.clear();
-  for (const Lane* lane : service.lanes(options.text("source"))) {
-    const stream::Catalog& catalog = lane->stream().catalog();
+  for (const SourceSupervisor* supervisor : service.supervisors(options.text("source"))) {
+    const stream::Catalog& catalog = supervisor->stream().catalog();
     for (const SchemaPtr& table : catalog.newest()) {
       if (!request.names(table->name, table->in_default_space) || catalog.is_retired(table->table_id))
         continue;
@@ -39,7 +39,7 @@ void ChangeWatch::find_news(Service& service, const config::Options& options) {
       }
       counts += fmt::format("{} {} {} {} {};", table->table_id, state.counts[Label::kNew],
                             state.counts[Label::kChanged], state.counts[Label::kDeleted], state.reset_rows);
-      goals_.push_back({lane->source().name, table->name, state.last_seq});
+      goals_.push_back({supervisor->source().name, table->name, state.last_seq});
     }
   }
   changes_ = digest(counts);

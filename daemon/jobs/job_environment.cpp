@@ -9,7 +9,7 @@
 
 namespace tailrace::daemon {
 
-Site Site::load(const std::string& file) {
+JobSite JobSite::load(const std::string& file) {
   try {
     return {load_config(file, config::Secrets::kRead)};
   } catch (const Error& error) {
@@ -17,22 +17,23 @@ Site Site::load(const std::string& file) {
   }
 }
 
-const config::Config& Site::whole() const {
+const config::Config& JobSite::whole() const {
   if (without_secrets) throw Error(*without_secrets);
   return config;
 }
 
-Surroundings::Surroundings(std::optional<Site> site) : site_(std::move(site)), kinds_(jobs::entry_kinds()) {
+JobEnvironment::JobEnvironment(std::optional<JobSite> site)
+    : site_(std::move(site)), kinds_(jobs::entry_kinds()) {
   std::ranges::copy(table_entries(site_ ? &*site_ : nullptr), std::back_inserter(kinds_));
-  heritage_ = {.kinds = &kinds_, .open_changes = changes_opener(site_ ? site_->config.file.string() : "")};
+  inherited_ = {.kinds = &kinds_, .open_changes = changes_opener(site_ ? site_->config.file.string() : "")};
   if (!site_) return;
   settings_ = jobs::read_settings(site_->config, true);
-  heritage_.mail = settings_.mail;
+  inherited_.mail = settings_.mail;
   const auto may_be_database = [](const config::Endpoint& each) {
     return each.engine.empty() || std::ranges::count(db::engine_names(), each.engine) > 0;
   };
   for (const auto* endpoints : {&site_->config.sinks, &site_->config.sources})
-    std::ranges::copy_if(*endpoints, std::back_inserter(heritage_.script.connections), may_be_database);
+    std::ranges::copy_if(*endpoints, std::back_inserter(inherited_.script.connections), may_be_database);
 }
 
 flows::OpenChanges changes_opener(const std::string& file) {
@@ -40,13 +41,13 @@ flows::OpenChanges changes_opener(const std::string& file) {
     if (opened.contains(source)) return opened[source];
     const config::Config config = load_config(file, config::Secrets::kSkip);
     if (source.empty() && config.sources.size() > 1)
-      throw Error(Fault::kNeedsPerson, "there are several sources", R"(name one: source = "...")");
+      throw Error(Fault::kOperatorAction, "there are several sources", R"(name one: source = "...")");
     Request request{.source = source};
     request.check_names(config, true);
     check_access(config.state_dir);
     const std::shared_ptr<const stream::Stream> stream = read_stream(config, request.source);
     if (!stream)
-      throw Error(Fault::kNeedsPerson, fmt::format(R"(source "{}" has no stream yet)", request.source),
+      throw Error(Fault::kOperatorAction, fmt::format(R"(source "{}" has no stream yet)", request.source),
                   "use `tailrace run` first");
     return opened[source] = {stream, config.state_dir / "cursors" / request.source};
   };

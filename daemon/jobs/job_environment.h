@@ -12,34 +12,34 @@
 namespace tailrace::daemon {
 
 // The configuration that a job runs under, as far as its user can read that.
-struct Site {
+struct JobSite {
   config::Config config;
   std::optional<Error> without_secrets;  // Why its urls and passwords are missing, if they are.
 
-  static Site load(const std::string& file);
+  static JobSite load(const std::string& file);
   // Throws that error.
   [[nodiscard]] const config::Config& whole() const;
 };
 
 // What a job gets from the configuration, if there is one. It must outlast the job.
-class Surroundings {
+class JobEnvironment {
  public:
-  explicit Surroundings(std::optional<Site> site);
-  Surroundings(const Surroundings&) = delete;
-  Surroundings& operator=(const Surroundings&) = delete;
+  explicit JobEnvironment(std::optional<JobSite> site);
+  JobEnvironment(const JobEnvironment&) = delete;
+  JobEnvironment& operator=(const JobEnvironment&) = delete;
 
-  [[nodiscard]] const jobs::Heritage& heritage() const { return heritage_; }
+  [[nodiscard]] const jobs::InheritedSettings& inherited() const { return inherited_; }
   [[nodiscard]] const jobs::Settings& settings() const { return settings_; }
 
  private:
-  std::optional<Site> site_;
+  std::optional<JobSite> site_;
   jobs::Settings settings_;
   jobs::EntryKinds kinds_;
-  jobs::Heritage heritage_;
+  jobs::InheritedSettings inherited_;
 };
 
 // sync, verify and quality. `site` may be null.
-[[nodiscard]] jobs::EntryKinds table_entries(const Site* site);
+[[nodiscard]] jobs::EntryKinds table_entries(const JobSite* site);
 
 // For `changes` steps. Each copy sees one state of a stream, however often it is asked.
 [[nodiscard]] flows::OpenChanges changes_opener(const std::string& file);

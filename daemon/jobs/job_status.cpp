@@ -31,7 +31,7 @@ std::optional<jobs::Run> last_run_over(const jobs::History& history) {
 
 std::vector<JobStatus> gather_jobs(const config::Config& config) {
   std::vector<JobStatus> all;
-  for (const jobs::Appointment& job : jobs::read_settings(config, false).jobs) {
+  for (const jobs::ScheduledJob& job : jobs::read_settings(config, false).jobs) {
     JobStatus& status = all.emplace_back(JobStatus{.name = job.name, .has_failed = true});
     static_cast<void>(failure_of([&] { status = job_status({config.state_dir, job.name}); }));
   }

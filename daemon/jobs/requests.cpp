@@ -58,7 +58,7 @@ struct Declared {
 };
 
 // None if the file cannot be read, which its plan then says.
-std::vector<Declared> declared_parameters(const config::Config& config, const jobs::Appointment& job) {
+std::vector<Declared> declared_parameters(const config::Config& config, const jobs::ScheduledJob& job) {
   config::Node root;
   if (failure_of([&] { root = config::parse_document(config::read_document(job.file), job.file); }) ||
       root.child("parameters") == nullptr)
@@ -77,7 +77,7 @@ std::vector<Declared> declared_parameters(const config::Config& config, const jo
   return all;
 }
 
-std::string job_json(const config::Config& config, const jobs::Appointment& job, const Request& request) {
+std::string job_json(const config::Config& config, const jobs::ScheduledJob& job, const Request& request) {
   const jobs::History history(config.state_dir, job.name);
   std::string last = "null";
   std::string failure = "null";
@@ -115,7 +115,7 @@ std::string plan_of(Service& service, const Request& request, const config::Vari
 
 // What has to be given gets a value that suits most uses.
 config::Variables with_stand_ins(config::Variables parameters, const config::Config& config,
-                                 const jobs::Appointment& job) {
+                                 const jobs::ScheduledJob& job) {
   for (const Declared& each : declared_parameters(config, job)) {
     if (each.is_needed) parameters.emplace(each.name, "1");
   }
@@ -127,7 +127,7 @@ void check_is_last_run(const jobs::History& history, const Request& request) {
   const std::string last = std::to_string(history.last_number());
   if (!request.run.empty() && request.run != last)
     throw Error(
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format(R"(the last run of "{}" is run {}, and not the one that was named)", history.job(), last),
         "only the last run can be resumed or cancelled");
 }
@@ -136,18 +136,18 @@ void check_is_last_run(const jobs::History& history, const Request& request) {
 
 Reply answer_job(Scheduler& scheduler, Service& service, const Request& request, const Output& output) {
   const config::Config& config = service.config();
-  const std::vector<jobs::Appointment> all = jobs::read_settings(config, false).jobs;
+  const std::vector<jobs::ScheduledJob> all = jobs::read_settings(config, false).jobs;
   if (request.action == "list") {
     std::vector<std::string> objects;
     std::ranges::transform(all, std::back_inserter(objects),
-                           [&](const jobs::Appointment& each) { return job_json(config, each, request); });
+                           [&](const jobs::ScheduledJob& each) { return job_json(config, each, request); });
     output(fmt::format("{{\"jobs\": [{}]}}\n", join(objects, ",\n ")));
     return {};
   }
-  const auto job = std::ranges::find(all, request.job, &jobs::Appointment::name);
+  const auto job = std::ranges::find(all, request.job, &jobs::ScheduledJob::name);
   if (job == all.end()) {
     std::vector<std::string> names;
-    std::ranges::transform(all, std::back_inserter(names), &jobs::Appointment::name);
+    std::ranges::transform(all, std::back_inserter(names), &jobs::ScheduledJob::name);
     throw Error(Fault::kConfig,
                 fmt::format("the configuration names no job or flow {}", json_string(request.job)),
                 config::suggest(request.job, names));
@@ -205,8 +205,8 @@ void cancel_run(const jobs::History& history, const std::stop_token& stop) {
   while (history.runner() == runner) pause_for(Duration(20), stop);
   const jobs::Run run = last_run_over(history).value_or(jobs::Run());
   if (run.state == jobs::State::kSucceeded || run.state == jobs::State::kFailed)
-    throw Error(Fault::kNeedsPerson, fmt::format(R"(run {} of "{}" has {} before it could be cancelled)",
-                                                 run.number, history.job(), jobs::state_name(run.state)));
+    throw Error(Fault::kOperatorAction, fmt::format(R"(run {} of "{}" has {} before it could be cancelled)",
+                                                    run.number, history.job(), jobs::state_name(run.state)));
 }
 
 }  // namespace tailrace::daemon

@@ -18,7 +18,7 @@ class Scheduler::Slot {
  public:
   Slot(const Scheduler& owner, const std::string& name) : owner_(owner), history_(owner.state_dir_, name) {}
 
-  void appoint(std::optional<jobs::Appointment> job) { job_ = std::move(job); }
+  void appoint(std::optional<jobs::ScheduledJob> job) { job_ = std::move(job); }
   [[nodiscard]] bool is_over() const { return !job_ && !is_busy(); }
   [[nodiscard]] const std::string& complaint() const { return complaint_; }
 
@@ -26,7 +26,7 @@ class Scheduler::Slot {
   void ask(const Launch& launch) {
     if (process_) reap();
     if (is_busy() || history_.runner())
-      throw Error(Fault::kNeedsPerson, fmt::format(R"("{}" is already running)", history_.job()),
+      throw Error(Fault::kOperatorAction, fmt::format(R"("{}" is already running)", history_.job()),
                   "wait for its end, or cancel it");
     asked_ = launch;
   }
@@ -74,7 +74,7 @@ class Scheduler::Slot {
     has_ended_ = true;
   }
 
-  void keep_timetable(const jobs::Appointment& job) {
+  void keep_timetable(const jobs::ScheduledJob& job) {
     if (!timetable_) timetable_ = jobs::Timetable::load(history_.timetable_file());
     jobs::Timetable next = timetable_.value_or(jobs::Timetable{.served = wall_clock()});
     if (std::exchange(has_ended_, false)) next.run = 0;
@@ -106,7 +106,7 @@ class Scheduler::Slot {
     return nullptr;
   }
 
-  bool is_due(const jobs::Appointment& job, jobs::Timetable& next, bool is_running) {
+  bool is_due(const jobs::ScheduledJob& job, jobs::Timetable& next, bool is_running) {
     if (next.take_turn(job.options, wall_clock(), is_running)) {
       next.cause = "schedule";
       return true;
@@ -129,7 +129,7 @@ class Scheduler::Slot {
 
   const Scheduler& owner_;
   jobs::History history_;
-  std::optional<jobs::Appointment> job_;
+  std::optional<jobs::ScheduledJob> job_;
   std::optional<jobs::Timetable> timetable_;
   ChangeWatch watch_;
   std::unique_ptr<jobs::Process> process_;
@@ -168,7 +168,7 @@ void Scheduler::reconfigure(const config::Config& config) {
   const jobs::Settings settings = jobs::read_settings(config, false);
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, slot] : slots_) slot->appoint(std::nullopt);
-  for (const jobs::Appointment& job : settings.jobs) {
+  for (const jobs::ScheduledJob& job : settings.jobs) {
     std::unique_ptr<Slot>& slot = slots_[job.name];
     if (!slot) slot = std::make_unique<Slot>(*this, job.name);
     slot->appoint(job);
@@ -188,7 +188,7 @@ std::uint64_t Scheduler::start(const Launch& launch, const std::stop_token& stop
   const Clock::time_point patient_until = Clock::now() + std::chrono::seconds(10);
   for (const auto before = extent(); extent() == before; lock.lock()) {
     if (!slots_.contains(launch.job) || !slots_.at(launch.job)->is_busy())
-      throw Error(Fault::kNeedsPerson, fmt::format(R"("{}" could not be started)", launch.job),
+      throw Error(Fault::kOperatorAction, fmt::format(R"("{}" could not be started)", launch.job),
                   "the daemon's log says why");
     lock.unlock();
     pause_for(Duration(20), Clock::now() < patient_until ? std::stop_token() : stop);

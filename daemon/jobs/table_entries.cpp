@@ -12,8 +12,8 @@
 namespace tailrace::daemon {
 namespace {
 
+using jobs::EntryContext;
 using jobs::Outcome;
-using jobs::Task;
 
 // Those that count unless the entry names its own come first.
 constexpr std::ptrdiff_t kUsualProblems = 6;
@@ -23,7 +23,7 @@ constexpr std::array<std::string_view, 13> kProblems = {
 
 Value count_value(std::uint64_t count) { return Value::integer(static_cast<std::int64_t>(count)); }
 
-Request request_of(const Task& task, const Site& site) {
+Request request_of(const EntryContext& task, const JobSite& site) {
   const std::vector<std::string> tables = task.texts("tables");
   if (task.entry.options.has("tables") && (tables.empty() || std::ranges::count(tables, "") > 0))
     throw task.entry.options.error("tables", "tables names no table",
@@ -38,7 +38,7 @@ Request request_of(const Task& task, const Site& site) {
 }
 
 // Whoever has the state folder does the work: the daemon, another job, or this one.
-Reply have_done(const Request& request, const Site& site, const std::stop_token& stop) {
+Reply have_done(const Request& request, const JobSite& site, const std::stop_token& stop) {
   const Output ignore = [](std::string_view) {};
   const std::filesystem::path& folder = site.config.state_dir;
   for (;; pause_for(Duration(100), stop)) {
@@ -56,7 +56,7 @@ Reply have_done(const Request& request, const Site& site, const std::stop_token&
   }
 }
 
-Outcome sync_or_verify(const Site* site, const Task& task) {
+Outcome sync_or_verify(const JobSite* site, const EntryContext& task) {
   const Request request = request_of(task, *site);
   const Reply reply = have_done(request, *site, task.stop);
   const bool has_sinks = request.verb == "verify";
@@ -76,11 +76,11 @@ Outcome sync_or_verify(const Site* site, const Task& task) {
   }
   outcome.rows = std::move(rows);
   if (reply.status != 0)
-    outcome.failure = Error(Fault::kNeedsPerson, std::string(trimmed(reply.logged + reply.messages)));
+    outcome.failure = Error(Fault::kOperatorAction, std::string(trimmed(reply.logged + reply.messages)));
   return outcome;
 }
 
-Outcome check_quality(const Site* site, const Task& task) {
+Outcome check_quality(const JobSite* site, const EntryContext& task) {
   quality::Survey survey;
   const std::vector<Error> errors = each_source_table(
       site->whole(), request_of(task, *site), true, [&](const SourceTable& table) { survey.add(table); },
@@ -105,12 +105,12 @@ Outcome check_quality(const Site* site, const Task& task) {
   outcome.rows = std::move(rows);
   if (static_cast<std::int64_t>(outcome.count) >
       parse_number<std::int64_t>(task.entry.options.text("allow")).value_or(0))
-    outcome.failure = Error(Fault::kNeedsPerson, "the tables have problems: " + join(found),
+    outcome.failure = Error(Fault::kOperatorAction, "the tables have problems: " + join(found),
                             "`tailrace quality` shows examples");
   return outcome;
 }
 
-void check_entry(const Site* site, const jobs::Entry& entry, const jobs::Heritage& /*job*/) {
+void check_entry(const JobSite* site, const jobs::Entry& entry, const jobs::InheritedSettings& /*job*/) {
   if (site == nullptr)
     throw entry.options.error("kind",
                               fmt::format("an entry of the kind {} needs a configuration", entry.kind->name),
@@ -124,7 +124,7 @@ void check_entry(const Site* site, const jobs::Entry& entry, const jobs::Heritag
 
 }  // namespace
 
-jobs::EntryKinds table_entries(const Site* site) {
+jobs::EntryKinds table_entries(const JobSite* site) {
   using enum config::OptionType;
   const auto check = std::bind_front(check_entry, site);
   return {{"sync", {{"source"}, {"tables", kNames}}, std::bind_front(sync_or_verify, site), check},

@@ -27,7 +27,7 @@ class Examination {
 
   void add(std::string_view row, const transform::Outcome& outcome) {
     ++result_.rows;
-    if (outcome.fate == transform::Fate::kLeftOut) {
+    if (outcome.disposition == transform::RowDisposition::kLeftOut) {
       ++result_.filtered;
       return;
     }
@@ -39,10 +39,10 @@ class Examination {
     values_.clear();
     for (RowReader reader(outcome.row); !reader.done();) values_.push_back(reader.next());
     for (std::size_t at = 0; at < values_.size(); ++at) result_.columns[at].add(values_[at], describe);
-    for (const std::string& rule : outcome.breach.rules)
+    for (const std::string& rule : outcome.violation.rules)
       tally(Class::kRows, "broken_rule", rule).add(describe);
     for (const std::size_t at : outcome.misses)
-      tally(Class::kSchema, "broken_reference", plan_.recipe->lookups[at].name).add(describe);
+      tally(Class::kSchema, "broken_reference", plan_.transform->lookups[at].name).add(describe);
     if (row_has(key_, Kind::kNull))
       tally(Class::kSchema, "null_key", join(plan_.schema.key_names())).add(describe);
     note_for_twins(outcome, name);
@@ -60,7 +60,7 @@ class Examination {
     }
     std::string key;
     std::string first;
-    twins_.each([&](const sinks::Ledger::Line& line) {
+    twins_.each([&](const sinks::PartitionedHashFile::Line& line) {
       if (std::exchange(key, line.key) != line.key) {
         first = line.spelling;
       } else {
@@ -114,7 +114,7 @@ class Examination {
   Target& target_;
   Findings& findings_;
   Examined result_;
-  sinks::Ledger twins_;
+  sinks::PartitionedHashFile twins_;
   std::vector<std::size_t> unique_;
   bool has_entity_;
   bool is_key_unique_ = plan_.info.is_unique(plan_.schema.key_names(), false);

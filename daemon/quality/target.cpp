@@ -79,7 +79,7 @@ void Target::report(Findings& findings) {
   }
   std::string key;
   std::vector<std::string> records;
-  entities_.each([&](const sinks::Ledger::Line& line) {
+  entities_.each([&](const sinks::PartitionedHashFile::Line& line) {
     if (line.key != key) compare_records(std::exchange(records, {}), findings);
     key = line.key;
     records.emplace_back(line.spelling);

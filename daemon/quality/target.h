@@ -40,7 +40,7 @@ class Target {
   std::string name_;
   std::vector<Member> members_;
   std::vector<std::string> names_;
-  sinks::Ledger entities_;
+  sinks::PartitionedHashFile entities_;
 };
 
 // The same for equal values of any type: 1, 1.0 and 1.00.

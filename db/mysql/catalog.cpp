@@ -147,7 +147,7 @@ TableInfo Mysql::describe_query(const std::string& sql) {
     table.query += fmt::format("\nLIMIT {}", INT64_MAX);
     shape();
   } catch (const Error& error) {  // It has one.
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     table.query = sql;
   }
   return table;

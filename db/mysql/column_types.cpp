@@ -57,7 +57,7 @@ std::map<std::string, int> known_collations(Mysql& database, const Schema& schem
       database.execute(fmt::format("DO CONVERT('' USING {}) COLLATE {}",
                                    database.quote(charset_of(collation)), database.quote(collation)));
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
+      if (error.fault() == Fault::kTransient) throw;
       continue;
     }
     const TextRows found =

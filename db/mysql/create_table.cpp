@@ -53,7 +53,7 @@ void Mysql::create_table(const TableName& name, const Schema& schema) {
   const bool is_created = try_create(*this, sql(0));
   execute("SET innodb_strict_mode = DEFAULT");
   if (!is_created)
-    throw Error(Fault::kNeedsPerson, "its rows are too wide for the target", "exclude some columns");
+    throw Error(Fault::kOperatorAction, "its rows are too wide for the target", "exclude some columns");
 }
 
 }  // namespace tailrace::db::mysql

@@ -53,7 +53,7 @@ void check_not_read_only(Mysql& database, const Grants& held) {
   const bool is_exempt =
       modes[1] == "0" && (held.has("SUPER") || held.has("CONNECTION_ADMIN") || held.has("READ_ONLY ADMIN"));
   if (modes[0] == "0" || is_exempt) return;
-  throw Error(Fault::kNeedsPerson, "the server is read-only",
+  throw Error(Fault::kOperatorAction, "the server is read-only",
               "name the primary in the url, or run: SET GLOBAL read_only = OFF");
 }
 
@@ -64,7 +64,7 @@ void check_version(const std::string& version, bool is_mariadb) {
   numbers.reserve(parts.size());
   for (const std::string_view part : parts) numbers.push_back(parse_number<int>(part).value_or(0));
   if (numbers >= (is_mariadb ? std::vector{10, 6} : std::vector{8, 0, 22})) return;
-  throw Error(Fault::kNeedsPerson, "the server's version is " + version,
+  throw Error(Fault::kOperatorAction, "the server's version is " + version,
               "use MySQL 8.0.22 or later, or MariaDB 10.6 or later");
 }
 
@@ -225,7 +225,7 @@ void Mysql::check_has_transactions(const TableName& table) {
                         "WHERE t.TABLE_SCHEMA = {} AND t.TABLE_NAME = {} AND e.TRANSACTIONS <> 'YES'",
                         literal(table.space), literal(table.table)));
   if (engines.empty()) return;
-  throw Error(Fault::kNeedsPerson,
+  throw Error(Fault::kOperatorAction,
               fmt::format("table {} uses {}, which has no transactions", table.text(), engines[0][0]),
               fmt::format("ALTER TABLE {} ENGINE = InnoDB", quote_table(table)));
 }

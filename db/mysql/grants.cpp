@@ -72,7 +72,7 @@ void Grants::demand(std::vector<std::string> privileges, const TableName& object
                     std::string_view action) const {
   std::erase_if(privileges, [&](const std::string& each) { return has(each, object); });
   if (privileges.empty()) return;
-  throw Error(Fault::kNeedsPerson, fmt::format("user {} may not {}", account_, action),
+  throw Error(Fault::kOperatorAction, fmt::format("user {} may not {}", account_, action),
               statement(privileges, object));
 }
 

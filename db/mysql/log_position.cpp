@@ -54,7 +54,7 @@ LogStatus log_status(Mysql& database) {
     if (!has_code(error, kSyntaxError)) throw;
     status = database.query("SHOW MASTER STATUS");  // Before MySQL 8.2.
   }
-  if (status.empty()) throw Error(Fault::kNeedsPerson, "the binary log is off", "run `tailrace check`");
+  if (status.empty()) throw Error(Fault::kOperatorAction, "the binary log is off", "run `tailrace check`");
   return {.end = position_of(status[0][0], status[0][1]),
           .only_databases = status[0][2],
           .ignored_databases = status[0][3]};

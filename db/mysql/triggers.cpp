@@ -36,7 +36,7 @@ class MysqlTriggers final : public Triggers {
       found.grants.demand({"CREATE", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE"},
                           {.space = database_.default_space()}, "keep delta tables");
     if (creates() && found.needs_super && !found.grants.has("SUPER")) {
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   "with the binary log on, the server lets only SUPER users create triggers",
                   "SET GLOBAL log_bin_trust_function_creators = ON; set it in the option file too");
     }

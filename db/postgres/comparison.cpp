@@ -24,7 +24,7 @@ Comparison::Comparison(Connection& connection, const ColumnInfo& column) {
               WHERE c.opcintype = t.oid AND c.opcdefault AND m.amname = 'btree' AND NOT pg_operator_is_visible(o.oid) LIMIT 1)
       FROM pg_type t WHERE t.oid = $1::oid)",
                                       {std::to_string(column.base_id)});
-  if (facts.rows() == 0) throw Error(Fault::kPassing, "the type of a column was dropped just now");
+  if (facts.rows() == 0) throw Error(Fault::kTransient, "the type of a column was dropped just now");
   base_type_ = facts.text(0, 0);
   space_ = facts.text(0, 2);
   if (facts.flag(0, 1) && column.type_id != column.base_id) cast_ = "::" + base_type_;

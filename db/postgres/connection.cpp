@@ -32,30 +32,31 @@ std::string field(const PGresult* result, int code) {
 // The DETAIL of an error is left out, as it quotes rows.
 Error server_error(const PGresult* result) {
   const std::string state = field(result, PG_DIAG_SQLSTATE);
-  if (state.empty()) return {Fault::kPassing, first_line(PQresultErrorMessage(result))};
+  if (state.empty()) return {Fault::kTransient, first_line(PQresultErrorMessage(result))};
   const std::string message = fmt::format("{} (SQLSTATE {})", field(result, PG_DIAG_MESSAGE_PRIMARY), state);
   const std::string hint = field(result, PG_DIAG_MESSAGE_HINT);
   const auto is_any = [&](std::initializer_list<std::string_view> prefixes) {
     return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return state.starts_with(prefix); });
   };
-  if (is_any({"08", "40", "53", "57", "55006", "55P03"})) return {Fault::kPassing, message, hint};
+  if (is_any({"08", "40", "53", "57", "55006", "55P03"})) return {Fault::kTransient, message, hint};
   // The catalog's functions see past a query's snapshot, and so fail for an object that was dropped
   // meanwhile. These messages have no code of their own, and are never translated.
   if (state == "XX000" &&
       (message.starts_with("could not open relation with OID") || message.starts_with("cache lookup failed")))
-    return {Fault::kPassing, message, hint};
+    return {Fault::kTransient, message, hint};
   if (is_any({"21", "22", "23", "54"})) {
     return {Fault::kRejected, message,
             "change the column or constraint so that the row fits; nothing was skipped"};
   }
   if (state == "25006") {
-    return {Fault::kNeedsPerson, message, "connect to the primary, with default_transaction_read_only = off"};
+    return {Fault::kOperatorAction, message,
+            "connect to the primary, with default_transaction_read_only = off"};
   }
   if (state == "42501") {
-    return {Fault::kNeedsPerson, message,
+    return {Fault::kOperatorAction, message,
             "grant this to the role in the url; docs/operations.md lists the privileges"};
   }
-  return {Fault::kNeedsPerson, message,
+  return {Fault::kOperatorAction, message,
           hint.empty() ? "see the server's log, which has the statement that failed" : hint};
 }
 
@@ -95,16 +96,16 @@ Handle log_in(const std::string& url, const std::string& password, Connection::M
   if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
   const std::string message = PQerrorMessage(handle.get());
   if (is_about_a_limit(message))
-    throw Error(Fault::kPassing, first_line(message), "raise that limit, or close other connections");
+    throw Error(Fault::kTransient, first_line(message), "raise that limit, or close other connections");
   // A server that is up and still refuses us needs a person.
   const PGPing ping = message.ends_with("timeout expired\n") ? PQPING_NO_RESPONSE
                                                              : PQpingParams(keys.data(), values.data(), 1);
   const char* const hint = "check that the server is running, and the host and port in the url";
-  if (ping == PQPING_NO_RESPONSE) throw Unreachable(Fault::kPassing, first_line(message), hint);
-  if (ping == PQPING_REJECT) throw Error(Fault::kPassing, first_line(message), hint);
+  if (ping == PQPING_NO_RESPONSE) throw Unreachable(Fault::kTransient, first_line(message), hint);
+  if (ping == PQPING_REJECT) throw Error(Fault::kTransient, first_line(message), hint);
   handle.reset(PQconnectdbParams(keys.data(), values.data(), 1));  // It may have come up just now.
   if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
-  throw Error(Fault::kNeedsPerson, first_line(PQerrorMessage(handle.get())),
+  throw Error(Fault::kOperatorAction, first_line(PQerrorMessage(handle.get())),
               "check the user, password and database in the url, and the server's pg_hba.conf");
 }
 
@@ -175,7 +176,9 @@ Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_to
   watch_ = std::make_unique<SilenceWatch>(socket(), std::bind_front(look_at, endpoint, session), stop_);
 }
 
-void Connection::lost() const { throw Error(Fault::kPassing, first_line(PQerrorMessage(connection_.get()))); }
+void Connection::lost() const {
+  throw Error(Fault::kTransient, first_line(PQerrorMessage(connection_.get())));
+}
 
 void Connection::wait(int events) {
   watch_->begin();
@@ -310,7 +313,7 @@ std::optional<std::string_view> Connection::receive() {
   if (size > 0) return std::string_view(buffer, static_cast<std::size_t>(size));
   if (size != -1) lost();
   finish();
-  throw Error(Fault::kPassing, "the server ended the stream");
+  throw Error(Fault::kTransient, "the server ended the stream");
 }
 
 void Connection::send(std::string_view message) {

@@ -31,7 +31,8 @@ void check_column_name(const std::string& name) {
   constexpr std::array<std::string_view, 6> kTaken = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
   check_name_length(name);
   if (std::ranges::count(kTaken, name) == 0) return;
-  throw Error(Fault::kNeedsPerson, fmt::format(R"(PostgreSQL keeps the column name "{}" for itself)", name),
+  throw Error(Fault::kOperatorAction,
+              fmt::format(R"(PostgreSQL keeps the column name "{}" for itself)", name),
               "exclude the column, or capture a view that renames it");
 }
 
@@ -56,11 +57,11 @@ Engine engine() {
 Postgres::Postgres(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
     : connection_(endpoint, Connection::Mode::kSql, stop) {
   if (const int version = connection_.server_version() / 10000; version < kOldestVersion) {
-    throw Error(Fault::kNeedsPerson, fmt::format("the server is PostgreSQL {}", version),
+    throw Error(Fault::kOperatorAction, fmt::format("the server is PostgreSQL {}", version),
                 fmt::format("use PostgreSQL {} or later", kOldestVersion));
   }
   if (purpose != Purpose::kSource) {
-    const Result path = connection_.run(kKeepDefaultSchema, {NoteRows::table().table});
+    const Result path = connection_.run(kKeepDefaultSchema, {MetadataRows::table().table});
     if (path.rows() > 0) connection_.set({{"search_path", path.text(0, 0)}});
   }
   // Each batch of sorted keys should be looked up in the index. Left alone, the planner scans the table.
@@ -194,7 +195,7 @@ std::string with_partitions(std::uint32_t table_id) {
 void check_name_length(const std::string& name) {
   constexpr std::size_t kLongest = 63;
   if (name.size() <= kLongest) return;
-  throw Error(Fault::kNeedsPerson,
+  throw Error(Fault::kOperatorAction,
               fmt::format("the name \"{}\" is longer than PostgreSQL's {} bytes", name, kLongest),
               "choose a shorter target, or exclude the column");
 }

@@ -36,7 +36,7 @@ class Reader final : public TableReader {
       copy(clauses, visit);
     } catch (const Error& error) {
       if (!is_about_encoding(error)) throw;
-      throw Error(Fault::kNeedsPerson, error.what(),
+      throw Error(Fault::kOperatorAction, error.what(),
                   "mend the text that has no form in UTF-8, or exclude its column");
     }
   }

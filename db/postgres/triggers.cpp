@@ -48,16 +48,16 @@ class PostgresTriggers final : public Triggers {
                   AND c.oid IN (SELECT relid::oid FROM pg_partition_ancestors(ftrelid)) LIMIT 1)
         FROM pg_class c WHERE oid = {})",
                                                                 table.id));
-    if (facts.rows() == 0) throw Error(Fault::kPassing, "the table was dropped just now");
+    if (facts.rows() == 0) throw Error(Fault::kTransient, "the table was dropped just now");
     if (const std::string part = facts.text(0, 3); !part.empty()) {
       throw Error(
-          Fault::kNeedsPerson,
+          Fault::kOperatorAction,
           fmt::format("its partition {} is a foreign table, whose rows change without our triggers", part),
           R"(use capture = "compare")");
     }
     check_heirs(table);
     if (facts.flag(0, 0) || !creates()) return {};
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("role {} does not own the table, so it could not remove a trigger again",
                             facts.text(0, 1)),
                 fmt::format("GRANT {} TO {}", facts.text(0, 2), facts.text(0, 1)));
@@ -111,14 +111,14 @@ class PostgresTriggers final : public Triggers {
     for (int row = 0; row < heirs.rows(); ++row) {
       if (heirs.flag(row, 1)) {
         throw Error(
-            Fault::kNeedsPerson,
+            Fault::kOperatorAction,
             fmt::format("its inheriting table {} is a foreign table, whose rows change without our triggers",
                         heirs.text(row, 0)),
             R"(use capture = "compare")");
       }
       if (heirs.flag(row, 2) || !creates()) continue;
       throw Error(
-          Fault::kNeedsPerson,
+          Fault::kOperatorAction,
           fmt::format("role {} does not own its inheriting table {}", heirs.text(row, 3), heirs.text(row, 0)),
           fmt::format("GRANT {} TO {}", heirs.text(row, 4), heirs.text(row, 3)));
     }

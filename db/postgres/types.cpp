@@ -56,7 +56,7 @@ std::int64_t read_date(std::string_view binary) {
 template <typename T>
 T parsed(const ColumnInfo& column, std::optional<T> value) {
   if (value) return std::move(*value);
-  throw Error(Fault::kNeedsPerson,
+  throw Error(Fault::kOperatorAction,
               fmt::format("column \"{}\" sent a value that is no {}", column.name, column.type.declared),
               "nothing was skipped; please report this with the server's version");
 }

@@ -17,7 +17,7 @@ namespace tailrace::db::sqlite {
 namespace {
 
 bool is_stopping(void* stop) {
-  Pulse::beat();
+  Heartbeat::beat();
   return static_cast<const std::stop_token*>(stop)->stop_requested();
 }
 
@@ -80,9 +80,9 @@ void Sqlite::check(int code) const {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
     case SQLITE_PROTOCOL:
-      throw Error(Fault::kPassing, message, "another program has held a lock on it for 10 seconds");
+      throw Error(Fault::kTransient, message, "another program has held a lock on it for 10 seconds");
     case SQLITE_FULL:
-      throw Error(Fault::kPassing, message, "free some disk space");
+      throw Error(Fault::kTransient, message, "free some disk space");
     case SQLITE_CONSTRAINT:
     case SQLITE_MISMATCH:
     case SQLITE_TOOBIG:
@@ -90,16 +90,18 @@ void Sqlite::check(int code) const {
                   "change the column or constraint so that the row fits; nothing was skipped");
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
-      throw Error(Fault::kNeedsPerson, message, "let this user write to the file and to its folder");
+      throw Error(Fault::kOperatorAction, message, "let this user write to the file and to its folder");
     case SQLITE_NOMEM:
-      throw Error(Fault::kNeedsPerson, message, "allow Tailrace more memory, or exclude the largest columns");
+      throw Error(Fault::kOperatorAction, message,
+                  "allow Tailrace more memory, or exclude the largest columns");
     case SQLITE_CORRUPT:
     case SQLITE_IOERR:
-      throw Error(Fault::kNeedsPerson, message, "check the disk, and the file with PRAGMA integrity_check");
+      throw Error(Fault::kOperatorAction, message,
+                  "check the disk, and the file with PRAGMA integrity_check");
     case SQLITE_NOTADB:
-      throw Error(Fault::kNeedsPerson, message, "check the path in the url");
+      throw Error(Fault::kOperatorAction, message, "check the path in the url");
     default:
-      throw Error(Fault::kNeedsPerson, message,
+      throw Error(Fault::kOperatorAction, message,
                   "look for a trigger, view or constraint in the file that this message names");
   }
 }
@@ -123,7 +125,7 @@ void Sqlite::check_not_moved() const {
   int moved = 0;
   sqlite3_file_control(handle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
   if (moved != 0 || (!file_.empty() && resolved(path_) != file_))
-    throw Error(Fault::kPassing, fmt::format("{} was replaced or removed", path_.string()));
+    throw Error(Fault::kTransient, fmt::format("{} was replaced or removed", path_.string()));
 }
 
 std::uint64_t Sqlite::execute(const std::string& sql) {

@@ -165,7 +165,7 @@ class Writer final : public TableWriter {
       // The caller could not go back to a savepoint, and what it wrote next would be committed at once.
       if (error.fault() != Fault::kRejected || sqlite3_get_autocommit(database_.handle()) == 0) throw;
       throw Error(
-          Fault::kNeedsPerson, fmt::format("{}, and a trigger rolled back the transaction", error.what()),
+          Fault::kOperatorAction, fmt::format("{}, and a trigger rolled back the transaction", error.what()),
           "let the trigger use ABORT in place of ROLLBACK, and the row is named; nothing was skipped");
     }
   }

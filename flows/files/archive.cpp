@@ -16,7 +16,7 @@ namespace {
 std::string_view local_name(std::string_view name) { return name.substr(name.find(':') + 1); }
 
 Error damaged_member(const std::string& member, std::string_view problem) {
-  return {Fault::kNeedsPerson, fmt::format("its part {} {}", member, problem),
+  return {Fault::kOperatorAction, fmt::format("its part {} {}", member, problem),
           "open it in a spreadsheet, and save it again"};
 }
 
@@ -100,7 +100,7 @@ Archive::Archive(const std::filesystem::path& file, const std::string& member)
   const bool is_workbook = zip_ && zip_name_locate(zip_.get(), "xl/workbook.xml", ZIP_FL_NOCASE) >= 0;
   if (!is_workbook && (extension == ".gz" || extension == ".zip")) unpack(file, member);
   if (!zip_)
-    throw Error(Fault::kNeedsPerson, "it is no xlsx workbook, or cannot be read",
+    throw Error(Fault::kOperatorAction, "it is no xlsx workbook, or cannot be read",
                 "save it as .xlsx, without a password; an .xls or .ods file is not read");
 }
 
@@ -112,7 +112,7 @@ void Archive::unpack(const std::filesystem::path& file, const std::string& membe
   for (std::size_t got = kPieceBytes; got == kPieceBytes;) {
     const std::size_t held = unpacked_.size();
     if (held > kMostBytes)
-      throw Error(Fault::kNeedsPerson, "the workbook in it has more than 128 MiB", "unpack it first");
+      throw Error(Fault::kOperatorAction, "the workbook in it has more than 128 MiB", "unpack it first");
     unpacked_.resize(held + kPieceBytes);
     got = input.read(std::span(unpacked_).subspan(held));
     unpacked_.resize(held + got);

@@ -67,7 +67,7 @@ bool CsvParser::parse(bool is_last) {
   while (at < text_.size()) {
     const std::size_t end = record(at, is_last);
     if (std::min(end, text_.size()) - at > kMostRecordBytes)
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   fmt::format("{}: the row has more than {} MiB", line_, kMostRecordBytes >> 20U),
                   "look for a quotation mark that is never closed");
     if (end == std::string::npos) break;
@@ -92,7 +92,8 @@ std::size_t CsvParser::record(std::size_t at, bool is_last) {
   inner_lines_ = 0;
   for (;; ++at) {
     if (cells_.size() == kMostFields)
-      throw Error(Fault::kNeedsPerson, fmt::format("{}: the row has more than {} values", line_, kMostFields),
+      throw Error(Fault::kOperatorAction,
+                  fmt::format("{}: the row has more than {} values", line_, kMostFields),
                   "check the separator");
     if (const std::size_t start = past_blanks(at); start < text.size() && text[start] == quote_) {
       at = quoted(start + 1, is_last);
@@ -112,7 +113,7 @@ std::size_t CsvParser::quoted(std::size_t at, bool is_last) {
   const std::string_view text = text_;
   const auto unsound = [&](const char* problem) {
     return Error(
-        Fault::kNeedsPerson, fmt::format("{}: {}", line_ + inner_lines_, problem),
+        Fault::kOperatorAction, fmt::format("{}: {}", line_ + inner_lines_, problem),
         R"(within quotes, write a quotation mark twice; if the file quotes nothing, write quote = "none")");
   };
   std::string* unquoted = nullptr;

@@ -16,7 +16,7 @@ Draft::Draft(const fs::path& path)
     : path_(weakly_canonical(absolute(path))),
       hidden_(path_.parent_path() / (".tailrace-draft-" + random_id())) {
   if (exists(path_) && !is_regular_file(path_))
-    throw Error(Fault::kNeedsPerson, path.string() + " is no plain file", "name one that may be replaced");
+    throw Error(Fault::kOperatorAction, path.string() + " is no plain file", "name one that may be replaced");
   make_folder(path_.parent_path());
   file_ = Descriptor::open(hidden_, O_WRONLY | O_CREAT | O_EXCL);
   if (exists(path_)) permissions(hidden_, status(path_).permissions() | fs::perms::owner_write);

@@ -98,7 +98,7 @@ void read_text(const std::filesystem::path& file, const Encoding& encoding,
     lines += line_at(text, std::min(text.find('\0'), text.size())) - 1;
     if (!is_sound || text.find('\0') != std::string::npos)
       throw Error(
-          Fault::kNeedsPerson,
+          Fault::kOperatorAction,
           fmt::format("{}:{}: this is no {} text{}", file.string(), lines + 1, actual.name(),
                       is_sound ? ", as it has a zero byte" : ""),
           raw.starts_with("PK\3\4")
@@ -114,7 +114,7 @@ std::string whole_text(const std::filesystem::path& file, const Encoding& encodi
   std::string text;
   read_text(file, encoding, [&](std::string_view piece) {
     if (text.size() + piece.size() > most_bytes)
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   fmt::format("{} has more than {} MiB", file.string(), most_bytes >> 20U),
                   "divide it into several files; CSV and JSON Lines may have any size");
     text += piece;

@@ -59,7 +59,7 @@ std::vector<fs::path> find_files(const Setup& setup) {
     const fs::path pattern = config::resolve_path(text, setup.definition.script->folder);
     const std::vector<fs::path> found = matching_files(pattern);
     if (found.empty())
-      throw Error(Fault::kNeedsPerson, fmt::format("there is no file {}", pattern.string()),
+      throw Error(Fault::kOperatorAction, fmt::format("there is no file {}", pattern.string()),
                   "a relative path starts at the flow's folder");
     std::ranges::copy_if(found, std::back_inserter(all),
                          [&](const fs::path& each) { return seen.insert(each).second; });

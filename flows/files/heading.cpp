@@ -84,7 +84,8 @@ Positions columns_named(const Sample::Record& record, const std::vector<std::str
 }  // namespace
 
 Heading Heading::of(const Sample& sample, const std::vector<std::string>& wanted) {
-  if (sample.records().empty()) throw Error(Fault::kNeedsPerson, "it is empty", "it needs at least a header");
+  if (sample.records().empty())
+    throw Error(Fault::kOperatorAction, "it is empty", "it needs at least a header");
   if (wanted.empty()) return widest_heading(sample);
   Heading best = widest_heading(sample);
   best.columns.clear();
@@ -101,7 +102,7 @@ Heading Heading::of(const Sample& sample, const std::vector<std::string>& wanted
   best.names.resize(std::min(best.names.size(), kMostTitleRows));
   for (std::string& name : best.names) name = enclose(name.substr(0, kMostTitleRows), '"');
   throw Error(
-      Fault::kNeedsPerson,
+      Fault::kOperatorAction,
       fmt::format("the header in line {} has {}", sample.records()[best.records - 1].line, problem),
       fmt::format("it has {}; for a file without one, write header = false; in a workbook, check the sheet",
                   join(best.names)));

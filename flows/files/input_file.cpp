@@ -14,7 +14,7 @@ namespace tailrace::flows {
 namespace {
 
 Error damaged_file(const std::filesystem::path& file, std::string_view problem) {
-  return {Fault::kNeedsPerson, fmt::format("{} cannot be unpacked: {}", file.string(), problem),
+  return {Fault::kOperatorAction, fmt::format("{} cannot be unpacked: {}", file.string(), problem),
           "get a whole copy of it, without a password"};
 }
 
@@ -59,7 +59,7 @@ void InputFile::open_member(const std::string& member) {
   }
   if (found.size() != 1)
     throw Error(
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format("{} holds {} files{}", file_.string(), found.size(),
                     member.empty() ? "" : " called " + enclose(member, '"')),
         names.empty() ? "pack one file into it" : R"(name one with member = "NAME"; it has )" + join(names));
@@ -76,7 +76,7 @@ std::size_t InputFile::read(std::span<char> buffer) {
   }
   bytes_read_ += filled;
   if (bytes_read_ > most_bytes_)
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("{} expands to more than {} times its size", file_.string(), kMostExpansion),
                 "if you trust it, unpack it first");
   return filled;

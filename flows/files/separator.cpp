@@ -73,7 +73,7 @@ char guess_separator(std::string_view start, const CsvShape& shape) {
   // A few bad rows must not decide. One that has to take the header for a title is no rival.
   for (const SeparatorFit& rival : std::span(fits).subspan(1)) {
     if (10 * rival.fitting_records >= 9 * best.fitting_records && rival.header_records <= best.header_records)
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   fmt::format("both {} and {} fit as its separator", separator_text(best.separator),
                               separator_text(rival.separator)),
                   fmt::format("say which with separator = {} or separator = {}",

@@ -89,14 +89,14 @@ void TableStep::check_guess(const Heading& heading, const Sample& sample) const 
   const std::uint64_t line = sample.records()[heading.records - 1].line;
   if (heading.is_doubtful && skipped_ == 0)
     throw Error(
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format("line {} names fewer columns than the rows have, so it may be a title or the header",
                     line),
         "name the columns in fields; or, for a title, leave it out with skip");
   for (std::size_t at = 0; at < heading.names.size(); ++at) {
     if (!heading.names[at].empty() && std::ranges::count(heading.columns, at) == 0)
       throw Error(
-          Fault::kNeedsPerson,
+          Fault::kOperatorAction,
           fmt::format(R"(it has a column "{}", which {} has not)", heading.names[at], files()[0].string()),
           "name the wanted columns in fields");
   }
@@ -105,7 +105,7 @@ void TableStep::check_guess(const Heading& heading, const Sample& sample) const 
 void TableStep::read_file(const std::filesystem::path& file) {
   const Heading heading = heading_of(file);
   if (heading.columns.size() != declared().size())
-    throw Error(Fault::kPassing, file.string() + " has changed since the flow began", "run it again");
+    throw Error(Fault::kTransient, file.string() + " has changed since the flow began", "run it again");
   std::uint64_t latest_line = 0;
   first_line_ = last_line_ = 0;
   RowScreen screen(

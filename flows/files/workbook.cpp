@@ -15,7 +15,7 @@ constexpr std::size_t kMostSharedBytes = std::size_t{128} << 20U;
 constexpr std::size_t kMostCellBytes = std::size_t{1} << 20U;
 
 Error unfit_workbook(const std::string& problem) {
-  return {Fault::kNeedsPerson, problem, "save the sheet as CSV"};
+  return {Fault::kOperatorAction, problem, "save the sheet as CSV"};
 }
 
 // A control character is written as _x000D_, and the _ of such a text as _x005F_.
@@ -186,7 +186,7 @@ class SheetRows final : public TextEvents {
   void end_cell() {
     std::string text = take_text();
     if (text.empty() && has_formula_ && type_ != "str")
-      throw Error(Fault::kNeedsPerson, fmt::format("a formula in row {} has never been computed", line_),
+      throw Error(Fault::kOperatorAction, fmt::format("a formula in row {} has never been computed", line_),
                   "open the file in a spreadsheet, and save it again");
     if (text.empty()) return;
     row_bytes_ += text.size() + sizeof(std::string);
@@ -238,7 +238,7 @@ class SheetRows final : public TextEvents {
 Contents contents_of(const Archive& archive) {
   Contents contents;
   if (!archive.read("xl/workbook.xml", contents) || !archive.read("xl/_rels/workbook.xml.rels", contents))
-    throw Error(Fault::kNeedsPerson, "it is no xlsx workbook", "save it as .xlsx");
+    throw Error(Fault::kOperatorAction, "it is no xlsx workbook", "save it as .xlsx");
   return contents;
 }
 
@@ -267,7 +267,7 @@ void read_sheet(const Archive& archive, const std::string& sheet, const VisitCel
     SheetRows rows(contents, shared, visit);
     if (archive.read(contents.members[each.relation], rows)) return;
   }
-  throw Error(Fault::kNeedsPerson, fmt::format(R"(it has no sheet "{}")", sheet),
+  throw Error(Fault::kOperatorAction, fmt::format(R"(it has no sheet "{}")", sheet),
               config::suggest(sheet, names));
 }
 

@@ -6,21 +6,21 @@
 
 namespace tailrace::flows {
 
-Sorter::Sorter(Workshop& workshop)
-    : workshop_(workshop), stop_(workshop.stop.get_token()), spool_(workshop.scratch_folder) {
-  workshop.add_shares(1);
+Sorter::Sorter(FlowContext& context)
+    : context_(context), stop_(context.stop.get_token()), spool_(context.scratch_folder) {
+  context.add_shares(1);
 }
 
 void Sorter::add(std::string_view key, std::string_view row) {
   constexpr std::size_t kMostRoom = std::size_t{2} << 30U;
-  constexpr std::size_t kOverhead = sizeof(Entry) + 5;
+  constexpr std::size_t kOverhead = sizeof(JobEntryInput) + 5;
   if (room_ == 0) {
     // Growing would copy them. Pages that are never touched cost nothing.
-    room_ = std::min(workshop_.share_bytes(), kMostRoom);
+    room_ = std::min(context_.share_bytes(), kMostRoom);
     arena_.reserve(room_);
     entries_.reserve(room_ / kOverhead);
   }
-  if (arena_.size() + key.size() + row.size() + kOverhead + (entries_.size() * sizeof(Entry)) > room_)
+  if (arena_.size() + key.size() + row.size() + kOverhead + (entries_.size() * sizeof(JobEntryInput)) > room_)
     spill();
   const std::size_t offset = arena_.size();
   put_string(arena_, key);
@@ -30,7 +30,7 @@ void Sorter::add(std::string_view key, std::string_view row) {
 }
 
 void Sorter::sort() {
-  const auto is_before = [&](const Entry& one, const Entry& other) {
+  const auto is_before = [&](const JobEntryInput& one, const JobEntryInput& other) {
     if (one.prefix != other.prefix) return one.prefix < other.prefix;
     const int order = ByteReader(record_of(one)).string().compare(ByteReader(record_of(other)).string());
     return order != 0 ? order < 0 : one.offset < other.offset;
@@ -59,10 +59,10 @@ void Sorter::begin_reading() {
   }
   spill();
   std::string().swap(arena_);
-  entries_ = std::vector<Entry>();
+  entries_ = std::vector<JobEntryInput>();
   const std::size_t most_runs = std::max<std::size_t>(room_ / Spool::kBlockBytes, 8);
   while (runs_.size() > most_runs) {
-    Spool next(workshop_.scratch_folder);
+    Spool next(context_.scratch_folder);
     std::vector<Run> longer;
     for (std::span<const Run> left = runs_; !left.empty();
          left = left.subspan(std::min(most_runs, left.size()))) {

@@ -14,7 +14,7 @@ namespace tailrace::flows {
 class Sorter {
  public:
   // It asks for its share.
-  explicit Sorter(Workshop& workshop);
+  explicit Sorter(FlowContext& context);
 
   void add(std::string_view key, std::string_view row);
 
@@ -27,7 +27,7 @@ class Sorter {
   void clear();
 
  private:
-  struct Entry {
+  struct JobEntryInput {
     std::uint64_t prefix;
     std::uint32_t offset;
     std::uint32_t size;
@@ -56,18 +56,18 @@ class Sorter {
     std::size_t last_run_ = SIZE_MAX;
   };
 
-  [[nodiscard]] std::string_view record_of(const Entry& entry) const {
+  [[nodiscard]] std::string_view record_of(const JobEntryInput& entry) const {
     return {&arena_[entry.offset], entry.size};
   }
   void sort();
   void spill();
   void begin_reading();
 
-  Workshop& workshop_;
+  FlowContext& context_;
   std::stop_token stop_;
   std::size_t room_ = 0;
   std::string arena_;  // A record is its key with the length, and then its row.
-  std::vector<Entry> entries_;
+  std::vector<JobEntryInput> entries_;
   Spool spool_;
   std::vector<Run> runs_;
   Merge merge_;

@@ -160,9 +160,9 @@ std::size_t Destination::independent_count(std::span<const Order> orders) const 
   bool has_written = false;
   for (std::size_t at = 0; at < orders.size(); ++at) {
     const Order& order = orders[at];
-    if (order.deed == Deed::kDelete) {
+    if (order.op == WriteOp::kDelete) {
       if (has_written) deleted.emplace(key_of(order.row), at);
-    } else if (order.deed != Deed::kNone) {
+    } else if (order.op != WriteOp::kNone) {
       if (const auto found = deleted.find(key_of(order.row)); found != deleted.end()) return found->second;
       has_written = true;
     }
@@ -178,12 +178,12 @@ std::string_view Destination::key_of(std::string_view row) const {
 }
 
 void Destination::carry_out(db::Database& database, std::span<Order> orders) {
-  const auto last_clear = std::ranges::find(orders.rbegin(), orders.rend(), Deed::kClear, &Order::deed);
+  const auto last_clear = std::ranges::find(orders.rbegin(), orders.rend(), WriteOp::kClear, &Order::op);
   if (last_clear != orders.rend()) clear(database);
   orders = {last_clear.base(), orders.end()};
   std::vector<db::Change> inserted;
   for (const Order& order : orders) {
-    if (order.deed == Deed::kInsert) inserted.push_back({{}, order.row});
+    if (order.op == WriteOp::kInsert) inserted.push_back({{}, order.row});
   }
   if (!inserted.empty()) {
     writer_->upsert(inserted, true);
@@ -196,32 +196,32 @@ void Destination::carry_out(db::Database& database, std::span<Order> orders) {
   }
 }
 
-void Destination::look_up(db::Database& database, Fates& fates) {
+void Destination::look_up(db::Database& database, WriteResults& results) {
   std::vector<Value> values;
   bool has_other_spellings = false;
   const auto note = [&](Row found) {
-    const auto fate = fates.find(likeness_of(found.first(key_size_)));
-    if (fate == fates.end()) {
+    const auto result = results.find(likeness_of(found.first(key_size_)));
+    if (result == results.end()) {
       has_other_spellings = has_other_spellings || !probe_->is_spelt_as_wanted(found);
       return;
     }
-    if (fate->second.is_removed) return;
+    if (result->second.is_removed) return;
     const bool is_same = found.size() == fields_.size() &&
-                         likeness_of(found) == likeness_of(read_row(values, fate->second.order->row));
-    fate->second.is_as_wanted = is_same && (fate->second.is_as_wanted || !fate->second.exists);
-    fate->second.exists = true;
+                         likeness_of(found) == likeness_of(read_row(values, result->second.order->row));
+    result->second.is_as_wanted = is_same && (result->second.is_as_wanted || !result->second.exists);
+    result->second.exists = true;
   };
   const ResultReader::Refuse note_key = [&](Row found, const BadValue&) { note(found.first(key_size_)); };
-  for (const auto& [likeness, fate] : fates) {
-    if (!fate.is_removed) probe_->want(read_row(values, key_of(fate.order->row)));
+  for (const auto& [likeness, result] : results) {
+    if (!result.is_removed) probe_->want(read_row(values, key_of(result.order->row)));
     if (probe_->is_full()) probe_->find(database, note, note_key);
   }
   probe_->find(database, note, note_key);
   // Only the table can tell which key such a row is under.
-  for (auto& [likeness, fate] : fates) {
-    if (!has_other_spellings || fate.exists || fate.is_removed) continue;
-    probe_->want(read_row(values, key_of(fate.order->row)));
-    const auto adopt = [&, &own = fate](Row found) {
+  for (auto& [likeness, result] : results) {
+    if (!has_other_spellings || result.exists || result.is_removed) continue;
+    probe_->want(read_row(values, key_of(result.order->row)));
+    const auto adopt = [&, &own = result](Row found) {
       own.exists = true;
       own.respelt.clear();
       put_row(own.respelt, found.first(key_size_));
@@ -232,36 +232,36 @@ void Destination::look_up(db::Database& database, Fates& fates) {
 }
 
 void Destination::carry_out_by_key(db::Database& database, std::span<Order> orders) {
-  Fates fates;
+  WriteResults results;
   std::vector<Value> values;
   for (Order& order : orders) {
-    if (order.deed == Deed::kNone) continue;
-    Fate& fate = fates[likeness_of(read_row(values, key_of(order.row)))];
-    if (fate.order == nullptr || order.deed != Deed::kInsertIfNew) fate.order = &order;
-    fate.is_removed = fate.is_removed || order.deed == Deed::kDelete;
+    if (order.op == WriteOp::kNone) continue;
+    WriteResult& result = results[likeness_of(read_row(values, key_of(order.row)))];
+    if (result.order == nullptr || order.op != WriteOp::kInsertIfNew) result.order = &order;
+    result.is_removed = result.is_removed || order.op == WriteOp::kDelete;
   }
   // A delete may cascade to rows that are looked up, so it comes before that.
   std::vector<db::Change> removed;
-  for (const auto& [likeness, fate] : fates) {
-    if (fate.is_removed) removed.push_back({key_of(fate.order->row)});
+  for (const auto& [likeness, result] : results) {
+    if (result.is_removed) removed.push_back({key_of(result.order->row)});
   }
   if (!removed.empty()) writer_->remove(removed);
-  look_up(database, fates);
+  look_up(database, results);
 
   std::vector<db::Change> changed;
   std::vector<db::Change> added;
   bool only_updates = false;
-  for (const auto& [likeness, fate] : fates) {
-    const Deed deed = fate.order->deed;
-    const std::string_view row = fate.respelt.empty() ? fate.order->row : fate.respelt;
+  for (const auto& [likeness, result] : results) {
+    const WriteOp op = result.order->op;
+    const std::string_view row = result.respelt.empty() ? result.order->row : result.respelt;
     const db::Change change{key_of(row), row};
-    only_updates = deed == Deed::kUpdate;
-    if (deed != Deed::kDelete && fate.exists && !fate.is_as_wanted && deed != Deed::kInsertIfNew)
+    only_updates = op == WriteOp::kUpdate;
+    if (op != WriteOp::kDelete && result.exists && !result.is_as_wanted && op != WriteOp::kInsertIfNew)
       changed.push_back(change);
-    if (deed != Deed::kDelete && !fate.exists && !only_updates) added.push_back(change);
+    if (op != WriteOp::kDelete && !result.exists && !only_updates) added.push_back(change);
   }
   for (Order& order : only_updates ? orders : std::span<Order>())
-    order.is_missing = !fates[likeness_of(read_row(values, key_of(order.row)))].exists;
+    order.is_missing = !results[likeness_of(read_row(values, key_of(order.row)))].exists;
   if (!changed.empty()) writer_->update(changed);
   if (!added.empty()) writer_->upsert(added, true);
 }

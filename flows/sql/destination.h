@@ -8,13 +8,13 @@
 
 namespace tailrace::flows {
 
-enum class Deed : std::uint8_t { kNone, kInsert, kUpdate, kUpsert, kInsertIfNew, kDelete, kClear };
+enum class WriteOp : std::uint8_t { kNone, kInsert, kUpdate, kUpsert, kInsertIfNew, kDelete, kClear };
 
 // A table that a step writes to. Its rows have the key first, and then the other written fields.
 class Destination {
  public:
   struct Order {
-    Deed deed = Deed::kNone;
+    WriteOp op = WriteOp::kNone;
     std::string_view row;
     bool is_missing = false;  // Set for an update that has found no row.
   };
@@ -46,16 +46,16 @@ class Destination {
 
  private:
   // What becomes of one key in a batch.
-  struct Fate {
+  struct WriteResult {
     Order* order = nullptr;   // The one that counts.
     bool is_removed = false;  // By that one, or before it.
     bool exists = false;
     bool is_as_wanted = false;
     std::string respelt;  // The row with the key as the table has it, if that differs.
   };
-  using Fates = std::map<std::string, Fate>;
+  using WriteResults = std::map<std::string, WriteResult>;
 
-  void look_up(db::Database& database, Fates& fates);
+  void look_up(db::Database& database, WriteResults& results);
   void fit(db::TableInfo table);
   void find_ancestors(db::Database& database, const TableName& table);
   [[nodiscard]] std::size_t independent_count(std::span<const Order> orders) const;

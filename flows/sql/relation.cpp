@@ -174,7 +174,7 @@ void ResultReader::read(std::string_view clauses, const std::function<void(Row)>
       }
     } catch (const BadValue& failure) {
       if (!refuse)
-        throw Error(Fault::kNeedsPerson, failure.what(),
+        throw Error(Fault::kOperatorAction, failure.what(),
                     R"(give it another type: types = { NAME = "text" })");
       refuse(frame.slots, failure);
       return true;

@@ -70,7 +70,7 @@ void Session::check_deferred_constraints() {
     if (in_transaction_) writing_->check_deferred();
   } catch (const Error& error) {
     if (error.fault() != Fault::kRejected) throw;
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format(R"(connection "{}": a deferred constraint fails at the commit: {})",
                             endpoint_.name, error.what()),
                 "the transaction is undone; mend the rows, or find those without a parent by a lookup step");

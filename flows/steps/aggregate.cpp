@@ -137,7 +137,7 @@ class Deviation final : public Accumulator {
 // The number of distinct values; or with a `share`, the value that far through them.
 class Ranking final : public Accumulator {
  public:
-  Ranking(Workshop& workshop, std::optional<double> share) : sorter_(workshop), share_(share) {}
+  Ranking(FlowContext& context, std::optional<double> share) : sorter_(context), share_(share) {}
 
   void add(const Value& value) override {
     if (value.is_null()) return;
@@ -192,7 +192,7 @@ const std::string& second_argument(const Term& call, const char* example) {
                 fmt::format("write {}(x, {})", call.text, example));
 }
 
-void choose_accumulator(Aggregate& made, const Term& call, Workshop& workshop) {
+void choose_accumulator(Aggregate& made, const Term& call, FlowContext& context) {
   const std::string& name = made.function;
   const Kind kind = made.value.type.kind;
   made.type = {Kind::kFloat64};
@@ -200,7 +200,7 @@ void choose_accumulator(Aggregate& made, const Term& call, Workshop& workshop) {
     made.type = kCountType;
     made.needs_all = name != "count";
     made.accumulator = made.needs_all
-                           ? std::unique_ptr<Accumulator>(std::make_unique<Ranking>(workshop, std::nullopt))
+                           ? std::unique_ptr<Accumulator>(std::make_unique<Ranking>(context, std::nullopt))
                            : std::make_unique<Count>();
   } else if (name == "sum" || name == "avg") {
     static_cast<void>(transform::promoted(made.value, Kind::kFloat64));
@@ -220,7 +220,7 @@ void choose_accumulator(Aggregate& made, const Term& call, Workshop& workshop) {
       throw Mistake(call.operands[1].at, "this is no share from 0 to 1", "write percentile(x, 0.9)");
     made.value = transform::promoted(made.value, Kind::kFloat64);
     made.needs_all = true;
-    made.accumulator = std::make_unique<Ranking>(workshop, share);
+    made.accumulator = std::make_unique<Ranking>(context, share);
   } else {
     made.type = made.value.type;
     made.accumulator = std::make_unique<Choice>(name);
@@ -229,7 +229,7 @@ void choose_accumulator(Aggregate& made, const Term& call, Workshop& workshop) {
 
 }  // namespace
 
-Aggregate make_aggregate(std::string text, transform::Scope& scope, Workshop& workshop) {
+Aggregate make_aggregate(std::string text, transform::Scope& scope, FlowContext& context) {
   const std::vector<std::string> known = {
       "count", "count_distinct", "sum",           "avg",        "min",    "max",        "first",
       "last",  "first_not_null", "last_not_null", "string_agg", "median", "percentile", "stddev"};
@@ -244,7 +244,7 @@ Aggregate make_aggregate(std::string text, transform::Scope& scope, Workshop& wo
   Aggregate made{.function = call.text,
                  .argument = call.operands[0],
                  .value = transform::compile(call.operands[0], scope)};
-  choose_accumulator(made, call, workshop);
+  choose_accumulator(made, call, context);
   return made;
 }
 

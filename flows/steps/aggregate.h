@@ -27,6 +27,6 @@ struct Aggregate {
 };
 
 // For a call such as sum(price * qty). Throws Mistake.
-[[nodiscard]] Aggregate make_aggregate(std::string text, transform::Scope& scope, Workshop& workshop);
+[[nodiscard]] Aggregate make_aggregate(std::string text, transform::Scope& scope, FlowContext& context);
 
 }  // namespace tailrace::flows

@@ -26,7 +26,7 @@ class ChangesSince final : public Step {
  public:
   explicit ChangesSince(const Setup& setup)
       : Step(setup),
-        changes_(workshop().open_changes(setup.options.text("source"))),
+        changes_(context().open_changes(setup.options.text("source"))),
         upgrader_(changes_.stream->catalog()) {
     config::Problems problems;
     config::check_plain_name(*setup.definition.node, setup.options.text("cursor"), problems);
@@ -58,11 +58,11 @@ class ChangesSince final : public Step {
   }
 
   void open() override {
-    if (!workshop().is_preview) {
+    if (!context().is_preview) {
       make_folder(changes_.cursors);
       lock_ = Descriptor::open(file_.string() + ".lock", O_RDONLY | O_CREAT);
       if (!lock_.try_lock())
-        throw Error(Fault::kPassing, "another step is reading from this cursor",
+        throw Error(Fault::kTransient, "another step is reading from this cursor",
                     "wait until its flow has ended");
     }
     if (!exists(file_)) return;
@@ -74,12 +74,12 @@ class ChangesSince final : public Step {
     const std::string way_out =
         fmt::format("to start again from the table's present rows, remove {}", file_.string());
     if (!seq || changes_.stream->judge({std::string(words[1]), std::string(words[2]), *seq}) !=
-                    stream::Standing::kOurs)
-      throw Error(Fault::kNeedsPerson, "the cursor is damaged, or is of another state folder or version",
+                    stream::OffsetRelation::kOurs)
+      throw Error(Fault::kOperatorAction, "the cursor is damaged, or is of another state folder or version",
                   way_out);
     if (*seq < changes_.stream->log().head().trimmed &&
         *seq < changes_.stream->catalog().table(schema_->table_id).last_seq)
-      throw Error(Fault::kNeedsPerson, "events after the cursor are no longer retained",
+      throw Error(Fault::kOperatorAction, "events after the cursor are no longer retained",
                   way_out + "; and raise retain, or run the flow more often");
     after_ = seq;
   }
@@ -99,10 +99,10 @@ class ChangesSince final : public Step {
       fitting = event.schema;
       put(event, version);
     });
-    if (workshop().is_preview) return;
-    const Mark mark = stream.mark(head.whole);
+    if (context().is_preview) return;
+    const StreamOffset offset = stream.offset(head.whole);
     draft_.emplace(file_).write(
-        fmt::format("{} {} {} {}\n", kCursorFormat, mark.stream, mark.epoch, mark.seq));
+        fmt::format("{} {} {} {}\n", kCursorFormat, offset.stream, offset.epoch, offset.seq));
     draft_->sync();
   }
 
@@ -115,10 +115,10 @@ class ChangesSince final : public Step {
   Seq put_stored_rows() {
     const Seq seq = changes_.stream->indexed_to();
     if (seq > changes_.stream->log().head().whole)
-      throw Error(Fault::kPassing, "a large transaction is being stored",
+      throw Error(Fault::kTransient, "a large transaction is being stored",
                   "try again once `tailrace run` has finished it");
     if (schema_->fingerprints)
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   "the table keeps only fingerprints, so a cursor has no rows to start with",
                   R"(give it remember = "rows")");
     changes_.stream->index().each(
@@ -199,7 +199,7 @@ StepKinds changes_steps() {
   return {{"changes",
            0,
            0,
-           Habit::kWaits,
+           ExecutionClass::kWaits,
            {{"source"}, needed("table"), needed("cursor"), {"types", config::OptionType::kPairs}},
            make_step<ChangesSince>}};
 }

@@ -74,7 +74,7 @@ class Csv final : public TableStep {
 
   void check_title(const Heading& heading, const Sample& sample) const override {
     if (!may_be_one_column(heading, sample)) return;
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("line {} may be a title, or the header of one column whose values hold {}",
                             sample.records()[0].line, separator_text(file_separator_)),
                 fmt::format(R"(for one column, write separator = "none"; for a title, write skip = {})",
@@ -107,7 +107,7 @@ std::optional<char> character_of(const config::Options& options, const std::stri
 }
 
 StepKinds csv_steps() {
-  return {{"csv", 0, 0, Habit::kWaits,
+  return {{"csv", 0, 0, ExecutionClass::kWaits,
            TableStep::options({{"separator"},
                                {"quote"},
                                {"encoding"},

@@ -123,11 +123,11 @@ class Sequence final : public Step {
 
 StepKinds derive_steps() {
   using enum config::OptionType;
-  return {{"derive", 1, 1, Habit::kRow, {needed("derive", kPairs)}, make_step<Derive>},
+  return {{"derive", 1, 1, ExecutionClass::kRow, {needed("derive", kPairs)}, make_step<Derive>},
           {"sequence",
            1,
            1,
-           Habit::kRow,
+           ExecutionClass::kRow,
            {needed("field"), {"start", kInteger}, {"step", kInteger}, {"last", kInteger}},
            make_step<Sequence>}};
 }

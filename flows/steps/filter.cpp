@@ -73,8 +73,9 @@ bool Filter::push_down(Relation& relation, const Relation* /*second*/) const {
 
 StepKinds filter_steps() {
   using enum config::OptionType;
-  return {{"filter", 1, 1, Habit::kRow, {needed("where")}, make_step<Filter>},
-          {"switch", 1, 1, Habit::kRow, {needed("cases", kPairs), {"all", kFlag}}, make_step<Switch>}};
+  return {
+      {"filter", 1, 1, ExecutionClass::kRow, {needed("where")}, make_step<Filter>},
+      {"switch", 1, 1, ExecutionClass::kRow, {needed("cases", kPairs), {"all", kFlag}}, make_step<Switch>}};
 }
 
 }  // namespace tailrace::flows

@@ -37,7 +37,7 @@ class Group final : public Step {
         formulas_(setup, input_),
         by_(setup.positions("by")),
         key_(by_),
-        sorter_(workshop()),
+        sorter_(context()),
         is_running_(setup.options.flag("running")) {
     kept_ = is_running_ ? all_of(input_) : by_;
     output() = pick(input_, kept_);
@@ -106,7 +106,7 @@ class Group final : public Step {
 
  private:
   void add(const std::string& name, const std::string& call) {
-    aggregates_.push_back(make_aggregate(call, formulas_.scope(), workshop()));
+    aggregates_.push_back(make_aggregate(call, formulas_.scope(), context()));
     output().push_back({name, aggregates_.back().type});
   }
 
@@ -131,7 +131,7 @@ class Group final : public Step {
     try {
       for (std::size_t at = 0; at < arguments.size(); ++at) aggregates_[at].accumulator->add(arguments[at]);
     } catch (const BadValue& failure) {  // The others have it already, so it cannot go to the errors.
-      throw Error(Fault::kNeedsPerson, failure.what(), "filter such rows out");
+      throw Error(Fault::kOperatorAction, failure.what(), "filter such rows out");
     }
     if (is_running_) put_results(encoded);
   }
@@ -167,13 +167,13 @@ StepKinds group_steps() {
   return {{"group",
            1,
            1,
-           Habit::kKeeps,
+           ExecutionClass::kKeeps,
            {{"by", kNames}, {"aggregates", kPairs}, {"running", kFlag}},
            make_step<Group>},
           {"pivot",
            1,
            1,
-           Habit::kKeeps,
+           ExecutionClass::kKeeps,
            {{"by", kNames},
             needed("key_field"),
             needed("value_field"),

@@ -21,7 +21,7 @@ class Http final : public Step {
         has_input_(!setup.inputs.empty()),
         tells_status_(setup.options.has("status_field")),
         most_bytes_(static_cast<std::size_t>(setup.options.number("max_size", 64e6))),
-        stop_(workshop().stop.get_token()) {
+        stop_(context().stop.get_token()) {
     if (!setup.either("url", "url_from")) {
       formulas_.placed("url_from", [&] {
         url_from_ = transform::promoted(formulas_.formula("url_from").expression, Kind::kText).run;
@@ -123,7 +123,7 @@ StepKinds http_steps() {
   return {{"http",
            0,
            1,
-           Habit::kWaits,
+           ExecutionClass::kWaits,
            {{"url"},
             {"url_from"},
             {"headers", kPairs},

@@ -83,7 +83,7 @@ class JavaScript final : public Step {
     }
     bytes_ += (json += '}').size();
     put_row(rows_.emplace_back(), row);
-    if (bytes_ >= kBatchBytes || workshop().is_preview) run_batch();
+    if (bytes_ >= kBatchBytes || context().is_preview) run_batch();
   }
 
   void finish() override {
@@ -151,10 +151,10 @@ class JavaScript final : public Step {
 
   void patiently(std::function<void()> call) {
     std::pair progress(work_->done.load(), Clock::now());
-    run_detachably(std::move(call), workshop().stop.get_token(), [&] {
+    run_detachably(std::move(call), context().stop.get_token(), [&] {
       if (progress.first != work_->done) progress = {work_->done, Clock::now()};
       if (Clock::now() - progress.second > timeout_)
-        throw Error(Fault::kNeedsPerson, "the script takes too long for one row",
+        throw Error(Fault::kOperatorAction, "the script takes too long for one row",
                     "look for an endless loop, or raise timeout");
     });
   }
@@ -222,7 +222,7 @@ StepKinds javascript_steps() {
   return {{"javascript",
            1,
            1,
-           Habit::kWaits,
+           ExecutionClass::kWaits,
            {needed("script"), {"fields", kPairs}, {"timeout", kDuration}},
            make_step<JavaScript>}};
 }

@@ -18,7 +18,7 @@ class Join final : public TwoSides {
         how_(setup.options.text("how", "inner")),
         prefix_(setup.options.text("prefix")),
         keeps_{how_ == "left" || how_ == "full", how_ == "right" || how_ == "full"},
-        matches_(workshop().scratch_folder) {
+        matches_(context().scratch_folder) {
     const Positions left = setup.positions("key");
     const Positions right = setup.positions(setup.options.has("right_key") ? "right_key" : "key", 1);
     if (left.empty() || left.size() != right.size())
@@ -147,7 +147,7 @@ StepKinds join_steps() {
   return {{"join",
            2,
            2,
-           Habit::kKeeps,
+           ExecutionClass::kKeeps,
            {needed("key", kNames),
             {"right_key", kNames},
             {"how", kChoice, {"inner", "left", "right", "full"}},

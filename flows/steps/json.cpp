@@ -59,7 +59,7 @@ class Json final : public FileStep {
       if (end > 0) line = read_lines(std::exchange(rest, {}).append(piece.substr(0, end - 1)), line);
       rest += piece.substr(end);
       if (rest.size() > kMostDocumentBytes)
-        throw Error(Fault::kNeedsPerson,
+        throw Error(Fault::kOperatorAction,
                     fmt::format("{}:{}: the line has more than 128 MiB", file.string(), line),
                     "put each row on a line of its own");
       return true;
@@ -194,8 +194,8 @@ StepKinds json_steps() {
                                           {"may_be_empty", kFlag},
                                           needed("fields", kPairs),
                                           {"paths", kPairs}});
-  return {{"json", 0, 1, Habit::kWaits, options, make_step<Json>},
-          {"jsonl", 0, 1, Habit::kWaits, options, make_step<Json>}};
+  return {{"json", 0, 1, ExecutionClass::kWaits, options, make_step<Json>},
+          {"jsonl", 0, 1, ExecutionClass::kWaits, options, make_step<Json>}};
 }
 
 }  // namespace tailrace::flows

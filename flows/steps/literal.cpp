@@ -76,8 +76,8 @@ class Generate final : public Step {
 
 StepKinds literal_steps() {
   using enum config::OptionType;
-  return {{"rows", 0, 0, Habit::kWaits, {needed("fields", kPairs)}, make_step<LiteralRows>},
-          {"generate", 0, 0, Habit::kWaits, {{"count", kCount}, {"field"}}, make_step<Generate>}};
+  return {{"rows", 0, 0, ExecutionClass::kWaits, {needed("fields", kPairs)}, make_step<LiteralRows>},
+          {"generate", 0, 0, ExecutionClass::kWaits, {{"count", kCount}, {"field"}}, make_step<Generate>}};
 }
 
 }  // namespace tailrace::flows

@@ -12,12 +12,12 @@
 namespace tailrace::flows {
 namespace {
 
-Deed deed_of(const Setup& setup) {
+WriteOp op_of(const Setup& setup) {
   const std::string_view kind = setup.definition.kind->name;
-  if (kind == "insert") return Deed::kInsert;
-  if (kind == "update") return Deed::kUpdate;
-  if (kind == "delete") return Deed::kDelete;
-  return setup.options.text("if_exists") == "skip" ? Deed::kInsertIfNew : Deed::kUpsert;
+  if (kind == "insert") return WriteOp::kInsert;
+  if (kind == "update") return WriteOp::kUpdate;
+  if (kind == "delete") return WriteOp::kDelete;
+  return setup.options.text("if_exists") == "skip" ? WriteOp::kInsertIfNew : WriteOp::kUpsert;
 }
 
 std::optional<std::size_t> label_of(const Setup& setup) {
@@ -28,25 +28,25 @@ std::optional<std::size_t> label_of(const Setup& setup) {
 WriteOrder::Action action_of(const Setup& setup) {
   using enum WriteOrder::Action;
   if (label_of(setup)) return kApply;
-  if (deed_of(setup) == Deed::kDelete) return kDelete;
-  return deed_of(setup) == Deed::kInsert ? kInsert : kChange;
+  if (op_of(setup) == WriteOp::kDelete) return kDelete;
+  return op_of(setup) == WriteOp::kInsert ? kInsert : kChange;
 }
 
 // The key first.
 Positions written_of(const Setup& setup) {
   const Fields& input = setup.inputs[0];
   Positions written = setup.positions("key");
-  if (written.empty() && deed_of(setup) != Deed::kInsert)
+  if (written.empty() && op_of(setup) != WriteOp::kInsert)
     throw setup.options.error("key", "key is empty", "name a field");
   const std::size_t key_size = written.size();
   const std::optional<std::size_t> label = label_of(setup);
   const Positions own = label ? Positions{*label, find_field(input, "_seq").value_or(*label)} : Positions();
   for (const std::size_t position :
        setup.options.has("fields") ? setup.positions("fields") : all_but(input, own)) {
-    if (std::ranges::count(written, position) == 0 && deed_of(setup) != Deed::kDelete)
+    if (std::ranges::count(written, position) == 0 && op_of(setup) != WriteOp::kDelete)
       written.push_back(position);
   }
-  if (written.size() == key_size && (deed_of(setup) == Deed::kUpdate || written.empty()))
+  if (written.size() == key_size && (op_of(setup) == WriteOp::kUpdate || written.empty()))
     throw setup.options.error("fields", "there is no field to write", "name one that is not in the key");
   return written;
 }
@@ -78,7 +78,7 @@ class Load final : public Step {
         name_(setup.definition.name),
         action_(action_of(setup)),
         checks_foreign_keys_(setup.options.text("foreign_keys") != "ignore"),
-        deed_(deed_of(setup)),
+        op_(op_of(setup)),
         label_(label_of(setup)),
         written_(written_of(setup)),
         key_size_(setup.options.names("key").size()),
@@ -88,8 +88,8 @@ class Load final : public Step {
         ignores_missing_(setup.options.text("if_missing", tells_found_ ? "ignore" : "error") == "ignore"),
         commit_rows_(static_cast<std::uint64_t>(setup.options.number("commit_every", 0))),
         destination_(setup, pick(fields(), written_), key_size_,
-                     deed_ == Deed::kUpsert || deed_ == Deed::kInsertIfNew),
-        waiting_(workshop().scratch_folder) {
+                     op_ == WriteOp::kUpsert || op_ == WriteOp::kInsertIfNew),
+        waiting_(context().scratch_folder) {
     add_found_field(setup, output());
   }
 
@@ -100,7 +100,7 @@ class Load final : public Step {
     };
     const bool may_read_target = !relation.tables || destination_.holds_other_tables() ||
                                  std::ranges::any_of(*relation.tables, is_target);
-    if (deed_ != Deed::kInsert || relation.session != &session_ || session_.writers() > 1 ||
+    if (op_ != WriteOp::kInsert || relation.session != &session_ || session_.writers() > 1 ||
         commit_rows_ > 0 || destination_.refers_to_itself() || (clears_ && may_read_target))
       return false;
     insertion_ = destination_.insertion(relation, written_).value_or("");
@@ -121,23 +121,23 @@ class Load final : public Step {
                               .table = destination_.identity(),
                               .ancestors = destination_.ancestors()};
     if (clears_) writer.clear = [this](db::Database& database) { clear(database); };
-    writer_ = &workshop().write_order->add_writer(std::move(writer));
+    writer_ = &context().write_order->add_writer(std::move(writer));
   }
 
   void take(std::size_t /*input*/, Row row) override {
-    const Deed deed = deed_for(row);
+    const WriteOp op = deed_for(row);
     const bool has_null_key = std::ranges::any_of(
         std::span(written_).first(key_size_), [&](std::size_t position) { return row[position].is_null(); });
-    if (has_null_key && deed != Deed::kClear && deed != Deed::kNone) throw BadValue("its key has NULL");
-    if (deed == Deed::kNone && outlets()[0].receivers.empty()) {
+    if (has_null_key && op != WriteOp::kClear && op != WriteOp::kNone) throw BadValue("its key has NULL");
+    if (op == WriteOp::kNone && outlets()[0].receivers.empty()) {
       outlets()[0].rows.add();
       return;
     }
-    if (!must_wait_) must_wait_ = workshop().write_order->must_wait(*writer_);
+    if (!must_wait_) must_wait_ = context().write_order->must_wait(*writer_);
     if (*must_wait_) {
       waiting_.add(row, rows_seen());
     } else {
-      add(deed, row, rows_seen());
+      add(op, row, rows_seen());
     }
   }
 
@@ -153,7 +153,7 @@ class Load final : public Step {
     may_postpone_ = false;
     std::vector<Value> values;
     for (const Postponed& each : take_postponed(nullptr))
-      add(Deed::kDelete, read_row(values, each.row), each.number);
+      add(WriteOp::kDelete, read_row(values, each.row), each.number);
     flush();
     reach(WriteOrder::Phase::kFinished);
   }
@@ -161,7 +161,7 @@ class Load final : public Step {
  private:
   // Its places in `bytes_`: the written fields, and then the whole row unless that is the same.
   struct Held {
-    Deed deed;
+    WriteOp op;
     std::size_t start;
     std::size_t middle;
     std::size_t end;
@@ -173,23 +173,23 @@ class Load final : public Step {
     std::uint64_t number;
   };
 
-  [[nodiscard]] Deed deed_for(Row row) const {
-    if (!label_) return deed_;
+  [[nodiscard]] WriteOp deed_for(Row row) const {
+    if (!label_) return op_;
     const std::string word = lower_case(row[*label_].bytes);
-    if (word == "new" || word == "changed") return deed_;
-    if (word == "deleted") return Deed::kDelete;
-    if (word == "identical" || word == "reset") return word == "reset" ? Deed::kClear : Deed::kNone;
+    if (word == "new" || word == "changed") return op_;
+    if (word == "deleted") return WriteOp::kDelete;
+    if (word == "identical" || word == "reset") return word == "reset" ? WriteOp::kClear : WriteOp::kNone;
     throw BadValue("its label is none of identical, changed, new and deleted");
   }
 
   void reach(WriteOrder::Phase phase) {
-    workshop().write_order->reach(*writer_, phase, workshop().stop.get_token());
+    context().write_order->reach(*writer_, phase, context().stop.get_token());
   }
 
   // Tables are cleared no sooner, as a query of one may have been read only just now.
   void with_database(const Session::Use& use) {
     session_.write([&](db::Database& database) {
-      workshop().write_order->clear_for(*writer_, database);
+      context().write_order->clear_for(*writer_, database);
       database.enforce_foreign_keys(checks_foreign_keys_);
       use(database);
     });
@@ -200,17 +200,17 @@ class Load final : public Step {
     const std::optional<Rejection> rejection = try_write(database, [&] { destination_.clear(database); });
     if (rejection)
       throw Error(
-          Fault::kNeedsPerson,
+          Fault::kOperatorAction,
           fmt::format("table {} cannot be emptied: {}", destination_.name().text(), rejection->reason),
           "if other tables refer to it, clear them too, or keep its rows and use upsert");
   }
 
-  Held hold(Deed deed, Row row, std::uint64_t number) {
+  Held hold(WriteOp op, Row row, std::uint64_t number) {
     const std::size_t start = bytes_.size();
     put_row(bytes_, row, written_);
     const std::size_t middle = bytes_.size();
     if (!is_whole_row_) put_row(bytes_, row);
-    return {deed, start, middle, bytes_.size(), number};
+    return {op, start, middle, bytes_.size(), number};
   }
 
   [[nodiscard]] std::string_view written_part(const Held& held) const {
@@ -222,9 +222,9 @@ class Load final : public Step {
                          : std::string_view(bytes_).substr(held.middle, held.end - held.middle);
   }
 
-  void add(Deed deed, Row row, std::uint64_t number) {
+  void add(WriteOp op, Row row, std::uint64_t number) {
     constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
-    batch_.push_back(hold(deed, row, number));
+    batch_.push_back(hold(op, row, number));
     if (bytes_.size() + (64 * batch_.size()) >= kBatchBytes || uncommitted_ + batch_.size() == commit_rows_)
       flush();
   }
@@ -246,23 +246,23 @@ class Load final : public Step {
 
   void put_back(const std::vector<Postponed>& deletes) {
     for (const Postponed& each : deletes)
-      batch_.push_back(hold(Deed::kDelete, read_row(values_, each.row), each.number));
+      batch_.push_back(hold(WriteOp::kDelete, read_row(values_, each.row), each.number));
     std::ranges::sort(batch_, {}, &Held::number);
   }
 
   // A parent is deleted last, when its children have moved away or gone. Else the delete would be refused, or
   // would cascade to rows that are to stay. One that a later row or a reset builds on keeps its place.
   void postpone_deletes() {
-    if (std::ranges::count(batch_, Deed::kClear, &Held::deed) > 0) {
+    if (std::ranges::count(batch_, WriteOp::kClear, &Held::op) > 0) {
       put_back(take_postponed(nullptr));
       return;
     }
     std::set<std::string> written;
     for (const Held& each : batch_) {
-      if (each.deed == deed_) written.insert(destination_.folded_key(written_part(each)));
+      if (each.op == op_) written.insert(destination_.folded_key(written_part(each)));
     }
     for (const Held& each : std::exchange(batch_, {})) {
-      if (each.deed == Deed::kDelete) {
+      if (each.op == WriteOp::kDelete) {
         postponed_.emplace(destination_.folded_key(written_part(each)),
                            Postponed{std::string(whole_row(each)), each.number});
       } else {
@@ -274,7 +274,7 @@ class Load final : public Step {
 
   void list_orders() {
     orders_.clear();
-    for (const Held& each : batch_) orders_.push_back({each.deed, written_part(each)});
+    for (const Held& each : batch_) orders_.push_back({each.op, written_part(each)});
   }
 
   void write_batch(db::Database& database) {
@@ -337,7 +337,7 @@ class Load final : public Step {
     std::vector<std::size_t> found;
     std::set<std::string> later;
     for (std::size_t at = orders_.size(); at-- > 0;) {
-      if (orders_[at].deed == Deed::kClear) break;
+      if (orders_[at].op == WriteOp::kClear) break;
       const bool is_last = key_size_ == 0 || later.insert(destination_.folded_key(orders_[at].row)).second;
       if (is_last && rejections_.contains(at)) found.push_back(at);
     }
@@ -377,7 +377,7 @@ class Load final : public Step {
   std::string name_;
   WriteOrder::Action action_;
   bool checks_foreign_keys_;
-  Deed deed_;
+  WriteOp op_;
   std::optional<std::size_t> label_;
   Positions written_;
   std::size_t key_size_;
@@ -406,7 +406,7 @@ class Load final : public Step {
 StepKind load_kind(std::string_view name, std::vector<config::OptionSpec> options) {
   options.insert(options.end(),
                  {{"connection"}, needed("table"), {"commit_every", config::OptionType::kCount}});
-  return {name, 1, 1, Habit::kWrites, std::move(options), make_step<Load>, make_step<StandIn>};
+  return {name, 1, 1, ExecutionClass::kWrites, std::move(options), make_step<Load>, make_step<StandIn>};
 }
 
 }  // namespace

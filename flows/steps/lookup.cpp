@@ -20,11 +20,11 @@ class Lookup final : public Step {
         if_missing_(setup.options.text("if_missing", "null")),
         if_several_(setup.options.text("if_several", "error")),
         missing_(add_outlet("missing", fields())),
-        waiting_(workshop().scratch_folder) {
+        waiting_(context().scratch_folder) {
     if (setup.options.has("table") != (setup.inputs.size() == 1))
       throw setup.options.error("from", "a lookup needs either a table or a second input",
                                 R"(write table = "...", or from = ["ROWS", "REFERENCE"])");
-    workshop().add_shares(1);
+    context().add_shares(1);
     const db::TableInfo table = setup.inputs.size() == 1 ? table_of(setup) : db::TableInfo();
     const Fields theirs =
         setup.inputs.size() == 1 ? Relation::of(setup, setup.session(), table).fields : setup.inputs[1];
@@ -111,8 +111,8 @@ class Lookup final : public Step {
     match.is_ambiguous = match.is_ambiguous || (match.is_found && match.row != row && if_several_ == "error");
     if (!match.is_found) bytes_ += key.size() + row.size() + kBytesPerMatch;
     if (!std::exchange(match.is_found, true) || if_several_ == "last") match.row = std::move(row);
-    if (!probe_ && bytes_ > workshop().share_bytes())
-      throw Error(Fault::kNeedsPerson, "the reference rows do not fit in memory",
+    if (!probe_ && bytes_ > context().share_bytes())
+      throw Error(Fault::kOperatorAction, "the reference rows do not fit in memory",
                   "use a join, which goes to disk, or raise memory");
   }
 
@@ -128,7 +128,7 @@ class Lookup final : public Step {
       put(key, read_row(row, in.rest()));
     }
     waiting_.clear();
-    if (!probe_ || bytes_ + (100 * matches_.size()) < workshop().share_bytes()) return;
+    if (!probe_ || bytes_ + (100 * matches_.size()) < context().share_bytes()) return;
     matches_.clear();
     bytes_ = 0;
   }
@@ -175,7 +175,7 @@ StepKinds lookup_steps() {
   return {{"lookup",
            1,
            2,
-           Habit::kWaits,
+           ExecutionClass::kWaits,
            {{"connection"},
             {"table"},
             {"types", kPairs},

@@ -81,7 +81,7 @@ StepKinds merge_steps() {
   return {{"merge",
            2,
            2,
-           Habit::kKeeps,
+           ExecutionClass::kKeeps,
            {needed("key", kNames), {"compare", kNames}, {"label"}, {"identical", kFlag}, {"old_prefix"}},
            make_step<MergeRows>}};
 }

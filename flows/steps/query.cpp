@@ -62,7 +62,7 @@ class QueryEach final : public Step {
         session_(setup.session()),
         sql_(setup),
         keeps_row_(setup.options.flag("outer")),
-        found_(workshop().scratch_folder) {
+        found_(context().scratch_folder) {
     table_ = session_.describe(sql_.statement().text(sql_.literals({})));
     ending_ = table_.query.substr(sql_.statement().text(sql_.literals({})).size());
     added_ = Relation::of(setup, session_, table_).fields;
@@ -108,7 +108,7 @@ class RunSql final : public Step {
         sql_(setup),
         has_input_(!setup.inputs.empty()),
         name_(setup.definition.name),
-        waiting_(workshop().scratch_folder) {
+        waiting_(context().scratch_folder) {
     for (const std::string& each : sql_.statement().parts(sql_.literals({}))) {
       const std::string words = lower_case(trimmed(each));
       if (words == "begin" || words.starts_with("begin transaction") ||
@@ -121,7 +121,7 @@ class RunSql final : public Step {
 
   void open() override {
     if (has_input_) {
-      writer_ = &workshop().write_order->add_writer({.step = name_, .session = &session_});
+      writer_ = &context().write_order->add_writer({.step = name_, .session = &session_});
     } else {
       outlets()[0].rows.add(run({}));
     }
@@ -130,7 +130,7 @@ class RunSql final : public Step {
   void take(std::size_t /*input*/, Row row) override {
     if (!sql_.has_marks()) {
       out(row);
-    } else if (workshop().write_order->must_wait(*writer_)) {
+    } else if (context().write_order->must_wait(*writer_)) {
       waiting_.add(row, rows_seen());
     } else {
       run_for(row, rows_seen());
@@ -139,8 +139,8 @@ class RunSql final : public Step {
 
   void finish() override {
     if (!has_input_) return;
-    WriteOrder& order = *workshop().write_order;
-    const std::stop_token stop = workshop().stop.get_token();
+    WriteOrder& order = *context().write_order;
+    const std::stop_token stop = context().stop.get_token();
     order.reach(*writer_, WriteOrder::Phase::kReceived, stop);
     waiting_.each([&](Row row, std::uint64_t number) { run_for(row, number); });
     if (!sql_.has_marks()) run({});
@@ -217,7 +217,7 @@ void Query::read(db::Database& database, const std::function<void(Outlet&, Row)>
 
 void Query::open() {
   if (!relation_.session->locks_readers_out()) return;
-  Spool& spool = early_.emplace(workshop().scratch_folder);
+  Spool& spool = early_.emplace(context().scratch_folder);
   std::string record;
   relation_.session->write([&](db::Database& database) {
     read(database, [&](const Outlet& outlet, Row row) {
@@ -241,20 +241,24 @@ void Query::finish() {
 
 StepKinds query_steps() {
   using enum config::OptionType;
-  return {
-      {"query",
-       0,
-       0,
-       Habit::kWaits,
-       {{"connection"}, {"table"}, {"sql"}, {"types", kPairs}},
-       [](const Setup& setup) { return std::make_unique<Query>(setup, Relation::of(setup)); }},
-      {"query_each",
-       1,
-       1,
-       Habit::kWaits,
-       {{"connection"}, needed("sql"), {"with", kNames}, {"types", kPairs}, {"outer", kFlag}, {"prefix"}},
-       make_step<QueryEach>},
-      {"sql", 0, 1, Habit::kWrites, {{"connection"}, needed("sql"), {"with", kNames}}, make_step<RunSql>}};
+  return {{"query",
+           0,
+           0,
+           ExecutionClass::kWaits,
+           {{"connection"}, {"table"}, {"sql"}, {"types", kPairs}},
+           [](const Setup& setup) { return std::make_unique<Query>(setup, Relation::of(setup)); }},
+          {"query_each",
+           1,
+           1,
+           ExecutionClass::kWaits,
+           {{"connection"}, needed("sql"), {"with", kNames}, {"types", kPairs}, {"outer", kFlag}, {"prefix"}},
+           make_step<QueryEach>},
+          {"sql",
+           0,
+           1,
+           ExecutionClass::kWrites,
+           {{"connection"}, needed("sql"), {"with", kNames}},
+           make_step<RunSql>}};
 }
 
 }  // namespace tailrace::flows

@@ -87,13 +87,14 @@ class Flatten final : public Step {
 
 StepKinds reshape_steps() {
   using enum config::OptionType;
-  return {{"unpivot",
-           1,
-           1,
-           Habit::kRow,
-           {needed("fields", kNames), {"key_field"}, {"value_field"}, {"nulls", kFlag}},
-           make_step<Unpivot>},
-          {"flatten", 1, 1, Habit::kRow, {needed("field"), needed("into", kNames)}, make_step<Flatten>}};
+  return {
+      {"unpivot",
+       1,
+       1,
+       ExecutionClass::kRow,
+       {needed("fields", kNames), {"key_field"}, {"value_field"}, {"nulls", kFlag}},
+       make_step<Unpivot>},
+      {"flatten", 1, 1, ExecutionClass::kRow, {needed("field"), needed("into", kNames)}, make_step<Flatten>}};
 }
 
 }  // namespace tailrace::flows

@@ -130,7 +130,7 @@ class Union final : public Step {
         const std::optional<std::size_t> position = find_field(input, field.name);
         arrangement.add(position, field, position && input[*position].type != field.type);
       }
-      waiting_.emplace_back(workshop().scratch_folder);
+      waiting_.emplace_back(context().scratch_folder);
     }
   }
 
@@ -170,13 +170,13 @@ StepKinds select_steps() {
   return {{"select",
            1,
            1,
-           Habit::kRow,
+           ExecutionClass::kRow,
            {{"fields", kNames}, {"drop", kNames}, {"rename", kPairs}, {"types", kPairs}},
            make_step<Select>},
-          {"union", 2, SIZE_MAX, Habit::kWaits, {}, make_step<Union>},
-          {"flow", 0, SIZE_MAX, Habit::kRow, {needed("file"), {"parameters", kPairs}}},
-          {"input", 0, 0, Habit::kRow, {needed("fields", kPairs)}, make_step<SubFlowInput>},
-          {"output", 1, 1, Habit::kRow, {}, make_step<Step>}};
+          {"union", 2, SIZE_MAX, ExecutionClass::kWaits, {}, make_step<Union>},
+          {"flow", 0, SIZE_MAX, ExecutionClass::kRow, {needed("file"), {"parameters", kPairs}}},
+          {"input", 0, 0, ExecutionClass::kRow, {needed("fields", kPairs)}, make_step<SubFlowInput>},
+          {"output", 1, 1, ExecutionClass::kRow, {}, make_step<Step>}};
 }
 
 }  // namespace tailrace::flows

@@ -12,7 +12,7 @@ namespace {
 
 class Sort final : public Step {
  public:
-  explicit Sort(const Setup& setup) : Step(setup), sorter_(workshop()) {
+  explicit Sort(const Setup& setup) : Step(setup), sorter_(context()) {
     for (std::string text : setup.options.names("by")) {
       const auto take_words = [&](std::string_view words) {
         if (find_field(fields(), text) || !lower_case(text).ends_with(words)) return false;
@@ -71,8 +71,8 @@ class Unique final : public Step {
       : Step(setup),
         key_(setup.options.has("by") ? setup.positions("by") : all_of(fields()),
              setup.options.flag("ignore_case")),
-        by_key_(workshop()),
-        by_number_(workshop()),
+        by_key_(context()),
+        by_number_(context()),
         duplicates_(add_outlet("duplicates", fields())) {
     if (setup.options.has("count")) output().push_back({setup.options.text("count"), kCountType});
   }
@@ -113,13 +113,14 @@ class Unique final : public Step {
 
 StepKinds sort_steps() {
   using enum config::OptionType;
-  return {{"sort", 1, 1, Habit::kKeeps, {needed("by", kNames), {"ignore_case", kFlag}}, make_step<Sort>},
-          {"unique",
-           1,
-           1,
-           Habit::kKeeps,
-           {{"by", kNames}, {"ignore_case", kFlag}, {"count"}},
-           make_step<Unique>}};
+  return {
+      {"sort", 1, 1, ExecutionClass::kKeeps, {needed("by", kNames), {"ignore_case", kFlag}}, make_step<Sort>},
+      {"unique",
+       1,
+       1,
+       ExecutionClass::kKeeps,
+       {{"by", kNames}, {"ignore_case", kFlag}, {"count"}},
+       make_step<Unique>}};
 }
 
 }  // namespace tailrace::flows

@@ -177,9 +177,9 @@ class SplitRows final : public Step {
 
 StepKinds split_steps() {
   using enum config::OptionType;
-  return {{"split", 1, 1, Habit::kRow, CellReader::options(Splitter::options({needed("into", kPairs)})),
-           make_step<Split>},
-          {"split_rows", 1, 1, Habit::kRow,
+  return {{"split", 1, 1, ExecutionClass::kRow,
+           CellReader::options(Splitter::options({needed("into", kPairs)})), make_step<Split>},
+          {"split_rows", 1, 1, ExecutionClass::kRow,
            Splitter::options({needed("into"), {"number_field"}, {"trim", kFlag}}), make_step<SplitRows>}};
 }
 

@@ -20,7 +20,7 @@ class TwoSides : public Step {
 
  protected:
   struct Side {
-    Side(Workshop& workshop, Fields its_fields) : fields(std::move(its_fields)), sorter(workshop) {}
+    Side(FlowContext& context, Fields its_fields) : fields(std::move(its_fields)), sorter(context) {}
 
     void advance() {
       has_row = sorter.next();
@@ -36,7 +36,7 @@ class TwoSides : public Step {
   };
 
   explicit TwoSides(const Setup& setup)
-      : Step(setup), sides_{Side(workshop(), setup.inputs[0]), Side(workshop(), setup.inputs[1])} {}
+      : Step(setup), sides_{Side(context(), setup.inputs[0]), Side(context(), setup.inputs[1])} {}
 
   // Returns the type in which the two are compared.
   ValueType add_key(const Setup& setup, std::size_t first, std::size_t second) {

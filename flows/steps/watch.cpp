@@ -47,7 +47,7 @@ class Abort final : public Step {
     const bool counts = !condition_ || transform::is_true(condition_(formulas_.load(row)));
     if (counts) --left_;
     if (left_ < 0)
-      throw Error(Fault::kNeedsPerson, fmt::format("row {}: {}", rows_, message_),
+      throw Error(Fault::kOperatorAction, fmt::format("row {}: {}", rows_, message_),
                   "`tailrace flow preview` shows the rows of the step before it");
     out(row);
   }
@@ -65,8 +65,13 @@ class Abort final : public Step {
 StepKinds watch_steps() {
   using enum config::OptionType;
   return {
-      {"log", 1, 1, Habit::kRow, {{"message"}, {"fields", kNames}, {"limit", kCount}}, make_step<LogRows>},
-      {"abort", 1, 1, Habit::kRow, {{"where"}, {"message"}, {"allow", kCount}}, make_step<Abort>}};
+      {"log",
+       1,
+       1,
+       ExecutionClass::kRow,
+       {{"message"}, {"fields", kNames}, {"limit", kCount}},
+       make_step<LogRows>},
+      {"abort", 1, 1, ExecutionClass::kRow, {{"where"}, {"message"}, {"allow", kCount}}, make_step<Abort>}};
 }
 
 }  // namespace tailrace::flows

@@ -54,7 +54,7 @@ class WriteXlsx final : public Step {
       : Step(setup), path_(setup.path("path")), name_(setup.options.text("sheet", "Sheet1")) {}
 
   void open() override {
-    std::string folder = workshop().scratch_folder;
+    std::string folder = context().scratch_folder;
     lxw_workbook_options options{.constant_memory = LXW_TRUE, .tmpdir = folder.data()};
     book_.reset(workbook_new_opt(draft_.emplace(path_).hidden_path().c_str(), &options));
     check(workbook_validate_sheet_name(book_.get(), name_.c_str()));
@@ -74,7 +74,7 @@ class WriteXlsx final : public Step {
 
   void take(std::size_t /*input*/, Row row) override {
     if (line_ + 1 == LXW_ROW_MAX)
-      throw Error(Fault::kNeedsPerson, "a sheet has room for 1,048,575 rows", "use write_csv");
+      throw Error(Fault::kOperatorAction, "a sheet has room for 1,048,575 rows", "use write_csv");
     std::vector<std::string> texts;
     for (const Value& value : row)
       texts.push_back(value.kind < Kind::kInt || number_of(value) ? "" : cell_text(value));
@@ -103,7 +103,7 @@ class WriteXlsx final : public Step {
  private:
   void check(lxw_error result) const {
     if (result != LXW_NO_ERROR)
-      throw Error(Fault::kNeedsPerson, fmt::format("{}: {}", path_.string(), lxw_strerror(result)),
+      throw Error(Fault::kOperatorAction, fmt::format("{}: {}", path_.string(), lxw_strerror(result)),
                   "check the sheet's name, and the free space");
   }
 
@@ -133,7 +133,7 @@ class WriteXlsx final : public Step {
 }  // namespace
 
 StepKinds write_xlsx_steps() {
-  return {{"write_xlsx", 1, 1, Habit::kWrites, {needed("path"), {"sheet"}}, make_step<WriteXlsx>}};
+  return {{"write_xlsx", 1, 1, ExecutionClass::kWrites, {needed("path"), {"sheet"}}, make_step<WriteXlsx>}};
 }
 
 }  // namespace tailrace::flows

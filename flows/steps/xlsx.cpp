@@ -66,7 +66,7 @@ class Xlsx final : public TableStep {
     if (filled.size() < 2) return filled.empty() ? sheets[0] : filled[0];
     sheets = fitting.empty() ? filled : fitting;
     for (std::string& sheet : sheets) sheet = enclose(sheet, '"');
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format(fmt::runtime(fitting.empty() ? "none of its sheets {} has all the columns"
                                                          : "each of its sheets {} may hold the rows"),
                             join(sheets)),
@@ -90,7 +90,7 @@ class Xlsx final : public TableStep {
 }  // namespace
 
 StepKinds xlsx_steps() {
-  return {{"xlsx", 0, 0, Habit::kWaits, TableStep::options({{"sheet"}}), make_step<Xlsx>}};
+  return {{"xlsx", 0, 0, ExecutionClass::kWaits, TableStep::options({{"sheet"}}), make_step<Xlsx>}};
 }
 
 }  // namespace tailrace::flows

@@ -226,7 +226,7 @@ class Xml final : public FileStep {
 
 StepKinds xml_steps() {
   using enum config::OptionType;
-  return {{"xml", 0, 1, Habit::kWaits,
+  return {{"xml", 0, 1, ExecutionClass::kWaits,
            FileStep::options({{"path", kNames},
                               {"field"},
                               {"encoding"},

@@ -16,11 +16,11 @@ flows::Rows one_row() {
   return rows;
 }
 
-Outcome test_condition(const Task& task) {
+Outcome test_condition(const EntryContext& task) {
   return {.is_false = Chain(task).add(one_row()).add("filter").collect().count == 0};
 }
 
-void take_fields(const flows::Rows& rows, const Task& task, const std::string& option,
+void take_fields(const flows::Rows& rows, const EntryContext& task, const std::string& option,
                  config::Variables& set) {
   for (const std::string& name : task.entry.options.names(option)) {
     const std::optional<std::size_t> position = flows::find_field(rows.fields, name);
@@ -31,7 +31,7 @@ void take_fields(const flows::Rows& rows, const Task& task, const std::string& o
   }
 }
 
-Outcome set_variables(const Task& task) {
+Outcome set_variables(const EntryContext& task) {
   const config::Options& options = task.entry.options;
   Outcome outcome{.set = task.pairs("values")};
   const flows::Rows row = options.has("fields") ? task.rows() : one_row();
@@ -57,7 +57,7 @@ void check_syntax(const Entry& entry, const std::string& option) {
   });
 }
 
-void check_set(const Entry& entry, const Heritage& /*job*/) {
+void check_set(const Entry& entry, const InheritedSettings& /*job*/) {
   for (const std::string& name : entry.options.names("derive")) check_syntax(entry, "derive." + name);
   std::size_t count = 0;
   for (const char* option : {"values", "derive", "fields"}) {
@@ -79,10 +79,10 @@ EntryKinds logic_entries() {
   return {{"condition",
            {flows::needed("where")},
            test_condition,
-           [](const Entry& entry, const Heritage&) { check_syntax(entry, "where"); }},
+           [](const Entry& entry, const InheritedSettings&) { check_syntax(entry, "where"); }},
           {"set", {{"values", kPairs}, {"derive", kPairs}, {"fields", kNames}}, set_variables, check_set},
-          {"fail", {{"message"}}, [](const Task& task) {
-             return Outcome{.failure = Error(Fault::kNeedsPerson,
+          {"fail", {{"message"}}, [](const EntryContext& task) {
+             return Outcome{.failure = Error(Fault::kOperatorAction,
                                              task.text("message", "the job was made to fail here"))};
            }}};
 }

@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 using Sightings = std::map<fs::path, std::pair<std::uintmax_t, fs::file_time_type>>;
 
 // Only a * that is written in the job is a wildcard.
-std::vector<fs::path> files_named(const Task& task, const std::string& option, const std::string& written) {
+std::vector<fs::path> files_named(const EntryContext& task, const std::string& option,
+                                  const std::string& written) {
   const std::string text = task.with_variables(option, written);
   const fs::path path = task.path_of(text);
   if (!config::is_wildcard(written))
@@ -29,7 +30,7 @@ std::vector<fs::path> files_named(const Task& task, const std::string& option, c
   return flows::matching_files(path);
 }
 
-Sightings sight_files(const Task& task) {
+Sightings sight_files(const EntryContext& task) {
   Sightings found;
   try {
     for (const fs::path& file : files_named(task, "path", task.entry.options.text("path")))
@@ -41,7 +42,7 @@ Sightings sight_files(const Task& task) {
   return found;
 }
 
-Outcome wait_for_file(const Task& task) {
+Outcome wait_for_file(const EntryContext& task) {
   constexpr Duration kLookEvery(200);
   const Duration quiet = task.entry.options.duration("quiet_for", std::chrono::seconds(1));
   Sightings seen;
@@ -58,7 +59,7 @@ Outcome wait_for_file(const Task& task) {
 
 flows::Rows as_lines(std::string_view text) {
   if (!is_utf8(text))
-    throw Error(Fault::kNeedsPerson, "the program's output is no UTF-8 text", "leave out lines = true");
+    throw Error(Fault::kOperatorAction, "the program's output is no UTF-8 text", "leave out lines = true");
   flows::Rows rows{{{"line", flows::kTextType}}};
   for (std::string_view line : split(text, '\n')) {
     if (line.ends_with('\r')) line.remove_suffix(1);
@@ -68,7 +69,7 @@ flows::Rows as_lines(std::string_view text) {
 }
 
 // Secrets are hidden before the text is cut, which could leave a part of one.
-std::string ending_of(const std::string& said, const Task& task) {
+std::string ending_of(const std::string& said, const EntryContext& task) {
   constexpr std::size_t kMostBytes = 1000;
   const std::string text = without_secrets(said, task.job.secrets);
   std::string_view rest = std::string_view(text).substr(text.size() - std::min(text.size(), kMostBytes));
@@ -76,21 +77,21 @@ std::string ending_of(const std::string& said, const Task& task) {
   return trimmed(rest).empty() ? "" : ", and said: " + std::string(trimmed(rest));
 }
 
-Outcome run_program(const Task& task) {
+Outcome run_program(const EntryContext& task) {
   const Command command{.words = task.texts("command"),
                         .folder = task.path_of(task.text("folder", ".")),
                         .environment = task.pairs("environment")};
   const bool gives_lines = task.entry.options.flag("lines");
   const Finish finish = run_to_end(command, gives_lines ? flows::Rows::kMostBytes : 0, task.stop);
   if (!finish.failure.empty())
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("{} {}{}", command.words[0], finish.failure, ending_of(finish.said, task)));
   if (!gives_lines) return {};
   flows::Rows rows = as_lines(finish.output);
   return {.count = rows.count, .rows = std::move(rows)};
 }
 
-std::string rows_as_csv(const Task& task) {
+std::string rows_as_csv(const EntryContext& task) {
   const fs::path file = task.journal.scratch_file();
   config::Options options;
   options.set("path", {.text = absolute(file)});
@@ -102,7 +103,7 @@ std::string rows_as_csv(const Task& task) {
 }
 
 // A variable may hold a list only if it stands alone.
-std::vector<Address> recipients(const Task& task, const std::string& option) {
+std::vector<Address> recipients(const EntryContext& task, const std::string& option) {
   const auto stands_alone = [](const std::string& text) {
     return text.starts_with("${") && text.find('}') == text.size() - 1;
   };
@@ -117,26 +118,27 @@ std::vector<Address> recipients(const Task& task, const std::string& option) {
   return all;
 }
 
-Outcome send_letter(const Task& task) {
-  Letter letter{
+Outcome send_message(const EntryContext& task) {
+  MailMessage message{
       .to = recipients(task, "to"),
       .cc = recipients(task, "cc"),
       .bcc = recipients(task, "bcc"),
       .subject = task.text("subject"),
       .body = task.entry.options.has("body") ? task.text("body") : format_entries(task.journal.run())};
-  if (task.entry.options.has("attach_rows")) letter.attach(task.text("attach_rows"), rows_as_csv(task));
+  if (task.entry.options.has("attach_rows")) message.attach(task.text("attach_rows"), rows_as_csv(task));
   for (const std::string& written : task.entry.options.names("attach")) {
     const std::vector<fs::path> files = files_named(task, "attach", written);
     if (files.empty())
       throw task.entry.options.error(
           "attach", "there is no file " + task.path_of(task.with_variables("attach", written)).string(),
           "a relative path starts at the job's folder");
-    for (const fs::path& file : files) letter.attach(file.filename(), read_file(file, Letter::kMostBytes));
+    for (const fs::path& file : files)
+      message.attach(file.filename(), read_file(file, MailMessage::kMostBytes));
   }
-  return {.count = send_mail(task.job.mail.value_or(MailServer()), letter, task.stop)};
+  return {.count = send_mail(task.job.mail.value_or(MailServer()), message, task.stop)};
 }
 
-void check_letter(const Entry& entry, const Heritage& job) {
+void check_message(const Entry& entry, const InheritedSettings& job) {
   if (!job.mail)
     throw entry.options.error("kind", "there is no mail server",
                               "add a section [mail] to the job or to the configuration");
@@ -168,8 +170,8 @@ EntryKinds outside_entries() {
             {"body"},
             {"attach", kNames},
             {"attach_rows"}},
-           send_letter,
-           check_letter}};
+           send_message,
+           check_message}};
 }
 
 }  // namespace tailrace::jobs

@@ -34,7 +34,7 @@ Descriptor History::claim() const {
   Descriptor file = Descriptor::open(folder_ / kLockName, O_RDWR | O_CREAT);
   struct flock whole{.l_type = F_WRLCK};
   if (fcntl(file.get(), F_SETLK, &whole) == 0) return file;
-  throw Error(Fault::kNeedsPerson, fmt::format(R"(job "{}" is already running)", job_),
+  throw Error(Fault::kOperatorAction, fmt::format(R"(job "{}" is already running)", job_),
               "wait for its end, or use `tailrace job cancel`");
 }
 
@@ -48,9 +48,9 @@ std::optional<pid_t> History::runner() const {
 
 pid_t History::cancel() const {
   const std::optional<pid_t> process = runner();
-  if (!process) throw Error(Fault::kNeedsPerson, fmt::format(R"(job "{}" is not running)", job_));
+  if (!process) throw Error(Fault::kOperatorAction, fmt::format(R"(job "{}" is not running)", job_));
   if (*process <= 0)
-    throw Error(Fault::kNeedsPerson, fmt::format(R"(job "{}" runs in another container)", job_),
+    throw Error(Fault::kOperatorAction, fmt::format(R"(job "{}" runs in another container)", job_),
                 "cancel it there");
   if (kill(*process, SIGINT) != 0 && errno != ESRCH) throw os_error("signal the job's process");
   return *process;
@@ -75,7 +75,7 @@ std::uint64_t History::last_number() const {
 Run History::read_as_written(std::uint64_t number, std::size_t& size) const {
   if (!exists(run_file(number)))
     throw Error(
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format(R"(job "{}" has no run{})", job_, number == 0 ? " yet" : fmt::format(" {}", number)),
         "`tailrace job history` lists those that are kept");
   Run run{.number = number};
@@ -110,11 +110,11 @@ Run History::glance(std::uint64_t number) const {
 
 Run History::to_resume() const {
   if (last_number() == 0)
-    throw Error(Fault::kNeedsPerson, fmt::format(R"(job "{}" has not run yet)", job_),
+    throw Error(Fault::kOperatorAction, fmt::format(R"(job "{}" has not run yet)", job_),
                 "start it with `tailrace job run`");
   Run run = read(last_number());
   if (run.state == State::kSucceeded)
-    throw Error(Fault::kNeedsPerson, fmt::format(R"(the last run of job "{}" has succeeded)", job_),
+    throw Error(Fault::kOperatorAction, fmt::format(R"(the last run of job "{}" has succeeded)", job_),
                 "start another with `tailrace job run`");
   return run;
 }

@@ -27,13 +27,13 @@ Run Journal::run() const {
   return run_;
 }
 
-std::optional<Record> Journal::find(const std::string& path) const {
+std::optional<EntryRun> Journal::find(const std::string& path) const {
   const std::scoped_lock lock(mutex_);
   const auto found = run_.entries.find(path);
   return found == run_.entries.end() ? std::nullopt : std::optional(found->second);
 }
 
-void Journal::note(const std::string& path, const Record& record) { append(entry_line(path, record)); }
+void Journal::note(const std::string& path, const EntryRun& record) { append(entry_line(path, record)); }
 
 void Journal::note(const std::string& path, const std::vector<StepCounts>& steps) {
   append(steps_line(path, steps));
@@ -96,7 +96,7 @@ flows::Rows Journal::rows(const std::string& path) const {
           {line.text(), {static_cast<Kind>(line.number<int>()), line.number<int>(), line.number<int>()}});
   });
   if (!found)
-    throw Error(Fault::kNeedsPerson, rows_file(path).string() + " is cut short", "run the job anew");
+    throw Error(Fault::kOperatorAction, rows_file(path).string() + " is cut short", "run the job anew");
   return std::move(*found);
 }
 

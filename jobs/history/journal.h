@@ -17,10 +17,10 @@ class Journal {
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] Instant started() const { return started_; }
   [[nodiscard]] Run run() const;
-  [[nodiscard]] std::optional<Record> find(const std::string& path) const;
+  [[nodiscard]] std::optional<EntryRun> find(const std::string& path) const;
 
   // These three outlast the process. With sync(), they outlast the machine too.
-  void note(const std::string& path, const Record& record);
+  void note(const std::string& path, const EntryRun& record);
   void note(const std::string& path, const std::vector<StepCounts>& steps);
   // Makes it run again, with what is within it. Its attempts stay on record.
   void forget(const std::string& path);

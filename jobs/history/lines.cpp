@@ -56,7 +56,7 @@ std::size_t read_lines(const std::filesystem::path& file, const std::function<vo
        ++number, start = end + 1) {
     const std::optional<Words> words = decode_line(std::string_view(whole).substr(start, end - start));
     const auto damaged = [&] {
-      return Error(Fault::kNeedsPerson, fmt::format("{} is damaged in line {}", file.string(), number),
+      return Error(Fault::kOperatorAction, fmt::format("{} is damaged in line {}", file.string(), number),
                    "delete it, or put back a copy; no captured change depends on it");
     };
     if (!words) throw damaged();

@@ -28,7 +28,7 @@ enum class State : std::uint8_t {
 [[nodiscard]] std::optional<State> state_named(std::string_view name);
 
 // Of an entry.
-struct Record {
+struct EntryRun {
   State state = State::kRunning;
   Instant started = 0;
   Instant ended = 0;
@@ -110,7 +110,7 @@ struct Run {
   std::vector<Start> starts;
   // Where each entry stands now, which is what a resume goes on from. The key is its path: in a sub-job
   // CALLER/NAME, or CALLER/ROW/NAME.
-  std::map<std::string, Record> entries;
+  std::map<std::string, EntryRun> entries;
   std::map<std::string, std::vector<AttemptRecord>> attempts;  // By path, and oldest first.
 
   // An empty one for a run that is yet to start.

@@ -100,16 +100,17 @@ std::vector<std::string> split_addresses(const std::vector<std::string>& lists) 
   return all;
 }
 
-void Letter::attach(std::string name, std::string contents) {
+void MailMessage::attach(std::string name, std::string contents) {
   attachments.emplace_back(std::move(name), std::move(contents));
   std::size_t bytes = 0;
   for (const auto& each : attachments) bytes += each.second.size();
   if (bytes > kMostBytes)
-    throw Error(Fault::kNeedsPerson, fmt::format("the attachments take more than {} MiB", kMostBytes >> 20U),
+    throw Error(Fault::kOperatorAction,
+                fmt::format("the attachments take more than {} MiB", kMostBytes >> 20U),
                 "send the place of the files instead");
 }
 
-std::vector<std::string> Letter::headers(const Address& from) const {
+std::vector<std::string> MailMessage::headers(const Address& from) const {
   std::vector<std::string> all = {
       fmt::format("Date: {:%a, %d %b %Y %H:%M:%S} +0000", fmt::gmtime(std::time(nullptr))),
       "From: " + address_list({from}), "Subject: " + subject_text(subject),

@@ -16,7 +16,7 @@ struct Address {
 [[nodiscard]] std::vector<std::string> split_addresses(const std::vector<std::string>& lists);
 [[nodiscard]] std::vector<Address> parse_addresses(const std::vector<std::string>& lists);
 
-struct Letter {
+struct MailMessage {
   static constexpr std::size_t kMostBytes = std::size_t{50} << 20U;
 
   std::vector<Address> to;

@@ -28,12 +28,12 @@ curl_mimepart* add_part(curl_mime* whole, const std::string& contents) {
   return part;
 }
 
-void add_parts(curl_mime* whole, const Letter& letter) {
+void add_parts(curl_mime* whole, const MailMessage& message) {
   std::vector<std::string> lines;
-  for (const std::string_view line : split(letter.body, '\n'))
+  for (const std::string_view line : split(message.body, '\n'))
     lines.emplace_back(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
   curl_mime_type(add_part(whole, join(lines, "\r\n")), "text/plain; charset=UTF-8");
-  for (const auto& [name, contents] : letter.attachments) {
+  for (const auto& [name, contents] : message.attachments) {
     curl_mimepart* const part = add_part(whole, contents);
     curl_mime_type(part, name.ends_with(".csv") ? "text/csv" : "application/octet-stream");
     curl_mime_headers(part, curl_list({disposition_of(name)}).release(), 1);
@@ -92,21 +92,21 @@ MailServer read_mail_server(const config::Node& section, const std::filesystem::
   return server;
 }
 
-std::size_t send_mail(const MailServer& server, const Letter& letter, const std::stop_token& stop) {
+std::size_t send_mail(const MailServer& server, const MailMessage& message, const std::stop_token& stop) {
   constexpr std::int64_t kPatienceSeconds = 60;
   std::vector<std::string> boxes;
-  for (const auto* lists : {&letter.to, &letter.cc, &letter.bcc}) {
+  for (const auto* lists : {&message.to, &message.cc, &message.bcc}) {
     for (const Address& address : *lists) boxes.push_back("<" + address.box + ">");
   }
   if (boxes.empty())
-    throw Error(Fault::kNeedsPerson, "the mail has no recipient", "check the variables in to");
+    throw Error(Fault::kOperatorAction, "the mail has no recipient", "check the variables in to");
   const CurlList recipients = curl_list(boxes);
-  const CurlList headers = curl_list(letter.headers(server.from));
+  const CurlList headers = curl_list(message.headers(server.from));
   std::array<char, CURL_ERROR_SIZE> reason{};
   const std::unique_ptr<CURL, void (*)(CURL*)> owner(curl_easy_init(), curl_easy_cleanup);
   CURL* const curl = owner.get();
   const std::unique_ptr<curl_mime, void (*)(curl_mime*)> parts(curl_mime_init(curl), curl_mime_free);
-  add_parts(parts.get(), letter);
+  add_parts(parts.get(), message);
   using Progress = int (*)(const std::stop_token*, curl_off_t, curl_off_t, curl_off_t, curl_off_t);
   const Progress progress = [](const std::stop_token* token, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
     return token->stop_requested() ? 1 : 0;
@@ -138,7 +138,7 @@ std::size_t send_mail(const MailServer& server, const Letter& letter, const std:
   check_stop(stop);
   std::int64_t answer = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer);
-  throw Error(Fault::kPassing,
+  throw Error(Fault::kTransient,
               fmt::format("{} has not taken the mail: {}{}", server.url,
                           reason[0] == 0 ? curl_easy_strerror(result) : reason.data(),
                           answer >= 400 ? fmt::format(" (its answer was {})", answer) : ""),

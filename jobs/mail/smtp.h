@@ -23,6 +23,6 @@ struct MailServer {
                                           config::Problems& problems);
 
 // Returns how many recipients it has. If the server refuses one of them, none gets it.
-std::size_t send_mail(const MailServer& server, const Letter& letter, const std::stop_token& stop);
+std::size_t send_mail(const MailServer& server, const MailMessage& message, const std::stop_token& stop);
 
 }  // namespace tailrace::jobs

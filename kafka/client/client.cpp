@@ -126,7 +126,7 @@ Client::Client(const config::Endpoint& endpoint, Role role, const Settings& defa
 }
 
 Client::~Client() {
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   if (role_ == Role::kProducer) rd_kafka_purge(handle_, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
   rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
@@ -137,15 +137,15 @@ void Client::persist(const std::string& action, const std::function<bool(int)>& 
     check_stop(stop_);
     const std::uint64_t delivered = inbox_.delivered;
     const Clock::time_point began = Clock::now();
-    if (const Pulse::Rest rest; attempt(timeout)) return;
+    if (const Heartbeat::Rest rest; attempt(timeout)) return;
     if (Clock::now() - began < Duration(5)) pause_for(Duration(10), stop_);
     rd_kafka_poll(handle_, 0);
     if (inbox_.is_refused)
-      throw Error(Fault::kNeedsPerson, inbox_.trouble,
+      throw Error(Fault::kOperatorAction, inbox_.trouble,
                   "check the user and password, and tls, tls_ca and sasl");
     if (inbox_.delivered != delivered) deadline = Clock::now() + kBrokerPatience;
     if (Clock::now() < deadline) continue;
-    throw Error(Fault::kPassing,
+    throw Error(Fault::kTransient,
                 fmt::format("cannot {}: {}", action,
                             inbox_.trouble.empty() ? "the brokers do not answer" : inbox_.trouble),
                 "check that the brokers are running, and the url, tls and sasl");
@@ -161,30 +161,30 @@ void Client::check(int code, const std::string& action) const {
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-      throw Error(Fault::kNeedsPerson, message, "give the user the ACLs that docs/kafka.md lists");
+      throw Error(Fault::kOperatorAction, message, "give the user the ACLs that docs/kafka.md lists");
     case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
     case RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION:
     case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
       throw Error(
-          Fault::kNeedsPerson, message,
+          Fault::kOperatorAction, message,
           R"(for brokers without transactions, set delivery = "at_least_once"; or lower transaction.timeout.ms in settings)");
     case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
     case RD_KAFKA_RESP_ERR_INVALID_PARTITIONS:
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-      throw Error(Fault::kNeedsPerson, message,
+      throw Error(Fault::kOperatorAction, message,
                   "check partitions, replication and target, and the topic's own settings");
     case RD_KAFKA_RESP_ERR__FENCED:
     case RD_KAFKA_RESP_ERR_PRODUCER_FENCED:
     case RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH:
       throw Error(
-          Fault::kPassing,
+          Fault::kTransient,
           fmt::format("cannot {}: this producer was fenced, by a newer one or by transaction.timeout.ms",
                       action),
           "if this repeats, stop the other Tailrace that uses the same names");
     default:
-      throw Error(Fault::kPassing, message, inbox_.trouble);
+      throw Error(Fault::kTransient, message, inbox_.trouble);
   }
 }
 

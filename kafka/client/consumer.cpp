@@ -23,7 +23,7 @@ List list_of(const std::map<Partition, std::int64_t>& offsets) {
 }
 
 Message next_message(const Client& client, Duration timeout) {
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   return {rd_kafka_consumer_poll(client.handle(), static_cast<int>(timeout.count())),
           rd_kafka_message_destroy};
 }
@@ -191,7 +191,7 @@ Member::~Member() {
 bool Member::poll() {
   while (const Message message = next_message(client_, {})) {
     if (is_refusal_to_join(message->err)) {
-      throw Error(Fault::kNeedsPerson,
+      throw Error(Fault::kOperatorAction,
                   std::string("cannot join the group: ") + rd_kafka_err2str(message->err),
                   "choose a group that only loaders use, and in settings a session.timeout.ms between the "
                   "brokers' group.min.session.timeout.ms and group.max.session.timeout.ms");

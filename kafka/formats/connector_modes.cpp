@@ -14,7 +14,7 @@ namespace {
 std::string name_based_uuid(std::string_view name) {
   std::array<unsigned char, kUuidBytes> hash{};
   if (EVP_Q_digest(nullptr, "MD5", "-fips", name.data(), name.size(), hash.data(), nullptr) == 0)
-    throw Error(Fault::kNeedsPerson, "OpenSSL offers no MD5, which Debezium's placeholder for UUIDs needs",
+    throw Error(Fault::kOperatorAction, "OpenSSL offers no MD5, which Debezium's placeholder for UUIDs needs",
                 "enable OpenSSL's default provider");
   hash[6] = static_cast<unsigned char>((hash[6] & 0x0fU) | 0x30U);
   hash[8] = static_cast<unsigned char>((hash[8] & 0x3fU) | 0x80U);

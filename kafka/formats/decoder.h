@@ -64,7 +64,7 @@ class Decoder {
   Decoder& operator=(const Decoder&) = delete;
   ~Decoder();
 
-  // Throws Fault::kRejected for a record that cannot be read, and Fault::kNeedsPerson if that takes an
+  // Throws Fault::kRejected for a record that cannot be read, and Fault::kOperatorAction if that takes an
   // option.
   Content decode(const Record& record, Decoded& out);
   // The delete that a tombstone stands for, without its time. Returns false if it has no key. It throws as

@@ -160,7 +160,7 @@ class FieldReader {
     std::string setting(option);
     std::ranges::replace(setting, '_', '.');
     throw Error(
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format(R"(the value of field "{}" depends on Debezium's {}, which the record does not tell)",
                     field_.name, setting),
         fmt::format("give the source the option {} with the connector's value, which is {} unless the "

@@ -59,67 +59,67 @@ class Dispatch {
   LabelCounts counts_;
 };
 
-void send_rows(Supply& supply, Label label, std::vector<std::string>& keys, Dispatch& out) {
+void send_rows(BackfillSource& backfill_source, Label label, std::vector<std::string>& keys, Dispatch& out) {
   if (keys.empty()) return;
   std::ranges::sort(keys);
-  supply.find(std::vector<std::string_view>(keys.begin(), keys.end()),
-              [&](std::string_view row) { out.add_row(label, row); });
+  backfill_source.find(std::vector<std::string_view>(keys.begin(), keys.end()),
+                       [&](std::string_view row) { out.add_row(label, row); });
   keys.clear();
 }
 
 void check_deletes(const Route& route, Sides& sides, DeleteLimit max_deletes) {
-  const LabelCounts counts =
-      Ledger::compare(sides.wanted, sides.found, [](Label, const Ledger::Line&) {}, route.stop);
+  const LabelCounts counts = PartitionedHashFile::compare(
+      sides.wanted, sides.found, [](Label, const PartitionedHashFile::Line&) {}, route.stop);
   const std::uint64_t gone = counts[Label::kDeleted];
   const std::uint64_t before = gone + counts[Label::kChanged] + counts[Label::kIdentical];
   if (!max_deletes.allows(gone, before))
     throw stream::DeletesHeld("comparing the target found", gone, before);
 }
 
-void send_differences(const Route& route, Sides& sides, Supply& supply, Dispatch& out) {
+void send_differences(const Route& route, Sides& sides, BackfillSource& backfill_source, Dispatch& out) {
   // Rows leave first, and free the values of unique indexes.
   if (!route.keeps_other_rows()) {
-    Ledger::compare(
+    PartitionedHashFile::compare(
         sides.wanted, sides.found,
-        [&](Label label, const Ledger::Line& line) {
+        [&](Label label, const PartitionedHashFile::Line& line) {
           if (label == Label::kDeleted && !row_has(line.spelling, Kind::kNull)) out.add(label, line.spelling);
         },
         route.stop);
     out.flush();
   }
   std::map<Label, std::vector<std::string>> waiting;
-  Ledger::compare(
+  PartitionedHashFile::compare(
       sides.wanted, sides.found,
-      [&](Label label, const Ledger::Line& line) {
+      [&](Label label, const PartitionedHashFile::Line& line) {
         if (label == Label::kDeleted) return;
         waiting[label].emplace_back(line.spelling);
-        if (waiting[label].size() == kKeysPerLookup) send_rows(supply, label, waiting[label], out);
+        if (waiting[label].size() == kKeysPerLookup) send_rows(backfill_source, label, waiting[label], out);
       },
       route.stop);
-  for (auto& [label, keys] : waiting) send_rows(supply, label, keys, out);
+  for (auto& [label, keys] : waiting) send_rows(backfill_source, label, keys, out);
 }
 
 }  // namespace
 
-LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
-                 DeleteLimit max_deletes, const Write& write) {
-  const Schema& schema = *task.schema;
+LabelCounts backfill(const Route& route, Sink& sink, const TargetSpec& spec, BackfillSource& backfill_source,
+                     const Event& like, DeleteLimit max_deletes, const Write& write) {
+  const Schema& schema = *spec.schema;
   Dispatch out(write, schema, like);
-  const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(task);
+  const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(spec);
   // Where each version stays, the source's present row must not come before the events that lead to it.
-  const bool keeps_versions = !schema.key.empty() && (!contents || task.load == Load::kHistory);
+  const bool keeps_versions = !schema.key.empty() && (!contents || spec.load == Load::kHistory);
   if (contents && !contents->is_empty) {
     std::vector<std::size_t> all(schema.columns.size());
     std::iota(all.begin(), all.end(), 0);
-    Sides sides(route, supply, *contents,
-                Likeness(schema, *contents, schema.fingerprints ? schema.compared : all));
+    Sides sides(route, backfill_source, *contents,
+                RowNormalizer(schema, *contents, schema.fingerprints ? schema.compared : all));
     if (max_deletes.share < 1 && !route.keeps_other_rows()) check_deletes(route, sides, max_deletes);
-    if (keeps_versions) supply.leave_out_newer_rows();
-    send_differences(route, sides, supply, out);
+    if (keeps_versions) backfill_source.leave_out_newer_rows();
+    send_differences(route, sides, backfill_source, out);
   } else {
     if (!contents) out.add(Label::kReset, {});
-    if (keeps_versions) supply.leave_out_newer_rows();
-    supply.each([&](std::string_view row) { out.add_row(Label::kNew, row); });
+    if (keeps_versions) backfill_source.leave_out_newer_rows();
+    backfill_source.each([&](std::string_view row) { out.add_row(Label::kNew, row); });
   }
   return out.flush();
 }

@@ -6,12 +6,12 @@ namespace tailrace::sinks {
 
 using Write = std::function<void(std::span<const Delivery>)>;
 
-// Writes what makes the prepared target of `task` hold the rows of `supply`, as events that all have the
-// number and the origin of `like`. The caller commits.
+// Writes what makes the prepared target of `spec` hold the rows of `backfill_source`, as events that all have
+// the number and the origin of `like`. The caller commits.
 //
 // A target whose rows can be read gets only the differences. Any other gets a reset and then every row.
 // Throws DeletesHeld, before it writes anything, if `max_deletes` does not allow so many.
-LabelCounts fill(const Route& route, Sink& sink, const Task& task, Supply& supply, const Event& like,
-                 DeleteLimit max_deletes, const Write& write);
+LabelCounts backfill(const Route& route, Sink& sink, const TargetSpec& spec, BackfillSource& backfill_source,
+                     const Event& like, DeleteLimit max_deletes, const Write& write);
 
 }  // namespace tailrace::sinks

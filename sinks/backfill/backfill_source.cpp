@@ -17,9 +17,9 @@
 namespace tailrace::sinks {
 namespace {
 
-class IndexSupply final : public Supply {
+class IndexBackfillSource final : public BackfillSource {
  public:
-  IndexSupply(const stream::Snapshot& snapshot, const Schema& schema, std::stop_token stop)
+  IndexBackfillSource(const stream::Snapshot& snapshot, const Schema& schema, std::stop_token stop)
       : index_(snapshot.index()), schema_(schema), upgrader_(snapshot.catalog()), stop_(std::move(stop)) {}
 
   void each(const VisitRow& visit) override {
@@ -45,10 +45,10 @@ class IndexSupply final : public Supply {
   std::stop_token stop_;
 };
 
-class SourceSupply final : public Supply {
+class TableBackfillSource final : public BackfillSource {
  public:
-  SourceSupply(const Route& route, std::unique_ptr<db::Database> database, const db::TableInfo& table,
-               const Schema& schema)
+  TableBackfillSource(const Route& route, std::unique_ptr<db::Database> database, const db::TableInfo& table,
+                      const Schema& schema)
       : schema_(schema),
         stop_(route.stop),
         rate_(route.source.options.number("scan_rows_per_second", 1e12)),
@@ -97,10 +97,10 @@ class SourceSupply final : public Supply {
   std::unique_ptr<db::TableReader> reader_;
 };
 
-class CheckedSupply final : public Supply {
+class CheckedBackfillSource final : public BackfillSource {
  public:
-  CheckedSupply(const Route& route, const Schema& schema, const stream::Snapshot& snapshot,
-                stream::Stream& stream)
+  CheckedBackfillSource(const Route& route, const Schema& schema, const stream::Snapshot& snapshot,
+                        stream::Stream& stream)
       : route_(route),
         source_(from_source(route, schema, snapshot)),
         schema_(schema),
@@ -108,20 +108,21 @@ class CheckedSupply final : public Supply {
         stream_(stream) {}
 
   void each(const VisitRow& visit) override {
-    Ledger seen(route_.config.state_dir);
+    PartitionedHashFile seen(route_.config.state_dir);
     source_->each([&](std::string_view row) {
       if (!admit(row)) return;
       seen.add({.key = key_});
       if (is_wanted()) visit(row);
     });
-    Ledger indexed(route_.config.state_dir);
+    PartitionedHashFile indexed(route_.config.state_dir);
     index_.each(schema_.table_id, {}, [&](std::string_view key, const stream::Entry&) {
       check_stop(route_.stop);
       indexed.add({.key = key});
       return true;
     });
-    Ledger::compare(
-        indexed, seen, [&](Label, const Ledger::Line& line) { check(line.key, {}); }, route_.stop);
+    PartitionedHashFile::compare(
+        indexed, seen, [&](Label, const PartitionedHashFile::Line& line) { check(line.key, {}); },
+        route_.stop);
     flush();
   }
 
@@ -164,10 +165,10 @@ class CheckedSupply final : public Supply {
     return is_known;
   }
 
-  void flush() { stream::doubt_rows(stream_, schema_.table_id, std::exchange(doubted_, {})); }
+  void flush() { stream::mark_suspect_keys(stream_, schema_.table_id, std::exchange(doubted_, {})); }
 
   const Route& route_;
-  std::unique_ptr<Supply> source_;
+  std::unique_ptr<BackfillSource> source_;
   const Schema& schema_;
   const stream::RowIndex& index_;
   stream::Stream& stream_;
@@ -180,22 +181,23 @@ class CheckedSupply final : public Supply {
 
 }  // namespace
 
-std::unique_ptr<Supply> from_checked_source(const Route& route, const Schema& schema,
-                                            const stream::Snapshot& snapshot, stream::Stream& stream) {
-  return std::make_unique<CheckedSupply>(route, schema, snapshot, stream);
+std::unique_ptr<BackfillSource> from_checked_source(const Route& route, const Schema& schema,
+                                                    const stream::Snapshot& snapshot,
+                                                    stream::Stream& stream) {
+  return std::make_unique<CheckedBackfillSource>(route, schema, snapshot, stream);
 }
 
-std::unique_ptr<Supply> from_index(const stream::Snapshot& snapshot, const Schema& schema,
-                                   const std::stop_token& stop) {
-  return std::make_unique<IndexSupply>(snapshot, schema, stop);
+std::unique_ptr<BackfillSource> from_index(const stream::Snapshot& snapshot, const Schema& schema,
+                                           const std::stop_token& stop) {
+  return std::make_unique<IndexBackfillSource>(snapshot, schema, stop);
 }
 
-std::unique_ptr<Supply> from_source(const Route& route, const Schema& schema,
-                                    const stream::Snapshot& snapshot) {
+std::unique_ptr<BackfillSource> from_source(const Route& route, const Schema& schema,
+                                            const stream::Snapshot& snapshot) {
   std::unique_ptr<db::Database> database = db::connect(route.source, db::Purpose::kSource, route.stop);
   std::optional<db::TableInfo> table = database->find_table(schema.name);
   if (!table)
-    throw Error(Fault::kNeedsPerson, "the source no longer has the table",
+    throw Error(Fault::kOperatorAction, "the source no longer has the table",
                 "restore it, or take it out of the configuration");
   db::adopt_heirs(route.config, route.source, *database, {&*table});
   // A name that was swapped since may now be that of a hidden column.
@@ -204,42 +206,44 @@ std::unique_ptr<Supply> from_source(const Route& route, const Schema& schema,
     return old.name == now.name && old.number == now.number;
   };
   if (known && known->hides_any() && !std::ranges::equal(known->columns, table->columns, is_same)) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 "the table hides a column, and its columns have changed since it was last captured",
                 "run `tailrace run`; if it reports a problem with this table, mend that first");
   }
-  if (schema.recipe.empty())
-    return std::make_unique<SourceSupply>(route, std::move(database), *table, schema);
+  if (schema.transform.empty())
+    return std::make_unique<TableBackfillSource>(route, std::move(database), *table, schema);
   const std::optional<config::Options> options =
       route.config.table_options(route.source.name, schema.name, schema.in_default_space);
-  const transform::RecipePtr recipe =
-      transform::plan_recipe(route.source, *database, options.value_or(config::Options()), *table);
-  if (!recipe || recipe->output.recipe != schema.recipe)
-    throw Error(Fault::kPassing, "the table or its transform has changed just now");
-  transform::Evaluator evaluator(recipe);
+  const transform::TransformPlanPtr transform =
+      transform::plan_transform(route.source, *database, options.value_or(config::Options()), *table);
+  if (!transform || transform->output.transform != schema.transform)
+    throw Error(Fault::kTransient, "the table or its transform has changed just now");
+  transform::Evaluator evaluator(transform);
   evaluator.read_references(*database);
-  return through_transform(std::make_unique<SourceSupply>(route, std::move(database), *table, recipe->input),
-                           std::move(evaluator), snapshot);
+  return through_transform(
+      std::make_unique<TableBackfillSource>(route, std::move(database), *table, transform->input),
+      std::move(evaluator), snapshot);
 }
 
-Sides::Sides(const Route& route, Supply& supply, const Contents& contents, const Likeness& likeness)
+Sides::Sides(const Route& route, BackfillSource& backfill_source, const Contents& contents,
+             const RowNormalizer& normalizer)
     : wanted(route.config.state_dir), found(route.config.state_dir) {
   std::atomic<bool> has_failed = false;
   std::exception_ptr failure;
-  const auto read = [&](Ledger& ledger, const std::function<void(const VisitRow&)>& each) {
+  const auto read = [&](PartitionedHashFile& hashes, const std::function<void(const VisitRow&)>& each) {
     try {
-      Likeness own = likeness;
+      RowNormalizer own = normalizer;
       each([&](std::string_view row) {
         if (has_failed.load(std::memory_order_relaxed)) throw Interrupted();
-        ledger.add(own.line(row));
+        hashes.add(own.line(row));
       });
     } catch (const std::exception&) {
       if (!has_failed.exchange(true)) failure = std::current_exception();
     }
   };
-  std::jthread other([&] { read(wanted, std::bind_front(&Supply::each, &supply)); });
+  std::jthread other([&] { read(wanted, std::bind_front(&BackfillSource::each, &backfill_source)); });
   read(found, contents.each);
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   other.join();
   if (failure) std::rethrow_exception(failure);
 }

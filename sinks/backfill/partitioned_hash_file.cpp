@@ -14,7 +14,7 @@
 namespace tailrace::sinks {
 namespace {
 
-using Line = Ledger::Line;
+using Line = PartitionedHashFile::Line;
 using Lines = std::span<const Line>;
 
 // A billion rows make parts of a million.
@@ -31,7 +31,7 @@ Lines take_key(Lines& lines, std::string_view key) {
 }
 
 // A key comes more than once where it is the whole row, or in a history that has several versions open.
-void compare_key(Lines wanted, Lines found, const Ledger::Differ& tell) {
+void compare_key(Lines wanted, Lines found, const PartitionedHashFile::Differ& tell) {
   const bool has_twins = found.size() > wanted.size() && !found[0].spelling.empty();
   for (std::size_t at = 0; at < std::max(wanted.size(), found.size()); ++at) {
     if (at >= wanted.size()) {
@@ -46,9 +46,10 @@ void compare_key(Lines wanted, Lines found, const Ledger::Differ& tell) {
 
 }  // namespace
 
-Ledger::Ledger(std::filesystem::path folder) : folder_(std::move(folder)), parts_(kParts) {}
+PartitionedHashFile::PartitionedHashFile(std::filesystem::path folder)
+    : folder_(std::move(folder)), parts_(kParts) {}
 
-void Ledger::add(const Line& line) {
+void PartitionedHashFile::add(const Line& line) {
   Part& part = parts_[part_of(line.key)];
   const std::size_t before = part.tail.size();
   put_string(part.tail, line.key);
@@ -59,7 +60,7 @@ void Ledger::add(const Line& line) {
   if (part.tail.size() >= kTailBytes) spill(part);
 }
 
-void Ledger::shrink() {
+void PartitionedHashFile::shrink() {
   if (bytes_ < 8 * kTailBytes) return;
   for (Part& part : parts_) {
     spill(part);
@@ -67,7 +68,7 @@ void Ledger::shrink() {
   }
 }
 
-void Ledger::spill(Part& part) {
+void PartitionedHashFile::spill(Part& part) {
   if (!file_.is_open()) {
     const std::filesystem::path path = folder_ / ("scratch-" + random_id());
     file_ = Descriptor::open(path, O_RDWR | O_CREAT | O_EXCL);
@@ -78,7 +79,7 @@ void Ledger::spill(Part& part) {
   part.tail.clear();
 }
 
-const std::vector<Line>& Ledger::open(std::size_t number) {
+const std::vector<Line>& PartitionedHashFile::open(std::size_t number) {
   if (std::exchange(open_number_, number) == number) return open_lines_;
   open_bytes_ = parts_[number].tail;
   for (const auto& [offset, size] : parts_[number].spilled) {
@@ -97,17 +98,17 @@ const std::vector<Line>& Ledger::open(std::size_t number) {
   return open_lines_;
 }
 
-void Ledger::each(const std::function<void(const Line&)>& visit) {
+void PartitionedHashFile::each(const std::function<void(const Line&)>& visit) {
   for (std::size_t number = 0; number < kParts; ++number)
     std::ranges::for_each(open(number), std::cref(visit));
 }
 
-bool Ledger::contains(std::string_view key) {
+bool PartitionedHashFile::contains(std::string_view key) {
   return std::ranges::binary_search(open(part_of(key)), key, {}, &Line::key);
 }
 
-LabelCounts Ledger::compare(Ledger& wanted, Ledger& found, const Differ& differ,
-                            const std::stop_token& stop) {
+LabelCounts PartitionedHashFile::compare(PartitionedHashFile& wanted, PartitionedHashFile& found,
+                                         const Differ& differ, const std::stop_token& stop) {
   LabelCounts counts;
   const Differ tell = [&](Label label, const Line& line) {
     ++counts[label];

@@ -13,7 +13,7 @@ namespace tailrace::sinks {
 
 // A hash for each key of a table, in any order. The keys are dealt into parts that each fit in memory, and
 // all but a few megabytes lie in a nameless file. One thread uses it at a time.
-class Ledger {
+class PartitionedHashFile {
  public:
   struct Line {
     std::string_view key;       // Alike on both sides.
@@ -21,11 +21,11 @@ class Ledger {
     std::uint64_t hash = 0;     // Of the row.
   };
 
-  explicit Ledger(std::filesystem::path folder);
+  explicit PartitionedHashFile(std::filesystem::path folder);
 
   void add(const Line& line);
   [[nodiscard]] bool empty() const { return bytes_ == 0; }
-  // Gives back most of its memory, for a ledger that is kept for later.
+  // Gives back most of its memory, for a hash file that is kept for later.
   void shrink();
 
   void each(const std::function<void(const Line&)>& visit);
@@ -35,7 +35,7 @@ class Ledger {
   // Gets the line of `found` for a deleted row, and else that of `wanted`.
   using Differ = std::function<void(Label, const Line&)>;
   // Labels what would turn `found` into `wanted`.
-  static LabelCounts compare(Ledger& wanted, Ledger& found, const Differ& differ,
+  static LabelCounts compare(PartitionedHashFile& wanted, PartitionedHashFile& found, const Differ& differ,
                              const std::stop_token& stop);
 
  private:

@@ -24,7 +24,7 @@ bool is_padded(const Type& type) {
 
 }  // namespace
 
-Likeness::Likeness(const Schema& schema, const Contents& target, std::vector<std::size_t> positions)
+RowNormalizer::RowNormalizer(const Schema& schema, const Contents& target, std::vector<std::size_t> positions)
     : schema_(schema), positions_(std::move(positions)) {
   for (std::size_t at = 0; at < schema.columns.size(); ++at) {
     const Type& type = schema.columns[at].type;
@@ -35,7 +35,7 @@ Likeness::Likeness(const Schema& schema, const Contents& target, std::vector<std
               std::ranges::count(rules_, Form::kAsIs, &Rule::form) == std::ssize(rules_);
 }
 
-Likeness::Rule Likeness::choose(const Type& source, const Type& target) {
+RowNormalizer::Rule RowNormalizer::choose(const Type& source, const Type& target) {
   for (const Kind kind : {source.kind, target.kind}) {
     if (is_temporal(kind)) return {Form::kTemporal, kind};
     if (is_number(kind)) return {Form::kNumber, kind};
@@ -46,7 +46,7 @@ Likeness::Rule Likeness::choose(const Type& source, const Type& target) {
   return {is_padded(target) ? Form::kPadded : Form::kText};
 }
 
-Ledger::Line Likeness::line(std::string_view row) {
+PartitionedHashFile::Line RowNormalizer::line(std::string_view row) {
   spelling_.clear();
   project_row(row, schema_.key, spelling_);
   if (!is_as_is_) {
@@ -63,7 +63,7 @@ Ledger::Line Likeness::line(std::string_view row) {
       .key = key(spelling_), .spelling = spelling_, .hash = ByteReader(hash_bytes).fixed<std::uint64_t>()};
 }
 
-std::string_view Likeness::key(std::string_view spelling) {
+std::string_view RowNormalizer::key(std::string_view spelling) {
   if (is_as_is_) return spelling;
   key_.clear();
   RowReader reader(spelling);
@@ -71,7 +71,7 @@ std::string_view Likeness::key(std::string_view spelling) {
   return key_;
 }
 
-void Likeness::put(std::string& out, const Rule& rule, const Value& value) {
+void RowNormalizer::put(std::string& out, const Rule& rule, const Value& value) {
   if (rule.form == Form::kAsIs || value.is_null()) {
     put_value(out, value);
     return;
@@ -98,7 +98,7 @@ void Likeness::put(std::string& out, const Rule& rule, const Value& value) {
   put_value(out, Value::text(text));
 }
 
-void Likeness::put_number(std::string& out, Kind kind, Value value) {
+void RowNormalizer::put_number(std::string& out, Kind kind, Value value) {
   if (is_textual(value)) {
     const std::string_view text = value.bytes;
     value.kind = Kind::kDecimal;

@@ -11,13 +11,13 @@ namespace tailrace::sinks {
 
 // Spells the rows of a source and of its target so that they are equal where the target holds the source's
 // values, in whatever types. Each thread needs a copy of its own.
-class Likeness {
+class RowNormalizer {
  public:
   // `positions` are those of the columns to compare, ascending.
-  Likeness(const Schema& schema, const Contents& target, std::vector<std::size_t> positions);
+  RowNormalizer(const Schema& schema, const Contents& target, std::vector<std::size_t> positions);
 
   // The results last until the next call.
-  Ledger::Line line(std::string_view row);
+  PartitionedHashFile::Line line(std::string_view row);
   std::string_view key(std::string_view spelling);
 
  private:

@@ -6,18 +6,18 @@
 namespace tailrace::sinks {
 namespace {
 
-class TransformedSupply final : public Supply {
+class TransformedBackfillSource final : public BackfillSource {
  public:
-  TransformedSupply(std::unique_ptr<Supply> source, transform::Evaluator evaluator,
-                    const stream::Snapshot& snapshot)
+  TransformedBackfillSource(std::unique_ptr<BackfillSource> source, transform::Evaluator evaluator,
+                            const stream::Snapshot& snapshot)
       : evaluator_(std::move(evaluator)),
-        recipe_(*evaluator_.recipe()),
+        transform_(*evaluator_.transform()),
         source_(std::move(source)),
         snapshot_(snapshot),
-        annex_(snapshot.annex()),
+        transform_state_(snapshot.transform_state()),
         upgrader_(snapshot.catalog()),
-        stored_(snapshot.catalog().newest(recipe_.output.name)) {
-    if (stored_ && stored_->recipe != recipe_.output.recipe) stored_ = nullptr;
+        stored_(snapshot.catalog().newest(transform_.output.name)) {
+    if (stored_ && stored_->transform != transform_.output.transform) stored_ = nullptr;
     holds_rows_ = stored_ && snapshot.catalog().table(stored_->table_id).held_rows > 0;
   }
 
@@ -26,10 +26,10 @@ class TransformedSupply final : public Supply {
   }
 
   void find(std::span<const std::string_view> keys, const VisitRow& visit) override {
-    require(!recipe_.computes_key());
+    require(!transform_.computes_key());
     std::vector<std::string_view> source_keys;
     source_keys.reserve(keys.size());
-    for (const std::string_view key : keys) source_keys.push_back(recipe_.source_key(key));
+    for (const std::string_view key : keys) source_keys.push_back(transform_.source_key(key));
     source_->find(source_keys, [&](std::string_view row) { hand_over(row, visit); });
   }
 
@@ -37,12 +37,13 @@ class TransformedSupply final : public Supply {
   void hand_over(std::string_view row, const VisitRow& visit) {
     const transform::Outcome& outcome = evaluator_.apply(row, now_);
     ++rows_;
-    if (outcome.fate == transform::Fate::kLeftOut) return;
+    if (outcome.disposition == transform::RowDisposition::kLeftOut) return;
     key_.clear();
-    recipe_.put_reported_key(key_, {});
-    project_row(row, recipe_.input.key, key_);
-    if (outcome.fate == transform::Fate::kStops) throw evaluator_.stop_error(recipe_.source_key(key_));
-    if (recipe_.input.key.empty() && recipe_.computes_key()) put_value(key_, Value::integer(rows_));
+    transform_.put_reported_key(key_, {});
+    project_row(row, transform_.input.key, key_);
+    if (outcome.disposition == transform::RowDisposition::kStops)
+      throw evaluator_.stop_error(transform_.source_key(key_));
+    if (transform_.input.key.empty() && transform_.computes_key()) put_value(key_, Value::integer(rows_));
     if (!outcome.goes_on()) {
       hand_over_last_good(visit);
     } else if (!waits_for_key(outcome.row)) {
@@ -51,16 +52,18 @@ class TransformedSupply final : public Supply {
   }
 
   bool waits_for_key(std::string_view row) {
-    if (!holds_rows_ || !recipe_.computes_key()) return false;
+    if (!holds_rows_ || !transform_.computes_key()) return false;
     std::string both;
-    project_row(row, recipe_.output.key, both);
-    return annex_.get(stream::Shelf::kWaiters, stored_->table_id, both + key_).has_value();
+    project_row(row, transform_.output.key, both);
+    return transform_state_.get(stream::TransformKeySpace::kWaiters, stored_->table_id, both + key_)
+        .has_value();
   }
 
   void hand_over_last_good(const VisitRow& visit) {
     if (!stored_ || stored_->key.empty()) return;
-    if (recipe_.computes_key())
-      key_ = annex_.get(stream::Shelf::kTargetKeys, stored_->table_id, key_).value_or("");
+    if (transform_.computes_key())
+      key_ =
+          transform_state_.get(stream::TransformKeySpace::kTargetKeys, stored_->table_id, key_).value_or("");
     const std::string_view key = key_;
     snapshot_.index().find(stored_->table_id, {&key, 1}, [&](std::size_t, const stream::Entry& entry) {
       if (!entry.row().empty()) visit(upgrader_.upgrade(entry.row(), entry.schema, *stored_));
@@ -69,12 +72,12 @@ class TransformedSupply final : public Supply {
   }
 
   transform::Evaluator evaluator_;
-  const transform::Recipe& recipe_;
-  std::unique_ptr<Supply> source_;
+  const transform::TransformPlan& transform_;
+  std::unique_ptr<BackfillSource> source_;
   const stream::Snapshot& snapshot_;
-  stream::Annex annex_;
+  stream::TransformStateStore transform_state_;
   stream::Upgrader upgrader_;
-  SchemaPtr stored_;  // Null unless the stream has this recipe.
+  SchemaPtr stored_;  // Null unless the stream has this transform plan.
   bool holds_rows_ = false;
   Instant now_ = wall_clock();
   std::int64_t rows_ = 0;
@@ -83,9 +86,10 @@ class TransformedSupply final : public Supply {
 
 }  // namespace
 
-std::unique_ptr<Supply> through_transform(std::unique_ptr<Supply> source, transform::Evaluator evaluator,
-                                          const stream::Snapshot& snapshot) {
-  return std::make_unique<TransformedSupply>(std::move(source), std::move(evaluator), snapshot);
+std::unique_ptr<BackfillSource> through_transform(std::unique_ptr<BackfillSource> source,
+                                                  transform::Evaluator evaluator,
+                                                  const stream::Snapshot& snapshot) {
+  return std::make_unique<TransformedBackfillSource>(std::move(source), std::move(evaluator), snapshot);
 }
 
 }  // namespace tailrace::sinks

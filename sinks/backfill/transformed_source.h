@@ -7,9 +7,10 @@
 
 namespace tailrace::sinks {
 
-// `source` gives rows of the recipe's input. If the key is computed, the result cannot find() rows by it.
-[[nodiscard]] std::unique_ptr<Supply> through_transform(std::unique_ptr<Supply> source,
-                                                        transform::Evaluator evaluator,
-                                                        const stream::Snapshot& snapshot);
+// `source` gives rows of the transform plan's input. If the key is computed, the result cannot find() rows by
+// it.
+[[nodiscard]] std::unique_ptr<BackfillSource> through_transform(std::unique_ptr<BackfillSource> source,
+                                                                transform::Evaluator evaluator,
+                                                                const stream::Snapshot& snapshot);
 
 }  // namespace tailrace::sinks

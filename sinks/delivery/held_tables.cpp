@@ -9,32 +9,32 @@
 
 namespace tailrace::sinks {
 
-Holds::Holds(const Route& route, const stream::Stream& stream, Sink& sink)
+HeldTables::HeldTables(const Route& route, const stream::Stream& stream, Sink& sink)
     : route_(route), stream_(stream), sink_(sink) {
   const Pauses pauses = Pauses::load(stream);
   for (const SchemaPtr& schema : stream.catalog().newest()) {
     if (pauses.has_table(schema->name, route.sink.name)) paused_.insert(schema->table_id);
   }
-  Record::edit_all(sink, [&](const std::string&, const Record& record) {
-    if (record.held_at) note(record);
+  TargetState::edit_all(sink, [&](const std::string&, const TargetState& state) {
+    if (state.held_at) note(state);
   });
 }
 
-void Holds::stop(TableId table, Seq loaded, Seq furthest) {
-  Record::edit_all(sink_, [&](const std::string&, Record& record) {
-    if (record.table != table || !record.is_whole || record.held_at) return;
-    record.held_at = std::max(loaded, furthest);
-    record.resumes_after = std::max(record.resumes_after, loaded);
-    note(record);
+void HeldTables::stop(TableId table, Seq loaded, Seq furthest) {
+  TargetState::edit_all(sink_, [&](const std::string&, TargetState& state) {
+    if (state.table != table || !state.is_whole || state.held_at) return;
+    state.held_at = std::max(loaded, furthest);
+    state.resumes_after = std::max(state.resumes_after, loaded);
+    note(state);
   });
 }
 
 // The tries take a tenth of the sink's time at most, or a third while the fault may pass by itself.
-void Holds::fail(const TableError& error, Clock::duration cost, bool needs_event) {
+void HeldTables::fail(const TableError& error, Clock::duration cost, bool needs_event) {
   constexpr Duration kLongestWait = std::chrono::seconds(15);
   const auto [place, is_new] = failures_.try_emplace(error.table(), Failure{.error = error});
   Failure& failure = place->second;
-  const bool is_passing = error.fault() == Fault::kPassing;
+  const bool is_passing = error.fault() == Fault::kTransient;
   const bool is_news = is_new || failure.error.describe() != error.describe();
   if (is_news && is_passing) {
     log::warn(
@@ -50,25 +50,25 @@ void Holds::fail(const TableError& error, Clock::duration cost, bool needs_event
   if (needs_event) failure.last_seq = stream_.catalog().table(error.table()).last_seq;
 }
 
-void Holds::note(const Record& record) {
-  if (record.held_at && record.is_whole) {
-    cursors_[record.table] = record.resumes_after;
+void HeldTables::note(const TargetState& state) {
+  if (state.held_at && state.is_whole) {
+    cursors_[state.table] = state.resumes_after;
   } else {
-    cursors_.erase(record.table);
+    cursors_.erase(state.table);
   }
 }
 
-void Holds::recover(TableId table) {
+void HeldTables::recover(TableId table) {
   if (failures_.erase(table) == 0) return;
   log::info(fmt::format("{}: table {} is loaded again", route_.describe(),
                         stream_.catalog().schema(table).name.text()));
 }
 
-bool Holds::is_waiting(TableId table) const {
+bool HeldTables::is_waiting(TableId table) const {
   return is_paused(table) || (failures_.contains(table) && failures_.at(table).is_waiting);
 }
 
-bool Holds::wake(bool all) {
+bool HeldTables::wake(bool all) {
   bool has_woken = false;
   for (auto& [table, failure] : failures_) {
     const bool is_due =
@@ -81,8 +81,8 @@ bool Holds::wake(bool all) {
   return has_woken;
 }
 
-std::map<TableId, Hold> Holds::list() const {
-  std::map<TableId, Hold> holds;
+std::map<TableId, HeldTable> HeldTables::list() const {
+  std::map<TableId, HeldTable> holds;
   for (const TableId table : paused_) holds[table];
   for (const auto& [table, cursor] : cursors_) holds[table].cursor = cursor;
   for (const auto& [table, failure] : failures_)

@@ -9,22 +9,22 @@
 namespace tailrace::sinks {
 
 // A table that a sink does not load along with the others.
-struct Hold {
-  std::optional<Seq> cursor;   // It has the events up to here. Nothing if its target is to be filled.
+struct HeldTable {
+  std::optional<Seq> cursor;   // It has the events up to here. Nothing if its target is to be backfilled.
   std::optional<Error> error;  // Nothing if it is paused, or catching up.
 };
 
-// The held tables of one sink, and when to try them again. Their cursors are in the sink's records.
-class Holds {
+// The held tables of one sink, and when to try them again. Their cursors are in the sink's target states.
+class HeldTables {
  public:
-  Holds(const Route& route, const stream::Stream& stream, Sink& sink);
+  HeldTables(const Route& route, const stream::Stream& stream, Sink& sink);
 
   // Gives the table a cursor at `loaded` unless it has one. The caller commits.
   void stop(TableId table, Seq loaded, Seq furthest);
   // Logs the error. The next try comes after a while, or with `needs_event` once the table has a new one.
   void fail(const TableError& error, Clock::duration cost, bool needs_event);
-  // The table's record has changed.
-  void note(const Record& record);
+  // The table's target state has changed.
+  void note(const TargetState& state);
   void recover(TableId table);
 
   [[nodiscard]] bool is_paused(TableId table) const { return paused_.contains(table); }
@@ -33,7 +33,7 @@ class Holds {
   // Ends the waits that are over, or all of them. Returns whether there were any.
   bool wake(bool all);
 
-  [[nodiscard]] std::map<TableId, Hold> list() const;
+  [[nodiscard]] std::map<TableId, HeldTable> list() const;
 
  private:
   struct Failure {

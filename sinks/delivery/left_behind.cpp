@@ -11,7 +11,7 @@
 namespace tailrace::sinks {
 namespace {
 
-std::string left_behind_note(const std::string& sink) { return "left-behind/" + sink; }
+std::string left_behind_key(const std::string& sink) { return "left-behind/" + sink; }
 
 std::string fate_of(const Schema& old, const std::vector<SchemaPtr>& tables) {
   const auto renamed = std::ranges::find_if(tables, [&](const SchemaPtr& each) {
@@ -26,11 +26,12 @@ TableName loaded_target(const Route& route, Sink& sink, const Schema& schema) {
   try {
     const std::optional<config::Options> options =
         route.config.table_options(route.source.name, schema.name, schema.in_default_space);
-    const Task task{.schema = &schema, .target = sink.target(schema, options.value_or(config::Options()))};
-    if (Record::of(sink, task).table != schema.table_id) return {};
-    return sink.database() == nullptr || sink.database()->find_table(task.target) ? task.target : TableName();
+    const TargetSpec spec{.schema = &schema,
+                          .target = sink.target(schema, options.value_or(config::Options()))};
+    if (TargetState::of(sink, spec).table != schema.table_id) return {};
+    return sink.database() == nullptr || sink.database()->find_table(spec.target) ? spec.target : TableName();
   } catch (const Error& error) {  // A table that is gone must not stop the sink.
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     return {};
   }
 }
@@ -62,11 +63,11 @@ void report_left_behind(const Route& route, Sink& sink, stream::Stream& stream) 
     if (std::ranges::count(known, message) == 0) log::warn(route.describe() + ": " + message);
     put_string(note, message);
   }
-  stream.save_notes({{left_behind_note(route.sink.name), note}});
+  stream.save_metadata({{left_behind_key(route.sink.name), note}});
 }
 
 std::vector<std::string> reported_left_behind(const stream::Stream& stream, const std::string& sink) {
-  const std::string note = stream.note(left_behind_note(sink)).value_or("");
+  const std::string note = stream.metadata(left_behind_key(sink)).value_or("");
   std::vector<std::string> messages;
   for (ByteReader in(note); !in.done();) messages.emplace_back(in.string());
   return messages;

@@ -11,8 +11,9 @@
 // one sees no error, only rows that grow old.
 namespace tailrace::sinks {
 
-// A message for each, which names the target and the table. The sink has read its notes, and is outside a
-// transaction. `is_captured` tells whether the source still has a table, and the configuration selects it.
+// A message for each, which names the target and the table. The sink has read its metadata entries, and is
+// outside a transaction. `is_captured` tells whether the source still has a table, and the configuration
+// selects it.
 [[nodiscard]] std::vector<std::string> find_left_behind(
     const Route& route, Sink& sink, const stream::Catalog& catalog,
     const std::function<bool(const Schema&)>& is_captured);

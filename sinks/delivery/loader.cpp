@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::chrono::seconds kReviewEvery(10);
 // The stream's head when the sink was first opened.
-constexpr const char* kJoinedNote = "joined";
+constexpr const char* kJoinedKey = "joined";
 
 bool keeps_events(const Route& route, const Sink& sink) {
   return sink.keeps_events() ||
@@ -28,7 +28,7 @@ bool keeps_events(const Route& route, const Sink& sink) {
 }
 
 // Whether the row index holds all of the table, in the form that this version needs.
-bool can_fill(const stream::Catalog& catalog, const Schema& schema) {
+bool can_backfill(const stream::Catalog& catalog, const Schema& schema) {
   const stream::TableState state = catalog.table(schema.table_id);
   if (!state.is_complete || catalog.newest(schema.name)->id != schema.id ||
       catalog.is_retired(schema.table_id))
@@ -76,30 +76,31 @@ Instant time_of(const stream::Log& log, Seq seq) {
 
 }  // namespace
 
-Loader::Loader(const Route& route, stream::Stream& stream, Claims& claims, Seq joins_at)
+Loader::Loader(const Route& route, stream::Stream& stream, TargetClaims& claims, Seq joins_at)
     : route_(route),
       stream_(stream),
       claims_(claims),
       on_error_(route.sink.options.text("on_error", "stop")),
       sink_(connect(route, Intent::kLoad)),
-      mark_(open(joins_at)),
-      loaded_(mark_.seq),
+      offset_(open(joins_at)),
+      loaded_(offset_.seq),
       furthest_(furthest(*sink_, loaded_)),
-      courier_(route, *sink_, stream, feeds_),
-      runs_(route_, *sink_, stream, feeds_, courier_),
+      writer_(route, *sink_, stream, feeds_),
+      runs_(route_, *sink_, stream, feeds_, writer_),
       holds_(route, stream, *sink_),
       hiding_(route, *sink_, stream),
       census_(*sink_, stream, feeds_),
       review_at_(Clock::now() + kReviewEvery) {}
 
-Mark Loader::open(Seq joins_at) {
+StreamOffset Loader::open(Seq joins_at) {
   const Seq trimmed = stream_.log().head().trimmed;
-  const Mark initial =
-      stream_.mark(trimmed == 0 && keeps_events(route_, *sink_) ? 0 : std::max(joins_at, trimmed));
-  const Mark stored = sink_->open(initial);
-  check_mark(stored, &stream_);
-  if (joins_at > 0 && sink_->note(kJoinedNote).empty() && !Record::has_any(*sink_) && stored == initial) {
-    sink_->set_note(kJoinedNote, std::to_string(joins_at));
+  const StreamOffset initial =
+      stream_.offset(trimmed == 0 && keeps_events(route_, *sink_) ? 0 : std::max(joins_at, trimmed));
+  const StreamOffset stored = sink_->open(initial);
+  check_offset(stored, &stream_);
+  if (joins_at > 0 && sink_->metadata(kJoinedKey).empty() && !TargetState::has_any(*sink_) &&
+      stored == initial) {
+    sink_->set_metadata(kJoinedKey, std::to_string(joins_at));
     sink_->commit(stored);
   }
   return settle(route_, *sink_, stream_, stored);
@@ -121,8 +122,8 @@ bool Loader::step() {
   // The head is read first, so that every version with events before it is in the catalog.
   const Seq whole = stream_.log().head().whole;
   prepare_tables();
-  if (fill_targets()) return true;
-  const bool has_retried = loaded_ >= furthest_ && courier_.write_due(loaded_);
+  if (backfill_targets()) return true;
+  const bool has_retried = loaded_ >= furthest_ && writer_.write_due(loaded_);
   if (has_retried) commit(loaded_);
   census_.plan(whole);
   const bool has_events = loaded_ < whole;
@@ -138,14 +139,14 @@ bool Loader::step() {
 bool Loader::count_rows() {
   const RowCensus::Result result = census_.count();
   for (const TableId table : result.emptied) {
-    Feed& feed = feeds_.at(table);
+    AssessedTable& feed = feeds_.at(table);
     log::warn(fmt::format("{}: table {}: target {} has lost its rows, and is filled again", route_.describe(),
-                          feed.record.table_name, feed.task.target.text()));
-    feed.record.needs_repair = true;
+                          feed.state.table_name, feed.spec.target.text()));
+    feed.state.needs_repair = true;
     save(feed);
     feeds_.erase(table);
   }
-  if (result.has_notes) commit(loaded_);
+  if (result.has_metadata) commit(loaded_);
   for (const TableId table : result.unreadable) feeds_.erase(table);
   if (result.emptied.empty() && result.unreadable.empty()) return false;
   catalog_version_ = 0;
@@ -158,8 +159,8 @@ void Loader::retry_holds() {
 
 // While no event comes, nothing else would notice a target that was restored.
 void Loader::review() {
-  if (sink_->peek() != mark_)
-    throw Error(Fault::kPassing, "its mark has changed, as it does when it is restored from a backup");
+  if (sink_->peek() != offset_)
+    throw Error(Fault::kTransient, "its mark has changed, as it does when it is restored from a backup");
   review_at_ = Clock::now() + kReviewEvery;
 }
 
@@ -176,7 +177,7 @@ void Loader::prepare_tables() {
       holds_.stop(id, loaded_, furthest_);
       commit(loaded_);
     }
-    const bool is_prepared = feeds_.contains(id) && feeds_.at(id).task.schema == schema.get();
+    const bool is_prepared = feeds_.contains(id) && feeds_.at(id).spec.schema == schema.get();
     if (is_over(id)) {
       holds_.recover(id);
       claims_.release(route_, *schema);
@@ -202,7 +203,7 @@ bool Loader::is_over(TableId table) const {
   if (!stream_.catalog().is_retired(table) || holds_.has_cursor(table)) return false;
   const Seq last = stream_.catalog().table(table).last_seq;
   return last <= loaded_ ||
-         (last <= parse_number<Seq>(sink_->note(kJoinedNote)).value_or(0) && !feeds_.contains(table));
+         (last <= parse_number<Seq>(sink_->metadata(kJoinedKey)).value_or(0) && !feeds_.contains(table));
 }
 
 bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>& work) {
@@ -215,7 +216,7 @@ bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>
     const bool is_first_start = furthest_ == 0 && loaded_ == 0 && schema.id == schema.table_id;
     if (is_first_start && on_error_ == "stop") throw;
     // A lock on one target passes too, but the other tables need not wait for it.
-    if (error.fault() == Fault::kPassing && !is_connected(*sink_)) throw;
+    if (error.fault() == Fault::kTransient && !is_connected(*sink_)) throw;
     hold(error, began);
     return false;
   }
@@ -223,76 +224,76 @@ bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>
 
 void Loader::prepare(const Schema& schema, const config::Options& table) {
   if (stream_.hidden().awaits_capture(schema.table_id) && !stream_.catalog().is_retired(schema.table_id)) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 "a column is newly hidden, and the table has not been captured under that configuration yet",
                 "run `tailrace run`; if it reports a problem with this table, mend that first");
   }
   const TableName target = sink_->target(schema, table);
   claims_.claim(route_, *sink_, schema, table, target);
   if (move_from_former_origin(*sink_, stream_, {.schema = &schema, .target = target})) commit(loaded_);
-  Feed feed = assess(route_, *sink_, schema, table, &stream_, loaded_);
+  AssessedTable feed = assess(route_, *sink_, schema, table, &stream_, loaded_);
   if (!hiding_.admit(feed, table, loaded_, [&] { commit(loaded_); })) {
     suspend(schema.table_id);
     return;
   }
-  // Another's target is checked and shaped before the record makes it ours. Otherwise the record comes first,
-  // to tell after a kill that we have created the target, or that a new column lacks its values.
-  const bool is_adopted = !feed.task.is_ours && !feed.record.is_being_created;
-  if (is_adopted) sink_->prepare(feed.task);
-  feed.task.is_ours = true;
+  // Another's target is checked and shaped before the target state makes it ours. Otherwise the target state
+  // comes first, to tell after a kill that we have created the target, or that a new column lacks its values.
+  const bool is_adopted = !feed.spec.is_ours && !feed.state.is_being_created;
+  if (is_adopted) sink_->prepare(feed.spec);
+  feed.spec.is_ours = true;
   follow_version(feed);
   save(feed);
-  holds_.note(feed.record);
-  if (!is_adopted && (feed.record.is_whole || feed.record.is_being_created)) sink_->prepare(feed.task);
-  if (feed.record.is_being_created) {
-    feed.record.is_being_created = false;
+  holds_.note(feed.state);
+  if (!is_adopted && (feed.state.is_whole || feed.state.is_being_created)) sink_->prepare(feed.spec);
+  if (feed.state.is_being_created) {
+    feed.state.is_being_created = false;
     save(feed);
   }
-  if (feed.record.is_whole && !feed.record.held_at) holds_.recover(schema.table_id);
+  if (feed.state.is_whole && !feed.state.held_at) holds_.recover(schema.table_id);
   // A table that was renamed may go on in the target of its old name.
   std::erase_if(feeds_, [&](const auto& each) {
-    return each.second.task.target == feed.task.target && stream_.catalog().is_retired(each.first) &&
-           Record::name_for(each.second.task) == Record::name_for(feed.task);
+    return each.second.spec.target == feed.spec.target && stream_.catalog().is_retired(each.first) &&
+           TargetState::name_for(each.second.spec) == TargetState::name_for(feed.spec);
   });
   census_.watch(feed);
   feeds_.insert_or_assign(schema.table_id, std::move(feed));
 }
 
-// What a new version asks of the rows is done before the record names it, or in the same transaction.
-void Loader::follow_version(Feed& feed) {
-  const Schema& schema = *feed.task.schema;
-  const Record stored = Record::of(*sink_, feed.task);
-  if (stored.lineage != feed.record.lineage || stored.version == schema.id) return;
+// What a new version asks of the rows is done before the target state names it, or in the same transaction.
+void Loader::follow_version(AssessedTable& feed) {
+  const Schema& schema = *feed.spec.schema;
+  const TargetState stored = TargetState::of(*sink_, feed.spec);
+  if (stored.lineage != feed.state.lineage || stored.version == schema.id) return;
   const Schema& before = stream_.catalog().schema(stored.version);
-  courier_.retry_entries(schema.table_id);
+  writer_.retry_entries(schema.table_id);
   if (!feed.has_rows) return;
-  if (reuses_a_column(stream_, feed, before)) feed.record.needs_repair = true;
+  if (reuses_a_column(stream_, feed, before)) feed.state.needs_repair = true;
   const std::vector<VacatedColumn> vacated = vacated_columns(stream_, feed, before);
   if (vacated.empty()) return;
   // Altering the target hides that it lacks values, so that is recorded first.
-  Feed unaltered = feed;
-  unaltered.record.version = stored.version;
-  unaltered.record.version_digest = stored.version_digest;
+  AssessedTable unaltered = feed;
+  unaltered.state.version = stored.version;
+  unaltered.state.version_digest = stored.version_digest;
   save(unaltered);
-  sink_->prepare(feed.task);
-  sink_->vacate(feed.task, vacated);
+  sink_->prepare(feed.spec);
+  sink_->vacate(feed.spec, vacated);
 }
 
-void Loader::save(const Feed& feed) {
-  const std::string name = Record::name_for(feed.task);
-  const std::string before = sink_->note(name);
-  feed.record.save(*sink_, name);
-  if (sink_->note(name) != before) commit(loaded_);
+void Loader::save(const AssessedTable& feed) {
+  const std::string name = TargetState::name_for(feed.spec);
+  const std::string before = sink_->metadata(name);
+  feed.state.save(*sink_, name);
+  if (sink_->metadata(name) != before) commit(loaded_);
 }
 
-bool Loader::fill_targets() {
+bool Loader::backfill_targets() {
   const auto due_in = [&](const stream::Catalog& catalog) {
     std::vector<TableId> due;
     for (const auto& [table, feed] : feeds_) {
-      if (!feed.record.wants_fill() || !can_fill(catalog, *feed.task.schema)) continue;
+      if (!feed.state.wants_backfill() || !can_backfill(catalog, *feed.spec.schema)) continue;
       // A repair waits for the values of a scan, and for a replay to end.
-      const bool is_settled = has_all_values(catalog, *feed.task.schema) && loaded_ >= furthest_;
-      if (!feed.record.is_whole || is_settled) due.push_back(table);
+      const bool is_settled = has_all_values(catalog, *feed.spec.schema) && loaded_ >= furthest_;
+      if (!feed.state.is_whole || is_settled) due.push_back(table);
     }
     return due;
   };
@@ -313,8 +314,8 @@ void Loader::mend(const TableName& table) {
   }
   const SchemaPtr schema = snapshot.catalog().newest(table);
   const auto feed = schema ? feeds_.find(schema->table_id) : feeds_.end();
-  if (feed == feeds_.end() || feed->second.holds_events || !feed->second.record.is_whole) return;
-  if (snapshot.head().last == loaded_ && can_fill(snapshot.catalog(), *schema))
+  if (feed == feeds_.end() || feed->second.holds_events || !feed->second.state.is_whole) return;
+  if (snapshot.head().last == loaded_ && can_backfill(snapshot.catalog(), *schema))
     holding_on_error([&] { fill_target(schema->table_id, snapshot, wall_clock()); });
 }
 
@@ -322,35 +323,35 @@ void Loader::mend(const TableName& table) {
 // says.
 void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instant time) {
   const Clock::time_point began = Clock::now();
-  Feed& feed = feeds_.at(table);
-  const Schema& schema = *feed.task.schema;
-  const bool has_new_key = feed.record.key != schema.key_signature();
-  std::unique_ptr<Supply> supply;
+  AssessedTable& feed = feeds_.at(table);
+  const Schema& schema = *feed.spec.schema;
+  const bool has_new_key = feed.state.key != schema.key_signature();
+  std::unique_ptr<BackfillSource> backfill_source;
   const auto prepare_both = [&] {
-    sink_->prepare(feed.task);
-    supply = supply_for(feed, snapshot);
+    sink_->prepare(feed.spec);
+    backfill_source = backfill_source_for(feed, snapshot);
   };
   if (!for_table_or_hold(schema, prepare_both)) return;
-  // While a scan's deletes are held, a fill from the source must not make them either.
+  // While a scan's deletes are held, a backfill from the source must not make them either.
   const DeleteLimit max_deletes = stream_.catalog().delete_guard().limit(
       schema, {.share = feed.max_deletes, .has_floor = snapshot.catalog().table(table).held_deletes == 0});
   LabelCounts counts;
   const auto transaction = [&](bool sifts) {
-    courier_.before_fill(feed);
-    counts =
-        fill(route_, *sink_, feed.task, *supply, {.seq = loaded_, .origin = {.time = time, .scan = true}},
-             max_deletes, [&](std::span<const Delivery> some) { courier_.write(some, Pass::kFirst, sifts); });
-    Record record = feed.record;
+    writer_.before_backfill(feed);
+    counts = backfill(route_, *sink_, feed.spec, *backfill_source,
+                      {.seq = loaded_, .origin = {.time = time, .scan = true}}, max_deletes,
+                      [&](std::span<const Delivery> some) { writer_.write(some, Pass::kFirst, sifts); });
+    TargetState state = feed.state;
     // Earlier versions that a replay brought back would stay open beside those of a repair.
-    if (!std::exchange(record.is_whole, true) || counts[Label::kNew] + counts[Label::kChanged] > 0)
-      record.filled_at = loaded_;
-    if (has_new_key && !feed.holds_events) record.keyed_at = loaded_;
-    record.key = schema.key_signature();
-    record.is_taken_over = false;
-    record.needs_repair = false;
-    record.held_at.reset();
-    census_.note_fill(feed, snapshot.catalog().table(table), loaded_);
-    commit(feed, record);
+    if (!std::exchange(state.is_whole, true) || counts[Label::kNew] + counts[Label::kChanged] > 0)
+      state.backfilled_at = loaded_;
+    if (has_new_key && !feed.holds_events) state.keyed_at = loaded_;
+    state.key = schema.key_signature();
+    state.is_taken_over = false;
+    state.needs_repair = false;
+    state.held_at.reset();
+    census_.record_backfill(feed, snapshot.catalog().table(table), loaded_);
+    commit(feed, state);
   };
   try {
     attempt(transaction, false);
@@ -360,7 +361,7 @@ void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instan
   } catch (const TableError&) {
     throw;
   } catch (const Error& error) {  // The source may have changed the table while it was read.
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     hold({error.within("table " + schema.name.text()), table}, began);
     return;
   }
@@ -369,47 +370,49 @@ void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instan
                         counts[Label::kDeleted]));
 }
 
-std::unique_ptr<Supply> Loader::supply_for(const Feed& feed, const stream::Snapshot& snapshot) {
-  const Schema& schema = *feed.task.schema;
+std::unique_ptr<BackfillSource> Loader::backfill_source_for(const AssessedTable& feed,
+                                                            const stream::Snapshot& snapshot) {
+  const Schema& schema = *feed.spec.schema;
   if (!schema.fingerprints || schema.key.empty()) return from_index(snapshot, schema, route_.stop);
   return feed.is_reloaded ? from_source(route_, schema, snapshot)
                           : from_checked_source(route_, schema, snapshot, stream_);
 }
 
 void Loader::load_run(Seq whole) {
-  const Stretch stretch = loaded_ < furthest_ ? Stretch{loaded_, std::min(whole, furthest_), Pass::kReplay}
-                                              : Stretch{loaded_, whole};
-  attempt([&](bool sifts) { commit(runs_.write(stretch, sifts)); });
+  const EventRange range = loaded_ < furthest_
+                               ? EventRange{loaded_, std::min(whole, furthest_), Pass::kReplay}
+                               : EventRange{loaded_, whole};
+  attempt([&](bool sifts) { commit(runs_.write(range, sifts)); });
 }
 
 // It waits for a replay to end, which would take its next events for ones that it has had.
 bool Loader::catch_up_a_table() {
   if (loaded_ < furthest_) return false;
   const auto found = std::ranges::find_if(
-      feeds_, [](const auto& each) { return each.second.record.held_at && each.second.record.is_whole; });
+      feeds_, [](const auto& each) { return each.second.state.held_at && each.second.state.is_whole; });
   if (found == feeds_.end()) return false;
   const TableId table = found->first;
-  Feed& feed = found->second;
-  const Seq cursor = feed.record.resumes_after;
-  const Seq had = std::min(feed.record.held_at.value_or(0), loaded_);
+  AssessedTable& feed = found->second;
+  const Seq cursor = feed.state.resumes_after;
+  const Seq had = std::min(feed.state.held_at.value_or(0), loaded_);
   attempt([&](bool sifts) {
-    Record record = feed.record;
+    TargetState state = feed.state;
     if (stream_.catalog().table(table).last_seq <= cursor) {
-      record.resumes_after = loaded_;
+      state.resumes_after = loaded_;
     } else if (cursor < stream_.log().head().trimmed) {
       log::warn(
           fmt::format("{}: table {}: its events after {} are no longer retained; it is filled from the rows "
                       "as they are now",
-                      route_.describe(), record.table_name, cursor));
-      record.is_whole = false;
+                      route_.describe(), state.table_name, cursor));
+      state.is_whole = false;
     } else if (cursor < loaded_) {
-      record.resumes_after = runs_.write(cursor < had ? Stretch{cursor, had, Pass::kReplay, table}
-                                                      : Stretch{cursor, loaded_, Pass::kFirst, table},
-                                         sifts);
+      state.resumes_after = runs_.write(cursor < had ? EventRange{cursor, had, Pass::kReplay, table}
+                                                     : EventRange{cursor, loaded_, Pass::kFirst, table},
+                                        sifts);
     }
-    record.held_at = std::max(record.held_at.value_or(0), record.resumes_after);
-    if (record.resumes_after >= loaded_) record.held_at.reset();
-    commit(feed, record);
+    state.held_at = std::max(state.held_at.value_or(0), state.resumes_after);
+    if (state.resumes_after >= loaded_) state.held_at.reset();
+    commit(feed, state);
   });
   return true;
 }
@@ -430,7 +433,7 @@ void Loader::attempt(const std::function<void(bool)>& transaction, bool has_late
   try {
     transaction(true);
   } catch (const TableError& error) {
-    if (error.fault() != Fault::kPassing) roll_back();
+    if (error.fault() != Fault::kTransient) roll_back();
     throw;
   }
 }
@@ -440,7 +443,7 @@ void Loader::holding_on_error(const std::function<void()>& work) {
   try {
     work();
   } catch (const TableError& error) {
-    if (error.fault() == Fault::kPassing || on_error_ == "stop") throw;
+    if (error.fault() == Fault::kTransient || on_error_ == "stop") throw;
     hold(error, began);
   }
 }
@@ -458,22 +461,22 @@ void Loader::suspend(TableId table) {
 }
 
 void Loader::roll_back() {
-  courier_.roll_back();
+  writer_.roll_back();
   runs_.roll_back();
 }
 
-void Loader::commit(Feed& feed, const Record& record) {
-  record.save(*sink_, Record::name_for(feed.task));
+void Loader::commit(AssessedTable& feed, const TargetState& state) {
+  state.save(*sink_, TargetState::name_for(feed.spec));
   commit(loaded_);
-  feed.record = record;
+  feed.state = state;
   runs_.reread_feeds();
-  holds_.note(record);
-  if (record.is_whole && !record.held_at) holds_.recover(record.table);
+  holds_.note(state);
+  if (state.is_whole && !state.held_at) holds_.recover(state.table);
 }
 
 void Loader::commit(Seq seq) {
-  courier_.commit(stream_.mark(seq));
-  mark_ = stream_.mark(loaded_ = seq);
+  writer_.commit(stream_.offset(seq));
+  offset_ = stream_.offset(loaded_ = seq);
 }
 
 }  // namespace tailrace::sinks

@@ -16,11 +16,11 @@ namespace tailrace::sinks {
 
 // Moves the events of one stream into one sink, in runs of whole transactions, and fills the targets that
 // events cannot complete. One thread drives it.
-// After an exception, make a new one: it goes on from the sink's own mark.
+// After an exception, make a new one: it goes on from the sink's own offset.
 class Loader {
  public:
-  // A sink without a mark starts after the event `joins_at`, unless it keeps events and all are retained.
-  Loader(const Route& route, stream::Stream& stream, Claims& claims, Seq joins_at);
+  // A sink without an offset starts after the event `joins_at`, unless it keeps events and all are retained.
+  Loader(const Route& route, stream::Stream& stream, TargetClaims& claims, Seq joins_at);
 
   // Follows the catalog, and commits a run of events or fills some targets. Returns false if there was
   // nothing to do.
@@ -35,24 +35,25 @@ class Loader {
   // The last event that the sink has committed.
   [[nodiscard]] Seq loaded() const { return loaded_; }
   // Their errors have been logged.
-  [[nodiscard]] std::map<TableId, Hold> holds() const { return holds_.list(); }
+  [[nodiscard]] std::map<TableId, HeldTable> holds() const { return holds_.list(); }
 
   // The events that were committed since the last call.
-  LabelCounts take_counts() { return courier_.take_counts(); }
+  LabelCounts take_counts() { return writer_.take_counts(); }
 
  private:
-  Mark open(Seq joins_at);
+  StreamOffset open(Seq joins_at);
   bool step();
   void review();
   bool count_rows();
   void prepare_tables();
   [[nodiscard]] bool is_over(TableId table) const;
   void prepare(const Schema& schema, const config::Options& table);
-  void follow_version(Feed& feed);
-  void save(const Feed& feed);
-  bool fill_targets();
+  void follow_version(AssessedTable& feed);
+  void save(const AssessedTable& feed);
+  bool backfill_targets();
   void fill_target(TableId table, const stream::Snapshot& snapshot, Instant time);
-  std::unique_ptr<Supply> supply_for(const Feed& feed, const stream::Snapshot& snapshot);
+  std::unique_ptr<BackfillSource> backfill_source_for(const AssessedTable& feed,
+                                                      const stream::Snapshot& snapshot);
   void load_run(Seq whole);
   bool catch_up_a_table();
 
@@ -68,22 +69,22 @@ class Loader {
   // Gives the table a cursor of its own. It takes no event until it is prepared again.
   void suspend(TableId table);
   void roll_back();
-  // Commits the feed's new record, with whatever was written.
-  void commit(Feed& feed, const Record& record);
+  // Commits the feed's new target state, with whatever was written.
+  void commit(AssessedTable& feed, const TargetState& state);
   void commit(Seq seq);
 
   Route route_;
   stream::Stream& stream_;
-  Claims& claims_;
+  TargetClaims& claims_;
   std::string on_error_;
   std::unique_ptr<Sink> sink_;
-  Mark mark_;
+  StreamOffset offset_;
   Seq loaded_;
   Seq furthest_;
-  std::map<TableId, Feed> feeds_;
-  Courier courier_;
-  Runs runs_;
-  Holds holds_;
+  std::map<TableId, AssessedTable> feeds_;
+  QuarantiningWriter writer_;
+  TransactionRuns runs_;
+  HeldTables holds_;
   HidingWaits hiding_;
   RowCensus census_;
   std::uint64_t catalog_version_ = 0;

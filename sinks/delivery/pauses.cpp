@@ -3,12 +3,12 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr std::string_view kPausedNote = "paused";
+constexpr std::string_view kPausedKey = "paused";
 
 }  // namespace
 
 Pauses Pauses::load(const stream::Stream& stream) {
-  const std::string note = stream.note(kPausedNote).value_or("");
+  const std::string note = stream.metadata(kPausedKey).value_or("");
   Pauses pauses;
   for (ByteReader in(note); !in.done();) {
     const std::string sink(in.string());
@@ -23,7 +23,7 @@ void Pauses::save(stream::Stream& stream) const {
     put_string(note, sink);
     put_string(note, table);
   }
-  stream.save_note(kPausedNote, note);
+  stream.save_metadata(kPausedKey, note);
 }
 
 }  // namespace tailrace::sinks

@@ -27,36 +27,38 @@ struct RowCensus::Baseline {
   bool had_rows = false;
   std::uint64_t left_out = 0;  // At most this many of the table's rows are rightly missing from the target.
 
-  static std::string name_for(const Task& task) { return "count/" + digest(Record::name_for(task)); }
+  static std::string name_for(const TargetSpec& spec) {
+    return "count/" + digest(TargetState::name_for(spec));
+  }
 
-  static Baseline of(const Sink& sink, const Task& task) {
-    const std::string note = sink.note(name_for(task));
+  static Baseline of(const Sink& sink, const TargetSpec& spec) {
+    const std::string note = sink.metadata(name_for(spec));
     ByteReader in(note);
-    if (note.empty() || in.string() != task.lineage) return {};
+    if (note.empty() || in.string() != spec.lineage) return {};
     return {.seq = in.varint(), .written = in.varint(), .had_rows = in.byte() != 0, .left_out = in.varint()};
   }
 
   // Returns whether that is a change.
-  bool save(Sink& sink, const Task& task) const {
+  bool save(Sink& sink, const TargetSpec& spec) const {
     std::string note;
-    put_string(note, task.lineage);
+    put_string(note, spec.lineage);
     put_varint(note, seq);
     put_varint(note, written);
     put_byte(note, had_rows ? 1 : 0);
     put_varint(note, left_out);
-    if (sink.note(name_for(task)) == note) return false;
-    sink.set_note(name_for(task), note);
+    if (sink.metadata(name_for(spec)) == note) return false;
+    sink.set_metadata(name_for(spec), note);
     return true;
   }
 };
 
-RowCensus::RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, Feed>& feeds)
+RowCensus::RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& feeds)
     : sink_(sink), stream_(stream), feeds_(feeds), next_long_count_at_(Clock::now() + kLongCountEvery) {}
 
-void RowCensus::watch(const Feed& feed) {
+void RowCensus::watch(const AssessedTable& feed) {
   if (sink_.keeps_events()) return;
-  const TableId table = feed.task.schema->table_id;
-  if (!Baseline::of(sink_, feed.task).had_rows) without_rows_.insert(table);
+  const TableId table = feed.spec.schema->table_id;
+  if (!Baseline::of(sink_, feed.spec).had_rows) without_rows_.insert(table);
   if (!feed.has_rows) found_empty_.insert(table);
 }
 
@@ -82,12 +84,12 @@ RowCensus::Result RowCensus::count() {
   for (const auto& [table, state] : std::exchange(planned_, {})) {
     without_rows_.erase(table);
     const auto feed = feeds_.find(table);
-    if (feed == feeds_.end() || !feed->second.record.is_up_to_date() || stream_.catalog().is_retired(table))
+    if (feed == feeds_.end() || !feed->second.state.is_up_to_date() || stream_.catalog().is_retired(table))
       continue;
     try {
       count_table(feed->second, state, result);
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
+      if (error.fault() == Fault::kTransient) throw;
       result.unreadable.push_back(table);
     }
   }
@@ -99,35 +101,35 @@ RowCensus::Result RowCensus::count() {
   return result;
 }
 
-void RowCensus::count_table(const Feed& feed, const stream::TableState& state, Result& result) {
-  const TableId table = feed.task.schema->table_id;
-  Baseline baseline = Baseline::of(sink_, feed.task);
+void RowCensus::count_table(const AssessedTable& feed, const stream::TableState& state, Result& result) {
+  const TableId table = feed.spec.schema->table_id;
+  Baseline baseline = Baseline::of(sink_, feed.spec);
   const bool is_long = baseline.had_rows && surplus(rows_written(state), baseline.written) > kLongCount;
   const bool may_take_long = found_empty_.contains(table) || Clock::now() >= next_long_count_at_ ||
                              state.last_seq <= feed.prepared_at;
-  if ((is_long && !may_take_long) || (state.rows() > 0 && sink_.is_locked(feed.task))) return;
+  if ((is_long && !may_take_long) || (state.rows() > 0 && sink_.is_locked(feed.spec))) return;
   found_empty_.erase(table);
   if (is_emptied(feed, state, baseline)) {
     result.emptied.push_back(table);
     return;
   }
-  baseline.seq = std::max(state.last_seq, feed.record.filled_at);
+  baseline.seq = std::max(state.last_seq, feed.state.backfilled_at);
   baseline.written = rows_written(state);
   baseline.had_rows = state.rows() > baseline.left_out;
   if (state.rows() == 0) without_rows_.insert(table);
-  if (state.last_seq > 0 && baseline.save(sink_, feed.task)) result.has_notes = true;
+  if (state.last_seq > 0 && baseline.save(sink_, feed.spec)) result.has_metadata = true;
 }
 
-bool RowCensus::is_emptied(const Feed& feed, const stream::TableState& state, Baseline& baseline) {
+bool RowCensus::is_emptied(const AssessedTable& feed, const stream::TableState& state, Baseline& baseline) {
   const std::uint64_t rows = state.rows();
   if (rows == 0) return false;
   const auto has_fewer = [&](const RowCount& query) {
-    return sink_.count_rows(feed.task, query).value_or(query.limit) < query.limit;
+    return sink_.count_rows(feed.spec, query).value_or(query.limit) < query.limit;
   };
   // Rows that were rejected may have been loaded since.
   if (!feed.holds_events && baseline.left_out >= (rows + 1) / 2) {
     const std::uint64_t found =
-        sink_.count_rows(feed.task, {.limit = rows, .only_current = true}).value_or(rows);
+        sink_.count_rows(feed.spec, {.limit = rows, .only_current = true}).value_or(rows);
     baseline.left_out = std::min(baseline.left_out, rows - found);
   }
   const std::uint64_t wanted = surplus(rows, baseline.left_out);
@@ -138,22 +140,23 @@ bool RowCensus::is_emptied(const Feed& feed, const stream::TableState& state, Ba
   return has_fewer({.limit = written + 1}) && has_fewer({.limit = wanted, .only_current = true});
 }
 
-// Whatever keeps rows out of the target now, such as a trigger of the user's, would do so after another fill.
-void RowCensus::note_fill(const Feed& feed, const stream::TableState& state, Seq seq) {
+// Whatever keeps rows out of the target now, such as a trigger of the user's, would do so after another
+// backfill.
+void RowCensus::record_backfill(const AssessedTable& feed, const stream::TableState& state, Seq seq) {
   if (sink_.keeps_events()) return;
   const std::uint64_t rows = state.rows();
   const std::uint64_t found =
-      sink_.count_rows(feed.task, {.limit = rows, .only_current = true}).value_or(rows);
+      sink_.count_rows(feed.spec, {.limit = rows, .only_current = true}).value_or(rows);
   Baseline{.seq = seq, .written = rows_written(state), .had_rows = found > 0, .left_out = rows - found}.save(
-      sink_, feed.task);
-  found_empty_.erase(feed.task.schema->table_id);
+      sink_, feed.spec);
+  found_empty_.erase(feed.spec.schema->table_id);
 }
 
-void RowCensus::note_rejection(Sink& sink, const Task& task) {
+void RowCensus::note_rejection(Sink& sink, const TargetSpec& spec) {
   if (sink.keeps_events()) return;
-  Baseline baseline = Baseline::of(sink, task);
+  Baseline baseline = Baseline::of(sink, spec);
   ++baseline.left_out;
-  baseline.save(sink, task);
+  baseline.save(sink, spec);
 }
 
 }  // namespace tailrace::sinks

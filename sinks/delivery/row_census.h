@@ -18,7 +18,7 @@ namespace tailrace::sinks {
 class RowCensus {
  public:
   // It borrows its arguments.
-  RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, Feed>& feeds);
+  RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& feeds);
 
   // Chooses the tables to count once the sink stands at `whole`, which was the log's head a moment ago.
   void plan(Seq whole);
@@ -27,7 +27,7 @@ class RowCensus {
   struct Result {
     std::vector<TableId> emptied;
     std::vector<TableId> unreadable;  // Their targets have to be inspected again.
-    bool has_notes = false;           // The caller commits them.
+    bool has_metadata = false;        // The caller commits them.
   };
   // Outside a transaction.
   Result count();
@@ -35,22 +35,22 @@ class RowCensus {
   // The next plan takes all tables.
   void make_due() { is_due_ = true; }
   // The target has just been prepared.
-  void watch(const Feed& feed);
-  // In the transaction of a fill, which has brought the target to `state`.
-  void note_fill(const Feed& feed, const stream::TableState& state, Seq seq);
+  void watch(const AssessedTable& feed);
+  // In the transaction of a backfill, which has brought the target to `state`.
+  void record_backfill(const AssessedTable& feed, const stream::TableState& state, Seq seq);
 
   // A row of the table is left out of its target, which is no sign that it was emptied.
-  static void note_rejection(Sink& sink, const Task& task);
+  static void note_rejection(Sink& sink, const TargetSpec& spec);
 
  private:
   struct Baseline;
 
-  bool is_emptied(const Feed& feed, const stream::TableState& state, Baseline& baseline);
-  void count_table(const Feed& feed, const stream::TableState& state, Result& result);
+  bool is_emptied(const AssessedTable& feed, const stream::TableState& state, Baseline& baseline);
+  void count_table(const AssessedTable& feed, const stream::TableState& state, Result& result);
 
   Sink& sink_;
   const stream::Stream& stream_;
-  const std::map<TableId, Feed>& feeds_;
+  const std::map<TableId, AssessedTable>& feeds_;
   std::map<TableId, stream::TableState> planned_;
   std::set<TableId> without_rows_;  // They are counted as soon as they get some.
   std::set<TableId> found_empty_;   // When they were prepared.

@@ -11,17 +11,17 @@ bool has_column_named(const Schema& version, const std::string& name) {
 
 }  // namespace
 
-std::vector<VacatedColumn> vacated_columns(const stream::Stream& stream, const Feed& feed,
+std::vector<VacatedColumn> vacated_columns(const stream::Stream& stream, const AssessedTable& feed,
                                            const Schema& before) {
-  const Schema& now = *feed.task.schema;
+  const Schema& now = *feed.spec.schema;
   std::vector<VacatedColumn> columns;
   if (now.shard.empty() || before.shard != now.shard) return columns;
   const std::vector<stream::HiddenColumn> hidden = stream.hidden().of(now.table_id);
   for (const Column& old : before.columns) {
     const Column* const same = now.column(old.id);
     const bool moves_past =
-        feed.task.load != Load::kUpsert && same != nullptr && !has_column_named(before, same->name);
-    const bool is_left = feed.task.load < Load::kHistory && !has_column_named(now, old.name);
+        feed.spec.load != Load::kUpsert && same != nullptr && !has_column_named(before, same->name);
+    const bool is_left = feed.spec.load < Load::kHistory && !has_column_named(now, old.name);
     if ((!moves_past && !is_left) || std::ranges::count(hidden, old.id, &stream::HiddenColumn::id) > 0)
       continue;
     columns.push_back({.id = old.id, .name = old.name, .keeps_copy = same == nullptr});
@@ -29,8 +29,8 @@ std::vector<VacatedColumn> vacated_columns(const stream::Stream& stream, const F
   return columns;
 }
 
-bool reuses_a_column(const stream::Stream& stream, const Feed& feed, const Schema& before) {
-  const Schema& now = *feed.task.schema;
+bool reuses_a_column(const stream::Stream& stream, const AssessedTable& feed, const Schema& before) {
+  const Schema& now = *feed.spec.schema;
   if (now.shard.empty() || feed.holds_events) return false;
   const std::vector<SchemaPtr> versions = stream.hidden().versions(now.table_id);
   return std::ranges::any_of(now.columns, [&](const Column& column) {

@@ -14,15 +14,15 @@ std::string holder_of(const Route& route, const Schema& schema) {
 
 }  // namespace
 
-void Claims::release(const Route& route, const Schema& schema) {
+void TargetClaims::release(const Route& route, const Schema& schema) {
   const std::string holder = holder_of(route, schema);
   const std::scoped_lock lock(mutex_);
   for (auto& [place, claim] : claims_)
     std::erase_if(claim.holders, [&](const auto& each) { return each.second == holder; });
 }
 
-void Claims::claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
-                   const TableName& target) {
+void TargetClaims::claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
+                         const TableName& target) {
   const std::string place = sink.identify(target);
   if (place.empty()) return;
   const std::string holder = holder_of(route, schema);

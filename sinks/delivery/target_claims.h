@@ -11,7 +11,7 @@ namespace tailrace::sinks {
 // Keeps two tables from loading one target, where each would overwrite and delete the other's rows.
 // Shards may share one.
 // All loaders of a process share one. Any thread may call.
-class Claims {
+class TargetClaims {
  public:
   // Throws if another table holds `target`.
   void claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,

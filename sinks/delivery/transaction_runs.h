@@ -9,23 +9,23 @@
 namespace tailrace::sinks {
 
 // The events after `after` and up to `until`, for every table that is not held or for one that is.
-struct Stretch {
+struct EventRange {
   Seq after = 0;
   Seq until = 0;
   Pass pass = Pass::kFirst;
   TableId only = 0;
 };
 
-// Cuts the log into runs of whole transactions, and gives the courier those events that their targets take.
-// It borrows all of its arguments.
-class Runs {
+// Cuts the log into runs of whole transactions, and gives the quarantining writer those events that their
+// targets take. It borrows all of its arguments.
+class TransactionRuns {
  public:
-  Runs(const Route& route, Sink& sink, const stream::Stream& stream, const std::map<TableId, Feed>& feeds,
-       Courier& courier)
-      : route_(route), sink_(sink), stream_(stream), feeds_(feeds), courier_(courier) {}
+  TransactionRuns(const Route& route, Sink& sink, const stream::Stream& stream,
+                  const std::map<TableId, AssessedTable>& feeds, QuarantiningWriter& writer)
+      : route_(route), sink_(sink), stream_(stream), feeds_(feeds), writer_(writer) {}
 
   // Writes the first run of the stretch, without committing. Returns how far it has come.
-  Seq write(const Stretch& stretch, bool sifts);
+  Seq write(const EventRange& range, bool sifts);
 
   // Comes after any change to the feeds.
   void reread_feeds() { takes_after_.clear(); }
@@ -35,15 +35,15 @@ class Runs {
   }
 
  private:
-  void hand_over(const std::deque<stream::Segment>& segments, const Stretch& stretch, bool sifts);
-  Seq takes_after(const Schema& version, const Stretch& stretch);
+  void hand_over(const std::deque<stream::Segment>& segments, const EventRange& range, bool sifts);
+  Seq takes_after(const Schema& version, const EventRange& range);
   bool takes(const Schema& version, const Event& event, Pass pass);
 
   const Route& route_;
   Sink& sink_;
   const stream::Stream& stream_;
-  const std::map<TableId, Feed>& feeds_;
-  Courier& courier_;
+  const std::map<TableId, AssessedTable>& feeds_;
+  QuarantiningWriter& writer_;
   std::set<TableId> met_;        // Those of which an event has come by.
   std::set<TableId> was_reset_;  // Likewise, of a reset.
   std::map<SchemaId, Seq> takes_after_;

@@ -71,8 +71,8 @@ ClearColumn only_where(ClearColumn column, const std::string& condition) {
 
 }  // namespace
 
-SchemaPtr prepared_version(const Record& stored, const Task& task, const stream::Stream* stream) {
-  return stream != nullptr && stored.lineage == task.lineage ? stream->catalog().find(stored.version)
+SchemaPtr prepared_version(const TargetState& stored, const TargetSpec& spec, const stream::Stream* stream) {
+  return stream != nullptr && stored.lineage == spec.lineage ? stream->catalog().find(stored.version)
                                                              : nullptr;
 }
 
@@ -82,21 +82,22 @@ bool was_ever_clear(const TracedColumn& traced, TableId table, const stream::Str
                              [&](const SchemaPtr& version) { return traced.is_clear_in(*version); });
 }
 
-ClearValues::ClearValues(Sink& sink, const Task& task, const stream::Stream* stream)
+ClearValues::ClearValues(Sink& sink, const TargetSpec& spec, const stream::Stream* stream)
     : sink_(sink),
       database_(*sink.database()),
-      task_(task),
+      spec_(spec),
       stream_(stream),
-      record_(Record::of(sink, task)),
-      prepared_(prepared_version(record_, task, stream)),
-      table_(database_.find_table(task.target)) {
+      state_(TargetState::of(sink, spec)),
+      prepared_(prepared_version(state_, spec, stream)),
+      table_(database_.find_table(spec.target)) {
   if (!table_) return;
-  shape_ = noted_shape(sink.note("shape/" + digest(task.target.text() + task.shard_suffix())), *table_);
-  if (shape_.lineage == task.lineage) return;
+  shape_ = noted_shape(sink.metadata("shape/" + digest(spec.target.text() + spec.shard_suffix())), *table_);
+  if (shape_.lineage == spec.lineage) return;
   for (Shape::Place& place : shape_.places) place.id = 0;
 }
 
-std::vector<ClearColumn> ClearValues::find(const TracedColumn& traced, const HidingNote::Entry* noted) const {
+std::vector<ClearColumn> ClearValues::find(const TracedColumn& traced,
+                                           const HidingProgress::Entry* noted) const {
   std::vector<ClearColumn> found;
   if (!table_) return found;
   for (const db::ColumnInfo& column : table_->columns) {
@@ -108,8 +109,8 @@ std::vector<ClearColumn> ClearValues::find(const TracedColumn& traced, const Hid
 }
 
 std::optional<ClearColumn> ClearValues::judge(const std::string& name, const TracedColumn& traced,
-                                              const HidingNote::Entry* noted) const {
-  const Schema& newest = *task_.schema;
+                                              const HidingProgress::Entry* noted) const {
+  const Schema& newest = *spec_.schema;
   const auto place = std::ranges::find(shape_.places, name, &Shape::Place::name);
   const bool is_ours = place != shape_.places.end();
   const std::uint32_t id = is_ours ? place->id : 0;
@@ -131,7 +132,7 @@ std::optional<ClearColumn> ClearValues::judge(const std::string& name, const Tra
   if (written != nullptr) {
     column.is_current = !is_mask(*written);
   } else if (noted != nullptr) {
-    column.is_current = noted->stage == HidingNote::Stage::kInCurrentRows && holder == nullptr;
+    column.is_current = noted->stage == HidingProgress::Stage::kInCurrentRows && holder == nullptr;
   } else {
     column.is_current = !prepared_ && holder == nullptr;  // Another state folder has loaded it.
   }
@@ -149,20 +150,20 @@ bool ClearValues::is_key(const std::string& name) const {
 
 // For a column that is written with masked values. Returns false if it has no others.
 bool ClearValues::narrow_to_clear_rows(ClearColumn& column, const TracedColumn& traced,
-                                       const HidingNote::Entry* noted) const {
+                                       const HidingProgress::Entry* noted) const {
   // A mask with an id of its own has never shared its column.
   const TracedColumn itself{.ids = column.id == 0 ? traced.ids : std::set{column.id}};
-  const TableId table = task_.schema->table_id;
-  if (noted != nullptr ? noted->stage == HidingNote::Stage::kGone : record_.load == Load::kUpsert)
+  const TableId table = spec_.schema->table_id;
+  if (noted != nullptr ? noted->stage == HidingProgress::Stage::kGone : state_.load == Load::kUpsert)
     return false;
   if ((noted == nullptr || column.id != 0) && !was_ever_clear(itself, table, stream_)) return false;
-  if (record_.load == Load::kUpsert) {
+  if (state_.load == Load::kUpsert) {
     column.is_uncertain = true;
     return true;
   }
-  const bool has_numbers = record_.load >= Load::kHistory;
+  const bool has_numbers = state_.load >= Load::kHistory;
   std::string last = noted != nullptr ? noted->last_clear : "";
-  if (noted == nullptr && has_numbers) {  // An earlier release has masked it, and made no note.
+  if (noted == nullptr && has_numbers) {  // An earlier release has masked it, and made no metadata entry.
     const LastClearEvent event = last_clear_event(*stream_, table, itself);
     last = std::to_string(event.seq);
     column.is_uncertain = !event.is_certain;
@@ -180,13 +181,13 @@ bool ClearValues::narrow_to_clear_rows(ClearColumn& column, const TracedColumn& 
 }
 
 std::string ClearValues::current_rows() const {
-  const std::string_view end = end_column(record_.load);
-  if (record_.load == Load::kAppend) return std::string(kNoRow);
+  const std::string_view end = end_column(state_.load);
+  if (state_.load == Load::kAppend) return std::string(kNoRow);
   return table()->column(end) == nullptr ? std::string(kEveryRow) : fmt::format("{} IS NULL", end);
 }
 
 std::string ClearValues::own_rows() const {
-  const std::string shard = shard_condition(database_, *table(), *task_.schema);
+  const std::string shard = shard_condition(database_, *table(), *spec_.schema);
   return shard.empty() ? std::string(kEveryRow) : "t." + shard;
 }
 
@@ -222,23 +223,23 @@ std::uint64_t ClearValues::count_current_rows() const {
 }
 
 std::string ClearValues::last_row() const {
-  const std::string_view column = record_.load >= Load::kHistory ? kSeq : kDeletedAt;
-  if (record_.load == Load::kUpsert || !table_ || table_->column(column) == nullptr) return {};
+  const std::string_view column = state_.load >= Load::kHistory ? kSeq : kDeletedAt;
+  if (state_.load == Load::kUpsert || !table_ || table_->column(column) == nullptr) return {};
   return select(fmt::format("max(t.{})", column), own_rows());
 }
 
 void ClearValues::allow_null(const ClearColumn& column) {
   if (column.is_key || table()->column(column.name)->nullable) return;
-  database_.alter_table(*table(), {.engine = task_.schema->engine}, {.relaxed = {column.name}});
+  database_.alter_table(*table(), {.engine = spec_.schema->engine}, {.relaxed = {column.name}});
   sink_.foresee({});
-  if (std::optional<db::TableInfo> altered = database_.find_table(task_.target)) table_ = std::move(altered);
+  if (std::optional<db::TableInfo> altered = database_.find_table(spec_.target)) table_ = std::move(altered);
 }
 
 // Unlike a plain UPDATE, a writer keeps columns that note the time of a change as they are.
 std::unique_ptr<db::TableWriter> ClearValues::writer(const Schema& keyed, const std::string& column) const {
   db::TableInfo target = *table();
   target.keys.clear();  // Nothing is upserted through it.
-  Schema rows{.engine = task_.schema->engine, .name = task_.schema->name};
+  Schema rows{.engine = spec_.schema->engine, .name = spec_.schema->name};
   for (const std::size_t position : keyed.key) {
     const Column& part = keyed.columns[position];
     const Shape::Place* const place = shape_.find(part.id);
@@ -264,7 +265,7 @@ void ClearValues::erase(const ClearColumn& column, Extent rows) {
     return;
   }
   // Not every engine lets a DELETE give its table another name.
-  const std::string own = shard_condition(database_, *table(), *task_.schema);
+  const std::string own = shard_condition(database_, *table(), *spec_.schema);
   database_.execute(fmt::format("DELETE FROM {} WHERE {} IS NOT NULL AND {} AND {}", database_.from(*table()),
                                 database_.quote(column.name), own.empty() ? kEveryRow : own,
                                 extent_of(column, rows)));
@@ -273,9 +274,8 @@ void ClearValues::erase(const ClearColumn& column, Extent rows) {
 // Null if the row index has no keys, or others than the target's rows.
 const Schema* ClearValues::indexed_version() const {
   const SchemaPtr version =
-      stream_->catalog().find(stream_->catalog().table(task_.schema->table_id).scanned_as);
-  return version && !version->key.empty() && version->key_signature() == record_.key ? version.get()
-                                                                                     : nullptr;
+      stream_->catalog().find(stream_->catalog().table(spec_.schema->table_id).scanned_as);
+  return version && !version->key.empty() && version->key_signature() == state_.key ? version.get() : nullptr;
 }
 
 bool ClearValues::can_find_by_key(const ClearColumn& column) const {
@@ -287,7 +287,7 @@ void ClearValues::each_end(Seq after, const std::function<void(const Event&)>& v
   stream_->log().each(std::max(after, head.trimmed), head.whole, [&](const Event& event) {
     if (event.label != Label::kDeleted && event.label != Label::kReset) return;
     const Schema& version = stream_->catalog().schema(event.schema);
-    if (version.table_id == task_.schema->table_id && version.key_signature() == record_.key) visit(event);
+    if (version.table_id == spec_.schema->table_id && version.key_signature() == state_.key) visit(event);
   });
 }
 
@@ -296,7 +296,7 @@ void ClearValues::erase_by_key(const ClearColumn& column, bool takes_deleted, co
   KeyedStamps stamps(writer(*indexed_version(), column.name),
                      condition(only_where(column, current_rows()), Extent::kAll), stop);
   const stream::Snapshot snapshot(*stream_);
-  snapshot.index().each(task_.schema->table_id, {}, [&](std::string_view key, const stream::Entry&) {
+  snapshot.index().each(spec_.schema->table_id, {}, [&](std::string_view key, const stream::Entry&) {
     stamps.add(key);
     return true;
   });
@@ -313,12 +313,12 @@ void ClearValues::erase_indexed(const ClearColumn& column, const std::stop_token
 }
 
 bool ClearValues::can_erase_own(const ClearColumn& column) const {
-  return record_.load >= Load::kHistory || can_find_by_key(column) ||
+  return state_.load >= Load::kHistory || can_find_by_key(column) ||
          !has(only_where(column, current_rows()), Extent::kAll);
 }
 
 void ClearValues::erase_own(const ClearColumn& column, const std::stop_token& stop) {
-  if (record_.load >= Load::kHistory) {
+  if (state_.load >= Load::kHistory) {
     erase(only_where(column, fmt::format("{} > 0", kSeq)), Extent::kAll);
     return;
   }

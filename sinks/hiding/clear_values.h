@@ -30,22 +30,22 @@ enum class Extent : std::uint8_t { kCurrent, kOthers, kAll };
 // its arguments.
 class ClearValues {
  public:
-  // The task has the newest version, which the target need not fit yet. `stream` is null if there is none.
-  ClearValues(Sink& sink, const Task& task, const stream::Stream* stream);
+  // The spec has the newest version, which the target need not fit yet. `stream` is null if there is none.
+  ClearValues(Sink& sink, const TargetSpec& spec, const stream::Stream* stream);
 
   // Null if the target is missing.
   [[nodiscard]] const db::TableInfo* table() const { return table_ ? &*table_ : nullptr; }
   // As it is stored in the sink.
-  [[nodiscard]] const Record& record() const { return record_; }
+  [[nodiscard]] const TargetState& state() const { return state_; }
 
-  // `noted` is the column's entry in the HidingNote, or null.
+  // `noted` is the column's entry in the HidingProgress, or null.
   [[nodiscard]] std::vector<ClearColumn> find(const TracedColumn& traced,
-                                              const HidingNote::Entry* noted) const;
+                                              const HidingProgress::Entry* noted) const;
   // These two pass over NULL.
   [[nodiscard]] bool has(const ClearColumn& column, Extent rows) const;
   [[nodiscard]] std::uint64_t count(const ClearColumn& column, Extent rows) const;
   [[nodiscard]] std::uint64_t count_current_rows() const;
-  // For a HidingNote, as long as no masked value has been written.
+  // For a HidingProgress, as long as no masked value has been written.
   [[nodiscard]] std::string last_row() const;
 
   // Whether the row index tells in which current rows we have written the column.
@@ -65,10 +65,10 @@ class ClearValues {
 
  private:
   [[nodiscard]] std::optional<ClearColumn> judge(const std::string& name, const TracedColumn& traced,
-                                                 const HidingNote::Entry* noted) const;
+                                                 const HidingProgress::Entry* noted) const;
   [[nodiscard]] bool is_key(const std::string& name) const;
   [[nodiscard]] bool narrow_to_clear_rows(ClearColumn& column, const TracedColumn& traced,
-                                          const HidingNote::Entry* noted) const;
+                                          const HidingProgress::Entry* noted) const;
   [[nodiscard]] std::string current_rows() const;
   [[nodiscard]] std::string own_rows() const;
   [[nodiscard]] std::string extent_of(const ClearColumn& column, Extent rows) const;
@@ -83,21 +83,21 @@ class ClearValues {
 
   Sink& sink_;
   db::Database& database_;
-  const Task& task_;
+  const TargetSpec& spec_;
   const stream::Stream* stream_;
-  Record record_;
+  TargetState state_;
   SchemaPtr prepared_;
   std::optional<db::TableInfo> table_;
   Shape shape_;
 };
 
-// The version for which the task's target was last prepared. Null if this stream does not know it.
-[[nodiscard]] SchemaPtr prepared_version(const Record& stored, const Task& task,
+// The version for which the spec's target was last prepared. Null if this stream does not know it.
+[[nodiscard]] SchemaPtr prepared_version(const TargetState& stored, const TargetSpec& spec,
                                          const stream::Stream* stream);
 
 // Whether the target may hold rows of others that nothing but their keys tells from ours.
-[[nodiscard]] inline bool may_have_foreign_rows(const Route& route, const Task& task) {
-  return route.keeps_other_rows() && task.schema->shard.empty();
+[[nodiscard]] inline bool may_have_foreign_rows(const Route& route, const TargetSpec& spec) {
+  return route.keeps_other_rows() && spec.schema->shard.empty();
 }
 
 // Whether any stored version of the table has the column in the clear.

@@ -6,30 +6,30 @@
 
 namespace tailrace::sinks {
 
-HidingNote::HidingNote(Sink& sink, const Task& task)
+HidingProgress::HidingProgress(Sink& sink, const TargetSpec& spec)
     : sink_(sink),
-      name_("hidden/" + digest((task.target.table.empty() ? task.schema->name : task.target).text() +
-                               task.shard_suffix())) {
-  const std::string note = sink.note(name_);
+      name_("hidden/" + digest((spec.target.table.empty() ? spec.schema->name : spec.target).text() +
+                               spec.shard_suffix())) {
+  const std::string note = sink.metadata(name_);
   for (ByteReader in(note); !in.done();) {
     const std::string column(in.string());
     entries_[column] = {static_cast<Stage>(in.byte()), std::string(in.string())};
   }
 }
 
-const HidingNote::Entry* HidingNote::find(const TracedColumn& column) const {
+const HidingProgress::Entry* HidingProgress::find(const TracedColumn& column) const {
   const auto found =
       std::ranges::find_if(entries_, [&](const auto& each) { return column.names.contains(each.first); });
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-void HidingNote::set(const TracedColumn& column, const Entry& entry) {
+void HidingProgress::set(const TracedColumn& column, const Entry& entry) {
   std::erase_if(entries_, [&](const auto& each) { return column.names.contains(each.first); });
   entries_[column.name] = entry;
   save();
 }
 
-void HidingNote::forget_lifted(const Schema& newest, const std::vector<TracedColumn>& hidden) {
+void HidingProgress::forget_lifted(const Schema& newest, const std::vector<TracedColumn>& hidden) {
   for (const Column& column : newest.columns) {
     const std::string& name = source_name(column);
     if (std::ranges::none_of(hidden, [&](const TracedColumn& each) { return each.names.contains(name); }))
@@ -38,7 +38,7 @@ void HidingNote::forget_lifted(const Schema& newest, const std::vector<TracedCol
   save();
 }
 
-std::vector<std::string> HidingNote::open_columns() const {
+std::vector<std::string> HidingProgress::open_columns() const {
   std::vector<std::string> names;
   for (const auto& [name, entry] : entries_) {
     if (entry.stage != Stage::kGone) names.push_back(name);
@@ -46,15 +46,15 @@ std::vector<std::string> HidingNote::open_columns() const {
   return names;
 }
 
-void HidingNote::save() {
+void HidingProgress::save() {
   std::string note;
   for (const auto& [column, entry] : entries_) {
     put_string(note, column);
     put_byte(note, static_cast<unsigned>(entry.stage));
     put_string(note, entry.last_clear);
   }
-  if (note == sink_.note(name_)) return;
-  sink_.set_note(name_, note);
+  if (note == sink_.metadata(name_)) return;
+  sink_.set_metadata(name_, note);
   has_changed_ = true;
 }
 

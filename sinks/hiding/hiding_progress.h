@@ -9,7 +9,7 @@ namespace tailrace::sinks {
 
 // How far the clear values of each hidden column have left one target. It lies in the sink, so it changes in
 // one transaction with the rows, and is restored with them.
-class HidingNote {
+class HidingProgress {
  public:
   // The numbers are stored.
   enum class Stage : std::uint8_t {
@@ -23,7 +23,7 @@ class HidingNote {
     std::string last_clear;
   };
 
-  HidingNote(Sink& sink, const Task& task);
+  HidingProgress(Sink& sink, const TargetSpec& spec);
 
   // Null if the target has never been looked at for this column.
   [[nodiscard]] const Entry* find(const TracedColumn& column) const;

@@ -26,16 +26,16 @@ std::vector<std::string> files_up_to(const Route& route, Seq last) {
 
 }  // namespace
 
-std::vector<std::string> out_of_reach(const Route& route, Sink& sink, const Task& task,
+std::vector<std::string> out_of_reach(const Route& route, Sink& sink, const TargetSpec& spec,
                                       const TracedColumn& traced, const stream::Stream* stream) {
-  const HidingNote note(sink, task);
-  const SchemaPtr prepared = prepared_version(Record::of(sink, task), task, stream);
-  const HidingNote::Entry* const noted =
+  const HidingProgress note(sink, spec);
+  const SchemaPtr prepared = prepared_version(TargetState::of(sink, spec), spec, stream);
+  const HidingProgress::Entry* const noted =
       prepared && traced.is_clear_in(*prepared) ? nullptr : note.find(traced);
-  if (noted != nullptr ? noted->stage == HidingNote::Stage::kGone
-                       : !was_ever_clear(traced, task.schema->table_id, stream))
+  if (noted != nullptr ? noted->stage == HidingProgress::Stage::kGone
+                       : !was_ever_clear(traced, spec.schema->table_id, stream))
     return {};
-  if (!task.target.table.empty()) return {"topic " + task.target.table};
+  if (!spec.target.table.empty()) return {"topic " + spec.target.table};
   return files_up_to(route,
                      parse_number<Seq>(noted != nullptr ? noted->last_clear : "").value_or(UINT64_MAX));
 }

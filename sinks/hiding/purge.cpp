@@ -23,12 +23,12 @@ class SinkPurge {
         sink_(connect(route, Intent::kCheck)) {}
 
   Holdings run() {
-    const std::optional<Mark> mark = sink_->peek();
-    if (!mark) return {};
-    if (sink_->database() != nullptr) check_mark(*mark, &stream_);
+    const std::optional<StreamOffset> offset = sink_->peek();
+    if (!offset) return {};
+    if (sink_->database() != nullptr) check_offset(*offset, &stream_);
     if (mode_.applies && sink_->database() != nullptr) {
       sink_ = connect(route_, Intent::kLoad);
-      mark_ = sink_->open(*mark);
+      offset_ = sink_->open(*offset);
     }
     const std::set<TableName> names = possible_targets();
     for (const Schema& shard : shards()) {
@@ -38,7 +38,7 @@ class SinkPurge {
   }
 
  private:
-  // A note has only a digest of its target's name, and the configuration may no longer tell it.
+  // A metadata entry has only a digest of its target's name, and the configuration may no longer tell it.
   std::set<TableName> possible_targets() {
     const config::Options options =
         route_.config.table_options(route_.source.name, newest_.name, newest_.in_default_space)
@@ -64,69 +64,69 @@ class SinkPurge {
     return shards;
   }
 
-  void visit(Task task) {
-    const Record record = Record::of(*sink_, task);
-    if (record.table != newest_.table_id && record.table_name != newest_.name.text()) return;
-    task.load = record.load;
-    if (record.table == newest_.table_id) task.lineage = record.lineage;
+  void visit(TargetSpec spec) {
+    const TargetState state = TargetState::of(*sink_, spec);
+    if (state.table != newest_.table_id && state.table_name != newest_.name.text()) return;
+    spec.load = state.load;
+    if (state.table == newest_.table_id) spec.lineage = state.lineage;
     if (sink_->database() == nullptr) {
-      std::ranges::copy(out_of_reach(route_, *sink_, task, traced_, &stream_),
+      std::ranges::copy(out_of_reach(route_, *sink_, spec, traced_, &stream_),
                         std::back_inserter(found_.out_of_reach));
       return;
     }
     try {
-      purge_target(task);
+      purge_target(spec);
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw error.within("target " + task.target.text());
-      found_.failures.push_back(error.within("target " + task.target.text()));
-      if (mark_) sink_->roll_back();
+      if (error.fault() == Fault::kTransient) throw error.within("target " + spec.target.text());
+      found_.failures.push_back(error.within("target " + spec.target.text()));
+      if (offset_) sink_->roll_back();
     }
   }
 
-  void purge_target(const Task& task) {
-    ClearValues values(*sink_, task, &stream_);
-    HidingNote note(*sink_, task);
+  void purge_target(const TargetSpec& spec) {
+    ClearValues values(*sink_, spec, &stream_);
+    HidingProgress note(*sink_, spec);
     if (values.table() == nullptr) return;
     const std::vector<ViewsOnCopy> on_copies =
         find_views_on_copies(*sink_->database(), *values.table(), newest_);
     std::vector<ViewsOnCopy> moves;
     std::vector<ClearColumn> columns;
     const std::size_t first = found_.targets.size();
-    const bool spares_rows = may_have_foreign_rows(route_, task);
+    const bool spares_rows = may_have_foreign_rows(route_, spec);
     for (const ClearColumn& column : values.find(traced_, note.find(traced_))) {
       const std::uint64_t count = mode_.views_only ? 0 : values.count(column, Extent::kAll);
       if (spares_rows && count > 0 && !values.can_erase_own(column)) throw cannot_tell_rows(column);
-      found_.targets.push_back({task.target, column.name, count, spares_rows && count > 0, column.is_key});
+      found_.targets.push_back({spec.target, column.name, count, spares_rows && count > 0, column.is_key});
       if (const auto read = std::ranges::find(on_copies, column.name, &ViewsOnCopy::copy);
           read != on_copies.end())
         found_.targets.back().views = moves.emplace_back(*read).views;
       if (column.id != 0) found_.ids.insert(column.id);
       if (count > 0) columns.push_back(column);
     }
-    if (!mark_) return;
-    if (!mode_.views_only) erase(task, values, columns, note);
+    if (!offset_) return;
+    if (!mode_.views_only) erase(spec, values, columns, note);
     if (spares_rows) report_spared(values, columns, std::span(found_.targets).subspan(first));
     for (const ViewsOnCopy& each : moves) {
       db::Database& database = *sink_->database();
-      if (const std::optional<db::TableInfo> table = database.find_table(task.target))
+      if (const std::optional<db::TableInfo> table = database.find_table(spec.target))
         database.move_dependents(*table, each.copy, each.original);
     }
   }
 
-  void erase(const Task& task, ClearValues& values, const std::vector<ClearColumn>& columns,
-             HidingNote& note) {
+  void erase(const TargetSpec& spec, ClearValues& values, const std::vector<ClearColumn>& columns,
+             HidingProgress& note) {
     for (const ClearColumn& column : columns) values.allow_null(column);
     for (const ClearColumn& column : columns) {
-      may_have_foreign_rows(route_, task) ? values.erase_own(column, route_.stop)
+      may_have_foreign_rows(route_, spec) ? values.erase_own(column, route_.stop)
                                           : values.erase(column, Extent::kAll);
     }
-    if (std::ranges::any_of(columns, [&](const ClearColumn& each) { return needs_fill(each); })) {
-      Record record = values.record();
-      record.is_whole = false;
-      record.save(*sink_, Record::name_for(task));
+    if (std::ranges::any_of(columns, [&](const ClearColumn& each) { return needs_backfill(each); })) {
+      TargetState state = values.state();
+      state.is_whole = false;
+      state.save(*sink_, TargetState::name_for(spec));
     }
     if (!traced_.ids.empty()) note.set(traced_, {});
-    if (mark_) sink_->commit(*mark_);
+    if (offset_) sink_->commit(*offset_);
   }
 
   void report_spared(const ClearValues& values, const std::vector<ClearColumn>& columns,
@@ -144,7 +144,7 @@ class SinkPurge {
   }
 
   static Error cannot_tell_rows(const ClearColumn& column) {
-    return {Fault::kNeedsPerson,
+    return {Fault::kOperatorAction,
             fmt::format(R"(column "{}" is left as it is: the sink has on_existing = "keep", and no key is )"
                         "left that tells Tailrace's rows from those of others",
                         column.name),
@@ -153,7 +153,7 @@ class SinkPurge {
 
   // Whether no event would bring back what the target is still meant to have: masked values that could not
   // be told from clear ones, or the values of a table that returns to the configuration.
-  [[nodiscard]] bool needs_fill(const ClearColumn& column) const {
+  [[nodiscard]] bool needs_backfill(const ClearColumn& column) const {
     if (column.is_rewritten) return !column.is_current && !column.clear_rows;
     return stream_.catalog().newest(newest_.name)->column(column.id) != nullptr;
   }
@@ -164,7 +164,7 @@ class SinkPurge {
   const TracedColumn& traced_;
   PurgeMode mode_;
   std::unique_ptr<Sink> sink_;
-  std::optional<Mark> mark_;  // Set if the mode applies.
+  std::optional<StreamOffset> offset_;  // Set if the mode applies.
   Holdings found_;
 };
 

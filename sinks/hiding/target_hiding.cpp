@@ -11,35 +11,35 @@
 
 namespace tailrace::sinks {
 
-using Stage = HidingNote::Stage;
+using Stage = HidingProgress::Stage;
 
-TargetHiding::TargetHiding(const Route& route, Sink& sink, const Feed& feed, const config::Options& table,
-                           const stream::Stream* stream, Seq mark)
+TargetHiding::TargetHiding(const Route& route, Sink& sink, const AssessedTable& feed,
+                           const config::Options& table, const stream::Stream* stream, Seq offset)
     : route_(route),
       sink_(sink),
       feed_(feed),
-      newest_(*feed.task.schema),
+      newest_(*feed.spec.schema),
       table_(table),
       stream_(stream),
-      mark_(furthest(sink, mark)),
+      offset_(furthest(sink, offset)),
       keeps_past_(table.flag("keep_hidden_past")),
-      stored_(Record::of(sink, feed.task)),
-      prepared_(prepared_version(stored_, feed.task, stream)),
-      note_(sink, feed.task) {}
+      stored_(TargetState::of(sink, feed.spec)),
+      prepared_(prepared_version(stored_, feed.spec, stream)),
+      note_(sink, feed.spec) {}
 
 TargetHiding::Progress TargetHiding::carry_out(const std::function<void()>& commit) {
   commit_ = commit;
   // A new state folder does not know what an earlier one has copied.
   const std::vector<TracedColumn> hidden =
-      hidden_columns(feed_.task.is_ours && !prepared_ ? table_.names("exclude") : std::vector<std::string>());
+      hidden_columns(feed_.spec.is_ours && !prepared_ ? table_.names("exclude") : std::vector<std::string>());
   note_.forget_lifted(newest_, hidden);
   Progress progress = Progress::kDone;
   std::vector<std::string> waiting;
   for (const TracedColumn& traced : hidden) {
-    if (!feed_.task.is_ours) {
+    if (!feed_.spec.is_ours) {
       note_.set(traced, {});
     } else if (sink_.database() == nullptr) {
-      if (is_newly_hidden(traced)) note_.set(traced, {Stage::kInOtherRows, std::to_string(mark_)});
+      if (is_newly_hidden(traced)) note_.set(traced, {Stage::kInOtherRows, std::to_string(offset_)});
     } else if (is_due(traced)) {
       progress = std::max(progress, clear(traced, waiting));
     }
@@ -48,10 +48,10 @@ TargetHiding::Progress TargetHiding::carry_out(const std::function<void()>& comm
   if (!waiting.empty()) throw must_choose(waiting);
   if (progress == Progress::kBeforeLoad && stream_->catalog().table(newest_.table_id).held_deletes > 0) {
     throw Error(
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format("target {} keeps its clear values, and gets no masked ones, while max_deletes holds "
                     "the table",
-                    feed_.task.target.text()),
+                    feed_.spec.target.text()),
         "mend what makes the rows go missing; if they are really gone, run `tailrace resync "
         "--allow-deletes` with --table and this table");
   }
@@ -75,7 +75,7 @@ bool TargetHiding::is_newly_hidden(const TracedColumn& traced) const {
 // What an earlier release has left is not touched unasked: `check` names it.
 bool TargetHiding::is_due(const TracedColumn& traced) const {
   if (is_newly_hidden(traced)) return true;
-  const HidingNote::Entry* const noted = note_.find(traced);
+  const HidingProgress::Entry* const noted = note_.find(traced);
   if (noted == nullptr) return !prepared_;
   return noted->stage == Stage::kInCurrentRows || (noted->stage == Stage::kInOtherRows && !keeps_past_);
 }
@@ -83,9 +83,9 @@ bool TargetHiding::is_due(const TracedColumn& traced) const {
 // A column that leaves the key is cleared once the target has its new one, so that the rows can stay.
 std::optional<TargetHiding::Progress> TargetHiding::put_off(const TracedColumn& traced,
                                                             const Columns& current, bool is_rewritten) {
-  const bool awaits_fill =
-      !is_rewritten && (feed_.record.is_taken_over || std::ranges::any_of(current, &ClearColumn::is_key));
-  if (!awaits_fill && is_scanned(traced)) return std::nullopt;
+  const bool awaits_backfill =
+      !is_rewritten && (feed_.state.is_taken_over || std::ranges::any_of(current, &ClearColumn::is_key));
+  if (!awaits_backfill && is_scanned(traced)) return std::nullopt;
   if (is_rewritten) return Progress::kBeforeLoad;
   note_.set(traced, {Stage::kInCurrentRows, {}});
   return Progress::kLater;
@@ -120,7 +120,7 @@ TargetHiding::Progress TargetHiding::clear(const TracedColumn& traced, std::vect
 
 // Returns false if values stay in rows that we may have written, and that the source no longer has.
 bool TargetHiding::erase_current(const Columns& columns) {
-  const bool spares_rows = may_have_foreign_rows(route_, feed_.task);
+  const bool spares_rows = may_have_foreign_rows(route_, feed_.spec);
   const bool has_keys =
       std::ranges::all_of(columns, [&](const ClearColumn& each) { return values().can_find_by_key(each); });
   if (spares_rows && !has_keys) return false;
@@ -131,7 +131,7 @@ bool TargetHiding::erase_current(const Columns& columns) {
   for (const ClearColumn& column : columns) {
     spares_rows ? values().erase_indexed(column, route_.stop) : values().erase(column, Extent::kCurrent);
     log::info(fmt::format(R"({}: table {}: the clear values of column "{}" leave target {})",
-                          route_.describe(), newest_.name.text(), column.name, feed_.task.target.text()));
+                          route_.describe(), newest_.name.text(), column.name, feed_.spec.target.text()));
   }
   return !may_have_kept_rows() || std::ranges::none_of(columns, [&](const ClearColumn& each) {
     return values().has(each, Extent::kCurrent);
@@ -139,7 +139,7 @@ bool TargetHiding::erase_current(const Columns& columns) {
 }
 
 TargetHiding::Columns TargetHiding::with_values(const TracedColumn& traced, bool takes_uncertain) {
-  const HidingNote::Entry* const noted = note_.find(traced);
+  const HidingProgress::Entry* const noted = note_.find(traced);
   Columns columns = values().find(traced, noted);
   std::erase_if(columns, [&](const ClearColumn& column) {
     const bool is_kept_by_note = column.is_rewritten && noted != nullptr;
@@ -161,16 +161,18 @@ bool TargetHiding::has_others(const Columns& columns) {
   return has_ending_events(std::ranges::any_of(columns, &ClearColumn::is_rewritten));
 }
 
-// Under on_existing = "keep", a row of ours stays if its delete falls to a fill. Without one, a row that the
-// source lacks is another's.
+// Under on_existing = "keep", a row of ours stays if its delete falls to a backfill. Without one, a row that
+// the source lacks is another's.
 bool TargetHiding::may_have_kept_rows() const {
   return route_.keeps_other_rows() && stream_ != nullptr &&
-         (stored_.filled_at > 0 || !feed_.record.is_whole ||
+         (stored_.backfilled_at > 0 || !feed_.state.is_whole ||
           stream_->catalog().table(newest_.table_id).reset_rows > 0);
 }
 
 // The last event that the target has had.
-Seq TargetHiding::cursor() const { return std::max(stored_.held_at.value_or(mark_), stored_.filled_at); }
+Seq TargetHiding::cursor() const {
+  return std::max(stored_.held_at.value_or(offset_), stored_.backfilled_at);
+}
 
 // Whether events that the target is yet to get will make past rows of current ones. So the outcome does not
 // depend on how far the sink lags. The changes that a new mask causes are not meant.
@@ -210,22 +212,22 @@ Error TargetHiding::must_choose(const std::vector<std::string>& names) const {
     quoted.push_back('"' + name + '"');
     commands.push_back('`' + purge_command(route_, newest_, name) + '`');
   }
-  return {Fault::kNeedsPerson,
+  return {Fault::kOperatorAction,
           fmt::format(
               "target {} waits, as it holds clear values of the hidden column{} {} that the source cannot "
               "give again",
-              feed_.task.target.text(), names.size() == 1 ? "" : "s", join(quoted)),
+              feed_.spec.target.text(), names.size() == 1 ? "" : "s", join(quoted)),
           fmt::format("to erase them, run {}; to keep them, give the table keep_hidden_past = true",
                       join(commands, " and "))};
 }
 
 TargetHiding::Findings TargetHiding::inspect(const std::vector<std::string>& left_out) {
   Findings findings;
-  if (!feed_.task.is_ours) return findings;
+  if (!feed_.spec.is_ours) return findings;
   std::vector<std::string> waiting;
   for (const TracedColumn& traced : hidden_columns(left_out)) {
     if (sink_.database() == nullptr) {
-      for (const std::string& place : out_of_reach(route_, sink_, feed_.task, traced, stream_)) {
+      for (const std::string& place : out_of_reach(route_, sink_, feed_.spec, traced, stream_)) {
         findings.notes.push_back(fmt::format(
             R"({} may hold clear values of the hidden column "{}", and is out of Tailrace's reach)", place,
             traced.name));
@@ -242,27 +244,27 @@ TargetHiding::Findings TargetHiding::inspect(const std::vector<std::string>& lef
 
 void TargetHiding::inspect_leftovers(const TracedColumn& traced, Findings& findings) {
   const std::string command = purge_command(route_, newest_, traced.name);
-  const HidingNote::Entry* const noted = note_.find(traced);
+  const HidingProgress::Entry* const noted = note_.find(traced);
   const bool is_noted = noted != nullptr;
   for (const ClearColumn& column : with_values(traced, true)) {
     const bool is_past = stored_.load != Load::kUpsert || !original_of_copy(column.name).empty();
     if (keeps_past_ && (is_past || route_.keeps_other_rows())) continue;
     // We have been through our own rows, so `purge` would find nothing more.
-    if (is_noted && may_have_foreign_rows(route_, feed_.task) && noted->stage == Stage::kGone) {
+    if (is_noted && may_have_foreign_rows(route_, feed_.spec) && noted->stage == Stage::kGone) {
       findings.notes.push_back(fmt::format(
           R"(column "{}" of target {} has values of the hidden column "{}" in rows that others may have written)",
-          column.name, feed_.task.target.text(), traced.name));
+          column.name, feed_.spec.target.text(), traced.name));
       continue;
     }
     const bool is_certain = !column.is_uncertain && !(is_noted && route_.keeps_other_rows());
     const std::string finding =
         fmt::format(R"(column "{}" of target {} {} clear values of the hidden column "{}")", column.name,
-                    feed_.task.target.text(), is_certain ? "holds" : "may hold", traced.name);
+                    feed_.spec.target.text(), is_certain ? "holds" : "may hold", traced.name);
     const std::string remedy =
         fmt::format("to erase them, run `{}`{}", command,
                     is_past ? "; to keep them, give the table keep_hidden_past = true" : "");
     if (is_certain) {
-      findings.problems.emplace_back(Fault::kNeedsPerson, finding, remedy);
+      findings.problems.emplace_back(Fault::kOperatorAction, finding, remedy);
     } else {
       findings.notes.push_back(fmt::format("{}; {}", finding, remedy));
     }
@@ -270,7 +272,7 @@ void TargetHiding::inspect_leftovers(const TracedColumn& traced, Findings& findi
 }
 
 ClearValues& TargetHiding::values() {
-  return values_ ? *values_ : values_.emplace(sink_, feed_.task, stream_);
+  return values_ ? *values_ : values_.emplace(sink_, feed_.spec, stream_);
 }
 
 }  // namespace tailrace::sinks

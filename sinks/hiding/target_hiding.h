@@ -17,7 +17,7 @@ class TargetHiding {
  public:
   enum class Progress : std::uint8_t {
     kDone,
-    kLater,       // Events may be loaded, but a column is yet to be cleared after a scan or a fill.
+    kLater,       // Events may be loaded, but a column is yet to be cleared after a scan or a backfill.
     kBeforeLoad,  // The same, and no event may be loaded until then: masked values would mix with clear ones.
   };
   struct Findings {
@@ -25,10 +25,10 @@ class TargetHiding {
     std::vector<std::string> notes;
   };
 
-  // `feed` is what assess() has made, and is not saved yet. The sink stands at `mark`. `stream` is null if
+  // `feed` is what assess() has made, and is not saved yet. The sink stands at `offset`. `stream` is null if
   // there is none yet.
-  TargetHiding(const Route& route, Sink& sink, const Feed& feed, const config::Options& table,
-               const stream::Stream* stream, Seq mark);
+  TargetHiding(const Route& route, Sink& sink, const AssessedTable& feed, const config::Options& table,
+               const stream::Stream* stream, Seq offset);
 
   // Comes before the target is prepared. Calls `commit` for what it has erased or noted, and throws if the
   // table has to wait for a person.
@@ -58,15 +58,15 @@ class TargetHiding {
 
   const Route& route_;
   Sink& sink_;
-  const Feed& feed_;
+  const AssessedTable& feed_;
   const Schema& newest_;
   const config::Options& table_;
   const stream::Stream* stream_;
-  Seq mark_;
+  Seq offset_;
   bool keeps_past_;
-  Record stored_;
+  TargetState stored_;
   SchemaPtr prepared_;
-  HidingNote note_;
+  HidingProgress note_;
   std::optional<ClearValues> values_;
   std::function<void()> commit_;
 };

@@ -27,18 +27,18 @@ std::vector<ViewsOnCopy> find_views_on_copies(db::Database& database, const db::
   return found;
 }
 
-std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink, const Task& task) {
+std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink, const TargetSpec& spec) {
   db::Database* const database = sink.database();
   const std::optional<db::TableInfo> target =
-      database == nullptr || !task.is_ours ? std::nullopt : database->find_table(task.target);
+      database == nullptr || !spec.is_ours ? std::nullopt : database->find_table(spec.target);
   std::vector<std::string> messages;
   if (!target) return messages;
-  for (const ViewsOnCopy& each : find_views_on_copies(*database, *target, *task.schema)) {
+  for (const ViewsOnCopy& each : find_views_on_copies(*database, *target, *spec.schema)) {
     messages.push_back(fmt::format(
         R"(column "{0}" of target {1} is no longer written, but is read by the view{2} {3}; to move the view{2} to )"
         R"(column "{4}", run `{5}`, or else define the view{2} again on "{4}")",
-        each.copy, task.target.text(), each.views.size() == 1 ? "" : "s", join(each.views), each.original,
-        purge_command(route, *task.schema, each.copy, "--views-only --yes")));
+        each.copy, spec.target.text(), each.views.size() == 1 ? "" : "s", join(each.views), each.original,
+        purge_command(route, *spec.schema, each.copy, "--views-only --yes")));
   }
   return messages;
 }

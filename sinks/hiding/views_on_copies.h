@@ -23,6 +23,6 @@ struct ViewsOnCopy {
 
 // What `check` says of them.
 [[nodiscard]] std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink,
-                                                                const Task& task);
+                                                                const TargetSpec& spec);
 
 }  // namespace tailrace::sinks

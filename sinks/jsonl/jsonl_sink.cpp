@@ -1,7 +1,7 @@
 // Appends the events of a source to files of JSON Lines, each named after the first number that it can hold.
 //
-// A small hidden file holds the mark, the length of the newest file, and the notes. Replacing it is the
-// commit: on opening, whatever lies past that length is cut off and written again.
+// A small hidden file holds the offset, the length of the newest file, and the metadata entries. Replacing it
+// is the commit: on opening, whatever lies past that length is cut off and written again.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -21,14 +21,14 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kFileBytes = std::uint64_t{128} << 20U;
 constexpr std::size_t kBufferBytes = std::size_t{1} << 20U;
-constexpr std::size_t kMostMarkBytes = std::size_t{64} << 20U;
+constexpr std::size_t kMostOffsetBytes = std::size_t{64} << 20U;
 
 class JsonlSink final : public Sink {
  public:
   explicit JsonlSink(const Route& route)
       : source_(route.source.name),
         folder_(fs::absolute(route.sink.path)),
-        mark_path_(folder_ / ("." + source_ + ".mark")) {}
+        offset_path_(folder_ / ("." + source_ + ".mark")) {}
 
   [[nodiscard]] TableName target(const Schema& /*schema*/, const config::Options& /*table*/) const override {
     return {};
@@ -36,49 +36,49 @@ class JsonlSink final : public Sink {
 
   [[nodiscard]] bool keeps_events() const override { return true; }
 
-  std::optional<Mark> peek() override {
+  std::optional<StreamOffset> peek() override {
     fs::path existing = folder_;
     while (access(existing.c_str(), F_OK) != 0 && errno == ENOENT) existing = existing.parent_path();
     if (access((existing / ".").c_str(), W_OK) != 0) throw os_error("write in " + existing.string());
-    if (!fs::exists(mark_path_)) {
+    if (!fs::exists(offset_path_)) {
       refuse_unmarked_files();
       return std::nullopt;
     }
-    Mark mark;
-    std::istringstream in(read_file(mark_path_, kMostMarkBytes));
+    StreamOffset offset;
+    std::istringstream in(read_file(offset_path_, kMostOffsetBytes));
     if (!in.view().ends_with('\n') ||
-        !(in >> mark.stream >> mark.epoch >> mark.seq >> file_start_ >> file_bytes_))
-      throw damaged_mark();
-    Notes notes;
+        !(in >> offset.stream >> offset.epoch >> offset.seq >> file_start_ >> file_bytes_))
+      throw damaged_offset();
+    Metadata notes;
     for (std::string name, hex; in >> name;) {
       std::optional<std::string> value = in >> hex ? from_hex(hex) : std::nullopt;
-      if (!value) throw damaged_mark();
+      if (!value) throw damaged_offset();
       notes[name] = std::move(*value);
     }
-    check_format_of_notes(mark_path_.string(), notes);
-    restore_notes(std::move(notes));
-    return mark;
+    check_metadata_format(offset_path_.string(), notes);
+    restore_metadata(std::move(notes));
+    return offset;
   }
 
-  Mark open(const Mark& initial) override {
+  StreamOffset open(const StreamOffset& initial) override {
     make_folder(folder_);
     lock_ = Descriptor::open(folder_ / ("." + source_ + ".lock"), O_RDWR | O_CREAT);
     if (!lock_.try_lock()) {
       throw Error(
-          Fault::kPassing,
+          Fault::kTransient,
           fmt::format("another process writes the events of \"{}\" into {}", source_, folder_.string()),
           "give each pipeline and each sink a folder of its own");
     }
-    const std::optional<Mark> stored = peek();
-    const Mark mark = stored.value_or(initial);
+    const std::optional<StreamOffset> stored = peek();
+    const StreamOffset offset = stored.value_or(initial);
     if (!stored) {
-      file_start_ = mark.seq + 1;
-      save(mark);
+      file_start_ = offset.seq + 1;
+      save(offset);
     }
     // Another stream's files are not ours to mend, unless the caller takes them over.
-    is_foreign_ = mark.stream != initial.stream;
-    if (!is_foreign_) mend(mark);
-    return mark;
+    is_foreign_ = offset.stream != initial.stream;
+    if (!is_foreign_) mend(offset);
+    return offset;
   }
 
   void write(std::span<const Delivery> deliveries, Pass /*pass*/) override {
@@ -88,12 +88,12 @@ class JsonlSink final : public Sink {
     }
   }
 
-  void commit(const Mark& mark) override {
-    if (std::exchange(is_foreign_, false)) mend(mark);
+  void commit(const StreamOffset& offset) override {
+    if (std::exchange(is_foreign_, false)) mend(offset);
     drain();
     if (file_.is_open()) file_.sync(file_path().string());
-    if (file_bytes_ >= kFileBytes) start_file(mark);
-    save(mark);
+    if (file_bytes_ >= kFileBytes) start_file(offset);
+    save(offset);
   }
 
  private:
@@ -101,8 +101,8 @@ class JsonlSink final : public Sink {
     return folder_ / fmt::format("{}.{:012}.jsonl", source_, file_start_);
   }
 
-  [[nodiscard]] Error damaged_mark() const {
-    return {Fault::kNeedsPerson, mark_path_.string() + " is damaged",
+  [[nodiscard]] Error damaged_offset() const {
+    return {Fault::kOperatorAction, offset_path_.string() + " is damaged",
             fmt::format("restore it. To start again, remove it and move the files {}.*.jsonl away", source_)};
   }
 
@@ -110,24 +110,24 @@ class JsonlSink final : public Sink {
     if (!fs::exists(folder_)) return;
     for (const fs::path& path : fs::directory_iterator(folder_)) {
       if (!path.filename().string().starts_with(source_ + ".") || path.extension() != ".jsonl") continue;
-      throw Error(Fault::kNeedsPerson, path.string() + " already holds events",
+      throw Error(Fault::kOperatorAction, path.string() + " already holds events",
                   "move such files away, or choose another folder");
     }
   }
 
-  void mend(const Mark& mark) {
+  void mend(const StreamOffset& offset) {
     const std::uint64_t found_bytes = fs::exists(file_path()) ? fs::file_size(file_path()) : 0;
     if (found_bytes > file_bytes_) fs::resize_file(file_path(), file_bytes_);
     if (found_bytes >= file_bytes_) return;
     // A consumer has taken the newest file away.
-    start_file(mark);
-    save(mark);
+    start_file(offset);
+    save(offset);
   }
 
-  // The names keep their order also when a replay has moved the mark back.
-  void start_file(const Mark& mark) {
+  // The names keep their order also when a replay has moved the offset back.
+  void start_file(const StreamOffset& offset) {
     file_ = Descriptor();
-    file_start_ = std::max(mark.seq, file_start_) + 1;
+    file_start_ = std::max(offset.seq, file_start_) + 1;
     file_bytes_ = 0;
   }
 
@@ -137,23 +137,23 @@ class JsonlSink final : public Sink {
       file_ = Descriptor::open(file_path(), O_WRONLY | O_CREAT | O_APPEND);
       sync_folder();
     }
-    if (!fs::exists(file_path())) throw Error(Fault::kPassing, file_path().string() + " was taken away");
+    if (!fs::exists(file_path())) throw Error(Fault::kTransient, file_path().string() + " was taken away");
     file_.write(buffer_, file_path().string());
     file_bytes_ += buffer_.size();
     buffer_.clear();
   }
 
-  void save(const Mark& mark) const {
-    const std::string draft = mark_path_.string() + ".new";
+  void save(const StreamOffset& offset) const {
+    const std::string draft = offset_path_.string() + ".new";
     const Descriptor file = Descriptor::open(draft, O_WRONLY | O_CREAT | O_TRUNC);
     std::string text =
-        fmt::format("{} {} {} {} {}\n", mark.stream, mark.epoch, mark.seq, file_start_, file_bytes_);
-    for (const auto& [name, value] : notes()) {
+        fmt::format("{} {} {} {} {}\n", offset.stream, offset.epoch, offset.seq, file_start_, file_bytes_);
+    for (const auto& [name, value] : all_metadata()) {
       if (!value.empty()) text += fmt::format("{} {}\n", name, to_hex(value));
     }
     file.write(text, draft);
     file.sync(draft);
-    fs::rename(draft, mark_path_);
+    fs::rename(draft, offset_path_);
     sync_folder();
   }
 
@@ -161,7 +161,7 @@ class JsonlSink final : public Sink {
 
   std::string source_;
   fs::path folder_;
-  fs::path mark_path_;
+  fs::path offset_path_;
   Descriptor lock_;
   Descriptor file_;
   Seq file_start_ = 1;

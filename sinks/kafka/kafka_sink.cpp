@@ -1,4 +1,4 @@
-// The sink for Kafka: a topic for each table, and one more that holds the mark and the notes.
+// The sink for Kafka: a topic for each table, and one more that holds the offset and the metadata entries.
 
 #include <fmt/core.h>
 
@@ -15,7 +15,7 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr const char* kDatabaseNote = "database";
+constexpr const char* kDatabaseKey = "database";
 // What a record and its batch take beside their contents.
 constexpr std::size_t kFramingBytes = 128;
 constexpr std::size_t kUsualLimit = 1'048'588;
@@ -60,41 +60,44 @@ class KafkaSink final : public Sink {
 
   [[nodiscard]] bool keeps_events() const override { return true; }
 
-  // Once it is open, only a lost topic or fencing can move the mark, and the latter shows at the next commit.
-  std::optional<Mark> peek() override {
-    if (!mark_) return read_mark();
+  // Once it is open, only a lost topic or fencing can move the offset, and the latter shows at the next
+  // commit.
+  std::optional<StreamOffset> peek() override {
+    if (!offset_) return read_offset();
     const std::map<std::string, int> present = admin_.topics();
     for (const auto& [table, topic] : topics_) {
       if (!present.contains(topic.name))
-        throw Error(Fault::kPassing, fmt::format("topic {} was deleted", topic.name));
+        throw Error(Fault::kTransient, fmt::format("topic {} was deleted", topic.name));
     }
-    return present.contains(own_.name()) ? mark_ : std::nullopt;
+    return present.contains(own_.name()) ? offset_ : std::nullopt;
   }
 
-  Survey inspect(const Task& task) override { return {.lacks_values = !known_.contains(task.target.table)}; }
+  TargetFacts inspect(const TargetSpec& spec) override {
+    return {.lacks_values = !known_.contains(spec.target.table)};
+  }
 
   // The producer comes only with the first write, so that a sink which the caller refuses fences nobody.
-  Mark open(const Mark& initial) override {
+  StreamOffset open(const StreamOffset& initial) override {
     if (!known_.contains(own_.name())) known_[own_.name()] = own_.create(replicas());
     own_.check_nothing_expires();
-    stored_ = read_mark();
+    stored_ = read_offset();
     stream_ = initial.stream;
-    mark_ = stored_.value_or(initial);
+    offset_ = stored_.value_or(initial);
     // Commands that load without the source's url must name it alike.
     if (const std::string name = db::postgres::database_in(route_.source.url);
         route_.source.engine == "postgresql" && !name.empty())
-      set_note(kDatabaseNote, name);
+      set_metadata(kDatabaseKey, name);
     if (!stored_) commit(initial);
-    return mark_.value_or(initial);
+    return offset_.value_or(initial);
   }
 
-  void prepare(const Task& task) override {
-    const std::string& name = task.target.table;
+  void prepare(const TargetSpec& spec) override {
+    const std::string& name = spec.target.table;
     if (!known_.contains(name))
       known_[name] =
           admin_.create_topic(name, static_cast<int>(options_.number("partitions", -1)), replicas(), {});
     kafka::Settings settings = admin_.settings_of(name);
-    const Topic& topic = topics_[task.schema->table_id] = {
+    const Topic& topic = topics_[spec.schema->table_id] = {
         name, parse_number<std::size_t>(settings["max.message.bytes"]).value_or(kUsualLimit),
         settings["cleanup.policy"].find("compact") != std::string::npos};
     if (topic.limit >= batch_bytes_ + kFramingBytes) return;
@@ -127,20 +130,20 @@ class KafkaSink final : public Sink {
   void roll_back() override {
     if (producer_) producer_->abort();
     codings_.clear();
-    restore_notes(committed_notes_);
+    restore_metadata(committed_metadata_);
   }
 
-  // Without transactions, the mark goes only after everything before it has arrived.
-  void commit(const Mark& mark) override {
+  // Without transactions, the offset goes only after everything before it has arrived.
+  void commit(const StreamOffset& offset) override {
     kafka::Producer& out = producer();
     if (!is_exactly_once()) out.flush();
-    const Notes changed = take_changed_notes();
+    const Metadata changed = take_changed_metadata();
     own_.send(out, changed);
     if (!is_exactly_once()) out.flush();
-    own_.send(out, mark);
+    own_.send(out, offset);
     out.commit();
-    for (const auto& [name, value] : changed) committed_notes_[name] = value;
-    stored_ = mark_ = mark;
+    for (const auto& [name, value] : changed) committed_metadata_[name] = value;
+    stored_ = offset_ = offset;
   }
 
  private:
@@ -157,29 +160,31 @@ class KafkaSink final : public Sink {
     std::unique_ptr<kafka::Encoder> router;  // For that, if it spells keys otherwise.
   };
 
-  static std::string key_notes(const std::string& topic) { return fmt::format("key/{}/", digest(topic, 16)); }
+  static std::string key_metadata(const std::string& topic) {
+    return fmt::format("key/{}/", digest(topic, 16));
+  }
 
   [[nodiscard]] bool is_debezium() const { return options_.text("format") == "debezium"; }
   [[nodiscard]] bool is_exactly_once() const { return options_.text("delivery") != "at_least_once"; }
   [[nodiscard]] int replicas() const { return static_cast<int>(options_.number("replication", -1)); }
 
-  MarkTopic::Stored read_mark_topic() {
-    return known_.contains(own_.name()) ? own_.read() : MarkTopic::Stored();
+  OffsetTopic::Stored read_offset_topic() {
+    return known_.contains(own_.name()) ? own_.read() : OffsetTopic::Stored();
   }
 
-  std::optional<Mark> read_mark() {
-    MarkTopic::Stored stored = read_mark_topic();
-    restore_notes(committed_notes_ = std::move(stored.notes));
-    return stored.mark;
+  std::optional<StreamOffset> read_offset() {
+    OffsetTopic::Stored stored = read_offset_topic();
+    restore_metadata(committed_metadata_ = std::move(stored.notes));
+    return stored.offset;
   }
 
-  // The last transaction of a killed producer may have been under way when the mark was read.
+  // The last transaction of a killed producer may have been under way when the offset was read.
   kafka::Producer& producer() {
     if (producer_) return *producer_;
     auto made = std::make_unique<kafka::Producer>(route_.sink, is_exactly_once() ? own_.name() : "",
                                                   batch_bytes_, route_.stop);
-    if (is_exactly_once() && read_mark_topic().mark != stored_)
-      throw Error(Fault::kPassing, "another process has moved its mark since it was read",
+    if (is_exactly_once() && read_offset_topic().offset != stored_)
+      throw Error(Fault::kTransient, "another process has moved its mark since it was read",
                   "if this repeats, stop the other Tailrace that uses the same names");
     return *(producer_ = std::move(made));
   }
@@ -188,16 +193,16 @@ class KafkaSink final : public Sink {
     Coding& coding = codings_[version.id];
     if (coding.encoder) return coding;
     const std::string& topic = topics_.at(version.table_id).name;
-    const kafka::Provenance provenance{route_.source.name, prefix_,
-                                       note(kDatabaseNote).empty() ? route_.source.name : note(kDatabaseNote),
-                                       topic};
+    const kafka::Provenance provenance{
+        route_.source.name, prefix_,
+        metadata(kDatabaseKey).empty() ? route_.source.name : metadata(kDatabaseKey), topic};
     const auto make = [&](const Schema& each) {
       return is_debezium() ? kafka::debezium_encoder(each, provenance, options_)
                            : kafka::own_encoder(each, provenance);
     };
-    const std::string name = key_notes(topic) + digest(version.key_signature(), 16);
-    if (note(name).empty()) set_note(name, version.encode());
-    coding.first = Schema::decode(note(name));
+    const std::string name = key_metadata(topic) + digest(version.key_signature(), 16);
+    if (metadata(name).empty()) set_metadata(name, version.encode());
+    coding.first = Schema::decode(metadata(name));
     const auto is_alike = [&](std::size_t was, std::size_t is) {
       return coding.first.columns[was].name == version.columns[is].name &&
              coding.first.columns[was].type == version.columns[is].type;
@@ -220,7 +225,8 @@ class KafkaSink final : public Sink {
     const Topic& topic = topics_.at(version.table_id);
     kafka::Encoder& encoder = *coding_of(version).encoder;
     (id_ = stream_).append(":").append(std::to_string(delivery.event.seq));
-    if (delivery.place_in_fill != 0) id_ += fmt::format(":{}:{}", version.table_id, delivery.place_in_fill);
+    if (delivery.place_in_backfill != 0)
+      id_ += fmt::format(":{}:{}", version.table_id, delivery.place_in_backfill);
     try {
       encoder.encode(delivery.event, [&](kafka::Record& record) {
         if (!record.key && topic.is_compacted) {
@@ -257,9 +263,9 @@ class KafkaSink final : public Sink {
   void send_reset(const Delivery& reset) {
     const std::string& name = topics_.at(reset.schema->table_id).name;
     const int partitions = admin_.topics()[name];
-    const auto noted = notes().lower_bound(key_notes(name));
-    bool is_empty =
-        reset.place_in_fill != 0 && (noted == notes().end() || !noted->first.starts_with(key_notes(name)));
+    const auto noted = all_metadata().lower_bound(key_metadata(name));
+    bool is_empty = reset.place_in_backfill != 0 &&
+                    (noted == all_metadata().end() || !noted->first.starts_with(key_metadata(name)));
     for (int partition = 0; is_empty && partition < partitions; ++partition)
       is_empty = admin_.end_offset(name, partition) == 0;
     if (is_empty) return;
@@ -276,12 +282,12 @@ class KafkaSink final : public Sink {
   const config::Options& options_;
   std::string prefix_;
   kafka::Client admin_;
-  MarkTopic own_;
+  OffsetTopic own_;
   std::map<std::string, int> known_;
   std::string stream_;
-  std::optional<Mark> stored_;
-  std::optional<Mark> mark_;  // Once it is open.
-  Notes committed_notes_;
+  std::optional<StreamOffset> stored_;
+  std::optional<StreamOffset> offset_;  // Once it is open.
+  Metadata committed_metadata_;
   std::size_t largest_record_ = kafka::largest_record(route_.sink);
   std::size_t batch_bytes_ = kUsualBatchBytes;
   std::unique_ptr<kafka::Producer> producer_;

@@ -9,54 +9,55 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr const char* kMarkKey = "mark";
+constexpr const char* kOffsetKey = "mark";
 
 }  // namespace
 
-MarkTopic::MarkTopic(const Route& route, kafka::Client& admin)
+OffsetTopic::OffsetTopic(const Route& route, kafka::Client& admin)
     : route_(route),
       admin_(admin),
       name_(fmt::format("_tailrace.{}.{}.{}", route.config.name, route.source.name, route.sink.name)) {}
 
-int MarkTopic::create(int replicas) {
+int OffsetTopic::create(int replicas) {
   return admin_.create_topic(
       name_, 1, replicas,
       {{"cleanup.policy", "compact"}, {"segment.bytes", "4194304"}, {"segment.ms", "3600000"}});
 }
 
-// Someone else may have made the topic. A note is written once, so it would expire under a running daemon.
-void MarkTopic::check_nothing_expires() {
+// Someone else may have made the topic. A metadata entry is written once, so it would expire under a running
+// daemon.
+void OffsetTopic::check_nothing_expires() {
   kafka::Settings settings = admin_.settings_of(name_);
   if (settings["cleanup.policy"].find("delete") == std::string::npos ||
       (settings["retention.ms"] == "-1" && settings["retention.bytes"] == "-1"))
     return;
-  throw Error(Fault::kNeedsPerson, fmt::format("topic {} would let the sink's mark expire", name_),
+  throw Error(Fault::kOperatorAction, fmt::format("topic {} would let the sink's mark expire", name_),
               "give it cleanup.policy=compact");
 }
 
-MarkTopic::Stored MarkTopic::read() {
+OffsetTopic::Stored OffsetTopic::read() {
   Stored stored{.notes = read_records()};
-  check_format_of_notes("topic " + name_, stored.notes);
-  if (const auto found = stored.notes.extract(kMarkKey)) {
+  check_metadata_format("topic " + name_, stored.notes);
+  if (const auto found = stored.notes.extract(kOffsetKey)) {
     const std::vector<std::string_view> parts = split(found.mapped(), ' ');
     if (parts.size() != 3) ByteReader::fail();
-    stored.mark = {std::string(parts[0]), std::string(parts[1]),
-                   parse_number<Seq>(parts[2]).value_or(UINT64_MAX)};
+    stored.offset = {std::string(parts[0]), std::string(parts[1]),
+                     parse_number<Seq>(parts[2]).value_or(UINT64_MAX)};
   }
   return stored;
 }
 
-void MarkTopic::send(kafka::Producer& producer, const Notes& notes) const {
+void OffsetTopic::send(kafka::Producer& producer, const Metadata& notes) const {
   for (const auto& [key, value] : notes)
     producer.send(name_, 0, {key, value.empty() ? std::nullopt : std::optional<std::string_view>(value)});
 }
 
-void MarkTopic::send(kafka::Producer& producer, const Mark& mark) const {
-  producer.send(name_, 0, {kMarkKey, fmt::format("{} {} {}", mark.stream, mark.epoch, mark.seq)});
+void OffsetTopic::send(kafka::Producer& producer, const StreamOffset& offset) const {
+  producer.send(name_, 0, {kOffsetKey, fmt::format("{} {} {}", offset.stream, offset.epoch, offset.seq)});
 }
 
-Notes MarkTopic::read_records() {
-  Notes records;
+Metadata OffsetTopic::read_records() {
+  Metadata records;
   if (admin_.end_offset(name_, 0) == 0) return records;
   kafka::Consumer consumer(route_.sink, route_.stop);
   consumer.read({{name_, 0}}, {{{name_, 0}, kafka::Consumer::kFromStart}});
@@ -64,7 +65,8 @@ Notes MarkTopic::read_records() {
   admin_.persist("read topic " + name_, [&](int timeout) {
     consumer.poll(Duration(timeout), [&](const kafka::Consumer::Item& item) {
       if (item.news == kafka::Consumer::News::kDamaged) {
-        throw Error(Fault::kNeedsPerson, fmt::format("topic {} is damaged at offset {}", name_, item.offset),
+        throw Error(Fault::kOperatorAction,
+                    fmt::format("topic {} is damaged at offset {}", name_, item.offset),
                     "make a sound replica its leader; or delete it, and the tables are published anew");
       }
       is_at_end = item.news != kafka::Consumer::News::kRecord;

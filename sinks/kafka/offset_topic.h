@@ -8,15 +8,16 @@
 
 namespace tailrace::sinks {
 
-// The compacted topic in which a Kafka sink keeps its mark and its notes. It borrows its arguments.
-class MarkTopic {
+// The compacted topic in which a Kafka sink keeps its offset and its metadata entries. It borrows its
+// arguments.
+class OffsetTopic {
  public:
   struct Stored {
-    std::optional<Mark> mark;
-    Notes notes;
+    std::optional<StreamOffset> offset;
+    Metadata notes;
   };
 
-  MarkTopic(const Route& route, kafka::Client& admin);
+  OffsetTopic(const Route& route, kafka::Client& admin);
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
@@ -26,12 +27,12 @@ class MarkTopic {
   void check_nothing_expires();
   Stored read();
 
-  // An empty note is removed.
-  void send(kafka::Producer& producer, const Notes& notes) const;
-  void send(kafka::Producer& producer, const Mark& mark) const;
+  // An empty metadata entry is removed.
+  void send(kafka::Producer& producer, const Metadata& notes) const;
+  void send(kafka::Producer& producer, const StreamOffset& offset) const;
 
  private:
-  Notes read_records();
+  Metadata read_records();
 
   const Route& route_;
   kafka::Client& admin_;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::string_view kQuarantinePrefix = "quarantine/";
 
-std::string quarantine_note(const std::string& sink, std::string_view id) {
+std::string quarantine_key(const std::string& sink, std::string_view id) {
   return (std::string(kQuarantinePrefix) + sink + "/").append(id);
 }
 
@@ -66,7 +66,7 @@ std::string quarantine_id(TableId table, std::string_view key, Seq seq) {
 void each_quarantined(const stream::Stream& stream, const std::string& sink,
                       const std::function<void(std::string_view, const Quarantined&)>& visit) {
   stream::Redactor redactor(stream.hidden());
-  stream.each_note(quarantine_note(sink, {}), [&](std::string_view id, std::string_view bytes) {
+  stream.each_metadata(quarantine_key(sink, {}), [&](std::string_view id, std::string_view bytes) {
     const Quarantined entry = Quarantined::decode(bytes);
     if (!redactor.hides_key(entry.event.schema)) visit(id, redacted(entry, redactor));
     return true;
@@ -74,7 +74,7 @@ void each_quarantined(const stream::Stream& stream, const std::string& sink,
 }
 
 std::string read_quarantined(const stream::Stream& stream, const std::string& sink, const std::string& id) {
-  std::string stored = stream.note(quarantine_note(sink, id)).value_or("");
+  std::string stored = stream.metadata(quarantine_key(sink, id)).value_or("");
   if (stored.empty() || stream.hidden().is_empty()) return stored;
   stream::Redactor redactor(stream.hidden());
   return redacted(Quarantined::decode(stored), redactor).encode();
@@ -85,26 +85,26 @@ void erase_from_quarantine(stream::Stream& stream, TableId table,
   constexpr std::size_t kMostUnsaved = 1000;
   stream::Redactor redactor(stream.catalog(), table, columns);
   std::map<std::string, std::string> notes;
-  stream.each_note(kQuarantinePrefix, [&](std::string_view name, std::string_view bytes) {
+  stream.each_metadata(kQuarantinePrefix, [&](std::string_view name, std::string_view bytes) {
     const Quarantined entry = Quarantined::decode(bytes);
     std::string kept = redactor.hides_key(entry.event.schema) ? "" : redacted(entry, redactor).encode();
     if (kept != bytes) notes[std::string(kQuarantinePrefix).append(name)] = std::move(kept);
-    if (notes.size() >= kMostUnsaved) stream.save_notes(std::exchange(notes, {}));
+    if (notes.size() >= kMostUnsaved) stream.save_metadata(std::exchange(notes, {}));
     return true;
   });
-  stream.save_notes(notes);
+  stream.save_metadata(notes);
 }
 
 void QuarantineEdits::put(std::string_view id, const Quarantined& entry) {
   constexpr std::size_t kMostUnsavedBytes = std::size_t{8} << 20U;
-  bytes_ += (notes_[quarantine_note(sink_, id)] = entry.encode()).size();
+  bytes_ += (metadata_[quarantine_key(sink_, id)] = entry.encode()).size();
   if (bytes_ >= kMostUnsavedBytes) save();
 }
 
-void QuarantineEdits::erase(std::string_view id) { notes_[quarantine_note(sink_, id)].clear(); }
+void QuarantineEdits::erase(std::string_view id) { metadata_[quarantine_key(sink_, id)].clear(); }
 
 void QuarantineEdits::save() {
-  stream_.save_notes(std::exchange(notes_, {}));
+  stream_.save_metadata(std::exchange(metadata_, {}));
   bytes_ = 0;
 }
 

@@ -55,7 +55,7 @@ class QuarantineEdits {
  private:
   stream::Stream& stream_;
   std::string sink_;
-  std::map<std::string, std::string> notes_;
+  std::map<std::string, std::string> metadata_;
   std::size_t bytes_ = 0;
 };
 

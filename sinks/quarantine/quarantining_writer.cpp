@@ -16,7 +16,7 @@ namespace {
 // place.
 constexpr const char* kReleased = "released";
 
-std::string released_note(const Route& route) { return "released/" + route.sink.name; }
+std::string released_key(const Route& route) { return "released/" + route.sink.name; }
 
 std::string id_of(const Delivery& each) {
   return quarantine_id(each.schema->table_id, each.event.key, each.event.seq);
@@ -26,7 +26,8 @@ std::string row_of(const Delivery& each) { return quarantine_id(each.schema->tab
 
 }  // namespace
 
-Courier::Courier(const Route& route, Sink& sink, stream::Stream& stream, const std::map<TableId, Feed>& feeds)
+QuarantiningWriter::QuarantiningWriter(const Route& route, Sink& sink, stream::Stream& stream,
+                                       const std::map<TableId, AssessedTable>& feeds)
     : route_(route),
       sink_(sink),
       stream_(stream),
@@ -39,7 +40,7 @@ Courier::Courier(const Route& route, Sink& sink, stream::Stream& stream, const s
 }
 
 // Halves what is rejected until one event is left.
-void Courier::write(std::span<const Delivery> deliveries, Pass pass, bool sifts) {
+void QuarantiningWriter::write(std::span<const Delivery> deliveries, Pass pass, bool sifts) {
   std::vector<Delivery> collided;
   for (std::size_t count = deliveries.size(); !deliveries.empty();) {
     check_stop(route_.stop);
@@ -61,7 +62,7 @@ void Courier::write(std::span<const Delivery> deliveries, Pass pass, bool sifts)
 }
 
 // The halving may have parted rows that trade their values.
-void Courier::write_together(std::vector<Delivery> collided, Pass pass) {
+void QuarantiningWriter::write_together(std::vector<Delivery> collided, Pass pass) {
   const auto is_entry = [&](const Delivery& each) {
     const auto found = entries_.items().find(id_of(each));
     return found != entries_.items().end() && !found->second.ended_at;
@@ -72,7 +73,8 @@ void Courier::write_together(std::vector<Delivery> collided, Pass pass) {
   if (!collided.empty() && !write_some(collided, pass, true)) quarantined_.rows -= entries;
 }
 
-std::optional<TableError> Courier::write_some(std::span<const Delivery> deliveries, Pass pass, bool sifts) {
+std::optional<TableError> QuarantiningWriter::write_some(std::span<const Delivery> deliveries, Pass pass,
+                                                         bool sifts) {
   std::vector<Delivery> passing;
   std::vector<Delivery> waiting;
   if (!entries_.items().empty()) {
@@ -103,7 +105,7 @@ std::optional<TableError> Courier::write_some(std::span<const Delivery> deliveri
 
 // A version that later ones have passed takes its place by its number. It lasts for no time, so that it
 // overlaps none of its neighbours.
-std::optional<TableError> Courier::try_write(std::span<const Delivery> deliveries, Pass pass) {
+std::optional<TableError> QuarantiningWriter::try_write(std::span<const Delivery> deliveries, Pass pass) {
   if (retried_.empty() || pass == Pass::kFirst) return sink_.try_write(deliveries, pass);
   std::vector<Delivery> closed;
   for (const Delivery& each : deliveries) {
@@ -118,7 +120,7 @@ std::optional<TableError> Courier::try_write(std::span<const Delivery> deliverie
   return TableError(rejection->within("table " + deliveries[0].schema->name.text()), rejection->table());
 }
 
-void Courier::note_written(const Delivery& delivery) {
+void QuarantiningWriter::note_written(const Delivery& delivery) {
   rejections_.note_written(delivery);
   if (const auto found = retried_.find(delivery.event.after.data()); found != retried_.end()) {
     released_.insert(found->second);
@@ -131,8 +133,8 @@ void Courier::note_written(const Delivery& delivery) {
 
 // The value that the target rejects may be one that the table has lost since, with its column. Or it is in
 // the image of the version before, which was rejected itself.
-bool Courier::write_without_stale_values(const Delivery& delivery, Pass pass) {
-  const Schema& newest = *feeds_.at(delivery.schema->table_id).task.schema;
+bool QuarantiningWriter::write_without_stale_values(const Delivery& delivery, Pass pass) {
+  const Schema& newest = *feeds_.at(delivery.schema->table_id).spec.schema;
   const Event& event = delivery.event;
   const auto is_written = [&](std::string_view before, std::string_view after) {
     Delivery reduced = delivery;
@@ -153,7 +155,7 @@ bool Courier::write_without_stale_values(const Delivery& delivery, Pass pass) {
   return !event.before.empty() && first_rejected(delivery) && is_written({}, event.after);
 }
 
-void Courier::reject(const Delivery& delivery, const TableError& error, Pass pass) {
+void QuarantiningWriter::reject(const Delivery& delivery, const TableError& error, Pass pass) {
   // The rows that follow a reset would stand beside the old ones.
   if (delivery.event.label == Label::kReset) throw TableError(error);
   if (!error.is_collision() && write_without_stale_values(delivery, pass)) return;
@@ -171,7 +173,7 @@ void Courier::reject(const Delivery& delivery, const TableError& error, Pass pas
 
 // Returns false if the event belongs in the quarantine all the same, as one of a target that keeps each.
 // Throws if it stops the table.
-bool Courier::pass_over(const Delivery& delivery, const TableError& error, Pass pass) {
+bool QuarantiningWriter::pass_over(const Delivery& delivery, const TableError& error, Pass pass) {
   const bool has_new_transform = is_outdated(delivery.event.schema);
   const bool may_fit_soon = error.is_collision() && !quarantines_ && !delivery.event.key.empty();
   // A topic could never take the version later, so only a new transform gives it up.
@@ -192,7 +194,7 @@ bool Courier::pass_over(const Delivery& delivery, const TableError& error, Pass 
 }
 
 // The label of the first of the row's earlier events that the target lacks.
-std::optional<Label> Courier::first_rejected(const Delivery& delivery) const {
+std::optional<Label> QuarantiningWriter::first_rejected(const Delivery& delivery) const {
   if (delivery.event.key.empty()) return std::nullopt;
   const std::string row = row_of(delivery);
   const auto first = entries_.items().lower_bound(row);
@@ -205,20 +207,20 @@ std::optional<Label> Courier::first_rejected(const Delivery& delivery) const {
 }
 
 // Whether the table has another transform now than in that version.
-bool Courier::is_outdated(SchemaId version) const {
+bool QuarantiningWriter::is_outdated(SchemaId version) const {
   const Schema& old = stream_.catalog().schema(version);
-  return old.recipe != feeds_.at(old.table_id).task.schema->recipe;
+  return old.transform != feeds_.at(old.table_id).spec.schema->transform;
 }
 
-bool Courier::keeps_each(const Delivery& delivery) const {
-  return feeds_.at(delivery.schema->table_id).task.load >= Load::kHistory;
+bool QuarantiningWriter::keeps_each(const Delivery& delivery) const {
+  return feeds_.at(delivery.schema->table_id).spec.load >= Load::kHistory;
 }
 
 // The versions of a history close one another, so one that passes a rejected version ends it. A topic's last
 // record counts, so there the later versions wait, unless a new transform has given the rejected one up.
-bool Courier::must_wait(const Delivery& delivery, const Ids& passing) {
+bool QuarantiningWriter::must_wait(const Delivery& delivery, const Ids& passing) {
   const TableId table = delivery.schema->table_id;
-  if ((feeds_.at(table).task.load != Load::kHistory && !sink_.keeps_events()) || delivery.event.key.empty())
+  if ((feeds_.at(table).spec.load != Load::kHistory && !sink_.keeps_events()) || delivery.event.key.empty())
     return false;
   const auto previous = entries_.previous(row_of(delivery), id_of(delivery));
   if (previous == entries_.items().end() || passing.contains(previous->first) || previous->second.ended_at)
@@ -229,7 +231,7 @@ bool Courier::must_wait(const Delivery& delivery, const Ids& passing) {
   return !may_pass;
 }
 
-void Courier::replace_entries(const Delivery& delivery) {
+void QuarantiningWriter::replace_entries(const Delivery& delivery) {
   const Event& event = delivery.event;
   const TableId table = delivery.schema->table_id;
   if (event.label == Label::kIdentical) return;
@@ -244,7 +246,7 @@ void Courier::replace_entries(const Delivery& delivery) {
 }
 
 // In a target that keeps each version, a later one replaces only those that an earlier transform had made.
-void Courier::end_earlier_entries(const Delivery& delivery) {
+void QuarantiningWriter::end_earlier_entries(const Delivery& delivery) {
   const Event& event = delivery.event;
   const bool is_reset = event.label == Label::kReset;
   if (event.label == Label::kIdentical || (event.key.empty() && !is_reset)) return;
@@ -258,32 +260,32 @@ void Courier::end_earlier_entries(const Delivery& delivery) {
       continue;
     }
     if (!is_reset) return;
-    if (is_earlier && feeds_.at(table).task.load == Load::kHistory)
+    if (is_earlier && feeds_.at(table).spec.load == Load::kHistory)
       entries_.end(item->first, event.origin.time);
     ++item;
   }
 }
 
-void Courier::erase(const std::string& first, const std::string& limit) {
+void QuarantiningWriter::erase(const std::string& first, const std::string& limit) {
   const QuarantineIndex::Items& items = entries_.items();
   for (auto item = items.lower_bound(first); item != items.end() && item->first < limit;)
     item = entries_.erase(item);
 }
 
-void Courier::set_aside(const Delivery& delivery, std::string_view error) {
+void QuarantiningWriter::set_aside(const Delivery& delivery, std::string_view error) {
   if (delivery.event.label == Label::kIdentical) return;
   const QuarantineIndex::Items& items = entries_.items();
   std::string id = id_of(delivery);
   const auto retried = retried_.find(delivery.event.after.data());
   if (retried != retried_.end()) {
     id = retried->second;
-  } else if (delivery.event.key.empty()) {  // The rows of a fill share their number.
+  } else if (delivery.event.key.empty()) {  // The rows of a backfill share their number.
     const bool is_tentative = tentative_.erase(id) > 0;
     put_fixed(id, std::uint64_t{quarantined_.rows});
     if (is_tentative) tentative_.insert(id);
   }
   if (items.size() >= kMostQuarantined && !items.contains(id)) {
-    throw TableError(Error(Fault::kNeedsPerson,
+    throw TableError(Error(Fault::kOperatorAction,
                            fmt::format("table {}: the quarantine is full, with {} rows",
                                        delivery.schema->name.text(), items.size()),
                            "mend the target and run `tailrace quarantine retry`, or give them up with "
@@ -296,20 +298,20 @@ void Courier::set_aside(const Delivery& delivery, std::string_view error) {
     entries_.due().insert(id);
   entries_.put(id, delivery.event, error);
   released_.erase(id);
-  if (retried == retried_.end()) RowCensus::note_rejection(sink_, feeds_.at(delivery.schema->table_id).task);
+  if (retried == retried_.end()) RowCensus::note_rejection(sink_, feeds_.at(delivery.schema->table_id).spec);
   if (!error.empty()) quarantined_.add(error);
 }
 
-void Courier::before_fill(const Feed& feed) {
-  const TableId table = feed.task.schema->table_id;
-  if (feed.task.load >= Load::kHistory) return;
+void QuarantiningWriter::before_backfill(const AssessedTable& feed) {
+  const TableId table = feed.spec.schema->table_id;
+  if (feed.spec.load >= Load::kHistory) return;
   const QuarantineIndex::Items& items = entries_.items();
   const auto limit = items.lower_bound(quarantine_id(table + 1));
   for (auto item = items.lower_bound(quarantine_id(table)); item != limit;)
     entries_.forget(*released_.insert((item++)->first).first);
 }
 
-bool Courier::write_due(Seq loaded) {
+bool QuarantiningWriter::write_due(Seq loaded) {
   constexpr std::size_t kMostBytes = std::size_t{12} << 20U;
   Ids& due = entries_.due();
   std::deque<std::string> entries;
@@ -319,7 +321,7 @@ bool Courier::write_due(Seq loaded) {
   for (auto id = due.begin(); id != due.end() && bytes < kMostBytes;) {
     const auto table = ByteReader(*id).fixed<TableId>();
     const auto feed = feeds_.find(table);
-    if (feed == feeds_.end() || !feed->second.record.is_whole || feed->second.record.held_at) {
+    if (feed == feeds_.end() || !feed->second.state.is_whole || feed->second.state.held_at) {
       id = due.lower_bound(quarantine_id(table + 1));
       continue;
     }
@@ -327,7 +329,7 @@ bool Courier::write_due(Seq loaded) {
     const Quarantined entry = Quarantined::decode(entries.back());
     const Schema& version = stream_.catalog().schema(entry.event.schema);
     const bool fits =
-        feed->second.holds_events ? !entry.ended_at : version.key_signature() == feed->second.record.key;
+        feed->second.holds_events ? !entry.ended_at : version.key_signature() == feed->second.state.key;
     if (entry.event.seq <= loaded && fits) {
       (entry.ended_at ? ended : open).push_back({&version, entry.event});
       retried_[entry.event.after.data()] = *id;
@@ -341,22 +343,22 @@ bool Courier::write_due(Seq loaded) {
   return has_any;
 }
 
-void Courier::write_entries(std::vector<Delivery> deliveries, Pass pass) {
+void QuarantiningWriter::write_entries(std::vector<Delivery> deliveries, Pass pass) {
   std::ranges::stable_sort(deliveries, {}, [](const Delivery& each) { return each.event.seq; });
   if (!deliveries.empty()) write(deliveries, pass, true);
 }
 
-void Courier::commit(const Mark& mark) {
+void QuarantiningWriter::commit(const StreamOffset& offset) {
   rejections_.check_settled();
   const bool releases = !released_.empty();
   if (releases) {
     std::string note;
-    sink_.set_note(kReleased, random_id());
-    put_string(note, sink_.note(kReleased));
+    sink_.set_metadata(kReleased, random_id());
+    put_string(note, sink_.metadata(kReleased));
     for (const std::string& id : std::exchange(released_, {})) put_string(note, id);
-    stream_.save_note(released_note(route_), note);
+    stream_.save_metadata(released_key(route_), note);
   }
-  sink_.commit(mark);
+  sink_.commit(offset);
   tentative_.clear();
   rejections_.clear();
   if (releases) finish_release();
@@ -372,18 +374,18 @@ void Courier::commit(const Mark& mark) {
   }
 }
 
-void Courier::finish_release() {
-  const std::string note = stream_.note(released_note(route_)).value_or("");
+void QuarantiningWriter::finish_release() {
+  const std::string note = stream_.metadata(released_key(route_)).value_or("");
   if (note.empty()) return;
   ByteReader in(note);
-  if (in.string() == sink_.note(kReleased)) {
+  if (in.string() == sink_.metadata(kReleased)) {
     while (!in.done()) entries_.erase(std::string(in.string()));
   }
   entries_.save();
-  stream_.save_note(released_note(route_), "");
+  stream_.save_metadata(released_key(route_), "");
 }
 
-void Courier::roll_back() {
+void QuarantiningWriter::roll_back() {
   for (const std::string& id : std::exchange(tentative_, {})) entries_.erase(id);
   entries_.reload();
   sink_.roll_back();

@@ -16,10 +16,11 @@ namespace tailrace::sinks {
 //
 // An entry is stored before the sink commits past its event. It is erased when an event that replaces it has
 // been written: if that transaction fails, the event comes again.
-class Courier {
+class QuarantiningWriter {
  public:
   // The sink is open. Each event that is written has a feed.
-  Courier(const Route& route, Sink& sink, stream::Stream& stream, const std::map<TableId, Feed>& feeds);
+  QuarantiningWriter(const Route& route, Sink& sink, stream::Stream& stream,
+                     const std::map<TableId, AssessedTable>& feeds);
 
   // With `sifts`, an event that the target rejects is passed over if a later one mends its row. Any other
   // goes into quarantine if on_error says so, and else throws. All writes of a transaction must agree on
@@ -30,11 +31,11 @@ class Courier {
   bool write_due(Seq loaded);
   // Whether the transaction needs later events before it can commit.
   bool wants_more() { return rejections_.awaits_any() || sink_.wants_more(); }
-  void commit(const Mark& mark);
+  void commit(const StreamOffset& offset);
   void roll_back();
 
-  // The table's target is about to be filled, which replaces its entries unless it keeps versions.
-  void before_fill(const Feed& feed);
+  // The table's target is about to be backfilled, which replaces its entries unless it keeps versions.
+  void before_backfill(const AssessedTable& feed);
   // The table has a new version, under which the target may take its entries.
   void retry_entries(TableId table) { entries_.make_due(table); }
 
@@ -78,7 +79,7 @@ class Courier {
   Route route_;
   Sink& sink_;
   stream::Stream& stream_;
-  const std::map<TableId, Feed>& feeds_;
+  const std::map<TableId, AssessedTable>& feeds_;
   bool quarantines_;
   QuarantineIndex entries_;
   Rejections rejections_;

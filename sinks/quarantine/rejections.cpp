@@ -40,10 +40,10 @@ bool is_same_row(const Event& event, const stream::Entry& entry, const stream::C
 
 }  // namespace
 
-bool Rejections::is_replaced(const Delivery& rejected, const Feed& feed) {
-  if (rejected.place_in_fill != 0) return false;
+bool Rejections::is_replaced(const Delivery& rejected, const AssessedTable& feed) {
+  if (rejected.place_in_backfill != 0) return false;
   const bool is_indexed = !feed.is_reloaded && !rejected.event.key.empty() &&
-                          rejected.schema->key_signature() == feed.task.schema->key_signature();
+                          rejected.schema->key_signature() == feed.spec.schema->key_signature();
   return is_indexed ? differs_from_index(rejected) : has_later_reset(rejected);
 }
 

@@ -21,7 +21,7 @@ class Rejections {
   explicit Rejections(const stream::Stream& stream) : stream_(stream) {}
 
   // Whether the row has had another event since, as far as that can be told quickly.
-  bool is_replaced(const Delivery& rejected, const Feed& feed);
+  bool is_replaced(const Delivery& rejected, const AssessedTable& feed);
 
   // The transaction needs a later event of this row, or this one after all.
   void await(const Delivery& rejected, const TableError& error);

@@ -24,7 +24,7 @@ Collisions::Collisions(db::Database& database, db::TableInfo table, std::string 
 
 // Halves what collides until one row is left. Where row after row collides, as when a whole column is
 // renumbered, ever more of them wait without a try.
-void Collisions::upsert(const Outlet& outlet, Steps::Changes changes, bool probably_new) {
+void Collisions::upsert(const Outlet& outlet, WriteSteps::Changes changes, bool probably_new) {
   waiting_.remove(changes);
   std::size_t count = changes.size();
   std::size_t in_a_row = 0;
@@ -42,7 +42,7 @@ void Collisions::upsert(const Outlet& outlet, Steps::Changes changes, bool proba
         count = collision.written() > 0 ? 1 : count / 2;
         continue;
       }
-      const Steps::Changes held = changes.first(std::min(changes.size(), 1 + (in_a_row / 4)));
+      const WriteSteps::Changes held = changes.first(std::min(changes.size(), 1 + (in_a_row / 4)));
       outlets_[outlet.version->id] = &outlet;
       waiting_.add(outlet.version->id, held);
       changes = changes.subspan(held.size());
@@ -71,9 +71,9 @@ std::optional<Error> Collisions::settle() {
 
 void Collisions::try_again(const Outlet& outlet) {
   waiting_.each_batch(outlet.version->id, [&](Rows rows) {
-    Steps steps;
+    WriteSteps steps;
     steps.add({outlet.version, outlet.writer.get(), changes_of(rows),
-               [&](Steps::Changes some) { upsert(outlet, some, false); }});
+               [&](WriteSteps::Changes some) { upsert(outlet, some, false); }});
     steps.run(database_);
   });
 }
@@ -98,13 +98,13 @@ std::optional<Error> Collisions::put_back(const Outlet& outlet) {
     whole.columns.push_back({.name = column.name, .type = column.type});
   const std::unique_ptr<db::TableWriter> whole_writer = database_.writer(table_, whole);
   const auto step_for = [&](db::TableWriter* writer) {
-    return Steps::Step{
-        outlet.version, writer, {}, [writer](Steps::Changes some) { writer->upsert(some, true); }};
+    return WriteSteps::Step{
+        outlet.version, writer, {}, [writer](WriteSteps::Changes some) { writer->upsert(some, true); }};
   };
   std::optional<Error> rejection;
   waiting_.each_batch(outlet.version->id, [&](Rows rows) {
-    Steps::Step taken = step_for(whole_writer.get());
-    Steps::Step added = step_for(outlet.writer.get());  // Their other columns get the defaults.
+    WriteSteps::Step taken = step_for(whole_writer.get());
+    WriteSteps::Step added = step_for(outlet.writer.get());  // Their other columns get the defaults.
     for (WaitingRows::Row& row : rows) {
       row.row += row.own.value_or("");
       (row.own ? taken : added).changes.push_back({row.key, row.row});

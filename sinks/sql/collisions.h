@@ -28,7 +28,7 @@ class Collisions {
   Collisions(db::Database& database, db::TableInfo table, std::string is_past, std::stop_token stop);
 
   // As TableWriter::upsert, but rows that collide begin to wait.
-  void upsert(const Outlet& outlet, Steps::Changes changes, bool probably_new);
+  void upsert(const Outlet& outlet, WriteSteps::Changes changes, bool probably_new);
   // Every other change to the target must be made to these as well.
   [[nodiscard]] WaitingRows& waiting() { return waiting_; }
 

@@ -14,50 +14,51 @@ namespace tailrace::sinks {
 namespace {
 
 // The table's last version with another origin under which it has loaded the target. Null if there is none.
-SchemaPtr find_former_origin(const Sink& sink, const stream::Stream& stream, const Task& task) {
-  const Schema& now = *task.schema;
+SchemaPtr find_former_origin(const Sink& sink, const stream::Stream& stream, const TargetSpec& spec) {
+  const Schema& now = *spec.schema;
   const std::vector<SchemaPtr> versions = stream.hidden().versions(now.table_id);
   const auto newest_first = versions | std::views::reverse;
   const auto found = std::ranges::find_if(newest_first, [&](const SchemaPtr& version) {
     if (version->shard.empty() || version->columns.back().name != now.columns.back().name) return false;
-    const Record record = Record::of(sink, {.schema = version.get(), .target = task.target});
-    return record.table == now.table_id && record.table_name == now.name.text();
+    const TargetState state = TargetState::of(sink, {.schema = version.get(), .target = spec.target});
+    return state.table == now.table_id && state.table_name == now.name.text();
   });
   return found == newest_first.end() ? nullptr : *found;
 }
 
-// The names of a shard's notes end in a digest of its target and its origin.
-void move_notes(Sink& sink, const Task& from, const Task& to) {
+// The names of a shard's metadata entries end in a digest of its target and its origin.
+void move_metadata(Sink& sink, const TargetSpec& from, const TargetSpec& to) {
   const std::string old_end = digest(from.target.text() + from.shard_suffix());
   const std::string new_end = digest(to.target.text() + to.shard_suffix());
-  for (const auto& [name, value] : Notes(sink.notes())) {
+  for (const auto& [name, value] : Metadata(sink.all_metadata())) {
     if (!name.ends_with(old_end)) continue;
-    sink.set_note(name.substr(0, name.size() - old_end.size()) + new_end, value);
-    sink.set_note(name, "");
+    sink.set_metadata(name.substr(0, name.size() - old_end.size()) + new_end, value);
+    sink.set_metadata(name, "");
   }
 }
 
 }  // namespace
 
-bool move_from_former_origin(Sink& sink, const stream::Stream& stream, const Task& task) {
+bool move_from_former_origin(Sink& sink, const stream::Stream& stream, const TargetSpec& spec) {
   db::Database* const database = sink.database();
-  if (database == nullptr || task.schema->shard.empty() || !sink.note(Record::name_for(task)).empty())
+  if (database == nullptr || spec.schema->shard.empty() ||
+      !sink.metadata(TargetState::name_for(spec)).empty())
     return false;
-  const SchemaPtr former = find_former_origin(sink, stream, task);
-  const std::optional<db::TableInfo> table = former ? database->find_table(task.target) : std::nullopt;
+  const SchemaPtr former = find_former_origin(sink, stream, spec);
+  const std::optional<db::TableInfo> table = former ? database->find_table(spec.target) : std::nullopt;
   // Rows that have the new origin already are another's, and on_existing decides about them.
   if (!table || shard_condition(*database, *table, *former).empty() ||
-      count_target_rows(*database, *table, task, {.limit = 1}) > 0)
+      count_target_rows(*database, *table, spec, {.limit = 1}) > 0)
     return false;
   sink.begin();
   database->execute(fmt::format("UPDATE {} SET {} WHERE {}", database->quote_table(table->name),
-                                shard_condition(*database, *table, *task.schema),
+                                shard_condition(*database, *table, *spec.schema),
                                 shard_condition(*database, *table, *former)));
-  move_notes(sink, {.schema = former.get(), .target = task.target}, task);
+  move_metadata(sink, {.schema = former.get(), .target = spec.target}, spec);
   // The events that it has not had would write rows with the old origin.
-  Record record = Record::of(sink, task);
-  record.is_whole = false;
-  record.save(sink, Record::name_for(task));
+  TargetState state = TargetState::of(sink, spec);
+  state.is_whole = false;
+  state.save(sink, TargetState::name_for(spec));
   return true;
 }
 

@@ -39,13 +39,13 @@ std::vector<Column> own_columns(Load load, const db::Engine& engine) {
 Value instant(Instant time) { return Value::of(Kind::kTimestampTz, time); }
 Value number(Seq seq) { return Value::integer(static_cast<std::int64_t>(seq)); }
 
-std::string_view with(std::string_view bytes, const Value& value, Steps& steps) {
+std::string_view with(std::string_view bytes, const Value& value, WriteSteps& steps) {
   std::string out(bytes);
   put_value(out, value);
   return steps.keep(out);
 }
 
-bool has_label(Piece::Events events, Label label) {
+bool has_label(TableBatch::Events events, Label label) {
   return std::ranges::any_of(events, [&](const Event* event) { return event->label == label; });
 }
 
@@ -88,7 +88,7 @@ void check_generated(const db::TableInfo& table, const Schema& schema, const Sch
     const db::ColumnInfo* const column = table.column(layout.columns[at].name);
     if (column == nullptr || !column->generated || (at < schema.columns.size() && !layout.is_key(at)))
       continue;
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format(R"(column "{}" of target {} is generated, but has to be written)", column->name,
                             table.name.text()),
                 "make it an ordinary column, or drop the table so that it is created anew");
@@ -150,7 +150,7 @@ void VersionWriter::find_dropped(const db::TableInfo& table, const Shape& shape)
 }
 
 // A key that comes back is a new row, and must not inherit the old one's values.
-void VersionWriter::clear_dropped(const Changes& returning, Steps& steps) {
+void VersionWriter::clear_dropped(const Changes& returning, WriteSteps& steps) {
   Changes cleared;
   for (const db::Change& change : returning) {
     scratch_ = change.key;
@@ -158,31 +158,31 @@ void VersionWriter::clear_dropped(const Changes& returning, Steps& steps) {
     cleared.push_back({change.key, steps.keep(scratch_)});
   }
   steps.add({&version_, dropped_.get(), std::move(cleared),
-             [this](Steps::Changes some) { dropped_->stamp(some, "true"); }});
+             [this](WriteSteps::Changes some) { dropped_->stamp(some, "true"); }});
 }
 
-void VersionWriter::plan(const Piece& piece, Pass pass, Instant& latest, Steps& steps) {
+void VersionWriter::plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps) {
   switch (load_) {
     case Load::kUpsert:
-      plan_upsert(piece, steps);
+      plan_upsert(table_batch, steps);
       break;
     case Load::kSoftDelete:
-      plan_soft_delete(piece, steps);
+      plan_soft_delete(table_batch, steps);
       break;
     case Load::kHistory:
-      plan_history(piece, pass, latest, steps);
+      plan_history(table_batch, pass, latest, steps);
       break;
     case Load::kAppend:
-      plan_append(piece, pass, steps);
+      plan_append(table_batch, pass, steps);
       break;
   }
 }
 
-void VersionWriter::plan_upsert(const Piece& piece, Steps& steps) {
+void VersionWriter::plan_upsert(const TableBatch& table_batch, WriteSteps& steps) {
   Changes removed;
   Changes changed;
   Changes added;
-  piece.each_key([&](Piece::Events events) {
+  table_batch.each_key([&](TableBatch::Events events) {
     const Event& last = *events.back();
     // A key that comes back is a new row, and must not inherit what the old one had in the other columns.
     const bool is_reborn = leaves_columns_out_ && has_label(events, Label::kDeleted);
@@ -192,8 +192,8 @@ void VersionWriter::plan_upsert(const Piece& piece, Steps& steps) {
         .push_back({last.key, written(last.after, {}, steps)});
   });
   db::TableWriter* const writer = outlet_.writer.get();
-  if (piece.reset != nullptr) {
-    steps.add({&version_, writer, Changes(1), [this](Steps::Changes) {
+  if (table_batch.reset != nullptr) {
+    steps.add({&version_, writer, Changes(1), [this](WriteSteps::Changes) {
                  if (ours_.empty()) {
                    outlet_.writer->clear();
                  } else {
@@ -202,7 +202,7 @@ void VersionWriter::plan_upsert(const Piece& piece, Steps& steps) {
                  collisions_.waiting().clear();
                }});
   }
-  steps.add({&version_, writer, std::move(removed), [this](Steps::Changes changes) {
+  steps.add({&version_, writer, std::move(removed), [this](WriteSteps::Changes changes) {
                outlet_.writer->remove(changes);
                collisions_.waiting().remove(changes);
              }});
@@ -210,13 +210,13 @@ void VersionWriter::plan_upsert(const Piece& piece, Steps& steps) {
   add_upserts(std::move(added), true, steps);
 }
 
-void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
+void VersionWriter::plan_soft_delete(const TableBatch& table_batch, WriteSteps& steps) {
   Changes ended;
   Changes gone;
   Changes changed;
   Changes added;
   Changes returning;
-  piece.each_key([&](Piece::Events events) {
+  table_batch.each_key([&](TableBatch::Events events) {
     const Event& last = *events.back();
     if (dropped_ && has_label(events, Label::kNew)) returning.push_back({.key = last.key});
     const Value end = last.label == Label::kDeleted ? instant(last.origin.time) : Value();
@@ -230,8 +230,8 @@ void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
           .push_back({last.key, written(with_row.after, {end}, steps)});
     }
   });
-  if (piece.reset != nullptr)
-    add_ends(*all_ends_, {{.row = with({}, instant(piece.reset->origin.time), steps)}}, {}, steps);
+  if (table_batch.reset != nullptr)
+    add_ends(*all_ends_, {{.row = with({}, instant(table_batch.reset->origin.time), steps)}}, {}, steps);
   add_ends(*key_ends_, std::move(ended), {}, steps);
   clear_dropped(returning, steps);
   // These go first, or the old spelling of a key could overwrite the new one.
@@ -240,12 +240,13 @@ void VersionWriter::plan_soft_delete(const Piece& piece, Steps& steps) {
   add_upserts(std::move(added), true, steps);
 }
 
-void VersionWriter::plan_history(const Piece& piece, Pass pass, Instant& latest, Steps& steps) {
+void VersionWriter::plan_history(const TableBatch& table_batch, Pass pass, Instant& latest,
+                                 WriteSteps& steps) {
   const Instant floor = pass == Pass::kReplay ? INT64_MIN : latest;
-  const std::set<Seq> loaded = present(piece, pass);
+  const std::set<Seq> loaded = present(table_batch, pass);
   Changes ended;
   Changes versions;
-  piece.each_key([&](Piece::Events events) {
+  table_batch.each_key([&](TableBatch::Events events) {
     Instant time = std::max(floor, events[0]->origin.time);
     // Also for a new key: a target that was kept or repaired may have a version of it.
     ended.push_back({events[0]->key, with(events[0]->key, instant(time), steps)});
@@ -263,17 +264,18 @@ void VersionWriter::plan_history(const Piece& piece, Pass pass, Instant& latest,
   });
   // In a replay, the versions that are open may be later ones.
   std::optional<Seq> below;
-  if (pass == Pass::kReplay) below = (piece.reset != nullptr ? piece.reset : piece.events[0])->seq;
-  if (piece.reset != nullptr) {
-    add_ends(*all_ends_, {{.row = with({}, instant(std::max(floor, piece.reset->origin.time)), steps)}},
+  if (pass == Pass::kReplay)
+    below = (table_batch.reset != nullptr ? table_batch.reset : table_batch.events[0])->seq;
+  if (table_batch.reset != nullptr) {
+    add_ends(*all_ends_, {{.row = with({}, instant(std::max(floor, table_batch.reset->origin.time)), steps)}},
              below, steps);
   }
   add_ends(*key_ends_, std::move(ended), below, steps);
   add_upserts(std::move(versions), true, steps);
 }
 
-void VersionWriter::plan_append(const Piece& piece, Pass pass, Steps& steps) {
-  const std::set<Seq> loaded = present(piece, pass);
+void VersionWriter::plan_append(const TableBatch& table_batch, Pass pass, WriteSteps& steps) {
+  const std::set<Seq> loaded = present(table_batch, pass);
   Changes rows;
   const auto add = [&](const Event& event) {
     if (loaded.contains(event.seq)) return;
@@ -282,13 +284,13 @@ void VersionWriter::plan_append(const Piece& piece, Pass pass, Steps& steps) {
     rows.push_back({event.key, written(image.empty() ? bare : image,
                                        {number(event.seq), Value::text(label_name(event.label))}, steps)});
   };
-  if (piece.reset != nullptr) add(*piece.reset);
-  for (const Event* event : piece.events) add(*event);
+  if (table_batch.reset != nullptr) add(*table_batch.reset);
+  for (const Event* event : table_batch.events) add(*event);
   add_upserts(std::move(rows), true, steps);
 }
 
 std::string_view VersionWriter::written(std::string_view row, std::initializer_list<Value> more,
-                                        Steps& steps) {
+                                        WriteSteps& steps) {
   if (columns_.is_identity() && more.size() == 0) return row;
   scratch_ = columns_.is_identity() ? row : "";
   if (!columns_.is_identity()) columns_.put(row, scratch_);
@@ -307,12 +309,12 @@ std::string VersionWriter::row_of_key(std::string_view key) const {
   return row;
 }
 
-// The events of the piece that the target has a row for.
-std::set<Seq> VersionWriter::present(const Piece& piece, Pass pass) {
+// The events of the table batch that the target has a row for.
+std::set<Seq> VersionWriter::present(const TableBatch& table_batch, Pass pass) {
   std::set<Seq> found;
   if (pass == Pass::kFirst) return found;
-  const Seq first = (piece.reset != nullptr ? piece.reset : piece.events.front())->seq;
-  const Seq last = piece.events.empty() ? first : piece.events.back()->seq;
+  const Seq first = (table_batch.reset != nullptr ? table_batch.reset : table_batch.events.front())->seq;
+  const Seq last = table_batch.events.empty() ? first : table_batch.events.back()->seq;
   for (const auto& row :
        database_.query(fmt::format("SELECT DISTINCT {0} FROM {1} WHERE {0} BETWEEN {2} AND {3} AND {4}", kSeq,
                                    target_, first, last, ours_.empty() ? "true" : ours_))) {
@@ -321,17 +323,18 @@ std::set<Seq> VersionWriter::present(const Piece& piece, Pass pass) {
   return found;
 }
 
-void VersionWriter::add_upserts(Changes changes, bool probably_new, Steps& steps) {
-  steps.add({&version_, outlet_.writer.get(), std::move(changes),
-             [this, probably_new](Steps::Changes some) { collisions_.upsert(outlet_, some, probably_new); }});
+void VersionWriter::add_upserts(Changes changes, bool probably_new, WriteSteps& steps) {
+  steps.add(
+      {&version_, outlet_.writer.get(), std::move(changes),
+       [this, probably_new](WriteSteps::Changes some) { collisions_.upsert(outlet_, some, probably_new); }});
 }
 
 void VersionWriter::add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below,
-                             Steps& steps) {
+                             WriteSteps& steps) {
   std::string condition = fmt::format("t.{} IS NULL", end_column(load_));
   if (!ours_.empty()) condition += " AND t." + ours_;
   if (below) condition += fmt::format(" AND t.{} < {}", kSeq, *below);
-  steps.add({&version_, &writer, std::move(changes), [this, &writer, condition](Steps::Changes some) {
+  steps.add({&version_, &writer, std::move(changes), [this, &writer, condition](WriteSteps::Changes some) {
                writer.stamp(some, condition);
                collisions_.waiting().stamp(some);
              }});

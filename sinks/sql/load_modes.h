@@ -39,23 +39,23 @@ class VersionWriter {
                 const Schema& layout, Load load, Collisions& collisions);
 
   // A history's times never run backwards, which a scan's beside a commit's could: `latest` is the last one.
-  void plan(const Piece& piece, Pass pass, Instant& latest, Steps& steps);
+  void plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps);
 
  private:
   using Changes = std::vector<db::Change>;
 
   void find_dropped(const db::TableInfo& table, const Shape& shape);
-  void clear_dropped(const Changes& returning, Steps& steps);
-  void plan_upsert(const Piece& piece, Steps& steps);
-  void plan_soft_delete(const Piece& piece, Steps& steps);
-  void plan_history(const Piece& piece, Pass pass, Instant& latest, Steps& steps);
-  void plan_append(const Piece& piece, Pass pass, Steps& steps);
+  void clear_dropped(const Changes& returning, WriteSteps& steps);
+  void plan_upsert(const TableBatch& table_batch, WriteSteps& steps);
+  void plan_soft_delete(const TableBatch& table_batch, WriteSteps& steps);
+  void plan_history(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps);
+  void plan_append(const TableBatch& table_batch, Pass pass, WriteSteps& steps);
 
-  std::string_view written(std::string_view row, std::initializer_list<Value> more, Steps& steps);
+  std::string_view written(std::string_view row, std::initializer_list<Value> more, WriteSteps& steps);
   [[nodiscard]] std::string row_of_key(std::string_view key) const;
-  std::set<Seq> present(const Piece& piece, Pass pass);
-  void add_upserts(Changes changes, bool probably_new, Steps& steps);
-  void add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below, Steps& steps);
+  std::set<Seq> present(const TableBatch& table_batch, Pass pass);
+  void add_upserts(Changes changes, bool probably_new, WriteSteps& steps);
+  void add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below, WriteSteps& steps);
 
   db::Database& database_;
   const Schema& version_;

@@ -20,15 +20,15 @@ bool is_moment_kind(Kind kind) {
 
 class ReplacementPlanner {
  public:
-  ReplacementPlanner(const Route& route, db::Database& database, const db::TableInfo& table, const Task& task,
-                     const Schema& layout, Reshaping& next)
+  ReplacementPlanner(const Route& route, db::Database& database, const db::TableInfo& table,
+                     const TargetSpec& spec, const Schema& layout, Reshaping& next)
       : route_(route),
         database_(database),
         table_(table),
-        task_(task),
+        spec_(spec),
         layout_(layout),
         next_(next),
-        ours_(shard_condition(database, table, *task.schema)) {}
+        ours_(shard_condition(database, table, *spec.schema)) {}
 
   void replace(const Handover& handover) {
     const ColumnInfo& present = *table_.column(handover.old.name);
@@ -56,7 +56,7 @@ class ReplacementPlanner {
   // The source's catalog may prove the twin. If not, its values do.
   void join_key(const KeyTwin& twin) {
     const std::string is_current =
-        end_column(task_.load).empty() ? "true" : fmt::format("{} IS NULL", end_column(task_.load));
+        end_column(spec_.load).empty() ? "true" : fmt::format("{} IS NULL", end_column(spec_.load));
     const auto has = [&](std::string_view comparison) {
       return has_row(
           fmt::format("{} AND {} {} {}", is_current, text_of(twin.name), comparison, text_of(twin.key)));
@@ -89,7 +89,7 @@ class ReplacementPlanner {
   }
 
   [[nodiscard]] bool keeps_hidden_past() const {
-    const Schema& schema = *task_.schema;
+    const Schema& schema = *spec_.schema;
     const std::optional<config::Options> options =
         route_.config.table_options(route_.source.name, schema.name, schema.in_default_space);
     return options && options->flag("keep_hidden_past");
@@ -97,7 +97,7 @@ class ReplacementPlanner {
 
   // Whether a value would be lost that the source cannot give again.
   [[nodiscard]] bool needs_copy(const Handover& handover) const {
-    const bool has_other_rows = task_.load != Load::kUpsert || route_.keeps_other_rows();
+    const bool has_other_rows = spec_.load != Load::kUpsert || route_.keeps_other_rows();
     if (handover.is_retype && (!has_other_rows || !ours_.empty())) return false;
     std::string condition = database_.quote(handover.old.name) + " IS NOT NULL";
     if (!handover.twin.empty())
@@ -121,8 +121,8 @@ class ReplacementPlanner {
   // Each current row whose converted value is not the source's gets an event. But a column that was dropped
   // earlier has missed updates since, of which the row index knows nothing.
   [[nodiscard]] std::string rows_to_convert(const Handover& handover) const {
-    if (!handover.old.is_dropped || task_.load >= Load::kHistory) return "true";
-    return task_.load == Load::kUpsert ? "false" : fmt::format("{} IS NOT NULL", kDeletedAt);
+    if (!handover.old.is_dropped || spec_.load >= Load::kHistory) return "true";
+    return spec_.load == Load::kUpsert ? "false" : fmt::format("{} IS NOT NULL", kDeletedAt);
   }
 
   // The other shards go on writing values of the present type.
@@ -154,7 +154,7 @@ class ReplacementPlanner {
   const Route& route_;
   db::Database& database_;
   const db::TableInfo& table_;
-  const Task& task_;
+  const TargetSpec& spec_;
   const Schema& layout_;
   Reshaping& next_;
   std::string ours_;
@@ -163,8 +163,8 @@ class ReplacementPlanner {
 }  // namespace
 
 void plan_replacements(const Route& route, db::Database& database, const db::TableInfo& table,
-                       const Task& task, const Schema& layout, Reshaping& next) {
-  ReplacementPlanner planner(route, database, table, task, layout, next);
+                       const TargetSpec& spec, const Schema& layout, Reshaping& next) {
+  ReplacementPlanner planner(route, database, table, spec, layout, next);
   for (const Handover& handover : next.handovers) planner.replace(handover);
   for (const KeyTwin& twin : next.key_twins) planner.join_key(twin);
 }

@@ -8,6 +8,6 @@ namespace tailrace::sinks {
 // Completes `next` with what depends on the target's rows: for each of its handovers, what becomes of the old
 // values, and whether a column that is gone was the twin of a key. It changes nothing in the target.
 void plan_replacements(const Route& route, db::Database& database, const db::TableInfo& table,
-                       const Task& task, const Schema& layout, Reshaping& next);
+                       const TargetSpec& spec, const Schema& layout, Reshaping& next);
 
 }  // namespace tailrace::sinks

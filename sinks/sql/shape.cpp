@@ -203,20 +203,20 @@ class Reshaper {
     if (wanted_.key.empty() ||
         std::ranges::any_of(table_.keys, [&](const db::UniqueKey& key) { return is_the_key(key); }))
       return;
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("target {} has no primary key or unique index on ({})", table_.name.text(),
                             join(wanted_.key_names())),
                 "add one, or drop the table so that it is created anew");
   }
 
   [[nodiscard]] Error lacks(const Column& column) const {
-    return {Fault::kNeedsPerson,
+    return {Fault::kOperatorAction,
             fmt::format(R"(target {} has no column "{}")", table_.name.text(), column.name),
             "add the column, or drop the table so that it is created anew"};
   }
 
   [[nodiscard]] Error name_taken(const Place& old, const Column& column) const {
-    return {Fault::kNeedsPerson,
+    return {Fault::kOperatorAction,
             fmt::format(
                 R"(column "{}" is now called "{}", but target {} has a column of its own under that name)",
                 old.name, column.name, table_.name.text()),
@@ -269,8 +269,8 @@ Shape Shape::decode(std::string_view bytes) {
   return shape;
 }
 
-Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted, const Task& task) {
-  const std::string& lineage = task.lineage;
+Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted, const TargetSpec& spec) {
+  const std::string& lineage = spec.lineage;
   bool is_renamed = false;
   // Only the names still mean anything. So it is among shards, of which one must not rename the others'
   // column.
@@ -283,7 +283,7 @@ Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted,
       is_renamed = is_renamed || (has_left_name && lives_on);
       // A column that is gone keeps its id, so that the one which has its name now replaces it, or so that
       // late events still write it. But a shard's current rows leave such a column, and write its copy.
-      const bool is_vacated = id == 0 && task.load < Load::kHistory && original_of_copy(place.name).empty();
+      const bool is_vacated = id == 0 && spec.load < Load::kHistory && original_of_copy(place.name).empty();
       if (!has_left_name || lives_on || is_vacated) place.id = id;
     }
   }
@@ -313,17 +313,17 @@ std::string name_aside(const db::TableInfo& table, const Shape& next, const std:
   }
 }
 
-std::string shape_note(const Shape& now) {
+std::string encode_shape(const Shape& now) {
   std::string out;
   put_string(out, now.encode());
   return out;
 }
 
-std::string shape_note(const Shape& now, const db::TableInfo& table, const Shape& next,
-                       const std::vector<std::string>& view_updates) {
-  std::string out = shape_note(now);
+std::string encode_shape(const Shape& now, const db::TableInfo& table, const Shape& next,
+                         const std::vector<std::string>& view_updates) {
+  std::string out = encode_shape(now);
   put_string(out, outline(table));
-  out += shape_note(next);
+  out += encode_shape(next);
   for (const std::string& sql : view_updates) put_string(out, sql);
   return out;
 }

@@ -60,7 +60,7 @@ struct Reshaping {
 // How to make `table` hold `wanted`. A name stays with its column in the target, whichever column of the
 // source has it. Throws if that takes a person.
 [[nodiscard]] Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted,
-                                const Task& task);
+                                const TargetSpec& spec);
 
 // That of a table which is created for `wanted`.
 [[nodiscard]] Shape first_shape(const Schema& wanted, const std::string& lineage);
@@ -70,11 +70,11 @@ struct Reshaping {
 // A free name of that form.
 [[nodiscard]] std::string name_aside(const db::TableInfo& table, const Shape& next, const std::string& name);
 
-// A shape as it is stored. An alteration cannot always share a transaction with a note, so the note first
-// holds the shapes before and after it, and the table itself tells which is true.
-[[nodiscard]] std::string shape_note(const Shape& now);
-[[nodiscard]] std::string shape_note(const Shape& now, const db::TableInfo& table, const Shape& next,
-                                     const std::vector<std::string>& view_updates = {});
+// A shape as it is stored. An alteration cannot always share a transaction with a metadata entry, so the
+// metadata entry first holds the shapes before and after it, and the table itself tells which is true.
+[[nodiscard]] std::string encode_shape(const Shape& now);
+[[nodiscard]] std::string encode_shape(const Shape& now, const db::TableInfo& table, const Shape& next,
+                                       const std::vector<std::string>& view_updates = {});
 [[nodiscard]] Shape noted_shape(std::string_view note, const db::TableInfo& table);
 // The statements that were to follow an alteration which has happened.
 [[nodiscard]] std::vector<std::string> noted_view_updates(std::string_view note, const db::TableInfo& table);

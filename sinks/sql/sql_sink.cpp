@@ -1,4 +1,5 @@
-// The sink for every SQL database: set-wise writes, with the mark and the notes in the same transaction.
+// The sink for every SQL database: set-wise writes, with the offset and the metadata entries in the same
+// transaction.
 
 #include <fmt/core.h>
 
@@ -17,8 +18,8 @@
 namespace tailrace::sinks {
 namespace {
 
-std::string note_name(std::string_view kind, const Task& task) {
-  return fmt::format("{}/{}", kind, digest(task.target.text() + task.shard_suffix()));
+std::string metadata_key(std::string_view kind, const TargetSpec& spec) {
+  return fmt::format("{}/{}", kind, digest(spec.target.text() + spec.shard_suffix()));
 }
 
 class SqlSink final : public Sink {
@@ -30,8 +31,8 @@ class SqlSink final : public Sink {
                               intent == Intent::kCheck ? db::Purpose::kTargetCheck : db::Purpose::kTarget,
                               route.stop)),
         tables_(route, *database_),
-        mark_row_(*database_, owner()),
-        note_rows_(*database_, owner()),
+        offset_row_(*database_, owner()),
+        metadata_rows_(*database_, owner()),
         is_shared_(intent == Intent::kShare) {}
 
   db::Database* database() override { return database_.get(); }
@@ -50,85 +51,87 @@ class SqlSink final : public Sink {
 
   std::string identify(const TableName& target) override { return database_->identify(target); }
 
-  std::optional<Mark> peek() override {
+  std::optional<StreamOffset> peek() override {
     if (is_shared_) {
-      restore_notes(note_rows_.read());
+      restore_metadata(metadata_rows_.read());
       return std::nullopt;
     }
-    for (const TableName& own : {db::MarkRow::table(), db::NoteRows::table()})
+    for (const TableName& own : {db::OffsetRow::table(), db::MetadataRows::table()})
       database_->check_writable(own, database_->find_table(own).has_value());
-    std::optional<Mark> mark = mark_row_.read();
-    restore_notes(mark ? note_rows_.read() : Notes());
-    return mark;
+    std::optional<StreamOffset> offset = offset_row_.read();
+    restore_metadata(offset ? metadata_rows_.read() : Metadata());
+    return offset;
   }
 
   void foresee(const std::vector<TableName>& targets) override { tables_.foresee(targets); }
-  Survey inspect(const Task& task) override { return tables_.inspect(task, note(note_name("shape", task))); }
-  std::vector<Mapping> map_types(const Task& task) override { return tables_.map_types(task); }
-  std::optional<Contents> contents(const Task& task) override { return tables_.contents(task); }
+  TargetFacts inspect(const TargetSpec& spec) override {
+    return tables_.inspect(spec, metadata(metadata_key("shape", spec)));
+  }
+  std::vector<Mapping> map_types(const TargetSpec& spec) override { return tables_.map_types(spec); }
+  std::optional<Contents> contents(const TargetSpec& spec) override { return tables_.contents(spec); }
 
-  Mark open(const Mark& initial) override {
-    const std::optional<Mark> stored = peek();
-    note_rows_.create();
+  StreamOffset open(const StreamOffset& initial) override {
+    const std::optional<StreamOffset> stored = peek();
+    metadata_rows_.create();
     if (is_shared_) return initial;
-    if (!stored) note_rows_.clear();
-    mark_ = stored ? *stored : mark_row_.read_or_create(initial);
+    if (!stored) metadata_rows_.clear();
+    offset_ = stored ? *stored : offset_row_.read_or_create(initial);
     // The last commit of a killed process may still be under way. This waits for it.
-    mark_row_.move(mark_, mark_);
-    restore_notes(note_rows_.read());
-    return mark_;
+    offset_row_.move(offset_, offset_);
+    restore_metadata(metadata_rows_.read());
+    return offset_;
   }
 
-  void prepare(const Task& task) override {
-    const std::string name = note_name("shape", task);
+  void prepare(const TargetSpec& spec) override {
+    const std::string name = metadata_key("shape", spec);
     const auto [altered, shape] =
-        tables_.fit(task, note(name), [&](const std::string& next) { save_note(name, next); });
+        tables_.fit(spec, metadata(name), [&](const std::string& next) { save_metadata(name, next); });
     const std::string is_past =
-        task.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
-    targets_[task.schema->table_id] = {
-        note_name("latest", task),
-        task.load,
+        spec.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
+    targets_[spec.schema->table_id] = {
+        metadata_key("latest", spec),
+        spec.load,
         altered,
         shape,
-        noted_latest(note_name("latest", task)),
+        noted_latest(metadata_key("latest", spec)),
         std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
   }
 
-  std::optional<std::uint64_t> count_rows(const Task& task, const RowCount& query) override {
-    return count_target_rows(*database_, targets_.at(task.schema->table_id).table, task, query);
+  std::optional<std::uint64_t> count_rows(const TargetSpec& spec, const RowCount& query) override {
+    return count_target_rows(*database_, targets_.at(spec.schema->table_id).table, spec, query);
   }
 
-  bool is_locked(const Task& task) override {
-    return database_->is_locked(targets_.at(task.schema->table_id).table);
+  bool is_locked(const TargetSpec& spec) override {
+    return database_->is_locked(targets_.at(spec.schema->table_id).table);
   }
 
-  void vacate(const Task& task, const std::vector<VacatedColumn>& columns) override {
-    Shape shape = targets_.at(task.schema->table_id).shape;
+  void vacate(const TargetSpec& spec, const std::vector<VacatedColumn>& columns) override {
+    Shape shape = targets_.at(spec.schema->table_id).shape;
     const std::vector<std::string> statements =
-        prepare_vacating(*database_, route_.sink.engine, task, columns, shape);
+        prepare_vacating(*database_, route_.sink.engine, spec, columns, shape);
     begin();
-    set_note(note_name("shape", task), shape_note(shape));
+    set_metadata(metadata_key("shape", spec), encode_shape(shape));
     for (const std::string& statement : statements) database_->execute(statement);
   }
 
   void write(std::span<const Delivery> deliveries, Pass pass) override {
     begin();
-    Steps steps;
-    plan(split_into_pieces(deliveries), pass, steps);
+    WriteSteps steps;
+    plan(split_by_table(deliveries), pass, steps);
     steps.run(*database_);
     events_ += deliveries.size();
   }
 
   std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) override {
     begin();
-    const std::vector<Piece> pieces = split_into_pieces(deliveries);
+    const std::vector<TableBatch> table_batches = split_by_table(deliveries);
     std::map<Target*, Instant> latest;
-    for (const Piece& piece : pieces) {
-      Target& target = targets_.at(piece.schema->table_id);
+    for (const TableBatch& table_batch : table_batches) {
+      Target& target = targets_.at(table_batch.schema->table_id);
       latest[&target] = target.latest;
     }
-    Steps steps;
-    plan(pieces, pass, steps);
+    WriteSteps steps;
+    plan(table_batches, pass, steps);
     database_->execute("SAVEPOINT sifting");
     std::optional<Error> rejection = steps.try_run(*database_, deliveries.size() == 1);
     const bool only_collides = !rejection;
@@ -151,10 +154,10 @@ class SqlSink final : public Sink {
     database_->rollback();
     in_transaction_ = false;
     events_ = settle_at_ = 0;
-    restore_notes(note_rows_.read());
+    restore_metadata(metadata_rows_.read());
     for (auto& [id, target] : targets_) {
       target.collisions->waiting().clear();
-      target.latest = noted_latest(target.latest_note);
+      target.latest = noted_latest(target.latest_key);
     }
   }
 
@@ -166,23 +169,23 @@ class SqlSink final : public Sink {
     return true;
   }
 
-  void commit(const Mark& mark) override {
+  void commit(const StreamOffset& offset) override {
     begin();
     if (const std::optional<TableError> rejection = settle()) {
       database_->rollback();
       throw TableError(*rejection);
     }
-    if (!is_shared_) mark_row_.move(mark_, mark);
-    for (const auto& [name, value] : take_changed_notes()) note_rows_.write(name, value);
+    if (!is_shared_) offset_row_.move(offset_, offset);
+    for (const auto& [name, value] : take_changed_metadata()) metadata_rows_.write(name, value);
     database_->commit();
     in_transaction_ = false;
     events_ = settle_at_ = 0;
-    mark_ = mark;
+    offset_ = offset;
   }
 
  private:
   struct Target {
-    std::string latest_note;
+    std::string latest_key;
     Load load = Load::kUpsert;
     db::TableInfo table;
     Shape shape;
@@ -204,9 +207,9 @@ class SqlSink final : public Sink {
     return std::nullopt;
   }
 
-  void plan(const std::vector<Piece>& pieces, Pass pass, Steps& steps) {
-    for (const Piece& piece : pieces) {
-      const Schema& version = *piece.schema;
+  void plan(const std::vector<TableBatch>& table_batches, Pass pass, WriteSteps& steps) {
+    for (const TableBatch& table_batch : table_batches) {
+      const Schema& version = *table_batch.schema;
       Target& target = targets_.at(version.table_id);
       std::unique_ptr<VersionWriter>& writer = target.writers[version.id];
       try {
@@ -215,7 +218,7 @@ class SqlSink final : public Sink {
                                                    lay_out(version, target.load, engine_), target.load,
                                                    *target.collisions);
         Instant latest = target.latest;
-        writer->plan(piece, pass, latest, steps);
+        writer->plan(table_batch, pass, latest, steps);
         set_latest(target, latest);
       } catch (const Error& error) {
         throw TableError(error.within("table " + version.name.text()), version.table_id);
@@ -224,29 +227,29 @@ class SqlSink final : public Sink {
   }
 
   [[nodiscard]] Instant noted_latest(const std::string& name) const {
-    return parse_number<Instant>(note(name)).value_or(INT64_MIN);
+    return parse_number<Instant>(metadata(name)).value_or(INT64_MIN);
   }
 
   // Partitions are loaded at their own pace, so the last time of one says nothing of another.
   void set_latest(Target& target, Instant time) {
     if (is_shared_) return;
-    if (std::exchange(target.latest, time) != time) set_note(target.latest_note, std::to_string(time));
+    if (std::exchange(target.latest, time) != time) set_metadata(target.latest_key, std::to_string(time));
   }
 
-  void save_note(const std::string& name, const std::string& value) {
-    if (note(name) == value) return;
-    set_note(name, value);
-    commit(mark_);
+  void save_metadata(const std::string& name, const std::string& value) {
+    if (metadata(name) == value) return;
+    set_metadata(name, value);
+    commit(offset_);
   }
 
   Route route_;
   const db::Engine& engine_;
   std::unique_ptr<db::Database> database_;
   SqlTables tables_;
-  db::MarkRow mark_row_;
-  db::NoteRows note_rows_;
+  db::OffsetRow offset_row_;
+  db::MetadataRows metadata_rows_;
   bool is_shared_;
-  Mark mark_;
+  StreamOffset offset_;
   std::map<TableId, Target> targets_;
   bool in_transaction_ = false;
   std::size_t events_ = 0;  // In this transaction.

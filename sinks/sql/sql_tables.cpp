@@ -27,8 +27,8 @@ std::string where(std::vector<std::string> conditions) {
   return conditions.empty() ? "" : "WHERE " + join(conditions, " AND ");
 }
 
-Shape shape_of(const Task& task, const std::string& note, const db::TableInfo& table) {
-  return task.is_ours ? noted_shape(note, table) : Shape();
+Shape shape_of(const TargetSpec& spec, const std::string& note, const db::TableInfo& table) {
+  return spec.is_ours ? noted_shape(note, table) : Shape();
 }
 
 // The table is altered already, so waiting would mend nothing. Such a view fails for whoever reads it.
@@ -37,7 +37,7 @@ void update_views(const Route& route, db::Database& database, const std::vector<
     try {
       database.execute(sql);
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
+      if (error.fault() == Fault::kTransient) throw;
       log::warn(fmt::format("{}: a view could not follow a renamed column: {}; run: {}", route.describe(),
                             error.what(), sql));
     }
@@ -46,32 +46,32 @@ void update_views(const Route& route, db::Database& database, const std::vector<
 
 }  // namespace
 
-Survey SqlTables::inspect(const Task& task, const std::string& note) {
-  const Schema layout = lay_out(*task.schema, task.load, engine_);
-  const std::optional<db::TableInfo> table = find(task.target);
-  database_.check_writable(task.target, table.has_value());
+TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& note) {
+  const Schema layout = lay_out(*spec.schema, spec.load, engine_);
+  const std::optional<db::TableInfo> table = find(spec.target);
+  database_.check_writable(spec.target, table.has_value());
   if (!table && layout.columns.size() > engine_.most_columns) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("target {} would have {} columns, and a table there has at most {} columns",
-                            task.target.text(), layout.columns.size(), engine_.most_columns),
+                            spec.target.text(), layout.columns.size(), engine_.most_columns),
                 "exclude some of them");
   }
   if (!table) return {.lacks_values = true};
-  const std::string ours = where({shard_condition(database_, *table, *task.schema)});
-  Survey survey{.has_rows = has_rows(*table, ours)};
+  const std::string ours = where({shard_condition(database_, *table, *spec.schema)});
+  TargetFacts survey{.has_rows = has_rows(*table, ours)};
   // Such a table is refused, and the rows are the first thing to tell.
-  if (survey.has_rows && !task.is_ours && route_.sink.options.text("on_existing", "refuse") == "refuse")
+  if (survey.has_rows && !spec.is_ours && route_.sink.options.text("on_existing", "refuse") == "refuse")
     return survey;
-  const Reshaping next = plan(task, *table, shape_of(task, note, *table), layout);
-  check_generated(*table, *task.schema, layout);
+  const Reshaping next = plan(spec, *table, shape_of(spec, note, *table), layout);
+  check_generated(*table, *spec.schema, layout);
   check_own_columns(*table, next);
   try {
     if (!next.change.empty()) database_.check_alteration(*table, layout, next.change);
   } catch (const Error& error) {
-    throw error.within("altering target " + task.target.text());
+    throw error.within("altering target " + spec.target.text());
   }
   survey.lacks_values = next.lacks_values;
-  if (survey.has_rows && !task.is_ours && task.load >= Load::kHistory) {
+  if (survey.has_rows && !spec.is_ours && spec.load >= Load::kHistory) {
     survey.highest_seq = parse_number<Seq>(database_.query(fmt::format("SELECT max({}) FROM {} {}", kSeq,
                                                                        database_.from(*table), ours))[0][0])
                              .value_or(0);
@@ -79,11 +79,11 @@ Survey SqlTables::inspect(const Task& task, const std::string& note) {
   return survey;
 }
 
-std::vector<Mapping> SqlTables::map_types(const Task& task) {
-  const std::vector<std::string> types = database_.types_for(lay_out(*task.schema, task.load, engine_));
-  const db::TableInfo table = database_.find_table(task.target).value_or(db::TableInfo());
+std::vector<Mapping> SqlTables::map_types(const TargetSpec& spec) {
+  const std::vector<std::string> types = database_.types_for(lay_out(*spec.schema, spec.load, engine_));
+  const db::TableInfo table = database_.find_table(spec.target).value_or(db::TableInfo());
   std::vector<Mapping> mappings;
-  for (const Column& column : task.schema->columns) {
+  for (const Column& column : spec.schema->columns) {
     const std::string& usual = types[mappings.size()];
     const db::ColumnInfo* const present = table.column(column.name);
     mappings.push_back(present == nullptr
@@ -95,20 +95,20 @@ std::vector<Mapping> SqlTables::map_types(const Task& task) {
   return mappings;
 }
 
-std::optional<Contents> SqlTables::contents(const Task& task) {
-  if (task.load == Load::kAppend) return std::nullopt;
-  const db::TableInfo table = database_.find_table(task.target).value_or(db::TableInfo());
+std::optional<Contents> SqlTables::contents(const TargetSpec& spec) {
+  if (spec.load == Load::kAppend) return std::nullopt;
+  const db::TableInfo table = database_.find_table(spec.target).value_or(db::TableInfo());
   Contents result{.engine = route_.sink.engine};
   Schema read;
   std::vector<bool> is_read;
-  for (const Column& column : task.schema->columns) {
+  for (const Column& column : spec.schema->columns) {
     const db::ColumnInfo* const found = table.column(column.name);
     is_read.push_back(found != nullptr);
     result.types.push_back(found != nullptr ? found->type : column.type);
     if (found != nullptr) read.columns.push_back({.name = column.name, .type = found->type});
   }
-  const std::string_view end = end_column(task.load);
-  const std::string ours = shard_condition(database_, table, *task.schema);
+  const std::string_view end = end_column(spec.load);
+  const std::string ours = shard_condition(database_, table, *spec.schema);
   const std::string clauses =
       where({ours, table.column(end) == nullptr ? "" : fmt::format("t.{} IS NULL", end)});
   result.is_empty = read.columns.empty() || !has_rows(table, where({ours}));
@@ -131,7 +131,7 @@ void SqlTables::foresee(const std::vector<TableName>& targets) {
       if (table.in_default_space) foreseen_[{.table = table.name.table}] = table;
     }
   } catch (const Error& error) {  // Any other comes again, for the table that causes it.
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
   }
 }
 
@@ -144,7 +144,7 @@ void SqlTables::check_own_columns(const db::TableInfo& table, const Reshaping& n
   if (std::ranges::none_of(table.columns, is_own, &db::ColumnInfo::name)) return;
   for (const std::string& name : database_.required_columns(table)) {
     if (!is_own(name)) continue;
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format(R"(column "{}" of target {} is NOT NULL and has no default, but is not loaded)",
                             name, table.name.text()),
                 "give it a default, or let it accept NULL");
@@ -158,78 +158,78 @@ std::optional<db::TableInfo> SqlTables::find(const TableName& name) {
 
 db::TableInfo SqlTables::describe(const TableName& name) {
   if (std::optional<db::TableInfo> table = database_.find_table(name)) return std::move(*table);
-  throw Error(Fault::kPassing, fmt::format("target {} was dropped just now", name.text()));
+  throw Error(Fault::kTransient, fmt::format("target {} was dropped just now", name.text()));
 }
 
-SqlTables::Fitted SqlTables::fit(const Task& task, std::string note, const SaveShape& save) {
-  const Schema layout = lay_out(*task.schema, task.load, engine_);
+SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string note, const SaveShape& save) {
+  const Schema layout = lay_out(*spec.schema, spec.load, engine_);
   // The shards of one target are loaded by several threads, and each may add columns to it.
   static std::mutex sharing;
   std::unique_lock turn(sharing, std::defer_lock);
   if (!layout.shard.empty()) {
     turn.lock();
-    foreseen_.erase(task.target);
+    foreseen_.erase(spec.target);
   }
-  const std::optional<db::TableInfo> found = find(task.target);
-  foreseen_.erase(task.target);
+  const std::optional<db::TableInfo> found = find(spec.target);
+  foreseen_.erase(spec.target);
   if (!found) {
-    note = shape_note(first_shape(layout, task.lineage));
+    note = encode_shape(first_shape(layout, spec.lineage));
     save(note);
-    database_.create_table(task.target, layout);
+    database_.create_table(spec.target, layout);
   }
-  const db::TableInfo table = found ? *found : describe(task.target);
+  const db::TableInfo table = found ? *found : describe(spec.target);
   // A kill may have come between an alteration and these.
   update_views(route_, database_, noted_view_updates(note, table));
-  const Shape before = shape_of(task, note, table);
-  const Reshaping next = plan(task, table, before, layout);
+  const Shape before = shape_of(spec, note, table);
+  const Reshaping next = plan(spec, table, before, layout);
   if (!next.change.empty()) {
     const std::vector<std::string> view_updates = database_.view_updates(table, next.change);
-    save(shape_note(before, table, next.shape, view_updates));
+    save(encode_shape(before, table, next.shape, view_updates));
     try {
-      alter(task, table, layout, next);
+      alter(spec, table, layout, next);
     } catch (const Error& error) {
       // What a person changes in the table next must not be taken for this alteration.
-      if (error.fault() != Fault::kPassing) save(shape_note(before));
+      if (error.fault() != Fault::kTransient) save(encode_shape(before));
       throw;
     }
     update_views(route_, database_, view_updates);
   }
-  save(shape_note(next.shape));
-  Fitted fitted{next.change.empty() ? table : describe(task.target), next.shape};
-  if (task.load == Load::kHistory) index_open_versions(task, fitted.table);
+  save(encode_shape(next.shape));
+  Fitted fitted{next.change.empty() ? table : describe(spec.target), next.shape};
+  if (spec.load == Load::kHistory) index_open_versions(spec, fitted.table);
   return fitted;
 }
 
-Reshaping SqlTables::plan(const Task& task, const db::TableInfo& table, const Shape& before,
+Reshaping SqlTables::plan(const TargetSpec& spec, const db::TableInfo& table, const Shape& before,
                           const Schema& layout) {
-  Reshaping next = reshape(table, before, layout, task);
-  plan_replacements(route_, database_, table, task, layout, next);
+  Reshaping next = reshape(table, before, layout, spec);
+  plan_replacements(route_, database_, table, spec, layout, next);
   return next;
 }
 
 // A new version closes the open one. By the primary key alone, finding that takes reading all of the key's.
-void SqlTables::index_open_versions(const Task& task, const db::TableInfo& table) {
+void SqlTables::index_open_versions(const TargetSpec& spec, const db::TableInfo& table) {
   try {
-    database_.index_nulls(table, task.schema->key_names(), std::string(kValidTo));
+    database_.index_nulls(table, spec.schema->key_names(), std::string(kValidTo));
   } catch (const Error& error) {  // The history is right without it, so a role that may only write goes on.
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     log::warn(
         fmt::format("{}: target {} gets no index on its open versions, so a key with many loads slowly: {}",
-                    route_.describe(), task.target.text(), error.what()));
+                    route_.describe(), spec.target.text(), error.what()));
   }
 }
 
-void SqlTables::alter(const Task& task, const db::TableInfo& table, const Schema& layout,
+void SqlTables::alter(const TargetSpec& spec, const db::TableInfo& table, const Schema& layout,
                       const Reshaping& next) {
   const auto stuck = [&](std::string_view reason) {
-    return Error(Fault::kNeedsPerson,
-                 fmt::format("the key is now ({}), and target {} {}", join(task.schema->key_names()),
-                             task.target.text(), reason),
+    return Error(Fault::kOperatorAction,
+                 fmt::format("the key is now ({}), and target {} {}", join(spec.schema->key_names()),
+                             spec.target.text(), reason),
                  "rename or drop the target, and it is filled anew; or undo the change");
   };
-  if (next.change.has_new_key && task.load == Load::kHistory && has_rows(table, {}))
+  if (next.change.has_new_key && spec.load == Load::kHistory && has_rows(table, {}))
     throw stuck("is a history by the old one");
-  if (next.change.has_new_key && !shard_condition(database_, table, *task.schema).empty() &&
+  if (next.change.has_new_key && !shard_condition(database_, table, *spec.schema).empty() &&
       has_rows(table, {}))
     throw stuck("has other shards by the old one");
   const auto is_key = [&](const Handover& each) { return layout.is_key(each.position); };
@@ -238,8 +238,8 @@ void SqlTables::alter(const Task& task, const db::TableInfo& table, const Schema
     database_.alter_table(table, layout, next.change);
   } catch (const Error& error) {
     if (!changes_key || error.fault() != Fault::kRejected)
-      throw error.within("altering target " + task.target.text());
-    if (next.holds_more || task.load != Load::kUpsert || route_.keeps_other_rows() || !layout.shard.empty())
+      throw error.within("altering target " + spec.target.text());
+    if (next.holds_more || spec.load != Load::kUpsert || route_.keeps_other_rows() || !layout.shard.empty())
       throw stuck("holds rows that it does not tell apart");
     db::Transaction emptying(database_);  // All of the rows are loaded again.
     database_.writer(table, table.schema_of({table.columns[0].name}))->clear();

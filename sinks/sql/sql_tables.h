@@ -14,7 +14,7 @@ class SqlTables {
     db::TableInfo table;
     Shape shape;
   };
-  // Commits a new note.
+  // Commits a new metadata entry.
   using SaveShape = std::function<void(const std::string& note)>;
 
   SqlTables(const Route& route, db::Database& database)
@@ -22,21 +22,22 @@ class SqlTables {
 
   // As those of Sink.
   void foresee(const std::vector<TableName>& targets);
-  Survey inspect(const Task& task, const std::string& note);
-  std::vector<Mapping> map_types(const Task& task);
-  std::optional<Contents> contents(const Task& task);
+  TargetFacts inspect(const TargetSpec& spec, const std::string& note);
+  std::vector<Mapping> map_types(const TargetSpec& spec);
+  std::optional<Contents> contents(const TargetSpec& spec);
 
-  // Creates the target, or makes it fit the task.
-  Fitted fit(const Task& task, std::string note, const SaveShape& save);
+  // Creates the target, or makes it fit the spec.
+  Fitted fit(const TargetSpec& spec, std::string note, const SaveShape& save);
 
  private:
   std::optional<db::TableInfo> find(const TableName& name);
   db::TableInfo describe(const TableName& name);
   bool has_rows(const db::TableInfo& table, std::string_view clauses);
   void check_own_columns(const db::TableInfo& table, const Reshaping& next);
-  Reshaping plan(const Task& task, const db::TableInfo& table, const Shape& before, const Schema& layout);
-  void index_open_versions(const Task& task, const db::TableInfo& table);
-  void alter(const Task& task, const db::TableInfo& table, const Schema& layout, const Reshaping& next);
+  Reshaping plan(const TargetSpec& spec, const db::TableInfo& table, const Shape& before,
+                 const Schema& layout);
+  void index_open_versions(const TargetSpec& spec, const db::TableInfo& table);
+  void alter(const TargetSpec& spec, const db::TableInfo& table, const Schema& layout, const Reshaping& next);
 
   Route route_;
   const db::Engine& engine_;

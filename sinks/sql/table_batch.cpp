@@ -6,7 +6,7 @@
 
 namespace tailrace::sinks {
 
-void Piece::each_key(const std::function<void(Events)>& visit) const {
+void TableBatch::each_key(const std::function<void(Events)>& visit) const {
   struct Item {
     std::uint64_t prefix;
     std::uint32_t at;
@@ -36,19 +36,19 @@ void Piece::each_key(const std::function<void(Events)>& visit) const {
   if (!same.empty()) visit(same);
 }
 
-std::vector<Piece> split_into_pieces(std::span<const Delivery> deliveries) {
-  std::vector<Piece> pieces;
+std::vector<TableBatch> split_by_table(std::span<const Delivery> deliveries) {
+  std::vector<TableBatch> table_batches;
   std::map<TableId, std::size_t> last_of;
   for (const Delivery& each : deliveries) {
     const bool is_reset = each.event.label == Label::kReset;
     const auto [last, is_first] = last_of.try_emplace(each.schema->table_id);
-    if (is_first || is_reset || pieces[last->second].schema != each.schema) {
-      last->second = pieces.size();
-      pieces.push_back({.schema = each.schema, .reset = is_reset ? &each.event : nullptr});
+    if (is_first || is_reset || table_batches[last->second].schema != each.schema) {
+      last->second = table_batches.size();
+      table_batches.push_back({.schema = each.schema, .reset = is_reset ? &each.event : nullptr});
     }
-    if (!is_reset) pieces[last->second].events.push_back(&each.event);
+    if (!is_reset) table_batches[last->second].events.push_back(&each.event);
   }
-  return pieces;
+  return table_batches;
 }
 
 }  // namespace tailrace::sinks

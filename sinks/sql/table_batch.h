@@ -9,7 +9,7 @@
 namespace tailrace::sinks {
 
 // Events of one version of one table that can be written together. It borrows them.
-struct Piece {
+struct TableBatch {
   using Events = std::span<const Event* const>;
 
   const Schema* schema = nullptr;
@@ -22,6 +22,6 @@ struct Piece {
 };
 
 // The pieces of one table keep their order.
-[[nodiscard]] std::vector<Piece> split_into_pieces(std::span<const Delivery> deliveries);
+[[nodiscard]] std::vector<TableBatch> split_by_table(std::span<const Delivery> deliveries);
 
 }  // namespace tailrace::sinks

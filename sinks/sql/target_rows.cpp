@@ -10,10 +10,10 @@
 namespace tailrace::sinks {
 namespace {
 
-std::string own_rows(const db::Database& database, const db::TableInfo& table, const Task& task,
+std::string own_rows(const db::Database& database, const db::TableInfo& table, const TargetSpec& spec,
                      bool only_current) {
-  const std::string ours = shard_condition(database, table, *task.schema);
-  const std::string_view end = only_current ? end_column(task.load) : "";
+  const std::string ours = shard_condition(database, table, *spec.schema);
+  const std::string_view end = only_current ? end_column(spec.load) : "";
   return (ours.empty() ? "1 = 1" : ours) + (end.empty() ? "" : fmt::format(" AND {} IS NULL", end));
 }
 
@@ -24,7 +24,7 @@ bool has_row_where(db::Database& database, const db::TableInfo& table, const std
 
 // The shards use one copy together, as they drop the column one after the other.
 std::string column_for_copy(db::Database& database, const std::string& engine, const db::TableInfo& table,
-                            const Task& task, const db::ColumnInfo& column) {
+                            const TargetSpec& spec, const db::ColumnInfo& column) {
   for (int number = 1;; ++number) {
     std::string name = copy_name(column.name, number);
     const db::ColumnInfo* const found = table.column(name);
@@ -37,7 +37,7 @@ std::string column_for_copy(db::Database& database, const std::string& engine, c
       return name;
     }
     const std::string is_taken =
-        fmt::format("{} AND {} IS NOT NULL", own_rows(database, table, task, false), database.quote(name));
+        fmt::format("{} AND {} IS NOT NULL", own_rows(database, table, spec, false), database.quote(name));
     if (found->type == column.type && !has_row_where(database, table, is_taken)) return name;
   }
 }
@@ -45,22 +45,22 @@ std::string column_for_copy(db::Database& database, const std::string& engine, c
 // A shard's past rows follow a renamed column. Under the old name they could pass for those of a later
 // column, and hiding would miss them. Nothing if the column was not renamed, or the types do not allow it.
 std::optional<std::string> move_past_values(db::Database& database, const db::TableInfo& table,
-                                            const Task& task, const db::ColumnInfo& column,
+                                            const TargetSpec& spec, const db::ColumnInfo& column,
                                             std::uint32_t id) {
-  const Column* const renamed = task.schema->column(id);
+  const Column* const renamed = spec.schema->column(id);
   const db::ColumnInfo* const to = renamed == nullptr ? nullptr : table.column(renamed->name);
-  if (task.load == Load::kUpsert || to == nullptr || to->generated || to->type != column.type)
+  if (spec.load == Load::kUpsert || to == nullptr || to->generated || to->type != column.type)
     return std::nullopt;
   return fmt::format("UPDATE {0} SET {1} = {2}, {2} = NULL WHERE {3} AND {1} IS NULL AND {2} IS NOT NULL",
                      database.quote_table(table.name), database.quote(to->name), database.quote(column.name),
-                     own_rows(database, table, task, false));
+                     own_rows(database, table, spec, false));
 }
 
 }  // namespace
 
-std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table, const Task& task,
+std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table, const TargetSpec& spec,
                                 const RowCount& query) {
-  std::string condition = own_rows(database, table, task, query.only_current);
+  std::string condition = own_rows(database, table, spec, query.only_current);
   if (query.last_seq) condition += fmt::format(" AND {} <= {}", kSeq, *query.last_seq);
   const db::TextRows count =
       database.query(fmt::format("SELECT count(*) FROM (SELECT 1 AS one FROM {} WHERE {} LIMIT {}) counted",
@@ -68,23 +68,24 @@ std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& tab
   return parse_number<std::uint64_t>(count[0][0]).value_or(0);
 }
 
-std::vector<std::string> prepare_vacating(db::Database& database, const std::string& engine, const Task& task,
-                                          const std::vector<VacatedColumn>& columns, Shape& shape) {
+std::vector<std::string> prepare_vacating(db::Database& database, const std::string& engine,
+                                          const TargetSpec& spec, const std::vector<VacatedColumn>& columns,
+                                          Shape& shape) {
   std::vector<std::string> statements;
   for (const VacatedColumn& vacated : columns) {
-    const std::optional<db::TableInfo> table = database.find_table(task.target);
+    const std::optional<db::TableInfo> table = database.find_table(spec.target);
     const db::ColumnInfo* const column = table ? table->column(vacated.name) : nullptr;
     if (!table || column == nullptr || column->generated || !column->nullable) continue;
-    if (std::optional<std::string> move = move_past_values(database, *table, task, *column, vacated.id))
+    if (std::optional<std::string> move = move_past_values(database, *table, spec, *column, vacated.id))
       statements.push_back(std::move(*move));
-    if (task.load >= Load::kHistory) continue;
+    if (spec.load >= Load::kHistory) continue;
     const std::string name = database.quote(column->name);
     const std::string rows =
-        fmt::format("{} AND {} IS NOT NULL", own_rows(database, *table, task, true), name);
+        fmt::format("{} AND {} IS NOT NULL", own_rows(database, *table, spec, true), name);
     if (!has_row_where(database, *table, rows)) continue;
     std::string copy;
     if (vacated.keeps_copy) {
-      const std::string aside = column_for_copy(database, engine, *table, task, *column);
+      const std::string aside = column_for_copy(database, engine, *table, spec, *column);
       std::erase_if(shape.places, [&](const Shape::Place& place) { return place.name == aside; });
       shape.places.push_back({.id = vacated.id, .name = aside, .is_dropped = true});
       copy = fmt::format("{} = {}, ", database.quote(aside), name);

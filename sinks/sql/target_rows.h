@@ -10,12 +10,12 @@
 namespace tailrace::sinks {
 
 [[nodiscard]] std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table,
-                                              const Task& task, const RowCount& query);
+                                              const TargetSpec& spec, const RowCount& query);
 
 // Outside a transaction: adds the columns for the copies, also to `shape`, so that late events write them.
 // Returns the statements that move the shard's values there and leave NULL.
 [[nodiscard]] std::vector<std::string> prepare_vacating(db::Database& database, const std::string& engine,
-                                                        const Task& task,
+                                                        const TargetSpec& spec,
                                                         const std::vector<VacatedColumn>& columns,
                                                         Shape& shape);
 

@@ -9,8 +9,8 @@
 namespace tailrace::sinks {
 namespace {
 
-using Step = Steps::Step;
-using Changes = Steps::Changes;
+using Step = WriteSteps::Step;
+using Changes = WriteSteps::Changes;
 
 struct Rejection {
   const Step* step = nullptr;
@@ -73,17 +73,17 @@ Error placed(const Rejection& rejection) {
 
 }  // namespace
 
-void Steps::add(Step step) {
+void WriteSteps::add(Step step) {
   if (!step.changes.empty()) steps_.push_back(std::move(step));
 }
 
-std::string_view Steps::keep(std::string_view bytes) {
+std::string_view WriteSteps::keep(std::string_view bytes) {
   char* const copy = static_cast<char*>(arena_.allocate(bytes.size(), 1));
   std::ranges::copy(bytes, copy);
   return {copy, bytes.size()};
 }
 
-void Steps::run(db::Database& database) const {
+void WriteSteps::run(db::Database& database) const {
   for (const Step& step : steps_) {
     try {
       step.write(step.changes);
@@ -97,7 +97,7 @@ void Steps::run(db::Database& database) const {
   }
 }
 
-std::optional<Error> Steps::try_run(db::Database& database, bool names_row) const {
+std::optional<Error> WriteSteps::try_run(db::Database& database, bool names_row) const {
   for (const Step& step : steps_) {
     try {
       if (!names_row) {

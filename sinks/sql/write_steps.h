@@ -11,7 +11,7 @@
 namespace tailrace::sinks {
 
 // The calls of writers that one write to a SQL sink takes.
-class Steps {
+class WriteSteps {
  public:
   using Changes = std::span<const db::Change>;
 
@@ -41,6 +41,6 @@ class Steps {
 
 // Writes the changes up to the first that is rejected, and returns the error that names it. The caller must
 // then roll back, at least to a savepoint.
-[[nodiscard]] std::optional<Error> run_until_rejected(db::Database& database, const Steps::Step& step);
+[[nodiscard]] std::optional<Error> run_until_rejected(db::Database& database, const WriteSteps::Step& step);
 
 }  // namespace tailrace::sinks

@@ -15,7 +15,7 @@ inline Error damaged_header(std::string_view name) {
   return {Fault::kRejected, "its header " + std::string(name) + " is damaged"};
 }
 
-// An id is STREAM:SEQ, and has more parts in a fill.
+// An id is STREAM:SEQ, and has more parts in a backfill.
 struct EventId {
   static constexpr std::size_t kLongest = 53;  // A stream of 32 characters, and a number of 20 digits.
 
@@ -27,13 +27,13 @@ struct EventId {
     stream = text.substr(0, colon);
     short_text = text.substr(0, end);
     if (short_text.size() <= kLongest) seq = parse_number<Seq>(short_text.substr(colon + 1));
-    is_of_fill = end != std::string_view::npos;
+    is_of_backfill = end != std::string_view::npos;
   }
 
   std::string_view stream;
   std::optional<Seq> seq;
   std::string_view short_text;
-  bool is_of_fill = false;
+  bool is_of_backfill = false;
 };
 
 // TIME/PARTITIONS. A reset of Debezium's has none, and stands alone.

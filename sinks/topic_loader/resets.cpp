@@ -22,7 +22,7 @@ void TopicLoader::halt_at_reset(const kafka::Consumer::Item& item, Share& share)
   if (!barrier.empty() && Barrier(barrier).partitions <= item.partition.second)
     throw damaged_header(kafka::kBarrierHeader);
   if (target_.spares_rows(decoded_)) {
-    if (EventId(id).is_of_fill) return;
+    if (EventId(id).is_of_backfill) return;
     throw Error(Fault::kRejected,
                 R"(it empties the table, and on_existing = "keep" cannot tell its rows from the others)",
                 "load this table into a target of its own");
@@ -36,7 +36,7 @@ void TopicLoader::halt_at_reset(const kafka::Consumer::Item& item, Share& share)
 // A reset ends the rows of all partitions. Each waits at its copy, and whoever finds them all there applies
 // it.
 void TopicLoader::tend_barrier(const kafka::Partition& partition, Share& share) {
-  std::map<std::int32_t, db::Offset> all = target_.offsets().read(partition.first);
+  std::map<std::int32_t, db::PartitionOffset> all = target_.offsets().read(partition.first);
   const std::string barrier = share.stored.barrier;
   if (all[partition.second] != share.stored) {
     go_past_barrier(partition, share);
@@ -56,10 +56,10 @@ void TopicLoader::tend_barrier(const kafka::Partition& partition, Share& share) 
   TopicBatch batch;
   if (is_outdated) {
     all = {{partition.second, share.stored}};
-  } else if (const SharedTarget::Passage* const passage =
+  } else if (const SharedTarget::TableRoute* const table_route =
                  target_.admit(share.reset.value_or(kafka::Decoded()), partition.first)) {
-    db::Offset reached = share.stored;
-    enter(batch, share.reset.value_or(kafka::Decoded()), *passage, share.reset_id, reached);
+    db::PartitionOffset reached = share.stored;
+    enter(batch, share.reset.value_or(kafka::Decoded()), *table_route, share.reset_id, reached);
   }
   target_.sink().begin();
   for (const auto& [number, offset] : all) target_.offsets().pass_barrier({partition.first, number}, offset);
@@ -71,14 +71,14 @@ void TopicLoader::tend_barrier(const kafka::Partition& partition, Share& share) 
 // A table may be reloaded every few seconds, so the other partitions must not be disturbed.
 void TopicLoader::go_past_barrier(const kafka::Partition& partition, Share& share) {
   target_.forget();
-  const db::Offset stored = target_.offsets().claim(name_of(partition));
+  const db::PartitionOffset stored = target_.offsets().claim(name_of(partition));
   share = {.stored = stored, .reached = stored, .read_up_to = share.read_up_to, .awaits_seek = true};
   must_seek_ = true;
 }
 
 // A partition whose copy has expired never comes to the barrier. The next reset ends the wait.
 void TopicLoader::tell_of_lost_reset(const kafka::Partition& partition, Share& share,
-                                     const std::map<std::int32_t, db::Offset>& all) {
+                                     const std::map<std::int32_t, db::PartitionOffset>& all) {
   const Instant time = Barrier(share.stored.barrier).time;
   const auto lost = std::ranges::find_if(all, [&](const auto& each) {
     const auto own = shares_.find({partition.first, each.first});
@@ -88,7 +88,7 @@ void TopicLoader::tell_of_lost_reset(const kafka::Partition& partition, Share& s
   });
   if (lost == all.end() || share.error) return;
   share.error =
-      Error(Fault::kNeedsPerson,
+      Error(Fault::kOperatorAction,
             fmt::format("{}, offset {}: it is a reset, and partition {} no longer has its copy",
                         name_of(partition).text(), share.stored.next, lost->first),
             "wait for the table's next reload, or delete the topic, which its publisher then fills anew");

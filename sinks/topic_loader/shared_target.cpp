@@ -121,8 +121,8 @@ bool SharedTarget::spares_rows(const kafka::Decoded& event) const {
 }
 
 bool SharedTarget::has_admitted(const kafka::Decoded& event, const std::string& topic) const {
-  const auto own = passages_.find(topic);
-  if (own == passages_.end()) return false;
+  const auto own = table_routes_.find(topic);
+  if (own == table_routes_.end()) return false;
   const auto found = own->second.lower_bound({event.version.get(), {}});
   return found != own->second.end() && found->first.first == event.version.get() && found->second != nullptr;
 }
@@ -130,7 +130,8 @@ bool SharedTarget::has_admitted(const kafka::Decoded& event, const std::string& 
 const kafka::TopicTable* SharedTarget::table_of(const std::string& topic) {
   if (!topic_tables_.contains(topic)) {
     sink_->peek();
-    for (const kafka::TopicTable& table : topic_tables_[topic] = tables_of_topic(sink_->notes(), topic))
+    for (const kafka::TopicTable& table :
+         topic_tables_[topic] = tables_of_topic(sink_->all_metadata(), topic))
       noted_versions_.push_back(table.version);
   }
   const std::vector<kafka::TopicTable>& tables = topic_tables_.at(topic);
@@ -148,14 +149,14 @@ bool SharedTarget::clear_hidden_values() {
   const ShapingLock lock(database_, owner_);
   sink_->peek();
   bool has_fenced = false;
-  for (const Noted& noted : Noted::all(sink_->notes())) {
+  for (const Noted& noted : Noted::all(sink_->all_metadata())) {
     const Schema& schema = noted.schema;
     if ((has_cleared_ && !waiting_.contains(schema.name)) ||
         !is_loaded_table(route_, schema.name, schema.in_default_space))
       continue;
     const TableName target =
         topic_target(route_, *sink_, schema.name, schema.in_default_space, noted.is_of_postgres());
-    const SeenColumns seen(route_, sink_->notes(), schema.name, schema.in_default_space, noted);
+    const SeenColumns seen(route_, sink_->all_metadata(), schema.name, schema.in_default_space, noted);
     has_fenced = clear_hidden_values(noted, target, seen) || has_fenced;
   }
   has_cleared_ = true;
@@ -175,29 +176,30 @@ bool SharedTarget::clear_hidden_values(const Noted& noted, const TableName& targ
     values.check_past();
     waiting_.erase(table);
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     sink_->roll_back();
-    const Error wait(Fault::kNeedsPerson, error.what(), error.hint());
+    const Error wait(Fault::kOperatorAction, error.what(), error.hint());
     if (waiting_.insert_or_assign(table, wait).second) log::error(wait.within(route_.describe()).describe());
   }
   return has_fenced;
 }
 
-// Returns the names of the version's hidden columns. Its notes are committed before any row is.
+// Returns the names of the version's hidden columns. Its metadata entries are committed before any row is.
 std::set<std::string> SharedTarget::admit_columns(const kafka::Decoded& event, const std::string& topic,
-                                                  const Task& task, const std::optional<Noted>& before) {
+                                                  const TargetSpec& spec,
+                                                  const std::optional<Noted>& before) {
   const TopicOrigin origin = TopicOrigin::of(event, topic);
-  if (!event.is_tombstone) origin.check_sole(sink_->notes(), offsets_, task.target);
+  if (!event.is_tombstone) origin.check_sole(sink_->all_metadata(), offsets_, spec.target);
   if (const auto wait = waiting_.find(event.table); wait != waiting_.end()) throw Error(wait->second);
   if (!event.version || event.is_tombstone) return {};
 
-  SeenColumns seen(route_, sink_->notes(), event.table, event.in_default_space, before);
+  SeenColumns seen(route_, sink_->all_metadata(), event.table, event.in_default_space, before);
   const std::set<std::string> hidden = seen.admit(*event.version, event.lineage);
   // This loader may still have an earlier configuration, so the next to hide a column must erase it again.
   Schema shown{.name = event.table};
   std::ranges::copy_if(event.version->columns, std::back_inserter(shown.columns),
                        [&](const Column& column) { return !hidden.contains(column.name); });
-  HidingNote note(*sink_, {.schema = &shown, .target = task.target});
+  HidingProgress note(*sink_, {.schema = &shown, .target = spec.target});
   note.forget_lifted(shown, {});
   const bool has_new_columns = seen.save(*sink_);
   if (origin.save(*sink_) || has_new_columns || note.has_changed()) sink_->commit({});
@@ -205,19 +207,19 @@ std::set<std::string> SharedTarget::admit_columns(const kafka::Decoded& event, c
 
   // A column that was loaded may have been renamed to a hidden name.
   if (!before || !has_new_columns || event.lineage.empty()) return hidden;
-  if (clear_hidden_values(*before, task.target, seen))
-    throw db::Overtaken(Fault::kPassing, "a target was altered");
+  if (clear_hidden_values(*before, spec.target, seen))
+    throw db::Overtaken(Fault::kTransient, "a target was altered");
   if (const auto wait = waiting_.find(event.table); wait != waiting_.end()) throw Error(wait->second);
   return hidden;
 }
 
 // The target may spell a key otherwise, so its rows are only counted.
-std::vector<std::string_view> SharedTarget::lacking(const Passage& passage,
+std::vector<std::string_view> SharedTarget::lacking(const TableRoute& table_route,
                                                     std::span<const std::string_view> keys) {
   constexpr std::size_t kKeysPerQuery = 2000;
-  const std::optional<db::TableInfo> table = database_.find_table(passage.target);
+  const std::optional<db::TableInfo> table = database_.find_table(table_route.target);
   if (!table) return {keys.begin(), keys.end()};
-  const Schema read = table->schema_of(passage.schema.key_names());
+  const Schema read = table->schema_of(table_route.schema.key_names());
   const std::unique_ptr<db::TableReader> reader = database_.reader(*table, read);
   std::vector<std::string_view> missing;
   for (std::size_t count = kKeysPerQuery; !keys.empty();) {
@@ -232,49 +234,50 @@ std::vector<std::string_view> SharedTarget::lacking(const Passage& passage,
   return missing;
 }
 
-const SharedTarget::Passage* SharedTarget::admit(const kafka::Decoded& event, const std::string& topic) {
+const SharedTarget::TableRoute* SharedTarget::admit(const kafka::Decoded& event, const std::string& topic) {
   std::string left_out;
   if (event.lineage.empty() && row_has(event.after, Kind::kUnchanged)) {
     for (RowReader values(event.after); !values.done();)
       left_out += values.next().kind == Kind::kUnchanged ? 'y' : 'n';
   }
-  if (!event.version) return open_passage(event, topic, {});
-  const Passage*& passage = passages_[topic][{event.version.get(), left_out}];
-  if (passage == nullptr) passage = open_passage(event, topic, left_out);
-  if (passage->is_partial && (event.label == Label::kNew || passage->load >= Load::kHistory)) {
+  if (!event.version) return open_table_route(event, topic, {});
+  const TableRoute*& table_route = table_routes_[topic][{event.version.get(), left_out}];
+  if (table_route == nullptr) table_route = open_table_route(event, topic, left_out);
+  if (table_route->is_partial && (event.label == Label::kNew || table_route->load >= Load::kHistory)) {
     throw Error(
         Fault::kRejected,
         "it has Debezium's placeholder for an unchanged value, which the new row in the target would lack",
         "give the source's table REPLICA IDENTITY FULL");
   }
   if (event.key.empty() && event.label != Label::kNew && event.label != Label::kReset &&
-      passage->load != Load::kAppend)
+      table_route->load != Load::kAppend)
     throw Error(Fault::kRejected, "it changes a row that has no key",
                 R"(give the table a key, or use load = "append")");
-  return passage;
+  return table_route;
 }
 
-const SharedTarget::Passage* SharedTarget::open_passage(const kafka::Decoded& event, const std::string& topic,
-                                                        const std::string& left_out) {
+const SharedTarget::TableRoute* SharedTarget::open_table_route(const kafka::Decoded& event,
+                                                               const std::string& topic,
+                                                               const std::string& left_out) {
   const config::Options options = topic_table_options(route_, event.table, event.in_default_space);
   const ShapingLock lock(database_, owner_);
   sink_->peek();
-  Task task{
+  TargetSpec spec{
       .load = load_of(options),
       .target = topic_target(route_, *sink_, event.table, event.in_default_space, event.is_of_postgres)};
-  const std::optional<Noted> before = Noted::of(sink_->notes(), task.target);
+  const std::optional<Noted> before = Noted::of(sink_->all_metadata(), spec.target);
   if (before && before->schema.name != event.table) {
     throw options.error(
         "target",
-        fmt::format("target {} is also loaded from table {}", task.target.text(), before->schema.name.text()),
+        fmt::format("target {} is also loaded from table {}", spec.target.text(), before->schema.name.text()),
         "give one of them another target");
   }
   if (!event.version && !before) return nullptr;
 
-  Passage passage{event.version ? *event.version : before.value_or(Noted()).schema, task.load};
-  Schema& version = passage.schema;
-  passage.source_columns = version.columns.size();
-  const std::set<std::string> hidden = admit_columns(event, topic, task, before);
+  TableRoute table_route{event.version ? *event.version : before.value_or(Noted()).schema, spec.load};
+  Schema& version = table_route.schema;
+  table_route.source_columns = version.columns.size();
+  const std::set<std::string> hidden = admit_columns(event, topic, spec, before);
   const auto is_chosen = [&](const Column& column, std::size_t) { return !hidden.contains(column.name); };
   const std::vector<std::size_t> chosen_at = keep_columns(version, is_chosen);
   Noted after =
@@ -290,49 +293,49 @@ const SharedTarget::Passage* SharedTarget::open_passage(const kafka::Decoded& ev
     throw Error(Fault::kRejected, "it has another key than the later events of its table");
 
   const TableId table = table_ids_.try_emplace(event.table, table_ids_.size() + 1).first->second;
-  Schema& shaped = made_.emplace_back(Passage{after.schema}).schema;
+  Schema& shaped = made_.emplace_back(TableRoute{after.schema}).schema;
   shaped.table_id = version.table_id = table;
-  task.schema = &shaped;
-  task.lineage = after.lineage;
-  fit_target(task, before, after, topic);
+  spec.schema = &shaped;
+  spec.lineage = after.lineage;
+  fit_target(spec, before, after, topic);
 
   for (const std::size_t at : keep_columns(version, [&](const Column&, std::size_t each) {
          return left_out.empty() || left_out[chosen_at[each]] == 'n';
        }))
-    passage.kept.push_back(chosen_at[at]);
-  passage.target = task.target;
-  passage.is_partial = passage.kept.size() < chosen_at.size();
-  if (!event.version || passage.kept.size() == event.version->columns.size()) passage.kept.clear();
+    table_route.kept.push_back(chosen_at[at]);
+  table_route.target = spec.target;
+  table_route.is_partial = table_route.kept.size() < chosen_at.size();
+  if (!event.version || table_route.kept.size() == event.version->columns.size()) table_route.kept.clear();
   version.id = static_cast<SchemaId>(made_.size());
-  return &made_.emplace_back(std::move(passage));
+  return &made_.emplace_back(std::move(table_route));
 }
 
-void SharedTarget::fit_target(Task task, const std::optional<Noted>& before, const Noted& after,
+void SharedTarget::fit_target(TargetSpec spec, const std::optional<Noted>& before, const Noted& after,
                               const std::string& topic) {
-  const bool exists = database_.find_table(task.target).has_value();
+  const bool exists = database_.find_table(spec.target).has_value();
   const auto has_begun = [](const auto& each) { return each.second.next > 0; };
   if (before && !exists && std::ranges::any_of(offsets_.read(topic), has_begun)) {
-    throw Error(Fault::kNeedsPerson, fmt::format("target {} was dropped", task.target.text()),
+    throw Error(Fault::kOperatorAction, fmt::format("target {} was dropped", spec.target.text()),
                 "to load it again from what the topic retains: " + offsets_.removal(topic));
   }
-  task.is_ours = before.has_value();
-  const bool has_rows = sink_->inspect(task).has_rows;
+  spec.is_ours = before.has_value();
+  const bool has_rows = sink_->inspect(spec).has_rows;
   if (!before && has_rows && !route_.keeps_other_rows()) {
-    throw Error(Fault::kNeedsPerson, fmt::format("target {} already holds rows", task.target.text()),
+    throw Error(Fault::kOperatorAction, fmt::format("target {} already holds rows", spec.target.text()),
                 R"(empty it, or give the sink on_existing = "keep"; a topic cannot be compared with it)");
   }
   if (before && before->lineage == after.lineage && before->lineage == kByNames && has_rows &&
       !has_same_key(before->schema, after.schema))
-    throw Error(Fault::kNeedsPerson, fmt::format("the key of target {} has changed", task.target.text()),
+    throw Error(Fault::kOperatorAction, fmt::format("the key of target {} has changed", spec.target.text()),
                 "empty the target, and have the table published again");
   const std::string note = after.encode();
   const bool is_news = !before || note != before->encode();
   if (before && is_news) offsets_.release_all();
-  if (!before) sink_->prepare(task);
-  sink_->set_note(Noted::name_for(task.target), note);
+  if (!before) sink_->prepare(spec);
+  sink_->set_metadata(Noted::name_for(spec.target), note);
   if (is_news) sink_->commit({});
-  if (before) sink_->prepare(task);
-  if (before && is_news) throw db::Overtaken(Fault::kPassing, "a target was altered");
+  if (before) sink_->prepare(spec);
+  if (before && is_news) throw db::Overtaken(Fault::kTransient, "a target was altered");
 }
 
 }  // namespace tailrace::sinks

@@ -18,7 +18,7 @@ namespace tailrace::sinks {
 class SharedTarget {
  public:
   // The way of one version's rows into its target.
-  struct Passage {
+  struct TableRoute {
     Schema schema;  // As the sink takes it.
     Load load = Load::kUpsert;
     std::vector<std::size_t> kept;  // The positions in the record's rows. Empty for all.
@@ -30,11 +30,11 @@ class SharedTarget {
   explicit SharedTarget(const Route& route);
 
   [[nodiscard]] Sink& sink() { return *sink_; }
-  [[nodiscard]] db::OffsetRows& offsets() { return offsets_; }
+  [[nodiscard]] db::PartitionOffsetRows& offsets() { return offsets_; }
 
   // Has every target looked at again before its next row.
   void forget() {
-    passages_.clear();
+    table_routes_.clear();
     made_.clear();
     topic_tables_.clear();
     noted_versions_.clear();
@@ -45,10 +45,11 @@ class SharedTarget {
 
   // Outside a transaction. Throws db::Overtaken after altering a target. Null for a reset of a table that has
   // no target yet. The result lasts until forget().
-  const Passage* admit(const kafka::Decoded& event, const std::string& topic);
+  const TableRoute* admit(const kafka::Decoded& event, const std::string& topic);
 
   // Outside a transaction. Those of the distinct `keys` that the target has no row for.
-  std::vector<std::string_view> lacking(const Passage& passage, std::span<const std::string_view> keys);
+  std::vector<std::string_view> lacking(const TableRoute& table_route,
+                                        std::span<const std::string_view> keys);
 
   // Outside a transaction. The table of the topic's tombstones, or null if no row has come from the topic.
   // The result lasts until the next admit().
@@ -63,26 +64,27 @@ class SharedTarget {
  private:
   using Noted = NotedVersion;
   // By version, and its values that are unchanged.
-  using Passages = std::map<std::pair<const Schema*, std::string>, const Passage*>;
+  using Passages = std::map<std::pair<const Schema*, std::string>, const TableRoute*>;
 
   bool clear_hidden_values(const Noted& noted, const TableName& target, const SeenColumns& seen);
-  std::set<std::string> admit_columns(const kafka::Decoded& event, const std::string& topic, const Task& task,
-                                      const std::optional<Noted>& before);
-  const Passage* open_passage(const kafka::Decoded& event, const std::string& topic,
-                              const std::string& left_out);
-  void fit_target(Task task, const std::optional<Noted>& before, const Noted& after,
+  std::set<std::string> admit_columns(const kafka::Decoded& event, const std::string& topic,
+                                      const TargetSpec& spec, const std::optional<Noted>& before);
+  const TableRoute* open_table_route(const kafka::Decoded& event, const std::string& topic,
+                                     const std::string& left_out);
+  void fit_target(TargetSpec spec, const std::optional<Noted>& before, const Noted& after,
                   const std::string& topic);
 
   Route route_;
   std::unique_ptr<Sink> sink_;
   db::Database& database_;
   std::string owner_;
-  db::OffsetRows offsets_;
+  db::PartitionOffsetRows offsets_;
   std::map<TableName, TableId> table_ids_;
-  std::deque<Passage> made_;
-  std::map<std::string, Passages> passages_;  // By topic.
+  std::deque<TableRoute> made_;
+  std::map<std::string, Passages> table_routes_;  // By topic.
   std::map<std::string, std::vector<kafka::TopicTable>> topic_tables_;
-  std::vector<SchemaPtr> noted_versions_;  // Those of tombstones, which `passages_` knows by their addresses.
+  std::vector<SchemaPtr>
+      noted_versions_;  // Those of tombstones, which `table_routes_` knows by their addresses.
   bool has_cleared_ = false;
   std::map<TableName, Error> waiting_;
 };

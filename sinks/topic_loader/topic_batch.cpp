@@ -23,7 +23,7 @@ Entries next_write(Entries rest, std::size_t most) {
 }
 
 TableError lacking_row(const TopicBatch::Entry& entry) {
-  const Schema& schema = entry.passage->schema;
+  const Schema& schema = entry.table_route->schema;
   return {
       Error(Fault::kRejected,
             fmt::format(
@@ -34,7 +34,7 @@ TableError lacking_row(const TopicBatch::Entry& entry) {
 }
 
 TableError ambiguous_null(const TopicBatch::Entry& entry) {
-  const Schema& schema = entry.passage->schema;
+  const Schema& schema = entry.table_route->schema;
   const std::string_view choices =
       entry.event.label == Label::kDeleted
           ? R"(to load the row with NULL under its new key, give the source ambiguous_nulls = "null")"
@@ -54,14 +54,15 @@ TableError refusal_of(const TopicBatch::Entry& entry) {
 
 // A log of events has no index to look rows up by, so only plain signs of a lost value are followed there.
 std::vector<kafka::AmbiguousNull> nulls_to_settle(const kafka::Decoded& event,
-                                                  const SharedTarget::Passage& passage) {
+                                                  const SharedTarget::TableRoute& table_route) {
   std::vector<kafka::AmbiguousNull> nulls;
-  const bool is_log = passage.load == Load::kAppend;
+  const bool is_log = table_route.load == Load::kAppend;
   if (event.key.empty() || (is_log && event.has_before_image && event.label != Label::kDeleted)) return nulls;
   for (kafka::AmbiguousNull null : event.ambiguous_nulls) {
-    const auto kept = std::ranges::find(passage.kept, null.position);
-    if ((is_log && null.only_if_base64) || (!passage.kept.empty() && kept == passage.kept.end())) continue;
-    if (!passage.kept.empty()) null.position = static_cast<std::size_t>(kept - passage.kept.begin());
+    const auto kept = std::ranges::find(table_route.kept, null.position);
+    if ((is_log && null.only_if_base64) || (!table_route.kept.empty() && kept == table_route.kept.end()))
+      continue;
+    if (!table_route.kept.empty()) null.position = static_cast<std::size_t>(kept - table_route.kept.begin());
     nulls.push_back(null);
   }
   return nulls;
@@ -71,7 +72,7 @@ std::vector<Delivery> deliveries_of(Entries entries) {
   std::vector<Delivery> deliveries;
   deliveries.reserve(entries.size());
   for (const TopicBatch::Entry* entry : entries)
-    deliveries.push_back({&entry->passage->schema, entry->event});
+    deliveries.push_back({&entry->table_route->schema, entry->event});
   return deliveries;
 }
 
@@ -80,9 +81,9 @@ Pass pass_of(Entries entries) { return entries[0]->is_repeat ? Pass::kReplay : P
 }  // namespace
 
 // Events are written together only while they share a version, and a tombstone fits any that has its key.
-bool TopicBatch::fits_last_passage(const SharedTarget::Passage& own) const {
+bool TopicBatch::fits_last_passage(const SharedTarget::TableRoute& own) const {
   if (entries_.empty()) return false;
-  const SharedTarget::Passage& last = *entries_.back().passage;
+  const SharedTarget::TableRoute& last = *entries_.back().table_route;
   const auto is_same = [&](std::size_t one, std::size_t other) {
     return own.schema.columns[one] == last.schema.columns[other];
   };
@@ -90,27 +91,27 @@ bool TopicBatch::fits_last_passage(const SharedTarget::Passage& own) const {
          std::ranges::equal(own.schema.key, last.schema.key, is_same);
 }
 
-TopicBatch::Entry& TopicBatch::add(const kafka::Decoded& event, const SharedTarget::Passage& admitted,
+TopicBatch::Entry& TopicBatch::add(const kafka::Decoded& event, const SharedTarget::TableRoute& admitted,
                                    Seq seq) {
-  const SharedTarget::Passage& passage =
-      event.is_tombstone && fits_last_passage(admitted) ? *entries_.back().passage : admitted;
+  const SharedTarget::TableRoute& table_route =
+      event.is_tombstone && fits_last_passage(admitted) ? *entries_.back().table_route : admitted;
   const auto keep_row = [&](std::string_view row) {
-    if (row.empty() || passage.kept.empty()) return keep(row);
+    if (row.empty() || table_route.kept.empty()) return keep(row);
     scratch_.clear();
-    project_row(row, passage.kept, scratch_);
+    project_row(row, table_route.kept, scratch_);
     return keep(scratch_);
   };
-  const bool needs_before = passage.load == Load::kAppend && event.after.empty();
-  return entries_.emplace_back(Entry{.passage = &passage,
+  const bool needs_before = table_route.load == Load::kAppend && event.after.empty();
+  return entries_.emplace_back(Entry{.table_route = &table_route,
                                      .event = {.seq = seq,
                                                .label = event.label,
-                                               .schema = passage.schema.id,
+                                               .schema = table_route.schema.id,
                                                .key = keep(event.key),
                                                .before = needs_before ? keep_row(event.before) : "",
                                                .after = keep_row(event.after),
                                                .origin = {.time = event.time}},
                                      .is_tombstone = event.is_tombstone,
-                                     .ambiguous_nulls = nulls_to_settle(event, passage)});
+                                     .ambiguous_nulls = nulls_to_settle(event, table_route)});
 }
 
 std::string_view TopicBatch::keep(std::string_view bytes) {
@@ -128,22 +129,25 @@ void TopicBatch::clear() {
 
 void TopicBatch::mark_lacking_rows(SharedTarget& target) {
   using Row = std::pair<TableId, std::string_view>;
-  if (std::ranges::none_of(entries_, [](const Entry& entry) { return entry.passage->is_partial; })) return;
-  const auto row_of = [](const Entry& entry) { return Row(entry.passage->schema.table_id, entry.event.key); };
+  if (std::ranges::none_of(entries_, [](const Entry& entry) { return entry.table_route->is_partial; }))
+    return;
+  const auto row_of = [](const Entry& entry) {
+    return Row(entry.table_route->schema.table_id, entry.event.key);
+  };
   std::map<Row, bool> is_there;
-  std::map<const SharedTarget::Passage*, std::vector<std::string_view>> asked;
+  std::map<const SharedTarget::TableRoute*, std::vector<std::string_view>> asked;
   for (const Entry& entry : entries_) {
-    if (is_there.try_emplace(row_of(entry), true).second && entry.passage->is_partial)
-      asked[entry.passage].push_back(entry.event.key);
+    if (is_there.try_emplace(row_of(entry), true).second && entry.table_route->is_partial)
+      asked[entry.table_route].push_back(entry.event.key);
   }
-  for (const auto& [passage, keys] : asked) {
-    for (const std::string_view key : target.lacking(*passage, keys))
-      is_there[{passage->schema.table_id, key}] = false;
+  for (const auto& [table_route, keys] : asked) {
+    for (const std::string_view key : target.lacking(*table_route, keys))
+      is_there[{table_route->schema.table_id, key}] = false;
   }
   for (Entry& entry : entries_) {
     bool& has_row = is_there[row_of(entry)];
-    entry.lacks_row = entry.passage->is_partial && !has_row;
-    if (!entry.passage->is_partial) has_row = entry.event.label != Label::kDeleted;
+    entry.lacks_row = entry.table_route->is_partial && !has_row;
+    if (!entry.table_route->is_partial) has_row = entry.event.label != Label::kDeleted;
   }
 }
 

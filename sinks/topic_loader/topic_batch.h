@@ -17,8 +17,8 @@ class TopicBatch {
   struct Entry {
     const kafka::Partition* partition = nullptr;  // The caller's, as is the passage.
     std::int64_t offset = 0;
-    db::Offset before;  // Where its partition stands without it.
-    const SharedTarget::Passage* passage = nullptr;
+    db::PartitionOffset before;  // Where its partition stands without it.
+    const SharedTarget::TableRoute* table_route = nullptr;
     Event event;
     bool is_repeat = false;
     bool lacks_row = false;  // It changes a part of a row that the target does not have.
@@ -36,7 +36,7 @@ class TopicBatch {
   using Reject = std::function<bool(const Entry&, const Error&)>;
 
   // Copies the rows, as far as the passage keeps them.
-  Entry& add(const kafka::Decoded& event, const SharedTarget::Passage& admitted, Seq seq);
+  Entry& add(const kafka::Decoded& event, const SharedTarget::TableRoute& admitted, Seq seq);
   std::string_view keep(std::string_view bytes);
 
   void clear();
@@ -54,7 +54,7 @@ class TopicBatch {
 
  private:
   void settle_nulls(Entry& entry, const HeldRow& row, bool takes_nulls_as_unchanged);
-  [[nodiscard]] bool fits_last_passage(const SharedTarget::Passage& own) const;
+  [[nodiscard]] bool fits_last_passage(const SharedTarget::TableRoute& own) const;
   [[nodiscard]] std::vector<const Entry*> all() const;
 
   std::deque<Entry> entries_;

@@ -108,7 +108,7 @@ void TopicLoader::claim() {
   std::map<kafka::Partition, Share> claimed;
   for (const kafka::Partition& partition : member_.partitions().value_or(std::set<kafka::Partition>())) {
     if (partition.first.starts_with("_tailrace.")) continue;
-    const db::Offset stored = target_.offsets().claim(name_of(partition));
+    const db::PartitionOffset stored = target_.offsets().claim(name_of(partition));
     const auto known = shares_.find(partition);
     claimed[partition] = {.stored = stored,
                           .reached = stored,
@@ -147,13 +147,13 @@ void TopicLoader::take(const Item& item, TopicBatch& batch) {
   share.is_at_end = item.news == News::kEnd;
   if (item.news == News::kOutOfRange) {
     stop(partition,
-         Error(Fault::kNeedsPerson,
+         Error(Fault::kOperatorAction,
                fmt::format("{} no longer has offset {}", name_of(partition).text(), share.reached.next),
                "records were deleted before they were loaded. To go on from the oldest: " +
                    target_.offsets().removal(name_of(partition)) + "; then have the table published again"));
   } else if (item.news == News::kDamaged) {
     stop(partition,
-         Error(Fault::kNeedsPerson,
+         Error(Fault::kOperatorAction,
                fmt::format("{}, offset {}: a batch of records does not match its checksum",
                            name_of(partition).text(), item.offset),
                "make a sound replica its leader; or delete the topic, which its publisher then fills anew"));
@@ -172,7 +172,7 @@ void TopicLoader::check_oldest(const Item& item, Share& share) {
       item.unix_milliseconds <= share.stored.latest)
     return;
   stop(item.partition,
-       Error(Fault::kNeedsPerson,
+       Error(Fault::kOperatorAction,
              fmt::format("{} has other records than those that were loaded; was the topic made again?",
                          name_of(item.partition).text()),
              "to load it from its start: " + target_.offsets().removal(item.partition.first)));
@@ -206,7 +206,7 @@ void TopicLoader::take_record(const Item& item, const kafka::Partition& partitio
     try {
       step();
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
+      if (error.fault() == Fault::kTransient) throw;
       refuse(partition, item.offset, item.record, error);
     }
   };
@@ -232,11 +232,11 @@ void TopicLoader::take_event(const Item& item, const kafka::Partition& partition
     halt_at_reset(item, share);
     return;
   }
-  const SharedTarget::Passage& passage = *target_.admit(decoded_, partition.first);
-  const db::Offset before = share.reached;
+  const SharedTarget::TableRoute& table_route = *target_.admit(decoded_, partition.first);
+  const db::PartitionOffset before = share.reached;
   if (ambiguous_nulls_ == "null") decoded_.ambiguous_nulls.clear();
   TopicBatch::Entry& entry =
-      enter(batch, decoded_, passage, item.record.header(kafka::kIdHeader), share.reached);
+      enter(batch, decoded_, table_route, item.record.header(kafka::kIdHeader), share.reached);
   entry.partition = &partition;
   entry.offset = item.offset;
   entry.before = before;
@@ -246,16 +246,16 @@ void TopicLoader::take_event(const Item& item, const kafka::Partition& partition
 
 // Debezium's own events are numbered by their offsets.
 TopicBatch::Entry& TopicLoader::enter(TopicBatch& batch, const kafka::Decoded& event,
-                                      const SharedTarget::Passage& passage, std::string_view id,
-                                      db::Offset& reached) {
-  if (passage.load < Load::kHistory) return batch.add(event, passage, 0);
+                                      const SharedTarget::TableRoute& table_route, std::string_view id,
+                                      db::PartitionOffset& reached) {
+  if (table_route.load < Load::kHistory) return batch.add(event, table_route, 0);
   const EventId own(id);
   const EventId newest(reached.newest);
   // Another client's tombstone among our events comes after the newest of them, whatever its offset.
   const std::optional<Seq> seq = !own.seq && event.is_tombstone ? newest.seq : own.seq;
-  TopicBatch::Entry& entry = batch.add(event, passage, seq.value_or(static_cast<Seq>(reached.next) + 1));
+  TopicBatch::Entry& entry = batch.add(event, table_route, seq.value_or(static_cast<Seq>(reached.next) + 1));
   entry.is_repeat = own.seq && own.stream == newest.stream &&
-                    (own.is_of_fill ? own.seq < newest.seq : own.seq <= newest.seq);
+                    (own.is_of_backfill ? own.seq < newest.seq : own.seq <= newest.seq);
   if (own.seq && !entry.is_repeat) reached.newest = own.short_text;
   return entry;
 }
@@ -294,8 +294,8 @@ void TopicLoader::commit(TopicBatch& batch) {
     }
   }
   for (const TopicBatch::Entry* entry : written) {
-    Tally& tally = tallies_[entry->passage->schema.name];
-    tally.in_default_space = entry->passage->schema.in_default_space;
+    Tally& tally = tallies_[entry->table_route->schema.name];
+    tally.in_default_space = entry->table_route->schema.in_default_space;
     ++tally.counts[entry->event.label];
   }
   std::map<kafka::Partition, std::int64_t> moved;

@@ -39,8 +39,8 @@ class TopicLoader {
 
  private:
   struct Share {
-    db::Offset stored;
-    db::Offset reached;  // With the batch.
+    db::PartitionOffset stored;
+    db::PartitionOffset reached;  // With the batch.
     bool is_at_end = false;
     Instant read_up_to = 0;
     std::optional<Error> error;
@@ -69,8 +69,8 @@ class TopicLoader {
   void take_event(const kafka::Consumer::Item& item, const kafka::Partition& partition, Share& share,
                   TopicBatch& batch);
   static TopicBatch::Entry& enter(TopicBatch& batch, const kafka::Decoded& event,
-                                  const SharedTarget::Passage& passage, std::string_view id,
-                                  db::Offset& reached);
+                                  const SharedTarget::TableRoute& table_route, std::string_view id,
+                                  db::PartitionOffset& reached);
   std::vector<const TopicBatch::Entry*> write(TopicBatch& batch, bool sifts);
   void commit(TopicBatch& batch);
   void move_offsets(bool only_locks);
@@ -80,7 +80,7 @@ class TopicLoader {
   void tend_barrier(const kafka::Partition& partition, Share& share);
   void go_past_barrier(const kafka::Partition& partition, Share& share);
   void tell_of_lost_reset(const kafka::Partition& partition, Share& share,
-                          const std::map<std::int32_t, db::Offset>& all);
+                          const std::map<std::int32_t, db::PartitionOffset>& all);
 
   // In topic_refusals.cpp. The first returns whether the partition goes on.
   bool refuse(const kafka::Partition& partition, std::int64_t offset, const kafka::Record& record,

@@ -1,4 +1,4 @@
-// The part of a batch that asks the target for what its records leave open.
+// The part of a batch that asks the target for what its target states leave open.
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@ namespace tailrace::sinks {
 namespace {
 
 struct Lookup {
-  const SharedTarget::Passage* passage = nullptr;
+  const SharedTarget::TableRoute* table_route = nullptr;
   std::set<std::string> columns;
   std::set<std::string_view> keys;
   std::map<std::string_view, HeldRow> rows;
@@ -17,7 +17,7 @@ struct Lookup {
 
 // Only a log of events would show a second delete of a row.
 bool may_repeat_delete(const TopicBatch::Entry& entry) {
-  return entry.is_tombstone && entry.passage->load == Load::kAppend;
+  return entry.is_tombstone && entry.table_route->load == Load::kAppend;
 }
 
 void follow_entry(const TopicBatch::Entry& entry, const std::set<std::string>& columns, HeldRow& row) {
@@ -26,7 +26,7 @@ void follow_entry(const TopicBatch::Entry& entry, const std::set<std::string>& c
   RowReader values(entry.event.after);
   for (std::size_t at = 0; !values.done(); ++at) {
     const std::string_view cell = values.next_encoded();
-    if (const std::string& name = entry.passage->schema.columns[at].name; columns.contains(name))
+    if (const std::string& name = entry.table_route->schema.columns[at].name; columns.contains(name))
       row.values[name] = cell;
   }
 }
@@ -37,20 +37,21 @@ void TopicBatch::consult_target(SharedTarget& target, bool takes_nulls_as_unchan
   std::map<TableId, Lookup> lookups;
   for (const Entry& entry : entries_) {
     if (entry.ambiguous_nulls.empty() && !may_repeat_delete(entry)) continue;
-    Lookup& lookup = lookups[entry.passage->schema.table_id];
-    lookup.passage = entry.passage;
+    Lookup& lookup = lookups[entry.table_route->schema.table_id];
+    lookup.table_route = entry.table_route;
     lookup.keys.insert(entry.event.key);
     for (const kafka::AmbiguousNull& null : entry.ambiguous_nulls)
-      lookup.columns.insert(entry.passage->schema.columns[null.position].name);
+      lookup.columns.insert(entry.table_route->schema.columns[null.position].name);
   }
   if (lookups.empty()) return;
   for (auto& [table, lookup] : lookups) {
-    const SharedTarget::Passage& passage = *lookup.passage;
-    lookup.rows = read_held_rows(*target.sink().database(), {&passage.schema, passage.load, passage.target},
-                                 lookup.columns, lookup.keys);
+    const SharedTarget::TableRoute& table_route = *lookup.table_route;
+    lookup.rows =
+        read_held_rows(*target.sink().database(), {&table_route.schema, table_route.load, table_route.target},
+                       lookup.columns, lookup.keys);
   }
   for (Entry& entry : entries_) {
-    const auto lookup = lookups.find(entry.passage->schema.table_id);
+    const auto lookup = lookups.find(entry.table_route->schema.table_id);
     if (lookup == lookups.end() || !lookup->second.keys.contains(entry.event.key)) continue;
     HeldRow& row = lookup->second.rows[entry.event.key];
     entry.is_redundant = may_repeat_delete(entry) && row.is_deleted;
@@ -62,10 +63,11 @@ void TopicBatch::consult_target(SharedTarget& target, bool takes_nulls_as_unchan
 // A null is a real one unless the row has a value that the log could have left out.
 void TopicBatch::settle_nulls(Entry& entry, const HeldRow& row, bool takes_nulls_as_unchanged) {
   for (const kafka::AmbiguousNull& null : entry.ambiguous_nulls) {
-    const Column& column = entry.passage->schema.columns[null.position];
+    const Column& column = entry.table_route->schema.columns[null.position];
     const auto found = row.values.find(column.name);
     Value held = found == row.values.end() ? Value() : RowReader(found->second).next();
-    if (!may_be_toasted(held, entry.passage->source_columns) || (null.only_if_base64 && !may_be_base64(held)))
+    if (!may_be_toasted(held, entry.table_route->source_columns) ||
+        (null.only_if_base64 && !may_be_base64(held)))
       continue;
     if (!takes_nulls_as_unchanged || entry.event.label == Label::kDeleted) {
       entry.ambiguous_column = &column.name;

@@ -11,7 +11,7 @@ namespace {
 
 class TopicForecast {
  public:
-  TopicForecast(const Route& route, Claims& claims)
+  TopicForecast(const Route& route, TargetClaims& claims)
       : route_(route),
         claims_(claims),
         sink_(connect(route, Intent::kCheck)),
@@ -22,14 +22,14 @@ class TopicForecast {
                  }) {}
 
   std::vector<Error> run(const std::map<std::string, int>& topics) {
-    const Notes notes = db::NoteRows(*sink_->database(), topic_owner(route_)).read();
-    for (const auto& [name, note] : notes) sink_->set_note(name, note);  // It never commits them.
-    const bool has_offsets = sink_->database()->find_table(db::OffsetRows::table()).has_value();
+    const Metadata notes = db::MetadataRows(*sink_->database(), topic_owner(route_)).read();
+    for (const auto& [name, note] : notes) sink_->set_metadata(name, note);  // It never commits them.
+    const bool has_offsets = sink_->database()->find_table(db::PartitionOffsetRows::table()).has_value();
     std::map<kafka::Partition, std::int64_t> oldest;
     std::map<kafka::Partition, std::int64_t> next;
     for (const auto& [topic, count] : topics) {
       if (!is_wanted_topic(route_, topic)) continue;
-      std::map<std::int32_t, db::Offset> stored;
+      std::map<std::int32_t, db::PartitionOffset> stored;
       if (has_offsets) stored = offsets_.read(topic);
       for (std::int32_t number = 0; number < count; ++number) {
         next[{topic, number}] = stored[number].next;
@@ -38,7 +38,8 @@ class TopicForecast {
     }
     sample(oldest, false);
     sample(next, true);
-    for (const NotedVersion& noted : NotedVersion::all(sink_->notes())) noting([&] { check_hidden(noted); });
+    for (const NotedVersion& noted : NotedVersion::all(sink_->all_metadata()))
+      noting([&] { check_hidden(noted); });
     return std::move(problems_);
   }
 
@@ -47,8 +48,8 @@ class TopicForecast {
     try {
       step();
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
-      // A record that cannot be read follows on_error, and says nothing of the configuration.
+      if (error.fault() == Fault::kTransient) throw;
+      // A target state that cannot be read follows on_error, and says nothing of the configuration.
       const auto is_same = [&](const Error& known) { return std::string_view(known.what()) == error.what(); };
       if (error.fault() != Fault::kRejected && std::ranges::none_of(problems_, is_same))
         problems_.push_back(error);
@@ -81,9 +82,9 @@ class TopicForecast {
     const std::string& topic = item.partition.first;
     kafka::Decoded event;
     try {
-      if (decoder_.decode(item.record, event) != kafka::Decoder::Content::kEvent) return;
+      if (decoder_.decode(item.state, event) != kafka::Decoder::Content::kEvent) return;
     } catch (const Error& error) {
-      if (error.fault() == Fault::kPassing) throw;
+      if (error.fault() == Fault::kTransient) throw;
       if (is_pending) noting([&] { throw error.within("topic " + topic); });
       if (event.table.table.empty()) return;
       event.version.reset();
@@ -92,8 +93,8 @@ class TopicForecast {
         topic_target(route_, *sink_, event.table, event.in_default_space, event.is_of_postgres);
     if (is_pending && event.version && versions_.insert(event.version).second) {
       noting([&] {
-        SeenColumns(route_, sink_->notes(), event.table, event.in_default_space,
-                    NotedVersion::of(sink_->notes(), target))
+        SeenColumns(route_, sink_->all_metadata(), event.table, event.in_default_space,
+                    NotedVersion::of(sink_->all_metadata(), target))
             .admit(*event.version, event.lineage);
       });
     }
@@ -103,7 +104,7 @@ class TopicForecast {
   void check_origin(const TopicOrigin& origin, const TableName& target) {
     std::map<std::string, TopicOrigin>& known = origins_[origin.table.table];
     if (!known.try_emplace(origin.topic, origin).second) return;
-    origin.check_sole(sink_->notes(), offsets_, target);
+    origin.check_sole(sink_->all_metadata(), offsets_, target);
     for (const auto& [topic, other] : known) {
       if (origin.collides_with(other)) throw origin.collision(other, target);
     }
@@ -116,7 +117,7 @@ class TopicForecast {
   void check_hidden(const NotedVersion& noted) {
     const Schema& schema = noted.schema;
     if (!is_loaded_table(route_, schema.name, schema.in_default_space)) return;
-    const SeenColumns seen(route_, sink_->notes(), schema.name, schema.in_default_space, noted);
+    const SeenColumns seen(route_, sink_->all_metadata(), schema.name, schema.in_default_space, noted);
     HiddenValues(route_, *sink_, noted,
                  topic_target(route_, *sink_, schema.name, schema.in_default_space, noted.is_of_postgres()),
                  seen)
@@ -124,9 +125,9 @@ class TopicForecast {
   }
 
   const Route& route_;
-  Claims& claims_;
+  TargetClaims& claims_;
   std::unique_ptr<Sink> sink_;
-  db::OffsetRows offsets_;
+  db::PartitionOffsetRows offsets_;
   kafka::Decoder decoder_;
   std::map<TableName, std::map<std::string, TopicOrigin>> origins_;  // By topic.
   std::set<SchemaPtr> versions_;
@@ -136,7 +137,7 @@ class TopicForecast {
 }  // namespace
 
 std::vector<Error> foresee_topic_refusals(const Route& route, const std::map<std::string, int>& topics,
-                                          Claims& claims) {
+                                          TargetClaims& claims) {
   return TopicForecast(route, claims).run(topics);
 }
 

@@ -12,6 +12,6 @@ namespace tailrace::sinks {
 // `topics` are all that the brokers have, with their numbers of partitions. It changes nothing.
 [[nodiscard]] std::vector<Error> foresee_topic_refusals(const Route& route,
                                                         const std::map<std::string, int>& topics,
-                                                        Claims& claims);
+                                                        TargetClaims& claims);
 
 }  // namespace tailrace::sinks

@@ -20,12 +20,12 @@ std::string spelt_key(RowReader& values, std::size_t count) {
 
 class HeldRowReader {
  public:
-  HeldRowReader(db::Database& database, const db::TableInfo& table, const Task& task,
+  HeldRowReader(db::Database& database, const db::TableInfo& table, const TargetSpec& spec,
                 const std::set<std::string>& columns)
-      : read_(table.schema_of(task.schema->key_names())) {
+      : read_(table.schema_of(spec.schema->key_names())) {
     std::vector<std::string> names(columns.begin(), columns.end());
-    if (task.load >= Load::kHistory) names.emplace_back(kSeq);
-    if (task.load == Load::kAppend) names.emplace_back(kLabelColumn);
+    if (spec.load >= Load::kHistory) names.emplace_back(kSeq);
+    if (spec.load == Load::kAppend) names.emplace_back(kLabelColumn);
     for (const std::string& name : names) {
       if (const db::ColumnInfo* const column = table.column(name))
         read_.columns.push_back({.name = name, .type = column->type});
@@ -78,14 +78,14 @@ class HeldRowReader {
 
 }  // namespace
 
-std::map<std::string_view, HeldRow> read_held_rows(db::Database& database, const Task& task,
+std::map<std::string_view, HeldRow> read_held_rows(db::Database& database, const TargetSpec& spec,
                                                    const std::set<std::string>& columns,
                                                    const std::set<std::string_view>& keys) {
   constexpr std::size_t kKeysPerQuery = 2000;
   std::map<std::string_view, HeldRow> rows;
-  const std::optional<db::TableInfo> table = database.find_table(task.target);
+  const std::optional<db::TableInfo> table = database.find_table(spec.target);
   if (!table) return rows;
-  HeldRowReader reader(database, *table, task, columns);
+  HeldRowReader reader(database, *table, spec, columns);
   const std::vector<std::string_view> all(keys.begin(), keys.end());
   std::size_t count = kKeysPerQuery;
   for (std::span<const std::string_view> rest = all; !rest.empty();) {

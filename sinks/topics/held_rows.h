@@ -15,8 +15,9 @@ struct HeldRow {
   std::map<std::string, std::string> values;  // Encoded, by column.
 };
 
-// Outside a transaction. Reads these columns of the rows that the task's target has under `keys`.
-[[nodiscard]] std::map<std::string_view, HeldRow> read_held_rows(db::Database& database, const Task& task,
+// Outside a transaction. Reads these columns of the rows that the spec's target has under `keys`.
+[[nodiscard]] std::map<std::string_view, HeldRow> read_held_rows(db::Database& database,
+                                                                 const TargetSpec& spec,
                                                                  const std::set<std::string>& columns,
                                                                  const std::set<std::string_view>& keys);
 

@@ -22,20 +22,20 @@ HiddenValues::HiddenValues(const Route& route, Sink& sink, const NotedVersion& n
       sink_(sink),
       seen_(seen),
       shown_{.engine = noted.schema.engine, .name = noted.schema.name},
-      task_{&shown_, load_of(seen.options()), target, true, noted.lineage},
-      note_(sink, task_) {
+      spec_{&shown_, load_of(seen.options()), target, true, noted.lineage},
+      note_(sink, spec_) {
   if (!seen.options().has("exclude") && !seen.options().has("columns")) return;
   for (const std::string& name : noted.schema.key_names()) {
     if (seen.hides(name)) throw transform::left_out(seen.options(), name, "the key");
   }
   std::ranges::copy_if(noted.schema.columns, std::back_inserter(shown_.columns),
                        [&](const Column& column) { return !seen.hides(column.name); });
-  const db::TableInfo* const table = values_.emplace(sink, task_, nullptr).table();
+  const db::TableInfo* const table = values_.emplace(sink, spec_, nullptr).table();
   for (const std::string& column : table == nullptr ? std::vector<std::string>() : table->column_names()) {
     const std::string original = original_of_copy(column);
     const std::string& name = original.empty() ? column : original;
-    const HidingNote::Entry* const entry = note_.find(traced_by_name(name));
-    if (seen.hides(name) && (entry == nullptr || entry->stage != HidingNote::Stage::kGone))
+    const HidingProgress::Entry* const entry = note_.find(traced_by_name(name));
+    if (seen.hides(name) && (entry == nullptr || entry->stage != HidingProgress::Stage::kGone))
       names_.insert(name);
   }
 }
@@ -51,10 +51,10 @@ std::vector<ClearColumn> HiddenValues::columns_of(const std::string& name) const
 // The condition for the rows whose values the source still has. Among rows that others have written, nothing
 // tells ours.
 std::string HiddenValues::current_rows(const std::string& name, const ClearColumn& column) const {
-  if (column.name != name || seen_.is_dropped(name) || task_.load >= Load::kHistory ||
+  if (column.name != name || seen_.is_dropped(name) || spec_.load >= Load::kHistory ||
       route_.keeps_other_rows())
     return "1 = 0";
-  return task_.load == Load::kSoftDelete ? fmt::format("{} IS NULL", kDeletedAt) : "1 = 1";
+  return spec_.load == Load::kSoftDelete ? fmt::format("{} IS NULL", kDeletedAt) : "1 = 1";
 }
 
 void HiddenValues::erase_current(const std::function<void()>& fence) {
@@ -71,11 +71,12 @@ void HiddenValues::erase_current(const std::function<void()>& fence) {
       column.clear_rows.reset();
       has_rest = has_rest || values_->has(column, Extent::kAll);
     }
-    note_.set(traced_by_name(name), {has_rest ? HidingNote::Stage::kInOtherRows : HidingNote::Stage::kGone});
+    note_.set(traced_by_name(name),
+              {has_rest ? HidingProgress::Stage::kInOtherRows : HidingProgress::Stage::kGone});
     sink_.commit({});
     if (!has_rest) {
       log::info(fmt::format(R"({}: table {}: the clear values of column "{}" have left target {})",
-                            route_.describe(), shown_.name.text(), name, task_.target.text()));
+                            route_.describe(), shown_.name.text(), name, spec_.target.text()));
     }
   }
 }
@@ -86,8 +87,8 @@ void HiddenValues::check_past() const {
   std::vector<std::string> quoted;
   std::vector<std::string> assignments;
   for (const std::string& name : names_) {
-    const HidingNote::Entry* const entry = note_.find(traced_by_name(name));
-    if (entry != nullptr && entry->stage == HidingNote::Stage::kGone) continue;
+    const HidingProgress::Entry* const entry = note_.find(traced_by_name(name));
+    if (entry != nullptr && entry->stage == HidingProgress::Stage::kGone) continue;
     for (ClearColumn& column : columns_of(name)) {
       column.clear_rows = fmt::format("NOT ({})", current_rows(name, column));
       if (!values_->has(column, Extent::kAll)) continue;
@@ -97,10 +98,10 @@ void HiddenValues::check_past() const {
   }
   if (quoted.empty()) return;
   throw Error(
-      Fault::kNeedsPerson,
+      Fault::kOperatorAction,
       fmt::format("target {} waits, as it holds clear values of the hidden column{} {} that the source "
                   "may not give again",
-                  task_.target.text(), quoted.size() == 1 ? "" : "s", join(quoted)),
+                  spec_.target.text(), quoted.size() == 1 ? "" : "s", join(quoted)),
       fmt::format("to keep them, give the table keep_hidden_past = true; to erase them{}, run: UPDATE {} "
                   "SET {}",
                   route_.keeps_other_rows() ? " in all rows, those of others too" : "",

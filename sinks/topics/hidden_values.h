@@ -30,8 +30,8 @@ class HiddenValues {
   Sink& sink_;
   const SeenColumns& seen_;
   Schema shown_;
-  Task task_;
-  HidingNote note_;
+  TargetSpec spec_;
+  HidingProgress note_;
   std::optional<ClearValues> values_;  // Only if the table hides anything.
   std::set<std::string> names_;        // Of hidden columns whose values may be in the target.
 };

@@ -98,13 +98,13 @@ std::string NotedVersion::name_for(const TableName& target) {
   return std::string(kVersionNotes) + digest(target.text());
 }
 
-std::optional<NotedVersion> NotedVersion::of(const Notes& notes, const TableName& target) {
+std::optional<NotedVersion> NotedVersion::of(const Metadata& notes, const TableName& target) {
   const auto found = notes.find(name_for(target));
   if (found == notes.end() || found->second.empty()) return std::nullopt;
   return decode_version(found->second);
 }
 
-std::vector<NotedVersion> NotedVersion::all(const Notes& notes) {
+std::vector<NotedVersion> NotedVersion::all(const Metadata& notes) {
   std::vector<NotedVersion> versions;
   for (const auto& [name, note] : notes) {
     if (name.starts_with(kVersionNotes) && !note.empty()) versions.push_back(decode_version(note));
@@ -126,7 +126,7 @@ TopicOrigin TopicOrigin::of(const kafka::Decoded& event, const std::string& topi
           event.version ? event.version->shard : ""};
 }
 
-std::vector<TopicOrigin> TopicOrigin::all(const Notes& notes) {
+std::vector<TopicOrigin> TopicOrigin::all(const Metadata& notes) {
   std::vector<TopicOrigin> origins;
   for (const auto& [name, note] : notes) {
     if (name.starts_with(kOriginNotes)) read_origins(note, origins);
@@ -136,7 +136,7 @@ std::vector<TopicOrigin> TopicOrigin::all(const Notes& notes) {
 
 bool TopicOrigin::save(Sink& sink) const {
   const std::string name = std::string(kOriginNotes) + digest(topic);
-  const std::string before = sink.note(name);
+  const std::string before = sink.metadata(name);
   std::vector<TopicOrigin> origins;
   read_origins(before, origins);
   const auto own =
@@ -144,7 +144,7 @@ bool TopicOrigin::save(Sink& sink) const {
   (own == origins.end() ? origins.emplace_back() : *own) = *this;
   std::string note;
   for (const TopicOrigin& origin : origins) put_origin(note, origin);
-  if (note != before) sink.set_note(name, note);
+  if (note != before) sink.set_metadata(name, note);
   return note != before;
 }
 
@@ -155,13 +155,14 @@ bool TopicOrigin::collides_with(const TopicOrigin& other) const {
 
 Error TopicOrigin::collision(const TopicOrigin& other, const TableName& target) const {
   return {
-      Fault::kNeedsPerson,
+      Fault::kOperatorAction,
       fmt::format("topics {} and {} both have a table {}, whose rows would overwrite each other in target {}",
                   other.topic, topic, table.table.text(), target.text()),
       R"(read them through two sources, and give the sink target = "{source}_{table}")"};
 }
 
-void TopicOrigin::check_sole(const Notes& notes, db::OffsetRows& offsets, const TableName& target) const {
+void TopicOrigin::check_sole(const Metadata& notes, db::PartitionOffsetRows& offsets,
+                             const TableName& target) const {
   for (const TopicOrigin& other : all(notes)) {
     if (!collides_with(other) || offsets.read(other.topic).empty()) continue;
     const Error error = collision(other, target);
@@ -171,7 +172,7 @@ void TopicOrigin::check_sole(const Notes& notes, db::OffsetRows& offsets, const 
   }
 }
 
-std::vector<kafka::TopicTable> tables_of_topic(const Notes& notes, const std::string& topic) {
+std::vector<kafka::TopicTable> tables_of_topic(const Metadata& notes, const std::string& topic) {
   const std::vector<TopicOrigin> origins = TopicOrigin::all(notes);
   std::vector<kafka::TopicTable> tables;
   for (const NotedVersion& noted : NotedVersion::all(notes)) {

@@ -32,8 +32,8 @@ struct NotedVersion {
   Schema schema;
 
   [[nodiscard]] static std::string name_for(const TableName& target);
-  [[nodiscard]] static std::optional<NotedVersion> of(const Notes& notes, const TableName& target);
-  [[nodiscard]] static std::vector<NotedVersion> all(const Notes& notes);
+  [[nodiscard]] static std::optional<NotedVersion> of(const Metadata& notes, const TableName& target);
+  [[nodiscard]] static std::vector<NotedVersion> all(const Metadata& notes);
   [[nodiscard]] std::string encode() const;
   [[nodiscard]] bool is_of_postgres() const { return schema.engine == "postgresql"; }
 };
@@ -45,18 +45,18 @@ struct TopicOrigin {
   std::string shard;
 
   [[nodiscard]] static TopicOrigin of(const kafka::Decoded& event, const std::string& topic);
-  [[nodiscard]] static std::vector<TopicOrigin> all(const Notes& notes);
-  // It takes effect with the sink's next commit. Returns whether the note has changed.
+  [[nodiscard]] static std::vector<TopicOrigin> all(const Metadata& notes);
+  // It takes effect with the sink's next commit. Returns whether the metadata entry has changed.
   bool save(Sink& sink) const;
 
   // Whether the two would overwrite and delete each other's rows.
   [[nodiscard]] bool collides_with(const TopicOrigin& other) const;
   [[nodiscard]] Error collision(const TopicOrigin& other, const TableName& target) const;
   // Throws if the target is loaded from another topic. A topic gives it up with its offsets.
-  void check_sole(const Notes& notes, db::OffsetRows& offsets, const TableName& target) const;
+  void check_sole(const Metadata& notes, db::PartitionOffsetRows& offsets, const TableName& target) const;
 };
 
 // The tables of which a tombstone in the topic may be.
-[[nodiscard]] std::vector<kafka::TopicTable> tables_of_topic(const Notes& notes, const std::string& topic);
+[[nodiscard]] std::vector<kafka::TopicTable> tables_of_topic(const Metadata& notes, const std::string& topic);
 
 }  // namespace tailrace::sinks

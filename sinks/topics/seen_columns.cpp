@@ -28,10 +28,10 @@ bool has_column_named(const Schema& version, const std::string& name) {
 
 }  // namespace
 
-SeenColumns::SeenColumns(const Route& route, const Notes& notes, const TableName& table,
+SeenColumns::SeenColumns(const Route& route, const Metadata& notes, const TableName& table,
                          bool in_default_space, const std::optional<NotedVersion>& noted)
     : route_(route),
-      notes_(notes),
+      metadata_(notes),
       table_(table),
       in_default_space_(in_default_space),
       options_(topic_table_options(route, table, in_default_space)) {
@@ -42,8 +42,8 @@ SeenColumns::SeenColumns(const Route& route, const Notes& notes, const TableName
   }
 }
 
-SeenColumns::SeenColumns(const Route& route, const Notes& notes, std::string_view note)
-    : route_(route), notes_(notes) {
+SeenColumns::SeenColumns(const Route& route, const Metadata& notes, std::string_view note)
+    : route_(route), metadata_(notes) {
   decode(note);
   options_ = topic_table_options(route, table_, in_default_space_);
 }
@@ -74,8 +74,8 @@ bool SeenColumns::save(Sink& sink) const {
     for (const bool flag : {entry.is_present, entry.was_hidden, entry.is_settled})
       put_byte(note, flag ? 1 : 0);
   }
-  if (note == sink.note(seen_note(table_))) return false;
-  sink.set_note(seen_note(table_), note);
+  if (note == sink.metadata(seen_note(table_))) return false;
+  sink.set_metadata(seen_note(table_), note);
   return true;
 }
 
@@ -139,9 +139,9 @@ bool SeenColumns::has_moved_alone(const Schema& version, const Entry& entry) con
 // A renamed table, a copy and a detached partition all come as a new table with much the same columns.
 void SeenColumns::check_copies(const Schema& version) const {
   const std::vector<std::string> included = options_.names("include");
-  for (const auto& [name, note] : notes_) {
+  for (const auto& [name, note] : metadata_) {
     if (!name.starts_with(kSeenNotes)) continue;
-    const SeenColumns other(route_, notes_, note);
+    const SeenColumns other(route_, metadata_, note);
     const auto count = std::ranges::count(other.entries_, true, &Entry::is_present);
     const auto shared = std::ranges::count_if(other.entries_, [&](const Entry& each) {
       return each.is_present && has_column_named(version, each.name);
@@ -206,7 +206,7 @@ void SeenColumns::remember(const Schema& version, const std::string& lineage) {
 
 Error SeenColumns::suspicion(const std::string& column, const std::string& hidden,
                              const TableName& where) const {
-  return {Fault::kNeedsPerson,
+  return {Fault::kOperatorAction,
           fmt::format(R"(table {}: column "{}" may hold what was hidden as "{}"{})", table_.text(), column,
                       hidden, where == table_ ? "" : " in table " + where.text()),
           fmt::format(

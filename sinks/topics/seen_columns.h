@@ -9,12 +9,13 @@
 
 namespace tailrace::sinks {
 
-// The columns that the records of a table have had, hidden ones too. A loader has no catalog to ask, so this
-// is all that shows it a rename. It lies in the sink, as loaders share nothing else.
+// The columns that the target states of a table have had, hidden ones too. A loader has no catalog to ask, so
+// this is all that shows it a rename. It lies in the sink, as loaders share nothing else.
 class SeenColumns {
  public:
-  // `noted` is the version of the table's target, if it has one. It borrows the route and the notes.
-  SeenColumns(const Route& route, const Notes& notes, const TableName& table, bool in_default_space,
+  // `noted` is the version of the table's target, if it has one. It borrows the route and the metadata
+  // entries.
+  SeenColumns(const Route& route, const Metadata& notes, const TableName& table, bool in_default_space,
               const std::optional<NotedVersion>& noted);
 
   // Takes in a version of the table, and returns the names of its hidden columns. Throws if it would show a
@@ -27,7 +28,7 @@ class SeenColumns {
   [[nodiscard]] bool is_dropped(const std::string& name) const;
   [[nodiscard]] const config::Options& options() const { return options_; }
 
-  // It takes effect with the sink's next commit. Returns whether the note has changed.
+  // It takes effect with the sink's next commit. Returns whether the metadata entry has changed.
   bool save(Sink& sink) const;
 
  private:
@@ -40,7 +41,7 @@ class SeenColumns {
     bool is_settled = false;  // It is gone, and a person has ruled on the columns that came after it.
   };
 
-  SeenColumns(const Route& route, const Notes& notes, std::string_view note);
+  SeenColumns(const Route& route, const Metadata& notes, std::string_view note);
 
   void decode(std::string_view note);
   [[nodiscard]] const Entry* find(const std::string& name) const;
@@ -54,7 +55,7 @@ class SeenColumns {
                                 const TableName& where) const;
 
   const Route& route_;
-  const Notes& notes_;
+  const Metadata& metadata_;
   TableName table_;
   bool in_default_space_ = true;
   config::Options options_;

@@ -32,7 +32,7 @@ TableState decode_state(std::string_view bytes) {
   if (!in.done()) state.held_rows = in.varint();
   while (!in.done()) {
     const std::string rule(in.string());
-    state.breaches[rule] = in.varint();
+    state.violations[rule] = in.varint();
   }
   return state;
 }
@@ -130,8 +130,8 @@ void Catalog::stage(Store::Batch& batch, TableId id, const TableState& state) {
   put_varint(out, state.reset_rows);
   put_varint(out, state.scanned_as);
   put_byte(out, state.is_complete ? 1 : 0);
-  if (!state.breaches.empty()) put_varint(out, state.held_rows);
-  for (const auto& [rule, count] : state.breaches) {
+  if (!state.violations.empty()) put_varint(out, state.held_rows);
+  for (const auto& [rule, count] : state.violations) {
     put_string(out, rule);
     put_varint(out, count);
   }

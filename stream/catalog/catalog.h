@@ -33,8 +33,8 @@ struct TableState {
   SchemaId scanned_as = 0;   // The version of the last scan, whose key the index has.
   bool is_complete = false;  // Whether a scan has ended since the index was empty or in doubt.
 
-  std::uint64_t held_rows = 0;                    // By its transform.
-  std::map<std::string, std::uint64_t> breaches;  // How many rows have broken each rule.
+  std::uint64_t held_rows = 0;                      // By its transform.
+  std::map<std::string, std::uint64_t> violations;  // How many rows have broken each rule.
 
   [[nodiscard]] std::uint64_t rows() const {
     return counts[Label::kNew] - counts[Label::kDeleted] - reset_rows;

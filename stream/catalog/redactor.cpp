@@ -51,8 +51,8 @@ std::string_view Redactor::blank(std::string_view bytes, const std::vector<std::
 HeldRow Redactor::held_row(HeldRow stored) {
   if (!hides_any(stored.schema)) return stored;
   stored.row = blank(stored.row, cells_of(stored.schema).hidden, after_);
-  stored.breach = before_ =
-      Breach{std::string(kWithheldMessage), Breach::decode(stored.breach).rules}.encode();
+  stored.violation = before_ =
+      RuleViolation{std::string(kWithheldMessage), RuleViolation::decode(stored.violation).rules}.encode();
   return stored;
 }
 

@@ -26,7 +26,7 @@ class Snapshot {
   [[nodiscard]] const RowIndex& index() const { return index_; }
   // This one is not frozen: what is hidden later is hidden here too.
   [[nodiscard]] const HiddenColumns& hidden() const { return hidden_; }
-  [[nodiscard]] Annex annex() const { return Annex(*store_); }
+  [[nodiscard]] TransformStateStore transform_state() const { return TransformStateStore(*store_); }
 
  private:
   std::unique_ptr<Store> store_;

@@ -7,8 +7,8 @@ namespace tailrace::stream {
 namespace {
 
 // A shelf lies in the row index, under an id that no table reaches.
-std::string shelved(Shelf shelf, TableId table, std::string_view key) {
-  return RowIndex::stored_key((static_cast<TableId>(shelf) << 28U) | table, key);
+std::string shelved(TransformKeySpace key_space, TableId table, std::string_view key) {
+  return RowIndex::stored_key((static_cast<TableId>(key_space) << 28U) | table, key);
 }
 
 }  // namespace
@@ -18,7 +18,7 @@ std::string HeldRow::encode() const {
   put_varint(out, schema);
   put_varint(out, scan);
   put_fixed(out, time);
-  put_string(out, breach);
+  put_string(out, violation);
   put_string(out, wanted_key);
   return out.append(row);
 }
@@ -28,15 +28,17 @@ HeldRow HeldRow::decode(std::string_view bytes) {
   return {in.varint<SchemaId>(), in.varint(), in.fixed<Instant>(), in.string(), in.string(), in.rest()};
 }
 
-std::optional<std::string> Annex::get(Shelf shelf, TableId table, std::string_view key) const {
-  const std::string stored = shelved(shelf, table, key);
+std::optional<std::string> TransformStateStore::get(TransformKeySpace key_space, TableId table,
+                                                    std::string_view key) const {
+  const std::string stored = shelved(key_space, table, key);
   const auto edit = edits_.find(stored);
   if (edit == edits_.end()) return store_.get(Family::kIndex, stored);
   return edit->second.empty() ? std::nullopt : std::optional(edit->second);
 }
 
-void Annex::each(Shelf shelf, TableId table, std::string_view prefix, const Visit& visit) const {
-  const std::string first = shelved(shelf, table, prefix);
+void TransformStateStore::each(TransformKeySpace key_space, TableId table, std::string_view prefix,
+                               const Visit& visit) const {
+  const std::string first = shelved(key_space, table, prefix);
   for (auto edit = edits_.lower_bound(first); edit != edits_.end() && edit->first.starts_with(first);
        ++edit) {
     if (!edit->second.empty() &&
@@ -49,17 +51,19 @@ void Annex::each(Shelf shelf, TableId table, std::string_view prefix, const Visi
   }
 }
 
-std::uint64_t Annex::dropped_rows(TableId table) const {
-  return parse_number<std::uint64_t>(get(Shelf::kDroppedCount, table, {}).value_or("")).value_or(0);
+std::uint64_t TransformStateStore::dropped_rows(TableId table) const {
+  return parse_number<std::uint64_t>(get(TransformKeySpace::kDroppedCount, table, {}).value_or(""))
+      .value_or(0);
 }
 
-void Annex::put(Shelf shelf, TableId table, std::string_view key, std::string_view value) {
+void TransformStateStore::put(TransformKeySpace key_space, TableId table, std::string_view key,
+                              std::string_view value) {
   constexpr std::size_t kBytesPerEdit = 160;
   bytes_ += (2 * (key.size() + value.size())) + kBytesPerEdit;
-  edits_[shelved(shelf, table, key)] = value;
+  edits_[shelved(key_space, table, key)] = value;
 }
 
-void Annex::stage(Store::Batch& batch) const {
+void TransformStateStore::stage(Store::Batch& batch) const {
   for (const auto& [key, value] : edits_) {
     if (value.empty()) {
       batch.erase(Family::kIndex, key);
@@ -69,11 +73,13 @@ void Annex::stage(Store::Batch& batch) const {
   }
 }
 
-void Annex::clear(Store::Batch& batch, TableId table, bool keeps_dropped_keys) {
-  for (const Shelf shelf :
-       {Shelf::kHeld, Shelf::kTargetKeys, Shelf::kOwners, Shelf::kWaiters, Shelf::kDroppedCount})
-    batch.erase_prefix(Family::kIndex, shelved(shelf, table, {}));
-  if (!keeps_dropped_keys) batch.erase_prefix(Family::kIndex, shelved(Shelf::kDropped, table, {}));
+void TransformStateStore::clear(Store::Batch& batch, TableId table, bool keeps_dropped_keys) {
+  for (const TransformKeySpace key_space :
+       {TransformKeySpace::kHeld, TransformKeySpace::kTargetKeys, TransformKeySpace::kOwners,
+        TransformKeySpace::kWaiters, TransformKeySpace::kDroppedCount})
+    batch.erase_prefix(Family::kIndex, shelved(key_space, table, {}));
+  if (!keeps_dropped_keys)
+    batch.erase_prefix(Family::kIndex, shelved(TransformKeySpace::kDropped, table, {}));
 }
 
 }  // namespace tailrace::stream

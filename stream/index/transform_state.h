@@ -13,7 +13,7 @@
 namespace tailrace::stream {
 
 // The numbers are stored.
-enum class Shelf : std::uint8_t {
+enum class TransformKeySpace : std::uint8_t {
   kHeld = 1,          // The key of a report, and the HeldRow.
   kTargetKeys = 2,    // Where the key is computed: the source's key, and the target's.
   kOwners = 3,        // The reverse.
@@ -27,7 +27,7 @@ struct HeldRow {
   SchemaId schema = 0;
   std::uint64_t scan = 0;  // The last that had begun when it was reported.
   Instant time = 0;
-  std::string_view breach;
+  std::string_view violation;
   std::string_view wanted_key;  // Set if it waits for that.
   std::string_view row;
 
@@ -36,21 +36,22 @@ struct HeldRow {
 };
 
 // What is kept of a transformed table's rows beside the row index. Reads see its own edits.
-class Annex {
+class TransformStateStore {
  public:
   using Visit = std::function<bool(std::string_view key, std::string_view value)>;
 
-  explicit Annex(const Store& store) : store_(store) {}
+  explicit TransformStateStore(const Store& store) : store_(store) {}
 
-  [[nodiscard]] std::optional<std::string> get(Shelf shelf, TableId table, std::string_view key) const;
+  [[nodiscard]] std::optional<std::string> get(TransformKeySpace key_space, TableId table,
+                                               std::string_view key) const;
   // Until `visit` returns false. It may edit.
-  void each(Shelf shelf, TableId table, std::string_view prefix, const Visit& visit) const;
+  void each(TransformKeySpace key_space, TableId table, std::string_view prefix, const Visit& visit) const;
 
   // A dropped row stays held, so that reading it again does not bring it back. It is only no longer listed.
   [[nodiscard]] std::uint64_t dropped_rows(TableId table) const;
 
   // An empty value erases the key.
-  void put(Shelf shelf, TableId table, std::string_view key, std::string_view value);
+  void put(TransformKeySpace key_space, TableId table, std::string_view key, std::string_view value);
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   void stage(Store::Batch& batch) const;
   // The batch must have no other edit of that table.

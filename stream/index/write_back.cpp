@@ -46,7 +46,7 @@ std::optional<Seq> WriteBack::unindexed_after() const {
   return note ? std::optional(ByteReader(*note).varint()) : std::nullopt;
 }
 
-// The note stays until the end, so a crash in between starts over.
+// The metadata entry stays until the end, so a crash in between starts over.
 void WriteBack::recover(const Catalog& catalog) {
   constexpr std::size_t kStepBytes = std::size_t{8} << 20U;
   const std::optional<Seq> held_after = unindexed_after();
@@ -110,10 +110,10 @@ void WriteBack::hold(RecentEntries::Changes changes) {
 
 void WriteBack::flush() {
   if (entries_.empty()) return;
-  // A copy of the store lists its files first, and could then miss both the new ones and the note.
+  // A copy of the store lists its files first, and could then miss both the new ones and the metadata entry.
   std::unique_lock lock(files_mutex_, std::defer_lock);
   {
-    const Pulse::Rest rest;
+    const Heartbeat::Rest rest;
     lock.lock();
   }
   store_entries(true);

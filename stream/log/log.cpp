@@ -36,7 +36,7 @@ std::deque<Segment> Log::read(Seq after, Seq until, std::size_t max_bytes) const
   Store::Cursor cursor(store_, Family::kLog, segment_key(after + 1), segment_key(until + 1));
   // Checked after the cursor has fixed its view, so that a trim in between cannot leave a hole.
   if (const Seq trimmed = head().trimmed; after < trimmed) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("event {} is no longer retained; the log starts after {}", after + 1, trimmed),
                 "start from there; to keep more in future, raise retain or max_size");
   }
@@ -67,7 +67,7 @@ void Log::each(Seq after, Seq until, const std::function<void(const Event&)>& vi
 }
 
 void Log::wait_past(Seq seq, Duration timeout, const std::stop_token& stop) const {
-  const Pulse::Rest rest;
+  const Heartbeat::Rest rest;
   std::unique_lock lock(mutex_);
   grown_.wait_for(lock, stop, timeout, [&] { return head_.whole > seq; });
   check_stop(stop);

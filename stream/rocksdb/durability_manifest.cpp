@@ -15,25 +15,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kWitnessName = "WITNESS";
+constexpr std::string_view kDurabilityManifestName = "WITNESS";
 constexpr std::string_view kFormatWord = "format ";
-constexpr std::size_t kWitnessBytes = 512;  // A disk writes one sector whole or not at all.
+constexpr std::size_t kDurabilityManifestBytes = 512;  // A disk writes one sector whole or not at all.
 constexpr std::size_t kDigestDigits = 16;
 constexpr std::size_t kMostJournals = 32;
 
-std::string encode_witness(const Witness& witness) {
+std::string encode_durability_manifest(const DurabilityManifest& durability) {
   std::string out = fmt::format("{}{}\n", kFormatWord, kFormatVersion);
-  put_varint(out, witness.writes);
-  put_string(out, witness.manifest);
-  put_varint(out, witness.manifest_bytes);
-  put_string(out, witness.manifest_digest);
-  put_varint(out, witness.journals.size());
-  for (const auto& [number, bytes] : witness.journals) {
+  put_varint(out, durability.writes);
+  put_string(out, durability.manifest);
+  put_varint(out, durability.manifest_bytes);
+  put_string(out, durability.manifest_digest);
+  put_varint(out, durability.journals.size());
+  for (const auto& [number, bytes] : durability.journals) {
     put_varint(out, number);
     put_varint(out, bytes);
   }
-  require(out.size() <= kWitnessBytes - kDigestDigits);
-  out.resize(kWitnessBytes - kDigestDigits);
+  require(out.size() <= kDurabilityManifestBytes - kDigestDigits);
+  out.resize(kDurabilityManifestBytes - kDigestDigits);
   return out + digest(out, kDigestDigits);
 }
 
@@ -64,47 +64,50 @@ bool holds_data(const fs::path& folder) {
 
 }  // namespace
 
-std::optional<Witness> Witness::read(const fs::path& folder) {
-  const std::optional<std::string> stored = read_range(folder / kWitnessName, 0, kWitnessBytes);
+std::optional<DurabilityManifest> DurabilityManifest::read(const fs::path& folder) {
+  const std::optional<std::string> stored =
+      read_range(folder / kDurabilityManifestName, 0, kDurabilityManifestBytes);
   if (!stored) {
-    if (errno != ENOENT) throw os_error("read " + (folder / kWitnessName).string());
-    if (holds_data(folder)) throw damaged_store(folder, fmt::format("{} is missing", kWitnessName));
+    if (errno != ENOENT) throw os_error("read " + (folder / kDurabilityManifestName).string());
+    if (holds_data(folder))
+      throw damaged_store(folder, fmt::format("{} is missing", kDurabilityManifestName));
     return std::nullopt;
   }
   const std::string_view bytes = *stored;
   const std::string_view line = bytes.substr(0, bytes.find('\n'));
   if (line.starts_with(kFormatWord) && parse_number<int>(line.substr(kFormatWord.size())))
     check_format("state folder " + folder.string(), line.substr(kFormatWord.size()));
-  const std::string_view body = bytes.substr(0, kWitnessBytes - kDigestDigits);
+  const std::string_view body = bytes.substr(0, kDurabilityManifestBytes - kDigestDigits);
   if (bytes.substr(body.size()) != digest(body, kDigestDigits))
-    throw damaged_store(folder, fmt::format("{} has a wrong checksum", kWitnessName));
+    throw damaged_store(folder, fmt::format("{} has a wrong checksum", kDurabilityManifestName));
   ByteReader in(body);
   in.take(line.size() + 1);
-  Witness witness{.writes = in.varint(),
-                  .manifest = std::string(in.string()),
-                  .manifest_bytes = in.varint(),
-                  .manifest_digest = std::string(in.string())};
+  DurabilityManifest durability{.writes = in.varint(),
+                                .manifest = std::string(in.string()),
+                                .manifest_bytes = in.varint(),
+                                .manifest_digest = std::string(in.string())};
   for (std::uint64_t left = in.varint(); left > 0; --left)
-    witness.journals.insert({in.varint(), in.varint()});
-  return witness;
+    durability.journals.insert({in.varint(), in.varint()});
+  return durability;
 }
 
-Descriptor Witness::create(const fs::path& folder) const {
-  const std::string draft = (folder / kWitnessName).string() + ".new";
+Descriptor DurabilityManifest::create(const fs::path& folder) const {
+  const std::string draft = (folder / kDurabilityManifestName).string() + ".new";
   Descriptor file = Descriptor::open(draft, O_WRONLY | O_CREAT | O_TRUNC);
-  file.write(encode_witness(*this), draft);
+  file.write(encode_durability_manifest(*this), draft);
   file.sync(draft);
-  if (std::rename(draft.c_str(), (folder / kWitnessName).c_str()) != 0) throw os_error("rename " + draft);
+  if (std::rename(draft.c_str(), (folder / kDurabilityManifestName).c_str()) != 0)
+    throw os_error("rename " + draft);
   Descriptor::open(folder, O_RDONLY | O_DIRECTORY).sync(folder.string());
   return file;
 }
 
-void Witness::update(const Descriptor& file) const {
-  const std::string bytes = encode_witness(*this);
+void DurabilityManifest::update(const Descriptor& file) const {
+  const std::string bytes = encode_durability_manifest(*this);
   [[maybe_unused]] const ssize_t written = pwrite(file.get(), bytes.data(), bytes.size(), 0);
 }
 
-bool Witness::note_manifest(const fs::path& file, std::uint64_t bytes) {
+bool DurabilityManifest::note_manifest(const fs::path& file, std::uint64_t bytes) {
   const std::optional<std::string> found = digest_of_end(file, bytes);
   if (!found) return false;
   manifest = file.filename();
@@ -113,17 +116,17 @@ bool Witness::note_manifest(const fs::path& file, std::uint64_t bytes) {
   return true;
 }
 
-void Witness::note_journal(std::uint64_t number, std::uint64_t bytes) {
+void DurabilityManifest::note_journal(std::uint64_t number, std::uint64_t bytes) {
   if (bytes > 0) journals[number] = bytes;  // An empty one may not be durable yet.
   if (journals.size() > kMostJournals) journals.erase(journals.begin());
 }
 
-void Witness::check_manifest(const fs::path& folder) const {
+void DurabilityManifest::check_manifest(const fs::path& folder) const {
   if (digest_of_end(folder / manifest, manifest_bytes).value_or(manifest_digest) != manifest_digest)
     throw damaged_store(folder, manifest + " is changed or cut short");
 }
 
-std::uint64_t Witness::last_broken_journal(const fs::path& folder) const {
+std::uint64_t DurabilityManifest::last_broken_journal(const fs::path& folder) const {
   std::uint64_t last = 0;
   for (const auto& [number, bytes] : journals) {
     std::error_code gone;
@@ -135,7 +138,7 @@ std::uint64_t Witness::last_broken_journal(const fs::path& folder) const {
 std::string journal_name(std::uint64_t number) { return fmt::format("{:06}.log", number); }
 
 Error damaged_store(const fs::path& folder, std::string_view sign) {
-  return {Fault::kNeedsPerson, fmt::format("state folder {} is damaged: {}", folder.string(), sign),
+  return {Fault::kOperatorAction, fmt::format("state folder {} is damaged: {}", folder.string(), sign),
           "check the disk. Stop Tailrace, move that folder out of the state folder or put a backup in its "
           "place, and run `tailrace resync --all`"};
 }

@@ -17,9 +17,9 @@ namespace tailrace::stream {
 // RocksDB takes a journal or manifest that is cut short, garbled or gone for the work of a crash, and opens
 // without what followed. A crash takes only what was never synced, so this tells the two apart. It is written
 // after each sync and needs none itself: an older one only claims less.
-struct Witness {
+struct DurabilityManifest {
   // Nothing if the folder holds no store yet. Throws if it is damaged, or of another format.
-  static std::optional<Witness> read(const std::filesystem::path& folder);
+  static std::optional<DurabilityManifest> read(const std::filesystem::path& folder);
 
   // Replaces the file durably, and returns it for update().
   [[nodiscard]] Descriptor create(const std::filesystem::path& folder) const;

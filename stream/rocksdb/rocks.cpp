@@ -56,8 +56,8 @@ Store::Rocks::Open::~Open() {
 }
 
 Store::Rocks::Rocks(std::filesystem::path folder, Access access) : folder_(std::move(folder)) {
-  const std::optional<Witness> found = Witness::read(folder_);
-  witness_ = found.value_or(Witness());
+  const std::optional<DurabilityManifest> found = DurabilityManifest::read(folder_);
+  durability_ = found.value_or(DurabilityManifest());
   if (access == Access::kRead) {
     open_and_verify(database_options(access), column_families());
     return;
@@ -67,7 +67,7 @@ Store::Rocks::Rocks(std::filesystem::path folder, Access access) : folder_(std::
   open_for_writing(!found);
 }
 
-// One unflushed note makes the next start read all that was written after it.
+// One unflushed metadata entry makes the next start read all that was written after it.
 Store::Rocks::~Rocks() {
   if (written_bytes_ > std::size_t{8} << 20U) db().Flush({}, open_->handles).PermitUncheckedError();
 }
@@ -89,24 +89,24 @@ void Store::Rocks::open(Access access, const rocksdb::DBOptions& options,
 
 void Store::Rocks::open_and_verify(const rocksdb::DBOptions& options,
                                    const std::vector<rocksdb::ColumnFamilyDescriptor>& families) {
-  witness_.check_manifest(folder_);
+  durability_.check_manifest(folder_);
   for (const std::filesystem::path& file : files_ending(folder_, ".sst")) {
     if (has_broken_properties(file))
       throw damaged_store(folder_, file.filename().string() + " cannot be read");
   }
   // First, as a running daemon deletes a journal only once the manifest says that it may.
-  const std::uint64_t broken = witness_.last_broken_journal(folder_);
+  const std::uint64_t broken = durability_.last_broken_journal(folder_);
   const std::vector<std::filesystem::path> journals = files_ending(folder_, ".log");
   open(Access::kRead, options, families);
   // RocksDB reads the manifest and then the journals that it finds, and misses one that has gone in between.
   if (!std::ranges::all_of(journals, [](const auto& journal) { return std::filesystem::exists(journal); }))
-    throw Error(Fault::kPassing, fmt::format("state folder {} changed as it was read", folder_.string()),
+    throw Error(Fault::kTransient, fmt::format("state folder {} changed as it was read", folder_.string()),
                 "try again");
   if (broken != 0 && broken >= first_needed_journal())
     throw damaged_store(folder_, journal_name(broken) + " is missing or cut short");
-  if (const std::uint64_t stored = stored_writes(); stored < witness_.writes)
+  if (const std::uint64_t stored = stored_writes(); stored < durability_.writes)
     throw damaged_store(folder_,
-                        fmt::format("only {} of its {} writes can be read", stored, witness_.writes));
+                        fmt::format("only {} of its {} writes can be read", stored, durability_.writes));
 }
 
 void Store::Rocks::open_for_writing(bool is_new) {
@@ -116,9 +116,9 @@ void Store::Rocks::open_for_writing(bool is_new) {
   open(Access::kWrite, options, column_families());
   // A draft that a crash has left may be a link to a live file, which the next one would overwrite.
   for (const std::filesystem::path& file : files_ending(folder_, kDraftEnding)) std::filesystem::remove(file);
-  witness_ = {.writes = stored_writes()};
-  witness_files();
-  witness_file_ = witness_.create(folder_);
+  durability_ = {.writes = stored_writes()};
+  record_durable_files();
+  durability_file_ = durability_.create(folder_);
 }
 
 std::uint64_t Store::Rocks::stored_writes() const {
@@ -135,14 +135,14 @@ std::uint64_t Store::Rocks::first_needed_journal() const {
 }
 
 // A journal is forgotten only with a manifest that has its contents.
-void Store::Rocks::witness_files() {
+void Store::Rocks::record_durable_files() {
   const std::uint64_t first = first_needed_journal();
   std::vector<std::string> files;
   std::uint64_t bytes = 0;
   if (!db().GetLiveFiles(files, &bytes, false).ok()) return;
   for (const std::string& file : files) {
-    if (is_manifest(file) && witness_.note_manifest(folder_.string() + file, bytes))
-      witness_.journals.erase(witness_.journals.begin(), witness_.journals.lower_bound(first));
+    if (is_manifest(file) && durability_.note_manifest(folder_.string() + file, bytes))
+      durability_.journals.erase(durability_.journals.begin(), durability_.journals.lower_bound(first));
   }
 }
 
@@ -150,8 +150,9 @@ void Store::Rocks::check(const rocksdb::Status& status) const {
   if (status.ok()) return;
   if (status.IsCorruption()) throw damaged_store(folder_, status.ToString());
   const std::string message = fmt::format("state folder {}: {}", folder_.string(), status.ToString());
-  if (status.IsNoSpace()) throw Error(Fault::kPassing, message, "free some disk space, or lower max_size");
-  throw Error(Fault::kNeedsPerson, message, "check the disk and the folder's permissions, then start again");
+  if (status.IsNoSpace()) throw Error(Fault::kTransient, message, "free some disk space, or lower max_size");
+  throw Error(Fault::kOperatorAction, message,
+              "check the disk and the folder's permissions, then start again");
 }
 
 // After a full disk RocksDB gives up its journal only if it has a memtable to flush. Otherwise it aborts at
@@ -163,24 +164,24 @@ void Store::Rocks::keep_a_memtable_in_use() const {
   if (entries > 0) return;
   rocksdb::WriteOptions options;
   options.disableWAL = true;
-  check(db().Put(options, handle(Family::kMeta), kWritesKey, std::to_string(witness_.writes)));
+  check(db().Put(options, handle(Family::kMeta), kWritesKey, std::to_string(durability_.writes)));
 }
 
 // Nothing may throw once the batch is stored: the caller would take it for lost.
 void Store::Rocks::write(rocksdb::WriteBatch& batch) {
   const std::scoped_lock lock(writing_);
   keep_a_memtable_in_use();
-  check(batch.Put(handle(Family::kMeta), kWritesKey, std::to_string(witness_.writes + 1)));
+  check(batch.Put(handle(Family::kMeta), kWritesKey, std::to_string(durability_.writes + 1)));
   rocksdb::WriteOptions options;
   options.sync = true;
   check(db().Write(options, &batch));
   written_bytes_ += batch.GetDataSize();
-  ++witness_.writes;
+  ++durability_.writes;
   if (std::unique_ptr<rocksdb::LogFile> journal; db().GetCurrentWalFile(&journal).ok()) {
-    if (!witness_.journals.contains(journal->LogNumber())) witness_files();
-    witness_.note_journal(journal->LogNumber(), journal->SizeFileBytes());
+    if (!durability_.journals.contains(journal->LogNumber())) record_durable_files();
+    durability_.note_journal(journal->LogNumber(), journal->SizeFileBytes());
   }
-  witness_.update(witness_file_);
+  durability_.update(durability_file_);
 }
 
 void Store::Rocks::write_unsynced(rocksdb::WriteBatch& batch) {
@@ -195,8 +196,8 @@ void Store::Rocks::ingest(Family family, const std::vector<std::string>& files) 
   options.write_global_seqno = false;
   check(db().IngestExternalFile(handle(family), files, options));
   const std::scoped_lock lock(writing_);
-  witness_files();
-  witness_.update(witness_file_);
+  record_durable_files();
+  durability_.update(durability_file_);
 }
 
 // A journal is deleted once every family is flushed.
@@ -207,12 +208,12 @@ void Store::Rocks::compact() {
   for (rocksdb::ColumnFamilyHandle* family : open_->handles)
     check(db().CompactRange(options, family, nullptr, nullptr));
   const std::scoped_lock lock(writing_);
-  witness_files();
-  witness_.update(witness_file_);
+  record_durable_files();
+  durability_.update(durability_file_);
 }
 
 void Store::Rocks::copy_to(const std::filesystem::path& folder) {
-  Witness copied{.writes = stored_writes()};
+  DurabilityManifest copied{.writes = stored_writes()};
   rocksdb::Checkpoint* made = nullptr;
   check(rocksdb::Checkpoint::Create(&db(), &made));
   check(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(folder));

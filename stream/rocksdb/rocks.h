@@ -52,14 +52,14 @@ class Store::Rocks {
   void open_for_writing(bool is_new);
   [[nodiscard]] std::uint64_t stored_writes() const;
   [[nodiscard]] std::uint64_t first_needed_journal() const;
-  void witness_files();
+  void record_durable_files();
   void keep_a_memtable_in_use() const;
 
   std::filesystem::path folder_;
   std::unique_ptr<Open> open_;
   std::mutex writing_;  // Guards the rest.
-  Witness witness_;
-  Descriptor witness_file_;
+  DurabilityManifest durability_;
+  Descriptor durability_file_;
   std::size_t written_bytes_ = 0;
 };
 

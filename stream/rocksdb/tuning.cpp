@@ -72,7 +72,8 @@ rocksdb::ColumnFamilyOptions family_options(Family family) {
 
 rocksdb::DBOptions database_options(Access access) {
   rocksdb::DBOptions options;
-  // The stricter modes refuse the tail that a power cut leaves. The Witness shows if more than that is lost.
+  // The stricter modes refuse the tail that a power cut leaves. The DurabilityManifest shows if more than
+  // that is lost.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.avoid_flush_during_shutdown = true;  // Whatever matters is in the journal.
   options.db_host_id.clear();

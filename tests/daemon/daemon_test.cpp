@@ -14,22 +14,22 @@ using daemon::Mode;
 using daemon::retry_delay;
 using Lines = std::vector<std::string>;
 
-TEST(Retry, APassingFaultWaitsTwiceAsLongEachTimeUpToALimit) {
+TEST(Retry, ATransientFaultWaitsTwiceAsLongEachTimeUpToALimit) {
   std::vector<std::int64_t> delays;
   for (const int failures : {1, 2, 3, 9, 10, 40, INT32_MAX}) {
-    delays.push_back(retry_delay(Fault::kPassing, failures, Mode::kFollow).value_or(Duration(-1)).count());
+    delays.push_back(retry_delay(Fault::kTransient, failures, Mode::kFollow).value_or(Duration(-1)).count());
   }
   EXPECT_EQ(delays, (std::vector<std::int64_t>{50, 100, 200, 12'800, 15'000, 15'000, 15'000}));
 }
 
 TEST(Retry, ADaemonNeverGivesUpButASingleRunDoes) {
-  for (const Fault fault : {Fault::kNeedsPerson, Fault::kRejected, Fault::kConfig}) {
+  for (const Fault fault : {Fault::kOperatorAction, Fault::kRejected, Fault::kConfig}) {
     EXPECT_EQ(retry_delay(fault, 1, Mode::kFollow), std::chrono::seconds(1));
     EXPECT_EQ(retry_delay(fault, 40, Mode::kFollow), std::chrono::seconds(15));
     EXPECT_EQ(retry_delay(fault, 1, Mode::kOnce), std::nullopt);
   }
-  EXPECT_TRUE(retry_delay(Fault::kPassing, 7, Mode::kOnce).has_value());
-  EXPECT_FALSE(retry_delay(Fault::kPassing, 8, Mode::kOnce).has_value());
+  EXPECT_TRUE(retry_delay(Fault::kTransient, 7, Mode::kOnce).has_value());
+  EXPECT_FALSE(retry_delay(Fault::kTransient, 8, Mode::kOnce).has_value());
 }
 
 ReportBatch batch_of(std::string_view key, const Origin& origin = {}) {
@@ -60,7 +60,7 @@ TEST(BatchQueue, ABacklogIsJoinedInOrderExceptForScansAndOpenBatches) {
 
 TEST(BatchQueue, AFullBatchIsHandedOverAlsoIfNoneFollows) {
   BatchQueue queue(SIZE_MAX, {});
-  const std::string key(capture::Outbox::kSendWeight, 'a');
+  const std::string key(capture::BatchBuilder::kSendWeight, 'a');
   for (int round = 0; round < 2; ++round) {
     queue.send(batch_of(key));
     EXPECT_EQ(keys_of(queue.take(Duration(0)).value_or(ReportBatch())), key);

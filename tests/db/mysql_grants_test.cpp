@@ -47,7 +47,7 @@ TEST(MysqlGrants, APartialRevokeTakesADatabaseOutOfAGlobalGrant) {
 TEST(MysqlGrants, OnlyWhatIsMissingIsAskedFor) {
   const Grants grants = grants_of({"GRANT SELECT ON `shop`.* TO `cdc`@`%`"});
   grants.demand({"SELECT"}, {"shop", "t"}, "read");
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "GRANT INSERT, DELETE ON `shop`.* TO 'cdc'@'%'",
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "GRANT INSERT, DELETE ON `shop`.* TO 'cdc'@'%'",
                     [&] { grants.demand({"SELECT", "INSERT", "DELETE"}, {"shop", "t"}, "write"); }));
 }
 

@@ -108,13 +108,13 @@ std::string play(std::string_view input) {
   log::set_style({.least = log::Level::kError});
   const std::vector<std::string> pieces = pieces_of(input);
   Captured captured(tables);
-  real::Roster roster;
-  roster.enrol(captured.tables());
-  for (const capture::Table* table : roster.tables()) roster.unmute(*table);
+  real::FollowedTables followed;
+  followed.enrol(captured.tables());
+  for (const capture::Table* table : followed.tables()) followed.unmute(*table);
   real::Prepared prepared;
-  real::Decoder decoder("fuzzed", {!pieces[0].empty(), [](const TableName& name) { return name; }, convert},
-                        {captured.outbox(), captured.pending(), roster, [&] { captured.outbox().flush(); }},
-                        prepared);
+  real::Decoder decoder(
+      "fuzzed", {!pieces[0].empty(), [](const TableName& name) { return name; }, convert},
+      {captured.builder(), captured.pending(), followed, [&] { captured.builder().flush(); }}, prepared);
   decoder.watch();
 
   real::Checksums checksums;
@@ -126,7 +126,7 @@ std::string play(std::string_view input) {
     decoder.decode(event, place.at);
     place.pass(event, decoder.in_transaction());
     if (decoder.in_transaction()) continue;
-    captured.outbox().flush();
+    captured.builder().flush();
     if (const auto ended = decoder.take_ended(); ended && !ended->prefix.empty()) gtids.add(*ended);
     expect(real::Gtids::parse(gtids.text()).text() == gtids.text(), "GTIDs that are read back");
   }

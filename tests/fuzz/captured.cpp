@@ -33,9 +33,9 @@ std::vector<capture::Table*> Captured::tables() {
 }
 
 std::string Captured::finish() {
-  outbox_.flush();
+  builder_.flush();
   for (const capture::Table& table : tables_) {
-    if (!table.live || table.migration != capture::Migration::kNone || table.progress.owes_scan)
+    if (!table.live || table.migration != capture::Migration::kNone || table.progress.needs_rescan)
       heard_.push_back("scan " + table.plan.name.table);
   }
   return join(heard_, " ");
@@ -47,7 +47,7 @@ void Captured::send(ReportBatch batch) {
     std::string time;
     for (const Origin& origin : reports.origins) put_instant(time, origin.time);
     for (const Report& report : reports.items) {
-      if (report.kind != ReportKind::kNote) hear(report);
+      if (report.kind != ReportKind::kMetadata) hear(report);
     }
   });
 }

@@ -13,13 +13,13 @@ namespace tailrace::fuzz {
                                         const std::vector<db::ColumnInfo>& columns);
 
 // Stands behind a log's decoder, and expects that the later stages could use whatever it reports.
-class Captured final : public capture::Outlet {
+class Captured final : public capture::BatchConsumer {
  public:
   // A chunk of the first table waits for the log.
   explicit Captured(std::vector<capture::Table> tables);
 
   [[nodiscard]] std::vector<capture::Table*> tables();
-  [[nodiscard]] capture::Outbox& outbox() { return outbox_; }
+  [[nodiscard]] capture::BatchBuilder& builder() { return builder_; }
   [[nodiscard]] capture::PendingChunk& pending() { return pending_; }
 
   // The reports, and then the tables that are left to a scan.
@@ -32,7 +32,7 @@ class Captured final : public capture::Outlet {
   void hear(const Report& report);
 
   std::vector<capture::Table> tables_;
-  capture::Outbox outbox_{*this};
+  capture::BatchBuilder builder_{*this};
   capture::Chunk chunk_;
   capture::PendingChunk pending_;
   std::vector<std::string> heard_;

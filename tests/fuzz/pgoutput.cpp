@@ -58,11 +58,11 @@ std::string play(std::string_view input) {
       live_table(kShort, {"public", "short"}, columns_of(kShort)),
       live_table(kWide, {"public", "wide"}, columns_of(kWide))};
   Captured captured(tables);
-  capture::wal::Decoder decoder(captured.outbox(), captured.pending());
+  capture::wal::Decoder decoder(captured.builder(), captured.pending());
   decoder.watch(captured.tables(), {});
   for (const std::string& message : pieces_of(input)) {
     if (!decoder.decode(message)) continue;
-    captured.outbox().flush();
+    captured.builder().flush();
     decoder.watch(captured.tables(), {});
   }
   return captured.finish();

@@ -34,7 +34,7 @@ std::string read_reports(std::string_view bytes) {
   std::string text;
   for (const Report& report : reports.items) {
     text += reports.origins.at(report.origin).tx;
-    text += report.kind == ReportKind::kNote ? std::string(report.row) : shown(report.key);
+    text += report.kind == ReportKind::kMetadata ? std::string(report.row) : shown(report.key);
   }
   return text;
 }
@@ -79,7 +79,7 @@ std::string encoded(std::initializer_list<Value> values) {
 
 std::string reports_of(const std::string& key, const std::string& row) {
   ReportBatch batch;
-  batch.note("name", "note ");
+  batch.set_metadata("name", "note ");
   batch.origin({.position = "0/1", .tx = "x"});
   batch.scan_begin(1);
   batch.row(1, key, row, key, ReportKind::kPartialRow);

@@ -194,15 +194,15 @@ TEST_F(Merge, APartialRowThatHasLeftTheSourceMakesNoEvent) {
   EXPECT_FALSE(state().missed_rows);
 }
 
-TEST_F(Merge, APassingFaultOfTheSourceStoresNothingAndALastingOneAsksForAScan) {
-  Fault fault = Fault::kPassing;
+TEST_F(Merge, ATransientFaultOfTheSourceStoresNothingAndALastingOneAsksForAScan) {
+  Fault fault = Fault::kTransient;
   source_row = [&]() -> std::string { throw Error(fault, "cannot read"); };
   put(2, "a");
   put(1, "a", kLeftOut);
-  EXPECT_TRUE(fails(Fault::kPassing, "cannot read", [&] { merger->merge(batch); }));
+  EXPECT_TRUE(fails(Fault::kTransient, "cannot read", [&] { merger->merge(batch); }));
   restart();
   EXPECT_EQ(events_of(*stream), Lines{});
-  fault = Fault::kNeedsPerson;
+  fault = Fault::kOperatorAction;
   EXPECT_EQ(merged(), Lines{"new (2) - (2,a,m)"});
   EXPECT_TRUE(state().missed_rows);
 }
@@ -260,19 +260,19 @@ TEST_F(Merge, AScanDeletesNothingIfItWouldExceedMaxDeletes) {
 
 TEST_F(Merge, RestartBeforeSealDropsTheSpool) {
   put(1, "a");
-  batch.note("position", "1");
+  batch.set_metadata("position", "1");
   batch.leave_open();
   EXPECT_EQ(merged(), Lines{});
   restart();
   put(2, "a");
   EXPECT_EQ(merged(), Lines{"new (2) - (2,a,m)"});
-  EXPECT_EQ(stream->note("position"), std::nullopt);
+  EXPECT_EQ(stream->metadata("position"), std::nullopt);
 }
 
 TEST_F(Merge, RestartAfterSealFinishesTheTransactionWithoutTheSource) {
   int checkpoints = 0;
   settings = {.checkpoint_bytes = 1, .now = [&] {
-                if (++checkpoints == 3) throw Error(Fault::kPassing, "crash");
+                if (++checkpoints == 3) throw Error(Fault::kTransient, "crash");
                 return Instant{0};
               }};
   restart();
@@ -280,13 +280,13 @@ TEST_F(Merge, RestartAfterSealFinishesTheTransactionWithoutTheSource) {
   batch.leave_open();
   merged();
   put(3, "a");
-  batch.note("position", "1");
-  EXPECT_TRUE(fails(Fault::kPassing, "crash", [&] { merged(); }));
+  batch.set_metadata("position", "1");
+  EXPECT_TRUE(fails(Fault::kTransient, "crash", [&] { merged(); }));
   EXPECT_EQ(stream->log().head().last, 2U);
   EXPECT_EQ(events_of(*stream), Lines{});
   restart();
   EXPECT_EQ(events_of(*stream), (Lines{"new (1) - (1,a,m)", "new (2) - (2,a,m)", "new (3) - (3,a,m)"}));
-  EXPECT_EQ(stream->note("position"), "1");
+  EXPECT_EQ(stream->metadata("position"), "1");
 }
 
 }  // namespace

@@ -110,7 +110,7 @@ struct Crash : std::exception {};
 // One life of the process: it recovers, and is then sent everything past its stored position.
 void live(stream::Stream& stream, const History& history, std::size_t checkpoint_bytes,
           const std::function<void()>& may_crash) {
-  const auto position = [&] { return std::stoul(stream.note("position").value_or("0")); };
+  const auto position = [&] { return std::stoul(stream.metadata("position").value_or("0")); };
   const auto before_checkpoint = [&] {
     EXPECT_EQ(stream.log().head().whole, history.ends.at(position())) << "part of a transaction is visible";
     may_crash();

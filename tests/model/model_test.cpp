@@ -68,11 +68,11 @@ TEST(Row, AProjectionFollowsTheOrderOfItsPositions) {
 TEST(Damage, ACutOrUnknownValueIsRefused) {
   for (const std::string& row : {key_of(INT64_MAX), row_of({Value::text("some text")})}) {
     for (std::size_t size = 0; size < row.size(); ++size) {
-      EXPECT_TRUE(fails(Fault::kNeedsPerson, "damaged", [&] { RowReader(row.substr(0, size)).next(); }));
+      EXPECT_TRUE(fails(Fault::kOperatorAction, "damaged", [&] { RowReader(row.substr(0, size)).next(); }));
     }
   }
   for (const std::string_view row : {"\x03"sv, "\x11"sv, "\xff"sv}) {
-    EXPECT_TRUE(fails(Fault::kNeedsPerson, "damaged", [&] { RowReader(row).next(); })) << to_hex(row);
+    EXPECT_TRUE(fails(Fault::kOperatorAction, "damaged", [&] { RowReader(row).next(); })) << to_hex(row);
   }
 }
 
@@ -82,14 +82,15 @@ TEST(Damage, ACutSchemaIsRefusedAndAWholeOneComesBack) {
   const std::string bytes = schema.encode();
   EXPECT_EQ(Schema::decode(bytes), schema);
   for (std::size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_TRUE(fails(Fault::kNeedsPerson, "damaged", [&] { return Schema::decode(bytes.substr(0, size)); }));
+    EXPECT_TRUE(
+        fails(Fault::kOperatorAction, "damaged", [&] { return Schema::decode(bytes.substr(0, size)); }));
   }
 }
 
 TEST(Damage, AnEndlessNumberOrAnUnknownReportIsRefused) {
   const std::string endless(11, '\x80');
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "damaged", [&] { return ByteReader(endless).varint(); }));
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "damaged", [] { return Reports::decode("\x63\x01"); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "damaged", [&] { return ByteReader(endless).varint(); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "damaged", [] { return Reports::decode("\x63\x01"); }));
 }
 
 struct Spelling {

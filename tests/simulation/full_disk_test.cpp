@@ -39,8 +39,8 @@ TEST(FullDisk, AStoreWithNothingToFlushSurvivesIt) {
     stream::Store store(path, stream::Access::kWrite);
     const auto write = [&] { store.write(stream::Family::kIndex, "key", "value"); };
     fill_disk(path);
-    ASSERT_TRUE(fails(Fault::kPassing, "free some disk space", write));
-    while (fails(Fault::kPassing, "free some disk space", write)) pause_for(Duration(5), {});
+    ASSERT_TRUE(fails(Fault::kTransient, "free some disk space", write));
+    while (fails(Fault::kTransient, "free some disk space", write)) pause_for(Duration(5), {});
     write();
   }
   EXPECT_EQ(stream::Store(path, stream::Access::kRead).get(stream::Family::kIndex, "key"), "value");

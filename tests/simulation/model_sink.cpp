@@ -15,13 +15,13 @@ class ModelSink final : public sinks::Sink {
     return schema.name;
   }
 
-  std::optional<Mark> peek() override {
+  std::optional<StreamOffset> peek() override {
     link_.use();
-    restore_notes(committed_.notes);
-    return committed_.mark;
+    restore_metadata(committed_.notes);
+    return committed_.offset;
   }
 
-  sinks::Survey inspect(const sinks::Task& task) override {
+  sinks::TargetFacts inspect(const sinks::TargetSpec& task) override {
     link_.use();
     tasks_[task.target.table] = task;
     const auto found = committed_.tables.find(task.target.table);
@@ -29,7 +29,7 @@ class ModelSink final : public sinks::Sink {
     return {.has_rows = !found->second.rows.empty()};
   }
 
-  std::optional<sinks::Contents> contents(const sinks::Task& task) override {
+  std::optional<sinks::Contents> contents(const sinks::TargetSpec& task) override {
     link_.use();
     const Rows& rows = tables_.at(task.target.table).rows;
     sinks::Contents contents{.engine = "model", .is_empty = rows.empty()};
@@ -41,13 +41,13 @@ class ModelSink final : public sinks::Sink {
     return contents;
   }
 
-  Mark open(const Mark& initial) override {
-    committed_.mark = mark_ = peek().value_or(initial);
+  StreamOffset open(const StreamOffset& initial) override {
+    committed_.offset = offset_ = peek().value_or(initial);
     tables_ = committed_.tables;
-    return mark_;
+    return offset_;
   }
 
-  void prepare(const sinks::Task& task) override {
+  void prepare(const sinks::TargetSpec& task) override {
     link_.use();
     committed_.tables[task.target.table].columns = columns_of(*task.schema);
     tables_ = committed_.tables;
@@ -57,8 +57,8 @@ class ModelSink final : public sinks::Sink {
     link_.use();
     for (const sinks::Delivery& each : deliveries) {
       const Event& event = each.event;
-      if (each.place_in_fill == 0) {
-        promise(event.seq > (written_.empty() ? mark_.seq : *written_.rbegin()),
+      if (each.place_in_backfill == 0) {
+        promise(event.seq > (written_.empty() ? offset_.seq : *written_.rbegin()),
                 [&] { return fmt::format("the sink got event {} again, or out of order", event.seq); });
         written_.insert(event.seq);
       }
@@ -68,10 +68,10 @@ class ModelSink final : public sinks::Sink {
     }
   }
 
-  void commit(const Mark& mark) override {
+  void commit(const StreamOffset& offset) override {
     link_.use();
-    if (sinks::furthest(*this, mark.seq) == mark.seq) check(mark.seq);
-    committed_ = {mark_ = mark, notes(), tables_};
+    if (sinks::furthest(*this, offset.seq) == offset.seq) check(offset.seq);
+    committed_ = {offset_ = offset, all_metadata(), tables_};
     written_.clear();
     link_.use();  // The answer may get lost.
   }
@@ -82,14 +82,14 @@ class ModelSink final : public sinks::Sink {
     promise(seq <= judge.seen() && !judge.splits_a_transaction(seq),
             [&] { return fmt::format("the sink committed at {}, within a transaction", seq); });
     for (const auto& [name, task] : tasks_) {
-      const sinks::Record record = sinks::Record::of(*this, task);
+      const sinks::TargetState record = sinks::TargetState::of(*this, task);
       if (record.is_whole) check_table(name, record.resumes_after, seq);
     }
   }
 
   void check_table(const std::string& name, Seq resumes_after, Seq seq) const {
     Judge& judge = world()->judge;
-    for (Seq each = std::max(mark_.seq, resumes_after) + 1; each <= seq; ++each) {
+    for (Seq each = std::max(offset_.seq, resumes_after) + 1; each <= seq; ++each) {
       promise(judge.table_of(each) != name || written_.contains(each),
               [&] { return fmt::format("the sink never got event {}", each); });
     }
@@ -106,9 +106,9 @@ class ModelSink final : public sinks::Sink {
 
   Link link_{Server::kTarget};
   Warehouse& committed_ = world()->warehouse;
-  Mark mark_;
+  StreamOffset offset_;
   std::map<std::string, Warehouse::Table> tables_;
-  std::map<std::string, sinks::Task> tasks_;
+  std::map<std::string, sinks::TargetSpec> tasks_;
   std::set<Seq> written_;  // In this transaction.
 };
 

@@ -52,7 +52,7 @@ class ModelLog final : public capture::Strategy {
 
  private:
   [[nodiscard]] std::uint64_t stored_position() const {
-    const std::optional<std::string> note = context_.stream.note("log/" + slot_);
+    const std::optional<std::string> note = context_.stream.metadata("log/" + slot_);
     return note ? std::stoul(*note) : history_.slot_starts.back();
   }
 
@@ -60,33 +60,33 @@ class ModelLog final : public capture::Strategy {
     while (received_ < goal) {
       link_.use();
       read_transaction(history_.log.at(received_), std::to_string(received_ + 1));
-      context_.outbox.batch().note("log/" + slot_, std::to_string(++received_));
-      if (received_ == goal || world()->dice.one_in(2)) context_.outbox.flush();
+      context_.builder.batch().set_metadata("log/" + slot_, std::to_string(++received_));
+      if (received_ == goal || world()->dice.one_in(2)) context_.builder.flush();
     }
   }
 
   void read_transaction(History::Transaction& transaction, const std::string& number) {
-    capture::Outbox& outbox = context_.outbox;
+    capture::BatchBuilder& builder = context_.builder;
     const Origin origin{.time = wall_clock(), .position = number, .tx = number};
     const bool is_large = world()->dice.one_in(5);
     transaction.passed_over.clear();
-    outbox.batch().origin(origin);
+    builder.batch().origin(origin);
     for (const History::Write& write : transaction.writes) {
       if (!tables_.contains(write.table)) continue;
       capture::Table& table = *tables_.at(write.table);
       if (table.live && columns_of(*table.schema) != transaction.columns.at(write.table))
-        table.lose_track(outbox);
+        table.lose_track(builder);
       if (!table.live) {
         transaction.passed_over.insert(write.table);
         continue;
       }
       if (is_large) {
-        outbox.batch().leave_open();
-        outbox.flush();
+        builder.batch().leave_open();
+        builder.flush();
         link_.use();
-        outbox.batch().origin(origin);
+        builder.batch().origin(origin);
       }
-      report(write, *table.schema, outbox.batch());
+      report(write, *table.schema, builder.batch());
     }
   }
 

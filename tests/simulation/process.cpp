@@ -39,10 +39,10 @@ void Process::capture() {
                            .now = before_checkpoint});
   merger_->recover();
   capture::Rereader rereader(config_.sources[0], stop_);
-  capture::Errands errands;
+  capture::CatchUpQueue catch_ups;
   capture::Source source(
-      config_, config_.sources[0], stream_, *this, rereader, [](const capture::Outlook&) {}, stop_);
-  if (dice_.one_in(2)) source.run({}, errands);
+      config_, config_.sources[0], stream_, *this, rereader, [](const capture::CaptureStatus&) {}, stop_);
+  if (dice_.one_in(2)) source.run({}, catch_ups);
   const std::uint64_t committed = world_.history.last();
   source.run_once({});
   world_.step();

@@ -10,7 +10,7 @@ namespace tailrace::simulation {
 //
 // Capture runs at the bottom of the stack. Whenever a stage calls a model, the dice may give a turn to the
 // stages that are not in the middle of one. So a seed fixes how they interleave.
-class Process final : public capture::Outlet {
+class Process final : public capture::BatchConsumer {
  public:
   Process(const config::Config& config, std::stop_token stop);
 
@@ -36,7 +36,7 @@ class Process final : public capture::Outlet {
   Dice& dice_ = world_.dice;
   stream::Stream stream_;
   Seq start_;
-  sinks::Claims claims_;
+  sinks::TargetClaims claims_;
   std::deque<ReportBatch> queue_;
   std::unique_ptr<merge::Merger> merger_;
   std::unique_ptr<sinks::Loader> loader_;

@@ -14,8 +14,8 @@ struct Warehouse {
     bool was_filled = false;
   };
 
-  std::optional<Mark> mark;
-  sinks::Notes notes;
+  std::optional<StreamOffset> offset;
+  sinks::Metadata notes;
   std::map<std::string, Table> tables;
 };
 
@@ -45,7 +45,7 @@ class Link {
 
   void use() const {
     world()->step();
-    if (world()->restarts.at(server_) != restarts_) throw Error(Fault::kPassing, "the connection is cut");
+    if (world()->restarts.at(server_) != restarts_) throw Error(Fault::kTransient, "the connection is cut");
   }
 
  private:

@@ -13,12 +13,12 @@
 namespace tailrace::test {
 namespace {
 
-using sinks::Ledger;
+using sinks::PartitionedHashFile;
 
-TEST(Ledger, FindsEachDifferenceAlsoOnceItHasSpilled) {
+TEST(PartitionedHashFile, FindsEachDifferenceAlsoOnceItHasSpilled) {
   const Folder folder;
-  Ledger wanted(folder / "");
-  Ledger found(folder / "");
+  PartitionedHashFile wanted(folder / "");
+  PartitionedHashFile found(folder / "");
   std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same on each run.
   std::map<std::string, Label> expected;
   for (int id = 0; id < 20'000; ++id) {
@@ -29,21 +29,23 @@ TEST(Ledger, FindsEachDifferenceAlsoOnceItHasSpilled) {
     if (label != Label::kIdentical) expected[key] = label;
   }
   std::map<std::string, Label> told;
-  const LabelCounts counts = Ledger::compare(
-      wanted, found, [&](Label label, const Ledger::Line& line) { told[std::string(line.spelling)] = label; },
+  const LabelCounts counts = PartitionedHashFile::compare(
+      wanted, found,
+      [&](Label label, const PartitionedHashFile::Line& line) { told[std::string(line.spelling)] = label; },
       {});
   EXPECT_TRUE(told == expected);
   EXPECT_EQ(counts[Label::kIdentical], 20'000 - expected.size());
   EXPECT_TRUE(std::filesystem::is_empty(folder / ""));
 }
 
-TEST(Ledger, CountsTwinsInATableWithoutAKey) {
+TEST(PartitionedHashFile, CountsTwinsInATableWithoutAKey) {
   const Folder folder;
-  Ledger wanted(folder / "");
-  Ledger found(folder / "");
+  PartitionedHashFile wanted(folder / "");
+  PartitionedHashFile found(folder / "");
   for (const char* row : {"a", "a", "a", "b"}) wanted.add({.key = row});
   for (const char* row : {"a", "b", "b"}) found.add({.key = row});
-  const LabelCounts counts = Ledger::compare(wanted, found, [](Label, const Ledger::Line&) {}, {});
+  const LabelCounts counts =
+      PartitionedHashFile::compare(wanted, found, [](Label, const PartitionedHashFile::Line&) {}, {});
   EXPECT_EQ(counts[Label::kIdentical], 2U);
   EXPECT_EQ(counts[Label::kNew], 2U);
   EXPECT_EQ(counts[Label::kDeleted], 1U);
@@ -77,7 +79,7 @@ TEST(Shape, TheTableTellsWhetherANotedAlterationHappened) {
   const db::TableInfo before{.columns = {{.name = "a"}, {.name = "b"}}};
   const db::TableInfo after{.columns = {{.name = "b"}, {.name = "a"}}};
   const std::string note =
-      sinks::shape_note({.places = {{1, "a"}, {2, "b"}}}, before, {.places = {{1, "b"}, {2, "a"}}});
+      sinks::encode_shape({.places = {{1, "a"}, {2, "b"}}}, before, {.places = {{1, "b"}, {2, "a"}}});
   EXPECT_EQ(sinks::noted_shape(note, before).find(1)->name, "a");
   EXPECT_EQ(sinks::noted_shape(note, after).find(1)->name, "b");
 }

@@ -30,7 +30,7 @@ Steps steps_for(Label label, int first, int last, const std::string& text) {
 }
 
 // Deliveries, with the bytes that they borrow.
-class Parcel {
+class RowBatch {
  public:
   void add(const Schema& schema, const Steps& steps, Seq after = 0) {
     for (const Step& step : steps) {
@@ -48,21 +48,21 @@ class Parcel {
 };
 
 void write_steps(Sink& sink, const Schema& schema, const Steps& steps, Seq after) {
-  Parcel parcel;
-  parcel.add(schema, steps, after);
-  sink.write(parcel.deliveries, sinks::Pass::kFirst);
+  RowBatch row_batch;
+  row_batch.add(schema, steps, after);
+  sink.write(row_batch.deliveries, sinks::Pass::kFirst);
 }
 
-Mark mark_at(Seq seq) { return {.stream = "stream", .epoch = "epoch", .seq = seq}; }
+StreamOffset offset_at(Seq seq) { return {.stream = "stream", .epoch = "epoch", .seq = seq}; }
 
 struct EverySink : testing::TestWithParam<std::string> {
   [[nodiscard]] std::unique_ptr<Sink> opened() {
     std::unique_ptr<Sink> fresh = sinks::connect(target.route(), sinks::Intent::kLoad);
-    written = fresh->open(mark_at(0)).seq;
-    sinks::Feed feed = sinks::assess(target.route(), *fresh, schema, {}, nullptr, written);
-    fresh->prepare(feed.task);
-    feed.record.is_being_created = false;
-    feed.record.save(*fresh, sinks::Record::name_for(feed.task));
+    written = fresh->open(offset_at(0)).seq;
+    sinks::AssessedTable feed = sinks::assess(target.route(), *fresh, schema, {}, nullptr, written);
+    fresh->prepare(feed.spec);
+    feed.state.is_being_created = false;
+    feed.state.save(*fresh, sinks::TargetState::name_for(feed.spec));
     return fresh;
   }
 
@@ -78,11 +78,11 @@ struct EverySink : testing::TestWithParam<std::string> {
 
   void load(const Steps& steps) {
     write(steps);
-    sink->commit(mark_at(written));
+    sink->commit(offset_at(written));
     committed = written;
   }
 
-  [[nodiscard]] std::optional<Mark> stored_mark() const {
+  [[nodiscard]] std::optional<StreamOffset> stored_offset() const {
     return sinks::connect(target.route(), sinks::Intent::kCheck)->peek();
   }
   [[nodiscard]] Rows rows() const { return target.rows(schema, committed); }
@@ -94,23 +94,23 @@ struct EverySink : testing::TestWithParam<std::string> {
   Seq committed = 0;
 };
 
-TEST_P(EverySink, LookingAtANewTargetLeavesNoMark) {
+TEST_P(EverySink, LookingAtANewTargetLeavesNoOffset) {
   const std::unique_ptr<Sink> looker = sinks::connect(target.route(), sinks::Intent::kCheck);
   EXPECT_EQ(looker->peek(), std::nullopt);
   EXPECT_FALSE(looker->inspect({.schema = &schema, .target = looker->target(schema, {})}).has_rows);
-  EXPECT_EQ(stored_mark(), std::nullopt);
+  EXPECT_EQ(stored_offset(), std::nullopt);
 }
 
-TEST_P(EverySink, CommitMovesTheMarkAndTheRowsTogether) {
+TEST_P(EverySink, CommitMovesTheOffsetAndTheRowsTogether) {
   restart();
   write({{kNew, 1, "a"}, {kNew, 2, "b"}});
   EXPECT_EQ(rows(), Rows{});
-  EXPECT_EQ(stored_mark(), mark_at(0));
-  const Mark later{.stream = "stream", .epoch = "later", .seq = 2};
+  EXPECT_EQ(stored_offset(), offset_at(0));
+  const StreamOffset later{.stream = "stream", .epoch = "later", .seq = 2};
   sink->commit(later);
   committed = later.seq;
   EXPECT_EQ(rows(), (Rows{{1, "a"}, {2, "b"}}));
-  EXPECT_EQ(stored_mark(), later);
+  EXPECT_EQ(stored_offset(), later);
 }
 
 TEST_P(EverySink, AWriteWithoutCommitLeavesNothingAndIsRedelivered) {
@@ -125,25 +125,25 @@ TEST_P(EverySink, AWriteWithoutCommitLeavesNothingAndIsRedelivered) {
   EXPECT_TRUE(rows() == (Rows{{2, large}}));
 }
 
-TEST_P(EverySink, ACommitWithoutRowsStillMovesTheMark) {
+TEST_P(EverySink, ACommitWithoutRowsStillMovesTheOffset) {
   restart();
-  sink->commit(mark_at(5));
-  EXPECT_EQ(stored_mark(), mark_at(5));
+  sink->commit(offset_at(5));
+  EXPECT_EQ(stored_offset(), offset_at(5));
 }
 
-TEST_P(EverySink, NotesMoveWithTheMark) {
+TEST_P(EverySink, MetadataMovesWithTheOffset) {
   const std::string value("a\0 \n\xff'", 6);
   restart();
-  sink->set_note("kept", value);
-  sink->set_note("removed", "soon");
+  sink->set_metadata("kept", value);
+  sink->set_metadata("removed", "soon");
   load({{kNew, 1, "a"}});
-  sink->set_note("removed", "");
+  sink->set_metadata("removed", "");
   load({});
-  sink->set_note("kept", "never committed");
+  sink->set_metadata("kept", "never committed");
   write({{kNew, 2, "a"}});
   restart();
-  EXPECT_EQ(sink->note("kept"), value);
-  EXPECT_FALSE(sink->notes().contains("removed"));
+  EXPECT_EQ(sink->metadata("kept"), value);
+  EXPECT_FALSE(sink->all_metadata().contains("removed"));
 }
 
 TEST_P(EverySink, TheLastEventOfAKeyWins) {
@@ -164,11 +164,11 @@ TEST_P(EverySink, SeveralWritesMakeOneTransaction) {
 
 TEST_P(EverySink, ASecondLoaderCannotAlsoCommit) {
   restart();
-  EXPECT_TRUE(fails(Fault::kPassing, "another process", [&] {
+  EXPECT_TRUE(fails(Fault::kTransient, "another process", [&] {
     const std::unique_ptr<Sink> second = opened();
     load({{kNew, 1, "first"}});
     write_steps(*second, schema, {{kNew, 1, "second"}}, 0);
-    second->commit(mark_at(1));
+    second->commit(offset_at(1));
   }));
   if (written == 0) load({{kNew, 1, "first"}});  // A sink may refuse the second one as early as open().
   EXPECT_EQ(rows(), (Rows{{1, "first"}}));
@@ -180,8 +180,8 @@ struct EverySoleSink : EverySink {};
 TEST_P(EverySoleSink, AFilledTargetIsRefusedAndLeftAlone) {
   restart();
   load({{kNew, 1, "a"}});
-  target.forget_mark();
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "already holds", [&] { restart(); }));
+  target.forget_offset();
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "already holds", [&] { restart(); }));
   EXPECT_EQ(rows(), (Rows{{1, "a"}}));
 }
 
@@ -248,7 +248,7 @@ TEST_P(EverySqlSink, ARejectedRowIsNamedAndNothingIsKept) {
   steps[122].text = "bad";
   EXPECT_TRUE(fails(Fault::kRejected, "table items: key id = 123", [&] { load(steps); }));
   EXPECT_EQ(rows(), Rows{});
-  EXPECT_EQ(stored_mark(), mark_at(0));
+  EXPECT_EQ(stored_offset(), offset_at(0));
 }
 
 TEST_P(EverySqlSink, ARowThatIsRejectedOnlyBesideAnotherIsNamed) {
@@ -263,9 +263,9 @@ TEST_P(EverySqlSink, ARowThatIsRejectedOnlyBesideAnotherIsNamed) {
 
 TEST_P(EverySqlSink, ATargetOfTheWrongShapeIsRefused) {
   target.database()->execute("CREATE TABLE items (id bigint)");
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "has no column \"name\"", [&] { restart(); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "has no column \"name\"", [&] { restart(); }));
   target.database()->execute("ALTER TABLE items ADD name text");
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "no primary key or unique index on (id)", [&] { restart(); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "no primary key or unique index on (id)", [&] { restart(); }));
 }
 
 TEST_P(EverySqlSink, EventsOfAnOlderVersionFindTheirColumnsAfterATradeOfNames) {
@@ -279,7 +279,7 @@ TEST_P(EverySqlSink, EventsOfAnOlderVersionFindTheirColumnsAfterATradeOfNames) {
   const std::string row = row_of({Value::integer(1), Value::text("was a"), Value::text("was b")});
   const std::string key = key_of(1);
   sink->write(std::vector<sinks::Delivery>{{&older, {.key = key, .after = row}}}, sinks::Pass::kFirst);
-  sink->commit(mark_at(1));
+  sink->commit(offset_at(1));
   restart();
   EXPECT_EQ(target.database()->query("SELECT a, b FROM items"), (db::TextRows{{"was b", "was a"}}));
 }
@@ -290,15 +290,15 @@ TEST(Pieces, SplitAtEachVersionAndResetAndGroupByKey) {
   const Schema first{.table_id = 1, .name = {.table = "first"}};
   const Schema later{.id = 2, .table_id = 1, .name = first.name};
   const Schema second{.table_id = 2, .name = {.table = "second"}};
-  Parcel parcel;
-  parcel.add(first, {{kNew, 300, "a"}, {kNew, -1, "a"}, {kIdentical, 5, "a"}});
-  parcel.add(second, {{kChanged, 1, "z"}, {kReset}, {kNew, 1, "y"}});
-  parcel.add(first, {{kChanged, 300, "b"}});
-  parcel.add(later, {{kDeleted, 300}});
+  RowBatch row_batch;
+  row_batch.add(first, {{kNew, 300, "a"}, {kNew, -1, "a"}, {kIdentical, 5, "a"}});
+  row_batch.add(second, {{kChanged, 1, "z"}, {kReset}, {kNew, 1, "y"}});
+  row_batch.add(first, {{kChanged, 300, "b"}});
+  row_batch.add(later, {{kDeleted, 300}});
   Lines lines;
-  for (const sinks::Piece& piece : sinks::split_into_pieces(parcel.deliveries)) {
-    lines.push_back(piece.schema->name.text() + (piece.reset != nullptr ? " reset" : ""));
-    piece.each_key([&](sinks::Piece::Events events) {
+  for (const sinks::TableBatch& table_batch : sinks::split_by_table(row_batch.deliveries)) {
+    lines.push_back(table_batch.schema->name.text() + (table_batch.reset != nullptr ? " reset" : ""));
+    table_batch.each_key([&](sinks::TableBatch::Events events) {
       lines.back() += " ";
       for (const Event* event : events) lines.back() += show(event->after);
     });

@@ -24,7 +24,7 @@ struct Loading : testing::Test {
 
   // Runs a new loader until it has caught up, and returns where each of its commits ended.
   [[nodiscard]] std::vector<Seq> load() const {
-    sinks::Claims claims;
+    sinks::TargetClaims claims;
     sinks::Loader loader(target.route(), *stream, claims, 0);
     std::vector<Seq> commits;
     while (loader.load_some()) commits.push_back(loader.loaded());
@@ -64,7 +64,7 @@ TEST_F(Loading, ASinkOfAnotherStateFolderIsRefused) {
   ASSERT_EQ(load(), Commits{1});
   create("another");
   store_rows(*stream, schema, 2, 3);
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "another state folder", [&] { return load(); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "another state folder", [&] { return load(); }));
   EXPECT_EQ(target.rows(schema), (Rows{{1, "x"}}));
 }
 
@@ -76,11 +76,11 @@ TEST_F(Loading, ASinkThatIsAheadOfARestoredFolderIsRefused) {
   ASSERT_EQ(load(), Commits{1});
   open("backup");
   store_rows(*stream, schema, 2, 3);
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "was the folder restored?", [&] { return load(); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "was the folder restored?", [&] { return load(); }));
   EXPECT_EQ(target.rows(schema), (Rows{{1, "x"}}));
 }
 
-TEST_F(Loading, ATableThatWasPassedOverGetsNoEventsUntilItCanBeFilled) {
+TEST_F(Loading, ATableThatWasPassedOverGetsNoEventsUntilItCanBeBackfilled) {
   store_rows(*stream, schema, 1, 1);
   ASSERT_EQ(load(), Commits{1});
   target.config.tables[0].name = "other";

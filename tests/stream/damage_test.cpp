@@ -53,8 +53,9 @@ struct DamagedStores : testing::Test {
     for (int tries = 0; tries < 20; ++tries) {
       std::filesystem::remove_all(path);
       fill_once();
-      const stream::Witness witness = stream::Witness::read(path).value_or(stream::Witness());
-      if (file_size(path / witness.manifest) == witness.manifest_bytes) return;
+      const stream::DurabilityManifest durability =
+          stream::DurabilityManifest::read(path).value_or(stream::DurabilityManifest());
+      if (file_size(path / durability.manifest) == durability.manifest_bytes) return;
     }
     FAIL() << "the witness never has the whole manifest";
   }
@@ -82,7 +83,7 @@ struct DamagedStores : testing::Test {
     std::filesystem::remove(file);
     if (bytes) replace(file, *bytes);
     testing::AssertionResult result =
-        fails(Fault::kNeedsPerson, "resync --all", [&] { return contents(access); });
+        fails(Fault::kOperatorAction, "resync --all", [&] { return contents(access); });
     replace(file, whole);
     return result << " for " << file << " of " << bytes.value_or("").size() << " bytes";
   }
@@ -150,21 +151,21 @@ TEST_F(DamagedStores, AWriteThatACrashHasTornIsDropped) {
     auto store = std::make_unique<Store>(path, Access::kWrite);
     store->write(Family::kMeta, "k1", "durable");
     const std::string before = contents(Access::kRead);
-    const std::string witness = bytes_of(path / "WITNESS");
+    const std::string durability = bytes_of(path / "WITNESS");
     const auto [file, synced] = *files(".log").begin();
     store->write(Family::kIndex, "k2", std::string(100'000, 'x'));
     store.reset();
     std::string journal = bytes_of(file);
     tear(journal, synced.size());
     replace(file, journal);
-    replace(path / "WITNESS", witness);
+    replace(path / "WITNESS", durability);
     EXPECT_EQ(contents(Access::kRead), before);
     Store(path, Access::kWrite).write(Family::kIndex, "k3", "later");
     EXPECT_EQ(contents(Access::kWrite), before + "k3=" + digest("later", 4) + " ");
   }
 }
 
-TEST_F(DamagedStores, AWitnessThatACrashHasLeftBehindIsEnough) {
+TEST_F(DamagedStores, ADurabilityManifestThatACrashHasLeftBehindIsEnough) {
   Store(path, Access::kWrite).write(Family::kMeta, "k0", "first");
   const std::string early = bytes_of(path / "WITNESS");
   fill_once();
@@ -200,7 +201,7 @@ TEST_F(DamagedStores, AReaderBesideAStartingWriterSeesEveryEarlierWriteOrFails) 
 TEST_F(DamagedStores, ACrashWhileTheStoreIsMadeLeavesANewOne) {
   EXPECT_EQ(contents(Access::kWrite), "");
   std::filesystem::remove(path / "WITNESS");
-  EXPECT_FALSE(stream::Witness::read(path).has_value());
+  EXPECT_FALSE(stream::DurabilityManifest::read(path).has_value());
   EXPECT_EQ(contents(Access::kWrite), "");
 }
 
@@ -209,7 +210,7 @@ TEST_F(DamagedStores, ALaterFormatIsRefusedAndLeftAlone) {
   replace(path / "WITNESS", "format 99\nand whatever that has");
   const auto before = files();
   for (const Access access : {Access::kRead, Access::kWrite})
-    EXPECT_TRUE(fails(Fault::kNeedsPerson, "has format 99", [&] { return contents(access); }));
+    EXPECT_TRUE(fails(Fault::kOperatorAction, "has format 99", [&] { return contents(access); }));
   EXPECT_TRUE(files() == before);
 }
 

@@ -33,12 +33,13 @@ struct Erasure : testing::Test {
   void store_person(int id) const {
     static constexpr Origin kOrigin;
     const std::string row = row_of({Value::integer(id), Value::text(kSecret)});
-    const std::string breach = Breach{std::string(kSecret), {"rule"}}.encode();
+    const std::string violation = RuleViolation{std::string(kSecret), {"rule"}}.encode();
     stream::Checkpoint checkpoint(*stream, 0);
     checkpoint.add(schema, kOrigin, {.schema = schema.id, .key = key_of(id), .after = row});
     checkpoint.put_entry(schema.table_id, key_of(id), {stream::Entry::Form::kRow, schema.id, row});
-    checkpoint.annex().put(stream::Shelf::kHeld, schema.table_id, key_of(id),
-                           stream::HeldRow{.schema = schema.id, .breach = breach, .row = row}.encode());
+    checkpoint.transform_state().put(
+        stream::TransformKeySpace::kHeld, schema.table_id, key_of(id),
+        stream::HeldRow{.schema = schema.id, .violation = violation, .row = row}.encode());
     checkpoint.commit(true);
   }
 

@@ -14,7 +14,7 @@ namespace {
 
 using stream::Access;
 using stream::Checkpoint;
-using stream::Standing;
+using stream::OffsetRelation;
 
 constexpr Instant kSecond = 1'000'000;
 
@@ -42,7 +42,7 @@ struct Streams : testing::Test {
       return true;
     });
     lines.push_back("rows " + std::to_string(stream->catalog().table(schema.table_id).rows()));
-    lines.push_back("position " + stream->note("position").value_or("none"));
+    lines.push_back("position " + stream->metadata("position").value_or("none"));
     return lines;
   }
 
@@ -76,13 +76,13 @@ TEST_F(Streams, ACheckpointStoresEverythingOrNothing) {
 
 TEST_F(Streams, ReopeningKeepsTheIdAndSchemasAndNumbersOn) {
   store_rows(*stream, schema, 1, 2);
-  const Mark before = stream->mark(2);
+  const StreamOffset before = stream->offset(2);
   open("stream");
   store_rows(*stream, schema, 3, 3);
   EXPECT_EQ(events_of(*stream, 1), (Lines{"new (2) - (2,x)", "new (3) - (3,x)"}));
   EXPECT_EQ(stream->catalog().schema(schema.id), schema);
   EXPECT_EQ(stream->id(), before.stream);
-  EXPECT_NE(stream->mark(2).epoch, before.epoch);
+  EXPECT_NE(stream->offset(2).epoch, before.epoch);
 }
 
 TEST_F(Streams, AReaderCanOpenAFolderThatIsBeingWritten) {
@@ -90,7 +90,7 @@ TEST_F(Streams, AReaderCanOpenAFolderThatIsBeingWritten) {
   const stream::Stream reader(folder / "stream", Access::kRead);
   store_rows(*stream, schema, 2, 2);
   EXPECT_EQ(events_of(reader), Lines{"new (1) - (1,x)"});
-  EXPECT_EQ(reader.mark(1), stream->mark(1));
+  EXPECT_EQ(reader.offset(1), stream->offset(1));
 }
 
 TEST_F(Streams, ALargeCheckpointIsReadInPiecesOfWhichOnlyTheLastEndsWhole) {
@@ -114,7 +114,7 @@ TEST_F(Streams, OldEventsAreTrimmedAndReadingThemFailsClearly) {
   stream->log().trim({.retain = std::chrono::seconds(10)}, 4, (12 * kSecond) + 1);
   open("stream");
   EXPECT_EQ(events_of(*stream, 2), (Lines{"new (3) - (3,x)", "new (4) - (4,x)"}));
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "event 2 is no longer retained", [&] { events_of(*stream, 1); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "event 2 is no longer retained", [&] { events_of(*stream, 1); }));
 }
 
 TEST_F(Streams, ALogThatIsTooLargeLosesItsOldestEvents) {
@@ -133,37 +133,37 @@ TEST_F(Streams, NothingPastLoadedIsEverTrimmed) {
   EXPECT_EQ(events_of(*stream, 2), Lines{"new (3) - (3,x)"});
 }
 
-TEST_F(Streams, AMarkIsOursOnlyAsFarAsItsEpochCame) {
+TEST_F(Streams, AnOffsetIsOursOnlyAsFarAsItsEpochCame) {
   store_rows(*stream, schema, 1, 2);
-  const Mark reached = stream->mark(2);
-  const Mark beyond = stream->mark(3);
-  EXPECT_EQ(stream->judge(beyond), Standing::kAhead);
+  const StreamOffset reached = stream->offset(2);
+  const StreamOffset beyond = stream->offset(3);
+  EXPECT_EQ(stream->judge(beyond), OffsetRelation::kAhead);
   open("stream");
   store_rows(*stream, schema, 3, 4);
-  EXPECT_EQ(stream->judge(reached), Standing::kOurs);
-  EXPECT_EQ(stream->judge(beyond), Standing::kAhead);
+  EXPECT_EQ(stream->judge(reached), OffsetRelation::kOurs);
+  EXPECT_EQ(stream->judge(beyond), OffsetRelation::kAhead);
   open("another");
-  EXPECT_EQ(stream->judge(reached), Standing::kForeign);
+  EXPECT_EQ(stream->judge(reached), OffsetRelation::kForeign);
 }
 
 TEST_F(Streams, ARestoredFolderNeverTakesItsReusedNumbersForLoadedOnes) {
   store_rows(*stream, schema, 1, 1);
-  const Mark backed_up = stream->mark(1);
+  const StreamOffset backed_up = stream->offset(1);
   stream.reset();
   std::filesystem::copy(folder / "stream", folder / "backup", std::filesystem::copy_options::recursive);
   open("stream");
   store_rows(*stream, schema, 2, 2);
-  const Mark lost = stream->mark(2);
+  const StreamOffset lost = stream->offset(2);
   open("backup");
   store_rows(*stream, schema, 10, 20);
-  EXPECT_EQ(stream->judge(backed_up), Standing::kOurs);
-  EXPECT_EQ(stream->judge(lost), Standing::kAhead);
+  EXPECT_EQ(stream->judge(backed_up), OffsetRelation::kOurs);
+  EXPECT_EQ(stream->judge(lost), OffsetRelation::kAhead);
 }
 
 TEST_F(Streams, AnUnknownFormatIsRefusedAndLeftAlone) {
   stream.reset();
   std::ofstream(folder / "stream/WITNESS") << "format 99\n";
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "has format 99", [&] { open("stream"); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "has format 99", [&] { open("stream"); }));
   EXPECT_EQ(read_file(folder / "stream/WITNESS", SIZE_MAX), "format 99\n");
 }
 
@@ -180,7 +180,7 @@ TEST_F(Streams, OnlyASealedSpoolSurvivesARestart) {
   restart();
   EXPECT_EQ(stream->spool().progress().value_or(stream::Spool::Progress{}).parts, 2U);
   EXPECT_EQ((Lines{stream->spool().part(0), stream->spool().part(1)}), (Lines{"first", "second"}));
-  EXPECT_TRUE(fails(Fault::kNeedsPerson, "damaged", [&] { return stream->spool().part(2); }));
+  EXPECT_TRUE(fails(Fault::kOperatorAction, "damaged", [&] { return stream->spool().part(2); }));
 }
 
 }  // namespace

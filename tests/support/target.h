@@ -42,7 +42,7 @@ class Target {
     return found;
   }
 
-  void forget_mark() const {
+  void forget_offset() const {
     if (is_sql()) {
       database()->execute("DELETE FROM _tailrace_marks");
     } else {

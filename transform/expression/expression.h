@@ -24,7 +24,7 @@ class Scope {
 
   // Throws Mistake if there is no such name.
   virtual Expression resolve(const Term& name) = 0;
-  [[nodiscard]] virtual const Surroundings& surroundings() const = 0;
+  [[nodiscard]] virtual const EvaluationContext& surroundings() const = 0;
 };
 
 // These throw Mistake.

@@ -12,12 +12,12 @@ namespace {
 
 using Operands = std::vector<Expression>;
 using Run = std::function<Value(Frame&)>;
-using Runs = std::vector<Run>;
+using TransactionRuns = std::vector<Run>;
 
 constexpr ValueType kTruth{Kind::kBool};
 
-Runs runs_of(Operands& operands) {
-  Runs runs;
+TransactionRuns runs_of(Operands& operands) {
+  TransactionRuns runs;
   for (Expression& each : operands) runs.push_back(std::move(each.run));
   return runs;
 }
@@ -60,7 +60,7 @@ ValueType unify_for_comparing(const std::vector<Expression*>& some) {
   return type;
 }
 
-Runs compared(Operands& operands) {
+TransactionRuns compared(Operands& operands) {
   unify_for_comparing(all_of(operands));
   return runs_of(operands);
 }

@@ -13,7 +13,7 @@
 namespace tailrace::transform {
 
 // What expressions may know besides their row.
-struct Surroundings {
+struct EvaluationContext {
   std::string source;
   TableName table;
   std::string hash_key;  // Empty if there is none. Never print it.
@@ -32,7 +32,7 @@ struct Call {
 
   std::size_t at = 0;
   std::vector<Argument> arguments;
-  const Surroundings& surroundings;
+  const EvaluationContext& surroundings;
   ValueType result;
 
   // Throws Mistake unless the argument is written out. `what` names it.

@@ -68,7 +68,7 @@ class HidingFitter {
     options_.set("derive." + name, expression);
   }
 
-  // The order of what is in force stays, since it is part of the recipe's digest.
+  // The order of what is in force stays, since it is part of the transform plan's digest.
   void fit_derive() {
     if (!options_.has(config::kWildcardDerive)) return;
     for (const std::string& name : options_.names("derive")) {

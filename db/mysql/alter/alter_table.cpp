@@ -76,7 +76,7 @@ class AlterStatement {
     try {
       send(clauses(true));
     } catch (const Error& error) {  // A default or the like may not suit the new type.
-      if (change_.replaced.empty() || error.fault() == Fault::kPassing) throw;
+      if (change_.replaced.empty() || error.fault() == Fault::kTransient) throw;
       send(clauses(false));
     }
   }

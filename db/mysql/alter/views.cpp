@@ -79,7 +79,7 @@ std::vector<ViewText> views_of(Mysql& database, const TableInfo& table) {
     try {
       views.emplace_back(database, TableName{row[0], row[1]}, table.name);
     } catch (const Error& error) {  // It is broken already, or not ours to see.
-      if (error.fault() == Fault::kPassing) throw;
+      if (error.fault() == Fault::kTransient) throw;
     }
   }
   return views;

@@ -122,7 +122,7 @@ Address Address::of(const config::Endpoint& endpoint) {
 
 void Address::check_encrypted(bool is_encrypted) const {
   if (is_encrypted || tls < Tls::kRequired) return;
-  throw Error(Fault::kNeedsPerson, "the url asks for TLS, but the server offers none",
+  throw Error(Fault::kOperatorAction, "the url asks for TLS, but the server offers none",
               "give the server a certificate, or write ssl-mode=preferred");
 }
 

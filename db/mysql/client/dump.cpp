@@ -79,7 +79,7 @@ struct Dump::State {
       if (events.empty()) eventfd_write(signal.get(), 1);
       if (!is_event) {
         failure =
-            size == packet_error ? last_error() : Error(Fault::kPassing, "the server ended the binary log");
+            size == packet_error ? last_error() : Error(Fault::kTransient, "the server ended the binary log");
         return;
       }
       put_string(events, {reinterpret_cast<const char*>(client->net.read_pos) + 1, size - 1});

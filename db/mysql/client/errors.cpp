@@ -26,17 +26,17 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
       is_any({1062, 1292, 1366, 1367, 1411}) ? without_value(message) : std::string(message);
   const std::string text = fmt::format("{} (error {})", told.substr(0, told.find('\n')), code);
   if (is_any({2002, 2003, 2005}))
-    return {Fault::kPassing, text, "check that the server is running, and the host and port in the url"};
+    return {Fault::kTransient, text, "check that the server is running, and the host and port in the url"};
   if (code == 2026 && while_connecting)
-    return {Fault::kNeedsPerson, text,
+    return {Fault::kOperatorAction, text,
             "check ssl-mode, ssl-ca and the host in the url against the server's certificate"};
   // A lost or killed connection; a lock or a deadlock; too many connections; a full disk; a table in change.
   if (is_any({1053, 1152, 1158, 1159, 1160, 1161, 1317, 1927, 2006, 2013, 2026,
               2055, 4031, 1205, 1213, 1040, 1203, 1226, 1021, 1114, 1412})) {
-    return {Fault::kPassing, text};
+    return {Fault::kTransient, text};
   }
   // A failover or a conflict in a cluster; a lack of memory or threads; a row that changed under a snapshot.
-  if (is_any({1047, 3032, 3100, 3101, 3169, 1037, 1041, 1135, 1637, 1020})) return {Fault::kPassing, text};
+  if (is_any({1047, 3032, 3100, 3101, 3169, 1037, 1041, 1135, 1637, 1020})) return {Fault::kTransient, text};
   // NULL, duplicates, ranges, lengths, spellings, geometries, JSON, foreign keys, checks, partitions,
   // and indexes on expressions.
   if (is_any({1048, 1364, 1062, 1264, 1690, 1118, 1265, 1406, 1292, 1366, 1367, 1411, 1416,
@@ -47,18 +47,18 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
   }
   // Names that are too long, alike or misspelt; too many columns, in the table or in its key.
   if (is_any({1059, 1060, 1103, 1166, 1070, 1071, 1117}))
-    return {Fault::kNeedsPerson, text, "choose another target or key, or exclude columns"};
+    return {Fault::kOperatorAction, text, "choose another target or key, or exclude columns"};
   if (is_any({1173, 3750})) {
-    return {Fault::kNeedsPerson, text,
+    return {Fault::kOperatorAction, text,
             "the server demands a primary key: create the target yourself, with one that is AUTO_INCREMENT"};
   }
   if (while_connecting)
-    return {Fault::kNeedsPerson, text, "check the user, password and database in the url"};
+    return {Fault::kOperatorAction, text, "check the user, password and database in the url"};
   if (is_any({1044, 1045, 1142, 1143, 1227})) {
-    return {Fault::kNeedsPerson, text,
+    return {Fault::kOperatorAction, text,
             "GRANT this to the user in the url; docs/strategies.md lists the privileges"};
   }
-  return {Fault::kNeedsPerson, text, "see the server's log, and look up this error in its manual"};
+  return {Fault::kOperatorAction, text, "see the server's log, and look up this error in its manual"};
 }
 
 bool has_code(const Error& error, unsigned code) {

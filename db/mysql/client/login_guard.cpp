@@ -75,7 +75,7 @@ MYSQL* guard_login(const Address& address, const std::function<void()>& connect)
   }
   MYSQL* const client = std::exchange(attempt, {}).client;
   if (client == nullptr) {
-    throw Error(Fault::kNeedsPerson, "Connector/C++ does not run on MariaDB's client library",
+    throw Error(Fault::kOperatorAction, "Connector/C++ does not run on MariaDB's client library",
                 "build with Debian's libmysqlcppconn-dev");
   }
   address.check_encrypted(mysql_get_ssl_cipher(client) != nullptr);

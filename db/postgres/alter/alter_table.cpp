@@ -79,7 +79,7 @@ class TableAlterer {
                                     table_.id));
     if (owners.empty()) return;
     throw Error(
-        Fault::kNeedsPerson, fmt::format("the role must be owner of table {}", table_.name.table),
+        Fault::kOperatorAction, fmt::format("the role must be owner of table {}", table_.name.table),
         fmt::format("GRANT {0} TO {1}; or ALTER TABLE {2} OWNER TO {1}", owners[0][0], owners[0][1], name_));
   }
 

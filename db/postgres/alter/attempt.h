@@ -14,7 +14,7 @@ inline std::optional<Error> try_statement(Postgres& database, const std::string&
     database.execute("SAVEPOINT trial; " + sql + "; RELEASE trial");
     return std::nullopt;
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     database.execute("ROLLBACK TO trial; RELEASE trial");
     return error;
   }

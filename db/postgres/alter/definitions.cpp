@@ -107,7 +107,7 @@ void run_for(Postgres& database, const Definition& object, const std::string& sq
   try {
     if (!sql.empty()) database.execute(sql);
   } catch (const Error& error) {
-    if (error.fault() == Fault::kPassing) throw;
+    if (error.fault() == Fault::kTransient) throw;
     throw cannot_follow(object.label, error.what(), object.drop, object.create);
   }
 }

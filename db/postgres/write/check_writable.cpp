@@ -14,14 +14,15 @@ void check_session(Connection& connection, const TableName& name) {
       "current_setting('transaction_read_only')::bool, "
       "current_schema() IS NULL");
   const std::string role = facts.text(0, 0);
-  if (facts.flag(0, 1)) throw Error(Fault::kNeedsPerson, "the server is a standby", "connect to the primary");
+  if (facts.flag(0, 1))
+    throw Error(Fault::kOperatorAction, "the server is a standby", "connect to the primary");
   if (facts.flag(0, 2)) {
-    throw Error(Fault::kNeedsPerson, fmt::format("the transactions of role {} are read-only", role),
+    throw Error(Fault::kOperatorAction, fmt::format("the transactions of role {} are read-only", role),
                 fmt::format("ALTER ROLE {} SET default_transaction_read_only = off", role));
   }
   if (facts.flag(0, 3) && name.space.empty()) {
     throw Error(
-        Fault::kNeedsPerson, fmt::format("role {} may use no schema on its search_path", role),
+        Fault::kOperatorAction, fmt::format("role {} may use no schema on its search_path", role),
         fmt::format("ALTER ROLE {} SET search_path = public, or another schema that it may use", role));
   }
 }
@@ -32,13 +33,13 @@ void check_target(Connection& connection, const TableName& name, std::uint32_t i
              (SELECT oid::regclass FROM pg_class WHERE oid = ANY ({}) AND relkind = 'r' AND relpersistence = 'u' LIMIT 1))",
                                                   id, with_partitions(id)));
   if (facts.flag(0, 1)) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("row security applies to role {} in table {}", facts.text(0, 0), name.text()),
                 fmt::format("ALTER ROLE {} BYPASSRLS", facts.text(0, 0)));
   }
   // Our mark would go on saying that the rows are there.
   if (const std::string part = facts.text(0, 2); !part.empty()) {
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 fmt::format("{} is unlogged, so a crash of the server would empty it", part),
                 fmt::format("ALTER TABLE {} SET LOGGED", part));
   }
@@ -72,7 +73,7 @@ void Postgres::check_writable(const TableName& name, bool exists) {
     if (exists) check_target(connection_, name, result.oid(0, 6));
     return;
   }
-  throw Error(Fault::kNeedsPerson,
+  throw Error(Fault::kOperatorAction,
               fmt::format("role {} may not {} table {}", result.text(0, 0), exists ? "write to" : "create",
                           name.text()),
               fmt::format("GRANT {} TO {}", missing, result.text(0, 0)));

@@ -49,7 +49,7 @@ void ForeignKeys::check_privilege() const {
     if (key.rows() == 0) return;
     const std::string role = key.text(0, 0);
     throw Error(
-        Fault::kNeedsPerson,
+        Fault::kOperatorAction,
         fmt::format("role {} may not set session_replication_role, which keeps the foreign key {} of {} "
                     "from refusing or changing rows",
                     role, key.text(0, 2), key.text(0, 1)),
@@ -89,7 +89,7 @@ void Postgres::enforce_foreign_keys(bool enforces) {
     has_left_replica_ = enforces;
   } catch (const Error& error) {
     if (!has_state(error, "42501")) throw;
-    throw Error(Fault::kNeedsPerson,
+    throw Error(Fault::kOperatorAction,
                 "the role has session_replication_role = replica, so no foreign key or trigger would act",
                 "connect as another role, or run ALTER ROLE name RESET session_replication_role");
   }
