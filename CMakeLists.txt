@@ -47,11 +47,12 @@ tailrace_library(base NEEDS simdjson::simdjson spdlog::spdlog PkgConfig::libxxha
 tailrace_library(model USES base NEEDS simdjson::simdjson)
 tailrace_library(config USES model NEEDS PkgConfig::tomlplusplus ${CCTZ})
 tailrace_library(db USES config NEEDS PkgConfig::libmariadb PkgConfig::libpq PkgConfig::sqlite3 ${MYSQL_CONNECTOR})
+tailrace_library(upgrade USES db)
 tailrace_library(stream USES model NEEDS PkgConfig::rocksdb)
 tailrace_library(transform USES db NEEDS PkgConfig::gmpxx PkgConfig::libcrypto PkgConfig::libutf8proc PkgConfig::re2 ${CCTZ})
 tailrace_library(merge USES stream)
 tailrace_library(capture USES stream transform NEEDS PkgConfig::libzstd PkgConfig::zlib)
-tailrace_library(kafka USES db NEEDS PkgConfig::libcrypto PkgConfig::rdkafka simdjson::simdjson)
+tailrace_library(kafka USES upgrade NEEDS PkgConfig::libcrypto PkgConfig::rdkafka simdjson::simdjson)
 tailrace_library(sinks USES kafka stream transform)
 tailrace_library(flows USES stream transform NEEDS PkgConfig::duktape PkgConfig::expat PkgConfig::libcurl PkgConfig::libzip
                  PkgConfig::pugixml PkgConfig::re2 PkgConfig::xlsxwriter PkgConfig::zlib ${CMAKE_DL_LIBS})

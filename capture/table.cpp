@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/tagged.h"
 #include "base/text.h"
 #include "model/row.h"
 
@@ -38,58 +39,18 @@ Error too_large_row(const Schema& schema, std::string_view key, std::string_view
 }  // namespace
 
 Progress Progress::load(const stream::Stream& stream, TableId table) {
-  const std::optional<std::string> note = stream.metadata(metadata_key(table));
-  if (!note) return {};
-  ByteReader in(*note);
-  Progress progress{.revision = std::string(in.string()),
-                    .scanning = in.byte() != 0,
-                    .after = std::string(in.string()),
-                    .scanned_at = in.fixed<Instant>(),
-                    .polled_at = in.fixed<Instant>(),
-                    .needs_rescan = in.byte() != 0};
-  in.byte();  // Unused.
-  progress.heals = in.varint();
-  if (in.done()) return progress;
-  for (std::string* text : {&progress.references, &progress.stopped_by}) *text = in.string();
-  progress.stopped_as = in.varint<SchemaId>();
-  if (in.done()) return progress;
-  progress.has_stated_deletes = in.byte() != 0;
-  Selection& accepted = progress.accepted;
-  for (std::string* text : {&accepted.database, &accepted.filter, &accepted.checks, &progress.continuity})
-    *text = in.string();
-  for (std::uint64_t count = in.varint(); count > 0; --count) progress.partitions.emplace_back(in.string());
-  return progress;
+  return decode_record<Progress>(stream.metadata(metadata_key(table)).value_or(""));
 }
 
 void Progress::save(ReportBatch& batch, TableId table) const {
-  batch.set_metadata(metadata_key(table), encode());
-}
-
-std::string Progress::encode() const {
-  std::string out;
-  put_string(out, revision);
-  put_byte(out, scanning ? 1 : 0);
-  put_string(out, after);
-  put_fixed(out, scanned_at);
-  put_fixed(out, polled_at);
-  put_byte(out, needs_rescan ? 1 : 0);
-  put_byte(out, 0);
-  put_varint(out, heals);
-  for (const std::string& text : {references, stopped_by}) put_string(out, text);
-  put_varint(out, stopped_as);
-  put_byte(out, has_stated_deletes ? 1 : 0);
-  for (const std::string& text : {accepted.database, accepted.filter, accepted.checks, continuity})
-    put_string(out, text);
-  put_varint(out, partitions.size());
-  for (const std::string& partition : partitions) put_string(out, partition);
-  return out;
+  batch.set_metadata(metadata_key(table), encode_record(*this));
 }
 
 void request_scan(stream::Stream& stream, TableId table) {
   Progress progress = Progress::load(stream, table);
   progress.scanning = false;
   progress.needs_rescan = true;
-  stream.save_metadata(metadata_key(table), progress.encode());
+  stream.save_metadata(metadata_key(table), encode_record(progress));
 }
 
 Error held_by_another_folder(const std::string& objects) {

@@ -20,6 +20,12 @@ struct Selection {
   std::string checks;  // What may hold a row back.
 
   bool operator==(const Selection&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.database);
+    field(2, self.filter);
+    field(3, self.checks);
+  }
 };
 
 // How far capture has come with a table. It is stored with the rows that it speaks of.
@@ -50,7 +56,23 @@ struct Progress {
   static Progress load(const stream::Stream& stream, TableId table);
   void save(ReportBatch& batch, TableId table) const;
   void save(BatchBuilder& builder, TableId table) const { save(builder.batch(), table); }
-  [[nodiscard]] std::string encode() const;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.revision);
+    field(2, self.scanning);
+    field(3, self.after);
+    field(4, self.scanned_at);
+    field(5, self.polled_at);
+    field(6, self.needs_rescan);
+    field(7, self.heals);
+    field(8, self.references);
+    field(9, self.stopped_by);
+    field(10, self.stopped_as);
+    field(11, self.has_stated_deletes);
+    field(12, self.accepted);
+    field(13, self.partitions);
+    field(14, self.continuity);
+  }
 };
 
 enum class Deletes : std::uint8_t { kGuarded, kTrusted };

@@ -15,7 +15,7 @@
 #include "sinks/delivery/target_state.h"
 #include "sinks/hiding/target_hiding.h"
 #include "sinks/hiding/views_on_copies.h"
-#include "sinks/topics/forecast.h"
+#include "sinks/topic_loader/forecast.h"
 #include "transform/evaluator.h"
 
 namespace tailrace::daemon {

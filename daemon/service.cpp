@@ -12,6 +12,7 @@
 #include "jobs/settings.h"
 #include "sinks/topic_loader/topic_loader.h"
 #include "transform/options.h"
+#include "upgrade/format_1.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -76,8 +77,9 @@ Service::Service(const config::Config& config, stream::Access access, std::stop_
   for (const config::Endpoint& source : config.sources) {
     const fs::path folder = streams_folder(config.state_dir) / source.name;
     if (writes) make_folder(folder);
-    if (auto stream =
-            writes ? std::make_unique<stream::Stream>(folder, access) : read_stream(config, source.name))
+    if (auto stream = writes ? std::make_unique<stream::Stream>(folder, access, stream::WriteBackLimits(),
+                                                                upgrade::store_record)
+                             : read_stream(config, source.name))
       supervisors_.emplace_back(config, source, std::move(stream), claims_, stop_);
   }
   if (writes) warn_of_former_sources(config);

@@ -10,6 +10,7 @@
 
 #include "capture/hiding/hiding.h"
 #include "stream/rocksdb/durability_manifest.h"
+#include "upgrade/format_1.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -96,7 +97,8 @@ std::unique_ptr<stream::Stream> read_stream(const config::Config& config, const 
   for (int attempt = 1;; ++attempt) {
     try {
       if (!stream::DurabilityManifest::read(folder)) return nullptr;
-      auto opened = std::make_unique<stream::Stream>(folder, stream::Access::kRead);
+      auto opened = std::make_unique<stream::Stream>(folder, stream::Access::kRead, stream::WriteBackLimits(),
+                                                     upgrade::store_record);
       capture::assume_hidden_columns(config, source, *opened);
       return opened;
     } catch (const Error&) {

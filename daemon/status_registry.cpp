@@ -2,70 +2,12 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
+
 namespace tailrace::daemon {
 namespace {
 
 constexpr std::string_view kStatusKey = "status";
-
-void put_last_error(std::string& out, const LastError& last_error) {
-  put_string(out, last_error.message);
-  put_fixed(out, last_error.time);
-}
-
-LastError take_last_error(ByteReader& in) { return {std::string(in.string()), in.fixed<Instant>()}; }
-
-std::string encode_view(const StatusRegistry::View& view) {
-  std::string out;
-  put_fixed(out, view.told_at);
-  put_last_error(out, view.error);
-  put_varint(out, view.tables.size());
-  for (const auto& [name, table] : view.tables) {
-    for (const std::string& text : {name.space, name.table, table.told.strategy}) put_string(out, text);
-    put_byte(out, table.told.in_default_space ? 1 : 0);
-    put_fixed(out, table.told.fresh_until);
-    put_last_error(out, table.error);
-  }
-  for (const auto& [name, sink] : view.sinks) {
-    put_string(out, name);
-    put_varint(out, sink.loaded);
-    for (const Label label : kLabels) put_varint(out, sink.counts[label]);
-    put_last_error(out, sink.error);
-    put_varint(out, sink.holds.size());
-    for (const auto& [table, held] : sink.holds) {
-      put_varint(out, table);
-      put_varint(out, held.cursor ? *held.cursor + 1 : 0);
-      put_string(out, held.error);
-    }
-  }
-  return out;
-}
-
-StatusRegistry::View decode_view(std::string_view bytes) {
-  ByteReader in(bytes);
-  StatusRegistry::View view{.told_at = in.fixed<Instant>()};
-  view.error = take_last_error(in);
-  for (auto count = in.varint(); count > 0; --count) {
-    const TableName name{std::string(in.string()), std::string(in.string())};
-    StatusRegistry::Table& table = view.tables[name];
-    table.told.name = name;
-    table.told.strategy = in.string();
-    table.told.in_default_space = in.byte() != 0;
-    table.told.fresh_until = in.fixed<Instant>();
-    table.error = take_last_error(in);
-  }
-  while (!in.done()) {
-    StatusRegistry::Sink& sink = view.sinks[std::string(in.string())];
-    sink.loaded = in.varint();
-    for (const Label label : kLabels) sink.counts[label] = in.varint();
-    sink.error = take_last_error(in);
-    for (auto count = in.varint(); count > 0; --count) {
-      StatusRegistry::Held& held = sink.holds[in.varint<TableId>()];
-      if (const Seq cursor = in.varint(); cursor > 0) held.cursor = cursor - 1;
-      held.error = in.string();
-    }
-  }
-  return view;
-}
 
 }  // namespace
 
@@ -78,7 +20,7 @@ bool LastError::set(const std::optional<Error>& error) {
 }
 
 StatusRegistry::StatusRegistry(const stream::Stream& stream) {
-  if (const std::optional<std::string> note = stream.metadata(kStatusKey)) view_ = decode_view(*note);
+  if (const std::optional<std::string> note = stream.metadata(kStatusKey)) view_ = decode_record<View>(*note);
 }
 
 StatusRegistry::View StatusRegistry::view() const {
@@ -186,7 +128,7 @@ void StatusRegistry::fail(const std::string& sink, const Error& error) {
 void StatusRegistry::save(stream::Stream& stream, bool always) {
   std::unique_lock lock(mutex_);
   if (!std::exchange(has_news_, false) && !always) return;
-  const std::string note = encode_view(view_);
+  const std::string note = encode_record(view_);
   lock.unlock();
   stream.save_metadata(kStatusKey, note);
 }

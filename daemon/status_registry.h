@@ -20,6 +20,11 @@ struct LastError {
 
   // Returns whether that is news.
   bool set(const std::optional<Error>& error);
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.message);
+    field(2, self.time);
+  }
 };
 
 // What the stages of one source tell of themselves. It outlasts them, and is stored in the stream for when
@@ -29,10 +34,23 @@ class StatusRegistry {
   struct Table {
     capture::CaptureStatus::Table told;  // Without its problem.
     LastError error;
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.told.name);
+      field(2, self.told.strategy);
+      field(3, self.told.in_default_space);
+      field(4, self.told.fresh_until);
+      field(5, self.error);
+    }
   };
   struct Held {
     std::optional<Seq> cursor;
     std::string error;
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.cursor);
+      field(2, self.error);
+    }
   };
   struct Sink {
     Seq loaded = 0;
@@ -48,6 +66,13 @@ class StatusRegistry {
     std::map<std::string, Error> stopped_partitions;
     Instant behind_since = 0;
     std::uint64_t waiting_records = 0;
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.loaded);
+      field(2, self.counts);
+      field(3, self.error);
+      field(4, self.holds);
+    }
   };
   struct View {
     LastError error;
@@ -61,6 +86,12 @@ class StatusRegistry {
     bool is_full = false;  // Capture waits for room in the log.
     Instant merging_since = 0;
     std::optional<std::uint64_t> held_bytes;
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.error);
+      field(2, self.tables);
+      field(3, self.sinks);
+    }
   };
 
   explicit StatusRegistry(const stream::Stream& stream);

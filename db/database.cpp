@@ -115,9 +115,8 @@ std::string Database::rename_columns_sql(const TableName& table, const Alteratio
   return away + back;
 }
 
-bool should_widen(std::string_view present, std::string_view wanted) {
-  const bool collates_alike = present.find(" COLLATE ") == std::string_view::npos ||
-                              wanted.ends_with(present.substr(present.rfind(' ')));
+bool should_widen(const Type& present, const Type& wanted) {
+  const bool collates_alike = present.collation.empty() || wanted.collation == present.collation;
   return holds_all_of(wanted, present) && (!holds_all_of(present, wanted) || !collates_alike);
 }
 

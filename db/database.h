@@ -239,6 +239,8 @@ struct Engine {
   Spaces spaces = Spaces::kNone;
   bool enforces_types = true;  // If not, a column holds values of any kind and size.
   std::size_t most_columns = SIZE_MAX;
+  // For a type as the engine's catalog or types_for() spells it.
+  Type (*parse_type)(std::string_view sql) = nullptr;
   std::string_view instant_type;  // For the times that we add to a target.
   std::unique_ptr<Database> (*connect)(const config::Endpoint&, Purpose, const std::stop_token&) = nullptr;
 };
@@ -256,7 +258,7 @@ struct Engine {
 constexpr std::string_view kNullsIndexPrefix = "_tailrace_open_";
 
 // Whether to give a column of the type `present` the type `wanted`.
-[[nodiscard]] bool should_widen(std::string_view present, std::string_view wanted);
+[[nodiscard]] bool should_widen(const Type& present, const Type& wanted);
 
 // The error for something of a user's, such as `view report`, that keeps a target from being altered.
 [[nodiscard]] Error cannot_follow(std::string_view object, std::string_view reason, std::string_view drop_sql,

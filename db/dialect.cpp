@@ -74,8 +74,8 @@ std::string Dialect::column_type(const Type& computed) const {
   if (names.contains(computed.kind))
     return is_mysql() ? names.at(computed.kind).first : names.at(computed.kind).second;
   if (!is_mysql()) return "TEXT";
-  return computed.kind == kDecimal && computed.builtin.ends_with(')') ? computed.builtin
-                                                                      : "longtext CHARACTER SET utf8mb4";
+  return computed.kind == kDecimal && computed.precision ? computed.builtin
+                                                         : "longtext CHARACTER SET utf8mb4";
 }
 
 std::string Dialect::bytewise(std::string_view text) const {

@@ -30,12 +30,11 @@ std::map<std::string, std::string> MetadataRows::read() {
 
 void MetadataRows::create() {
   if (database_.find_table(table())) return;
-  const auto text = [](const char* name, const char* type) {
-    return Column{.name = name, .type = {Kind::kText, type, type}};
+  const auto text = [](const char* name, int length) {
+    return Column{.name = name, .type = standard_type(Kind::kText, length)};
   };
-  database_.create_table(
-      table(), {.columns = {text("owner", "varchar(200)"), text("name", "varchar(64)"), text("hex", "text")},
-                .key = {0, 1}});
+  database_.create_table(table(),
+                         {.columns = {text("owner", 200), text("name", 64), text("hex", 0)}, .key = {0, 1}});
 }
 
 void MetadataRows::write(const std::string& name, const std::string& value) {

@@ -16,16 +16,15 @@ TableName PartitionOffsetRows::table() { return {.table = std::string(kOwnPrefix
 
 void PartitionOffsetRows::create() {
   if (database_.find_table(table())) return;
-  const auto text = [](const char* name, const char* type) {
-    return Column{.name = name, .type = {Kind::kText, type, type}};
+  const auto text = [](const char* name, int length) {
+    return Column{.name = name, .type = standard_type(Kind::kText, length)};
   };
   const auto number = [](const char* name) {
-    return Column{.name = name, .type = {Kind::kInt, "bigint", "bigint"}};
+    return Column{.name = name, .type = standard_type(Kind::kInt)};
   };
   database_.create_table(
-      table(), {.columns = {text("owner", "varchar(200)"), text("topic", "varchar(249)"), number("part"),
-                            number("next_offset"), text("barrier", "varchar(64)"),
-                            text("newest", "varchar(64)"), number("latest"), text("loader", "varchar(64)")},
+      table(), {.columns = {text("owner", 200), text("topic", 249), number("part"), number("next_offset"),
+                            text("barrier", 64), text("newest", 64), number("latest"), text("loader", 64)},
                 .key = {0, 1, 2}});
 }
 

@@ -33,6 +33,20 @@ struct ColumnInfo {
   std::int32_t scale = -1;     // Of a number, where `modifier` does not hold it.
   std::string collation;       // Where it is no part of the type.
   std::string cast;            // The declared type without its length or precision.
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.name);
+    field(2, self.type);
+    field(3, self.nullable);
+    field(4, self.generated);
+    field(5, self.number);
+    field(6, self.type_id);
+    field(7, self.base_id);
+    field(8, self.modifier);
+    field(9, self.scale);
+    field(10, self.collation);
+    field(11, self.cast);
+  }
 };
 
 // A unique index over plain columns that covers every row.
@@ -40,6 +54,12 @@ struct UniqueKey {
   std::vector<std::string> columns;
   bool primary = false;
   bool deferrable = false;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.columns);
+    field(2, self.primary);
+    field(3, self.deferrable);
+  }
 };
 
 enum class TableKind : std::uint8_t { kTable, kPartitioned, kView };
@@ -63,6 +83,14 @@ struct TableInfo {
   [[nodiscard]] bool any_nullable(const std::vector<std::string>& names) const;
   // Whether an index keeps these columns unique; with `at_once`, also within a statement.
   [[nodiscard]] bool is_unique(const std::vector<std::string>& names, bool at_once) const;
+
+  // Only its definition.
+  static void fields(auto& self, auto& field) {
+    field(1, self.id);
+    field(2, self.kind);
+    field(3, self.columns);
+    field(4, self.keys);
+  }
 };
 
 }  // namespace tailrace::db

@@ -30,6 +30,10 @@ class LabelCounts {
   std::uint64_t& operator[](Label label) { return counts_[static_cast<std::size_t>(label)]; }
   std::uint64_t operator[](Label label) const { return counts_[static_cast<std::size_t>(label)]; }
 
+  static void fields(auto& self, auto& field) {
+    for (unsigned label = 0; label < kLabels.size(); ++label) field(label + 1, self.counts_[label]);
+  }
+
  private:
   std::array<std::uint64_t, kLabels.size()> counts_{};
 };
@@ -43,6 +47,13 @@ struct Origin {
 
   void encode(std::string& out) const;
   static Origin decode(ByteReader& in);
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.time);
+    field(2, self.position);
+    field(3, self.tx);
+    field(4, self.scan);
+  }
 };
 
 // Events of one source are numbered from 1.
@@ -59,6 +70,16 @@ struct Event {
   Origin origin;
   std::string_view
       other_key;  // Where a key was changed: the new one in the delete, and the old one in the insert.
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.seq);
+    field(2, self.label);
+    field(3, self.schema);
+    field(4, self.key);
+    field(5, self.before);
+    field(6, self.after);
+    field(7, self.origin);
+  }
 };
 
 // A place in the history of one state folder. Sinks and sources keep one, so that a folder that was

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
 #include "base/text.h"
 #include "model/row.h"
 #include "model/value_text.h"
@@ -14,22 +15,6 @@ void put_positions(std::string& out, const std::vector<std::size_t>& positions) 
   for (const std::size_t position : positions) put_varint(out, position);
 }
 
-// Of things that follow, and take at least a byte each.
-std::size_t read_count(ByteReader& in) {
-  const std::uint64_t count = in.varint();
-  if (count > std::min<std::size_t>(in.rest().size(), UINT16_MAX)) ByteReader::fail();
-  return count;
-}
-
-std::vector<std::size_t> read_positions(ByteReader& in, std::size_t columns) {
-  std::vector<std::size_t> positions(read_count(in));
-  for (std::size_t& position : positions) {
-    position = in.varint();
-    if (position >= columns) ByteReader::fail();
-  }
-  return positions;
-}
-
 constexpr unsigned kComputedBit = 0x80;
 constexpr unsigned kEmitsIdenticalBit = 1;
 constexpr unsigned kInterimBit = 2;
@@ -38,13 +23,6 @@ void put_type(std::string& out, const Type& type) {
   put_byte(out, static_cast<unsigned>(type.kind) | (type.is_computed ? kComputedBit : 0));
   put_string(out, type.declared);
   put_string(out, type.builtin);
-}
-
-Type read_type(ByteReader& in) {
-  const unsigned head = in.byte();
-  const auto kind = static_cast<Kind>(head & ~kComputedBit);
-  if (kind > Kind::kOther) ByteReader::fail();
-  return {kind, std::string(in.string()), std::string(in.string()), (head & kComputedBit) != 0};
 }
 
 std::string describe_values(std::vector<std::string> names, std::string_view encoded) {
@@ -88,7 +66,7 @@ std::string Schema::key_signature() const {
     put_varint(signature, columns[position].id);
     put_byte(signature, static_cast<unsigned>(type.kind));
     // Another scale, precision or padding gives the same value other bytes.
-    const bool is_padded = type.builtin.starts_with("character(") || type.builtin.starts_with("binary(");
+    const bool is_padded = type.length && (type.is(TypeFamily::kPaddedBytes) || type.pads_on_reading());
     const bool is_plain = type.kind == Kind::kInt || type.kind == Kind::kUnsigned ||
                           type.kind == Kind::kText || type.kind == Kind::kBytes;
     put_string(signature, is_plain && !is_padded ? "" : type.builtin);
@@ -112,7 +90,7 @@ std::string Schema::describe_reported_key(std::string_view encoded_key) const {
   return describe_values(source_key.empty() ? key_names() : source_key, encoded_key);
 }
 
-std::string Schema::encode() const {
+std::string Schema::signature() const {
   std::string out;
   put_varint(out, id);
   put_varint(out, table_id);
@@ -143,37 +121,23 @@ std::string Schema::encode() const {
   return out;
 }
 
+std::string Schema::encode() const { return encode_record(*this); }
+
 Schema Schema::decode(std::string_view bytes) {
-  ByteReader in(bytes);
-  Schema schema;
-  schema.id = in.varint<SchemaId>();
-  schema.table_id = in.varint<TableId>();
-  for (std::string* text : {&schema.engine, &schema.name.space, &schema.name.table}) *text = in.string();
-  schema.in_default_space = in.byte() != 0;
-  schema.columns.resize(read_count(in));
-  for (Column& column : schema.columns) {
-    column.id = in.varint<std::uint32_t>();
-    column.name = in.string();
-    column.type = read_type(in);
-    if (in.byte() != 0) column.wider = read_type(in);
-    column.number = in.varint<std::uint32_t>();
-  }
-  schema.key = read_positions(in, schema.columns.size());
-  schema.compared = read_positions(in, schema.columns.size());
-  schema.fingerprints = in.byte() != 0;
-  const unsigned flags = in.byte();
-  schema.emits_identical = (flags & kEmitsIdenticalBit) != 0;
-  schema.is_interim = (flags & kInterimBit) != 0;
-  schema.source_id = in.varint<std::uint32_t>();
-  schema.last_column_id = in.varint<std::uint32_t>();
-  if (in.done()) return schema;
-  for (std::string* text : {&schema.transform, &schema.shard}) *text = in.string();
-  for (Column& column : schema.columns) {
-    for (std::string* text : {&column.copy_of, &column.formula, &column.replaces}) *text = in.string();
-  }
-  schema.source_key.resize(read_count(in));
-  for (std::string& column : schema.source_key) column = in.string();
-  if (schema.transform.empty() || (!schema.shard.empty() && schema.columns.empty())) ByteReader::fail();
+  constexpr unsigned kColumnsTag = 6;
+  std::vector<std::string_view> encoded_columns;
+  TaggedReader::of_record(bytes)(kColumnsTag, encoded_columns);
+  if (bytes.empty() || encoded_columns.size() > UINT16_MAX) ByteReader::fail();
+
+  auto schema = decode_record<Schema>(bytes);
+  const auto is_outside = [&](std::size_t position) { return position >= schema.columns.size(); };
+  const auto is_unknown = [](const Column& column) {
+    return std::max({column.type.kind, column.room().kind, column.type.element.value_or(Kind::kNull)}) >
+           Kind::kOther;
+  };
+  if (std::ranges::any_of(schema.key, is_outside) || std::ranges::any_of(schema.compared, is_outside) ||
+      std::ranges::any_of(schema.columns, is_unknown) || (!schema.shard.empty() && schema.columns.empty()))
+    ByteReader::fail();
   return schema;
 }
 

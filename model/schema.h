@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/type.h"
 #include "model/value.h"
 
 namespace tailrace {
@@ -21,15 +22,11 @@ struct TableName {
   bool operator<(const TableName& other) const {
     return space != other.space ? space < other.space : table < other.table;
   }
-};
 
-struct Type {
-  Kind kind = Kind::kOther;
-  std::string declared;      // As the source's engine spells it.
-  std::string builtin;       // What stands in for a user-defined type on a server that lacks it.
-  bool is_computed = false;  // By a transform. It is then spelt as PostgreSQL's, whatever the source.
-
-  bool operator==(const Type&) const = default;
+  static void fields(auto& self, auto& field) {
+    field(1, self.space);
+    field(2, self.table);
+  }
 };
 
 struct Column {
@@ -47,6 +44,17 @@ struct Column {
   // What holds every value that the column ever had.
   [[nodiscard]] const Type& room() const { return wider ? *wider : type; }
   bool operator==(const Column&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.id);
+    field(2, self.name);
+    field(3, self.type);
+    field(4, self.wider);
+    field(5, self.number);
+    field(6, self.copy_of);
+    field(7, self.formula);
+    field(8, self.replaces);
+  }
 };
 
 using SchemaId = std::uint32_t;
@@ -90,10 +98,33 @@ struct Schema {
   // The same for the key of a report.
   [[nodiscard]] std::string describe_reported_key(std::string_view encoded_key) const;
 
+  // What digests of a version are made from. Those are stored, so it must stay the same in every release,
+  // whatever fields a version gains.
+  [[nodiscard]] std::string signature() const;
+
   [[nodiscard]] std::string encode() const;
   static Schema decode(std::string_view bytes);
 
   bool operator==(const Schema&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.id);
+    field(2, self.table_id);
+    field(3, self.engine);
+    field(4, self.name);
+    field(5, self.in_default_space);
+    field(6, self.columns);
+    field(7, self.key);
+    field(8, self.compared);
+    field(9, self.fingerprints);
+    field(10, self.emits_identical);
+    field(11, self.is_interim);
+    field(12, self.source_id);
+    field(13, self.last_column_id);
+    field(14, self.transform);
+    field(15, self.source_key);
+    field(16, self.shard);
+  }
 };
 
 using SchemaPtr = std::shared_ptr<const Schema>;

@@ -1,14 +1,18 @@
 #pragma once
 
-#include <string_view>
+#include <cstdint>
 
-#include "model/schema.h"
+#include "model/type.h"
 
 namespace tailrace {
 
-// Whether a column of the type `wide` takes every value of the type `narrow` without loss. Both are spelt
-// as one engine spells them. For types that it does not know, it says so only if they are the same.
-[[nodiscard]] bool holds_all_of(std::string_view wide, std::string_view narrow);
+// Whether a column of the type `wide` takes every value of the type `narrow` without loss. Both are one
+// engine's. Where their structure does not tell, it says so only if they are the same.
 [[nodiscard]] bool holds_all_of(const Type& wide, const Type& narrow);
+
+// These are false for a type of another family.
+[[nodiscard]] bool holds_integer(const Type& type, std::int64_t number);
+[[nodiscard]] bool holds_digits(const Type& type, std::int64_t before_point, std::int64_t after_point);
+[[nodiscard]] bool holds_characters(const Type& type, std::int64_t count);
 
 }  // namespace tailrace

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "model/format.h"
+#include "upgrade/format_1.h"
+
 namespace tailrace::sinks {
 namespace {
 
@@ -22,7 +25,25 @@ std::string Sink::metadata(const std::string& name) const {
 }
 
 void Sink::set_metadata(const std::string& name, const std::string& value) {
-  if (metadata(name) != value) changed_[name] = metadata_[name] = value;
+  if (metadata(name) == value) return;
+  changed_.merge(migrated_);
+  migrated_.clear();
+  changed_[name] = metadata_[name] = value;
+  const std::string format_key(kFormatKey);
+  const std::string format = std::to_string(kFormatVersion);
+  if (metadata(format_key) != format) changed_[format_key] = metadata_[format_key] = format;
+}
+
+// Loaders that share a sink change its metadata only under a lock. So nothing is written back before a
+// change.
+void Sink::restore_metadata(Metadata stored) {
+  metadata_ = std::move(stored);
+  changed_.clear();
+  migrated_.clear();
+  for (auto& [name, value] : metadata_) {
+    std::string migrated = upgrade::sink_record(name, value);
+    if (migrated != value) migrated_[name] = value = std::move(migrated);
+  }
 }
 
 config::OptionSpec on_error_option() {

@@ -182,15 +182,14 @@ class Sink {
   void set_metadata(const std::string& name, const std::string& value);
 
  protected:
-  void restore_metadata(Metadata notes) {
-    metadata_ = std::move(notes);
-    changed_.clear();
-  }
+  // Entries of an earlier format are migrated, and are stored so together with the next change.
+  void restore_metadata(Metadata stored);
   Metadata take_changed_metadata() { return std::exchange(changed_, {}); }
 
  private:
   Metadata metadata_;
   Metadata changed_;
+  Metadata migrated_;  // Those that are yet to be stored in the present format.
 };
 
 enum class Intent : std::uint8_t {

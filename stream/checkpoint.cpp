@@ -55,7 +55,7 @@ TableState& Checkpoint::table(TableId id) {
 }
 
 void Checkpoint::note(std::string_view name, std::string_view value) {
-  batch_.put(Family::kMeta, Stream::note_key(name), value);
+  batch_.put(Family::kMeta, metadata_store_key(name), value);
 }
 
 void Checkpoint::close_segment(bool whole) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "stream/migration.h"
 
 namespace tailrace::stream {
 namespace {
@@ -14,9 +15,10 @@ std::string epoch_end_key(std::string_view epoch) { return fmt::format("epoch/{}
 
 }  // namespace
 
-Stream::Stream(const std::filesystem::path& folder, Access access, WriteBackLimits limits)
+Stream::Stream(const std::filesystem::path& folder, Access access, WriteBackLimits limits,
+               MigrateRecord migrate)
     : store_(folder, access),
-      catalog_(store_),
+      catalog_(in_present_format(store_, access, migrate)),
       hidden_(store_, catalog_),
       log_(
           store_, [this](Seq seq) { write_back_.flush_if_needs(seq); }, &hidden_),
@@ -55,11 +57,11 @@ OffsetRelation Stream::judge(const StreamOffset& offset) const {
 }
 
 std::optional<std::string> Stream::metadata(std::string_view name) const {
-  return store_.get(Family::kMeta, note_key(name));
+  return store_.get(Family::kMeta, metadata_store_key(name));
 }
 
 void Stream::save_metadata(std::string_view name, std::string_view value) {
-  store_.write(Family::kMeta, note_key(name), value);
+  store_.write(Family::kMeta, metadata_store_key(name), value);
 }
 
 void Stream::save_metadata(const std::map<std::string, std::string>& notes) {
@@ -67,9 +69,9 @@ void Stream::save_metadata(const std::map<std::string, std::string>& notes) {
   Store::Batch batch(store_);
   for (const auto& [name, value] : notes) {
     if (value.empty()) {
-      batch.erase(Family::kMeta, note_key(name));
+      batch.erase(Family::kMeta, metadata_store_key(name));
     } else {
-      batch.put(Family::kMeta, note_key(name), value);
+      batch.put(Family::kMeta, metadata_store_key(name), value);
     }
   }
   store_.write(batch);
@@ -77,11 +79,9 @@ void Stream::save_metadata(const std::map<std::string, std::string>& notes) {
 
 void Stream::each_metadata(std::string_view prefix,
                            const std::function<bool(std::string_view, std::string_view)>& visit) const {
-  const std::string start = note_key(prefix);
+  const std::string start = metadata_store_key(prefix);
   Store::Cursor cursor = store_.with_prefix(Family::kMeta, start);
   while (cursor.valid() && visit(cursor.key().substr(start.size()), cursor.value())) cursor.next();
 }
-
-std::string Stream::note_key(std::string_view name) { return fmt::format("note/{}", name); }
 
 }  // namespace tailrace::stream

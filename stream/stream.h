@@ -29,8 +29,10 @@ enum class OffsetRelation : std::uint8_t {
 // Everything that is stored for one source. Each part says which threads may use it.
 class Stream {
  public:
-  // Opening for writing creates the folder if need be, and starts a new epoch.
-  Stream(const std::filesystem::path& folder, Access access, WriteBackLimits limits = {});
+  // Opening for writing creates the folder if need be, and starts a new epoch. `migrate` is needed
+  // for a folder of an earlier format.
+  Stream(const std::filesystem::path& folder, Access access, WriteBackLimits limits = {},
+         MigrateRecord migrate = nullptr);
 
   [[nodiscard]] Catalog& catalog() { return catalog_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
@@ -78,7 +80,6 @@ class Stream {
  private:
   friend class Checkpoint;
   friend class Snapshot;
-  static std::string note_key(std::string_view name);
   void begin_epoch();
 
   Store store_;

@@ -26,7 +26,12 @@ MUTANTS = (
         "strategy->catch_up();",
         "{ strategy->catch_up(); strategy->acknowledge(); }",
     ),
-    Mutant("A checkpoint is not synced", "stream/rocksdb/rocks.cpp", "options.sync = true;", "options.sync = false;"),
+    Mutant(
+        "A checkpoint is not synced",
+        "stream/rocksdb/rocks.cpp",
+        "options.sync = true;",
+        "options.sync = false;",
+    ),
     Mutant(
         "A chunk keeps the keys that the log has touched",
         "capture/scan/chunk.cpp",

@@ -52,8 +52,8 @@ class TransformPlanner {
     plan_input();
     plan_output();
     transform_.slots = scope_.slots();
-    for (const Lookup& lookup : transform_.lookups) put_string(essence_, lookup.read.encode());
-    put_string(essence_, transform_.input.encode() + transform_.output.encode());
+    for (const Lookup& lookup : transform_.lookups) put_string(essence_, lookup.read.signature());
+    put_string(essence_, transform_.input.signature() + transform_.output.signature());
     transform_.output.transform =
         digest(essence_ + scope_.surroundings().source + scope_.surroundings().hash_key);
     return std::move(transform_);

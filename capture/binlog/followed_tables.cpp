@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
 #include "base/text.h"
 
 namespace tailrace::capture::binlog {
@@ -11,15 +12,9 @@ constexpr std::string_view kFollowedTablesKey = "binlog/roster";
 
 }  // namespace
 
-FollowedTables::FollowedTables(const stream::Stream& stream) {
-  const std::string note = stream.metadata(kFollowedTablesKey).value_or("");
-  for (ByteReader in(note); !in.done();) {
-    // Any version stands for its table, whose id is that of the first.
-    const TableId table = stream.catalog().schema(in.varint<SchemaId>()).table_id;
-    members_[table] = {.token = std::string(in.string()), .is_muted = in.byte() != 0};
-  }
-  saved_ = members_;
-}
+FollowedTables::FollowedTables(const stream::Stream& stream)
+    : members_(decode_list<decltype(members_)>(stream.metadata(kFollowedTablesKey).value_or(""))),
+      saved_(members_) {}
 
 void FollowedTables::enrol(const std::vector<Table*>& tables) {
   tables_ = tables;
@@ -46,13 +41,7 @@ bool FollowedTables::needs_past() const {
 void FollowedTables::save_if_changed(BatchBuilder& builder) {
   if (saved_ == members_) return;
   saved_ = members_;
-  std::string note;
-  for (const auto& [table, member] : members_) {
-    put_varint(note, table);
-    put_string(note, member.token);
-    put_byte(note, member.is_muted ? 1 : 0);
-  }
-  builder.batch().set_metadata(kFollowedTablesKey, note);
+  builder.batch().set_metadata(kFollowedTablesKey, encode_list(members_));
 }
 
 }  // namespace tailrace::capture::binlog

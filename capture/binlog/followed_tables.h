@@ -40,6 +40,11 @@ class FollowedTables {
     bool is_muted = true;
 
     bool operator==(const Member&) const = default;
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.token);
+      field(2, self.is_muted);
+    }
   };
 
   std::map<TableId, Member> members_;

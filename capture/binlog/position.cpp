@@ -2,7 +2,26 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
+
 namespace tailrace::capture::binlog {
+namespace {
+
+struct StoredPosition {
+  std::string server;
+  Place place;
+  std::optional<std::string> gtids;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.server);
+    field(2, self.place.at.file);
+    field(3, self.place.at.offset);
+    field(4, self.place.file_time);
+    field(5, self.gtids);
+  }
+};
+
+}  // namespace
 
 void Place::pass(const LogEvent& event, bool is_in_transaction) {
   switch (event.type) {
@@ -31,23 +50,13 @@ void Place::pass(const LogEvent& event, bool is_in_transaction) {
 }
 
 std::string Position::encode() const {
-  std::string out;
-  put_string(out, server);
-  put_string(out, place.at.file);
-  put_varint(out, place.at.offset);
-  put_varint(out, place.file_time);
-  put_byte(out, gtids ? 1 : 0);
-  if (gtids) put_string(out, gtids->text());
-  return out;
+  return encode_record(StoredPosition{server, place, gtids ? std::optional(gtids->text()) : std::nullopt});
 }
 
 Position Position::decode(std::string_view bytes) {
-  ByteReader in(bytes);
-  Position position{
-      .server = std::string(in.string()),
-      .place = {.at = {std::string(in.string()), in.varint()}, .file_time = in.varint<std::uint32_t>()}};
-  if (in.byte() != 0) position.gtids = Gtids::parse(in.string());
-  return position;
+  const auto stored = decode_record<StoredPosition>(bytes);
+  return {stored.server, stored.place,
+          stored.gtids ? std::optional(Gtids::parse(*stored.gtids)) : std::nullopt};
 }
 
 }  // namespace tailrace::capture::binlog

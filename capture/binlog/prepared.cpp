@@ -1,5 +1,7 @@
 #include "capture/binlog/prepared.h"
 
+#include "base/tagged.h"
+
 namespace tailrace::capture::binlog {
 namespace {
 
@@ -8,16 +10,8 @@ constexpr std::size_t kMostBytes = std::size_t{4} << 20U;
 
 }  // namespace
 
-Prepared::Prepared(const stream::Stream& stream) {
-  const std::string note = stream.metadata(kPreparedKey).value_or("");
-  for (ByteReader in(note); !in.done();) {
-    Held& held = held_[std::string(in.string())];
-    held.reports = in.string();
-    for (std::set<SchemaId>* schemas : {&held.complete, &held.cascaded}) {
-      for (auto count = in.varint(); count > 0; --count) schemas->insert(in.varint<SchemaId>());
-    }
-  }
-}
+Prepared::Prepared(const stream::Stream& stream)
+    : held_(decode_list<decltype(held_)>(stream.metadata(kPreparedKey).value_or(""))) {}
 
 bool Prepared::has_room(std::size_t bytes) const {
   for (const auto& [xid, held] : held_) bytes += held.reports.size();
@@ -44,17 +38,8 @@ void Prepared::clear() {
 }
 
 void Prepared::save_if_changed(BatchBuilder& builder) {
-  if (!std::exchange(has_changed_, false)) return;
-  std::string note;
-  for (const auto& [xid, held] : held_) {
-    put_string(note, xid);
-    put_string(note, held.reports);
-    for (const std::set<SchemaId>* schemas : {&held.complete, &held.cascaded}) {
-      put_varint(note, schemas->size());
-      for (const SchemaId schema : *schemas) put_varint(note, schema);
-    }
-  }
-  builder.batch().set_metadata(kPreparedKey, note);
+  if (has_changed_) builder.batch().set_metadata(kPreparedKey, encode_list(held_));
+  has_changed_ = false;
 }
 
 }  // namespace tailrace::capture::binlog

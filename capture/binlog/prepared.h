@@ -14,6 +14,12 @@ struct Held {
   std::string reports;
   std::set<SchemaId> complete;  // The tables of which `reports` has every logged change.
   std::set<SchemaId> cascaded;  // Those that a foreign key may have changed as well.
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.reports);
+    field(2, self.complete);
+    field(3, self.cascaded);
+  }
 };
 
 // The XA transactions that are prepared as of the stored position. They are stored with it.

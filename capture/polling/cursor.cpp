@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/tagged.h"
 #include "base/text.h"
 #include "capture/polling/fence.h"
 #include "capture/polling/poll_schedule.h"
@@ -28,6 +29,13 @@ struct Candidate {
   Instant ripe_at = 0;    // When its fence may first look.
   bool is_first = false;  // Only a scan reads the rows up to it.
   Fence fence;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.value);
+    field(2, self.ripe_at);
+    field(3, self.is_first);
+    field(4, self.fence);
+  }
 };
 
 struct State {
@@ -36,39 +44,11 @@ struct State {
   Reach reach;
   std::optional<Candidate> candidate;
 
-  [[nodiscard]] std::string encode() const {
-    std::string out;
-    put_string(out, basis);
-    put_string(out, token);
-    for (const std::int64_t value : {reach.final, reach.seen, reach.oldest}) put_fixed(out, value);
-    put_varint(out, reach.landmarks.size());
-    for (const auto& [id, key] : reach.landmarks) {
-      put_fixed(out, id);
-      put_string(out, key);
-    }
-    if (!candidate) return out;
-    put_fixed(out, candidate->value);
-    put_fixed(out, candidate->ripe_at);
-    put_byte(out, candidate->is_first ? 1 : 0);
-    candidate->fence.encode(out);
-    return out;
-  }
-
-  static State decode(std::string_view bytes) {
-    ByteReader in(bytes);
-    if (in.done()) return {};
-    const auto number = [&] { return in.fixed<std::int64_t>(); };
-    State state{.basis = std::string(in.string()),
-                .token = std::string(in.string()),
-                .reach = {number(), number(), number()}};
-    for (auto count = in.varint(); count > 0; --count) {
-      const std::int64_t id = number();
-      state.reach.landmarks[id] = in.string();
-    }
-    if (!in.done())
-      state.candidate = {
-          .value = number(), .ripe_at = number(), .is_first = in.byte() != 0, .fence = Fence::decode(in)};
-    return state;
+  static void fields(auto& self, auto& field) {
+    field(1, self.basis);
+    field(2, self.token);
+    field(3, self.reach);
+    field(4, self.candidate);
   }
 };
 
@@ -184,7 +164,7 @@ class Cursor final : public Strategy {
     Table& table = *each.table;
     if (!each.cursor_column) {
       each.saved = context_.stream.metadata(metadata_key(table)).value_or("");
-      each.state = State::decode(each.saved);
+      each.state = decode_record<State>(each.saved);
       if (each.state.candidate && !activity_->has_lasting_names()) each.state.candidate->fence = {};
     }
     std::unique_ptr<CursorColumn> cursor_column = open_column_(context_, *activity_, table, is_blind_);
@@ -210,7 +190,7 @@ class Cursor final : public Strategy {
   }
 
   void save(Followed& each) {
-    std::string now = each.state.encode();
+    std::string now = encode_record(each.state);
     if (now != each.saved) context_.builder.batch().set_metadata(metadata_key(*each.table), now);
     each.saved = std::move(now);
   }

@@ -18,6 +18,13 @@ struct Reach {
   std::int64_t oldest = 0;  // The first id that a log table was last known to hold.
   // Digests of the keys in its newest entries, by id. They tell when ids are given out a second time.
   std::map<std::int64_t, std::string> landmarks;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.final);
+    field(2, self.seen);
+    field(3, self.oldest);
+    field(4, self.landmarks);
+  }
 };
 
 // The cursor column of one table.

@@ -9,17 +9,4 @@ bool Fence::look(const db::OpenWork& open) {
   return waiting_.empty();
 }
 
-void Fence::encode(std::string& out) const {
-  put_varint(out, stages_entered_);
-  put_varint(out, waiting_.size());
-  for (const std::string& name : waiting_) put_string(out, name);
-}
-
-Fence Fence::decode(ByteReader& in) {
-  Fence fence;
-  fence.stages_entered_ = in.varint();
-  for (auto count = in.varint(); count > 0; --count) fence.waiting_.emplace(in.string());
-  return fence;
-}
-
 }  // namespace tailrace::capture::cursor

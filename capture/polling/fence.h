@@ -14,8 +14,10 @@ class Fence {
   // Returns whether it has.
   bool look(const db::OpenWork& open);
 
-  void encode(std::string& out) const;
-  static Fence decode(ByteReader& in);
+  static void fields(auto& self, auto& field) {
+    field(1, self.stages_entered_);
+    field(2, self.waiting_);
+  }
 
  private:
   std::size_t stages_entered_ = 0;

@@ -15,6 +15,7 @@
 #include "db/inheritance.h"
 #include "model/row.h"
 #include "model/value_text.h"
+#include "model/widening.h"
 
 namespace tailrace::capture {
 namespace cursor {
@@ -74,11 +75,9 @@ Log describe_log(db::Database& database, db::Activity& activity, const Plan& pla
   return log;
 }
 
-// PostgreSQL refuses to look for a number that the column could not hold.
+// A server may refuse to look for a number that the column could not hold.
 bool is_out_of_range(const Value& value, const Type& type) {
-  if (value.kind != Kind::kInt) return false;
-  if (type.builtin == "smallint") return !std::in_range<std::int16_t>(value.number);
-  return type.builtin == "integer" && !std::in_range<std::int32_t>(value.number);
+  return value.kind == Kind::kInt && type.is(TypeFamily::kInteger) && !holds_integer(type, value.number);
 }
 
 // A log that serves several tables may keep keys in another type. A value that no key can equal becomes NULL.
@@ -110,7 +109,7 @@ void check_key_types(const SourceContext& site, const Plan& plan, const Log& log
     const Column& logged = log.schema.columns[at + 1];
     const Kind kind = key.type.kind;
     const bool converts = kind == Kind::kInt || kind == Kind::kUnsigned || kind == Kind::kUuid ||
-                          (kind == Kind::kText && !key.type.builtin.starts_with("character("));
+                          (kind == Kind::kText && !key.type.pads_on_reading());
     if (converts || key.type.builtin == logged.type.builtin ||
         (kind == logged.type.kind && holds_number(kind)))
       continue;
@@ -138,7 +137,7 @@ class LogCursorColumn final : public CursorColumn {
     const Duration overlap =
         table_.plan.options.duration("overlap", is_sure ? Duration(0) : kDefaultIdOverlap);
     return {
-        .basis = fmt::format("{} {} {}", log_.table.id, table_.plan.info.id, digest(log_.schema.encode())),
+        .basis = fmt::format("{} {} {}", log_.table.id, table_.plan.info.id, digest(log_.schema.signature())),
         .settling = overlap,
         .first_settling = overlap,
         .needs_fence = !log_.facts.in_commit_order,

@@ -11,15 +11,11 @@ namespace {
 
 // The cast has seen to the size of the other kinds.
 bool has_room_for(const Type& type, const Value& value) {
-  if (value.kind == Kind::kText && type.builtin.find('(') != std::string::npos)
-    return holds_all_of(type.builtin,
-                        fmt::format("varchar({})", std::max<std::size_t>(value.bytes.size(), 1)));
+  if (value.kind == Kind::kText && (type.length || type.has_labels()))
+    return type.is(TypeFamily::kText) && holds_characters(type, std::ssize(value.bytes));
   if (value.kind != Kind::kInt) return true;
-  const std::int64_t magnitude = value.number < 0 ? ~value.number : value.number;
-  const std::string sign = value.number >= 0 && type.builtin.ends_with("unsigned") ? " unsigned" : "";
-  if (magnitude <= INT8_MAX) return value.number >= 0 || !type.builtin.ends_with("unsigned");
-  if (magnitude <= INT16_MAX) return holds_all_of(type.builtin, "smallint" + sign);
-  return holds_all_of(type.builtin, (magnitude <= INT32_MAX ? "int" : "bigint") + sign);
+  return type.is(TypeFamily::kInteger) ? holds_integer(type, value.number)
+                                       : std::in_range<std::int8_t>(value.number);
 }
 
 // NULL if the type cannot hold it exactly.

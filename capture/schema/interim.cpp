@@ -16,8 +16,8 @@ const std::string& origin_of(const Schema& version, const Column& column) {
 
 std::optional<Type> holder_of_both(const Type& room, const Type& logged, bool may_be_text) {
   if (holds_all_of(room, logged)) return std::nullopt;
-  const Type bigint{Kind::kInt, "bigint", "bigint"};
-  const Type text{Kind::kText, "text", "text"};
+  const Type bigint = standard_type(Kind::kInt);
+  const Type text = standard_type(Kind::kText);
   for (const Type& type : {logged, bigint, may_be_text ? text : bigint}) {
     if (holds_all_of(type, room) && holds_all_of(type, logged)) return type;
   }

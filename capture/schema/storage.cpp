@@ -5,29 +5,34 @@
 #include <set>
 
 #include "base/bytes.h"
+#include "base/tagged.h"
 #include "base/text.h"
 
 namespace tailrace::capture {
 namespace {
 
-std::string token_of(stream::Stream& stream, const Table& table, const std::vector<db::StoragePart>& parts) {
-  const std::string name = fmt::format("storage/{}", table.schema->table_id);
-  const std::string stored = stream.metadata(name).value_or("");
-  ByteReader in(stored);
-  std::string token(in.done() ? "" : in.string());
-  std::set<std::string_view> known;
-  while (!in.done()) known.insert(in.string());
+struct StorageState {
+  std::string token;  // New whenever the rows may have changed without a write.
+  std::set<std::string> marks;
 
-  bool unbroken = !stored.empty();
-  for (const db::StoragePart& part : parts) {
-    if (known.erase(part.mark) == 0) unbroken = unbroken && part.is_unused && part.is_unused();
+  static void fields(auto& self, auto& field) {
+    field(1, self.token);
+    field(2, self.marks);
   }
-  if (!unbroken || !known.empty()) token = random_id();
-  std::string note;
-  put_string(note, token);
-  for (const db::StoragePart& part : parts) put_string(note, part.mark);
-  if (note != stored) stream.save_metadata(name, note);
-  return token;
+};
+
+std::string token_of(stream::Stream& stream, const Table& table, const std::vector<db::StoragePart>& parts) {
+  const std::string key = fmt::format("storage/{}", table.schema->table_id);
+  const auto known = decode_record<StorageState>(stream.metadata(key).value_or(""));
+  StorageState now{.token = known.token};
+  bool is_unbroken = !known.token.empty();
+  for (const db::StoragePart& part : parts) {
+    now.marks.insert(part.mark);
+    if (!known.marks.contains(part.mark)) is_unbroken = is_unbroken && part.is_unused && part.is_unused();
+  }
+  if (!is_unbroken || !std::ranges::includes(now.marks, known.marks)) now.token = random_id();
+  if (now.token != known.token || now.marks != known.marks) stream.save_metadata(key, encode_record(now));
+  return now.token;
 }
 
 }  // namespace

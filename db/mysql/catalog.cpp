@@ -10,6 +10,7 @@
 #include "db/dialect.h"
 #include "db/mysql/database.h"
 #include "db/mysql/storage.h"
+#include "db/mysql/type_mapping.h"
 #include "db/mysql/types.h"
 
 namespace tailrace::db::mysql {
@@ -37,9 +38,7 @@ std::map<std::string, std::string> add_columns(Mysql& database, const std::strin
     const std::string builtin = row[3].ends_with("*/") ? row[3].substr(0, row[3].rfind(" /*")) : row[3];
     tables[row[0]].columns.push_back(
         {.name = row[1],
-         .type = {.kind = kind_of(row[2], builtin),
-                  .declared = row[4].empty() ? builtin : builtin + " COLLATE " + row[4],
-                  .builtin = builtin},
+         .type = parse_type(row[4].empty() ? builtin : builtin + " COLLATE " + row[4]),
          .nullable = row[5] == "1",
          .generated = row[6] == "1",
          .modifier = number_or_none(row[7]),
@@ -139,8 +138,7 @@ TableInfo Mysql::describe_query(const std::string& sql) {
   TableInfo table{.kind = TableKind::kView, .query = sql};
   const auto shape = [&] { return connection_.describe("SELECT * FROM " + from(table) + " t LIMIT 0"); };
   for (const auto& row : shape())
-    table.columns.push_back(
-        {.name = row[0], .type = {kind_of(row[1], row[2]), row[2], row[2]}, .cast = row[1]});
+    table.columns.push_back({.name = row[0], .type = parse_type(row[2]), .cast = row[1]});
   if (!may_be_ordered(sql)) return table;
   // Without a LIMIT, MariaDB ignores the order of a subquery.
   try {

@@ -17,40 +17,16 @@ constexpr int kKeyBytes = 3072;  // InnoDB's limit.
 constexpr int kBytesPerCharacter = 4;
 constexpr int kUuidLength = 36;
 
-// The numbers in parentheses after a type's name.
-std::vector<int> sizes_of(std::string_view type) {
-  std::vector<int> sizes;
-  const std::size_t open = type.find('(');
-  if (open == std::string_view::npos) return sizes;
-  for (const std::string_view part : split(type.substr(open + 1, type.find(')') - open - 1), ',')) {
-    sizes.push_back(parse_number<int>(part).value_or(-1));
-  }
-  return sizes;
-}
-
 // 0 for a type that has no limit in characters or bytes.
 int declared_length(const Type& type) {
-  const bool is_limited = type.builtin.starts_with("char") || type.builtin.starts_with("var") ||
-                          type.builtin.starts_with("binary");
-  const std::vector<int> sizes = sizes_of(type.builtin);
-  return is_limited && holds_bytes(type.kind) && type.kind != Kind::kOther && sizes.size() == 1 ? sizes[0]
-                                                                                                : 0;
-}
-
-bool has_labels(const Type& type) {
-  return type.builtin.starts_with("enum(") || type.builtin.starts_with("set(");
-}
-
-// Empty unless the type is MySQL's and holds text.
-std::string collation_of(const Type& type) {
-  return type.declared == type.builtin ? "" : type.declared.substr(type.declared.rfind(' ') + 1);
+  return type.kind == Kind::kText || type.kind == Kind::kBytes ? type.length.value_or(0) : 0;
 }
 
 // What the target has: for each collation that it knows, the most bytes that a character takes.
 std::map<std::string, int> known_collations(Mysql& database, const Schema& schema) {
   std::map<std::string, int> widths;
   if (schema.engine != kEngine) return widths;
-  for (const Column& column : schema.columns) widths[collation_of(column.type)] = 0;
+  for (const Column& column : schema.columns) widths[column.type.collation] = 0;
   widths.erase("");
   for (auto& [collation, width] : widths) {
     try {  // No one catalog lists them all, on every version.
@@ -103,8 +79,8 @@ class TypeChooser {
     if (type.kind == Kind::kUuid || type.kind == Kind::kOther) return is_mariadb_;
     if (type.kind == Kind::kJson) return !is_mariadb_;  // MariaDB's is text that may nest less deeply.
     // As the catalog shows some characters.
-    if (has_labels(type) && type.builtin.find('?') != std::string::npos) return false;
-    return collation_of(type).empty() || collations_.contains(collation_of(type));
+    if (type.has_labels() && type.builtin.find('?') != std::string::npos) return false;
+    return type.collation.empty() || collations_.contains(type.collation);
   }
 
   static std::string carried(const Type& type) {
@@ -114,18 +90,18 @@ class TypeChooser {
   // Whether the target's column is one of characters or bytes.
   [[nodiscard]] bool is_string(const Type& type) const {
     if (carries_over(type))
-      return (type.kind == Kind::kText && !has_labels(type)) || type.kind == Kind::kBytes;
+      return (type.kind == Kind::kText && !type.has_labels()) || type.kind == Kind::kBytes;
     return type.kind == Kind::kDecimal ? decimal(type).empty() : holds_bytes(type.kind);
   }
 
   // In an index, for all values of the type.
   [[nodiscard]] int wanted_bytes(const Type& type) const {
     constexpr int kWidestDecimal = 30;
-    if (!is_string(type)) return holds_number(type.kind) || has_labels(type) ? 8 : kWidestDecimal;
+    if (!is_string(type)) return holds_number(type.kind) || type.has_labels() ? 8 : kWidestDecimal;
     const int length = type.kind == Kind::kUuid ? kUuidLength : declared_length(type);
     if (length == 0) return kKeyBytes + 1;
     if (!carries_over(type)) return length * kBytesPerCharacter;
-    return length * (type.kind == Kind::kBytes ? 1 : collations_.at(collation_of(type)));
+    return length * (type.kind == Kind::kBytes ? 1 : collations_.at(type.collation));
   }
 
   std::string widest(const Type& type, bool is_key) {
@@ -159,10 +135,9 @@ class TypeChooser {
   // Empty if no DECIMAL is wide enough.
   [[nodiscard]] std::string decimal(const Type& type) const {
     if (!enforces_types(schema_.engine) && !type.is_computed) return "decimal(65, 30)";
-    const std::vector<int> sizes = sizes_of(type.builtin);
-    const bool fits =
-        sizes.size() == 2 && sizes[0] <= 65 && sizes[1] >= 0 && sizes[1] <= std::min(30, sizes[0]);
-    return fits ? fmt::format("decimal({}, {})", sizes[0], sizes[1]) : "";
+    const int digits = type.precision.value_or(INT32_MAX);
+    const bool fits = digits <= 65 && type.scale >= 0 && type.scale <= std::min(30, digits);
+    return fits ? fmt::format("decimal({}, {})", digits, type.scale) : "";
   }
 
   // The collation tells all texts apart, also by a trailing space.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "db/mysql/client/errors.h"
+#include "db/mysql/type_mapping.h"
 #include "db/mysql/write/literals.h"
 
 namespace tailrace::db::mysql {
@@ -74,6 +75,7 @@ Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"mysql", "mariadb"}, .options = {{"password_file"}}},
           .spaces = Spaces::kDatabases,
           .most_columns = 1017,
+          .parse_type = parse_type,
           .instant_type = "datetime(6)",
           .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
               -> std::unique_ptr<Database> { return std::make_unique<Mysql>(endpoint, purpose, stop); }};

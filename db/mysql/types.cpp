@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <chrono>
-#include <map>
 
 #include "base/text.h"
 #include "model/calendar.h"
@@ -48,40 +47,6 @@ bool put_number(std::string& row, Kind kind, std::optional<T> number) {
 }
 
 }  // namespace
-
-Kind kind_of(std::string_view base, std::string_view full) {
-  using enum Kind;
-  static const std::map<std::string_view, Kind> kinds = {{"tinyint", kInt},
-                                                         {"smallint", kInt},
-                                                         {"mediumint", kInt},
-                                                         {"int", kInt},
-                                                         {"bigint", kInt},
-                                                         {"year", kInt},
-                                                         {"bit", kInt},
-                                                         {"float", kFloat32},
-                                                         {"double", kFloat64},
-                                                         {"decimal", kDecimal},
-                                                         {"date", kDate},
-                                                         {"time", kTime},
-                                                         {"datetime", kTimestamp},
-                                                         {"timestamp", kTimestampTz},
-                                                         {"char", kText},
-                                                         {"varchar", kText},
-                                                         {"tinytext", kText},
-                                                         {"text", kText},
-                                                         {"mediumtext", kText},
-                                                         {"longtext", kText},
-                                                         {"enum", kText},
-                                                         {"set", kText},
-                                                         {"json", kJson},
-                                                         {"uuid", kUuid},
-                                                         {"inet4", kOther},
-                                                         {"inet6", kOther}};
-  if (full == "bit(64)" || (base == "bigint" && full.find("unsigned") != std::string_view::npos))
-    return kUnsigned;
-  const auto found = kinds.find(base);
-  return found == kinds.end() ? kBytes : found->second;  // Binary strings, geometries and vectors.
-}
 
 std::string selected(const ColumnInfo& column, const std::string& name) {
   if (column.type.kind == Kind::kFloat32 || column.type.kind == Kind::kFloat64)

@@ -8,9 +8,6 @@
 // From MySQL's values to ours. The scanner and the binlog both end in these, so that they agree.
 namespace tailrace::db::mysql {
 
-// `base` is a DATA_TYPE of information_schema, and `full` a COLUMN_TYPE.
-[[nodiscard]] Kind kind_of(std::string_view base, std::string_view full);
-
 // A collation's name starts with it.
 [[nodiscard]] inline std::string charset_of(std::string_view collation) {
   return std::string(collation.substr(0, collation.find('_')));

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "db/postgres/database.h"
+#include "db/postgres/type_mapping.h"
 #include "db/postgres/types.h"
 
 namespace tailrace::db::postgres {
@@ -37,7 +38,7 @@ void add_columns(Connection& connection, const std::string& ids, TablesById& tab
         result.flag(row, 11) ? Kind::kText : kind_of(result.oid(row, 8));  // An enum sends its label.
     tables[result.oid(row, 0)].columns.push_back(
         {.name = result.text(row, 1),
-         .type = {.kind = kind, .declared = result.text(row, 2), .builtin = result.text(row, 3)},
+         .type = make_type(kind, result.text(row, 2), result.text(row, 3)),
          .nullable = result.flag(row, 4),
          .generated = result.flag(row, 5),
          .number = result.oid(row, 6),
@@ -147,7 +148,7 @@ TableInfo Postgres::describe_query(const std::string& sql) {
         connection_.run("SELECT format_type($1, $2)", {std::to_string(id), std::to_string(modifier)})
             .text(0, 0);
     table.columns.push_back({.name = shape.column_name(at),
-                             .type = {kind_of(id), name, name},
+                             .type = make_type(kind_of(id), name, name),
                              .type_id = id,
                              .base_id = id,
                              .modifier = modifier});

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "db/metadata_table.h"
 #include "db/postgres/snapshot.h"
+#include "db/postgres/type_mapping.h"
 #include "db/postgres/types.h"
 
 namespace tailrace::db::postgres {
@@ -38,7 +39,7 @@ void check_column_name(const std::string& name) {
 
 std::string type_for(Connection& connection, const Schema& schema, const Type& type) {
   if (schema.engine != kEngine && !type.is_computed) return std::string(widest_type(type.kind));
-  const bool is_known = type.declared == type.builtin ||
+  const bool is_known = !type.is_user_defined ||
                         connection.run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);
   return is_known ? type.declared : type.builtin;
 }
@@ -49,6 +50,7 @@ Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"postgresql", "postgres"}, .options = {{"password_file"}}},
           .spaces = Spaces::kSchemas,
           .most_columns = 1600,
+          .parse_type = parse_type,
           .instant_type = "timestamp with time zone",
           .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
               -> std::unique_ptr<Database> { return std::make_unique<Postgres>(endpoint, purpose, stop); }};

@@ -9,6 +9,7 @@
 
 #include "base/heartbeat.h"
 #include "base/text.h"
+#include "db/sqlite/type_mapping.h"
 #include "model/calendar.h"
 #include "model/row.h"
 #include "model/value_text.h"
@@ -40,6 +41,7 @@ Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"sqlite", "sqlite3"}, .is_file = true},
           .enforces_types = false,
           .most_columns = 2000,
+          .parse_type = parse_type,
           .instant_type = "TEXT",
           .connect = [](const config::Endpoint& endpoint, Purpose purpose,
                         const std::stop_token& stop) -> std::unique_ptr<Database> {

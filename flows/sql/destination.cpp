@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "flows/spill/sort_key.h"
+#include "model/widening.h"
 
 namespace tailrace::flows {
 namespace {
@@ -21,20 +22,21 @@ std::string likeness_of(Row row) {
 bool goes_in_unchanged(const Relation::Column& value, const ValueType& type, const Type& column,
                        bool is_enforced) {
   if (type.kind != column.kind) return false;
-  const bool is_padded =
-      column.builtin.starts_with("char") && !column.builtin.starts_with("character varying");
-  if (is_enforced && !is_padded && column.builtin != "bpchar" && value.native.builtin == column.declared &&
-      column.builtin.ends_with(')') == (type.size > 0 && type.kind != Kind::kInt))
+  const bool has_size = column.length || (type.kind == Kind::kDecimal && column.precision);
+  if (is_enforced && !column.is(TypeFamily::kPaddedText) && !column.has_labels() &&
+      value.native.builtin == column.declared && has_size == (type.size > 0 && type.kind != Kind::kInt))
     return true;
-  if (!value.is_exact || column.declared.starts_with("bit") || column.declared.starts_with("year"))
-    return false;
+  if (!value.is_exact || column.is(TypeFamily::kBits) || column.is(TypeFamily::kYear)) return false;
   if (type.kind == Kind::kText)
-    return !is_enforced || column.declared == "text" || column.builtin == "longtext";
+    return !is_enforced || (!column.is_user_defined && holds_all_of(column, standard_type(Kind::kText)));
   const ValueType room = transform::type_of_column(column, is_enforced);
   if (type.kind == Kind::kDecimal)
-    return is_enforced &&
-           (column.builtin == "numeric" || (type.size > 0 && room.size > 0 && type.scale <= room.scale));
-  return type.kind == Kind::kInt || column.builtin.find('(') == std::string::npos;
+    return is_enforced && (!column.precision || (type.size > 0 && room.size > 0 && type.scale <= room.scale));
+  constexpr int kMicrosDigits = 6;
+  return type.kind == Kind::kInt ||
+         (!column.length &&
+          (column.is(TypeFamily::kFloat) ? !column.precision
+                                         : column.precision.value_or(kMicrosDigits) == kMicrosDigits));
 }
 
 }  // namespace

@@ -11,18 +11,11 @@
 namespace tailrace::flows {
 namespace {
 
-bool is_padded(const Type& type) {
-  return type.builtin.starts_with("char") && !type.builtin.starts_with("character varying");
-}
-
 bool is_exact(const Session& session, const Type& type) {
   using enum Kind;
-  if (type.kind == kInt) return !type.builtin.starts_with("bit") && !type.builtin.starts_with("year");
-  if (type.kind == kText) {
-    const bool is_label = type.builtin.starts_with("enum") || type.builtin.starts_with("set") ||
-                          (session.dialect().is_postgres() && type.declared != type.builtin);
-    return !is_padded(type) && type.builtin != "bpchar" && !is_label;
-  }
+  if (type.kind == kInt) return !type.is(TypeFamily::kBits) && !type.is(TypeFamily::kYear);
+  if (type.kind == kText)
+    return !type.is(TypeFamily::kPaddedText) && !type.has_labels() && !type.is_user_defined;
   if (type.kind == kDecimal) return session.enforces_types();
   return session.dialect().is_postgres() &&
          (type.kind == kBool || type.kind == kDate || type.kind == kTimestamp || type.kind == kTimestampTz);
@@ -152,7 +145,7 @@ ResultReader::ResultReader(db::Database& database, const db::TableInfo& table,
     : fields_(std::move(fields)), reader_(database.reader(table, schema_for(table, columns))) {
   for (const std::string& name : columns) {
     const Type& type = table.column(name)->type;
-    const bool is_plain = type.kind != Kind::kFloat32 && !is_padded(type) && type.builtin != "bpchar";
+    const bool is_plain = type.kind != Kind::kFloat32 && !type.is(TypeFamily::kPaddedText);
     adjustments_.push_back(is_plain ? nullptr : transform::read_column(adjustments_.size(), type, true).run);
   }
 }

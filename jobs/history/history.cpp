@@ -7,7 +7,7 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "jobs/run_lines.h"
+#include "jobs/history/run_lines.h"
 
 namespace tailrace::jobs {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "jobs/run_lines.h"
+#include "jobs/history/run_lines.h"
 
 namespace tailrace::jobs {
 

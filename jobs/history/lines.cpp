@@ -32,7 +32,10 @@ std::optional<Words> decode_line(std::string_view line) {
 
 }  // namespace
 
-std::string first_line() { return encode_line({"format", std::to_string(kFormatVersion)}); }
+// Lines name their fields, so they have a version of their own.
+constexpr int kLinesFormat = 1;
+
+std::string first_line() { return encode_line({"format", std::to_string(kLinesFormat)}); }
 
 std::string encode_line(const Words& words) {
   std::string line;
@@ -66,7 +69,7 @@ std::size_t read_lines(const std::filesystem::path& file, const std::function<vo
         visit(reader);
       } else {
         static_cast<void>(reader.text());
-        check_format(file.string(), reader.text());
+        check_format(file.string(), reader.text(), kLinesFormat);
       }
     } catch (const Error&) {
       throw;

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "db/postgres/type_mapping.h"
 #include "kafka/formats/encoder.h"
 #include "kafka/formats/json_reading.h"
 #include "model/row.h"
+#include "upgrade/format_1.h"
 
 namespace tailrace::kafka {
 namespace {
@@ -31,6 +33,13 @@ bool is_plain_postgres_type(std::string_view type) {
                              [](std::string_view word) { return std::ranges::count(words, word) > 0; });
 }
 
+Type harmless_postgres_type(const Type& type) {
+  const std::string name = is_plain_postgres_type(type.builtin) ? type.builtin : "text";
+  Type harmless = db::postgres::make_type(type.kind, name, name);
+  harmless.is_computed = type.is_computed;
+  return harmless;
+}
+
 // Other engines' types count only by their kinds and sizes.
 void make_harmless(Schema& version) {
   if (version.engine != "postgresql" && version.engine != "sqlite") version.engine = "kafka";
@@ -38,8 +47,7 @@ void make_harmless(Schema& version) {
     for (Type* type : {&column.type, column.wider ? &*column.wider : nullptr}) {
       if (type == nullptr) continue;
       if (type->kind < Kind::kBool || type->kind > Kind::kOther) ByteReader::fail();
-      if (version.engine == "postgresql" || type->is_computed)
-        type->declared = type->builtin = is_plain_postgres_type(type->builtin) ? type->builtin : "text";
+      if (version.engine == "postgresql" || type->is_computed) *type = harmless_postgres_type(*type);
     }
   }
   const auto is_outside = [&](std::size_t position) { return position >= version.columns.size(); };
@@ -100,10 +108,10 @@ Value read_float(Json json, Kind kind) {
 
 SchemaPtr OwnReader::version_of(std::string_view header) {
   if (const auto found = versions_.find(header); found != versions_.end()) return found->second;
-  if (header[0] != kSchemaFormat)
+  if (header[0] < 1 || header[0] > kSchemaFormat)
     throw Error(Fault::kRejected, "a later Tailrace has written it", "upgrade this one");
   try {
-    Schema version = Schema::decode(header.substr(1));
+    Schema version = Schema::decode(upgrade::schema_record(header.substr(1)));
     make_harmless(version);
     return versions_[std::string(header)] = std::make_shared<const Schema>(std::move(version));
   } catch (const Error&) {

@@ -38,6 +38,6 @@ class Encoder {
                                                         const config::Options& sink);
 
 // The first byte of our header with a version.
-constexpr char kSchemaFormat = 1;
+constexpr char kSchemaFormat = 2;
 
 }  // namespace tailrace::kafka

@@ -228,7 +228,7 @@ class FieldReader {
     if (json.is_number()) return decimal_number(json, mode == "double");
     if (mode != "precise") return need(plain_decimal(json.get_string()));
     if (field_.form == Form::kVariableDecimal) return need<std::string>(std::nullopt);
-    const int scale = field_.is_inferred && field_.source.builtin == "money"
+    const int scale = field_.is_inferred && field_.source.is(TypeFamily::kMoney)
                           ? need(parse_number<int>(named(modes_.money_digits, "money_fraction_digits", "2")))
                           : field_.number("scale", 0);
     return need(connect::scaled_digits(bytes_of(json), scale));

@@ -17,10 +17,7 @@ bool is_number(Kind kind) {
 }
 bool is_textual(const Value& value) { return value.kind == Kind::kText || value.kind == Kind::kOther; }
 
-bool is_padded(const Type& type) {
-  return type.builtin.starts_with("character(") || type.builtin.starts_with("char(") ||
-         type.builtin == "bpchar";
-}
+bool is_padded(const Type& type) { return type.is(TypeFamily::kPaddedText); }
 
 }  // namespace
 

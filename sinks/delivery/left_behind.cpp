@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/tagged.h"
 #include "db/database.h"
 #include "sinks/delivery/target_state.h"
 
@@ -58,19 +59,14 @@ void report_left_behind(const Route& route, Sink& sink, stream::Stream& stream) 
   const std::vector<std::string> found = find_left_behind(
       route, sink, catalog, [&](const Schema& schema) { return !catalog.is_retired(schema.table_id); });
   if (found == known) return;
-  std::string note;
   for (const std::string& message : found) {
     if (std::ranges::count(known, message) == 0) log::warn(route.describe() + ": " + message);
-    put_string(note, message);
   }
-  stream.save_metadata({{left_behind_key(route.sink.name), note}});
+  stream.save_metadata({{left_behind_key(route.sink.name), encode_list(found)}});
 }
 
 std::vector<std::string> reported_left_behind(const stream::Stream& stream, const std::string& sink) {
-  const std::string note = stream.metadata(left_behind_key(sink)).value_or("");
-  std::vector<std::string> messages;
-  for (ByteReader in(note); !in.done();) messages.emplace_back(in.string());
-  return messages;
+  return decode_list<std::vector<std::string>>(stream.metadata(left_behind_key(sink)).value_or(""));
 }
 
 }  // namespace tailrace::sinks

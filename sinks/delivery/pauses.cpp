@@ -1,5 +1,7 @@
 #include "sinks/delivery/pauses.h"
 
+#include "base/tagged.h"
+
 namespace tailrace::sinks {
 namespace {
 
@@ -8,22 +10,9 @@ constexpr std::string_view kPausedKey = "paused";
 }  // namespace
 
 Pauses Pauses::load(const stream::Stream& stream) {
-  const std::string note = stream.metadata(kPausedKey).value_or("");
-  Pauses pauses;
-  for (ByteReader in(note); !in.done();) {
-    const std::string sink(in.string());
-    pauses.held.emplace(sink, in.string());
-  }
-  return pauses;
+  return {decode_list<decltype(held)>(stream.metadata(kPausedKey).value_or(""))};
 }
 
-void Pauses::save(stream::Stream& stream) const {
-  std::string note;
-  for (const auto& [sink, table] : held) {
-    put_string(note, sink);
-    put_string(note, table);
-  }
-  stream.save_metadata(kPausedKey, note);
-}
+void Pauses::save(stream::Stream& stream) const { stream.save_metadata(kPausedKey, encode_list(held)); }
 
 }  // namespace tailrace::sinks

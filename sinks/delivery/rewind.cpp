@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/tagged.h"
 #include "base/text.h"
 #include "sinks/delivery/target_state.h"
 
@@ -14,6 +15,13 @@ namespace {
 constexpr const char* kFurthest = "furthest";
 
 std::string request_key(const std::string& sink) { return "replay/" + sink; }
+
+// Each has the event after which it begins, and its table if it is not for all.
+using ReplayRequests = std::vector<std::pair<Seq, std::string>>;
+
+ReplayRequests replay_requests(const stream::Stream& stream, const std::string& sink) {
+  return decode_list<ReplayRequests>(stream.metadata(request_key(sink)).value_or(""));
+}
 
 // Earlier events no longer show the hidden values that deleted rows keep, and would overwrite them.
 Seq kept_until(const Route& route, const stream::Stream& stream, const TargetState& state,
@@ -43,21 +51,18 @@ Seq rewind(const Route& route, Sink& sink, const stream::Stream& stream, Seq off
 }  // namespace
 
 void request_replay(stream::Stream& stream, const std::string& sink, Seq from, const std::string& table) {
-  std::string requests = stream.metadata(request_key(sink)).value_or("");
-  put_varint(requests, from);
-  put_string(requests, table);
-  stream.save_metadata(request_key(sink), requests);
+  ReplayRequests requests = replay_requests(stream, sink);
+  requests.emplace_back(from, table);
+  stream.save_metadata(request_key(sink), encode_list(requests));
 }
 
 StreamOffset settle(const Route& route, Sink& sink, stream::Stream& stream, const StreamOffset& stored) {
   Seq offset = stored.seq;
   const stream::Head head = stream.log().head();
-  const std::string requests = stream.metadata(request_key(route.sink.name)).value_or("");
+  const ReplayRequests requests = replay_requests(stream, route.sink.name);
   if (offset >= head.trimmed && requests.empty()) return stored;
-  for (ByteReader in(requests); !in.done();) {
-    const Seq from = std::max(head.trimmed, in.varint());
-    offset = rewind(route, sink, stream, offset, from, std::string(in.string()));
-  }
+  for (const auto& [from, table] : requests)
+    offset = rewind(route, sink, stream, offset, std::max(head.trimmed, from), table);
   if (offset < head.trimmed) {
     log::warn(
         fmt::format("{}: it stands at event {}, but those up to {} are no longer retained; its tables are "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
 #include "base/text.h"
 
 namespace tailrace::sinks {
@@ -32,23 +33,23 @@ struct RowCensus::Baseline {
   }
 
   static Baseline of(const Sink& sink, const TargetSpec& spec) {
-    const std::string note = sink.metadata(name_for(spec));
-    ByteReader in(note);
-    if (note.empty() || in.string() != spec.lineage) return {};
-    return {.seq = in.varint(), .written = in.varint(), .had_rows = in.byte() != 0, .left_out = in.varint()};
+    auto [lineage, baseline] = decode_record<std::pair<std::string, Baseline>>(sink.metadata(name_for(spec)));
+    return lineage == spec.lineage ? baseline : Baseline{};
   }
 
   // Returns whether that is a change.
   bool save(Sink& sink, const TargetSpec& spec) const {
-    std::string note;
-    put_string(note, spec.lineage);
-    put_varint(note, seq);
-    put_varint(note, written);
-    put_byte(note, had_rows ? 1 : 0);
-    put_varint(note, left_out);
-    if (sink.metadata(name_for(spec)) == note) return false;
-    sink.set_metadata(name_for(spec), note);
+    const std::string record = encode_record(std::pair(spec.lineage, *this));
+    if (sink.metadata(name_for(spec)) == record) return false;
+    sink.set_metadata(name_for(spec), record);
     return true;
+  }
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.seq);
+    field(2, self.written);
+    field(3, self.had_rows);
+    field(4, self.left_out);
   }
 };
 

@@ -4,34 +4,13 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
 #include "base/text.h"
 
 namespace tailrace::sinks {
 namespace {
 
 constexpr std::string_view kPrefix = "target/";
-constexpr Seq kNotHeld = UINT64_MAX;
-
-TargetState decode(std::string_view bytes) {
-  ByteReader in(bytes);
-  TargetState state{.table_name = std::string(in.string()),
-                    .load = static_cast<Load>(in.byte()),
-                    .table = in.varint<TableId>(),
-                    .lineage = std::string(in.string()),
-                    .key = std::string(in.string()),
-                    .is_whole = in.byte() != 0,
-                    .backfilled_at = in.varint(),
-                    .resumes_after = in.varint(),
-                    .keyed_at = in.varint(),
-                    .version = in.varint<SchemaId>(),
-                    .version_digest = std::string(in.string()),
-                    .is_taken_over = in.byte() != 0};
-  if (const Seq held_at = in.done() ? kNotHeld : in.varint(); held_at != kNotHeld) state.held_at = held_at;
-  if (in.done()) return state;
-  state.is_being_created = in.byte() != 0;
-  state.needs_repair = in.byte() != 0;
-  return state;
-}
 
 // For rows that we did not put there.
 void check_existing(const Route& route, const AssessedTable& feed, const TargetFacts& survey, Seq head) {
@@ -51,7 +30,7 @@ void check_existing(const Route& route, const AssessedTable& feed, const TargetF
 
 bool knows_version(const stream::Stream* stream, const TargetState& state) {
   const SchemaPtr known = stream == nullptr ? nullptr : stream->catalog().find(state.version);
-  return known && digest(known->encode(), 8) == state.version_digest;
+  return known && digest(known->signature(), 8) == state.version_digest;
 }
 
 // Another mode needs other columns, and would mistake the rows of this one.
@@ -111,7 +90,7 @@ TargetState first_record(const Route& route, const AssessedTable& feed, const Ta
 
 TargetState TargetState::of(const Sink& sink, const TargetSpec& spec) {
   const std::string note = sink.metadata(name_for(spec));
-  return note.empty() ? TargetState() : decode(note);
+  return note.empty() ? TargetState() : decode_record<TargetState>(note);
 }
 
 bool TargetState::has_any(const Sink& sink) {
@@ -125,32 +104,13 @@ std::string TargetState::name_for(const TargetSpec& spec) {
 }
 
 void TargetState::save(Sink& sink, const std::string& name) const {
-  std::string out;
-  put_string(out, table_name);
-  put_byte(out, static_cast<unsigned>(load));
-  put_varint(out, table);
-  put_string(out, lineage);
-  put_string(out, key);
-  put_byte(out, is_whole ? 1 : 0);
-  put_varint(out, backfilled_at);
-  put_varint(out, resumes_after);
-  put_varint(out, keyed_at);
-  put_varint(out, version);
-  put_string(out, version_digest);
-  put_byte(out, is_taken_over ? 1 : 0);
-  const bool has_flags = is_being_created || needs_repair;
-  if (held_at || has_flags) put_varint(out, held_at.value_or(kNotHeld));
-  if (has_flags) {
-    put_byte(out, is_being_created ? 1 : 0);
-    put_byte(out, needs_repair ? 1 : 0);
-  }
-  sink.set_metadata(name, out);
+  sink.set_metadata(name, encode_record(*this));
 }
 
 void TargetState::edit_all(Sink& sink, const std::function<void(const std::string&, TargetState&)>& edit) {
   for (const auto& [name, value] : sink.all_metadata()) {
     if (!name.starts_with(kPrefix) || value.empty()) continue;
-    TargetState state = decode(value);
+    TargetState state = decode_record<TargetState>(value);
     edit(name, state);
     state.save(sink, name);
   }
@@ -208,7 +168,7 @@ AssessedTable assess(const Route& route, Sink& sink, const Schema& schema, const
   }
   state.load = spec.load;
   state.version = schema.id;
-  state.version_digest = digest(schema.encode(), 8);
+  state.version_digest = digest(schema.signature(), 8);
   return feed;
 }
 

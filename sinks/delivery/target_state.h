@@ -44,6 +44,24 @@ struct TargetState {
   void save(Sink& sink, const std::string& name) const;
   // Saves what `edit` makes of each.
   static void edit_all(Sink& sink, const std::function<void(const std::string& name, TargetState&)>& edit);
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.table_name);
+    field(2, self.load);
+    field(3, self.table);
+    field(4, self.lineage);
+    field(5, self.key);
+    field(6, self.is_whole);
+    field(7, self.backfilled_at);
+    field(8, self.resumes_after);
+    field(9, self.keyed_at);
+    field(10, self.version);
+    field(11, self.version_digest);
+    field(12, self.is_taken_over);
+    field(13, self.held_at);
+    field(14, self.is_being_created);
+    field(15, self.needs_repair);
+  }
 };
 
 // Throws unless a sink that stands at `offset` belongs to `stream`, which is null if there is none yet.

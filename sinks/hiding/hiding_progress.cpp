@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
 #include "base/text.h"
 
 namespace tailrace::sinks {
@@ -10,11 +11,7 @@ HidingProgress::HidingProgress(Sink& sink, const TargetSpec& spec)
     : sink_(sink),
       name_("hidden/" + digest((spec.target.table.empty() ? spec.schema->name : spec.target).text() +
                                spec.shard_suffix())) {
-  const std::string note = sink.metadata(name_);
-  for (ByteReader in(note); !in.done();) {
-    const std::string column(in.string());
-    entries_[column] = {static_cast<Stage>(in.byte()), std::string(in.string())};
-  }
+  entries_ = decode_list<decltype(entries_)>(sink.metadata(name_));
 }
 
 const HidingProgress::Entry* HidingProgress::find(const TracedColumn& column) const {
@@ -47,14 +44,9 @@ std::vector<std::string> HidingProgress::open_columns() const {
 }
 
 void HidingProgress::save() {
-  std::string note;
-  for (const auto& [column, entry] : entries_) {
-    put_string(note, column);
-    put_byte(note, static_cast<unsigned>(entry.stage));
-    put_string(note, entry.last_clear);
-  }
-  if (note == sink_.metadata(name_)) return;
-  sink_.set_metadata(name_, note);
+  const std::string record = encode_list(entries_);
+  if (record == sink_.metadata(name_)) return;
+  sink_.set_metadata(name_, record);
   has_changed_ = true;
 }
 

@@ -21,6 +21,11 @@ class HidingProgress {
     Stage stage = Stage::kGone;
     // The highest _seq or _deleted_at of a row with a clear value. Later rows have masked ones.
     std::string last_clear;
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.stage);
+      field(2, self.last_clear);
+    }
   };
 
   HidingProgress(Sink& sink, const TargetSpec& spec);

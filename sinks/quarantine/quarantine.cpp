@@ -1,5 +1,6 @@
 #include "sinks/quarantine/quarantine.h"
 
+#include "base/tagged.h"
 #include "stream/catalog/redactor.h"
 
 namespace tailrace::sinks {
@@ -19,32 +20,9 @@ Quarantined redacted(Quarantined entry, stream::Redactor& redactor) {
 
 }  // namespace
 
-std::string Quarantined::encode() const {
-  std::string out;
-  put_varint(out, event.seq);
-  put_byte(out, static_cast<unsigned>(event.label));
-  put_varint(out, event.schema);
-  for (const std::string_view bytes : {event.key, event.before, event.after}) put_string(out, bytes);
-  event.origin.encode(out);
-  put_string(out, error);
-  put_byte(out, is_due ? 1 : 0);
-  if (ended_at) put_fixed(out, *ended_at);
-  return out;
-}
+std::string Quarantined::encode() const { return encode_record(*this); }
 
-Quarantined Quarantined::decode(std::string_view bytes) {
-  ByteReader in(bytes);
-  return {.event = {.seq = in.varint(),
-                    .label = static_cast<Label>(in.byte()),
-                    .schema = in.varint<SchemaId>(),
-                    .key = in.string(),
-                    .before = in.string(),
-                    .after = in.string(),
-                    .origin = Origin::decode(in)},
-          .error = in.string(),
-          .is_due = in.byte() != 0,
-          .ended_at = in.done() ? std::nullopt : std::optional(in.fixed<Instant>())};
-}
+Quarantined Quarantined::decode(std::string_view bytes) { return decode_record<Quarantined>(bytes); }
 
 std::string quarantine_id(TableId table) {
   std::string id;

@@ -24,6 +24,13 @@ struct Quarantined {
 
   [[nodiscard]] std::string encode() const;
   static Quarantined decode(std::string_view bytes);
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.event);
+    field(2, self.error);
+    field(3, self.is_due);
+    field(4, self.ended_at);
+  }
 };
 
 // An entry's id starts with that of its table, and then with that of its row. Those of a row sort by `seq`.

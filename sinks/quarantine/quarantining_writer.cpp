@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "base/log.h"
+#include "base/tagged.h"
 #include "base/text.h"
 #include "sinks/delivery/row_census.h"
 
@@ -17,6 +18,17 @@ namespace {
 constexpr const char* kReleased = "released";
 
 std::string released_key(const Route& route) { return "released/" + route.sink.name; }
+
+// The entries that leave the quarantine if the commit that stores `token` in the sink has succeeded.
+struct PendingRelease {
+  std::string token;
+  std::set<std::string> ids;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.token);
+    field(2, self.ids);
+  }
+};
 
 std::string id_of(const Delivery& each) {
   return quarantine_id(each.schema->table_id, each.event.key, each.event.seq);
@@ -352,11 +364,9 @@ void QuarantiningWriter::commit(const StreamOffset& offset) {
   rejections_.check_settled();
   const bool releases = !released_.empty();
   if (releases) {
-    std::string note;
-    sink_.set_metadata(kReleased, random_id());
-    put_string(note, sink_.metadata(kReleased));
-    for (const std::string& id : std::exchange(released_, {})) put_string(note, id);
-    stream_.save_metadata(released_key(route_), note);
+    const PendingRelease release{random_id(), std::exchange(released_, {})};
+    sink_.set_metadata(kReleased, release.token);
+    stream_.save_metadata(released_key(route_), encode_record(release));
   }
   sink_.commit(offset);
   tentative_.clear();
@@ -375,11 +385,10 @@ void QuarantiningWriter::commit(const StreamOffset& offset) {
 }
 
 void QuarantiningWriter::finish_release() {
-  const std::string note = stream_.metadata(released_key(route_)).value_or("");
-  if (note.empty()) return;
-  ByteReader in(note);
-  if (in.string() == sink_.metadata(kReleased)) {
-    while (!in.done()) entries_.erase(std::string(in.string()));
+  const auto release = decode_record<PendingRelease>(stream_.metadata(released_key(route_)).value_or(""));
+  if (release.token.empty()) return;
+  if (release.token == sink_.metadata(kReleased)) {
+    for (const std::string& id : release.ids) entries_.erase(id);
   }
   entries_.save();
   stream_.save_metadata(released_key(route_), "");

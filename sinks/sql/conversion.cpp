@@ -1,9 +1,6 @@
 #include "sinks/sql/conversion.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "db/exact.h"
@@ -15,9 +12,7 @@ namespace tailrace::sinks {
 namespace {
 
 // A source without types names none, and its columns hold every value of their kind.
-bool takes_type(const Type& type, std::string_view narrow) {
-  return type.builtin.empty() || holds_all_of(type.builtin, narrow);
-}
+bool is_untyped(const Type& type) { return type.builtin.empty(); }
 
 // The digits of a number, or of a text that is nothing else.
 std::optional<std::string> digits_of(const Value& value) {
@@ -35,20 +30,12 @@ std::optional<std::string> digits_of(const Value& value) {
 }
 
 std::optional<Value> as_integer(const std::string& digits, const Type& type) {
-  constexpr std::array<std::pair<std::string_view, unsigned>, 5> kSizes = {
-      {{"tinyint", 8}, {"smallint", 16}, {"mediumint", 24}, {"int", 32}, {"bigint", 64}}};
   const std::optional<std::int64_t> whole = db::exact_integer(Value::of(Kind::kDecimal, digits));
   if (!whole) return std::nullopt;
   if (type.kind == Kind::kBool)
     return *whole == 0 || *whole == 1 ? std::optional(Value::of(Kind::kBool, *whole)) : std::nullopt;
-  const auto needed =
-      static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(*whole < 0 ? ~*whole : *whole)));
-  for (const auto& [name, bits] : kSizes) {
-    if ((needed < bits && takes_type(type, name)) ||
-        (*whole >= 0 && needed <= bits && takes_type(type, fmt::format("{} unsigned", name))))
-      return Value::of(type.kind, *whole);
-  }
-  return std::nullopt;
+  if (!is_untyped(type) && !holds_integer(type, *whole)) return std::nullopt;
+  return Value::of(type.kind, *whole);
 }
 
 std::optional<Value> as_decimal(const std::string& digits, const Type& type, std::string& scratch) {
@@ -56,9 +43,10 @@ std::optional<Value> as_decimal(const std::string& digits, const Type& type, std
   const std::size_t start = std::min(scratch.find_first_not_of("-0"), scratch.size());
   const std::size_t point = std::min(scratch.find('.'), scratch.size());
   const std::size_t scale = scratch.size() - std::min(point + 1, scratch.size());
-  if (!takes_type(type, fmt::format("numeric({},{}){}", point - start + scale, scale,
-                                    digits[0] == '-' ? "" : " unsigned")))
-    return std::nullopt;
+  const bool fits =
+      holds_digits(type, static_cast<std::int64_t>(point - start), static_cast<std::int64_t>(scale)) &&
+      !(type.is_unsigned && digits[0] == '-');
+  if (!is_untyped(type) && !fits) return std::nullopt;
   scratch = digits;
   return Value::of(Kind::kDecimal, scratch);
 }
@@ -67,7 +55,7 @@ std::optional<Value> as_float(const std::string& digits, const Type& type) {
   const Value wide = Value::float64(parse_number<double>(digits).value_or(0));
   const Value narrow = Value::float32(parse_number<float>(digits).value_or(0));
   const bool is_narrow = type.kind == Kind::kFloat32;
-  const bool rounds = type.builtin.find('(') != std::string::npos;
+  const bool rounds = type.precision.has_value();
   if (rounds || (is_narrow ? to_text(narrow) : digits_of(wide)) != without_last_zeros(digits))
     return std::nullopt;
   return is_narrow ? narrow : wide;
@@ -77,16 +65,13 @@ std::optional<Value> as_text(const Value& value, const Type& type, std::string& 
   scratch = to_text(value);
   const bool is_ascii =
       std::ranges::all_of(scratch, [](unsigned char each) { return each > 0 && each < 0x80; });
-  const bool has_charset = type.declared.find(" COLLATE ") != std::string::npos;
-  const bool is_plain = type.builtin.empty() || type.is_computed || type.declared.starts_with(type.builtin);
-  const bool is_padded = type.builtin.starts_with("char") && !scratch.ends_with(' ');
   const auto length =
       std::ranges::count_if(scratch, [](unsigned char each) { return (each & 0xc0U) != 0x80U; });
-  const bool fits = takes_type(type, fmt::format("varchar({})", length)) ||
-                    (is_padded && takes_type(type, fmt::format("char({})", length)));
-  if (!is_plain || !fits || !is_utf8(scratch) ||
-      (!is_ascii && has_charset && type.declared.find(" utf8mb4") == std::string::npos))
-    return std::nullopt;
+  const bool loses_spaces = type.is(TypeFamily::kPaddedText) && scratch.ends_with(' ');
+  const bool has_characters = is_ascii || type.collation.empty() || type.charset() == "utf8mb4";
+  const bool fits =
+      holds_characters(type, length) && !type.is_user_defined && !loses_spaces && has_characters;
+  if (!is_utf8(scratch) || (!is_untyped(type) && !fits)) return std::nullopt;
   return Value::text(scratch);
 }
 
@@ -105,12 +90,8 @@ std::optional<Value> as_moment(const Value& value, const Type& type) {
   if (type.kind == Kind::kDate)
     return micros % kMicrosPerDay == 0 ? std::optional(Value::of(Kind::kDate, micros / kMicrosPerDay))
                                        : std::nullopt;
-  // A type without a precision has six decimals if it names a zone, and else none.
-  const std::size_t open = type.builtin.find('(');
-  const int usual = type.builtin.ends_with("zone") ? 6 : 0;
-  const bool is_short =
-      type.kind == Kind::kTimestampTz && !type.builtin.ends_with("zone");  // It ends in 2038.
-  if (!db::fits_fraction(micros, open == std::string::npos ? usual : type.builtin[open + 1] - '0') ||
+  const bool is_short = type.width == 32;  // It ends in 2038.
+  if (!db::fits_fraction(micros, type.precision.value_or(0)) ||
       (is_short && (micros <= kUnixEpoch || micros > kUnixEpoch + (INT32_MAX * kMicrosPerSecond))))
     return std::nullopt;
   return Value::of(type.kind, micros);
@@ -149,7 +130,7 @@ std::optional<Value> convert_exactly(const Value& value, const Type& type, std::
                  ? std::optional(value)
                  : std::nullopt;
     default:
-      return type.builtin.empty() ? std::optional(value) : std::nullopt;
+      return is_untyped(type) ? std::optional(value) : std::nullopt;
   }
 }
 

@@ -15,10 +15,10 @@ constexpr std::string_view kValidFrom = "_valid_from";
 constexpr std::string_view kLabel = "_label";
 
 std::vector<Column> own_columns(Load load, const db::Engine& engine) {
-  const auto column = [](std::uint32_t number, std::string_view name, Kind kind, std::string_view type) {
-    return Column{.id = UINT32_MAX - number,
-                  .name = std::string(name),
-                  .type = {kind, std::string(type), std::string(type)}};
+  const auto column = [&](std::uint32_t number, std::string_view name, Kind kind, std::string_view type) {
+    Column own{.id = UINT32_MAX - number, .name = std::string(name), .type = engine.parse_type(type)};
+    own.type.kind = kind;
+    return own;
   };
   const auto instant = [&](std::uint32_t number, std::string_view name) {
     return column(number, name, Kind::kTimestampTz, engine.instant_type);

@@ -129,26 +129,26 @@ class ReplacementPlanner {
   [[nodiscard]] std::string shared_type(std::size_t position, const ColumnInfo& present,
                                         const std::string& own) const {
     const Kind kind = layout_.columns[position].type.kind;
-    const auto computed = [&](Kind of, const std::string& name) {
-      return type_for(position, {of, name, name, true});
+    const auto computed = [&](Kind of, int size = 0, int scale = 0) {
+      Type type = standard_type(of, size, scale);
+      type.is_computed = true;
+      return type_for(position, type);
     };
+    const bool are_numbers = is_number_kind(kind) && is_number_kind(present.type.kind);
     std::vector<std::string> candidates = {present.type.declared, own};
-    if (is_number_kind(kind) && is_number_kind(present.type.kind)) {
-      candidates.push_back(computed(Kind::kInt, "bigint"));
-      if (computed(Kind::kDecimal, "numeric") != "numeric")
-        candidates.push_back(computed(Kind::kDecimal, "numeric(65,30)"));
+    if (are_numbers) {
+      candidates.push_back(computed(Kind::kInt));
+      if (computed(Kind::kDecimal) != "numeric") candidates.push_back(computed(Kind::kDecimal, 65, 30));
     }
+    const auto parse = db::engine_of(route_.sink).parse_type;
     const auto found = std::ranges::find_if(candidates, [&](const std::string& type) {
-      return holds_all_of(type, present.type.declared) && holds_all_of(type, own);
+      return holds_all_of(parse(type), parse(present.type.declared)) && holds_all_of(parse(type), parse(own));
     });
     if (found != candidates.end()) return *found;
-    if (is_number_kind(kind) && is_number_kind(present.type.kind)) return computed(Kind::kDecimal, "numeric");
+    if (are_numbers) return computed(Kind::kDecimal);
     if (is_moment_kind(kind) && is_moment_kind(present.type.kind))
-      return computed(std::max(kind, present.type.kind),
-                      std::max(kind, present.type.kind) == Kind::kTimestampTz
-                          ? "timestamp with time zone"
-                          : "timestamp without time zone");
-    return computed(Kind::kText, "text");
+      return computed(std::max({kind, present.type.kind, Kind::kTimestamp}));
+    return computed(Kind::kText);
   }
 
   const Route& route_;

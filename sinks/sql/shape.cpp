@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "base/tagged.h"
 #include "base/text.h"
 #include "sinks/hiding/traced_column.h"
 #include "sinks/sql/load_modes.h"
@@ -15,13 +16,6 @@ namespace {
 
 using Place = Shape::Place;
 
-// The bits of a place's flags. They are stored.
-constexpr unsigned kKeyBit = 1;
-constexpr unsigned kDroppedBit = 2;
-constexpr unsigned kMaskedBit = 4;
-constexpr unsigned kReplacedBit = 8;
-constexpr unsigned kNumberBit = 16;  // The number follows.
-
 std::string outline(const db::TableInfo& table) {
   std::string names;
   for (const db::ColumnInfo& column : table.columns) {
@@ -30,6 +24,25 @@ std::string outline(const db::TableInfo& table) {
   if (!table.keys.empty() && table.keys[0].primary) names += join(table.keys[0].columns);
   return digest(names);
 }
+
+struct StoredShape {
+  Shape now;
+  // These are set during an alteration.
+  std::string outline_before;
+  Shape next;
+  std::vector<std::string> view_updates;
+
+  [[nodiscard]] bool was_altered(const db::TableInfo& table) const {
+    return !outline_before.empty() && outline_before != outline(table);
+  }
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.now);
+    field(2, self.outline_before);
+    field(3, self.next);
+    field(4, self.view_updates);
+  }
+};
 
 Place place_for(const Schema& wanted, std::size_t position) {
   const Column& column = wanted.columns[position];
@@ -238,37 +251,6 @@ const Place* Shape::find(std::uint32_t id) const {
 
 bool Shape::owns(std::string_view name) const { return std::ranges::count(places, name, &Place::name) > 0; }
 
-std::string Shape::encode() const {
-  std::string out;
-  put_string(out, lineage);
-  for (const Place& place : places) {
-    put_varint(out, place.id);
-    put_string(out, place.name);
-    put_string(out, place.room);
-    put_byte(out, (place.is_key ? kKeyBit : 0) | (place.is_dropped ? kDroppedBit : 0) |
-                      (place.is_masked ? kMaskedBit : 0) | (place.was_replaced ? kReplacedBit : 0) |
-                      (place.number != 0 ? kNumberBit : 0));
-    if (place.number != 0) put_varint(out, place.number);
-  }
-  return out;
-}
-
-Shape Shape::decode(std::string_view bytes) {
-  ByteReader in(bytes);
-  Shape shape{.lineage = std::string(in.string())};
-  while (!in.done()) {
-    Place& place = shape.places.emplace_back(
-        Place{in.varint<std::uint32_t>(), std::string(in.string()), std::string(in.string())});
-    const unsigned flags = in.byte();
-    place.is_key = (flags & kKeyBit) != 0;
-    place.is_dropped = (flags & kDroppedBit) != 0;
-    place.is_masked = (flags & kMaskedBit) != 0;
-    place.was_replaced = (flags & kReplacedBit) != 0;
-    if ((flags & kNumberBit) != 0) place.number = in.varint<std::uint32_t>();
-  }
-  return shape;
-}
-
 Reshaping reshape(const db::TableInfo& table, Shape shape, const Schema& wanted, const TargetSpec& spec) {
   const std::string& lineage = spec.lineage;
   bool is_renamed = false;
@@ -313,33 +295,21 @@ std::string name_aside(const db::TableInfo& table, const Shape& next, const std:
   }
 }
 
-std::string encode_shape(const Shape& now) {
-  std::string out;
-  put_string(out, now.encode());
-  return out;
-}
+std::string encode_shape(const Shape& now) { return encode_record(StoredShape{.now = now}); }
 
 std::string encode_shape(const Shape& now, const db::TableInfo& table, const Shape& next,
                          const std::vector<std::string>& view_updates) {
-  std::string out = encode_shape(now);
-  put_string(out, outline(table));
-  out += encode_shape(next);
-  for (const std::string& sql : view_updates) put_string(out, sql);
-  return out;
+  return encode_record(StoredShape{now, outline(table), next, view_updates});
 }
 
-Shape noted_shape(std::string_view note, const db::TableInfo& table) {
-  if (note.empty()) return {};
-  ByteReader in(note);
-  const std::string_view now = in.string();
-  return Shape::decode(in.done() || in.string() == outline(table) ? now : in.string());
+Shape noted_shape(std::string_view record, const db::TableInfo& table) {
+  const auto stored = decode_record<StoredShape>(record);
+  return stored.was_altered(table) ? stored.next : stored.now;
 }
 
-std::vector<std::string> noted_view_updates(std::string_view note, const db::TableInfo& table) {
-  std::vector<std::string> parts;
-  for (ByteReader in(note); !in.done();) parts.emplace_back(in.string());
-  if (parts.size() < 3 || parts[1] == outline(table)) return {};
-  return {parts.begin() + 3, parts.end()};
+std::vector<std::string> noted_view_updates(std::string_view record, const db::TableInfo& table) {
+  const auto stored = decode_record<StoredShape>(record);
+  return stored.was_altered(table) ? stored.view_updates : std::vector<std::string>();
 }
 
 }  // namespace tailrace::sinks

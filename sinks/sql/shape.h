@@ -21,6 +21,17 @@ struct Shape {
     bool was_replaced = false;  // It has held another column of the same name.
     std::uint32_t number = 0;   // The source's own, where it has one.
     Type type;                  // The source's. It is not stored, so only a shape from reshape() has it.
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.id);
+      field(2, self.name);
+      field(3, self.room);
+      field(4, self.is_key);
+      field(5, self.is_dropped);
+      field(6, self.is_masked);
+      field(7, self.was_replaced);
+      field(8, self.number);
+    }
   };
 
   std::string lineage;
@@ -29,8 +40,10 @@ struct Shape {
   [[nodiscard]] const Place* find(std::uint32_t id) const;
   [[nodiscard]] bool owns(std::string_view name) const;
 
-  [[nodiscard]] std::string encode() const;
-  static Shape decode(std::string_view bytes);
+  static void fields(auto& self, auto& field) {
+    field(1, self.lineage);
+    field(2, self.places);
+  }
 };
 
 // A column of the target whose name has passed to another column of the source.
@@ -75,8 +88,9 @@ struct Reshaping {
 [[nodiscard]] std::string encode_shape(const Shape& now);
 [[nodiscard]] std::string encode_shape(const Shape& now, const db::TableInfo& table, const Shape& next,
                                        const std::vector<std::string>& view_updates = {});
-[[nodiscard]] Shape noted_shape(std::string_view note, const db::TableInfo& table);
+[[nodiscard]] Shape noted_shape(std::string_view record, const db::TableInfo& table);
 // The statements that were to follow an alteration which has happened.
-[[nodiscard]] std::vector<std::string> noted_view_updates(std::string_view note, const db::TableInfo& table);
+[[nodiscard]] std::vector<std::string> noted_view_updates(std::string_view record,
+                                                          const db::TableInfo& table);
 
 }  // namespace tailrace::sinks

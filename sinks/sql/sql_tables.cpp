@@ -86,11 +86,14 @@ std::vector<Mapping> SqlTables::map_types(const TargetSpec& spec) {
   for (const Column& column : spec.schema->columns) {
     const std::string& usual = types[mappings.size()];
     const db::ColumnInfo* const present = table.column(column.name);
-    mappings.push_back(present == nullptr
-                           ? Mapping{usual}
-                           : Mapping{present->type.declared,
-                                     engine_.enforces_types && holds_all_of(usual, present->type.declared) &&
-                                         !holds_all_of(present->type.declared, usual)});
+    if (present == nullptr) {
+      mappings.push_back({usual});
+      continue;
+    }
+    const Type wanted = engine_.parse_type(usual);
+    const Type found = engine_.parse_type(present->type.declared);
+    mappings.push_back({found.declared, engine_.enforces_types && holds_all_of(wanted, found) &&
+                                            !holds_all_of(found, wanted)});
   }
   return mappings;
 }

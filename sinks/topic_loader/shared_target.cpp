@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "model/row.h"
 #include "model/widening.h"
-#include "sinks/topics/hidden_values.h"
+#include "sinks/topic_loader/hidden_values.h"
 
 namespace tailrace::sinks {
 namespace {

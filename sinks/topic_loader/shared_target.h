@@ -6,7 +6,7 @@
 
 #include "db/partition_offsets.h"
 #include "kafka/formats/decoder.h"
-#include "sinks/topics/seen_columns.h"
+#include "sinks/topic_loader/seen_columns.h"
 
 namespace tailrace::sinks {
 

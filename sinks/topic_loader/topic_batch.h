@@ -6,8 +6,8 @@
 #include <memory_resource>
 
 #include "kafka/client/consumer.h"
+#include "sinks/topic_loader/latest_rows.h"
 #include "sinks/topic_loader/shared_target.h"
-#include "sinks/topics/held_rows.h"
 
 namespace tailrace::sinks {
 

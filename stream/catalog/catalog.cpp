@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/tagged.h"
+
 namespace tailrace::stream {
 namespace {
 
@@ -15,28 +17,6 @@ std::string numbered(std::string_view prefix, std::uint32_t id) {
   return key;
 }
 
-TableState decode_state(std::string_view bytes) {
-  ByteReader in(bytes);
-  TableState state;
-  for (const Label label : kLabels) state.counts[label] = in.varint();
-  state.first_seq = in.varint();
-  state.last_seq = in.varint();
-  state.scan = static_cast<Scan>(in.byte());
-  state.scans_begun = in.varint();
-  state.rows_before_scan = in.varint();
-  state.held_deletes = in.varint();
-  state.missed_rows = in.byte() != 0;
-  state.reset_rows = in.varint();
-  state.scanned_as = in.varint<SchemaId>();
-  state.is_complete = in.byte() != 0;
-  if (!in.done()) state.held_rows = in.varint();
-  while (!in.done()) {
-    const std::string rule(in.string());
-    state.violations[rule] = in.varint();
-  }
-  return state;
-}
-
 }  // namespace
 
 Catalog::Catalog(Store& store) : store_(store) {
@@ -45,7 +25,7 @@ Catalog::Catalog(Store& store) : store_(store) {
   }
   for (auto cursor = store.with_prefix(Family::kMeta, kTablePrefix); cursor.valid(); cursor.next()) {
     tables_[ByteReader(cursor.key().substr(kTablePrefix.size())).fixed<TableId>()] =
-        decode_state(cursor.value());
+        decode_record<TableState>(cursor.value());
   }
 }
 
@@ -118,24 +98,7 @@ TableState Catalog::table(TableId id) const {
 }
 
 void Catalog::stage(Store::Batch& batch, TableId id, const TableState& state) {
-  std::string out;
-  for (const Label label : kLabels) put_varint(out, state.counts[label]);
-  put_varint(out, state.first_seq);
-  put_varint(out, state.last_seq);
-  put_byte(out, static_cast<unsigned>(state.scan));
-  put_varint(out, state.scans_begun);
-  put_varint(out, state.rows_before_scan);
-  put_varint(out, state.held_deletes);
-  put_byte(out, state.missed_rows ? 1 : 0);
-  put_varint(out, state.reset_rows);
-  put_varint(out, state.scanned_as);
-  put_byte(out, state.is_complete ? 1 : 0);
-  if (!state.violations.empty()) put_varint(out, state.held_rows);
-  for (const auto& [rule, count] : state.violations) {
-    put_string(out, rule);
-    put_varint(out, count);
-  }
-  batch.put(Family::kMeta, numbered(kTablePrefix, id), out);
+  batch.put(Family::kMeta, numbered(kTablePrefix, id), encode_record(state));
 }
 
 void Catalog::publish(const std::map<TableId, TableState>& states) {

@@ -39,6 +39,22 @@ struct TableState {
   [[nodiscard]] std::uint64_t rows() const {
     return counts[Label::kNew] - counts[Label::kDeleted] - reset_rows;
   }
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.counts);
+    field(2, self.first_seq);
+    field(3, self.last_seq);
+    field(4, self.scan);
+    field(5, self.scans_begun);
+    field(6, self.rows_before_scan);
+    field(7, self.held_deletes);
+    field(8, self.missed_rows);
+    field(9, self.reset_rows);
+    field(10, self.scanned_as);
+    field(11, self.is_complete);
+    field(12, self.held_rows);
+    field(13, self.violations);
+  }
 };
 
 // Every schema version and table of one source. Any thread may call.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
+
 namespace tailrace::stream {
 namespace {
 
@@ -13,65 +15,6 @@ std::string source_table_key(const TableName& name) {
   put_string(key, name.space);
   put_string(key, name.table);
   return key;
-}
-
-std::string encode_hidden(const std::vector<HiddenColumn>& columns) {
-  std::string out;
-  for (const HiddenColumn& column : columns) {
-    put_varint(out, column.id);
-    put_string(out, column.name);
-    put_string(out, column.mask);
-    put_byte(out, column.was_clear ? 1 : 0);
-    put_varint(out, column.hidden_at);
-    put_varint(out, column.lifted_at);
-  }
-  return out;
-}
-
-std::vector<HiddenColumn> decode_hidden(std::string_view bytes) {
-  std::vector<HiddenColumn> columns;
-  for (ByteReader in(bytes); !in.done();) {
-    columns.push_back({.id = in.varint<std::uint32_t>(),
-                       .name = std::string(in.string()),
-                       .mask = std::string(in.string()),
-                       .was_clear = in.byte() != 0,
-                       .hidden_at = in.varint(),
-                       .lifted_at = in.varint<SchemaId>()});
-  }
-  return columns;
-}
-
-std::string encode_source_table(const SourceTable& table) {
-  std::string out;
-  put_string(out, table.name.space);
-  put_string(out, table.name.table);
-  put_varint(out, table.id);
-  for (const SourceTable::Column& column : table.columns) {
-    put_string(out, column.name);
-    put_varint(out, column.number);
-    put_byte(out, static_cast<unsigned>(column.kind));
-    put_string(out, column.declared);
-    put_byte(out, column.is_hidden ? 1 : 0);
-    put_varint(out, column.former_names.size());
-    for (const std::string& name : column.former_names) put_string(out, name);
-  }
-  return out;
-}
-
-SourceTable decode_source_table(std::string_view bytes) {
-  ByteReader in(bytes);
-  SourceTable table{.name = {std::string(in.string()), std::string(in.string())},
-                    .id = in.varint<std::uint32_t>()};
-  while (!in.done()) {
-    table.columns.push_back({.name = std::string(in.string()),
-                             .number = in.varint<std::uint32_t>(),
-                             .kind = static_cast<Kind>(in.byte()),
-                             .declared = std::string(in.string()),
-                             .is_hidden = in.byte() != 0});
-    for (auto count = in.varint<std::uint32_t>(); count > 0; --count)
-      table.columns.back().former_names.emplace(in.string());
-  }
-  return table;
 }
 
 }  // namespace
@@ -94,7 +37,7 @@ bool SourceTable::hides_any() const { return std::ranges::any_of(columns, &Colum
 HiddenColumns::HiddenColumns(Store& store, const Catalog& catalog) : store_(store), catalog_(catalog) {
   for (auto cursor = store.with_prefix(Family::kMeta, kHiddenPrefix); cursor.valid(); cursor.next()) {
     tables_[ByteReader(cursor.key().substr(kHiddenPrefix.size())).fixed<TableId>()] =
-        decode_hidden(cursor.value());
+        decode_list<std::vector<HiddenColumn>>(cursor.value());
     ++version_;
   }
 }
@@ -138,7 +81,7 @@ void HiddenColumns::set(TableId table, std::vector<HiddenColumn> columns) {
   if (std::ranges::all_of(columns, &HiddenColumn::is_confirmed)) {
     std::string key(kHiddenPrefix);
     put_fixed(key, table);
-    store_.write(Family::kMeta, key, encode_hidden(columns));
+    store_.write(Family::kMeta, key, encode_list(columns));
   }
   const std::scoped_lock lock(mutex_);
   tables_[table] = std::move(columns);
@@ -156,13 +99,13 @@ std::vector<SchemaPtr> HiddenColumns::versions(TableId table) const {
 
 std::optional<SourceTable> HiddenColumns::source_table(const TableName& name) const {
   const std::optional<std::string> stored = store_.get(Family::kMeta, source_table_key(name));
-  return stored ? std::optional(decode_source_table(*stored)) : std::nullopt;
+  return stored ? std::optional(decode_record<SourceTable>(*stored)) : std::nullopt;
 }
 
 std::vector<SourceTable> HiddenColumns::source_tables() const {
   std::vector<SourceTable> tables;
   for (auto cursor = store_.with_prefix(Family::kMeta, kSourceTablePrefix); cursor.valid(); cursor.next())
-    tables.push_back(decode_source_table(cursor.value()));
+    tables.push_back(decode_record<SourceTable>(cursor.value()));
   return tables;
 }
 
@@ -170,7 +113,7 @@ void HiddenColumns::remember(const std::vector<SourceTable>& tables) {
   if (tables.empty()) return;
   Store::Batch batch(store_);
   for (const SourceTable& table : tables)
-    batch.put(Family::kMeta, source_table_key(table.name), encode_source_table(table));
+    batch.put(Family::kMeta, source_table_key(table.name), encode_record(table));
   store_.write(batch);
 }
 

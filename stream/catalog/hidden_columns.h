@@ -26,6 +26,15 @@ struct HiddenColumn {
   // Whether this column of some version holds the values that are hidden.
   [[nodiscard]] bool is_shown_by(const Column& column) const;
   bool operator==(const HiddenColumn&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.id);
+    field(2, self.name);
+    field(3, self.mask);
+    field(4, self.was_clear);
+    field(5, self.hidden_at);
+    field(6, self.lifted_at);
+  }
 };
 
 // Tells apart the ways in which a column gets its values. Empty if they are its source column's own.
@@ -42,6 +51,15 @@ struct SourceTable {
     std::set<std::string> former_names;  // Those that it may have had, where renames are not certain.
 
     bool operator==(const Column&) const = default;
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.name);
+      field(2, self.number);
+      field(3, self.kind);
+      field(4, self.declared);
+      field(5, self.is_hidden);
+      field(6, self.former_names);
+    }
   };
 
   TableName name;
@@ -51,6 +69,12 @@ struct SourceTable {
   [[nodiscard]] const Column* column(std::string_view wanted) const;
   [[nodiscard]] bool hides_any() const;
   bool operator==(const SourceTable&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.name);
+    field(2, self.id);
+    field(3, self.columns);
+  }
 };
 
 // What is hidden in the tables of one source. The log and the row index consult it, so their readers get NULL

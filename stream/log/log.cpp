@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/heartbeat.h"
+#include "base/tagged.h"
 #include "stream/catalog/redactor.h"
 
 namespace tailrace::stream {
@@ -15,14 +16,7 @@ constexpr std::string_view kHeadKey = "head";
 
 Log::Log(Store& store, std::function<void(Seq)> before_drop, const HiddenColumns* hidden)
     : store_(store), before_drop_(std::move(before_drop)), hidden_(hidden) {
-  const std::optional<std::string> stored = store.get(Family::kMeta, kHeadKey);
-  if (!stored) return;
-  ByteReader in(*stored);
-  head_ = {.trimmed = in.varint(),
-           .whole = in.varint(),
-           .last = in.varint(),
-           .bytes = in.varint(),
-           .trimmed_at = in.fixed<Instant>()};
+  head_ = decode_record<Head>(store.get(Family::kMeta, kHeadKey).value_or(""));
 }
 
 Head Log::head() const {
@@ -112,11 +106,7 @@ std::string Log::segment_key(Seq last_seq) {
 }
 
 void Log::stage(Store::Batch& batch, const Head& head) {
-  std::string out;
-  for (const std::uint64_t number : {head.trimmed, head.whole, head.last, head.bytes})
-    put_varint(out, number);
-  put_fixed(out, head.trimmed_at);
-  batch.put(Family::kMeta, kHeadKey, out);
+  batch.put(Family::kMeta, kHeadKey, encode_record(head));
 }
 
 void Log::publish(const Head& head) {

@@ -19,6 +19,14 @@ struct Head {
   Seq last = 0;             // Past `whole` while a spooled transaction is being labelled.
   std::uint64_t bytes = 0;  // Of the retained segments, before compression.
   Instant trimmed_at = 0;   // When the event `trimmed` was stored.
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.trimmed);
+    field(2, self.whole);
+    field(3, self.last);
+    field(4, self.bytes);
+    field(5, self.trimmed_at);
+  }
 };
 
 struct Retention {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/tagged.h"
 
 namespace tailrace::stream {
 namespace {
@@ -41,8 +42,7 @@ void Spool::seal() {
 std::optional<Spool::Progress> Spool::progress() const {
   const std::optional<std::string> stored = store_.get(Family::kMeta, kProgressKey);
   if (!stored) return std::nullopt;
-  ByteReader in(*stored);
-  return Progress{.parts = in.varint(), .part = in.varint(), .report = in.varint()};
+  return decode_record<Progress>(*stored);
 }
 
 std::string Spool::part(std::uint64_t number) const {
@@ -61,9 +61,7 @@ void Spool::advance(Store::Batch& batch, const Progress& progress) {
     batch.erase(Family::kMeta, kProgressKey);
     return;
   }
-  std::string out;
-  for (const std::uint64_t number : {progress.parts, progress.part, progress.report}) put_varint(out, number);
-  batch.put(Family::kMeta, kProgressKey, out);
+  batch.put(Family::kMeta, kProgressKey, encode_record(progress));
 }
 
 }  // namespace tailrace::stream

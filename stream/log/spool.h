@@ -21,6 +21,12 @@ class Spool {
     std::uint64_t parts = 0;
     std::uint64_t part = 0;
     std::uint64_t report = 0;  // Within that part.
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.parts);
+      field(2, self.part);
+      field(3, self.report);
+    }
   };
 
   explicit Spool(Store& store) : store_(store) {}

@@ -17,7 +17,8 @@ struct Store::Moment {
 Store::Store(const std::filesystem::path& folder, Access access)
     : rocks_(std::make_shared<Rocks>(folder, access)), moment_(std::make_unique<Moment>()) {}
 
-Store::Store(Frozen frozen) : rocks_(frozen.live.rocks_), moment_(std::make_unique<Moment>()) {
+Store::Store(Frozen frozen)
+    : migrate_(frozen.live.migrate_), rocks_(frozen.live.rocks_), moment_(std::make_unique<Moment>()) {
   moment_->options.snapshot = moment_->snapshot.emplace(&rocks_->db()).snapshot();
 }
 
@@ -26,6 +27,17 @@ Store::~Store() = default;
 void Store::copy_to(const std::filesystem::path& folder) const { rocks_->copy_to(folder); }
 
 std::optional<std::string> Store::get(Family family, std::string_view key) const {
+  std::optional<std::string> value = get_stored(family, key);
+  if (value && family == Family::kMeta && migrate_ != nullptr) value = migrated(key, *value);
+  return value;
+}
+
+std::string Store::migrated(std::string_view key, std::string_view value) const {
+  return migrate_(key, value,
+                  [&](std::string_view other) { return get_stored(Family::kMeta, other).value_or(""); });
+}
+
+std::optional<std::string> Store::get_stored(Family family, std::string_view key) const {
   std::string value;
   const rocksdb::Status status = rocks_->db().Get(moment_->options, rocks_->handle(family), key, &value);
   if (status.IsNotFound()) return std::nullopt;
@@ -139,11 +151,14 @@ struct Store::Cursor::Position {
   std::string limit;
   rocksdb::Slice limit_slice;
   std::unique_ptr<rocksdb::Iterator> iterator;
+  const Store* migrating_store = nullptr;  // Set if values are read through its migration.
+  std::string migrated_value;
 };
 
 Store::Cursor::Cursor(const Store& store, Family family, std::string_view first, std::string limit)
     : position_(std::make_unique<Position>()) {
   position_->rocks = store.rocks_.get();
+  if (family == Family::kMeta && store.migrate_ != nullptr) position_->migrating_store = &store;
   position_->limit = std::move(limit);
   position_->limit_slice = position_->limit;
   rocksdb::ReadOptions options = store.moment_->options;
@@ -162,7 +177,13 @@ bool Store::Cursor::valid() const {
 }
 
 std::string_view Store::Cursor::key() const { return position_->iterator->key().ToStringView(); }
-std::string_view Store::Cursor::value() const { return position_->iterator->value().ToStringView(); }
+
+std::string_view Store::Cursor::value() const {
+  const std::string_view stored = position_->iterator->value().ToStringView();
+  if (position_->migrating_store == nullptr) return stored;
+  return position_->migrated_value = position_->migrating_store->migrated(key(), stored);
+}
+
 void Store::Cursor::next() { position_->iterator->Next(); }
 void Store::Cursor::seek(std::string_view key) { position_->iterator->Seek(key); }
 

@@ -9,6 +9,8 @@
 #include <string>
 #include <string_view>
 
+#include "model/format.h"
+
 namespace tailrace::stream {
 
 // Key spaces, each tuned for its own pattern of use.
@@ -86,7 +88,7 @@ class Store {
     std::unique_ptr<Draft> draft_;
   };
 
-  // Throws if the folder is damaged or of another format, and then changes nothing in it.
+  // Throws if the folder is damaged or of a later format, and then changes nothing in it.
   Store(const std::filesystem::path& folder, Access access);
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
@@ -97,6 +99,9 @@ class Store {
     const Store& live;
   };
   explicit Store(Frozen frozen);
+
+  // For a store that is only read: get() and cursors give its metadata records through `migrate`.
+  void read_through(MigrateRecord migrate) { migrate_ = migrate; }
 
   // Makes a store in the new `folder` that holds all that is durable now.
   void copy_to(const std::filesystem::path& folder) const;
@@ -130,9 +135,18 @@ class Store {
  private:
   struct Moment;
 
+  [[nodiscard]] std::optional<std::string> get_stored(Family family, std::string_view key) const;
+  [[nodiscard]] std::string migrated(std::string_view key, std::string_view value) const;
+
+  MigrateRecord migrate_ = nullptr;
   std::shared_ptr<Rocks> rocks_;
   std::unique_ptr<Moment> moment_;
 };
+
+// Where a named metadata entry lies in Family::kMeta.
+[[nodiscard]] inline std::string metadata_store_key(std::string_view name) {
+  return std::string("note/").append(name);
+}
 
 // The first key past all that start with `prefix`.
 [[nodiscard]] std::string prefix_end(std::string_view prefix);

@@ -5,6 +5,7 @@
 
 #include "daemon/batch_queue.h"
 #include "daemon/retry.h"
+#include "tests/support/rows.h"
 
 namespace tailrace::test {
 namespace {
@@ -12,8 +13,6 @@ namespace {
 using daemon::BatchQueue;
 using daemon::Mode;
 using daemon::retry_delay;
-using Lines = std::vector<std::string>;
-
 TEST(Retry, ATransientFaultWaitsTwiceAsLongEachTimeUpToALimit) {
   std::vector<std::int64_t> delays;
   for (const int failures : {1, 2, 3, 9, 10, 40, INT32_MAX}) {

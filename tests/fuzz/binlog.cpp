@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "capture/binlog/decoder.h"
 #include "capture/binlog/position.h"
+#include "db/mysql/type_mapping.h"
 #include "db/mysql/types.h"
 #include "tests/fuzz/captured.h"
 #include "tests/fuzz/target.h"
@@ -70,7 +71,7 @@ capture::Table table_of(unsigned id) {
   for (const Sample& sample : samples_of(id)) {
     const std::string base = sample.declared.substr(0, sample.declared.find(' '));
     columns.push_back({.name = column_name(columns.size()),
-                       .type = {db::mysql::kind_of(base, sample.declared), sample.declared, sample.declared},
+                       .type = db::mysql::parse_type(sample.declared),
                        .scale = 4,
                        .collation = sample.collation,
                        .cast = base});

@@ -46,7 +46,7 @@ class History {
       for (int left = below(12); left > 0; --left) add_report(part, below(2) == 0 ? tables_[0] : tables_[1]);
       if (&part != &parts.back()) part.leave_open();
     }
-    parts.back().note("position", std::to_string(transactions.size()));
+    parts.back().set_metadata("position", std::to_string(transactions.size()));
     ends.push_back(events.size());
   }
 

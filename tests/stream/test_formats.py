@@ -71,14 +71,33 @@ def test_a_stored_pipeline_opens_whole_and_goes_on(restored):
     assert run.events() == []
 
 
+def test_reading_migrates_nothing_and_running_migrates_all(restored):
+    run = restored
+    store = run.folder / "state/sources/src"
+    before = {file: file.read_bytes() for file in store.iterdir()}
+    run.run("status")
+    run.run("check")
+    assert {file: file.read_bytes() for file in store.iterdir()} == before
+
+    run.run("resume")
+    run.sync()
+    assert (store / "WITNESS").read_bytes().startswith(b"format 2\n")
+    for target in (run.target, *run.servers):
+        entries = dict(target("SELECT name, hex FROM _tailrace_notes"))
+        assert entries["format"] == "32"
+        records = [value for name, value in entries.items() if name.startswith(("target/", "shape/"))]
+        assert len(records) >= 4
+        assert all(value.startswith("8000") for value in records)
+
+
 def test_a_state_folder_of_a_later_format_is_refused_and_left_alone(pipeline):
     run = pipeline("trigger", TABLE)
     run.sync()
     store = run.folder / "state/sources/src"
-    (store / "WITNESS").write_text("format 2\n")
+    (store / "WITNESS").write_text("format 3\n")
     before = {file: file.read_bytes() for file in store.iterdir()}
     for command in ("run", "status", "resync --all"):
-        assert "has format 2, but this version knows format 1" in run.run(*command.split(), status=1).stderr
+        assert "has format 3, but this version knows format 2" in run.run(*command.split(), status=1).stderr
     assert {file: file.read_bytes() for file in store.iterdir()} == before
 
 
@@ -86,9 +105,9 @@ def test_a_state_folder_of_a_later_format_is_refused_and_left_alone(pipeline):
 def test_targets_of_a_later_format_are_refused_and_left_alone(pipeline, engine):
     run = pipeline("compare", TABLE, target=engine)
     run.configure({"name": "t", "capture": "compare"}, more='[sinks.files]\nurl = "jsonl:out"').sync()
-    run.target("INSERT INTO _tailrace_notes VALUES ('sink/tailrace/src/dst', 'format', '32')")
+    run.target("UPDATE _tailrace_notes SET hex = '33' WHERE name = 'format'")
     mark = run.folder / "out/.src.mark"
-    mark.write_text(mark.read_text() + "format 32\n")
+    mark.write_text(mark.read_text().replace("format 32\n", "format 33\n"))
     run.source("INSERT INTO t VALUES (1)")
 
     def stored():
@@ -97,7 +116,7 @@ def test_targets_of_a_later_format_are_refused_and_left_alone(pipeline, engine):
     before = stored()
     for command in ("run --once", "check"):
         said = run.run(*command.split(), status=1).stderr
-        assert "_tailrace_notes has format 2, but this version knows format 1" in said
-        assert ".src.mark has format 2, but this version knows format 1" in said
-    assert "has format 2" in run.run("resync", "--all", status=1).stderr
+        assert "_tailrace_notes has format 3, but this version knows format 2" in said
+        assert ".src.mark has format 3, but this version knows format 2" in said
+    assert "has format 3" in run.run("resync", "--all", status=1).stderr
     assert stored() == before

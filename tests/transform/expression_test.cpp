@@ -120,8 +120,7 @@ TEST(Expressions, WhatCannotBeComputedFailsAtOnce) {
 }
 
 TEST(Expressions, ADecimalKnowsItsSizeWhereItCan) {
-  const db::TableInfo table{
-      .columns = {{.name = "price", .type = {Kind::kDecimal, "numeric(10,2)", "numeric(10,2)"}}}};
+  const db::TableInfo table{.columns = {{.name = "price", .type = standard_type(Kind::kDecimal, 10, 2)}}};
   for (const auto& [text, type] :
        std::vector<std::array<std::string, 2>>{{"price * 1.19", "numeric(13,4)"},
                                                {"price + 0.001", "numeric(12,3)"},

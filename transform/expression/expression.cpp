@@ -181,7 +181,7 @@ Expression as_condition(Expression expression) { return promoted(std::move(expre
 
 Expression read_column(std::size_t slot, const Type& type, bool is_enforced) {
   const ValueType as = type_of_column(type, is_enforced);
-  if (is_enforced && (type.builtin.starts_with("character(") || type.builtin == "bpchar")) {
+  if (is_enforced && type.pads_on_reading()) {
     return {as, [slot](Frame& frame) {
               Value value = frame.slots[slot];
               value.bytes = value.bytes.substr(0, value.bytes.find_last_not_of(' ') + 1);

@@ -47,14 +47,10 @@ constexpr std::array kTypeNames = {TypeName{"boolean", {Kind::kBool}},
 constexpr std::array kNumberLadder = {Kind::kInt, Kind::kDecimal, Kind::kFloat64};
 constexpr std::array kTimeLadder = {Kind::kDate, Kind::kTimestamp, Kind::kTimestampTz};
 
-ValueType declared_decimal(std::string_view declared) {
-  const std::size_t open = declared.find('(');
-  if (open == std::string_view::npos) return {Kind::kDecimal};
-  const std::vector<std::string_view> sizes =
-      split(declared.substr(open + 1, declared.find(')') - open - 1), ',');
-  const int scale = sizes.size() > 1 ? parse_number<int>(sizes[1]).value_or(-1) : 0;
-  const int size = parse_number<int>(sizes[0]).value_or(0);
-  return scale < 0 || size < scale ? ValueType{Kind::kDecimal} : decimal_type(size - scale, scale);
+ValueType declared_decimal(const Type& column) {
+  const int digits = column.precision.value_or(0);
+  const bool is_plain = digits > 0 && column.scale >= 0 && column.scale <= digits;
+  return is_plain ? decimal_type(digits - column.scale, column.scale) : ValueType{Kind::kDecimal};
 }
 
 }  // namespace
@@ -69,8 +65,12 @@ std::string ValueType::text() const {
 }
 
 Type ValueType::column_type() const {
-  const ValueType known = kind == Kind::kNull ? ValueType{Kind::kText} : *this;
-  return {.kind = known.kind, .declared = known.text(), .builtin = known.text(), .is_computed = true};
+  const int bits = size == kSmallintDigits ? 16 : 32;
+  const int integer_size = size == kSmallintDigits || size == kIntegerDigits ? bits : 0;
+  Type type = standard_type(kind == Kind::kNull ? Kind::kText : kind,
+                            kind == Kind::kInt ? integer_size : size, scale);
+  type.is_computed = true;
+  return type;
 }
 
 std::optional<ValueType> type_named(std::string_view name) {
@@ -85,7 +85,7 @@ ValueType type_of_column(const Type& column, bool is_enforced) {
     case Kind::kUnsigned:
       return decimal_type(kBigintDigits + 1, 0);
     case Kind::kDecimal:
-      return is_enforced ? declared_decimal(column.builtin) : ValueType{Kind::kDecimal};
+      return is_enforced ? declared_decimal(column) : ValueType{Kind::kDecimal};
     case Kind::kFloat32:
       return {Kind::kFloat64};
     case Kind::kOther:

@@ -92,8 +92,8 @@ bool Converter::fits(const LoggedColumn& logged, const db::ColumnInfo& column) {
 Converter::Converter(LoggedColumn logged, const db::ColumnInfo& column, Charsets& charsets)
     : logged_(std::move(logged)),
       kind_(column.type.kind),
-      is_unsigned_(column.type.builtin.find(" unsigned") != std::string::npos),
-      is_short_year_(column.type.builtin == "year(2)"),
+      is_unsigned_(column.type.is_unsigned),
+      is_short_year_(column.type.is(TypeFamily::kYear) && column.type.precision == 2),
       charset_(kind_ == Kind::kText ? charsets.of(column.collation) : nullptr) {
   if (charset_ == nullptr) return;
   for (std::string& label : logged_.labels) label = charset_->to_utf8(label, buffer_);

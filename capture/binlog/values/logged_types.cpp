@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "capture/binlog/values/converter.h"
+#include "db/mysql/type_mapping.h"
 #include "db/mysql/types.h"
 
 namespace tailrace::capture::binlog {
@@ -14,8 +15,7 @@ std::optional<db::ColumnInfo> LoggedTypes::describe(const LoggedColumn& logged, 
 
 bool LoggedTypes::has_type(const LoggedColumn& logged, const db::ColumnInfo* column) {
   if (column == nullptr || !Converter::fits(logged, *column)) return false;
-  if (column->cast.ends_with("int"))
-    return logged.is_unsigned == (column->type.builtin.find(" unsigned") != std::string::npos);
+  if (column->type.is(TypeFamily::kInteger)) return logged.is_unsigned == column->type.is_unsigned;
   const bool is_text = column->type.kind == Kind::kText;
   if (!is_text && column->type.kind != Kind::kBytes) return true;
   const std::string& collation = collation_of(logged);
@@ -43,7 +43,7 @@ std::optional<db::ColumnInfo> LoggedTypes::from_log(const LoggedColumn& logged) 
   if (logged.type == kDecimal) name += fmt::format("({},{})", logged.precision, logged.scale);
   if (logged.type == kTime || logged.type == kDatetime || logged.type == kTimestamp) name += "(6)";
   if (logged.is_unsigned && name.ends_with("int")) name += " unsigned";
-  column.type = {db::mysql::kind_of(column.cast, name), name, name};
+  column.type = db::mysql::parse_type(name);
   return column;
 }
 

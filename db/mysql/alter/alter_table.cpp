@@ -8,6 +8,7 @@
 #include "db/mysql/alter/staging.h"
 #include "db/mysql/alter/table_text.h"
 #include "db/mysql/client/errors.h"
+#include "db/mysql/type_mapping.h"
 
 namespace tailrace::db::mysql {
 namespace {
@@ -87,7 +88,7 @@ class AlterStatement {
     const Replacement* const replacement = change_.replacement(name);
     if (is_among(change_.widened, name)) bound_if_unique(column, wanted_.at(name));
     const bool widens =
-        is_among(change_.widened, name) && should_widen(column.type.declared, wanted_.at(name));
+        is_among(change_.widened, name) && should_widen(column.type, parse_type(wanted_.at(name)));
     if (replacement != nullptr) retyped_[name] = replacement->type;
     if (widens || joins_key(column)) retyped_[name] = wanted_.at(name);
     if (replacement != nullptr || change_.move_of(name) != nullptr || text_.is_computed_from(column, remade_))

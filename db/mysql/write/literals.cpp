@@ -20,21 +20,6 @@ bool is_plain_number(std::string_view text) {
          std::ranges::count(text, '.') <= 1 && text.find_first_not_of('.') != std::string_view::npos;
 }
 
-// From a type such as enum('a','it''s','line\n').
-std::vector<std::string> labels_of(std::string_view type) {
-  std::vector<std::string> labels;
-  for (std::size_t at = type.find('\''); at < type.size(); at = type.find('\'', at + 1)) {
-    std::string& label = labels.emplace_back();
-    for (++at; at + 1 < type.size() && (type[at] != '\'' || type[at + 1] == '\''); ++at) {
-      const bool is_escape = type[at] == '\\';
-      if (is_escape || type[at] == '\'') ++at;
-      const std::size_t control = is_escape ? std::string_view("0nr").find(type[at]) : std::string_view::npos;
-      label += control == std::string_view::npos ? type[at] : "\0\n\r"[control];
-    }
-  }
-  return labels;
-}
-
 // The catalog has "?" for each character of four bytes.
 std::string as_catalogued(std::string_view text) {
   std::string shown;
@@ -77,9 +62,7 @@ void put_quoted(std::string& sql, std::string_view bytes) {
 Literals::Literals(ColumnInfo column, const Type& origin)
     : column_(std::move(column)),
       same_type_(origin.builtin == column_.type.builtin),
-      comes_padded_(origin.builtin.starts_with("character(")) {
-  if (column_.cast == "enum" || column_.cast == "set") labels_ = labels_of(column_.type.builtin);
-}
+      comes_padded_(origin.pads_on_reading() && origin.length) {}
 
 void Literals::demand(bool fits, const char* what) const {
   if (!fits) throw unfit_value(column_, what);
@@ -200,7 +183,7 @@ void Literals::put_characters(std::string& sql, const Value& value) const {
   }
   put_string(sql, text);
   if (same_type_ || column_.type.kind != Kind::kText) return;
-  if (!labels_.empty()) {
+  if (!column_.type.labels.empty()) {
     demand(is_labelled(text), "text that is not spelt as its labels are");
     return;
   }
@@ -215,12 +198,12 @@ void Literals::put_characters(std::string& sql, const Value& value) const {
 // The server would also take a label in another case or by its number, and sort the members of a SET.
 bool Literals::is_labelled(std::string_view text) const {
   const std::string shown = as_catalogued(text);
-  if (column_.cast == "enum") return std::ranges::count(labels_, shown) > 0;
+  if (column_.cast == "enum") return std::ranges::count(column_.type.labels, shown) > 0;
   if (shown.empty()) return true;
-  auto next = labels_.begin();
+  auto next = column_.type.labels.begin();
   for (const std::string_view member : split(shown, ',')) {
-    next = std::find(next, labels_.end(), member);
-    if (next == labels_.end()) return false;
+    next = std::find(next, column_.type.labels.end(), member);
+    if (next == column_.type.labels.end()) return false;
     ++next;
   }
   return true;

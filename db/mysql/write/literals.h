@@ -45,7 +45,6 @@ class Literals {
   bool comes_padded_;
   bool refuses_conversions_ = false;
   bool quotes_ = true;
-  std::vector<std::string> labels_;  // Of an ENUM or a SET.
 };
 
 // SQL for the UTF-8 bytes of a text, which compare exactly.

@@ -25,8 +25,7 @@ std::string on_duplicate(const Mysql& database, const TableInfo& table, const Sc
     const Column& column = schema.columns[position];
     const std::string name = database.quote(column.name);
     const ColumnInfo& target = *table.column(column.name);
-    const bool collates_alike =
-        target.collation.empty() || column.type.declared.ends_with(" COLLATE " + target.collation);
+    const bool collates_alike = target.collation.empty() || column.type.collation == target.collation;
     same.push_back(collates_alike
                        ? fmt::format("{0} = VALUES({0})", name)
                        : fmt::format("{} = {}", spelling(name), spelling(fmt::format("VALUES({})", name))));

@@ -9,6 +9,7 @@
 #include "db/postgres/alter/attempt.h"
 #include "db/postgres/alter/conversion.h"
 #include "db/postgres/alter/dependents.h"
+#include "db/postgres/type_mapping.h"
 #include "model/widening.h"
 
 namespace tailrace::db::postgres {
@@ -24,8 +25,9 @@ constexpr std::string_view kUsualSettings =
 
 bool is_too_narrow(const Type& present, const std::string& wanted) {
   // An enum or a domain counts as narrower than what stands in for it.
-  const bool is_freed = present.declared != present.builtin && holds_all_of(wanted, present.builtin);
-  return is_freed || should_widen(present.builtin, wanted);
+  const Type stand_in = parse_type(present.builtin);
+  return present.is_user_defined ? holds_all_of(parse_type(wanted), stand_in)
+                                 : should_widen(stand_in, parse_type(wanted));
 }
 
 class TableAlterer {

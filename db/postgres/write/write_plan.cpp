@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "db/exact.h"
 #include "db/postgres/comparison.h"
+#include "db/postgres/type_mapping.h"
 #include "db/postgres/types.h"
 #include "model/widening.h"
 
@@ -65,7 +66,7 @@ std::vector<std::string> signs_of_loss(Connection& connection, const ColumnInfo&
                                        bool is_from_postgres) {
   const std::string& type = column.type.builtin;
   if (column.type.kind != Kind::kOther || type == "text") return {};
-  if (is_from_postgres && holds_all_of(type, origin.builtin)) return {};
+  if (is_from_postgres && holds_all_of(parse_type(type), parse_type(origin.builtin))) return {};
   const std::string plain = "x::" + Comparison(connection, column).base_type();
   std::vector<std::string> signs;
   if (column.modifier >= 0) signs.push_back(fmt::format("x::{} <> {}", type, plain));
@@ -120,8 +121,7 @@ class Planner {
       matches_.same_as_excluded.push_back(spelt_alike(name, "excluded." + database_.quote(column.name)));
     }
     if (mixes_kinds(schema, position)) plan_.row[position].refuse_conversions();
-    if (column.base_id == oid::kBpchar && !type.builtin.starts_with("character(") && type.builtin != "bpchar")
-      plan_.row[position].refuse_padding();
+    if (column.base_id == oid::kBpchar && !type.pads_on_reading()) plan_.row[position].refuse_padding();
     plan_.key.push_back(plan_.row[position]);
   }
 

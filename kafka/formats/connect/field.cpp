@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "db/postgres/type_mapping.h"
 #include "model/json.h"
 
 namespace tailrace::kafka::connect {
@@ -69,24 +71,6 @@ constexpr std::array kSpellings = {
 constexpr std::string_view kWkbFields =
     R"({"type":"bytes","optional":true,"field":"wkb"},{"type":"int32","optional":true,"field":"srid"})";
 
-// A type's name without its sizes, and those.
-struct Parts {
-  std::string name;
-  std::vector<int> sizes;
-
-  explicit Parts(std::string_view type) {
-    const std::size_t open = type.find('(');
-    const std::size_t close = type.rfind(')');
-    name = lower_case(type.substr(0, open));
-    if (open == std::string_view::npos || close == std::string_view::npos) return;
-    name += type.substr(close + 1);
-    for (const std::string_view size : split(type.substr(open + 1, close - open - 1), ','))
-      sizes.push_back(parse_number<int>(size).value_or(0));
-  }
-
-  [[nodiscard]] int size_or(int fallback) const { return sizes.empty() ? fallback : sizes[0]; }
-};
-
 Field of(Form form) {
   const Spelling& spelling = *std::ranges::find(kSpellings, form, &Spelling::form);
   return {.form = form, .type = std::string(spelling.type), .logical = std::string(spelling.logical)};
@@ -96,12 +80,13 @@ Field integer(int bits, std::string logical = {}) {
   return {.form = Form::kInteger, .type = fmt::format("int{}", bits), .logical = std::move(logical)};
 }
 
-Field decimal(const std::vector<int>& sizes, const Modes& modes) {
+// `digits` is 0 if only the scale is known.
+Field decimal(std::optional<int> digits, int scale, const Modes& modes) {
   if (modes.decimals != "precise") return of(modes.decimals == "string" ? Form::kString : Form::kDouble);
-  if (sizes.empty()) return of(Form::kVariableDecimal);
+  if (!digits) return of(Form::kVariableDecimal);
   Field field = of(Form::kDecimal);
-  field.parameters["scale"] = std::to_string(sizes.size() > 1 ? sizes[1] : 0);
-  if (sizes[0] > 0) field.parameters["connect.decimal.precision"] = std::to_string(sizes[0]);
+  field.parameters["scale"] = std::to_string(scale);
+  if (*digits > 0) field.parameters["connect.decimal.precision"] = std::to_string(*digits);
   return field;
 }
 
@@ -118,94 +103,70 @@ Field zoned(int digits) {
 }
 
 Field by_kind(Kind kind, const Modes& modes) {
-  if (kind == Kind::kDecimal) return decimal({}, modes);
+  if (kind == Kind::kDecimal) return decimal({}, 0, modes);
   if (kind == Kind::kTime) return of(Form::kMicroTime);
   if (kind == Kind::kTimestamp) return of(Form::kMicroTimestamp);
   if (kind == Kind::kOther) return of(Form::kString);
   return of(std::ranges::find(kSpellings, kind, &Spelling::kind)->form);
 }
 
-Field postgres_field(const Type& type, const Modes& modes) {
-  const Parts parts(type.builtin);
-  const std::string& name = parts.name;
-  const bool is_coarse = parts.size_or(6) <= 3;
-  if (name == "smallint" || name == "integer") return integer(name == "smallint" ? 16 : 32);
-  if (name == "oid") return integer(64);
-  if (name == "numeric") return decimal(parts.sizes, modes);
-  if (name == "money") return decimal({0, 2}, modes);
-  if (type.kind == Kind::kTime) return of(is_coarse ? Form::kMilliTime : Form::kMicroTime);
-  if (type.kind == Kind::kTimestamp) return of(is_coarse ? Form::kMilliTimestamp : Form::kMicroTimestamp);
-  if (type.kind == Kind::kTimestampTz) return zoned(parts.size_or(6));
-  if (name == "time with time zone") return of(Form::kZonedTime);
-  if (name.starts_with("interval")) return of(Form::kDuration);
-  if (name == "bit" || name == "bit varying") return bits(parts.size_or(INT32_MAX));
-  if (name == "point") return of(Form::kPoint);
-  if (name == "xml") return {.logical = "io.debezium.data.Xml"};
-  return type.declared.ends_with("hstore") ? of(Form::kJson) : by_kind(type.kind, modes);
-}
-
-Kind postgres_item_kind(const std::string& builtin) {
-  static const std::map<std::string, Kind> kinds = {{"boolean", Kind::kBool},
-                                                    {"smallint", Kind::kInt},
-                                                    {"integer", Kind::kInt},
-                                                    {"bigint", Kind::kInt},
-                                                    {"real", Kind::kFloat32},
-                                                    {"double precision", Kind::kFloat64},
-                                                    {"numeric", Kind::kDecimal},
-                                                    {"bytea", Kind::kBytes},
-                                                    {"date", Kind::kDate},
-                                                    {"time without time zone", Kind::kTime},
-                                                    {"timestamp without time zone", Kind::kTimestamp},
-                                                    {"timestamp with time zone", Kind::kTimestampTz},
-                                                    {"json", Kind::kJson},
-                                                    {"jsonb", Kind::kJson},
-                                                    {"uuid", Kind::kUuid}};
-  const auto found = kinds.find(Parts(builtin).name);
-  return found == kinds.end() ? Kind::kOther : found->second;
-}
-
-// The labels of enum('a','b''c').
-Field labelled(std::string_view builtin, std::string logical) {
+Field labelled(const Type& type) {
   std::string allowed;
-  bool is_inside = false;
-  const std::string_view list = builtin.substr(builtin.find('('));
-  for (std::size_t at = 0; at < list.size(); ++at) {
-    if (is_inside && (list.substr(at, 2) == "''" || list[at] == '\\')) {
-      allowed += list[++at];
-    } else if (list[at] == '\'') {
-      is_inside = !is_inside;
-    } else if (list[at] == ',') {
-      allowed += is_inside ? "\\," : ",";
-    } else if (is_inside) {
-      allowed += list[at];
-    }
+  for (const std::string& label : type.labels) {
+    if (&label != type.labels.data()) allowed += ',';
+    for (const char each : label) allowed += each == ',' ? "\\," : std::string(1, each);
   }
-  return {.logical = std::move(logical), .parameters = {{"allowed", allowed}}};
+  return {.logical = type.family == TypeFamily::kSet ? "io.debezium.data.EnumSet" : "io.debezium.data.Enum",
+          .parameters = {{"allowed", allowed}}};
 }
 
-Field mysql_field(const Type& type, const Modes& modes) {
-  static const std::map<std::string, std::pair<int, int>> widths = {{"tinyint", {8, 16}},
-                                                                    {"smallint", {16, 32}},
-                                                                    {"mediumint", {32, 32}},
-                                                                    {"int", {32, 64}},
-                                                                    {"bigint", {64, 64}}};
-  const Parts parts(type.builtin);
-  const std::string name = parts.name.substr(0, parts.name.find(' '));
-  if (name == "bit") return bits(parts.size_or(1));
-  if (type.kind == Kind::kUnsigned && modes.has_precise_unsigned) return decimal({0, 0}, {});
-  if (widths.contains(name))
-    return integer(parts.name.find("unsigned") == std::string::npos ? widths.at(name).first
-                                                                    : widths.at(name).second);
-  if (name == "year") return integer(32, "io.debezium.time.Year");
-  if (name == "decimal") return decimal(parts.sizes, modes);
-  if (name == "datetime") return of(parts.size_or(0) <= 3 ? Form::kMilliTimestamp : Form::kMicroTimestamp);
-  if (name == "timestamp") return zoned(parts.size_or(0));
-  if (name == "enum") return labelled(type.builtin, "io.debezium.data.Enum");
-  if (name == "set") return labelled(type.builtin, "io.debezium.data.EnumSet");
-  if (name == "point") return of(Form::kPoint);
-  const bool is_shape =
-      name.starts_with("geom") || name.starts_with("multi") || name == "linestring" || name == "polygon";
-  return is_shape ? of(Form::kGeometry) : by_kind(type.kind, modes);
+// Connect has no unsigned integers, so one takes the next larger size where there is one.
+Field integer_field(const Type& type, const Modes& modes) {
+  if (type.kind == Kind::kUnsigned && modes.has_precise_unsigned) return decimal(0, 0, {});
+  const unsigned needed = static_cast<unsigned>(type.width) + (type.is_unsigned ? 1 : 0);
+  return integer(static_cast<int>(std::min(64U, std::bit_ceil(needed))));
+}
+
+// `type` is no array. The connectors differ only in how they spell a time of day.
+Field scalar_field(const Type& type, bool has_coarse_times, const Modes& modes) {
+  using enum TypeFamily;
+  const bool is_coarse = type.precision <= 3;
+  switch (type.family) {
+    case kInteger:
+      return integer_field(type, modes);
+    case kYear:
+      return integer(32, "io.debezium.time.Year");
+    case kBits:
+    case kVaryingBits:
+      return bits(type.length.value_or(INT32_MAX));
+    case kDecimal:
+      return decimal(type.precision, type.scale, modes);
+    case kMoney:
+      return decimal(0, 2, modes);
+    case kEnum:
+    case kSet:
+      return labelled(type);
+    case kTime:
+      return of(is_coarse && has_coarse_times ? Form::kMilliTime : Form::kMicroTime);
+    case kTimeTz:
+      return of(Form::kZonedTime);
+    case kTimestamp:
+      return of(is_coarse ? Form::kMilliTimestamp : Form::kMicroTimestamp);
+    case kTimestampTz:
+      return zoned(type.precision.value_or(0));
+    case kInterval:
+      return of(Form::kDuration);
+    case kXml:
+      return {.logical = "io.debezium.data.Xml"};
+    case kMap:
+      return of(Form::kJson);
+    case kPoint:
+      return of(Form::kPoint);
+    case kGeometry:
+      return of(Form::kGeometry);
+    default:
+      return type.builtin == "oid" ? integer(64) : by_kind(type.kind, modes);
+  }
 }
 
 std::string struct_fields(Form form) {
@@ -244,19 +205,12 @@ int Field::number(const std::string& parameter, int fallback) const {
 
 Field field_for(const Column& column, std::string_view engine, const Modes& modes) {
   Type type = column.type;
-  const bool is_array =
-      engine == "postgresql" && (type.builtin.ends_with("[]") || type.declared.ends_with("[]"));
-  if (is_array) {
-    for (std::string* text : {&type.builtin, &type.declared})
-      text->resize(text->size() - (text->ends_with("[]") ? 2 : 0));
-    type.kind = postgres_item_kind(type.builtin);
-  }
-  Field field;
-  if (engine == "postgresql" || type.is_computed) {
-    field = postgres_field(type, modes);
-  } else {
-    field = engine == "mysql" ? mysql_field(type, modes) : by_kind(type.kind, modes);
-  }
+  const bool is_array = type.element.has_value();
+  type.kind = type.element.value_or(type.kind);
+  type.element.reset();
+  for (std::string* text : {&type.builtin, &type.declared})
+    text->resize(text->size() - (text->ends_with("[]") ? 2 : 0));
+  Field field = scalar_field(type, engine != "mysql" || type.is_computed, modes);
   field.name = column.name;
   field.is_array = is_array;
   field.source = std::move(type);
@@ -281,7 +235,7 @@ Type type_of(const Field& field, bool is_postgres) {
   if (field.is_hstore() && !field.is_array) return field.source;
   // A target takes an array only with its own item type, as it cannot check a conversion of the items.
   if (field.is_inferred && field.is_array && !field.has_digits)
-    return {Kind::kOther, field.source.declared + "[]", field.source.builtin + "[]"};
+    return db::postgres::make_type(Kind::kOther, field.source.declared + "[]", field.source.builtin + "[]");
   Kind kind = field.is_inferred && field.source.kind == Kind::kUnsigned ? Kind::kUnsigned : spelling.kind;
   std::string name(spelling.postgres);
   const int precision = field.number("connect.decimal.precision", 0);
@@ -290,8 +244,8 @@ Type type_of(const Field& field, bool is_postgres) {
   if (!is_postgres && field.form == Form::kBits)
     kind = field.number("length", 64) < 64 ? Kind::kInt : Kind::kUnsigned;
   if (!is_postgres && field.form == Form::kPoint) kind = Kind::kBytes;
-  if (field.is_array) return {Kind::kOther, name + "[]", name + "[]"};
-  return {kind, name, name};
+  if (field.is_array) return db::postgres::parse_type(name + "[]");
+  return db::postgres::make_type(kind, name, name);
 }
 
 std::string schema_json(const Field& field, bool is_optional) {

@@ -53,7 +53,7 @@ struct Field {
   Type source;  // Of the column, or of its items.
   int fraction_digits = 0;
 
-  [[nodiscard]] bool is_hstore() const { return is_inferred && source.declared.ends_with("hstore"); }
+  [[nodiscard]] bool is_hstore() const { return is_inferred && source.is(TypeFamily::kMap); }
   [[nodiscard]] int number(const std::string& parameter, int fallback) const;
 };
 

@@ -122,14 +122,14 @@ class Speller {
 
   // Money is printed as -$1,234.56.
   std::string_view digits(const Value& value) {
-    if (field_.source.builtin != "money") return db::decimal_digits(value, scratch_);
+    if (!field_.source.is(TypeFamily::kMoney)) return db::decimal_digits(value, scratch_);
     scratch_ = value.bytes;
     std::erase_if(scratch_, [](char each) { return each == '$' || each == ','; });
     return scratch_;
   }
 
   void real(const Value& value) {
-    const bool is_rounded = field_.source.kind == Kind::kDecimal || field_.source.builtin == "money";
+    const bool is_rounded = field_.source.kind == Kind::kDecimal || field_.source.is(TypeFamily::kMoney);
     const Value near = value.is_float() ? value
                                         : Value::float64(need(is_rounded ? parse_number<double>(digits(value))
                                                                          : db::exact_float(value, false),
@@ -199,7 +199,7 @@ class Speller {
   }
 
   void text(const Value& value) {
-    if (field_.source.declared.ends_with("hstore")) {
+    if (field_.source.is(TypeFamily::kMap)) {
       const Items items = hstore_items(value.bytes);
       std::vector<std::string> members;
       for (std::size_t at = 0; at + 1 < items.size(); at += 2)
@@ -207,7 +207,7 @@ class Speller {
                           (items[at + 1] ? json_string(items[at + 1].value_or("")) : "null"));
       put_json_string(out_, "{" + join(members, ",") + "}");
     } else if (value.kind == Kind::kText || value.kind == Kind::kJson ||
-               (value.kind == Kind::kOther && field_.source.builtin != "money")) {
+               (value.kind == Kind::kOther && !field_.source.is(TypeFamily::kMoney))) {
       if (!is_utf8(value.bytes)) refuse("text that is not UTF-8");
       put_json_string(out_, value.bytes);
     } else {

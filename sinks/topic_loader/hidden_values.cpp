@@ -1,4 +1,4 @@
-#include "sinks/topics/hidden_values.h"
+#include "sinks/topic_loader/hidden_values.h"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "sinks/hiding/clear_values.h"
-#include "sinks/topics/seen_columns.h"
+#include "sinks/topic_loader/seen_columns.h"
 
 namespace tailrace::sinks {
 

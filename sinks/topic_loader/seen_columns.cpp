@@ -1,10 +1,11 @@
-#include "sinks/topics/seen_columns.h"
+#include "sinks/topic_loader/seen_columns.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/tagged.h"
 #include "base/text.h"
 #include "transform/hiding/inheritance.h"
 #include "transform/selection.h"
@@ -49,31 +50,12 @@ SeenColumns::SeenColumns(const Route& route, const Metadata& notes, std::string_
 }
 
 void SeenColumns::decode(std::string_view note) {
-  ByteReader in(note);
-  table_ = {std::string(in.string()), std::string(in.string())};
-  in_default_space_ = in.byte() != 0;
-  lineage_ = in.string();
-  version_ = in.varint<SchemaId>();
-  while (!in.done()) {
-    entries_.push_back({std::string(in.string()), in.varint<std::uint32_t>(), in.varint<std::size_t>(),
-                        in.byte() != 0, in.byte() != 0, in.byte() != 0});
-  }
+  const TaggedReader reader = TaggedReader::of_record(note);
+  fields(*this, reader);
 }
 
 bool SeenColumns::save(Sink& sink) const {
-  std::string note;
-  put_string(note, table_.space);
-  put_string(note, table_.table);
-  put_byte(note, in_default_space_ ? 1 : 0);
-  put_string(note, lineage_);
-  put_varint(note, version_);
-  for (const Entry& entry : entries_) {
-    put_string(note, entry.name);
-    put_varint(note, entry.id);
-    put_varint(note, entry.position);
-    for (const bool flag : {entry.is_present, entry.was_hidden, entry.is_settled})
-      put_byte(note, flag ? 1 : 0);
-  }
+  const std::string note = encode_record(*this);
   if (note == sink.metadata(seen_note(table_))) return false;
   sink.set_metadata(seen_note(table_), note);
   return true;

@@ -1,4 +1,4 @@
-#include "sinks/topics/held_rows.h"
+#include "sinks/topic_loader/latest_rows.h"
 
 #include <algorithm>
 #include <cctype>

@@ -36,6 +36,11 @@ struct NotedVersion {
   [[nodiscard]] static std::vector<NotedVersion> all(const Metadata& notes);
   [[nodiscard]] std::string encode() const;
   [[nodiscard]] bool is_of_postgres() const { return schema.engine == "postgresql"; }
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.lineage);
+    field(2, self.schema);
+  }
 };
 
 // A table that has been loaded from a topic.
@@ -54,6 +59,16 @@ struct TopicOrigin {
   [[nodiscard]] Error collision(const TopicOrigin& other, const TableName& target) const;
   // Throws if the target is loaded from another topic. A topic gives it up with its offsets.
   void check_sole(const Metadata& notes, db::PartitionOffsetRows& offsets, const TableName& target) const;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.topic);
+    field(2, self.table.table);
+    field(3, self.table.in_default_space);
+    field(4, self.table.is_of_postgres);
+    field(5, self.table.key_fields);
+    field(6, self.table.lineage);
+    field(7, self.shard);
+  }
 };
 
 // The tables of which a tombstone in the topic may be.

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "sinks/topics/notes.h"
+#include "sinks/topic_loader/topic_metadata.h"
 
 namespace tailrace::sinks {
 
-// The columns that the target states of a table have had, hidden ones too. A loader has no catalog to ask, so
+// The columns that the records of a table have had, hidden ones too. A loader has no catalog to ask, so
 // this is all that shows it a rename. It lies in the sink, as loaders share nothing else.
 class SeenColumns {
  public:
@@ -31,6 +31,14 @@ class SeenColumns {
   // It takes effect with the sink's next commit. Returns whether the metadata entry has changed.
   bool save(Sink& sink) const;
 
+  static void fields(auto& self, auto& field) {
+    field(1, self.table_);
+    field(2, self.in_default_space_);
+    field(3, self.lineage_);
+    field(4, self.version_);
+    field(5, self.entries_);
+  }
+
  private:
   struct Entry {
     std::string name;
@@ -39,6 +47,15 @@ class SeenColumns {
     bool is_present = true;   // In the latest version.
     bool was_hidden = false;  // It counts once the table has left the configuration.
     bool is_settled = false;  // It is gone, and a person has ruled on the columns that came after it.
+
+    static void fields(auto& self, auto& field) {
+      field(1, self.name);
+      field(2, self.id);
+      field(3, self.position);
+      field(4, self.is_present);
+      field(5, self.was_hidden);
+      field(6, self.is_settled);
+    }
   };
 
   SeenColumns(const Route& route, const Metadata& notes, std::string_view note);

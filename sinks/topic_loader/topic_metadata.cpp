@@ -1,4 +1,4 @@
-#include "sinks/topics/notes.h"
+#include "sinks/topic_loader/topic_metadata.h"
 
 #include <fmt/core.h>
 
@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/bytes.h"
+#include "base/tagged.h"
 #include "base/text.h"
 #include "config/values.h"
 
@@ -16,36 +17,11 @@ constexpr std::string_view kVersionNotes = "schema/";
 constexpr std::string_view kOriginNotes = "topic/";
 
 NotedVersion decode_version(std::string_view note) {
-  ByteReader in(note);
-  NotedVersion noted{std::string(in.string()), Schema::decode(in.string())};
+  auto noted = decode_record<NotedVersion>(note);
   // Such a version does not store it, and Debezium's records follow this rule.
   if (noted.lineage == kByNames)
     noted.schema.in_default_space = !noted.is_of_postgres() || noted.schema.name.space == "public";
   return noted;
-}
-
-void put_origin(std::string& note, const TopicOrigin& origin) {
-  const kafka::TopicTable& table = origin.table;
-  std::string entry;
-  for (const std::string* text : {&origin.topic, &table.table.space, &table.table.table, &table.key_fields,
-                                  &table.lineage, &origin.shard})
-    put_string(entry, *text);
-  put_byte(entry, table.in_default_space ? 1 : 0);
-  put_byte(entry, table.is_of_postgres ? 1 : 0);
-  put_string(note, entry);
-}
-
-void read_origins(std::string_view note, std::vector<TopicOrigin>& origins) {
-  for (ByteReader entries(note); !entries.done();) {
-    ByteReader in(entries.string());
-    TopicOrigin& origin = origins.emplace_back();
-    kafka::TopicTable& table = origin.table;
-    for (std::string* text : {&origin.topic, &table.table.space, &table.table.table, &table.key_fields,
-                              &table.lineage, &origin.shard})
-      *text = in.string();
-    table.in_default_space = in.byte() != 0;
-    table.is_of_postgres = in.byte() != 0;
-  }
 }
 
 // Both Debezium and we end a topic's name with that of its table, unless told otherwise.
@@ -112,12 +88,7 @@ std::vector<NotedVersion> NotedVersion::all(const Metadata& notes) {
   return versions;
 }
 
-std::string NotedVersion::encode() const {
-  std::string note;
-  put_string(note, lineage);
-  put_string(note, schema.encode());
-  return note;
-}
+std::string NotedVersion::encode() const { return encode_record(*this); }
 
 TopicOrigin TopicOrigin::of(const kafka::Decoded& event, const std::string& topic) {
   return {topic,
@@ -129,7 +100,8 @@ TopicOrigin TopicOrigin::of(const kafka::Decoded& event, const std::string& topi
 std::vector<TopicOrigin> TopicOrigin::all(const Metadata& notes) {
   std::vector<TopicOrigin> origins;
   for (const auto& [name, note] : notes) {
-    if (name.starts_with(kOriginNotes)) read_origins(note, origins);
+    if (name.starts_with(kOriginNotes))
+      std::ranges::move(decode_list<std::vector<TopicOrigin>>(note), std::back_inserter(origins));
   }
   return origins;
 }
@@ -137,13 +109,11 @@ std::vector<TopicOrigin> TopicOrigin::all(const Metadata& notes) {
 bool TopicOrigin::save(Sink& sink) const {
   const std::string name = std::string(kOriginNotes) + digest(topic);
   const std::string before = sink.metadata(name);
-  std::vector<TopicOrigin> origins;
-  read_origins(before, origins);
+  auto origins = decode_list<std::vector<TopicOrigin>>(before);
   const auto own =
       std::ranges::find_if(origins, [&](const TopicOrigin& each) { return each.table.table == table.table; });
   (own == origins.end() ? origins.emplace_back() : *own) = *this;
-  std::string note;
-  for (const TopicOrigin& origin : origins) put_origin(note, origin);
+  const std::string note = encode_list(origins);
   if (note != before) sink.set_metadata(name, note);
   return note != before;
 }

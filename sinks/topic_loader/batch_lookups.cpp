@@ -1,4 +1,4 @@
-// The part of a batch that asks the target for what its target states leave open.
+// The part of a batch that asks the target for what its records leave open.
 
 #include <algorithm>
 

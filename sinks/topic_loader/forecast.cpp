@@ -1,10 +1,10 @@
-#include "sinks/topics/forecast.h"
+#include "sinks/topic_loader/forecast.h"
 
 #include <algorithm>
 
 #include "db/metadata_table.h"
 #include "kafka/client/consumer.h"
-#include "sinks/topics/hidden_values.h"
+#include "sinks/topic_loader/hidden_values.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -49,7 +49,7 @@ class TopicForecast {
       step();
     } catch (const Error& error) {
       if (error.fault() == Fault::kTransient) throw;
-      // A target state that cannot be read follows on_error, and says nothing of the configuration.
+      // A record that cannot be read follows on_error, and says nothing of the configuration.
       const auto is_same = [&](const Error& known) { return std::string_view(known.what()) == error.what(); };
       if (error.fault() != Fault::kRejected && std::ranges::none_of(problems_, is_same))
         problems_.push_back(error);
@@ -82,7 +82,7 @@ class TopicForecast {
     const std::string& topic = item.partition.first;
     kafka::Decoded event;
     try {
-      if (decoder_.decode(item.state, event) != kafka::Decoder::Content::kEvent) return;
+      if (decoder_.decode(item.record, event) != kafka::Decoder::Content::kEvent) return;
     } catch (const Error& error) {
       if (error.fault() == Fault::kTransient) throw;
       if (is_pending) noting([&] { throw error.within("topic " + topic); });

@@ -1,4 +1,4 @@
-#include "jobs/run_lines.h"
+#include "jobs/history/run_lines.h"
 
 #include <algorithm>
 
