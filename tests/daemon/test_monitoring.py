@@ -222,8 +222,8 @@ def test_each_line_for_the_journal_has_its_priority(pipeline):
 
 
 def test_the_listed_errors_are_those_of_the_program():
-    files = [file for ending in ("cpp", "h") for file in ROOT.glob(f"[cdkmst]*/**/*.{ending}")]
-    sources = [file for file in files if file.parts[len(ROOT.parts)] != "tests"]
+    libraries = re.findall(r"^tailrace_library\((\w+)", (ROOT / "CMakeLists.txt").read_text(), re.MULTILINE)
+    sources = [file for name in libraries for kind in ("*.cpp", "*.h") for file in (ROOT / name).rglob(kind)]
     code = re.sub(r'"\s+"', "", "".join(file.read_text() for file in sources))
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/errors.md").read_text(), re.MULTILINE)
     messages = [message for row in rows for message in re.findall("`(.*?)`", row)]
