@@ -16,6 +16,15 @@ namespace tailrace::db {
 bool Dialect::is_postgres() const { return engine_ == postgres::kEngine; }
 bool Dialect::is_mysql() const { return engine_ == mysql::kEngine; }
 
+// Only the table's definition shows such a clause, and a comment may stand between its words.
+std::string Dialect::finding_conflict_clause(const TableName& table) const {
+  if (is_postgres() || is_mysql()) return {};
+  return fmt::format(
+      "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = {} COLLATE NOCASE AND "
+      "upper(sql) GLOB '*[^A-Z_]CONFLICT[^A-Z_]*'",
+      quoted(table.table));
+}
+
 std::string Dialect::name(std::string_view text) const { return enclose(text, is_mysql() ? '`' : '"'); }
 
 // The clients of MySQL and SQLite change line ends, and stop at a zero byte.

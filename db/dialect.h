@@ -27,6 +27,9 @@ class Dialect {
   [[nodiscard]] std::string bytewise(std::string_view text) const;
   // The statements that give another client those settings.
   [[nodiscard]] std::string_view settings() const;
+  // A query that finds a row if the table may answer a conflict by ignoring or replacing rows. It is empty if
+  // no table of the engine can.
+  [[nodiscard]] std::string finding_conflict_clause(const TableName& table) const;
 
  private:
   [[nodiscard]] std::string quoted(std::string_view text) const;

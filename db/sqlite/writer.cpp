@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "db/dialect.h"
 #include "db/exact.h"
 #include "db/sqlite/database.h"
 #include "db/sqlite/unsigned.h"
@@ -46,7 +47,8 @@ Affinity affinity_in(const ColumnInfo& column, bool is_strict) {
                                                                 : affinity_of(column.type.declared);
 }
 
-// A row under a key that only a collation equates, as NOCASE does "a" and "A", is left unchanged.
+// What follows INSERT. A row under a key that only a collation equates, as NOCASE does "a" and "A", is left
+// unchanged.
 std::string upsert_sql(const Sqlite& database, const TableInfo& table, const Schema& schema) {
   std::vector<std::string> assignments;
   std::vector<std::string> same;
@@ -57,10 +59,9 @@ std::string upsert_sql(const Sqlite& database, const TableInfo& table, const Sch
     assignments.push_back(fmt::format("{0} = excluded.{0}", name));
     if (schema.is_key(at)) same.push_back(assignments.back() + " COLLATE BINARY");
   }
-  // OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows. Without the alias,
-  // a table named "excluded" would keep its old values.
+  // Without the alias, a table named "excluded" would keep its old values.
   std::string insert =
-      fmt::format("INSERT OR ABORT INTO {} AS t ({}) VALUES ({})", database.quote_table(table.name),
+      fmt::format("INTO {} AS t ({}) VALUES ({})", database.quote_table(table.name),
                   database.quote_all(schema.column_names()), placeholders(schema.columns.size()));
   if (schema.key.empty()) return insert;
   return fmt::format("{} ON CONFLICT ({}) DO {}{}", insert, database.quote_all(schema.key_names()),
@@ -74,6 +75,7 @@ class Writer final : public TableWriter {
       : database_(database),
         target_(database.quote_table(table.name)),
         upsert_(upsert_sql(database, table, schema)),
+        finds_conflict_clause_(Dialect(kEngine).finding_conflict_clause(table.name)),
         is_utf16_(database.query("PRAGMA encoding")[0][0] != "UTF-8") {
     const bool is_strict = database.is_strict(table.name);
     for (const Column& column : schema.columns) {
@@ -99,7 +101,7 @@ class Writer final : public TableWriter {
   }
 
   void upsert(std::span<const Change> changes, bool /*probably_new*/) override {
-    Statement statement(database_, upsert_);
+    Statement statement(database_, fmt::format("INSERT {}{}", conflict_override(), upsert_));
     std::optional<Statement> find_folded;
     for (std::size_t at = 0; at < changes.size(); ++at) {
       try {
@@ -126,8 +128,9 @@ class Writer final : public TableWriter {
     std::vector<std::string> assignments;
     for (std::size_t at = key_.size(); at < row_.size(); ++at)
       assignments.push_back(fmt::format("{} = ?{}", database_.quote(row_[at].info.name), at + 1));
-    Statement statement(database_, fmt::format("UPDATE OR ABORT {} AS t SET {} WHERE {} AND {} AND {}",
-                                               target_, join(assignments), alike_, exact_, condition));
+    Statement statement(
+        database_, fmt::format("UPDATE {}{} AS t SET {} WHERE {} AND {} AND {}", conflict_override(), target_,
+                               join(assignments), alike_, exact_, condition));
     for (const Change& change : changes) run(statement, row_, change.row);
   }
 
@@ -153,6 +156,13 @@ class Writer final : public TableWriter {
     Affinity affinity;
     bool is_unsigned;
   };
+
+  // OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows. It also overrides
+  // the OR IGNORE and OR REPLACE in its triggers, so other tables go without. A table may be made anew
+  // between two batches.
+  std::string_view conflict_override() {
+    return database_.query(finds_conflict_clause_).empty() ? "" : "OR ABORT ";
+  }
 
   void run(Statement& statement, const std::vector<Target>& targets, std::string_view row,
            const std::function<bool()>& visit = nullptr) {
@@ -200,6 +210,7 @@ class Writer final : public TableWriter {
   Sqlite& database_;
   std::string target_;
   std::string upsert_;
+  std::string finds_conflict_clause_;
   bool is_utf16_;
   std::string alike_ = "1";  // Holds for the rows that the target finds under a key.
   std::string exact_ = "1";  // Spares those under another, such as "A" for "a" or 1.0 for 1.

@@ -270,6 +270,9 @@ void Destination::carry_out_by_key(db::Database& database, std::span<Order> orde
 
 std::optional<std::string> Destination::insertion(const Relation& relation,
                                                   const Positions& positions) const {
+  // A plain INSERT would let such a table drop or replace rows, where the writer refuses them.
+  const std::string finding = session_.dialect().finding_conflict_clause(name_);
+  if (table_ && !finding.empty() && session_.finds_any(finding)) return std::nullopt;
   Relation chosen = relation;
   chosen.columns.clear();
   for (const std::size_t position : positions) {

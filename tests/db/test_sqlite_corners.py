@@ -105,10 +105,11 @@ def test_a_trigger_that_rolls_back_is_named_and_leaves_no_part_of_a_transaction(
     run.assert_equal()
 
 
-def test_a_trigger_of_the_target_needs_an_upsert_to_replace_a_row(pipeline):
+def test_a_trigger_of_a_target_with_a_conflict_clause_needs_an_upsert_to_replace_a_row(pipeline):
     run = pipeline("compare", TABLE, ROWS)
     trigger = "CREATE TRIGGER note AFTER INSERT ON t BEGIN INSERT {} INTO seen VALUES (1) {}; END"
-    run.target(TABLE, "CREATE TABLE seen (n UNIQUE)", trigger.format("OR REPLACE", ""))
+    table = TABLE.replace("PRIMARY KEY", "PRIMARY KEY ON CONFLICT IGNORE")
+    run.target(table, "CREATE TABLE seen (n UNIQUE)", trigger.format("OR REPLACE", ""))
     assert "UNIQUE constraint failed: seen.n" in run.fails()
     run.target("DROP TRIGGER note", trigger.format("", "ON CONFLICT DO NOTHING"))
     run.sync()
