@@ -45,7 +45,7 @@ void watch_topics(const PipelineContext& context, Mode mode, const std::stop_tok
 
 std::optional<Error> load_topics(const PipelineContext& context, const sinks::Route& route, Mode mode,
                                  bool counts_tables) {
-  sinks::TopicLoader loader(route, context.stream);
+  sinks::TopicLoader loader(route, context.stream, context.claims);
   for (bool was_at_end = false;;) {
     context.registry.edit(
         [&](StatusRegistry::View& view) { view.sinks[route.sink.name].busy_since = wall_clock(); });

@@ -104,8 +104,9 @@ bool has_same_key(const Schema& one, const Schema& other) {
 
 }  // namespace
 
-SharedTarget::SharedTarget(const Route& route)
+SharedTarget::SharedTarget(const Route& route, TargetClaims& claims)
     : route_(route),
+      claims_(claims),
       sink_(connect(route, Intent::kShare)),
       database_(*sink_->database()),
       owner_(topic_owner(route)),
@@ -190,6 +191,10 @@ std::set<std::string> SharedTarget::admit_columns(const kafka::Decoded& event, c
                                                   const std::optional<Noted>& before) {
   const TopicOrigin origin = TopicOrigin::of(event, topic);
   if (!event.is_tombstone) origin.check_sole(sink_->all_metadata(), offsets_, spec.target);
+  // Each source has metadata of its own, so two that find the target empty would both take it.
+  if (!event.is_tombstone && origin.shard.empty() && !route_.keeps_other_rows())
+    claims_.claim(route_, *sink_, {.name = event.table},
+                  topic_table_options(route_, event.table, event.in_default_space), spec.target);
   if (const auto wait = waiting_.find(event.table); wait != waiting_.end()) throw Error(wait->second);
   if (!event.version || event.is_tombstone) return {};
 

@@ -6,6 +6,7 @@
 
 #include "db/partition_offsets.h"
 #include "kafka/formats/decoder.h"
+#include "sinks/delivery/target_claims.h"
 #include "sinks/topic_loader/seen_columns.h"
 
 namespace tailrace::sinks {
@@ -27,7 +28,7 @@ class SharedTarget {
     std::size_t source_columns = 0;
   };
 
-  explicit SharedTarget(const Route& route);
+  SharedTarget(const Route& route, TargetClaims& claims);
 
   [[nodiscard]] Sink& sink() { return *sink_; }
   [[nodiscard]] db::PartitionOffsetRows& offsets() { return offsets_; }
@@ -75,6 +76,7 @@ class SharedTarget {
                   const std::string& topic);
 
   Route route_;
+  TargetClaims& claims_;
   std::unique_ptr<Sink> sink_;
   db::Database& database_;
   std::string owner_;

@@ -29,12 +29,12 @@ config::EngineSpec topic_source() {
   return spec;
 }
 
-TopicLoader::TopicLoader(const Route& route, stream::Stream& stream)
+TopicLoader::TopicLoader(const Route& route, stream::Stream& stream, TargetClaims& claims)
     : route_(route),
       on_error_(route.sink.options.text("on_error", "stop")),
       ambiguous_nulls_(route.source.options.text("ambiguous_nulls")),
       quarantine_(stream, route.sink.name),
-      target_(route),
+      target_(route, claims),
       admin_(route.source, kafka::Client::Role::kProducer, {}, {}, route.stop),
       consumer_(route.source, route.stop),
       decoder_(kafka::ConnectorModes(route.source.options), std::bind_front(&TopicLoader::is_wanted, this),

@@ -28,7 +28,7 @@ class TopicLoader {
   };
 
   // `stream` holds only the quarantine.
-  TopicLoader(const Route& route, stream::Stream& stream);
+  TopicLoader(const Route& route, stream::Stream& stream, TargetClaims& claims);
 
   // Waits a moment for records, and commits those at hand.
   void load_some();

@@ -128,6 +128,19 @@ def test_two_topics_with_one_table_name_are_refused_until_each_has_a_target(load
     assert (load.target.rows("src_t"), load.target.rows("us_t")) == ([(1, "eu")], [(1, "us")])
 
 
+def test_two_sources_cannot_both_take_an_empty_target(loader, database, topics):
+    for region in ("eu", "us"):
+        Records(topics, topics.name(f"{region}.public.t")).write("c", {"id": 1, "v": region})
+    load = loader(database("postgres"), prefix=topics.name("eu"))
+    second = f'[sources.us]\nurl = "{topics.broker.url}"\ntopics = ["{topics.name("us.*")}"]\n[sinks.dst]'
+    reconfigure(load, "[sinks.dst]", second)
+    reconfigure(load, "[[tables]]", '[[tables]]\nsource = "*"')
+    result = load.run("run", "--once", status=None)
+    assert result.returncode != 0
+    assert "target public.t is also loaded from table public.t of source" in result.stderr
+    assert len(load.target.rows("t")) == 1
+
+
 def test_a_table_that_has_moved_to_another_topic_goes_on_once_that_is_confirmed(loader, database, topics):
     load = loader(database("sqlite"), prefix=topics.name("old"))
     Records(topics, topics.name("old.t")).write("c", {"id": 1})
