@@ -4,11 +4,14 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "base/text.h"
 #include "daemon/commands.h"
 #include "daemon/commands/filter.h"
 #include "daemon/commands/held_rows.h"
 #include "model/json.h"
+#include "sinks/delivery/pauses.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -98,6 +101,7 @@ class QuarantineCommand {
   }
 
   [[nodiscard]] Reply retry_or_drop() const {
+    if (seq_) check_one_source();
     Reply reply;
     for (SourceSupervisor* supervisor : service_.supervisors(request_.source))
       retry_or_drop_held(*supervisor, request_, filter_, reply);
@@ -109,6 +113,19 @@ class QuarantineCommand {
   }
 
  private:
+  // Each source numbers its own events.
+  void check_one_source() const {
+    std::set<std::string> sources;
+    each_route([&](SourceSupervisor& supervisor, const config::Endpoint& sink) {
+      if (count(supervisor, sink) > 0) sources.insert(enclose(supervisor.source().name, '"'));
+    });
+    if (sources.size() > 1)
+      throw Error(Fault::kConfig,
+                  fmt::format("--seq {} names an event of each of the sources {}", request_.seq,
+                              join({sources.begin(), sources.end()})),
+                  "name one with --source");
+  }
+
   void retry_or_drop_rejected(SourceSupervisor& supervisor, const config::Endpoint& sink,
                               Reply& reply) const {
     const bool drops = request_.action == "drop";
@@ -127,7 +144,18 @@ class QuarantineCommand {
       reply.say("those only waited behind an earlier version, and are loaded next");
     } else {
       reply.status = std::max(reply.status, 1);
+      tell_of_pauses(supervisor, sink, reply);
     }
+  }
+
+  void tell_of_pauses(const SourceSupervisor& supervisor, const config::Endpoint& sink, Reply& reply) const {
+    const sinks::Pauses pauses = sinks::Pauses::load(supervisor.stream());
+    std::set<TableName> told;
+    each_entry(supervisor, sink, [&](std::string_view, const Schema& schema, const Quarantined&) {
+      if (schema.id != 0 && pauses.has_table(schema.name, sink.name) && told.insert(schema.name).second)
+        reply.say(
+            fmt::format("table {} is paused, so its rows are tried once it is resumed", schema.name.text()));
+    });
   }
 
   // An entry is stored before its transaction commits. If that has failed, its event is delivered again.
