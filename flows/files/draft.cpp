@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <zlib.h>
 
+#include <memory>
 #include <vector>
 
 #include "base/error.h"
@@ -27,20 +29,40 @@ Draft::~Draft() {
   remove(hidden_, is_published);
 }
 
+void Draft::read_from(std::size_t start, const std::function<void(std::string_view)>& visit) const {
+  const Descriptor file = Descriptor::open(hidden_, O_RDONLY);
+  std::vector<char> block(std::size_t{256} << 10U);
+  for (auto offset = static_cast<off_t>(start);;) {
+    const ssize_t got = pread(file.get(), block.data(), block.size(), offset);
+    if (got < 0) throw os_error("read " + hidden_.string());
+    if (got == 0) return;
+    visit({block.data(), static_cast<std::size_t>(got)});
+    offset += got;
+  }
+}
+
+void Draft::swap_with(Draft& other) noexcept {
+  std::swap(hidden_, other.hidden_);
+  std::swap(file_, other.file_);
+}
+
 void Draft::replace_start(std::size_t count, std::string_view bytes) {
   Draft copy(path_);
   copy.write(bytes);
-  const Descriptor old = Descriptor::open(hidden_, O_RDONLY);
-  std::vector<char> block(std::size_t{256} << 10U);
-  for (auto offset = static_cast<off_t>(count);;) {
-    const ssize_t got = pread(old.get(), block.data(), block.size(), offset);
-    if (got < 0) throw os_error("read " + hidden_.string());
-    if (got == 0) break;
-    copy.write({block.data(), static_cast<std::size_t>(got)});
-    offset += got;
-  }
-  std::swap(hidden_, copy.hidden_);
-  std::swap(file_, copy.file_);
+  read_from(count, [&](std::string_view block) { copy.write(block); });
+  swap_with(copy);
+}
+
+void Draft::compress() {
+  Draft copy(path_);
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> packed(gzopen(copy.hidden_.c_str(), "wbe"), gzclose);
+  if (!packed) throw os_error("write " + path_.string());
+  read_from(0, [&](std::string_view block) {
+    if (gzfwrite(block.data(), 1, block.size(), packed.get()) != block.size())
+      throw os_error("write " + path_.string());
+  });
+  if (gzclose(packed.release()) != Z_OK) throw os_error("write " + path_.string());
+  swap_with(copy);
 }
 
 void Draft::publish() {

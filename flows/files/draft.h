@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string_view>
 
 #include "base/system.h"
@@ -20,11 +21,16 @@ class Draft {
   void write(std::string_view bytes) const { file_.write(bytes, path_.string()); }
   // Puts `bytes` in place of the first `count`, which takes a copy of the whole file.
   void replace_start(std::size_t count, std::string_view bytes);
+  // Packs what has been written as gzip does.
+  void compress();
   // A full disk shows here at the latest.
   void sync() const { file_.sync(path_.string()); }
   void publish();
 
  private:
+  void read_from(std::size_t start, const std::function<void(std::string_view)>& visit) const;
+  void swap_with(Draft& other) noexcept;
+
   std::filesystem::path path_;
   std::filesystem::path hidden_;
   Descriptor file_;

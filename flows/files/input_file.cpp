@@ -34,7 +34,11 @@ InputFile::InputFile(std::filesystem::path file, const std::string& member)
       stream_(nullptr, gzclose),
       zip_(nullptr, zip_discard),
       member_(nullptr, zip_fclose) {
-  if (lower_case(file_.extension().string()) == ".zip") {
+  const std::string name = lower_case(file_.filename().string());
+  if (name.ends_with(".tar") || name.ends_with(".tar.gz") || name.ends_with(".tgz"))
+    throw Error(Fault::kOperatorAction, file_.string() + " is a tar archive",
+                "unpack it first; only .gz and .zip files are read as they are");
+  if (name.ends_with(".zip")) {
     open_member(member);
   } else {
     // zlib passes on the bytes of any file that is not packed.

@@ -6,17 +6,43 @@
 #include "base/text.h"
 
 namespace tailrace::flows {
+namespace {
+
+// Without what follows in "Total (EUR)", "Total:" and "Total 2026". It is empty if it can be no label.
+std::string bare_label(std::string_view text) {
+  // Every row comes here, and most start with a number.
+  if (text.empty() || (text[0] >= '0' && text[0] <= '9')) return {};
+  constexpr std::size_t kLongest = 20;
+  constexpr std::size_t kYear = 5;
+  text = trim_blanks(text.substr(0, text.find_first_of(":(")));
+  if (text.size() > kYear && text.find_last_not_of("0123456789") == text.size() - kYear &&
+      text[text.size() - kYear] == ' ')
+    text.remove_suffix(kYear);
+  return text.size() <= kLongest ? lower_case(text) : "";
+}
+
+bool is_subtotal_label(std::string_view label) {
+  static constexpr auto kLabels =
+      std::to_array<std::string_view>({"subtotal", "sub-total", "zwischensumme", "teilergebnis", "sous-total",
+                                       "subtotaal", "subtotale", "小计", "小計"});
+  return std::ranges::find(kLabels, label) != kLabels.end();
+}
+
+}  // namespace
 
 bool is_total_label(std::string_view text) {
-  static constexpr std::array<std::string_view, 19> kLabels = {
-      "total",       "totals",    "grand total", "subtotal", "sum",    "summe",         "gesamt",
-      "gesamtsumme", "insgesamt", "totaal",      "totale",   "totalt", "total général", "suma",
-      "Итого",       "合计",      "总计",        "合計",     "總計"};
-  // Every row comes here, and most start with a number.
-  if (text.empty() || (text[0] >= '0' && text[0] <= '9')) return false;
-  constexpr std::size_t kLongest = 16;
-  text = trim_blanks(text.substr(0, text.find_first_of(":(")));
-  return text.size() <= kLongest && std::ranges::find(kLabels, lower_case(text)) != kLabels.end();
+  // Among them are those that spreadsheets write below their tables and pivot tables.
+  static constexpr auto kLabels =
+      std::to_array<std::string_view>({"total",        "totals",        "grand total",   "total result",
+                                       "sum",          "summe",         "gesamt",        "gesamtsumme",
+                                       "gesamtbetrag", "insgesamt",     "ergebnis",      "gesamtergebnis",
+                                       "totaal",       "eindtotaal",    "totale",        "totale complessivo",
+                                       "totalt",       "total général", "total general", "total geral",
+                                       "total ht",     "total ttc",     "suma",          "Итого",
+                                       "Общий итог",   "合计",          "总计",          "合計",
+                                       "總計",         "総計"});
+  const std::string label = bare_label(text);
+  return !label.empty() && (std::ranges::find(kLabels, label) != kLabels.end() || is_subtotal_label(label));
 }
 
 RowScreen::Settings RowScreen::Settings::of(const config::Options& options) {
@@ -61,7 +87,7 @@ void RowScreen::take_data(std::uint64_t line, Cells cells) {
   while (held_.size() > settings_.skip_last) {
     const Sample::Record& oldest = held_.front().records()[0];
     if (held_.size() <= settings_.skip_last + kMostNotes + 1 && is_total(oldest.cells)) break;
-    visit_(oldest.line, oldest.cells, false);
+    visit_(oldest.line, oldest.cells, is_subtotal(oldest.cells));
     held_.pop_front();
   }
 }
@@ -86,6 +112,12 @@ bool RowScreen::repeats_header(Cells cells) const {
     const std::size_t start = cell.text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
     return trim_blanks(cell.text.substr(start)) == trim_blanks(name.text);
   });
+}
+
+// Far from the end, "Total" may well be a name. A subtotal belongs there.
+bool RowScreen::is_subtotal(Cells cells) const {
+  return is_total(cells) &&
+         is_subtotal_label(bare_label(std::ranges::find_if_not(cells, &Cell::is_empty)->text));
 }
 
 bool RowScreen::is_total(Cells cells) const {

@@ -25,7 +25,7 @@ class RowScreen {
     static Settings of(const config::Options& options);
   };
 
-  // `is_total` is set for one of the last rows that is labelled as a total, which only the user can judge.
+  // `is_total` is set for a subtotal, and for a total among the last rows. Only the user can judge them.
   using Visit = std::function<void(std::uint64_t line, Cells cells, bool is_total)>;
   using LeaveOut = std::function<void(LeftOut why, std::uint64_t line)>;
 
@@ -39,6 +39,7 @@ class RowScreen {
  private:
   [[nodiscard]] bool repeats_header(Cells cells) const;
   [[nodiscard]] bool is_total(Cells cells) const;
+  [[nodiscard]] bool is_subtotal(Cells cells) const;
   void take_data(std::uint64_t line, Cells cells);
 
   Settings settings_;

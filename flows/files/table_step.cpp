@@ -165,7 +165,8 @@ void TableStep::add_line(const Heading& heading, std::uint64_t line, Cells cells
   }
   if (is_total) {
     add_flaw(line, "the row is labelled as a total",
-             "leave it out with skip_last = 1, or more if notes follow it; if it is data, write "
+             "at the end, leave it out with skip_last = 1, or more if notes follow it; if it is data, or a "
+             "filter is to drop it, write "
              "keep_total_row = true");
     return;
   }

@@ -76,11 +76,31 @@ class Json final : public FileStep {
   }
 
   std::uint64_t read_lines(std::string_view text, std::uint64_t line) {
-    for (const std::string_view each : split(text, '\n')) {
+    for (std::string_view each : split(text, '\n')) {
+      for (std::size_t end = carriage_return_in(each); end != std::string_view::npos;
+           end = carriage_return_in(each)) {
+        read_document(each.substr(0, end), line++);
+        each.remove_prefix(end + 1);
+      }
       if (!trim_blanks(each).empty()) read_document(each, line);
       ++line;
     }
     return line;
+  }
+
+  // The first that ends a line. One that does not stand between two documents is a blank within one.
+  static std::size_t carriage_return_in(std::string_view text) {
+    constexpr std::string_view kBlanks = " \t\r";
+    for (std::size_t at = text.find('\r'); at != std::string_view::npos;) {
+      const std::size_t before = text.find_last_not_of(kBlanks, at);
+      const std::size_t after = text.find_first_not_of(kBlanks, at);
+      if (after == std::string_view::npos) break;
+      if (before != std::string_view::npos && (text[before] == '}' || text[before] == ']') &&
+          (text[after] == '{' || text[after] == '['))
+        return at;
+      at = text.find('\r', after);
+    }
+    return std::string_view::npos;
   }
 
   void read_document(std::string_view text, std::uint64_t line) {

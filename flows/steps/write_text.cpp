@@ -41,6 +41,7 @@ class WriteText : public Step {
     append(ending());
     flush();
     revise();
+    if (draft_ && has_extension(".gz")) draft_->compress();
     if (draft_) draft_->sync();
   }
 
@@ -54,7 +55,11 @@ class WriteText : public Step {
         path_(setup.path("path")),
         encoding_(setup.options, Encoding::Way::kWrite),
         start_encoding_(setup.options, Encoding::Way::kWrite),
-        converts_(setup.options.has("encoding")) {}
+        converts_(setup.options.has("encoding")) {
+    if (has_extension(".zip"))
+      throw setup.options.error("path", "this step writes no ZIP file",
+                                "for a packed file, end its name in .gz");
+  }
 
   virtual void spell(std::string& out, Row row) = 0;
   [[nodiscard]] virtual std::string ending() const { return {}; }
@@ -81,6 +86,10 @@ class WriteText : public Step {
   }
 
  private:
+  [[nodiscard]] bool has_extension(std::string_view extension) const {
+    return lower_case(path_.extension().string()) == extension;
+  }
+
   void encode_from(std::size_t start) {
     if (!converts_) return;
     const std::string spelt = text_.substr(start);

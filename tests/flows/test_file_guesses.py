@@ -167,6 +167,20 @@ def test_a_total_or_units_are_refused_with_their_option(flow, kind, lines, messa
     assert flow.run(source | remedy) == PARTS
 
 
+@pytest.mark.parametrize("label", ["Gesamtergebnis", "Ergebnis", "Total HT", "Total 2026", "Общий итог"])
+def test_the_totals_that_spreadsheets_write_are_refused(flow, label):
+    assert "in.csv:4: the row is labelled as a total" in flow.fails(
+        saved(flow, "in.csv", f"item;price\na;1\nb;2\n{label};3\n")
+    )
+
+
+def test_a_subtotal_is_refused_far_from_the_end_too(flow):
+    source = saved(flow, "in.csv", "item;price\na;1\nZwischensumme;1\n" + "b;2\n" * 6)
+    assert "in.csv:3: the row is labelled as a total" in flow.fails(source)
+    dropping = step("filter", where="item <> 'Zwischensumme'")
+    assert len(flow.run(source | {"keep_total_row": True}, dropping)) == 7
+
+
 def test_a_row_called_total_can_be_data(flow):
     source = saved(flow, "in.csv", "item,price\nTotal,1\nb,2\nc,3\nd,4\ne,5\n")
     assert [item for item, _ in flow.run(source)] == ["Total", "b", "c", "d", "e"]
