@@ -244,6 +244,7 @@ void VersionWriter::plan_history(const TableBatch& table_batch, Pass pass, Insta
                                  WriteSteps& steps) {
   const Instant floor = pass == Pass::kReplay ? INT64_MIN : latest;
   const std::set<Seq> loaded = present(table_batch, pass);
+  if (!loaded.empty()) end_outlived_versions(table_batch, steps);
   Changes ended;
   Changes versions;
   table_batch.each_key([&](TableBatch::Events events) {
@@ -272,6 +273,19 @@ void VersionWriter::plan_history(const TableBatch& table_batch, Pass pass, Insta
   }
   add_ends(*key_ends_, std::move(ended), below, steps);
   add_upserts(std::move(versions), true, steps);
+}
+
+// A replay skips the versions that the target has. One is still open if the event after it was rejected.
+void VersionWriter::end_outlived_versions(const TableBatch& table_batch, WriteSteps& steps) {
+  const std::set<Seq> open = present(table_batch, Pass::kReplay, fmt::format("{} IS NULL", kValidTo));
+  table_batch.each_key([&](TableBatch::Events events) {
+    for (std::size_t at = 0; at + 1 < events.size(); ++at) {
+      const Event& event = *events[at];
+      if (!open.contains(event.seq)) continue;
+      const Instant end = std::max(event.origin.time, events[at + 1]->origin.time);
+      add_ends(*key_ends_, {{event.key, with(event.key, instant(end), steps)}}, event.seq + 1, steps);
+    }
+  });
 }
 
 void VersionWriter::plan_append(const TableBatch& table_batch, Pass pass, WriteSteps& steps) {
@@ -309,15 +323,15 @@ std::string VersionWriter::row_of_key(std::string_view key) const {
   return row;
 }
 
-// The events of the table batch that the target has a row for.
-std::set<Seq> VersionWriter::present(const TableBatch& table_batch, Pass pass) {
+// The events of the table batch that the target has a row for, which meets the condition.
+std::set<Seq> VersionWriter::present(const TableBatch& table_batch, Pass pass, std::string_view condition) {
   std::set<Seq> found;
   if (pass == Pass::kFirst) return found;
   const Seq first = (table_batch.reset != nullptr ? table_batch.reset : table_batch.events.front())->seq;
   const Seq last = table_batch.events.empty() ? first : table_batch.events.back()->seq;
-  for (const auto& row :
-       database_.query(fmt::format("SELECT DISTINCT {0} FROM {1} WHERE {0} BETWEEN {2} AND {3} AND {4}", kSeq,
-                                   target_, first, last, ours_.empty() ? "true" : ours_))) {
+  for (const auto& row : database_.query(
+           fmt::format("SELECT DISTINCT {0} FROM {1} WHERE {0} BETWEEN {2} AND {3} AND {4} AND {5}", kSeq,
+                       target_, first, last, ours_.empty() ? "true" : ours_, condition))) {
     found.insert(parse_number<Seq>(row[0]).value_or(0));
   }
   return found;

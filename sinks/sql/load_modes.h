@@ -49,11 +49,12 @@ class VersionWriter {
   void plan_upsert(const TableBatch& table_batch, WriteSteps& steps);
   void plan_soft_delete(const TableBatch& table_batch, WriteSteps& steps);
   void plan_history(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps);
+  void end_outlived_versions(const TableBatch& table_batch, WriteSteps& steps);
   void plan_append(const TableBatch& table_batch, Pass pass, WriteSteps& steps);
 
   std::string_view written(std::string_view row, std::initializer_list<Value> more, WriteSteps& steps);
   [[nodiscard]] std::string row_of_key(std::string_view key) const;
-  std::set<Seq> present(const TableBatch& table_batch, Pass pass);
+  std::set<Seq> present(const TableBatch& table_batch, Pass pass, std::string_view condition = "true");
   void add_upserts(Changes changes, bool probably_new, WriteSteps& steps);
   void add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below, WriteSteps& steps);
 

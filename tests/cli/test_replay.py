@@ -174,3 +174,21 @@ def test_a_replay_after_a_repair_opens_no_second_version(pipeline):
     tailrace.run("verify", "--repair")
     tailrace.run("replay", "--sink", "dst", "--from", 0, "--wait")
     assert tailrace.target("SELECT id FROM t WHERE _valid_to IS NULL ORDER BY 1") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("target", ["sqlite", "postgres", "mariadb"])
+def test_a_replay_that_loads_a_rejected_version_ends_the_one_before(pipeline, target):
+    run = pipeline("trigger", "CREATE TABLE t (id integer PRIMARY KEY, n int)", target=target)
+    run.configure({"name": "t", "capture": "trigger", "load": "history"}, sink='on_error = "quarantine"')
+    run.source("INSERT INTO t VALUES (1, 1), (2, 2)")
+    run.sync()
+    run.target("CREATE UNIQUE INDEX picky ON t (n)")
+    run.source("UPDATE t SET n = 2 WHERE id = 1")
+    run.sync()
+    assert run.status("sinks")["quarantined"] == 1
+    run.target("DROP INDEX picky" + (" ON t" if run.target.is_mysql else ""))
+    run.run("replay", "--sink", "dst", "--from", 0, "--wait")
+    assert run.target("SELECT id, n FROM t WHERE _valid_to IS NULL ORDER BY id") == [(1, 2), (2, 2)]
+    (_, end), (start, _) = run.target("SELECT _valid_from, _valid_to FROM t WHERE id = 1 ORDER BY _seq")
+    assert end == start
+    assert run.status("sinks")["quarantined"] == 0
