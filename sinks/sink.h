@@ -82,6 +82,7 @@ using VisitRow = std::function<void(std::string_view row)>;
 struct Contents {
   std::string engine;
   std::vector<Type> types;
+  std::vector<std::string> missing_columns;
   bool is_empty = false;
   std::function<void(const VisitRow&)> each;
 };

@@ -31,6 +31,13 @@ class Loader {
   void retry_holds();
   // Has the targets checked for lost rows as soon as the sink has caught up.
   void count_rows_soon() { census_.make_due(); }
+  // No more events will come: held tables are tried again, and rows are counted.
+  void finish() {
+    retry_holds();
+    count_rows_soon();
+  }
+  // Returns when load_some() may have something to do, or after `longest`.
+  void wait_for_work(Duration longest) const { stream_.log().wait_past(loaded_, longest, route_.stop); }
 
   // The last event that the sink has committed.
   [[nodiscard]] Seq loaded() const { return loaded_; }

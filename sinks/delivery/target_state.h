@@ -33,6 +33,7 @@ struct TargetState {
   bool is_being_created = false;  // We have written no row, so any that the target has are another's.
   bool needs_repair = false;  // It goes on taking events, and is compared and backfilled as soon as possible.
 
+  [[nodiscard]] bool is_streaming() const { return is_whole && !held_at; }
   [[nodiscard]] bool is_up_to_date() const { return is_whole && !held_at && !needs_repair; }
   // A table with a cursor catches up first.
   [[nodiscard]] bool wants_backfill() const { return !is_whole || (needs_repair && !held_at); }

@@ -108,7 +108,11 @@ std::optional<Contents> SqlTables::contents(const TargetSpec& spec) {
     const db::ColumnInfo* const found = table.column(column.name);
     is_read.push_back(found != nullptr);
     result.types.push_back(found != nullptr ? found->type : column.type);
-    if (found != nullptr) read.columns.push_back({.name = column.name, .type = found->type});
+    if (found == nullptr) {
+      result.missing_columns.push_back(column.name);
+    } else {
+      read.columns.push_back({.name = column.name, .type = found->type});
+    }
   }
   const std::string_view end = end_column(spec.load);
   const std::string ours = shard_condition(database_, table, *spec.schema);
