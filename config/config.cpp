@@ -32,7 +32,9 @@ void extend(Options& options, std::string_view name, std::vector<std::string> ea
     return std::ranges::count(more, each) > 0 || std::ranges::count(lifted, lower_case(each), lower_case) > 0;
   });
   earlier.insert(earlier.end(), more.begin(), more.end());
-  options.set(name, {.place = options.place(name), .names = std::move(earlier)});
+  options.set(name, {.place = options.place(name),
+                     .names = std::move(earlier),
+                     .origin = options.has(name) ? options.find(name)->origin : Origin()});
 }
 
 void apply_entry(Options& options, const TableEntry& entry) {
@@ -85,7 +87,7 @@ std::optional<Options> Config::table_options(std::string_view source, const Tabl
         "name", fmt::format("table {} is also selected at {}", table.text(), rival[0]->options.place("name")),
         "remove one of the entries, or leave the table out of one wildcard with skip");
   }
-  Options options;
+  Options options = table_defaults;
   for (const TableEntry* entry : found) apply_entry(options, *entry);
   return options;
 }

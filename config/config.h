@@ -15,6 +15,7 @@
 namespace tailrace::config {
 
 struct Node;
+class Problems;
 
 // A source or a sink.
 struct Endpoint {
@@ -56,6 +57,9 @@ struct Http {
   Duration max_lag{};
 };
 
+// Has only the defaults of the options that every table has.
+[[nodiscard]] Options common_table_defaults();
+
 struct Config {
   std::filesystem::path file;
   log::Style log_style;
@@ -67,7 +71,8 @@ struct Config {
   std::vector<Endpoint> sources;
   std::vector<Endpoint> sinks;
   std::vector<TableEntry> tables;
-  std::shared_ptr<const Node> document;  // For the readers of Vocabulary::sections.
+  Options table_defaults = common_table_defaults();  // For a table that no entry selects.
+  std::shared_ptr<const Node> document;              // For the readers of Vocabulary::sections.
 
   [[nodiscard]] std::vector<const TableEntry*> entries(std::string_view source) const;
 
@@ -109,8 +114,16 @@ struct Vocabulary {
   std::vector<std::string> sections;        // At the top level, and left to other readers.
   std::vector<OptionSpec> table_options;    // Beyond those of the strategies.
   // Adds what is wrong with them, as far as that can be told without the source.
-  void (*check_table)(const Options&, std::vector<Error>&) = nullptr;
+  void (*check_table)(const Options&, Problems&) = nullptr;
 };
+
+// The options of the top level, of [http], and those of [[tables]] that belong to no strategy.
+[[nodiscard]] OptionSpecs top_level_options();
+[[nodiscard]] OptionSpecs http_options();
+[[nodiscard]] OptionSpecs common_table_options(const Vocabulary& vocabulary);
+// These two are shared by several kinds of source and sink.
+[[nodiscard]] OptionSpec url_option();
+[[nodiscard]] OptionSpec password_file_option();
 
 enum class Secrets : std::uint8_t {
   kRead,

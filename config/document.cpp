@@ -44,19 +44,30 @@ Spot start_of(const toml::node& value) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): bounded by kMaxDepth.
-Node convert(const toml::node& value, std::string_view key, const std::filesystem::path& file, int depth) {
-  Node node{
-      .key = std::string(key), .place = place_of(file, value.source().begin.line), .start = start_of(value)};
+Node convert(const toml::node& value, std::string_view key, const std::string& path,
+             const std::filesystem::path& file, int depth) {
+  const toml::source_region& region = value.source();
+  const Span span{
+      file.string(), {region.begin.line, region.begin.column}, {region.end.line, region.end.column}};
+  Node node{.key = std::string(key),
+            .place = place_of(file, region.begin.line),
+            .start = start_of(value),
+            .origin = {path, span}};
   if (depth > kMaxDepth) {
     throw Error(Fault::kConfig, fmt::format("{}: nested more than {} levels deep", node.place, kMaxDepth),
                 "see docs/configuration.md for the layout");
   }
   if (const toml::table* table = value.as_table()) {
-    for (const auto& [name, child] : *table)
-      node.children.push_back(convert(child, name.str(), file, depth + 1));
+    for (const auto& [name, child] : *table) {
+      const std::string inner = fmt::format("{}{}{}", path, path.empty() ? "" : ".", name.str());
+      node.children.push_back(convert(child, name.str(), inner, file, depth + 1));
+    }
   } else if (const toml::array* list = value.as_array()) {
     node.shape = Node::Shape::kList;
-    for (const toml::node& child : *list) node.children.push_back(convert(child, key, file, depth + 1));
+    for (const toml::node& child : *list) {
+      const std::string inner = fmt::format("{}[{}]", path, node.children.size());
+      node.children.push_back(convert(child, key, inner, file, depth + 1));
+    }
   } else {
     node.shape = value.is_string() ? Node::Shape::kText : Node::Shape::kScalar;
     node.text = value.is_integer() ? std::to_string(value.value_or(std::int64_t{0})) : value.value_or("");
@@ -139,11 +150,13 @@ void read_pairs(const Node& node, Options& options) {
   std::vector<std::reference_wrapper<const Node>> pairs(node.children.begin(), node.children.end());
   std::ranges::sort(pairs, {},
                     [](const Node& each) { return std::pair(each.start.line, each.start.column); });
-  Setting whole{.place = node.place};
+  Setting whole = node.placed();
   for (const Node& pair : pairs) {
     whole.names.push_back(pair.key);
-    options.set(node.key + "." + pair.key,
-                {.place = pair.place, .text = expand_variables(pair.text), .start = pair.start});
+    options.set(node.key + "." + pair.key, {.place = pair.place,
+                                            .text = expand_variables(pair.text),
+                                            .start = pair.start,
+                                            .origin = pair.origin});
   }
   options.set(node.key, std::move(whole));
 }
@@ -152,7 +165,7 @@ void read_pairs(const Node& node, Options& options) {
 void read_fields(const OptionSpec& spec, const Node& node, const std::string& name, Options& options,
                  Problems& problems) {
   check_is_table(spec, node);
-  options.set(name, {.place = node.place});
+  options.set(name, node.placed());
   options.nest(name, read_options(node, *spec.fields, {}, spec.name, problems));
   for (const OptionSpec& field : *spec.fields) {
     if (field.required && node.child(field.name) == nullptr)
@@ -170,11 +183,13 @@ void read_option(const OptionSpec& spec, const Node& node, Options& options, Pro
         node.shape == Node::Shape::kList ? node.children : std::span(&node, 1);
     for (std::size_t at = 0; at < parts.size(); ++at)
       read_fields(spec, parts[at], fmt::format("{}.{}", node.key, at), options, problems);
-    options.set(node.key, {.place = node.place, .number = static_cast<double>(parts.size())});
+    options.set(node.key,
+                {.place = node.place, .number = static_cast<double>(parts.size()), .origin = node.origin});
   } else {
     Setting setting = read_setting(spec, node);
     setting.place = node.place;
     setting.start = node.start;
+    setting.origin = node.origin;
     options.set(node.key, std::move(setting));
   }
 }
@@ -200,35 +215,50 @@ std::string read_document(const std::filesystem::path& file) {
 Node parse_document(const std::string& text, const std::filesystem::path& file) {
   refuse_deep_keys(file, text);
   try {
-    return convert(toml::parse(text), {}, file, 0);
+    return convert(toml::parse(text), {}, {}, file, 0);
   } catch (const toml::parse_error& error) {
-    throw Error(Fault::kConfig,
-                fmt::format("{}: {}", place_of(file, error.source().begin.line), error.description()),
-                "the file must be TOML, saved as UTF-8, with text in straight quotes: name = \"orders\"");
+    const Spot spot{error.source().begin.line, error.source().begin.column};
+    const Error cause(
+        Fault::kConfig, std::string(error.description()),
+        "the file must be TOML, saved as UTF-8, with text in straight quotes: name = \"orders\"");
+    throw FileError(cause, place_of(file, spot.line), {.span = {file.string(), spot, spot}});
   }
 }
 
 void Problems::add(const Error& placed) {
-  if (std::ranges::count(found_, placed.describe()) == 0) found_.push_back(placed.describe());
+  const std::string text = placed.describe();
+  if (std::ranges::any_of(found_, [&](const auto& each) { return each.first == text; })) return;
+  const auto* const located = dynamic_cast<const FileError*>(&placed);
+  found_.emplace_back(text, located != nullptr
+                                ? located->problems()
+                                : std::vector{Problem{.message = placed.what(), .hint = placed.hint()}});
 }
 
+void Problems::add(const Node& node, const Error& cause) { add(FileError(cause, node.place, node.origin)); }
+
 void Problems::add(const Node& node, const std::string& message, std::string hint) {
-  add(Error(Fault::kConfig, message, std::move(hint)).within(node.place));
+  add(node, Error(Fault::kConfig, message, std::move(hint)));
 }
 
 void Problems::throw_if_any() {
   if (found_.empty()) return;
-  std::ranges::sort(found_, [](const std::string& a, const std::string& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  });
-  throw Error(Fault::kConfig, join(found_, "\n"));
+  std::ranges::sort(
+      found_, [](const auto& a, const auto& b) { return strverscmp(a.first.c_str(), b.first.c_str()) < 0; });
+  std::vector<std::string> texts;
+  std::vector<Problem> all;
+  for (const auto& [text, problems] : found_) {
+    texts.push_back(text);
+    all.insert(all.end(), problems.begin(), problems.end());
+  }
+  throw FileError(Error(Fault::kConfig, join(texts, "\n")), std::move(all));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): no field has fields.
 Options read_options(const Node& node, const std::vector<OptionSpec>& specs,
                      const std::vector<std::string>& others, std::string_view owner, Problems& problems) {
   constexpr std::size_t kMostChildren = 100;
-  Options options(node.place);
+  Options options(node.place, node.origin);
+  options.add_defaults(specs);
   if (node.children.size() > kMostChildren) {
     problems.add(node, fmt::format("{} has more than {} options", owner, kMostChildren),
                  "check that this is the right file");
@@ -244,10 +274,11 @@ Options read_options(const Node& node, const std::vector<OptionSpec>& specs,
                    suggest(child.key, known));
       continue;
     }
+    if (spec->type == OptionType::kRaw) continue;
     try {
       read_option(*spec, child, options, problems);
     } catch (const Error& error) {
-      problems.add(error.within(child.place));
+      problems.add(child, error);
     }
   }
   return options;

@@ -21,8 +21,11 @@ struct Node {
   std::string text;   // Of a text or another scalar.
   Spot start;         // Past the quotes of a text.
   std::vector<Node> children;
+  Origin origin;
 
   [[nodiscard]] const Node* child(std::string_view name) const;
+  // A setting that has only this node's place.
+  [[nodiscard]] Setting placed() const { return {.place = place, .origin = origin}; }
 };
 
 [[nodiscard]] std::string read_document(const std::filesystem::path& file);
@@ -32,13 +35,15 @@ struct Node {
 // Collects the problems of a file, so that one pass reports them all.
 class Problems {
  public:
+  // Unless it is a FileError, its problem has no path and no span.
   void add(const Error& placed);
+  void add(const Node& node, const Error& cause);
   void add(const Node& node, const std::string& message, std::string hint);
-  // Throws them as one error, in the order of their lines.
+  // Throws them as one FileError, in the order of their lines.
   void throw_if_any();
 
  private:
-  std::vector<std::string> found_;
+  std::vector<std::pair<std::string, std::vector<Problem>>> found_;  // Each with its text.
 };
 
 // The options in the table `node`, checked against `specs`, with variables expanded. Children that are

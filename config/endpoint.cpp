@@ -60,7 +60,7 @@ Endpoint read_endpoint(const Node& node, std::string_view role, const std::vecto
     try {
       engine = &parse_url(expand_variables(url->text), engines, folder, endpoint);
     } catch (const Error& error) {
-      problems.add(error.within(owner).within(url->place));
+      problems.add(*url, error.within(owner));
     }
   }
 
@@ -77,18 +77,32 @@ Endpoint read_endpoint(const Node& node, std::string_view role, const std::vecto
     if (spec.required && node.child(spec.name) == nullptr)
       problems.add(node, fmt::format("{} needs {}", owner, spec.name), "add it below the url");
   }
-  if (url != nullptr) endpoint.options.set("url", {.place = url->place});
+  if (url != nullptr) endpoint.options.set("url", url->placed());
   try {
     if (endpoint.options.has("password_file")) {
       endpoint.password = read_password(resolve_path(endpoint.options.text("password_file"), folder));
     }
   } catch (const Error& error) {
-    problems.add(error.within(endpoint.options.place("password_file")));
+    problems.add(endpoint.options.error("password_file", error));
   }
   return endpoint;
 }
 
 }  // namespace
+
+OptionSpec url_option() {
+  return {.name = "url",
+          .required = true,
+          .role = OptionRole::kSecret,
+          .help = "What to connect to. Its scheme chooses the engine."};
+}
+
+OptionSpec password_file_option() {
+  return {.name = "password_file",
+          .role = OptionRole::kPath,
+          .help = "A file that holds the password.",
+          .see = "service.md#passwords"};
+}
 
 // systemd hands a service the files of a folder that only root may read, each as FOLDER_FILE.
 std::string read_password(const std::filesystem::path& file) {

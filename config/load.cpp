@@ -18,28 +18,6 @@ namespace {
 // Each is checked against all the others.
 constexpr std::size_t kMostTableEntries = 10'000;
 
-std::vector<OptionSpec> common_table_options(const Vocabulary& vocabulary) {
-  OptionSpec capture{"capture", OptionType::kChoice};
-  for (const StrategySpec& strategy : vocabulary.strategies) capture.choices.push_back(strategy.name);
-  return {{"source"},
-          {"name"},
-          capture,
-          {"skip", OptionType::kNames},
-          {"without_key", OptionType::kChoice, {"error", "skip", "reload"}},
-          {"emit_identical", OptionType::kFlag},
-          {"key", OptionType::kNames},
-          {"columns", OptionType::kNames},
-          {"exclude", OptionType::kNames},
-          {"include", OptionType::kNames},
-          {"keep_hidden_past", OptionType::kFlag},
-          {"compare", OptionType::kNames},
-          {"sinks", OptionType::kNames},
-          {"target"},
-          {"remember", OptionType::kChoice, {"rows", "fingerprints"}},
-          {"load", OptionType::kChoice, {"upsert", "soft_delete", "history", "append"}},
-          {"max_deletes", OptionType::kShare}};
-}
-
 class Loader {
  public:
   Loader(const std::string& text, const std::filesystem::path& file, const Vocabulary& vocabulary)
@@ -67,26 +45,18 @@ class Loader {
 
  private:
   void read_top_level() {
-    using enum OptionType;
     std::vector<std::string> sections = {"sources", "sinks", "tables", "http"};
     sections.insert(sections.end(), vocabulary_.sections.begin(), vocabulary_.sections.end());
-    const Options options = read_options(root_,
-                                         {{"name"},
-                                          {"state_dir"},
-                                          {"retain", kDuration},
-                                          {"max_size", kSize},
-                                          {"log_format", kChoice, {"text", "json"}},
-                                          {"log_level", kChoice, {"info", "warning", "error"}}},
-                                         sections, "the top level", problems_);
+    const Options options = read_options(root_, top_level_options(), sections, "the top level", problems_);
     config_.log_style.is_json = options.text("log_format") == "json";
     if (options.text("log_level") == "warning") config_.log_style.least = log::Level::kWarning;
     if (options.text("log_level") == "error") config_.log_style.least = log::Level::kError;
     if (const Node* const http = root_.child("http")) read_http(*http);
-    config_.name = options.text("name", "tailrace");
+    config_.name = options.text("name");
     if (options.has("name")) check_plain_name(*root_.child("name"), config_.name, problems_);
     config_.state_dir = resolve_path(options.text("state_dir", usual_state_dir()), folder_);
-    config_.retain = options.duration("retain", std::chrono::days(7));
-    config_.max_bytes = static_cast<std::uint64_t>(options.number("max_size", 50e9));
+    config_.retain = options.duration("retain");
+    config_.max_bytes = static_cast<std::uint64_t>(options.number("max_size"));
     if (config_.max_bytes < 1'000'000) {
       problems_.add(options.error("max_size", "max_size is too small", R"(give at least "1MB")"));
     }
@@ -99,20 +69,17 @@ class Loader {
   }
 
   void read_http(const Node& node) {
-    constexpr double kUsualPort = 9464;
     if (node.shape != Node::Shape::kTable) {
       problems_.add(node, "http needs a section of its own", "write [http], and below it port = 9464");
       return;
     }
-    const Options options =
-        read_options(node, {{"address"}, {"port", OptionType::kCount}, {"max_lag", OptionType::kDuration}},
-                     {}, "http", problems_);
-    const double port = options.number("port", kUsualPort);
+    const Options options = read_options(node, http_options(), {}, "http", problems_);
+    const double port = options.number("port");
     if (port > UINT16_MAX)
       problems_.add(options.error("port", "there is no such port", "give one from 1 to 65535"));
-    config_.http = {.address = options.text("address", "127.0.0.1"),
+    config_.http = {.address = options.text("address"),
                     .port = static_cast<int>(std::min<double>(port, UINT16_MAX)),
-                    .max_lag = options.duration("max_lag", std::chrono::minutes(5))};
+                    .max_lag = options.duration("max_lag")};
   }
 
   void read_tables() {
@@ -130,8 +97,8 @@ class Loader {
                     R"(select tables by wildcards, such as name = "sales.*")");
       return;
     }
-    std::vector<OptionSpec> specs = common_table_options(vocabulary_);
-    specs.insert(specs.end(), vocabulary_.table_options.begin(), vocabulary_.table_options.end());
+    OptionSpecs specs = common_table_options(vocabulary_);
+    config_.table_defaults.add_defaults(specs);
     for (const StrategySpec& strategy : vocabulary_.strategies) {
       for (const OptionSpec& spec : strategy.options) {
         if (std::ranges::count(specs, spec.name, &OptionSpec::name) == 0) specs.push_back(spec);
@@ -222,7 +189,7 @@ class Loader {
     try {
       static_cast<void>(fill_target(options.text("target"), {}, {}, false));
     } catch (const Error& error) {
-      problems_.add(error.within(options.place("target")));
+      problems_.add(options.error("target", error));
     }
   }
 
@@ -233,9 +200,7 @@ class Loader {
             options.error(list, fmt::format("{} is empty", list), "name a column, or remove the option"));
       }
     }
-    std::vector<Error> found;
-    if (vocabulary_.check_table != nullptr) vocabulary_.check_table(options, found);
-    for (const Error& error : found) problems_.add(error);
+    if (vocabulary_.check_table != nullptr) vocabulary_.check_table(options, problems_);
   }
 
   // The entry's own strategy, or that of a wildcard which it may inherit from. Whether a bare name and a

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "config/values.h"
 
 namespace tailrace::config {
 namespace {
@@ -26,6 +27,18 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+OptionSpecs concat(OptionSpecs first, const OptionSpecs& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+void Options::add_defaults(const OptionSpecs& specs) {
+  for (const OptionSpec& spec : specs) {
+    if (!spec.default_value.empty())
+      defaults_.emplace(spec.name, parse_setting(spec, std::string(spec.default_value)));
+  }
+}
+
 void Options::set(std::string_view name, Setting setting) {
   settings_[std::string(name)] = std::move(setting);
 }
@@ -37,10 +50,14 @@ void Options::erase(std::string_view name) {
 
 void Options::nest(const std::string& name, const Options& fields) {
   for (const auto& [field, setting] : fields.settings_) set(fmt::format("{}.{}", name, field), setting);
+  for (const auto& [field, setting] : fields.defaults_)
+    defaults_[fmt::format("{}.{}", name, field)] = setting;
 }
 
 void Options::override_with(const Options& other) {
   place_ = other.place_;
+  origin_ = other.origin_;
+  defaults_.insert(other.defaults_.begin(), other.defaults_.end());
   std::erase_if(settings_,
                 [&](const auto& each) { return other.has(each.first.substr(0, each.first.find('.'))); });
   if (other.has("every")) settings_.erase("schedule");
@@ -57,8 +74,15 @@ std::string Options::text(std::string_view name, std::string_view fallback) cons
   return has(name) ? find(name)->text : std::string(fallback);
 }
 
-std::vector<std::string> Options::names(std::string_view name) const {
-  return has(name) ? find(name)->names : std::vector<std::string>();
+const Setting& Options::value(std::string_view name) const {
+  static const Setting none;
+  if (const Setting* const given = find(name)) return *given;
+  const auto found = defaults_.find(name);
+  return found == defaults_.end() ? none : found->second;
+}
+
+Duration Options::duration(std::string_view name) const {
+  return Duration(static_cast<Duration::rep>(number(name)));
 }
 
 double Options::number(std::string_view name, double fallback) const {
@@ -66,36 +90,49 @@ double Options::number(std::string_view name, double fallback) const {
 }
 
 Duration Options::duration(std::string_view name, Duration fallback) const {
-  return has(name) ? Duration(static_cast<Duration::rep>(find(name)->number)) : fallback;
+  return has(name) ? duration(name) : fallback;
 }
 
 std::vector<Options> Options::parts(std::string_view name) const {
   std::vector<Options> found;
-  while (static_cast<double>(found.size()) < number(name, 0)) {
+  while (static_cast<double>(found.size()) < number(name)) {
     const std::string part = fmt::format("{}.{}", name, found.size());
-    Options& fields = found.emplace_back(place(part));
-    for (auto each = settings_.lower_bound(part + ".");
-         each != settings_.end() && each->first.starts_with(part + "."); ++each)
-      fields.set(each->first.substr(part.size() + 1), each->second);
+    const auto fields_among = [prefix = part + "."](const Settings& all) {
+      Settings fields;
+      for (auto each = all.lower_bound(prefix); each != all.end() && each->first.starts_with(prefix); ++each)
+        fields.emplace(each->first.substr(prefix.size()), each->second);
+      return fields;
+    };
+    Options& options = found.emplace_back(place(part), value(part).origin);
+    options.settings_ = fields_among(settings_);
+    options.defaults_ = fields_among(defaults_);
   }
   return found;
 }
 
-std::string Options::place_within(std::string_view name, std::size_t offset) const {
-  Spot spot = find(name)->start;
-  for (const char each : find(name)->text.substr(0, offset)) {
+FileError Options::error_at(std::string_view name, std::size_t offset, const Error& cause) const {
+  const Setting& setting = value(name);
+  Spot spot = setting.start;
+  for (const char each : setting.text.substr(0, offset)) {
     if (each == '\n') spot = {spot.line + 1, 0};
     if ((static_cast<unsigned char>(each) & 0xc0U) != 0x80U) ++spot.column;
   }
-  return fmt::format("{}:{}:{}", place(name).substr(0, place(name).rfind(':')), spot.line, spot.column);
+  Origin origin = setting.origin;
+  origin.span.begin = spot;
+  const std::string file = place(name).substr(0, place(name).rfind(':'));
+  return {cause, fmt::format("{}:{}:{}", file, spot.line, spot.column), origin};
 }
 
 const std::string& Options::place(std::string_view name) const {
   return has(name) ? find(name)->place : place_;
 }
 
-Error Options::error(std::string_view name, const std::string& message, std::string hint) const {
-  return Error(Fault::kConfig, message, std::move(hint)).within(place(name));
+FileError Options::error(std::string_view name, const std::string& message, std::string hint) const {
+  return error(name, Error(Fault::kConfig, message, std::move(hint)));
+}
+
+FileError Options::error(std::string_view name, const Error& cause) const {
+  return {cause, place(name), has(name) ? find(name)->origin : origin_};
 }
 
 std::string suggest(std::string_view name, const std::vector<std::string>& known) {

@@ -22,7 +22,7 @@ void Formulas::placed(const std::string& option, const std::function<void()>& re
   try {
     read();
   } catch (const transform::Mistake& mistake) {
-    throw mistake.within(option).within(definition_.options.place_within(option, mistake.at()));
+    throw definition_.options.error_at(option, mistake.at(), mistake.within(option));
   }
 }
 

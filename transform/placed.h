@@ -14,7 +14,7 @@ auto read_placed(const config::Options& options, const std::string& option, Read
   try {
     return read(options.text(option));
   } catch (const Mistake& mistake) {
-    throw mistake.within(option).within(options.place_within(option, mistake.at()));
+    throw options.error_at(option, mistake.at(), mistake.within(option));
   }
 }
 

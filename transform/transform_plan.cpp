@@ -72,7 +72,7 @@ class TransformPlanner {
   template <typename Use>
   Expression expression(const config::Options& options, const std::string& option, Use use) {
     for (const std::string& text :
-         {option, options.text(option), options.text("name"), options.text("on_fail")})
+         {option, options.text(option), options.text("name"), options.text("on_fail", "")})
       put_string(essence_, text);
     return read_placed(options, option, [&](const std::string& text) { return use(parse_expression(text)); });
   }
@@ -116,10 +116,8 @@ class TransformPlanner {
   }
 
   void add_lookup(const config::Options& options) {
-    Lookup& lookup =
-        transform_.lookups.emplace_back(Lookup{.name = options.text("name"),
-                                               .table = reference_table(options),
-                                               .every = options.duration("every", std::chrono::seconds(10))});
+    Lookup& lookup = transform_.lookups.emplace_back(Lookup{
+        .name = options.text("name"), .table = reference_table(options), .every = options.duration("every")});
     lookup.read = {.engine = source_.engine, .name = lookup.table.name};
     if (options.names("on").empty())
       throw options.error("on", "on is empty", R"(write on = { id = "city_id" })");
@@ -307,8 +305,7 @@ class TransformPlanner {
 
   void add_shard() {
     Schema& output = transform_.output;
-    output.shard =
-        config::fill_target(options_.text("source_value", "{source}"), source_.name, info_.name, false).table;
+    output.shard = config::fill_target(options_.text("source_value"), source_.name, info_.name, false).table;
     if (output.shard.empty() || output.shard.size() > kLongestShard)
       throw options_.error("source_value", fmt::format("source_value must have 1 to {} bytes", kLongestShard),
                            R"(write "{source}.{table}", or a name)");

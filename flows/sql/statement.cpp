@@ -99,8 +99,8 @@ Statement::Statement(const StepDefinition& step, const std::string& option, cons
         part.pieces.back() += without_variables(rest.substr(0, length));
       }
     } catch (const Error& error) {
-      throw Error(Fault::kConfig, error.what(), error.hint())
-          .within(step.options.place_within(option, whole.size() - rest.size()));
+      throw step.options.error_at(option, whole.size() - rest.size(),
+                                  Error(Fault::kConfig, error.what(), error.hint()));
     }
     rest.remove_prefix(std::max<std::size_t>(length, 1));
   }
