@@ -33,8 +33,20 @@ std::optional<std::string_view> bytes_at(const void* start, std::size_t size) {
   return std::string_view(static_cast<const char*>(start), size);
 }
 
+// A batch of an unknown version is "not implemented". The checksum does not cover the version, and after a
+// wrong checksum the library may also lose its place, and take any bytes for the next batch.
 bool is_damage(rd_kafka_resp_err_t code) {
-  return code == RD_KAFKA_RESP_ERR__BAD_MSG || code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION;
+  return code == RD_KAFKA_RESP_ERR__BAD_MSG || code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+         code == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED;
+}
+
+// The library waits half a second before it looks for the start of a partition whose leader it does not know.
+// So waiting as long for the leaders costs nothing, and neither does a failure.
+void learn_leaders(const Client& client) {
+  constexpr int kMilliseconds = 500;
+  const rd_kafka_metadata_t* metadata = nullptr;
+  if (rd_kafka_metadata(client.handle(), 1, nullptr, &metadata, kMilliseconds) == 0)
+    rd_kafka_metadata_destroy(metadata);
 }
 
 // The library would try again for ever.
@@ -93,6 +105,7 @@ void Consumer::read(const std::set<Partition>& wanted, const std::map<Partition,
         rd_kafka_error_destroy);
     client_.check(rd_kafka_error_code(error.get()), "read the topics");
   };
+  if (assigned_.empty() && !offsets.empty()) learn_leaders(client_);
   std::map<Partition, std::int64_t> ended;
   for (const Partition& partition : std::exchange(assigned_, wanted)) {
     if (!wanted.contains(partition) || offsets.contains(partition)) ended[partition] = kFromStart;

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -105,8 +106,12 @@ def test_every_mode_loads_the_source_s_values_and_loses_no_large_one(loader, dat
         source("UPDATE large SET n = 2", 'UPDATE small SET "float8[]" = NULL')
         await_records(2, 2)
 
-    for name, (modes, _) in CONNECTORS.items():
-        load = loader(database("postgres"), group=name, prefix=topics.prefix + name)
+    loads = {
+        name: loader(database("postgres"), group=name, prefix=topics.prefix + name) for name in CONNECTORS
+    }
+
+    def load_step_by_step(name):
+        load, (modes, _) = loads[name], CONNECTORS[name]
         options = [f'{option} = "{mode}"' for option, mode in zip(OPTIONS, modes, strict=True)]
         if name != "usual":
             load.target(*tables)
@@ -126,6 +131,10 @@ def test_every_mode_loads_the_source_s_values_and_loses_no_large_one(loader, dat
         assert load.target('SELECT n, cardinality("float8[]") FROM large') == [(1, 3000)]
         reconfigure(load, "[sources.src]", '[sources.src]\nambiguous_nulls = "unchanged"')
         load.sync()
+
+    with ThreadPoolExecutor(len(loads)) as pool:  # A loader mostly waits for the broker.
+        list(pool.map(load_step_by_step, loads))
+    for name, load in loads.items():
         assert differing(load.target, source, "small", SMALL) == [], name
         assert differing(load.target, source, "large", LARGE) == [], name
 

@@ -118,8 +118,17 @@ def test_an_unreadable_record_stops_its_partition_or_goes_into_quarantine(
     assert "1 row(s) dropped" in load.run("quarantine", "drop").stderr
 
 
+def batch_around(segment, place):
+    """Where it starts. Bytes 8 to 11 of a batch tell the length of the rest, and byte 16 its version."""
+    start = 0
+    while (end := start + 12 + int.from_bytes(segment[start + 8 : start + 12], "big")) <= place:
+        start = end
+    return start
+
+
+@pytest.mark.parametrize("part", ["value", "version"])
 def test_a_record_that_was_damaged_on_the_broker_s_disk_stops_its_partition(
-    publisher, loader, database, topics
+    publisher, loader, database, topics, part
 ):
     run = publisher(TABLE, TABLE.replace(" t ", " u "), sink='compression = "none"')
     for statement in (
@@ -133,8 +142,10 @@ def test_a_record_that_was_damaged_on_the_broker_s_disk_stops_its_partition(
     topics.read(topics.name("public.u"), at_least=1)
     (segment,) = (topics.broker.folder / "data" / f"{topics.name()}-0").glob("*.log")
     with open(segment, "r+b") as file:
-        file.seek(file.read().index(b"intact"))
-        file.write(b"broken")
+        stored = file.read()
+        at = stored.index(b"intact")
+        file.seek(at if part == "value" else batch_around(stored, at) + 16)
+        file.write(b"\7")
     load = loader(database("sqlite"))
     assert "does not match its checksum" in load.fails()
     assert (load.target.rows("t"), load.target.rows("u")) == ([(1, "before")], [(1, None)])

@@ -81,6 +81,7 @@ class Topics:
                 "fetch.wait.max.ms": 50,
             }
         )
+        consumer.list_topics(timeout=60)  # Without the leaders, it would wait half a second.
         consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in range(count)])
 
         def has_all():
