@@ -101,6 +101,9 @@ def test_a_held_table_does_not_fill_the_log(picky):
         for first in range(10, 100_000, 20_000):
             run.source(f"INSERT INTO u SELECT n, n FROM generate_series({first}, {first + 19_999}) n")
         wait_until(lambda: run.target.one("SELECT count(*) FROM u") == 100_002, "the other table")
+        # A full log is trimmed before it takes another change. Until then, it has the held table's events.
+        run.source("INSERT INTO u VALUES (3, 0)")
+        wait_until(lambda: run.target.one("SELECT count(*) FROM u") == 100_003, "the next change")
         assert "has an error" in run.run("status", "--max-lag", "1h", status=1).stderr
         relent(run)
         run.await_equal()
