@@ -33,13 +33,16 @@ bool name_needs_quotes(std::string_view name, char separator) {
 }
 
 std::optional<std::size_t> name_to_mark(const std::vector<std::string>& names, char separator) {
-  std::optional<std::size_t> with_space;
-  for (std::size_t at = 0; at < names.size(); ++at) {
+  std::optional<std::size_t> second_best;
+  for (std::size_t at = names.size(); at-- > 0;) {
     if (name_needs_quotes(names[at], separator)) continue;
-    if (names[at].find(' ') == std::string::npos) return at;
-    if (!with_space) with_space = at;
+    // Programs quote a leading ID, as Excel would take the file for SYLK.
+    const bool is_often_quoted =
+        names[at].find(' ') != std::string::npos || (at == 0 && names[at].starts_with("ID"));
+    if (!is_often_quoted) return at;
+    if (!second_best) second_best = at;
   }
-  return with_space;
+  return second_best;
 }
 
 bool has_marked_header(std::span<const Sample::Record> records, char separator) {

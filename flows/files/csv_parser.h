@@ -55,7 +55,8 @@ class CsvParser {
 
 // Other programs quote all text, the text with spaces, or only what needs it. So write_csv marks a file in
 // which every row is data, even one that is empty or equals the header, by quoting one name without need. To
-// other programs, it is the same header. This is the place of that name, unless all need their quotes.
+// other programs, it is the same header. This is the place of that name, unless all need their quotes. It is
+// a late one, since a program that does not know byte-order marks would keep the quotes of the first.
 [[nodiscard]] std::optional<std::size_t> name_to_mark(const std::vector<std::string>& names, char separator);
 // The first record is the header.
 [[nodiscard]] bool has_marked_header(std::span<const Sample::Record> records, char separator);

@@ -75,3 +75,15 @@ def test_without_a_header_the_writer_names_the_option(flow):
 def test_a_file_that_quotes_everything_is_not_marked(flow):
     (flow.folder / "in.csv").write_text('"name"\n"Ann"\n\n')
     assert flow.run(step("csv", path="in.csv")) == [("Ann",)]
+
+
+@pytest.mark.parametrize("names", ["item,amount", "the item,the amount"])
+def test_an_id_that_is_quoted_for_excel_s_sake_is_no_mark(flow, names):
+    (flow.folder / "in.csv").write_text(f'"ID",{names}\n1,a,5\n2,b,6\nTotal,,11\n')
+    assert "labelled as a total" in flow.fails(step("csv", path="in.csv"))
+
+
+def test_the_mark_does_not_follow_a_byte_order_mark(flow):
+    flow.run(rows("n int; v text", (None, None)), step("write_csv", path="out.csv", bom=True))
+    with (flow.folder / "out.csv").open(encoding="utf-8") as lines:
+        assert next(csv.reader(lines)) == ["\ufeffn", "v"]
