@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "flows/spill/spool.h"
 #include "flows/sql/destination.h"
 #include "flows/sql/waiting_rows.h"
 #include "flows/sql/write_order.h"
@@ -89,7 +90,8 @@ class Load final : public Step {
         commit_rows_(static_cast<std::uint64_t>(setup.options.number("commit_every", 0))),
         destination_(setup, pick(fields(), written_), key_size_,
                      op_ == WriteOp::kUpsert || op_ == WriteOp::kInsertIfNew),
-        waiting_(context().scratch_folder) {
+        waiting_(context().scratch_folder),
+        postponed_rows_(context().scratch_folder) {
     add_found_field(setup, output());
   }
 
@@ -153,7 +155,7 @@ class Load final : public Step {
     may_postpone_ = false;
     std::vector<Value> values;
     for (const Postponed& each : take_postponed(nullptr))
-      add(WriteOp::kDelete, read_row(values, each.row), each.number);
+      add(WriteOp::kDelete, read_row(values, row_of(each)), each.number);
     flush();
     reach(WriteOrder::Phase::kFinished);
   }
@@ -168,8 +170,10 @@ class Load final : public Step {
     std::uint64_t number;
   };
 
+  // Its places in `postponed_rows_`.
   struct Postponed {
-    std::string row;
+    std::uint64_t begin;
+    std::uint64_t end;
     std::uint64_t number;
   };
 
@@ -233,20 +237,27 @@ class Load final : public Step {
   std::vector<Postponed> take_postponed(const std::set<std::string>* keys) {
     std::vector<Postponed> taken;
     if (keys == nullptr) {
-      for (auto& [key, each] : postponed_) taken.push_back(std::move(each));
+      for (const auto& [key, each] : postponed_) taken.push_back(each);
       postponed_.clear();
     } else {
       for (const std::string& key : *keys) {
-        while (auto node = postponed_.extract(key)) taken.push_back(std::move(node.mapped()));
+        while (auto node = postponed_.extract(key)) taken.push_back(node.mapped());
       }
     }
     std::ranges::sort(taken, {}, &Postponed::number);
     return taken;
   }
 
+  // It lasts until the next call.
+  std::string_view row_of(const Postponed& postponed) {
+    std::string_view row;
+    postponed_cursor_.emplace(postponed_rows_, postponed.begin, postponed.end).next(row);
+    return row;
+  }
+
   void put_back(const std::vector<Postponed>& deletes) {
     for (const Postponed& each : deletes)
-      batch_.push_back(hold(WriteOp::kDelete, read_row(values_, each.row), each.number));
+      batch_.push_back(hold(WriteOp::kDelete, read_row(values_, row_of(each)), each.number));
     std::ranges::sort(batch_, {}, &Held::number);
   }
 
@@ -263,8 +274,10 @@ class Load final : public Step {
     }
     for (const Held& each : std::exchange(batch_, {})) {
       if (each.op == WriteOp::kDelete) {
+        const std::uint64_t begin = postponed_rows_.size();
+        postponed_rows_.add(whole_row(each));
         postponed_.emplace(destination_.folded_key(written_part(each)),
-                           Postponed{std::string(whole_row(each)), each.number});
+                           Postponed{begin, postponed_rows_.size(), each.number});
       } else {
         batch_.push_back(each);
       }
@@ -394,6 +407,8 @@ class Load final : public Step {
   WaitingRows waiting_;
   bool may_postpone_ = true;
   std::multimap<std::string, Postponed> postponed_;  // By their folded keys.
+  Spool postponed_rows_;
+  std::optional<Spool::Cursor> postponed_cursor_;
 
   std::string bytes_;
   std::vector<Held> batch_;

@@ -3,8 +3,10 @@
 import pytest
 
 from tests.flows.flow import rows, step
-from tests.harness import ENGINES
+from tests.harness import ENGINES, series
 from tests.jobs.job import Job, entry
+from tests.limits import SLACK
+from tools.process import measure_command
 
 LABELLED = "id int; up int; _label text"
 
@@ -141,6 +143,15 @@ def test_a_cascade_within_a_table_spares_rows_that_move(flow, db):
     again = [(2, None, "changed"), (5, None, "deleted"), (5, 3, "new")]
     flow.run(*branch("apply", "t", *again, fields=LABELLED))
     assert db.rows("t") == [(2, None), (3, 2), (5, 3)]
+
+
+def test_the_deletes_that_wait_do_not_fill_the_memory(flow, database):
+    db = flow.connect(database("postgres"))
+    db(table("t", "t"), "CREATE INDEX ON t (up)", f"INSERT INTO t SELECT n FROM {series(0, 3000)}")
+    wide = f"SELECT n AS id, repeat('x', 100000) AS note, 'deleted' AS _label FROM {series(1, 3000)}"
+    flow.write(step("query", sql=wide), step("apply", table="t", key="id", fields="id"))
+    assert measure_command(flow.command("run"), flow.folder / "log").peak_megabytes < 200 * SLACK
+    assert db.rows("t") == [(0, None)]
 
 
 def test_apply_may_opt_out_for_itself_alone(flow, db):
