@@ -80,10 +80,24 @@ Answer ask(Client& client, const std::string& action, const std::function<void(r
 
 std::vector<config::OptionSpec> connection_options() {
   using enum config::OptionType;
-  return {{"password_file"},      {"sasl", kChoice, {"plain", "scram-sha-256", "scram-sha-512"}},
-          {"tls", kFlag},         {"tls_ca"},
-          {"tls_cert"},           {"tls_key"},
-          {"settings", kSettings}};
+  using enum config::OptionRole;
+  return {config::password_file_option(),
+          {.name = "sasl",
+           .type = kChoice,
+           .choices = {"plain", "scram-sha-256", "scram-sha-512"},
+           .help = "How to log in with the user and the password."},
+          {.name = "tls",
+           .type = kFlag,
+           .help = "Turns TLS on, as any of the three files below does. The broker's certificate and name "
+                   "are verified."},
+          {.name = "tls_ca", .role = kPath, .help = "The authority's certificate."},
+          {.name = "tls_cert", .role = kPath, .help = "The client's certificate."},
+          {.name = "tls_key", .role = kPath, .help = "The client's key."},
+          {.name = "settings",
+           .type = kSettings,
+           .role = kSecret,
+           .help = "librdkafka's own settings, such as `{ linger.ms = 20 }`. Those on which the guarantees "
+                   "rest cannot be changed."}};
 }
 
 Client::Client(const config::Endpoint& endpoint, Role role, const Settings& defaults, const Settings& fixed,

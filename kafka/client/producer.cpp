@@ -3,6 +3,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include <array>
+#include <span>
 
 #include "base/text.h"
 
@@ -13,7 +14,7 @@ constexpr std::size_t kLargestRecord = 100'000'000;
 
 Settings producer_defaults(const config::Endpoint& endpoint, bool has_transactions) {
   Settings settings = {
-      {"compression.type", endpoint.options.text("compression", "lz4")},
+      {"compression.type", endpoint.options.text(compression_option())},
       {"enable.idempotence", "true"},
       // A commit does not wait for it. The library spins while records that are older wait for the broker.
       {"linger.ms", "400"},
@@ -51,6 +52,15 @@ void keep_order(rd_kafka_conf_t* conf) {
 }
 
 }  // namespace
+
+config::OptionSpec compression_option() {
+  using enum config::OptionType;
+  return {.name = "compression",
+          .type = kChoice,
+          .choices = {"lz4", "zstd", "snappy", "gzip", "none"},
+          .default_value = "lz4",
+          .help = "How batches of records are compressed."};
+}
 
 int partition_for(std::string_view key, int partitions) {
   return rd_kafka_msg_partitioner_murmur2(nullptr, key.data(), key.size(), partitions, nullptr, nullptr);
@@ -101,9 +111,11 @@ void Producer::transact(const std::string& action, rd_kafka_error_t* (*call)(rd_
 void Producer::send(const std::string& topic, int partition, const Record& record) {
   constexpr std::uint64_t kPollEvery = 1024;
   constexpr std::size_t kMostRoom = std::size_t{64} << 20U;
-  if (has_transactions_ && !std::exchange(is_open_, true))
+  if (has_transactions_ && !is_open_) {
+    is_open_ = true;
     transact("begin a transaction",
              [](rd_kafka_t* handle, int) { return rd_kafka_begin_transaction(handle); });
+  }
   rd_kafka_topic_t*& known = topics_[topic];
   if (known == nullptr) known = rd_kafka_topic_new(client_.handle(), topic.c_str(), nullptr);
   std::unique_ptr<rd_kafka_headers_t, decltype(&rd_kafka_headers_destroy)> headers(
@@ -161,12 +173,18 @@ void Producer::flush() {
 
 void Producer::commit() {
   flush();
-  if (std::exchange(is_open_, false)) transact("commit the transaction", rd_kafka_commit_transaction);
+  if (is_open_) {
+    is_open_ = false;
+    transact("commit the transaction", rd_kafka_commit_transaction);
+  }
 }
 
 void Producer::abort() {
   flush();
-  if (std::exchange(is_open_, false)) transact("abort the transaction", rd_kafka_abort_transaction);
+  if (is_open_) {
+    is_open_ = false;
+    transact("abort the transaction", rd_kafka_abort_transaction);
+  }
 }
 
 }  // namespace tailrace::kafka

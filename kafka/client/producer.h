@@ -8,6 +8,8 @@ struct rd_kafka_error_s;
 
 namespace tailrace::kafka {
 
+[[nodiscard]] config::OptionSpec compression_option();
+
 // The one that Java's producers choose.
 [[nodiscard]] int partition_for(std::string_view key, int partitions);
 

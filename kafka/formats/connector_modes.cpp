@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/value.h"
 
 namespace tailrace::kafka {
 namespace {
@@ -21,12 +22,19 @@ std::string name_based_uuid(std::string_view name) {
   return {hash.begin(), hash.end()};
 }
 
+config::OptionSpec placeholder_option() {
+  return {.name = "unavailable_value_placeholder",
+          .default_value = "__debezium_unavailable_value",
+          .help = "The connector's `unavailable.value.placeholder`.",
+          .see = "kafka.md#unchanged-large-values"};
+}
+
 std::string placeholder_of(const config::Options& source) {
-  constexpr std::string_view kOption = "unavailable_value_placeholder";
-  const std::string text = source.text(kOption, "__debezium_unavailable_value");
+  const config::OptionSpec option = placeholder_option();
+  const std::string text = source.text(option);
   std::string bytes = text.starts_with("hex:") ? from_hex(text.substr(4)).value_or("") : text;
   if (bytes.empty())
-    throw source.error(kOption, "unavailable_value_placeholder is empty, or has no hex digits after hex:",
+    throw source.error(option.name, "unavailable_value_placeholder is empty, or has no hex digits after hex:",
                        "copy the connector's unavailable.value.placeholder");
   return bytes;
 }
@@ -42,14 +50,26 @@ ConnectorModes::ConnectorModes(const config::Options& source)
       placeholder_uuid(name_based_uuid(placeholder)) {}
 
 std::vector<config::OptionSpec> ConnectorModes::options() {
-  using config::OptionType;
-  return {{"decimal_handling_mode", OptionType::kChoice, {"precise", "string", "double"}},
-          {"time_precision_mode",
-           OptionType::kChoice,
-           {"adaptive", "adaptive_time_microseconds", "connect", "isostring", "microseconds", "nanoseconds"}},
-          {"binary_handling_mode", OptionType::kChoice, {"bytes", "base64", "base64-url-safe", "hex"}},
-          {"money_fraction_digits", OptionType::kInteger},
-          {"unavailable_value_placeholder"}};
+  using enum config::OptionType;
+  return {{.name = "decimal_handling_mode",
+           .type = kChoice,
+           .choices = {"precise", "string", "double"},
+           .help = "Is needed for decimals. Debezium's default is `\"precise\"`."},
+          {.name = "time_precision_mode",
+           .type = kChoice,
+           .choices = {"adaptive", "adaptive_time_microseconds", "connect", "isostring", "microseconds",
+                       "nanoseconds"},
+           .help = "Is needed for times and timestamps that come as numbers. Debezium's default is "
+                   "`\"adaptive\"`, and for MySQL `\"adaptive_time_microseconds\"`."},
+          {.name = "binary_handling_mode",
+           .type = kChoice,
+           .choices = {"bytes", "base64", "base64-url-safe", "hex"},
+           .help = "Is needed for binary columns, and with schemas too if a string is loaded into a binary "
+                   "column. Debezium's default is `\"bytes\"`."},
+          {.name = "money_fraction_digits",
+           .type = kInteger,
+           .help = "Is needed for `money` in the precise mode. Debezium's default is 2."},
+          placeholder_option()};
 }
 
 }  // namespace tailrace::kafka
