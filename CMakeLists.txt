@@ -58,11 +58,14 @@ tailrace_library(flows USES stream transform NEEDS PkgConfig::duktape PkgConfig:
                  PkgConfig::pugixml PkgConfig::re2 PkgConfig::xlsxwriter PkgConfig::zlib ${CMAKE_DL_LIBS})
 target_include_directories(tailrace_flows PRIVATE include)
 tailrace_library(jobs USES flows NEEDS PkgConfig::libcurl)
-tailrace_library(daemon USES capture jobs merge sinks NEEDS PkgConfig::libcrypto PkgConfig::libcurl PkgConfig::libmicrohttpd
-                 PkgConfig::libsystemd simdjson::simdjson ${PROMETHEUS})
+tailrace_library(daemon USES capture jobs merge sinks NEEDS PkgConfig::libsystemd ${PROMETHEUS})
+tailrace_library(verify USES daemon)
+tailrace_library(quality USES daemon)
+tailrace_library(api USES verify NEEDS PkgConfig::libcrypto PkgConfig::libmicrohttpd simdjson::simdjson)
+tailrace_library(cli USES api quality NEEDS PkgConfig::libcurl simdjson::simdjson)
 # ./dev builds the console's page. Without that, the daemon has only its API.
 file(GLOB page CONFIGURE_DEPENDS console/dist/*)
-set_source_files_properties(daemon/console/page.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS "${page}"
+set_source_files_properties(api/http/page.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS "${page}"
                             COMPILE_DEFINITIONS "$<$<BOOL:${page}>:TAILRACE_PAGE=\"${PROJECT_SOURCE_DIR}/console/dist/\">")
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   add_library(c11_threads OBJECT tools/c11_threads.cpp)
@@ -70,9 +73,9 @@ if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   add_dependencies(tailrace_kafka c11_threads)
 endif()
 
-add_executable(tailrace daemon/main.cpp)
+add_executable(tailrace cli/main.cpp)
 target_compile_definitions(tailrace PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tailrace PRIVATE tailrace_daemon)
+target_link_libraries(tailrace PRIVATE tailrace_cli)
 
 add_subdirectory(packaging)
 

@@ -7,10 +7,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/console/settings.h"
-#include "daemon/http/probes.h"
 #include "daemon/inspection.h"
-#include "daemon/jobs/requests.h"
+#include "daemon/listen_address.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -25,8 +23,9 @@ std::vector<Inspection::Problem> lasting_problems(const config::Config& config, 
   };
   std::stop_source stop;
   const std::stop_callback pass_on_stop(service.stop(), [&] { stop.request_stop(); });
-  std::future<Inspection> found =
-      std::async(std::launch::async, [&] { return inspect(config, {}, open_stream, stop.get_token()); });
+  std::future<Inspection> found = std::async(std::launch::async, [&] {
+    return inspect(config, {}, InspectFor::kReload, open_stream, stop.get_token());
+  });
   if (found.wait_for(kPatience) != std::future_status::ready) stop.request_stop();
   try {
     std::vector<Inspection::Problem> problems = found.get().problems;
@@ -45,41 +44,22 @@ Daemon::Generation::Generation(config::Config given, const std::stop_token& oute
       pass_on_stop(outer, [this] { stop.request_stop(); }),
       service(config, stream::Access::kWrite, stop.get_token()) {}
 
-Daemon::Daemon(config::Config config, std::stop_token stop)
+Daemon::Daemon(config::Config config, std::stop_token stop, const MakeFrontend& make_frontend)
     : stop_(std::move(stop)),
-      lock_(lock_state_folder(config.state_dir)),
-      now_(std::make_unique<Generation>(std::move(config), stop_)) {
-  serve_probes(now_->config);
+      state_dir_(config.state_dir),
+      lock_(lock_state_folder(state_dir_)),
+      now_(std::make_unique<Generation>(std::move(config), stop_)),
+      frontend_(make_frontend(*this)) {
+  frontend_->serve_probes(probes_address(now_->config));
   const WithService with_service = std::bind_front(&Daemon::use_unless_switching, this);
   scheduler_ = std::make_unique<Scheduler>(now_->config, with_service);
-  serve_console(console_place(now_->config, true));
+  console_address_ = console_address(now_->config, true);
+  frontend_->serve_console(console_address_);
   now_->service.follow();
   alerter_.emplace(*scheduler_, with_service);
-  control_.emplace(now_->config.state_dir, std::bind_front(&Daemon::handle, this));
+  frontend_->serve_socket();
   notify("READY=1");
   notifier_.emplace(std::bind_front(&Daemon::look_unless_switching, this));
-}
-
-// The old server ends first, as the two addresses may overlap.
-void Daemon::serve_probes(const config::Config& config) {
-  const config::Http wanted = config.http.value_or(config::Http());
-  const HttpServer::Place place{"http", wanted.address, wanted.port};
-  if (probes_ && probes_->place() == place) return;
-  probes_.reset();
-  if (!config.http) return;
-  probes_.emplace(place, [this](const HttpRequest& request) {
-    const std::shared_lock lock(in_use_);
-    return answer_probe(now_->service, request);
-  });
-  log::info(fmt::format("serving /metrics and /health on {} port {}", place.address, place.port));
-}
-
-void Daemon::serve_console(const std::optional<HttpServer::Place>& place) {
-  if (console_ && console_->place() == place) return;
-  console_.reset();
-  if (place)
-    console_.emplace(*place, now_->config.state_dir, std::bind_front(&Daemon::handle, this),
-                     std::bind_front(&Daemon::use_unless_switching, this));
 }
 
 void Daemon::reload() {
@@ -89,20 +69,20 @@ void Daemon::reload() {
     const config::Config next = load_config(now_->config.file, config::Secrets::kRead);
     vet(next);
     const config::Config old = now_->config;
-    const std::optional<HttpServer::Place> old_console =
-        console_ ? std::optional(console_->place()) : std::nullopt;
-    const std::optional<HttpServer::Place> console = console_place(next, true);
+    const std::optional<ListenAddress> console = console_address(next, true);
     const std::optional<Error> failure = failure_of([&] {
-      serve_probes(next);
+      frontend_->serve_probes(probes_address(next));
       switch_to(next);
-      serve_console(console);  // Its old server waits for its requests, which the switch has ended.
+      // The old server waits for its requests, which the switch has ended.
+      frontend_->serve_console(console);
     });
     if (failure) {
       if (now_->config.document != old.document) switch_to(old);
-      serve_probes(old);
-      serve_console(old_console);
+      frontend_->serve_probes(probes_address(old));
+      frontend_->serve_console(console_address_);
       throw Error(*failure);
     }
+    console_address_ = console;
     scheduler_->reconfigure(next);
     log::set_style(next.log_style);
     log::info("the configuration was reloaded");
@@ -148,16 +128,9 @@ void Daemon::switch_to(const config::Config& next) {
   if (failure) throw Error(*failure);
 }
 
-std::string Daemon::handle(std::string_view request, const Output& output, std::stop_source hang_up) {
-  const Request decoded = Request::decode(request);
-  if (decoded.verb == "reload") {
-    reload();
-    return Reply{.messages = "the configuration was reloaded\n"}.encode();
-  }
+void Daemon::use_service(const std::function<void(Service&)>& use) {
   const std::shared_lock lock(in_use_);
-  const std::stop_callback on_switch(now_->stop.get_token(), [&] { hang_up.request_stop(); });
-  if (decoded.verb == "job") return answer_job(*scheduler_, now_->service, decoded, output).encode();
-  return answer(now_->service, decoded, output);
+  use(now_->service);
 }
 
 void Daemon::use_unless_switching(const std::function<void(Service&)>& use) {

@@ -10,7 +10,9 @@
 #include "capture/setup/forecast.h"
 #include "capture/setup/warnings.h"
 #include "config/values.h"
+#include "daemon/pipeline/pipeline_context.h"
 #include "kafka/client/client.h"
+#include "sinks/capabilities.h"
 #include "sinks/delivery/left_behind.h"
 #include "sinks/delivery/target_state.h"
 #include "sinks/hiding/target_hiding.h"
@@ -32,13 +34,17 @@ std::vector<std::string> columns_left_out(const capture::Plan& plan, const Schem
 
 class Checker {
  public:
-  Checker(const config::Config& config, const Request& request, const OpenStream& open_stream,
-          std::stop_token stop)
-      : config_(config), request_(request), open_stream_(open_stream), stop_(std::move(stop)) {}
+  Checker(const config::Config& config, const Selection& selection, InspectFor purpose,
+          const OpenStream& open_stream, std::stop_token stop)
+      : config_(config),
+        selection_(selection),
+        purpose_(purpose),
+        open_stream_(open_stream),
+        stop_(std::move(stop)) {}
 
   Inspection run() {
     for (const config::Endpoint& source : config_.sources) {
-      if (!request_.source.empty() && request_.source != source.name) continue;
+      if (!selection_.names_source(source)) continue;
       source.reads_topics() ? check_topics(source) : check_source(source);
     }
     return std::move(found_);
@@ -96,12 +102,12 @@ class Checker {
         found_.known.push_back(std::make_shared<Schema>(
             Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
       std::erase_if(plans, [&](const capture::Plan& plan) {
-        return !request_.names(plan.name, plan.info.in_default_space);
+        return !selection_.names(plan.name, plan.info.in_default_space);
       });
       for (const std::string& warning : capture::find_warnings(site, plans))
         found_.messages.push_back(fmt::format("{}: note: {}", place, warning));
       // A reload must neither wait for reads of whole tables, nor fail for what the daemon already reports.
-      if (request_.verb == "check") capture::foresee_refusals(site, plans, stream.get());
+      if (purpose_ == InspectFor::kCheck) capture::foresee_refusals(site, plans, stream.get());
       if (plans.empty()) found_.messages.push_back(place + ": note: no table is selected");
       for (capture::Plan& plan : plans) {
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
@@ -112,7 +118,7 @@ class Checker {
       }
     });
     for (const config::Endpoint* sink : sinks_of(config_, source)) {
-      if (request_.names(*sink)) check_sink({config_, source, *sink, stop_}, stream.get(), tables);
+      if (selection_.names(*sink)) check_sink({config_, source, *sink, stop_}, stream.get(), tables);
     }
     for (const Listed& table : tables) {
       found_.tables.push_back({source.name, table.plan.name.text(), table.plan.strategy(),
@@ -143,7 +149,7 @@ class Checker {
       passes(sink_place, [&] {
         sinks::connect(route, sinks::Intent::kCheck)->peek();
         // A reload must take effect, also if a table then waits.
-        if (request_.verb == "check")
+        if (purpose_ == InspectFor::kCheck)
           report(sink_place, {.problems = sinks::foresee_topic_refusals(route, topics, claims_)});
       });
     }
@@ -206,7 +212,7 @@ class Checker {
                                                      const stream::Stream& stream) const {
     if (!selected_) return {};
     return sinks::find_left_behind(route, sink, stream.catalog(), [&](const Schema& old) {
-      return selected_->contains(old.name) || !request_.names(old.name, old.in_default_space);
+      return selected_->contains(old.name) || !selection_.names(old.name, old.in_default_space);
     });
   }
 
@@ -214,7 +220,7 @@ class Checker {
   void check_hidden_values(const sinks::Route& route, sinks::Sink& sink, const sinks::AssessedTable& feed,
                            const Listed& table, const stream::Stream* stream, Seq loaded,
                            const std::string& place) {
-    if (request_.verb != "check") return;
+    if (purpose_ != InspectFor::kCheck) return;
     report(place, sinks::TargetHiding(route, sink, feed, table.plan.options, stream, loaded)
                       .inspect(columns_left_out(table.plan, table.emitted)));
     report(place, {.notes = sinks::describe_views_on_copies(route, sink, feed.spec)});
@@ -222,7 +228,7 @@ class Checker {
 
   void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::TargetSpec& task,
                    const std::string& place) {
-    const std::vector<sinks::Mapping> mappings = sink.map_types(task);
+    const std::vector<sinks::Mapping> mappings = sinks::map_types(sink, task);
     for (std::size_t at = 0; at < mappings.size(); ++at) {
       const Column& column = task.schema->columns[at];
       found_.types.push_back({route.source.name, task.schema->name.text(), column.name, column.type.declared,
@@ -235,7 +241,8 @@ class Checker {
   }
 
   const config::Config& config_;
-  const Request& request_;
+  const Selection& selection_;
+  InspectFor purpose_;
   const OpenStream& open_stream_;
   std::stop_token stop_;
   sinks::TargetClaims claims_;
@@ -255,12 +262,12 @@ std::vector<std::string> table_problems(const Inspection& found) {
 
 // A table's definition, its stored versions, the sink's notes and the target are read one after another. If a
 // daemon loads a migration meanwhile, they contradict each other. So a problem counts once two looks agree.
-Inspection inspect(const config::Config& config, const Request& request, const OpenStream& open_stream,
-                   const std::stop_token& stop) {
+Inspection inspect(const config::Config& config, const Selection& selection, InspectFor purpose,
+                   const OpenStream& open_stream, const std::stop_token& stop) {
   constexpr int kMostLooks = 5;
   std::vector<std::string> earlier;
   for (int look = 1;; ++look) {
-    Inspection found = Checker(config, request, open_stream, stop).run();
+    Inspection found = Checker(config, selection, purpose, open_stream, stop).run();
     std::vector<std::string> problems = table_problems(found);
     if (problems.empty() || problems == earlier || look == kMostLooks) return found;
     earlier = std::move(problems);

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/request.h"
+#include "daemon/selection.h"
+#include "stream/stream.h"
 
 namespace tailrace::daemon {
 
@@ -24,12 +25,16 @@ struct Inspection {
   std::vector<SchemaPtr> known;  // Every selected table, with only its name.
 };
 
+// A reload must neither wait for reads of whole tables, nor be refused because a table or a target would then
+// wait. So it leaves out what only forecasts that.
+enum class InspectFor : std::uint8_t { kCheck, kReload };
+
 // Null for a source that has none yet.
 using OpenStream = std::function<std::shared_ptr<const stream::Stream>(const std::string& source)>;
 
-// Looks at each source and its tables, and then at each sink and its targets, as far as `request` names them.
-// It changes nothing.
-[[nodiscard]] Inspection inspect(const config::Config& config, const Request& request,
+// Looks at each source and its tables, and then at each sink and its targets, as far as `selection` names
+// them. It changes nothing.
+[[nodiscard]] Inspection inspect(const config::Config& config, const Selection& selection, InspectFor purpose,
                                  const OpenStream& open_stream, const std::stop_token& stop);
 
 }  // namespace tailrace::daemon

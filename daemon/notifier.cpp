@@ -37,7 +37,10 @@ Notifier::Notifier(std::function<std::optional<Status>()> look) {
                         const std::optional<Status> status = look();
                         std::string text = status ? summary(*status) : last;
                         std::ranges::replace(text, '\n', ' ');
-                        if (std::exchange(last, text) != text) notify("STATUS=" + text);
+                        if (last != text) {
+                          last = text;
+                          notify("STATUS=" + text);
+                        }
                       });
   std::uint64_t microseconds = 0;
   if (sd_watchdog_enabled(0, &microseconds) <= 0) return;
@@ -45,7 +48,9 @@ Notifier::Notifier(std::function<std::optional<Status>()> look) {
   watchdog_ = repeat(limit / 4, [limit, was_alive = true](const std::stop_token&) mutable {
     const std::vector<std::string> stalled = Heartbeat::stalled(limit);
     if (stalled.empty()) notify("WATCHDOG=1");
-    if (std::exchange(was_alive, stalled.empty()) && !stalled.empty())
+    const bool has_just_stalled = was_alive && !stalled.empty();
+    was_alive = stalled.empty();
+    if (has_just_stalled)
       log::error(fmt::format("{}: no sign of life, so the watchdog is no longer fed", join(stalled, "; ")));
   });
 }

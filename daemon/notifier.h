@@ -5,7 +5,7 @@
 #include <string>
 #include <thread>
 
-#include "daemon/status.h"
+#include "daemon/status/status.h"
 
 // Talks to systemd. Without it, none of this does anything.
 namespace tailrace::daemon {

@@ -69,7 +69,8 @@ std::optional<Error> keep_trying(const std::string& who, Mode mode, const std::s
       }
       const std::optional<Duration> delay = retry_delay(error->fault(), failures, mode);
       const std::string message = error->within(who).describe();
-      const bool is_news = std::exchange(last_message, message) != message;
+      const bool is_news = message != last_message;
+      last_message = message;
       if (!delay || (is_news && error->fault() != Fault::kTransient)) {
         log::error(message);
       } else if (is_news) {

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "capture/strategy.h"
-#include "daemon/console/settings.h"
+#include "daemon/listen_address.h"
 #include "db/database.h"
 #include "jobs/settings.h"
 #include "sinks/topic_loader/topic_loader.h"
@@ -60,7 +60,7 @@ fs::path config_file(const std::string& given) {
 config::Config load_config(const std::string& file, config::Secrets secrets) {
   config::Config config = config::load(config_file(file), vocabulary(), secrets);
   static_cast<void>(jobs::read_settings(config, secrets == config::Secrets::kRead));
-  static_cast<void>(console_place(config, false));
+  static_cast<void>(console_address(config, false));
   return config;
 }
 

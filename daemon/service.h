@@ -27,6 +27,13 @@ struct TableCounts {
   std::string table;
   LabelCounts counts;
   std::uint64_t heals = 0;
+
+  static void fields(auto& self, auto& field) {
+    field(1, self.source);
+    field(2, self.table);
+    field(3, self.counts);
+    field(4, self.heals);
+  }
 };
 
 // The state folder, with every source's stream open. Any thread may call.

@@ -6,9 +6,9 @@
 #include <optional>
 #include <thread>
 
-#include "daemon/activity.h"
-#include "daemon/backlog.h"
-#include "daemon/pipeline.h"
+#include "daemon/pipeline/pipeline.h"
+#include "daemon/status/activity.h"
+#include "daemon/status/backlog.h"
 #include "sinks/delivery/loader.h"
 
 namespace tailrace::daemon {

@@ -72,34 +72,32 @@ std::string draw_plan(const Job& job) {
   return graph + hops + "}\n";
 }
 
-std::string graph_json(const Graph& graph) {
-  std::vector<std::string> objects;
+Json graph_json(const Graph& graph) {
+  std::vector<Json> entries;
   for (const PlanEntry& entry : graph) {
-    std::vector<std::string> hops;
+    std::vector<Json> hops;
     hops.reserve(entry.hops.size());
-    for (const auto& [from, on] : entry.hops)
-      hops.push_back(fmt::format(R"({{"from": "{}", "on": "{}"}})", from, on));
-    objects.push_back(fmt::format(R"({{"entry": "{}", "kind": "{}", "priority": {}, "hops": [{}]}})",
-                                  entry.name, entry.kind, entry.priority, join(hops)));
+    for (const auto& [from, on] : entry.hops) hops.emplace_back(JsonObject{{"from", from}, {"on", on}});
+    entries.emplace_back(JsonObject{{"entry", entry.name},
+                                    {"kind", entry.kind},
+                                    {"priority", entry.priority},
+                                    {"hops", Json::array(hops)}});
   }
-  return "[" + join(objects, ",\n ") + "]";
+  return Json::array(entries, "\n ");
 }
 
-std::string steps_json(const std::vector<StepCounts>& steps) {
-  std::vector<std::string> objects;
-  for (const StepCounts& step : steps) {
+Json steps_json(const std::vector<StepCounts>& steps) {
+  return Json::array_of(steps, [](const StepCounts& step) {
     const std::vector<std::string_view> links =
         step.from.empty() ? std::vector<std::string_view>() : split(step.from, ' ');
-    objects.push_back(
-        fmt::format(R"({{"step": {}, "kind": {}, "from": {}, "in": {}, "out": {}, "errors": {}}})",
-                    json_string(step.name), json_string(step.kind),
-                    json_strings({links.begin(), links.end()}), step.in, step.out, step.errors));
-  }
-  return "[" + join(objects) + "]";
+    return JsonObject{
+        {"step", step.name}, {"kind", step.kind}, {"from", Json::array({links.begin(), links.end()})},
+        {"in", step.in},     {"out", step.out},   {"errors", step.errors}};
+  });
 }
 
-std::string plan_as_json(const Graph& graph, const std::vector<StepCounts>& steps) {
-  return fmt::format(R"({{"entries": {}, "steps": {}}})", graph_json(graph), steps_json(steps));
+Json plan_as_json(const Graph& graph, const std::vector<StepCounts>& steps) {
+  return JsonObject{{"entries", graph_json(graph)}, {"steps", steps_json(steps)}};
 }
 
 }  // namespace tailrace::jobs

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json_builder.h"
 #include "jobs/definition.h"
 #include "jobs/history/run.h"
 
@@ -17,9 +18,9 @@ namespace tailrace::jobs {
 // For Graphviz.
 [[nodiscard]] std::string draw_plan(const Job& job);
 
-[[nodiscard]] std::string graph_json(const Graph& graph);
-[[nodiscard]] std::string steps_json(const std::vector<StepCounts>& steps);
+[[nodiscard]] Json graph_json(const Graph& graph);
+[[nodiscard]] Json steps_json(const std::vector<StepCounts>& steps);
 // `steps` are those of a job that stands for a flow.
-[[nodiscard]] std::string plan_as_json(const Graph& graph, const std::vector<StepCounts>& steps);
+[[nodiscard]] Json plan_as_json(const Graph& graph, const std::vector<StepCounts>& steps);
 
 }  // namespace tailrace::jobs

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 #include "base/text.h"
@@ -18,9 +19,11 @@ std::string time_cell(Instant instant) {
   return instant == 0 ? "-" : instant_text(instant).substr(0, 19) + "Z";
 }
 
-std::string time_json(Instant instant) { return instant == 0 ? "null" : json_string(instant_text(instant)); }
+Json time_json(Instant instant) { return instant == 0 ? Json() : Json(instant_text(instant)); }
 
-std::string text_json(const std::string& text) { return text.empty() ? "null" : json_string(text); }
+JsonObject timing_members(Instant started, Instant ended, double seconds) {
+  return {{"started", time_json(started)}, {"ended", time_json(ended)}, {"seconds", Json::fixed(seconds, 6)}};
+}
 
 std::string seconds_cell(double seconds) { return fmt::format("{:.2f}", seconds); }
 
@@ -126,42 +129,48 @@ std::string attempts_table(const Run& run, const std::vector<EntryReport>& entri
   return rows.size() == 1 ? "" : "\n" + format_table(rows) + errors;
 }
 
-std::string parameters_json(const Parameters& parameters) {
-  std::vector<std::string> all;
-  for (const auto& [name, value] : parameters.given)
-    all.push_back(json_string(name) + ": " + json_string(value));
-  for (const std::string& name : parameters.withheld) all.push_back(json_string(name) + ": null");
-  return "{" + join(all) + "}";
+Json parameters_json(const Parameters& parameters) {
+  JsonObject all;
+  for (const auto& [name, value] : parameters.given) all.add(name, value);
+  for (const std::string& name : parameters.withheld) all.add(name, Json());
+  return all;
 }
 
-std::string starts_json(const Run& run, bool with_graphs) {
-  std::vector<std::string> objects;
+Json starts_json(const Run& run, bool with_graphs) {
+  std::vector<Json> objects;
   for (const Start& start : run.starts) {
-    std::string graph;
-    if (with_graphs) graph = R"(, "graph": )" + (start.graph.empty() ? "null" : graph_json(start.graph));
-    objects.push_back(fmt::format(
-        R"({{"start": {}, "state": "{}", "cause": {}, "user": {}, "started": {}, "ended": {}, "seconds": {:.6f}, "mode": {}, "error": {}, "parameters": {}{}}})",
-        objects.size() + 1, state_name(start.state), text_json(start.cause), text_json(start.user),
-        time_json(start.started), time_json(start.ended), seconds_of(start), text_json(start.mode),
-        text_json(start.error), parameters_json(start.parameters), graph));
+    JsonObject object{{"start", objects.size() + 1},
+                      {"state", state_name(start.state)},
+                      {"cause", Json::text_or_null(start.cause)},
+                      {"user", Json::text_or_null(start.user)}};
+    object.add(timing_members(start.started, start.ended, seconds_of(start)))
+        .add({{"mode", Json::text_or_null(start.mode)},
+              {"error", Json::text_or_null(start.error)},
+              {"parameters", parameters_json(start.parameters)}});
+    if (with_graphs) object.add("graph", start.graph.empty() ? Json() : graph_json(start.graph));
+    objects.emplace_back(object);
   }
-  return "[" + join(objects) + "]";
+  return Json::array(objects);
 }
 
-std::string entry_json(const Run& run, const EntryReport& entry) {
-  std::vector<std::string> attempts;
-  for (const AttemptRecord& each : entry.attempts)
-    attempts.push_back(fmt::format(
-        R"({{"start": {}, "state": "{}", "started": {}, "ended": {}, "seconds": {:.6f}, "count": {}, "error": {}, "steps": {}}})",
-        each.start + 1, state_name(each.state), time_json(each.started), time_json(each.ended),
-        run.seconds(each), each.count, text_json(each.error), steps_json(each.steps)));
+Json attempt_json(const Run& run, const AttemptRecord& attempt) {
+  return JsonObject{{"start", attempt.start + 1}, {"state", state_name(attempt.state)}}
+      .add(timing_members(attempt.started, attempt.ended, run.seconds(attempt)))
+      .add({{"count", attempt.count},
+            {"error", Json::text_or_null(attempt.error)},
+            {"steps", steps_json(attempt.steps)}});
+}
+
+Json entry_json(const Run& run, const EntryReport& entry) {
   const EntryRun& record = entry.record;
-  return fmt::format(
-      R"({{"entry": "{}", "state": "{}", "started": {}, "ended": {}, "seconds": {:.6f}, "attempts": {}, "count": {}, "rows": {}, "error": {}, "steps": {}, "history": [{}]}})",
-      entry.path, state_name(record.state), time_json(record.started), time_json(record.ended), entry.seconds,
-      attempts.size(), record.count, record.rows ? std::to_string(*record.rows) : "null",
-      text_json(record.error), attempts.empty() ? "[]" : steps_json(entry.attempts.back().steps),
-      join(attempts));
+  return JsonObject{{"entry", entry.path}, {"state", state_name(record.state)}}
+      .add(timing_members(record.started, record.ended, entry.seconds))
+      .add({{"attempts", entry.attempts.size()},
+            {"count", record.count},
+            {"rows", record.rows},
+            {"error", Json::text_or_null(record.error)},
+            {"steps", entry.attempts.empty() ? Json::array({}) : steps_json(entry.attempts.back().steps)},
+            {"history", Json::array_of(entry.attempts, std::bind_front(attempt_json, std::cref(run)))}});
 }
 
 }  // namespace
@@ -197,16 +206,15 @@ std::string format_runs(const std::vector<Run>& runs) {
   return format_table(rows);
 }
 
-std::string run_as_json(const Run& run, bool with_entries) {
-  const std::string text = fmt::format(
-      R"({{"run": {}, "state": "{}", "cause": {}, "started": {}, "ended": {}, "seconds": {:.6f}, "error": {}, "parameters": {}, "starts": {})",
-      run.number, state_name(run.state), json_string(run.cause), time_json(run.started), time_json(run.ended),
-      run.seconds(), text_json(run.error), parameters_json(run.latest().parameters),
-      starts_json(run, with_entries));
-  if (!with_entries) return text + "}";
-  std::vector<std::string> objects;
-  for (const EntryReport& entry : by_start(run)) objects.push_back(entry_json(run, entry));
-  return fmt::format("{}, \"entries\": [\n {}]}}", text, join(objects, ",\n "));
+Json run_as_json(const Run& run, bool with_entries) {
+  JsonObject object{{"run", run.number}, {"state", state_name(run.state)}, {"cause", run.cause}};
+  object.add(timing_members(run.started, run.ended, run.seconds()))
+      .add({{"error", Json::text_or_null(run.error)},
+            {"parameters", parameters_json(run.latest().parameters)},
+            {"starts", starts_json(run, with_entries)}});
+  if (with_entries)
+    object.add("entries", Json::array_of(by_start(run), std::bind_front(entry_json, std::cref(run)), "\n "));
+  return object;
 }
 
 }  // namespace tailrace::jobs

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json_builder.h"
 #include "jobs/history/run.h"
 
 // Runs, for people and as JSON.
@@ -15,6 +16,6 @@ namespace tailrace::jobs {
 // The graph of the run's start, and of each resume that had another.
 [[nodiscard]] std::string format_graphs(const Run& run);
 [[nodiscard]] std::string format_runs(const std::vector<Run>& runs);
-[[nodiscard]] std::string run_as_json(const Run& run, bool with_entries);
+[[nodiscard]] Json run_as_json(const Run& run, bool with_entries);
 
 }  // namespace tailrace::jobs

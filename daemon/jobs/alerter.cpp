@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "daemon/repeat.h"
-#include "daemon/status.h"
+#include "daemon/status/status.h"
 
 namespace tailrace::daemon {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "daemon/request.h"
+#include "daemon/selection.h"
 
 namespace tailrace::daemon {
 
@@ -24,13 +24,13 @@ std::optional<std::string> ChangeWatch::look(Service& service, const config::Opt
 
 // Nothing is news while a table is loaded for the first time.
 void ChangeWatch::find_news(Service& service, const config::Options& options) {
-  const Request request{.table = join(options.names("on_change"), std::string_view("\0", 1))};
+  const Selection selection{.tables = options.names("on_change")};
   std::string counts;
   goals_.clear();
   for (const SourceSupervisor* supervisor : service.supervisors(options.text("source"))) {
     const stream::Catalog& catalog = supervisor->stream().catalog();
     for (const SchemaPtr& table : catalog.newest()) {
-      if (!request.names(table->name, table->in_default_space) || catalog.is_retired(table->table_id))
+      if (!selection.names(table->name, table->in_default_space) || catalog.is_retired(table->table_id))
         continue;
       const stream::TableState state = catalog.table(table->table_id);
       if (!state.is_complete) {

@@ -1,5 +1,6 @@
 #include "daemon/jobs/job_status.h"
 
+#include "daemon/retry.h"
 #include "jobs/history/history.h"
 #include "jobs/settings.h"
 

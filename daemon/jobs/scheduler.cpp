@@ -3,15 +3,39 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "daemon/jobs/change_watch.h"
 #include "daemon/repeat.h"
-#include "daemon/request.h"
 #include "jobs/history/history.h"
 #include "jobs/history/timetable.h"
 #include "jobs/process.h"
 
 namespace tailrace::daemon {
+namespace {
+
+// A variable of the environment cannot hold a zero byte, so this is in hex.
+std::string encode_parameters(const config::Variables& parameters) {
+  std::string bytes;
+  for (const auto& [name, value] : parameters) {
+    put_string(bytes, name);
+    put_string(bytes, value);
+  }
+  return to_hex(bytes);
+}
+
+}  // namespace
+
+config::Variables decode_parameters(std::string_view text) {
+  const std::string bytes = from_hex(text).value_or("");
+  config::Variables parameters;
+  for (ByteReader in(bytes); !in.done();) {
+    const std::string name(in.string());
+    parameters[name] = in.string();
+  }
+  return parameters;
+}
 
 // One job. A run is noted in its timetable before it starts, so that after a crash it is begun or resumed.
 class Scheduler::Slot {
@@ -35,7 +59,8 @@ class Scheduler::Slot {
   void tend() {
     try {
       if (process_) reap();
-      if (const std::optional<Launch> launch = std::exchange(asked_, std::nullopt)) start(*launch);
+      const std::optional<Launch> launch = std::exchange(asked_, std::nullopt);
+      if (launch) start(*launch);
       if (Clock::now() >= retry_at_ && job_ && job_->is_automatic()) keep_timetable(*job_);
     } catch (const std::exception& error) {
       complain(fmt::format("cannot be started: {}", error.what()));
@@ -60,7 +85,8 @@ class Scheduler::Slot {
     if (!failure) return;
     process_.reset();
     if (failure->empty()) complaint_.clear();
-    if (!std::exchange(is_ours_, false)) return;
+    if (!is_ours_) return;
+    is_ours_ = false;
     const jobs::Run run =
         history_.last_number() < number_ ? jobs::Run{.state = jobs::State::kFailed} : history_.read(number_);
     // A supervisor may signal the job a moment before the daemon.
@@ -77,12 +103,15 @@ class Scheduler::Slot {
   void keep_timetable(const jobs::ScheduledJob& job) {
     if (!timetable_) timetable_ = jobs::Timetable::load(history_.timetable_file());
     jobs::Timetable next = timetable_.value_or(jobs::Timetable{.served = wall_clock()});
-    if (std::exchange(has_ended_, false)) next.run = 0;
+    if (has_ended_) {
+      has_ended_ = false;
+      next.run = 0;
+    }
     const bool is_running = process_ || history_.runner();
-    const char* verb = nullptr;
-    if (next.run != 0 && !is_running) verb = verb_for_owed(next);
-    if (verb == nullptr && is_due(job, next, is_running)) {
-      verb = "run";
+    std::optional<JobAction> action;
+    if (next.run != 0 && !is_running) action = action_for_owed(next);
+    if (!action && is_due(job, next, is_running)) {
+      action = JobAction::kRun;
       next.run = history_.last_number() + 1;
     }
     if (next != timetable_) {
@@ -90,20 +119,20 @@ class Scheduler::Slot {
       next.save(history_.timetable_file());
       timetable_ = next;
     }
-    if (verb == nullptr) return;
+    if (!action) return;
     is_ours_ = true;
-    start({verb, job.name, std::string_view(verb) == "resume" ? "daemon" : next.cause});
+    start({*action, job.name, action == JobAction::kResume ? "daemon" : next.cause});
   }
 
-  const char* verb_for_owed(jobs::Timetable& next) const {
+  std::optional<JobAction> action_for_owed(jobs::Timetable& next) const {
     const std::uint64_t last = history_.last_number();
     if (last < next.run) {
       next.run = last + 1;
-      return "run";
+      return JobAction::kRun;
     }
-    if (last == next.run && history_.read(last).state == jobs::State::kInterrupted) return "resume";
+    if (last == next.run && history_.read(last).state == jobs::State::kInterrupted) return JobAction::kResume;
     next.run = 0;
-    return nullptr;
+    return std::nullopt;
   }
 
   bool is_due(const jobs::ScheduledJob& job, jobs::Timetable& next, bool is_running) {
@@ -123,7 +152,7 @@ class Scheduler::Slot {
   }
 
   void start(const Launch& launch) {
-    number_ = history_.last_number() + (launch.verb == "run" ? 1 : 0);
+    number_ = history_.last_number() + (launch.action == JobAction::kRun ? 1 : 0);
     process_ = std::make_unique<jobs::Process>(job_process(owner_.file_, launch), -1, STDERR_FILENO);
   }
 
@@ -143,10 +172,10 @@ class Scheduler::Slot {
 };
 
 jobs::Command job_process(const std::filesystem::path& configuration, const Launch& launch) {
-  jobs::Command command{
-      .words = {"tailrace", "job", "-c", configuration, "--json", "--", launch.verb, launch.job},
-      .environment = {{kGivenVariable, encode_parameters(launch.parameters)}},
-      .program = "/proc/self/exe"};
+  jobs::Command command{.words = {"tailrace", "job", "-c", configuration, "--json", "--",
+                                  job_action_name(launch.action), launch.job},
+                        .environment = {{kGivenVariable, encode_parameters(launch.parameters)}},
+                        .program = "/proc/self/exe"};
   if (!launch.cause.empty()) command.words.insert(command.words.begin() + 2, {"--cause", launch.cause});
   return command;
 }
@@ -179,7 +208,8 @@ std::uint64_t Scheduler::start(const Launch& launch, const std::stop_token& stop
   const jobs::History history(state_dir_, launch.job);
   const auto extent = [&] {
     const std::uint64_t last = history.last_number();
-    return std::pair(last, last == 0 || launch.verb == "run" ? 0 : file_size(history.run_file(last)));
+    return std::pair(last,
+                     last == 0 || launch.action == JobAction::kRun ? 0 : file_size(history.run_file(last)));
   };
   std::unique_lock lock(mutex_);
   if (!slots_.contains(launch.job)) throw Interrupted();  // The configuration is changing.

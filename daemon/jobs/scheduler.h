@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
 
+#include "config/values.h"
 #include "daemon/service.h"
 #include "jobs/process.h"
 #include "jobs/settings.h"
@@ -15,8 +17,17 @@ namespace tailrace::daemon {
 // Calls its argument, unless the configuration is changing just now.
 using WithService = std::function<void(const std::function<void(Service&)>&)>;
 
+enum class JobAction : std::uint8_t { kRun, kPlan, kHistory, kResume, kCancel };
+// As `tailrace job` spells them.
+constexpr std::array<std::string_view, 5> kJobActions = {"run", "plan", "history", "resume", "cancel"};
+
+[[nodiscard]] inline std::string job_action_name(JobAction action) {
+  return std::string(kJobActions.at(static_cast<std::size_t>(action)));
+}
+
+// A call of `tailrace job` in a process of its own.
 struct Launch {
-  std::string verb;  // Of `tailrace job`.
+  JobAction action = JobAction::kRun;
   std::string job;
   std::string cause;
   config::Variables parameters;
@@ -24,6 +35,8 @@ struct Launch {
 
 // It hands over the parameters, which other users could read on a command line.
 constexpr const char* kGivenVariable = "TAILRACE_GIVEN";
+// Reads the value of that variable.
+[[nodiscard]] config::Variables decode_parameters(std::string_view text);
 
 [[nodiscard]] jobs::Command job_process(const std::filesystem::path& configuration, const Launch& launch);
 

@@ -27,7 +27,7 @@ JOB = '[jobs.job]\nfile = "job.toml"\n'
 
 def test_the_description_has_every_route():
     served = re.findall(
-        r'\{"(GET|POST)",\s+"(/api/[^"]+)",\s+(true|false)', (ROOT / "daemon/console/routes.cpp").read_text()
+        r'\{"(GET|POST)",\s+"(/api/[^"]+)",\s+(true|false)', (ROOT / "api/http/routes.cpp").read_text()
     )
     assert sorted(ROUTES) == sorted(
         (method, path, "viewer" if is_open == "true" else "operator") for method, path, is_open in served

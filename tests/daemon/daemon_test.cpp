@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "daemon/batch_queue.h"
+#include "daemon/pipeline/batch_queue.h"
 #include "daemon/retry.h"
 #include "tests/support/rows.h"
 

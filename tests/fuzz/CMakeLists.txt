@@ -6,7 +6,7 @@ list(FILTER played_sources EXCLUDE REGEX "/libfuzzer\\.cpp$")
 add_executable(tailrace_fuzz_tests ${played_sources})
 set_target_properties(tailrace_fuzz_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(tailrace_fuzz_tests PRIVATE -O0)
-target_link_libraries(tailrace_fuzz_tests PRIVATE tailrace_daemon PkgConfig::zlib GTest::gtest_main)
+target_link_libraries(tailrace_fuzz_tests PRIVATE tailrace_api PkgConfig::zlib GTest::gtest_main)
 add_test(NAME parsers COMMAND tailrace_fuzz_tests --gtest_brief=1)
 set_tests_properties(parsers PROPERTIES TIMEOUT 600)
 
@@ -40,7 +40,7 @@ fuzz_files(capture chunk table wal/decoder wal/lsn binlog/ancestor binlog/binary
            binlog/position binlog/prepared binlog/roster binlog/rows binlog/statement binlog/table_map
            binlog/transaction)
 fuzz_files(flows files/archive files/csv_parser files/input_file files/spelling files/workbook)
-fuzz_files(daemon control request)
+fuzz_files(api control request)
 
 target_include_directories(fuzzers PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(fuzzers PRIVATE -ffunction-sections -fdata-sections

@@ -1,20 +1,22 @@
 // The input is a letter, and then all that one end of a control connection sends before it closes: a
 // command's (c) or the daemon's (d). The other end is the real one.
 
-#include "daemon/control.h"
+#include "api/control.h"
 
 #include <sys/socket.h>
 
-#include "daemon/request.h"
+#include "api/reply.h"
+#include "api/request.h"
+#include "base/tagged.h"
 #include "tests/fuzz/target.h"
 
 namespace tailrace::fuzz {
 namespace control {
 namespace {
 
-using daemon::Output;
-using daemon::Reply;
-using daemon::Request;
+using api::Output;
+using api::Reply;
+using api::Request;
 
 // Both ends run on one thread, so what they send must fit into the socket.
 constexpr std::size_t kMostSent = 16384;
@@ -24,8 +26,9 @@ std::string carry_out(std::string_view bytes, const Output& output, const std::s
   expect_no_error([&] {
     expect(Request::decode(request.encode()).encode() == request.encode(), "a request that is read back");
   });
-  output(request.verb);
-  return Reply{.status = request.json ? 3 : 0, .messages = request.table}.encode();
+  output(std::visit([]<typename T>(const T&) { return T::kName; }, request.command));
+  return encode_record(
+      Reply{.status = request.json ? 3 : 0, .messages = join(api::selection_of(request.command).tables)});
 }
 
 // Returns the real end, and the one that has sent.
@@ -41,13 +44,14 @@ std::pair<Descriptor, Descriptor> connection_after(std::string_view sent) {
 std::string hear_daemon(std::string_view sent) {
   const auto [real, other] = connection_after(sent);
   std::string text;
-  const Reply reply = Reply::decode(daemon::ask_over(real, "", [&](std::string_view part) { text += part; }));
+  const auto reply =
+      decode_record<Reply>(api::ask_over(real, "", [&](std::string_view part) { text += part; }));
   return text + " " + std::to_string(reply.status) + " " + reply.messages + reply.logged;
 }
 
 std::string answer_to(std::string_view sent) {
   const auto [real, other] = connection_after(sent);
-  expect_no_error([&, &client = real] { daemon::serve_client(client, carry_out, {}); });
+  expect_no_error([&, &client = real] { api::serve_client(client, carry_out, {}); });
   std::string answer(2 * kMostSent, '\0');
   const ssize_t size = recv(other.get(), answer.data(), answer.size(), MSG_DONTWAIT);
   expect(size > 0, "an answer");
@@ -72,8 +76,9 @@ std::string frame(char type, const std::string& body) {
 }
 
 std::vector<Seed> seeds() {
-  const std::string request = Request{.verb = "verify", .source = "s", .table = "t*", .json = true}.encode();
-  const std::string result = frame('r', Reply{1, "said ", "logged"}.encode());
+  const std::string request =
+      Request{.command = api::VerifyRequest{{.source = "s", .tables = {"t*"}}}, .json = true}.encode();
+  const std::string result = frame('r', encode_record(Reply{1, "said ", "logged"}));
   return {
       {"a request", 'c' + frame('q', request), "verify 3 t*"},
       {"output and a result", 'd' + frame('o', "a") + frame('o', "b") + result, "ab 1 said logged"},
