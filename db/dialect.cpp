@@ -3,98 +3,99 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <cmath>
 
 #include "base/text.h"
-#include "db/mysql/database.h"
-#include "db/mysql/write/literals.h"
-#include "db/postgres/database.h"
-#include "db/sqlite/database.h"
+#include "model/calendar.h"
+#include "model/value_text.h"
 
 namespace tailrace::db {
 
-bool Dialect::is_postgres() const { return engine_ == postgres::kEngine; }
-bool Dialect::is_mysql() const { return engine_ == mysql::kEngine; }
+std::string Dialect::quote(std::string_view name) const { return enclose(name, traits_.name_quote); }
 
-// Only the table's definition shows such a clause, and a comment may stand between its words.
-std::string Dialect::finding_conflict_clause(const TableName& table) const {
-  if (is_postgres() || is_mysql()) return {};
-  return fmt::format(
-      "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = {} COLLATE NOCASE AND "
-      "upper(sql) GLOB '*[^A-Z_]CONFLICT[^A-Z_]*'",
-      quoted(table.table));
+std::string Dialect::quote_table(const TableName& name) const {
+  return name.space.empty() ? quote(name.table) : quote(name.space) + "." + quote(name.table);
 }
 
-std::string Dialect::name(std::string_view text) const { return enclose(text, is_mysql() ? '`' : '"'); }
+std::string Dialect::quote_all(const std::vector<std::string>& names, std::string_view prefix) const {
+  std::vector<std::string> quoted;
+  quoted.reserve(names.size());
+  for (const std::string& name : names) quoted.push_back(std::string(prefix) + quote(name));
+  return join(quoted);
+}
 
-// The clients of MySQL and SQLite change line ends, and stop at a zero byte.
-std::string Dialect::quoted(std::string_view text) const {
-  using namespace std::string_view_literals;
-  if (is_postgres() && (text.find('\0') != std::string_view::npos || !is_utf8(text)))
-    throw Error(Fault::kRejected, "PostgreSQL has no text with a zero byte or outside UTF-8",
-                "cast it to bytea");
-  if (!is_postgres() && text.find_first_of("\0\r"sv) != std::string_view::npos)
-    return is_mysql() ? fmt::format("_utf8mb4 x'{}'", to_hex(text))
-                      : fmt::format("CAST(x'{}' AS TEXT)", to_hex(text));
-  if (!is_mysql()) return enclose(text, '\'');
-  std::string sql;
-  mysql::put_quoted(sql, text);
-  return sql;
+std::string Dialect::quote_text(std::string_view text) const { return enclose(text, '\''); }
+
+std::string Dialect::text_of(const Value& value) {
+  std::string text;
+  put_sql_text(text, value);
+  return text;
+}
+
+bool Dialect::is_special_number(const Value& value) {
+  if (value.is_float()) return !std::isfinite(value.real());
+  return value.kind == Kind::kDecimal && value.bytes.find_first_of("NI") != std::string_view::npos;
 }
 
 std::string Dialect::literal(const Value& value) const {
   if (value.is_null()) return "NULL";
-  if (value.kind == Kind::kBytes && !is_postgres()) return fmt::format("x'{}'", to_hex(value.bytes));
-  std::string text;
-  sqlite::put_stored_text(text, value);
-  const bool is_number = value.kind <= Kind::kFloat64 || value.kind == Kind::kDecimal;
-  if (is_number && text.find_first_of("NI") != std::string::npos) {
-    if (is_postgres()) return quoted(text);
-    throw Error(Fault::kRejected, fmt::format("{} has no number {}", engine_, text),
+  if (value.kind == Kind::kBytes) return fmt::format("x'{}'", to_hex(value.bytes));
+  std::string text = text_of(value);
+  if (value.kind > Kind::kFloat64 && value.kind != Kind::kDecimal) return text_literal(text);
+  if (is_special_number(value))
+    throw Error(Fault::kRejected, fmt::format("{} has no number {}", traits_.engine, text),
                 "replace it, as by nullif");
+  if (value.is_float() && text.find('e') == std::string::npos) text += "e0";
+  return text.starts_with('-') ? "(" + text + ")" : text;  // After a minus, it would begin a comment.
+}
+
+// The query may end with a comment.
+std::string Dialect::from(const TableInfo& table) const {
+  return table.query.empty() ? quote_table(table.name) : "(" + table.query + "\n)";
+}
+
+Error Dialect::unsupported(std::string_view ability) const {
+  return {Fault::kConfig, fmt::format("Tailrace cannot {} in the SQL of {}", ability, traits_.engine),
+          "use a connection of another kind"};
+}
+
+std::string Dialect::bytewise(std::string_view /*text*/) const { throw unsupported("compare text exactly"); }
+
+std::string Dialect::as_text(std::string_view /*expression*/) const {
+  throw unsupported("turn a value into text");
+}
+
+std::string Dialect::column_type(const Type& /*computed*/) const { throw unsupported("declare a column"); }
+
+std::string Dialect::create_table(const TableName& name, const Schema& schema,
+                                  const std::function<std::string(std::size_t)>& type_name) const {
+  std::vector<std::string> parts;
+  parts.reserve(schema.columns.size() + 1);
+  for (std::size_t at = 0; at < schema.columns.size(); ++at) {
+    parts.push_back(fmt::format("{} {}{}", quote(schema.columns[at].name), type_name(at),
+                                schema.is_key(at) ? " NOT NULL" : ""));
   }
-  // SQLite would round a decimal. After a minus, a second one would begin a comment.
-  if (is_number && (value.kind != Kind::kDecimal || is_postgres() || is_mysql())) {
-    if (value.is_float() && text.find('e') == std::string::npos) text += "e0";
-    return text.starts_with('-') ? "(" + text + ")" : text;
+  if (!schema.key.empty()) parts.push_back(fmt::format("PRIMARY KEY ({})", quote_all(schema.key_names())));
+  return fmt::format("CREATE TABLE IF NOT EXISTS {} ({})", quote_table(name), join(parts));
+}
+
+std::string Dialect::rename_columns(const TableName& table, const Alteration& change) const {
+  std::string away;
+  std::string back;
+  for (const auto& [from, to] : change.renamed) {
+    const std::string free = quote(std::string(kOwnPrefix) + digest(from, 16));
+    away += fmt::format("ALTER TABLE {} RENAME COLUMN {} TO {};", quote_table(table), quote(from), free);
+    back += fmt::format("ALTER TABLE {} RENAME COLUMN {} TO {};", quote_table(table), free, quote(to));
   }
-  if (is_mysql() && value.kind == Kind::kTimestampTz) std::erase(text, 'Z');
-  return quoted(text);
+  return away + back;
 }
 
-std::string Dialect::typed_literal(const Value& value, const Type& computed) const {
-  if (!is_postgres()) return literal(value);
-  return fmt::format("CAST({} AS {})", literal(value),
-                     computed.builtin.substr(0, computed.builtin.find('(')));
-}
-
-std::string Dialect::column_type(const Type& computed) const {
-  using enum Kind;
-  static const std::map<Kind, std::pair<const char*, const char*>> names = {
-      {kBool, {"boolean", "INTEGER"}},
-      {kInt, {"bigint", "INTEGER"}},
-      {kFloat64, {"double", "REAL"}},
-      {kDate, {"date", "TEXT"}},
-      {kTime, {"time(6)", "TEXT"}},
-      {kTimestamp, {"datetime(6)", "TEXT"}},
-      {kTimestampTz, {"datetime(6)", "TEXT"}},
-      {kBytes, {"longblob", "BLOB"}}};
-  if (is_postgres()) return computed.builtin;
-  if (names.contains(computed.kind))
-    return is_mysql() ? names.at(computed.kind).first : names.at(computed.kind).second;
-  if (!is_mysql()) return "TEXT";
-  return computed.kind == kDecimal && computed.precision ? computed.builtin
-                                                         : "longtext CHARACTER SET utf8mb4";
-}
-
-std::string Dialect::bytewise(std::string_view text) const {
-  if (is_mysql()) return mysql::spelling(text);
-  return fmt::format("({} COLLATE {})", text, is_postgres() ? R"("C")" : "BINARY");
-}
-
-std::string_view Dialect::settings() const {
-  if (is_postgres()) return "SET client_encoding = 'UTF8';\nSET standard_conforming_strings = on;\n";
-  return is_mysql() ? "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES';\n" : "";
+void put_sql_text(std::string& out, const Value& value) {
+  if (value.kind == Kind::kTimestamp || value.kind == Kind::kTimestampTz) {
+    put_temporal(out, value, ' ');
+  } else {
+    put_text(out, value);
+  }
 }
 
 bool may_be_ordered(std::string_view sql) {

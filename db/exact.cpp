@@ -5,7 +5,7 @@
 #include <charconv>
 
 #include "base/text.h"
-#include "db/database.h"
+#include "db/engine.h"
 #include "model/calendar.h"
 #include "model/value_text.h"
 
@@ -98,8 +98,9 @@ bool fits_length(std::string_view utf8, std::int64_t characters) {
 
 bool mixes_kinds(const Schema& schema, std::size_t position) {
   const Type& type = schema.columns[position].type;
-  return !enforces_types(schema.engine) && !type.is_computed &&
-         (type.declared.empty() || lower_case(type.declared) == "any" || type.kind == Kind::kBytes);
+  const Engine* const engine = find_engine(schema.engine);
+  return engine != nullptr && engine->mixes_kinds != nullptr && !type.is_computed &&
+         engine->mixes_kinds(type);
 }
 
 bool is_unconverted(const Value& value, Kind kind) {

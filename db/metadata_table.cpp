@@ -13,8 +13,8 @@ MetadataRows::MetadataRows(Database& database, const std::string& owner)
 TableName MetadataRows::table() { return {.table = std::string(kOwnPrefix) + "notes"}; }
 
 std::map<std::string, std::string> MetadataRows::read() {
-  std::map<std::string, std::string> notes;
-  if (!database_.find_table(table())) return notes;
+  std::map<std::string, std::string> entries;
+  if (!database_.find_table(table())) return entries;
   const std::string ours = fmt::format("{} WHERE owner = {}", table().table, owner_);
   for (const auto& row : database_.query("SELECT name, hex FROM " + ours)) {
     std::optional<std::string> value = from_hex(row[1]);
@@ -22,10 +22,10 @@ std::map<std::string, std::string> MetadataRows::read() {
       throw Error(Fault::kOperatorAction, fmt::format("the note {} in {} is damaged", row[0], table().table),
                   "restore the database; or drop this sink's targets, and run: DELETE FROM " + ours);
     }
-    notes[row[0]] = std::move(*value);
+    entries[row[0]] = std::move(*value);
   }
-  check_metadata_format(table().table, notes);
-  return notes;
+  check_metadata_format(table().table, entries);
+  return entries;
 }
 
 void MetadataRows::create() {
@@ -33,8 +33,8 @@ void MetadataRows::create() {
   const auto text = [](const char* name, int length) {
     return Column{.name = name, .type = standard_type(Kind::kText, length)};
   };
-  database_.create_table(table(),
-                         {.columns = {text("owner", 200), text("name", 64), text("hex", 0)}, .key = {0, 1}});
+  database_.ddl().create_table(
+      table(), {.columns = {text("owner", 200), text("name", 64), text("hex", 0)}, .key = {0, 1}});
 }
 
 void MetadataRows::write(const std::string& name, const std::string& value) {

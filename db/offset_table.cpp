@@ -22,7 +22,7 @@ std::optional<StreamOffset> OffsetRow::read() {
 
 StreamOffset OffsetRow::read_or_create(const StreamOffset& initial) {
   if (std::optional<StreamOffset> stored = read()) return std::move(*stored);
-  if (!database_.find_table(table())) database_.define(definition());
+  if (!database_.find_table(table())) database_.ddl().define(definition());
   database_.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, {}, {})", table_, owner_,
                                 database_.literal(initial.stream), database_.literal(initial.epoch),
                                 initial.seq));
@@ -48,7 +48,7 @@ std::string OffsetRow::definition(const std::string& space) const {
   return fmt::format(
       "CREATE TABLE IF NOT EXISTS {} (owner varchar(200) NOT NULL PRIMARY KEY, stream varchar(32) NOT NULL, "
       "epoch varchar(32) NOT NULL, seq bigint NOT NULL){}",
-      database_.quote_table(table(space)), database_.table_options());
+      database_.quote_table(table(space)), database_.dialect().traits().table_options);
 }
 
 std::string OffsetRow::removal(const std::string& space) const {

@@ -10,7 +10,7 @@ namespace tailrace::db {
 PartitionOffsetRows::PartitionOffsetRows(Database& database, const std::string& owner)
     : database_(database),
       owner_(database.literal(owner)),
-      session_(database.literal(random_id() + "/" + database.name_session())) {}
+      session_(database.literal(random_id() + "/" + database.writing().name_session())) {}
 
 TableName PartitionOffsetRows::table() { return {.table = std::string(kOwnPrefix) + "offsets"}; }
 
@@ -22,7 +22,7 @@ void PartitionOffsetRows::create() {
   const auto number = [](const char* name) {
     return Column{.name = name, .type = standard_type(Kind::kInt)};
   };
-  database_.create_table(
+  database_.ddl().create_table(
       table(), {.columns = {text("owner", 200), text("topic", 249), number("part"), number("next_offset"),
                             text("barrier", 64), text("newest", 64), number("latest"), text("loader", 64)},
                 .key = {0, 1, 2}});
@@ -35,8 +35,8 @@ std::string PartitionOffsetRows::row_of(const PartitionName& partition) const {
 
 PartitionOffset PartitionOffsetRows::claim(const PartitionName& partition) {
   const std::string row = row_of(partition);
-  const TextRows held = database_.query(fmt::format("SELECT loader FROM {} WHERE {}", table().table, row));
-  if (held.empty()) {
+  const TextRows loaders = database_.query(fmt::format("SELECT loader FROM {} WHERE {}", table().table, row));
+  if (loaders.empty()) {
     try {
       database_.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, {}, -1, '', '', 0, {})", table().table,
                                     owner_, database_.literal(partition.topic), partition.number, session_));
@@ -46,9 +46,9 @@ PartitionOffset PartitionOffsetRows::claim(const PartitionName& partition) {
     }
     return {};
   }
-  const std::string& holder = held[0][0];
+  const std::string& holder = loaders[0][0];
   if (!holder.empty() && database_.literal(holder) != session_)
-    database_.end_session(holder.substr(holder.find('/') + 1));
+    database_.writing().end_session(holder.substr(holder.find('/') + 1));
   database_.execute(fmt::format("UPDATE {} SET loader = {} WHERE {}", table().table, session_, row));
   return read(partition.topic)[partition.number];
 }

@@ -40,7 +40,8 @@ void SilenceWatch::check() {
   const Finding finding = probe();
   if (finding == Finding::kAlive || has_new_traffic()) {
     begin();
-  } else if (finding == Finding::kIdle && !std::exchange(was_idle_, true)) {
+  } else if (finding == Finding::kIdle && !was_idle_) {
+    was_idle_ = true;
     probe_at_ = Clock::now() + kGrace;
   } else {
     shutdown(socket_.get(), SHUT_RDWR);
@@ -76,7 +77,9 @@ bool SilenceWatch::has_new_traffic() {
   socklen_t size = sizeof(info);
   if (getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return false;
   const std::uint64_t traffic = info.tcpi_bytes_acked + info.tcpi_bytes_received;
-  return std::exchange(traffic_, traffic) != traffic;
+  const bool has_changed = traffic != traffic_;
+  traffic_ = traffic;
+  return has_changed;
 }
 
 std::function<void()> login_deadline() {

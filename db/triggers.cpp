@@ -27,8 +27,8 @@ class ServerDelta final : public DeltaTable {
   std::vector<std::string> peek(std::size_t limit) override {
     std::vector<std::string> keys;
     peeked_.clear();
-    const std::string clauses = fmt::format("WHERE t.id > {} ORDER BY t.id LIMIT {}", last_consumed(), limit);
-    reader().read_where(clauses, [&](std::string_view row) {
+    const std::string clauses = fmt::format("WHERE t.id > {} ORDER BY t.id", last_consumed());
+    reader().read_first(limit, clauses, [&](std::string_view row) {
       RowReader values(row);
       peeked_.push_back(values.next().number);
       keys.emplace_back();

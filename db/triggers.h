@@ -14,7 +14,7 @@
 
 namespace tailrace::db {
 
-// The keys that our triggers have noted for one table. A trigger that cannot tell the key notes NULLs.
+// The keys that our triggers have recorded for one table. A trigger that cannot tell the key records NULLs.
 class DeltaTable {
  public:
   virtual ~DeltaTable() = default;

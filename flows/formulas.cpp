@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "db/engine.h"
 #include "flows/sql/statement.h"
 
 namespace tailrace::flows {
@@ -15,7 +16,7 @@ Formulas::Formulas(const Setup& setup, const Fields& fields)
 }
 
 std::string Formulas::text_of(const std::string& option) const {
-  return Statement(definition_, option, db::Dialect("postgresql"), false).text();
+  return Statement(definition_, option, db::expression_dialect(), false).text();
 }
 
 void Formulas::placed(const std::string& option, const std::function<void()>& read) const {

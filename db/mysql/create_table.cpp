@@ -17,7 +17,7 @@ std::string nullable_unless_key(const std::string& type, bool is_key) {
 bool try_create(Mysql& database, const std::string& sql) {
   constexpr unsigned kRowTooLarge = 1118;
   try {
-    database.execute(sql + std::string(database.table_options()));
+    database.execute(sql + std::string(database.dialect().traits().table_options));
     return true;
   } catch (const Error& error) {
     if (!has_code(error, kRowTooLarge)) throw;
@@ -40,15 +40,15 @@ void Mysql::create_table(const TableName& name, const Schema& schema) {
   }
   const auto sql = [&](int short_text_bytes) {
     const std::vector<std::string> types = column_types(*this, schema, short_text_bytes);
-    return create_table_sql(name, schema, [&](std::size_t position) {
+    return dialect().create_table(name, schema, [&](std::size_t position) {
       return nullable_unless_key(types[position], schema.is_key(position));
     });
   };
   if (try_create(*this, sql(kShortTextBytes)) || try_create(*this, sql(0))) return;
   // Strict mode refuses a table in which some row might not fit. Without it, only such a row is refused.
-  const Grants held = grants();
-  if (!is_mariadb() && !held.has("SUPER") && !held.has("SYSTEM_VARIABLES_ADMIN"))
-    held.demand({"SESSION_VARIABLES_ADMIN"}, {}, "create a table with this many columns");
+  const Grants granted = grants();
+  if (!is_mariadb() && !granted.has("SUPER") && !granted.has("SYSTEM_VARIABLES_ADMIN"))
+    granted.demand({"SESSION_VARIABLES_ADMIN"}, {}, "create a table with this many columns");
   execute("SET innodb_strict_mode = OFF");
   const bool is_created = try_create(*this, sql(0));
   execute("SET innodb_strict_mode = DEFAULT");

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "db/mysql/client/errors.h"
 #include "db/mysql/type_mapping.h"
-#include "db/mysql/write/literals.h"
 
 namespace tailrace::db::mysql {
 namespace {
@@ -47,12 +46,12 @@ Connection log_in(const Address& address, Purpose purpose, const std::stop_token
   }
 }
 
-void check_not_read_only(Mysql& database, const Grants& held) {
+void check_not_read_only(Mysql& database, const Grants& granted) {
   const std::vector<std::string> modes =
       database.query(database.is_mariadb() ? "SELECT @@read_only NOT IN ('0', 'OFF'), 0"
                                            : "SELECT @@read_only, @@super_read_only")[0];
-  const bool is_exempt =
-      modes[1] == "0" && (held.has("SUPER") || held.has("CONNECTION_ADMIN") || held.has("READ_ONLY ADMIN"));
+  const bool is_exempt = modes[1] == "0" && (granted.has("SUPER") || granted.has("CONNECTION_ADMIN") ||
+                                             granted.has("READ_ONLY ADMIN"));
   if (modes[0] == "0" || is_exempt) return;
   throw Error(Fault::kOperatorAction, "the server is read-only",
               "name the primary in the url, or run: SET GLOBAL read_only = OFF");
@@ -73,12 +72,15 @@ void check_version(const std::string& version, bool is_mariadb) {
 
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"mysql", "mariadb"}, .options = {{"password_file"}}},
+          .roles = Roles::of<Mysql>(),
+          .dialect = &dialect(),
+          .dialect_names = {kEngine, "mariadb"},
           .spaces = Spaces::kDatabases,
+          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+              -> std::unique_ptr<Database> { return std::make_unique<Mysql>(endpoint, purpose, stop); },
           .most_columns = 1017,
           .parse_type = parse_type,
-          .instant_type = "datetime(6)",
-          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
-              -> std::unique_ptr<Database> { return std::make_unique<Mysql>(endpoint, purpose, stop); }};
+          .instant_type = "datetime(6)"};
 }
 
 Mysql::Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
@@ -143,15 +145,10 @@ void Mysql::commit() {
 }
 
 void Mysql::rollback() {
-  if (std::exchange(in_transaction_, false)) execute("ROLLBACK");
-}
-
-std::string Mysql::quote(std::string_view name) const { return enclose(name, '`'); }
-
-std::string Mysql::literal(std::string_view text) const {
-  std::string quoted;
-  put_quoted(quoted, text);
-  return quoted;
+  if (in_transaction_) {
+    in_transaction_ = false;
+    execute("ROLLBACK");
+  }
 }
 
 // A trigger keeps the mode of the session that made it, and has semicolons inside. In an engine without
@@ -210,13 +207,13 @@ std::string Mysql::identify(const TableName& name) {
 
 void Mysql::check_writable(const TableName& name, bool exists) {
   const TableName table = resolve(name);
-  const Grants held = grants();
-  check_not_read_only(*this, held);
+  const Grants granted = grants();
+  check_not_read_only(*this, granted);
   if (!exists) {
-    held.demand({"CREATE", "SELECT", "INSERT", "UPDATE", "DELETE"}, table, "create table " + name.text());
+    granted.demand({"CREATE", "SELECT", "INSERT", "UPDATE", "DELETE"}, table, "create table " + name.text());
     return;
   }
-  held.demand({"SELECT", "INSERT", "UPDATE", "DELETE"}, table, "write to table " + name.text());
+  granted.demand({"SELECT", "INSERT", "UPDATE", "DELETE"}, table, "write to table " + name.text());
   check_has_transactions(table);
 }
 

@@ -10,8 +10,9 @@ namespace tailrace::db::mysql {
 constexpr std::string_view kEngine = "mysql";
 
 [[nodiscard]] Engine engine();
+[[nodiscard]] const Dialect& dialect();
 
-class Mysql final : public Database {
+class Mysql final : public Database, public Writing, public Ddl, public Triggering {
  public:
   Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop);
 
@@ -35,13 +36,10 @@ class Mysql final : public Database {
   void begin() override;
   void commit() override;
   void rollback() override;
-  [[nodiscard]] std::string quote(std::string_view name) const override;
-  // The older formats have shorter keys and rows.
-  [[nodiscard]] std::string_view table_options() const override { return " ROW_FORMAT = DYNAMIC"; }
-  [[nodiscard]] std::string literal(std::string_view text) const override;
-  [[nodiscard]] std::string as_text(const std::string& expression) const override {
-    return "CAST(" + expression + " AS BINARY)";
-  }
+  [[nodiscard]] const Dialect& dialect() const override { return mysql::dialect(); }
+  std::uint64_t execute_as_user(const std::string& sql) override { return execute(sql); }
+  void define(const std::string& sql) override { execute(sql); }
+  bool has_utf8() override { return true; }  // Dialect::bytewise() converts to it.
   std::string spell(const Script& script) override;
   bool is_locked(const TableInfo& table) override;
   std::string name_session() override;

@@ -46,22 +46,23 @@ class Reader final : public TableReader {
     }
   }
 
-  void read_where(std::string_view clauses, const VisitRow& visit) override {
-    connection_.stream(select_ + std::string(clauses), [&](Connection::Cells cells) {
-      row_.clear();
-      for (std::size_t at = 0; at < cells.size(); ++at) {
-        if (!cells[at]) {
-          put_value(row_, {});
-        } else if (!put_from_text(row_, columns_[at], cells[at].value_or(""))) {
-          throw changed_column(columns_[at].name);
-        }
-      }
-      return visit(row_);
-    });
+  void read_first(std::uint64_t limit, std::string_view clauses, const VisitRow& visit) override {
+    connection_.stream(dialect().limited(select_ + std::string(clauses), limit),
+                       [&](Connection::Cells cells) {
+                         row_.clear();
+                         for (std::size_t at = 0; at < cells.size(); ++at) {
+                           if (!cells[at]) {
+                             put_value(row_, {});
+                           } else if (!put_from_text(row_, columns_[at], cells[at].value_or(""))) {
+                             throw changed_column(columns_[at].name);
+                           }
+                         }
+                         return visit(row_);
+                       });
   }
 
   void read_page(const Page& page, const VisitRow& visit) override {
-    read_where(page_clauses(page, past(page.after), join(order_)), visit);
+    read_first(page.limit, page_clauses(page, past(page.after), join(order_)), visit);
   }
 
   void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {

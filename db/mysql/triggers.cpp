@@ -1,8 +1,8 @@
-// Three triggers per table, which note the keys of changed rows in a delta table. A table whose changes
-// cascade into a captured one gets up to two more, which note only the kind of change.
+// Three triggers per table, which record the keys of changed rows in a delta table. A table whose changes
+// cascade into a captured one gets up to two more, which record only the kind of change.
 //
 // They must not fail the application's write. So they catch what a change to the table can cause: an unknown
-// column, a key that no longer fits, a missing delta table or privilege. They then note NULLs if they can.
+// column, a key that no longer fits, a missing delta table or privilege. They then record NULLs if they can.
 
 #include <fmt/core.h>
 
@@ -245,21 +245,21 @@ class MysqlTriggers final : public Triggers {
                                                        : "OLD.{0} <=> NEW.{0}"),
           database_.quote(column.name)));
     }
-    const auto note = [&](std::string_view row) {
+    const auto record = [&](std::string_view row) {
       return fmt::format("INSERT INTO {} VALUES (NULL, {});", delta,
                          database_.quote_all(schema.key_names(), row));
     };
     return {columns,
-            {{"INSERT", note("NEW.")},
-             {"UPDATE",
-              fmt::format("IF NOT ({}) THEN {} END IF; {}", join(same, " AND "), note("OLD."), note("NEW."))},
-             {"DELETE", note("OLD.")}}};
+            {{"INSERT", record("NEW.")},
+             {"UPDATE", fmt::format("IF NOT ({}) THEN {} END IF; {}", join(same, " AND "), record("OLD."),
+                                    record("NEW."))},
+             {"DELETE", record("OLD.")}}};
   }
 
   // InnoDB cascades when the stored bytes differ. A comparison of values misses a change of letter case, and
   // one of texts the last digits of a float.
   [[nodiscard]] Design for_changes(const RowChanges& changes, const TableName& name) const {
-    const auto note = [&](std::size_t kind) {
+    const auto record = [&](std::size_t kind) {
       return fmt::format("INSERT INTO {} VALUES (NULL, {});", database_.quote_table(name), kind);
     };
     std::vector<std::string> tests;
@@ -268,11 +268,11 @@ class MysqlTriggers final : public Triggers {
       tests.push_back(
           fmt::format("IF NOT (OLD.{0} <=> NEW.{0} AND CAST(OLD.{0} AS BINARY) <=> CAST(NEW.{0} AS BINARY)) "
                       "THEN {1} END IF;",
-                      database_.quote(column), note(tests.size() + 1)));
+                      database_.quote(column), record(tests.size() + 1)));
     }
     Design design{.columns = ", k0 int NULL"};
     if (!tests.empty()) design.triggers.push_back({"UPDATE", join(tests, " ")});
-    if (changes.deletes) design.triggers.push_back({"DELETE", note(0)});
+    if (changes.deletes) design.triggers.push_back({"DELETE", record(0)});
     return design;
   }
 

@@ -17,7 +17,7 @@ namespace {
 constexpr int kOldestVersion = 14;
 
 // By default, a schema with the role's name comes first on the search path. A source may have such a schema.
-// Once we have made it for its tables, it must not hide our marks, or the targets in the schema after it.
+// Once we have made it for its tables, it must not hide our offsets, or the targets in the schema after it.
 constexpr const char* kKeepDefaultSchema = R"(
     SELECT regexp_replace(current_setting('search_path'), '^"\$user", *(.+)', '\1, "$user"')
     WHERE current_schema() <> current_user OR EXISTS (
@@ -48,12 +48,16 @@ std::string type_for(Connection& connection, const Schema& schema, const Type& t
 
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"postgresql", "postgres"}, .options = {{"password_file"}}},
+          .roles = Roles::of<Postgres>(),
+          .dialect = &dialect(),
+          .dialect_names = {kEngine},
           .spaces = Spaces::kSchemas,
+          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+              -> std::unique_ptr<Database> { return std::make_unique<Postgres>(endpoint, purpose, stop); },
           .most_columns = 1600,
           .parse_type = parse_type,
           .instant_type = "timestamp with time zone",
-          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
-              -> std::unique_ptr<Database> { return std::make_unique<Postgres>(endpoint, purpose, stop); }};
+          .database_in = database_in};
 }
 
 Postgres::Postgres(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
@@ -111,20 +115,6 @@ void Postgres::unlock(const std::string& name) { connection_.unlock(name); }
 
 void Postgres::rollback() {
   if (connection_.in_transaction()) execute("ROLLBACK");
-}
-
-// The rows of a table that inherits from this one are that table's, as they are in the log.
-std::string Postgres::from(const TableInfo& table) const {
-  // The heirs that are captured themselves must be left out.
-  if (!table.heir_ids.empty()) {
-    return fmt::format("(SELECT * FROM {} WHERE tableoid = ANY ('{{{},{}}}'::oid[]))", Database::from(table),
-                       table.id, fmt::join(table.heir_ids, ","));
-  }
-  return (table.kind == TableKind::kTable ? "ONLY " : "") + Database::from(table);
-}
-
-std::string Postgres::as_text(const std::string& expression) const {
-  return Database::as_text(expression) + R"( COLLATE "C")";
 }
 
 bool Postgres::is_locked(const TableInfo& table) {
@@ -187,7 +177,7 @@ void Postgres::create_table(const TableName& name, const Schema& schema) {
       connection_.run("SELECT FROM pg_namespace WHERE nspname = $1", {name.space}).rows() == 0) {
     define("CREATE SCHEMA IF NOT EXISTS " + quote(name.space));
   }
-  define(create_table_sql(name, schema, [&](std::size_t position) { return types[position]; }));
+  define(dialect().create_table(name, schema, [&](std::size_t position) { return types[position]; }));
 }
 
 std::string with_partitions(std::uint32_t table_id) {

@@ -8,8 +8,9 @@ namespace tailrace::db::postgres {
 constexpr std::string_view kEngine = "postgresql";
 
 [[nodiscard]] Engine engine();
+[[nodiscard]] const Dialect& dialect();
 
-class Postgres final : public Database {
+class Postgres final : public Database, public Writing, public Ddl, public Triggering {
  public:
   Postgres(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop);
 
@@ -21,8 +22,8 @@ class Postgres final : public Database {
   void define(const std::string& sql) override;
   void begin() override { execute("BEGIN"); }
   void rollback() override;
-  [[nodiscard]] std::string from(const TableInfo& table) const override;
-  [[nodiscard]] std::string as_text(const std::string& expression) const override;
+  [[nodiscard]] const Dialect& dialect() const override { return postgres::dialect(); }
+  bool has_utf8() override { return query("SHOW server_encoding")[0][0] == "UTF8"; }
   bool is_locked(const TableInfo& table) override;
   std::string name_session() override;
   void end_session(const std::string& name) override;

@@ -31,9 +31,10 @@ class Reader final : public TableReader {
     }
   }
 
-  void read_where(std::string_view clauses, const VisitRow& visit) override {
+  void read_first(std::uint64_t limit, std::string_view clauses, const VisitRow& visit) override {
     try {
-      copy(clauses, visit);
+      copy(database_.dialect().limited(fmt::format("SELECT {} FROM {} {}", select_, from_, clauses), limit),
+           visit);
     } catch (const Error& error) {
       if (!is_about_encoding(error)) throw;
       throw Error(Fault::kOperatorAction, error.what(),
@@ -44,7 +45,7 @@ class Reader final : public TableReader {
   void read_page(const Page& page, const VisitRow& visit) override {
     const std::string past =
         page.after.empty() ? "" : sorts_after(comparisons_, key_, literals(page.after, false));
-    read_where(page_clauses(page, past, join(key_)), visit);
+    read_first(page.limit, page_clauses(page, past, join(key_)), visit);
   }
 
   // The first row of the list gives the others their types.
@@ -62,7 +63,7 @@ class Reader final : public TableReader {
   }
 
  private:
-  void copy(std::string_view clauses, const VisitRow& visit) {
+  void copy(const std::string& query, const VisitRow& visit) {
     constexpr std::size_t kHeaderBytes = 19;
     std::optional<Transaction> transaction;
     if (!database_.connection().in_transaction()) transaction.emplace(database_);
@@ -70,8 +71,7 @@ class Reader final : public TableReader {
     std::size_t skip = kHeaderBytes;
     bool wanted = true;
     database_.connection().copy_out(
-        fmt::format("COPY (SELECT {} FROM {} {}) TO STDOUT (FORMAT binary)", select_, from_, clauses),
-        [&](std::string_view message) {
+        fmt::format("COPY ({}) TO STDOUT (FORMAT binary)", query), [&](std::string_view message) {
           ByteReader fields(message);
           fields.take(std::exchange(skip, 0));
           wanted = wanted && fields.fixed<std::int16_t>() >= 0 && visit(decode(fields));

@@ -1,4 +1,4 @@
-// A row trigger per table, whose function notes the keys of changed rows in a delta table.
+// A row trigger per table, whose function records the keys of changed rows in a delta table.
 //
 // The function must not fail the application's write. It reads the key inside an exception block, as a
 // column may have been renamed. It writes outside that block, where no row costs a subtransaction id.

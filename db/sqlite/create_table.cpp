@@ -34,7 +34,7 @@ std::vector<std::string> Sqlite::types_for(const Schema& schema) {
 }
 
 void Sqlite::create_table(const TableName& name, const Schema& schema) {
-  define(create_table_sql(name, schema, [&](std::size_t position) {
+  define(dialect().create_table(name, schema, [&](std::size_t position) {
     return column_type(schema.columns[position].type, schema.engine == kEngine);
   }));
 }

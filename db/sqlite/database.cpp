@@ -10,7 +10,6 @@
 #include "base/heartbeat.h"
 #include "base/text.h"
 #include "db/sqlite/type_mapping.h"
-#include "model/calendar.h"
 #include "model/row.h"
 #include "model/value_text.h"
 
@@ -35,18 +34,26 @@ std::filesystem::path resolved(const std::filesystem::path& path) {
   return std::filesystem::canonical(path, ignored);
 }
 
+// These columns convert nothing. ANY does so only in a STRICT table.
+bool keeps_any_kind(const Type& type) {
+  return type.declared.empty() || lower_case(type.declared) == "any" || type.kind == Kind::kBytes;
+}
+
 }  // namespace
 
 Engine engine() {
   return {.spec = {.name = kEngine, .schemes = {"sqlite", "sqlite3"}, .is_file = true},
+          .roles = Roles::of<Sqlite>(),
+          .dialect = &dialect(),
+          .dialect_names = {kEngine},
           .enforces_types = false,
+          .writer_blocks_readers = true,
+          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+              -> std::unique_ptr<Database> { return std::make_unique<Sqlite>(endpoint.path, purpose, stop); },
           .most_columns = 2000,
           .parse_type = parse_type,
           .instant_type = "TEXT",
-          .connect = [](const config::Endpoint& endpoint, Purpose purpose,
-                        const std::stop_token& stop) -> std::unique_ptr<Database> {
-            return std::make_unique<Sqlite>(endpoint.path, purpose, stop);
-          }};
+          .mixes_kinds = keeps_any_kind};
 }
 
 Sqlite::Sqlite(const std::filesystem::path& path, Purpose purpose, std::stop_token stop)
@@ -158,6 +165,15 @@ void Sqlite::rollback() {
   if (sqlite3_get_autocommit(handle()) == 0) execute("ROLLBACK");
 }
 
+// Only the table's definition shows such a clause, and a comment may stand between its words.
+bool Sqlite::resolves_conflicts(const TableName& table) {
+  return !query(
+              fmt::format("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = {} COLLATE NOCASE AND "
+                          "upper(sql) GLOB '*[^A-Z_]CONFLICT[^A-Z_]*'",
+                          literal(table.table)))
+              .empty();
+}
+
 std::string Sqlite::source_advice() {
   if (query("PRAGMA journal_mode")[0][0] == "wal") return {};
   return "while Tailrace reads, the application's commits wait; run PRAGMA journal_mode = WAL once to avoid "
@@ -181,14 +197,6 @@ Statement::Statement(const Sqlite& database, const std::string& sql)
   statement_.reset(prepared);
 }
 
-void put_stored_text(std::string& out, const Value& value) {
-  if (value.kind == Kind::kTimestamp || value.kind == Kind::kTimestampTz) {
-    put_temporal(out, value, ' ');  // As SQLite's own functions spell it.
-  } else {
-    put_text(out, value);
-  }
-}
-
 void Statement::bind(int parameter, const Value& value) {
   sqlite3_stmt* const statement = statement_.get();
   const char* const bytes = value.bytes.empty() ? "" : value.bytes.data();  // A null pointer would bind NULL.
@@ -202,7 +210,7 @@ void Statement::bind(int parameter, const Value& value) {
     database_.check(sqlite3_bind_blob64(statement, parameter, bytes, value.bytes.size(), SQLITE_TRANSIENT));
   } else {
     std::string other;  // A key of another engine.
-    if (value.kind != Kind::kText) put_stored_text(other, value);
+    if (value.kind != Kind::kText) put_sql_text(other, value);
     database_.check(sqlite3_bind_text64(statement, parameter, other.empty() ? bytes : other.data(),
                                         other.empty() ? value.bytes.size() : other.size(), SQLITE_TRANSIENT,
                                         SQLITE_UTF8));

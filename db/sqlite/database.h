@@ -12,8 +12,9 @@ namespace tailrace::db::sqlite {
 constexpr std::string_view kEngine = "sqlite";
 
 [[nodiscard]] Engine engine();
+[[nodiscard]] const Dialect& dialect();
 
-class Sqlite final : public Database {
+class Sqlite final : public Database, public Writing, public Ddl, public Triggering {
  public:
   // An empty path gives a scratch database, which spills into a file that has no name.
   Sqlite(const std::filesystem::path& path, Purpose purpose, std::stop_token stop);
@@ -30,6 +31,10 @@ class Sqlite final : public Database {
   TextRows query(const std::string& sql) override;
   void begin() override;
   void rollback() override;
+  [[nodiscard]] const Dialect& dialect() const override { return sqlite::dialect(); }
+  void define(const std::string& sql) override { execute(sql); }
+  bool has_utf8() override { return query("PRAGMA encoding")[0][0] == "UTF-8"; }
+  bool resolves_conflicts(const TableName& table) override;
   std::string source_advice() override;
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
@@ -102,8 +107,5 @@ enum class Affinity : std::uint8_t { kInteger, kText, kNone, kReal, kNumeric };
 
 // "?1, ?2, ..."
 [[nodiscard]] std::string placeholders(std::size_t count);
-
-// For a value of a kind that SQLite lacks.
-void put_stored_text(std::string& out, const Value& value);
 
 }  // namespace tailrace::db::sqlite

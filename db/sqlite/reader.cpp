@@ -16,10 +16,12 @@ class Reader final : public TableReader {
         key_(database.quote_all(schema.key_names(), "t.")),
         marks_(placeholders(schema.key.size())) {}
 
-  void read_where(std::string_view clauses, const VisitRow& visit) override { read(clauses, {}, visit); }
+  void read_first(std::uint64_t limit, std::string_view clauses, const VisitRow& visit) override {
+    read(limit, clauses, {}, visit);
+  }
 
   void read_page(const Page& page, const VisitRow& visit) override {
-    read(page_clauses(page, fmt::format("({}) > ({})", key_, marks_), key_), page.after, visit);
+    read(page.limit, page_clauses(page, fmt::format("({}) > ({})", key_, marks_), key_), page.after, visit);
   }
 
   void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {
@@ -39,8 +41,9 @@ class Reader final : public TableReader {
   }
 
  private:
-  void read(std::string_view clauses, std::string_view parameters, const VisitRow& visit) {
-    Statement statement(database_, fmt::format("{} {}", select_, clauses));
+  void read(std::uint64_t limit, std::string_view clauses, std::string_view parameters,
+            const VisitRow& visit) {
+    Statement statement(database_, dialect().limited(fmt::format("{} {}", select_, clauses), limit));
     statement.bind_row(parameters);
     statement.run([&] {
       statement.encode(row_);

@@ -1,4 +1,4 @@
-// Triggers that note the keys of changed rows in a delta table, one per captured table.
+// Triggers that record the keys of changed rows in a delta table, one per captured table.
 //
 // The delta table has no constraint and its columns no type, so an insert into it cannot fail the
 // application's statement, and keys keep their exact values.
@@ -183,7 +183,7 @@ class SqliteTriggers final : public Triggers {
     const std::string name = database_.quote_table(table.name);
     const std::string old_key = database_.quote_all(schema.key_names(), "OLD.");
     const std::string new_key = database_.quote_all(schema.key_names(), "NEW.");
-    const auto note = [&](const std::string& keys) {
+    const auto record = [&](const std::string& keys) {
       return fmt::format("INSERT INTO {} SELECT NULL, {}; ", delta, keys);
     };
     Objects triggers;
@@ -191,23 +191,23 @@ class SqliteTriggers final : public Triggers {
       const std::string trigger = fmt::format("{}_{}", delta, suffix);
       triggers[trigger] = fmt::format("CREATE TRIGGER {} {} ON {} BEGIN {}END", trigger, event, name, body);
     };
-    add("ai", "AFTER INSERT", note(new_key));
-    add("ad", "AFTER DELETE", note(old_key));
+    add("ai", "AFTER INSERT", record(new_key));
+    add("ad", "AFTER DELETE", record(old_key));
     std::vector<std::string> moved;
     for (const std::string& column : schema.key_names()) {
       moved.push_back(
           fmt::format("NEW.{0} IS NOT OLD.{0} COLLATE BINARY OR typeof(NEW.{0}) <> typeof(OLD.{0})",
                       database_.quote(column)));
     }
-    add("au", "AFTER UPDATE", note(old_key + " WHERE " + join(moved, " OR ")) + note(new_key));
+    add("au", "AFTER UPDATE", record(old_key + " WHERE " + join(moved, " OR ")) + record(new_key));
 
-    // REPLACE removes the rows in its way and fires no trigger for them, so they are noted beforehand.
+    // REPLACE removes the rows in its way and fires no trigger for them, so they are recorded beforehand.
     // A table named "new" would hide the row NEW.
     const std::string rows = lower_case(table.name.table) == "new" ? name + " AS t" : name;
     std::string displaced;
     for (const std::string& conflict : replace_conflicts(database_, table, schema)) {
       displaced +=
-          note(fmt::format("{} FROM {} WHERE {}", database_.quote_all(schema.key_names()), rows, conflict));
+          record(fmt::format("{} FROM {} WHERE {}", database_.quote_all(schema.key_names()), rows, conflict));
     }
     if (!displaced.empty()) {
       add("bi", "BEFORE INSERT", displaced);

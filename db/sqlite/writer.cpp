@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "db/dialect.h"
 #include "db/exact.h"
 #include "db/sqlite/database.h"
 #include "db/sqlite/unsigned.h"
@@ -75,8 +74,8 @@ class Writer final : public TableWriter {
       : database_(database),
         target_(database.quote_table(table.name)),
         upsert_(upsert_sql(database, table, schema)),
-        finds_conflict_clause_(Dialect(kEngine).finding_conflict_clause(table.name)),
-        is_utf16_(database.query("PRAGMA encoding")[0][0] != "UTF-8") {
+        name_(table.name),
+        is_utf16_(!database.has_utf8()) {
     const bool is_strict = database.is_strict(table.name);
     for (const Column& column : schema.columns) {
       const ColumnInfo& info = *table.column(column.name);
@@ -160,9 +159,7 @@ class Writer final : public TableWriter {
   // OR ABORT overrides a table's own ON CONFLICT IGNORE or REPLACE, which would lose rows. It also overrides
   // the OR IGNORE and OR REPLACE in its triggers, so other tables go without. A table may be made anew
   // between two batches.
-  std::string_view conflict_override() {
-    return database_.query(finds_conflict_clause_).empty() ? "" : "OR ABORT ";
-  }
+  std::string_view conflict_override() { return database_.resolves_conflicts(name_) ? "OR ABORT " : ""; }
 
   void run(Statement& statement, const std::vector<Target>& targets, std::string_view row,
            const std::function<bool()>& visit = nullptr) {
@@ -198,7 +195,7 @@ class Writer final : public TableWriter {
       if (const std::optional<std::int64_t> whole = exact_integer(value)) return Value::integer(*whole);
     }
     text_.clear();
-    put_stored_text(text_, value);
+    put_sql_text(text_, value);
     if (target.affinity != Affinity::kText && target.affinity != Affinity::kNone && looks_numeric(text_) &&
         (value.kind != Kind::kDecimal || !survives_as_float(text_))) {
       throw unfit_value(target.info, "this value without turning it into another number");
@@ -210,7 +207,7 @@ class Writer final : public TableWriter {
   Sqlite& database_;
   std::string target_;
   std::string upsert_;
-  std::string finds_conflict_clause_;
+  TableName name_;
   bool is_utf16_;
   std::string alike_ = "1";  // Holds for the rows that the target finds under a key.
   std::string exact_ = "1";  // Spares those under another, such as "A" for "a" or 1.0 for 1.

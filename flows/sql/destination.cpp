@@ -12,7 +12,7 @@
 namespace tailrace::flows {
 namespace {
 
-std::string likeness_of(Row row) {
+std::string sort_key_of(Row row) {
   std::string key;
   for (const Value& value : row) put_sort_key(key, value);
   return key;
@@ -59,7 +59,7 @@ Destination::Destination(const Setup& setup, Fields fields, std::size_t key_size
     find_ancestors(database, table->name);
     fit(std::move(*table));
   } else if (options_.flag("create")) {
-    database.types_for(schema_);
+    database.ddl().types_for(schema_);
   } else if (!session_.runs_any_sql()) {
     std::vector<std::string> known;
     for (const db::ListedTable& each : database.list_tables())
@@ -94,7 +94,7 @@ void Destination::fit(db::TableInfo table) {
 }
 
 void Destination::create(db::Database& database) {
-  if (options_.flag("create") && !database.find_table(name_)) database.create_table(name_, schema_);
+  if (options_.flag("create") && !database.find_table(name_)) database.ddl().create_table(name_, schema_);
 }
 
 void Destination::open(db::Database& database) {
@@ -104,7 +104,7 @@ void Destination::open(db::Database& database) {
                          "to have it made, write create = true");
   fit(*table);
   find_ancestors(database, table->name);
-  writer_ = database.writer(*table, schema_);
+  writer_ = database.writing().writer(*table, schema_);
   probe_ = std::make_unique<Probe>(session_.dialect(), *table, schema_.column_names(), fields_, key_size_);
 }
 
@@ -201,24 +201,26 @@ void Destination::carry_out(db::Database& database, std::span<Order> orders) {
 void Destination::look_up(db::Database& database, WriteResults& results) {
   std::vector<Value> values;
   bool has_other_spellings = false;
-  const auto note = [&](Row found) {
-    const auto result = results.find(likeness_of(found.first(key_size_)));
+  const auto remember = [&](Row found) {
+    const auto result = results.find(sort_key_of(found.first(key_size_)));
     if (result == results.end()) {
       has_other_spellings = has_other_spellings || !probe_->is_spelt_as_wanted(found);
       return;
     }
     if (result->second.is_removed) return;
     const bool is_same = found.size() == fields_.size() &&
-                         likeness_of(found) == likeness_of(read_row(values, result->second.order->row));
+                         sort_key_of(found) == sort_key_of(read_row(values, result->second.order->row));
     result->second.is_as_wanted = is_same && (result->second.is_as_wanted || !result->second.exists);
     result->second.exists = true;
   };
-  const ResultReader::Refuse note_key = [&](Row found, const BadValue&) { note(found.first(key_size_)); };
+  const ResultReader::Refuse remember_key = [&](Row found, const BadValue&) {
+    remember(found.first(key_size_));
+  };
   for (const auto& [likeness, result] : results) {
     if (!result.is_removed) probe_->want(read_row(values, key_of(result.order->row)));
-    if (probe_->is_full()) probe_->find(database, note, note_key);
+    if (probe_->is_full()) probe_->find(database, remember, remember_key);
   }
-  probe_->find(database, note, note_key);
+  probe_->find(database, remember, remember_key);
   // Only the table can tell which key such a row is under.
   for (auto& [likeness, result] : results) {
     if (!has_other_spellings || result.exists || result.is_removed) continue;
@@ -238,7 +240,7 @@ void Destination::carry_out_by_key(db::Database& database, std::span<Order> orde
   std::vector<Value> values;
   for (Order& order : orders) {
     if (order.op == WriteOp::kNone) continue;
-    WriteResult& result = results[likeness_of(read_row(values, key_of(order.row)))];
+    WriteResult& result = results[sort_key_of(read_row(values, key_of(order.row)))];
     if (result.order == nullptr || order.op != WriteOp::kInsertIfNew) result.order = &order;
     result.is_removed = result.is_removed || order.op == WriteOp::kDelete;
   }
@@ -263,7 +265,7 @@ void Destination::carry_out_by_key(db::Database& database, std::span<Order> orde
     if (op != WriteOp::kDelete && !result.exists && !only_updates) added.push_back(change);
   }
   for (Order& order : only_updates ? orders : std::span<Order>())
-    order.is_missing = !results[likeness_of(read_row(values, key_of(order.row)))].exists;
+    order.is_missing = !results[sort_key_of(read_row(values, key_of(order.row)))].exists;
   if (!changed.empty()) writer_->update(changed);
   if (!added.empty()) writer_->upsert(added, true);
 }
@@ -271,16 +273,15 @@ void Destination::carry_out_by_key(db::Database& database, std::span<Order> orde
 std::optional<std::string> Destination::insertion(const Relation& relation,
                                                   const Positions& positions) const {
   // A plain INSERT would let such a table drop or replace rows, where the writer refuses them.
-  const std::string finding = session_.dialect().finding_conflict_clause(name_);
-  if (table_ && !finding.empty() && session_.finds_any(finding)) return std::nullopt;
+  if (table_ && session_.checking().writing().resolves_conflicts(name_)) return std::nullopt;
   Relation chosen = relation;
   chosen.columns.clear();
   for (const std::size_t position : positions) {
     const std::size_t at = chosen.columns.size();
     const Relation::Column& value = chosen.columns.emplace_back(relation.columns[position]);
     const Kind kind = fields_[at].type.kind;
-    const bool is_made_to_fit =
-        value.is_exact && (session_.dialect().is_postgres() || kind == Kind::kInt || kind == Kind::kText);
+    const bool is_made_to_fit = value.is_exact && (session_.dialect().pushdown().standard_types ||
+                                                   kind == Kind::kInt || kind == Kind::kText);
     if (table_ ? !goes_in_unchanged(value, fields_[at].type, table_->column(schema_.columns[at].name)->type,
                                     session_.enforces_types())
                : !is_made_to_fit || !options_.flag("create"))
@@ -288,8 +289,8 @@ std::optional<std::string> Destination::insertion(const Relation& relation,
   }
   const db::Database& database = session_.checking();
   return fmt::format("INSERT INTO {} ({}) {}{}", database.quote_table(name_),
-                     database.quote_all(schema_.column_names()),
-                     session_.dialect().is_postgres() ? "OVERRIDING SYSTEM VALUE " : "", chosen.select());
+                     database.quote_all(schema_.column_names()), session_.dialect().traits().overriding,
+                     chosen.select());
 }
 
 }  // namespace tailrace::flows

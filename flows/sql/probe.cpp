@@ -31,14 +31,14 @@ void Probe::find(db::Database& database, const std::function<void(Row)>& visit,
   std::vector<std::string> conditions;
   conditions.reserve(literals_.size());
   for (const std::set<std::string>& literals : literals_) {
-    conditions.push_back(fmt::format("t.{} IN ({})", dialect_.name(columns_[conditions.size()]),
+    conditions.push_back(fmt::format("t.{} IN ({})", dialect_.quote(columns_[conditions.size()]),
                                      join({literals.begin(), literals.end()})));
   }
   bytes_ = 0;
   const std::shared_ptr<void> forgets(nullptr, [&](void*) { literals_.assign(literals_.size(), {}); });
-  if (std::exchange(keys_, 0) > 0)
-    ResultReader(database, table_, columns_, fields_)
-        .read("WHERE " + join(conditions, " AND "), visit, refuse);
+  if (keys_ == 0) return;
+  keys_ = 0;
+  ResultReader(database, table_, columns_, fields_).read("WHERE " + join(conditions, " AND "), visit, refuse);
 }
 
 }  // namespace tailrace::flows

@@ -11,14 +11,11 @@
 namespace tailrace::flows {
 namespace {
 
-bool is_exact(const Session& session, const Type& type) {
-  using enum Kind;
-  if (type.kind == kInt) return !type.is(TypeFamily::kBits) && !type.is(TypeFamily::kYear);
-  if (type.kind == kText)
-    return !type.is(TypeFamily::kPaddedText) && !type.has_labels() && !type.is_user_defined;
-  if (type.kind == kDecimal) return session.enforces_types();
-  return session.dialect().is_postgres() &&
-         (type.kind == kBool || type.kind == kDate || type.kind == kTimestamp || type.kind == kTimestampTz);
+bool is_exact(const db::Dialect& dialect, const Type& type) {
+  if (!dialect.pushdown().exact_kinds.contains(type.kind)) return false;
+  if (type.kind == Kind::kInt) return !type.is(TypeFamily::kBits) && !type.is(TypeFamily::kYear);
+  return type.kind != Kind::kText ||
+         (!type.is(TypeFamily::kPaddedText) && !type.has_labels() && !type.is_user_defined);
 }
 
 Schema schema_for(const db::TableInfo& table, const std::vector<std::string>& columns) {
@@ -29,10 +26,11 @@ Schema schema_for(const db::TableInfo& table, const std::vector<std::string>& co
 
 // SQLite gives an expression no type, so the first rows decide.
 Kind guess_kind(Session& session, const db::TableInfo& table, const std::string& column) {
+  constexpr std::uint64_t kSampledRows = 100;
   std::set<Kind> kinds;
   session.reading()
       .reader(table, schema_for(table, {column}))
-      ->read_where(fmt::format("WHERE t.{} IS NOT NULL LIMIT 100", session.dialect().name(column)),
+      ->read_first(kSampledRows, fmt::format("WHERE t.{} IS NOT NULL", session.dialect().quote(column)),
                    [&](std::string_view row) {
                      kinds.insert(RowReader(row).next().kind);
                      return true;
@@ -68,6 +66,7 @@ Relation Relation::of(const Setup& setup, Session& session, const db::TableInfo&
                 .is_source_ordered = db::may_be_ordered(source.query)};
   if (source.kind == db::TableKind::kTable) made.tables = {source.name.table};
   if (source.kind == db::TableKind::kView && source.query.empty()) made.is_source_ordered = true;
+  db::Dialect::Expected expected;
   const Fields given = setup.declared("types");
   for (const db::ColumnInfo& column : source.columns) {
     Field field{column.name, transform::type_of_column(column.type, session.enforces_types())};
@@ -76,19 +75,14 @@ Relation Relation::of(const Setup& setup, Session& session, const db::TableInfo&
     if (!other && column.type.declared.empty())
       field.type = transform::type_of_column({guess_kind(session, source, column.name)}, false);
     made.fields.push_back(field);
-    const bool is_alike =
-        !other && is_exact(session, column.type) && (field.type.kind != Kind::kText || session.has_utf8());
+    const bool is_alike = !other && is_exact(session.dialect(), column.type) &&
+                          (field.type.kind != Kind::kText || session.has_utf8());
     made.columns.push_back(
-        {"t." + session.dialect().name(column.name), is_alike, other ? Type() : column.type});
+        {"t." + session.dialect().quote(column.name), is_alike, other ? Type() : column.type});
+    if (is_alike) expected.emplace_back(made.columns.back().sql, field.type.kind);
   }
-  std::vector<std::string> tests;
-  for (std::size_t at = 0; at < made.columns.size() && !session.enforces_types(); ++at) {
-    if (made.columns[at].is_exact)
-      tests.push_back(fmt::format("typeof({}) NOT IN ('null', '{}')", made.columns[at].sql,
-                                  made.fields[at].type.kind == Kind::kInt ? "integer" : "text"));
-  }
-  if (!tests.empty())
-    made.misfits = fmt::format("SELECT 1 FROM {} t WHERE 1 IN ({}) LIMIT 1", made.source, join(tests));
+  if (const std::string condition = session.dialect().has_misfit(expected); !condition.empty())
+    made.misfits = fmt::format("SELECT 1 FROM {} t WHERE {}", made.source, condition);
   for (const Field& field : given) {
     if (source.column(field.name) == nullptr)
       throw setup.options.error("types",
@@ -114,9 +108,8 @@ void Relation::become(const std::string& query) {
   for (std::size_t at = 0; at < columns.size(); ++at) columns[at].sql = fmt::format("t.c{}", at);
 }
 
-// MySQL sorts and groups by only the start of a long text.
 std::string Relation::sortable(const Column& of, Kind kind) const {
-  if (!of.is_exact || (kind == Kind::kText && session->dialect().is_mysql())) return {};
+  if (!of.is_exact || (kind == Kind::kText && !session->dialect().pushdown().sorts_text)) return {};
   return kind == Kind::kText ? session->dialect().bytewise(of.sql) : of.sql;
 }
 

@@ -4,6 +4,11 @@
 
 namespace tailrace::flows {
 
+const db::Dialect& Session::dialect() {
+  const db::Dialect* const known = db::engine_of(endpoint_).dialect;
+  return known != nullptr ? *known : reading().dialect();
+}
+
 db::Database& Session::reading() {
   if (!reading_) reading_ = connect(db::Purpose::kSource);
   return *reading_;
@@ -19,20 +24,19 @@ const db::TableInfo& Session::describe(const std::string& query) {
   return described_.at(query);
 }
 
-bool Session::finds_any(const std::string& query) {
-  if (!found_.contains(query)) found_.emplace(query, !reading().query(query).empty());
-  return found_.at(query);
+bool Session::finds_any(const std::string& select) {
+  if (!found_.contains(select)) found_.emplace(select, !reading().query_first(1, select).empty());
+  return found_.at(select);
 }
 
 bool Session::has_utf8() {
-  if (dialect_.is_mysql()) return true;
-  if (!has_utf8_)
-    has_utf8_ = dialect_.is_postgres() ? reading().query("SHOW server_encoding")[0][0] == "UTF8"
-                                       : reading().query("PRAGMA encoding")[0][0] == "UTF-8";
+  if (!has_utf8_) has_utf8_ = reading().has_utf8();
   return *has_utf8_;
 }
 
 void Session::add_writer(bool runs_any_sql) {
+  if (const db::Engine& engine = db::engine_of(endpoint_); !engine.roles.writing)
+    throw db::read_only(engine.spec.name);
   ++writers_;
   runs_any_sql_ = runs_any_sql_ || runs_any_sql;
 }
@@ -44,7 +48,10 @@ void Session::forget_writers() {
 
 void Session::write(const Use& use) {
   define([&](db::Database& database) {
-    if (!std::exchange(in_transaction_, true)) database.begin();
+    if (!in_transaction_) {
+      in_transaction_ = true;
+      database.begin();
+    }
     use(database);
   });
 }
@@ -67,7 +74,7 @@ void Session::read(const Use& use) {
 
 void Session::check_deferred_constraints() {
   try {
-    if (in_transaction_) writing_->check_deferred();
+    if (in_transaction_) writing_->writing().check_deferred();
   } catch (const Error& error) {
     if (error.fault() != Fault::kRejected) throw;
     throw Error(Fault::kOperatorAction,
@@ -86,7 +93,10 @@ void Session::commit() {
   const std::scoped_lock lock(mutex_);
   check_stop(stop_);
   check_deferred_constraints();
-  if (std::exchange(in_transaction_, false)) writing_->commit();
+  if (in_transaction_) {
+    in_transaction_ = false;
+    writing_->commit();
+  }
 }
 
 TableName Session::table_name(const std::string& text) const {

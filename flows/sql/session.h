@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "db/database.h"
-#include "db/dialect.h"
 
 namespace tailrace::flows {
 
@@ -17,9 +16,10 @@ class Session {
   using Use = std::function<void(db::Database&)>;
 
   Session(config::Endpoint endpoint, std::stop_token stop)
-      : endpoint_(std::move(endpoint)), stop_(std::move(stop)), dialect_(endpoint_.engine) {}
+      : endpoint_(std::move(endpoint)), stop_(std::move(stop)) {}
 
-  [[nodiscard]] const db::Dialect& dialect() const { return dialect_; }
+  // The first call is made while planning, as some engines must connect to tell.
+  [[nodiscard]] const db::Dialect& dialect();
   [[nodiscard]] bool enforces_types() const { return db::enforces_types(endpoint_.engine); }
   [[nodiscard]] std::unique_ptr<db::Database> connect(db::Purpose purpose) const {
     return db::connect(endpoint_, purpose, stop_);
@@ -30,8 +30,7 @@ class Session {
   // A file that is missing looks empty.
   db::Database& checking();
   const db::TableInfo& describe(const std::string& query);
-  bool finds_any(const std::string& query);
-  // Whether its text is ordered as ours is, under Dialect::bytewise().
+  bool finds_any(const std::string& select);
   bool has_utf8();
   void add_writer(bool runs_any_sql);
   void forget_writers();
@@ -39,7 +38,7 @@ class Session {
   [[nodiscard]] bool runs_any_sql() const { return runs_any_sql_; }
   // Whether our transaction could make a reader on another connection wait for good.
   [[nodiscard]] bool locks_readers_out() const {
-    return runs_any_sql_ || (writers_ > 0 && !enforces_types());
+    return runs_any_sql_ || (writers_ > 0 && db::engine_of(endpoint_).writer_blocks_readers);
   }
 
   // Any thread may call these. `use` has the connection to itself, and so must not hand rows on.
@@ -60,7 +59,6 @@ class Session {
 
   config::Endpoint endpoint_;
   std::stop_token stop_;
-  db::Dialect dialect_;
   std::map<std::string, db::TableInfo> described_;
   std::map<std::string, bool> found_;
   std::optional<bool> has_utf8_;

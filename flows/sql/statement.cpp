@@ -18,14 +18,14 @@ std::size_t past(std::string_view text, std::string_view end, std::size_t from) 
 }
 
 // Each gives 0 unless `rest` starts with such a thing.
-std::size_t comment_length(std::string_view rest, const db::Dialect& dialect) {
+std::size_t comment_length(std::string_view rest, const db::Syntax& syntax) {
   const bool has_dashes =
-      rest.starts_with("--") && (!dialect.is_mysql() || rest.size() == 2 || rest[2] <= ' ');
-  if (has_dashes || (dialect.is_mysql() && rest.starts_with('#'))) return past(rest, "\n", 0);
+      rest.starts_with("--") && (!syntax.dashes_need_space || rest.size() == 2 || rest[2] <= ' ');
+  if (has_dashes || (syntax.hash_comments && rest.starts_with('#'))) return past(rest, "\n", 0);
   if (!rest.starts_with("/*")) return 0;
   std::size_t at = 2;
   for (int depth = 1; depth > 0 && at < rest.size();) {
-    const bool opens = dialect.is_postgres() && rest.substr(at).starts_with("/*");
+    const bool opens = syntax.nested_comments && rest.substr(at).starts_with("/*");
     const bool closes = rest.substr(at).starts_with("*/");
     depth += static_cast<int>(opens) - static_cast<int>(closes);
     at += opens || closes ? 2 : 1;
@@ -33,18 +33,18 @@ std::size_t comment_length(std::string_view rest, const db::Dialect& dialect) {
   return at;
 }
 
-std::size_t quoted_length(std::string_view rest, const db::Dialect& dialect) {
-  if (dialect.is_postgres() && rest.starts_with('$')) {
+std::size_t quoted_length(std::string_view rest, const db::Syntax& syntax) {
+  if (syntax.dollar_quotes && rest.starts_with('$')) {
     const std::size_t end = past(rest, "$", 1);
     const std::string_view tag = rest.substr(0, end);
     return end > 1 && tag.ends_with('$') && std::ranges::all_of(tag, is_in_word) ? past(rest, tag, end) : 0;
   }
-  if (rest.starts_with('[') && !dialect.is_postgres() && !dialect.is_mysql()) return past(rest, "]", 1);
+  if (syntax.bracket_names && rest.starts_with('[')) return past(rest, "]", 1);
   const std::size_t start =
-      dialect.is_postgres() && (rest.starts_with("E'") || rest.starts_with("e'")) ? 1 : 0;
+      syntax.escape_strings && (rest.starts_with("E'") || rest.starts_with("e'")) ? 1 : 0;
   const char mark = rest[start];
   if (mark != '\'' && mark != '"' && mark != '`') return 0;
-  const bool has_escapes = start > 0 || (dialect.is_mysql() && mark != '`');
+  const bool has_escapes = start > 0 || (syntax.backslash_escapes && mark != '`');
   for (std::size_t at = start + 1; at < rest.size(); ++at) {
     if (rest[at] == mark && (at + 1 == rest.size() || rest[at + 1] != mark)) return at + 1;
     if (rest[at] == mark || (has_escapes && rest[at] == '\\')) ++at;
@@ -53,8 +53,8 @@ std::size_t quoted_length(std::string_view rest, const db::Dialect& dialect) {
 }
 
 // Of quotes or a word, and else 1.
-std::size_t token_length(std::string_view rest, const db::Dialect& dialect) {
-  if (const std::size_t length = quoted_length(rest, dialect); length > 0) return length;
+std::size_t token_length(std::string_view rest, const db::Syntax& syntax) {
+  if (const std::size_t length = quoted_length(rest, syntax); length > 0) return length;
   const auto word = static_cast<std::size_t>(std::ranges::find_if_not(rest, is_in_word) - rest.begin());
   return std::max<std::size_t>(1, word - (word > 0 && rest.substr(word - 1).starts_with("${") ? 1 : 0));
 }
@@ -76,7 +76,7 @@ Statement::Statement(const StepDefinition& step, const std::string& option, cons
   const std::string whole = step.options.text(option);
   for (std::string_view rest = whole; !rest.empty();) {
     Part& part = parts_.back();
-    std::size_t length = comment_length(rest, dialect);
+    std::size_t length = comment_length(rest, dialect.syntax());
     part.has_code = part.has_code ||
                     (length == 0 && rest[0] != ';' && std::isspace(static_cast<unsigned char>(rest[0])) == 0);
     try {
@@ -95,7 +95,7 @@ Statement::Statement(const StepDefinition& step, const std::string& option, cons
       } else if (rest.starts_with(';')) {
         parts_.emplace_back();
       } else {
-        length = token_length(rest, dialect);
+        length = token_length(rest, dialect.syntax());
         part.pieces.back() += without_variables(rest.substr(0, length));
       }
     } catch (const Error& error) {

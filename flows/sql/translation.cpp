@@ -27,6 +27,7 @@ class Translator {
   explicit Translator(const Relation& relation)
       : relation_(relation),
         dialect_(relation.session->dialect()),
+        pushdown_(dialect_.pushdown()),
         table_(as_table(relation.fields)),
         scope_(table_, true, {}) {}
 
@@ -57,9 +58,8 @@ class Translator {
   }
 
   std::string constant(const Term& term, Kind as) {
-    demand(as == Kind::kInt || as == Kind::kBool || (as == Kind::kText && relation_.session->has_utf8()) ||
-           (as == Kind::kDecimal && relation_.session->enforces_types()) ||
-           (dialect_.is_postgres() && as >= Kind::kDate && as <= Kind::kTimestampTz && as != Kind::kTime));
+    demand(as == Kind::kBool ||
+           (pushdown_.exact_kinds.contains(as) && (as != Kind::kText || relation_.session->has_utf8())));
     const transform::Expression made = transform::promoted(transform::compile(term, scope_), as);
     Frame frame;
     const Value value = made.run(frame);
@@ -70,7 +70,7 @@ class Translator {
   std::string sql(const Term& term, Kind as) {
     if (term.form == Term::Form::kLiteral) return constant(term, as);
     const Kind kind = kind_of(term);
-    demand(kind == as || (kind == Kind::kInt && as == Kind::kDecimal && relation_.session->enforces_types()));
+    demand(kind == as || (kind == Kind::kInt && as == Kind::kDecimal && pushdown_.exact_kinds.contains(as)));
     if (term.form == Term::Form::kCall) return "(" + call(term, kind) + ")";
     const Relation::Column& column = relation_.columns[scope_.copied_by(term).value_or(0)];
     demand(column.is_exact);
@@ -91,7 +91,7 @@ class Translator {
     const Kind kind = common_kind(terms);
     std::vector<std::string> parts = operands(term, kind);
     // An index in the column's own collation serves only the first.
-    const bool hints = kind == Kind::kText && term.text == "=" && dialect_.is_postgres() &&
+    const bool hints = kind == Kind::kText && term.text == "=" && pushdown_.repeats_text_equality &&
                        terms[1]->form == Term::Form::kLiteral && terms[0]->form == Term::Form::kName &&
                        !relation_.columns[scope_.copied_by(*terms[0]).value_or(0)].native.declared.empty();
     const std::string hint = hints ? fmt::format("{} = {} AND ", parts[0], parts[1]) : "";
@@ -103,7 +103,7 @@ class Translator {
   }
 
   std::string choice(const Term& term, Kind kind) {
-    demand(kind != Kind::kText || !dialect_.is_mysql());  // Collations could clash.
+    demand(kind != Kind::kText || pushdown_.combines_text);
     const auto result = [&](const Term& each) {
       return kind == Kind::kText ? dialect_.bytewise(sql(each, kind)) : sql(each, kind);
     };
@@ -118,9 +118,8 @@ class Translator {
     return fmt::format("CASE {} ELSE {} END", join(parts, " "), result(term.operands.back()));
   }
 
-  // PostgreSQL's numeric never overflows. SQLite would go on in floats, where we fail.
   std::string arithmetic(const Term& term, Kind kind) {
-    demand(is_exact_number(kind) && term.operands.size() == 2 && dialect_.is_postgres());
+    demand(is_exact_number(kind) && term.operands.size() == 2 && pushdown_.arithmetic);
     const std::vector<std::string> parts = operands(term, kind);
     return fmt::format("CAST({} AS numeric) {} {}", parts[0], term.text, parts[1]);
   }
@@ -136,10 +135,10 @@ class Translator {
     if (name == "not") return "NOT " + sql(term.operands[0], kind);
     if (name == "coalesce" || name == "case") return choice(term, kind);
     if (name == "+" || name == "-" || name == "*") return arithmetic(term, kind);
-    const bool is_like = name == "like" && dialect_.is_postgres() && term.operands.size() == 2 &&
+    const bool is_like = name == "like" && pushdown_.like && term.operands.size() == 2 &&
                          term.operands[1].form == Term::Form::kLiteral &&
                          !term.operands[1].text.ends_with('\\');
-    demand(is_like || (name == "||" && !dialect_.is_mysql()));
+    demand(is_like || (name == "||" && pushdown_.combines_text));
     const std::vector<std::string> parts = operands(term, Kind::kText);
     return fmt::format("{} {} {}", dialect_.bytewise(parts[0]), is_like ? "LIKE" : "||",
                        dialect_.bytewise(parts[1]));
@@ -147,6 +146,7 @@ class Translator {
 
   const Relation& relation_;
   const db::Dialect& dialect_;
+  const db::Pushdown& pushdown_;
   db::TableInfo table_;
   transform::RowScope scope_;
 };

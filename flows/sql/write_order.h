@@ -51,7 +51,7 @@ class WriteOrder {
   [[nodiscard]] bool must_wait(const Writer& writer) const {
     return waits_.contains({writer.step, Phase::kWritten});
   }
-  // Notes that the step has reached `phase`, and waits until it may go on to the next.
+  // Records that the step has reached `phase`, and waits until it may go on to the next.
   void reach(const Writer& writer, Phase phase, const std::stop_token& stop);
   // Comes before each write, with the session's connection. It empties those tables that are to be emptied
   // and that the step's rows go into or refer to, and before each the ones below it.

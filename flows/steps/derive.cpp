@@ -57,7 +57,7 @@ class Derive final : public Step {
       const std::optional<Relation::Column> column = translate(part.formula.term, relation);
       if (!column) return false;
       columns[part.position] = *column;
-      if (part.is_padded && column->is_exact && relation.session->dialect().is_postgres())
+      if (part.is_padded && column->is_exact && relation.session->dialect().pushdown().standard_types)
         columns[part.position].sql =
             "CAST(" + column->sql + " AS " + fields()[part.position].type.text() + ")";
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "flows/spill/sort_key.h"
 #include "flows/spill/sorter.h"
@@ -24,7 +26,7 @@ std::string aggregate_sql(const Aggregate& aggregate, const Relation& relation) 
                                 (kind != Kind::kDecimal || !value->native.declared.empty()) &&
                                 (kind != Kind::kDecimal || aggregate.value.type.size > 0);
   const bool is_same = name == "count" || name == "sum" ||
-                       (name == "avg" && relation.session->dialect().is_postgres()) ||
+                       (name == "avg" && relation.session->dialect().pushdown().arithmetic) ||
                        ((name == "min" || name == "max") && has_one_spelling);
   return is_same ? fmt::format("{}({})", name, sql) : "";
 }

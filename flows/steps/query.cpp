@@ -163,18 +163,19 @@ class RunSql final : public Step {
     out(row);
   }
 
-  // Returns how many rows it has changed. MySQL takes one statement at a time.
+  // Returns how many rows it has changed.
   std::uint64_t run(Row row) {
     std::uint64_t changed = 0;
     const std::vector<std::string> literals = sql_.literals(row);
     const Statement& statement = sql_.statement();
     session_.write([&](db::Database& database) {
       const auto execute = [&] {
-        for (const std::string& each : session_.dialect().is_mysql() ? statement.parts(literals)
-                                                                     : std::vector{statement.text(literals)})
-          changed += database.execute_as_user(each);
+        for (const std::string& each : session_.dialect().syntax().runs_many_statements
+                                           ? std::vector{statement.text(literals)}
+                                           : statement.parts(literals))
+          changed += database.writing().execute_as_user(each);
       };
-      database.enforce_foreign_keys(true);
+      database.writing().enforce_foreign_keys(true);
       if (row.empty() || outlets()[1].receivers.empty()) {
         execute();
       } else if (const std::optional<Rejection> rejection = try_write(database, execute)) {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "db/database.h"
 #include "db/dialect.h"
+#include "db/engine.h"
 #include "flows/files/csv_parser.h"
 #include "flows/files/draft.h"
 #include "flows/files/encoding.h"
@@ -244,17 +245,16 @@ class WriteJsonLines final : public WriteText {
 class WriteSql final : public WriteText {
  public:
   explicit WriteSql(const Setup& setup)
-      : WriteText(setup),
-        dialect_(setup.options.text("dialect") == "mariadb" ? "mysql" : setup.options.text("dialect")) {
+      : WriteText(setup), dialect_(db::dialect_named(setup.options.text("dialect"))) {
     std::vector<std::string> table;
     const std::string given = setup.options.text("table");
-    for (const std::string_view part : split(given, '.')) table.push_back(dialect_.name(part));
+    for (const std::string_view part : split(given, '.')) table.push_back(dialect_.quote(part));
     std::vector<std::string> names;
     std::vector<std::string> columns;
     for (const Field& field : fields())
-      columns.push_back(names.emplace_back(dialect_.name(field.name)) + " " +
+      columns.push_back(names.emplace_back(dialect_.quote(field.name)) + " " +
                         dialect_.column_type(field.type.column_type()));
-    start_ = dialect_.settings();
+    start_ = dialect_.traits().settings;
     if (setup.options.number("create", 1) != 0)
       start_ += fmt::format("CREATE TABLE {} ({});\n", join(table, "."), join(columns));
     insert_ = fmt::format("INSERT INTO {} ({}) VALUES (", join(table, "."), join(names));
@@ -277,7 +277,7 @@ class WriteSql final : public WriteText {
   }
   [[nodiscard]] std::string ending() const override { return "COMMIT;\n"; }
 
-  db::Dialect dialect_;
+  const db::Dialect& dialect_;
   std::string start_;
   std::string insert_;
 };
@@ -305,10 +305,7 @@ StepKinds write_text_steps() {
            ExecutionClass::kWrites,
            {needed("path"),
             needed("table"),
-            {.name = "dialect",
-             .type = kChoice,
-             .choices = {"postgresql", "mysql", "mariadb", "sqlite"},
-             .required = true},
+            {.name = "dialect", .type = kChoice, .choices = db::dialect_names(), .required = true},
             {"create", kFlag}},
            make_step<WriteSql>}};
 }

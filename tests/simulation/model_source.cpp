@@ -13,7 +13,9 @@ class ModelReader final : public db::TableReader {
  public:
   ModelReader(const Link& link, Schema schema) : link_(link), schema_(std::move(schema)) {}
 
-  void read_where(std::string_view /*clauses*/, const VisitRow& /*visit*/) override { not_modelled(); }
+  void read_first(std::uint64_t /*limit*/, std::string_view /*clauses*/, const VisitRow& /*visit*/) override {
+    not_modelled();
+  }
 
   // Its order is the reverse of the row index's.
   void read_page(const db::Page& page, const VisitRow& visit) override {
@@ -63,6 +65,16 @@ class ModelActivity final : public db::Activity {
   db::Storage storage(const std::vector<const db::TableInfo*>& /*tables*/) override { not_modelled(); }
 };
 
+class ModelDialect final : public db::Dialect {
+ public:
+  ModelDialect() : Dialect({.engine = "model"}) {}
+
+ private:
+  [[nodiscard]] std::string with_limit(const std::string& select, std::uint64_t /*rows*/) const override {
+    return select;
+  }
+};
+
 class ModelSource final : public db::Database {
  public:
   // Only to see whether the connection works.
@@ -70,7 +82,7 @@ class ModelSource final : public db::Database {
     link_.use();
     return {};
   }
-  void rollback() override {}
+  [[nodiscard]] const db::Dialect& dialect() const override { return dialect_; }
   std::string identity() override { return "model"; }
 
   std::vector<db::ListedTable> list_tables() override {
@@ -98,24 +110,10 @@ class ModelSource final : public db::Database {
     return std::make_unique<ModelReader>(link_, schema);
   }
   std::unique_ptr<db::Activity> activity() override { return std::make_unique<ModelActivity>(); }
-
-  std::uint64_t execute(const std::string& /*sql*/) override { not_modelled(); }
-  void begin() override { not_modelled(); }
-  std::unique_ptr<db::Triggers> triggers(std::string_view /*owner*/) override { not_modelled(); }
   std::string identify(const TableName& /*name*/) override { not_modelled(); }
-  void check_writable(const TableName& /*name*/, bool /*exists*/) override { not_modelled(); }
-  std::vector<std::string> required_columns(const db::TableInfo& /*table*/) override { not_modelled(); }
-  std::vector<std::string> types_for(const Schema& /*schema*/) override { not_modelled(); }
-  void create_table(const TableName& /*name*/, const Schema& /*schema*/) override { not_modelled(); }
-  void alter_table(const db::TableInfo& /*table*/, const Schema& /*schema*/,
-                   const db::Alteration& /*change*/) override {
-    not_modelled();
-  }
-  std::unique_ptr<db::TableWriter> writer(const db::TableInfo& /*table*/, const Schema& /*schema*/) override {
-    not_modelled();
-  }
 
  private:
+  ModelDialect dialect_;
   Link link_{Server::kSource};
 };
 

@@ -98,13 +98,13 @@ std::string following(const ViewText& view, const Alteration& change, bool& is_a
 
 // Empty if we may replace the view as it is, with its definer.
 std::string missing_right(Mysql& database, const ViewText& view) {
-  const Grants held = database.grants();
-  if (!held.has("CREATE VIEW", view.name()) || !held.has("DROP", view.name()))
+  const Grants granted = database.grants();
+  if (!granted.has("CREATE VIEW", view.name()) || !granted.has("DROP", view.name()))
     return "the user in the url lacks CREATE VIEW or DROP on it";
   const std::vector<NamePath> paths = name_paths(view.sql());
   const bool is_definer =
       database.query("SELECT CURRENT_USER()")[0][0] == paths.at(0).names[0] + "@" + paths.at(1).names[0];
-  const auto has = [&](const char* privilege) { return held.has(privilege); };
+  const auto has = [&](const char* privilege) { return granted.has(privilege); };
   return is_definer ||
                  std::ranges::any_of(std::array{"SUPER", "SET USER", "SET_USER_ID", "SET_ANY_DEFINER"}, has)
              ? ""

@@ -22,9 +22,9 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
   const auto is_any = [&](std::initializer_list<unsigned> codes) {
     return std::ranges::count(codes, code) > 0;
   };
-  const std::string told =
+  const std::string reason =
       is_any({1062, 1292, 1366, 1367, 1411}) ? without_value(message) : std::string(message);
-  const std::string text = fmt::format("{} (error {})", told.substr(0, told.find('\n')), code);
+  const std::string text = fmt::format("{} (error {})", reason.substr(0, reason.find('\n')), code);
   if (is_any({2002, 2003, 2005}))
     return {Fault::kTransient, text, "check that the server is running, and the host and port in the url"};
   if (code == 2026 && while_connecting)

@@ -70,7 +70,9 @@ MYSQL* guard_login(const Address& address, const std::function<void()>& connect)
   try {
     connect();
   } catch (const std::exception&) {
-    if (std::exchange(attempt, {}).was_blocked) address.check_encrypted(false);
+    const bool was_blocked = attempt.was_blocked;
+    attempt = {};
+    if (was_blocked) address.check_encrypted(false);
     throw;
   }
   MYSQL* const client = std::exchange(attempt, {}).client;

@@ -219,7 +219,7 @@ class TableAlterer {
 }  // namespace
 
 void Postgres::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
-  TableAlterer(*this, table, schema, change).run(rename_columns_sql(table.name, change));
+  TableAlterer(*this, table, schema, change).run(dialect().rename_columns(table.name, change));
 }
 
 void Postgres::check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) {

@@ -37,7 +37,7 @@ void check_target(Connection& connection, const TableName& name, std::uint32_t i
                 fmt::format("row security applies to role {} in table {}", facts.text(0, 0), name.text()),
                 fmt::format("ALTER ROLE {} BYPASSRLS", facts.text(0, 0)));
   }
-  // Our mark would go on saying that the rows are there.
+  // Our offset would go on saying that the rows are there.
   if (const std::string part = facts.text(0, 2); !part.empty()) {
     throw Error(Fault::kOperatorAction,
                 fmt::format("{} is unlogged, so a crash of the server would empty it", part),

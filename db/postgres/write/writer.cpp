@@ -66,10 +66,10 @@ class Writer final : public TableWriter {
     try {
       columns = arrays(plan_.key, changes, &Change::key);
     } catch (const Error&) {  // A key that the table cannot hold has no row in it.
-      std::vector<Change> held;
-      std::ranges::copy_if(changes, std::back_inserter(held),
+      std::vector<Change> storable;
+      std::ranges::copy_if(changes, std::back_inserter(storable),
                            [&](const Change& each) { return can_hold(plan_.key, each); });
-      columns = arrays(plan_.key, held, &Change::key);
+      columns = arrays(plan_.key, storable, &Change::key);
     }
     if (database_.enforces_foreign_keys()) {
       guard([&] { run(plan_.remove, columns); });
@@ -210,7 +210,8 @@ class Writer final : public TableWriter {
     // The server loads one piece while the next is made.
     const auto next_piece = [&, is_first = true]() mutable -> std::string_view {
       constexpr std::size_t kPieceBytes = std::size_t{128} * 1024;
-      if (!std::exchange(is_first, false)) data.clear();
+      if (!is_first) data.clear();
+      is_first = false;
       while (!changes.empty() && data.size() < kPieceBytes) {
         put_fixed(data, static_cast<std::int16_t>(plan_.row.size()));
         RowReader reader(changes[0].row);

@@ -146,7 +146,7 @@ void Sqlite::alter_table(const TableInfo& table, const Schema& schema, const Alt
     const Move* const move = change.move_of(to);
     if (move == nullptr || move->drops) keep_view_columns(*this, from);
   }
-  rename_under_views(*this, rename_columns_sql(table.name, change));
+  rename_under_views(*this, dialect().rename_columns(table.name, change));
   for (const std::string& name : change.added)
     execute(fmt::format("{} ADD {} {}", alter, quote(name), types.at(name)));
   for (const ColumnInfo& column : table.columns) {
