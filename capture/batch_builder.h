@@ -33,11 +33,11 @@ class BatchBuilder {
 
     virtual ~BatchTransformer() = default;
     // If the result grows large, its first parts go to `spill`.
-    virtual ReportBatch sift(ReportBatch batch, const Spill& spill) = 0;
+    virtual ReportBatch rewrite(ReportBatch batch, const Spill& spill) = 0;
   };
 
-  explicit BatchBuilder(BatchConsumer& outlet, BatchTransformer* transformer = nullptr)
-      : outlet_(outlet), transformer_(transformer) {}
+  explicit BatchBuilder(BatchConsumer& consumer, BatchTransformer* transformer = nullptr)
+      : consumer_(consumer), transformer_(transformer) {}
 
   ReportBatch& batch() { return batch_; }
 
@@ -55,61 +55,65 @@ class BatchBuilder {
   bool spill_if_full() {
     if (batch_.weight() < kSpillWeight) return false;
     batch_.leave_open();
-    sift();
+    run_transformer();
     spill();
     return true;
   }
 
   // Takes back everything since the last flush.
   void abandon() {
-    batch_ = sifted_ = {};
-    if (!std::exchange(spilled_, false)) return;
+    batch_ = transformed_ = {};
+    if (!spilled_) return;
+    spilled_ = false;
     ReportBatch cancel;
     cancel.cancel_open();
-    outlet_.send(std::move(cancel));
+    consumer_.send(std::move(cancel));
     flush();
   }
 
   // Puts what the batch has so far through the transformer, for a caller that must know whether that throws.
-  void sift() {
+  void run_transformer() {
     ReportBatch next = std::exchange(batch_, {});
     const auto spill_part = [this](ReportBatch part) {
       keep(std::move(part));
       spill();
     };
-    keep(transformer_ == nullptr ? std::move(next) : transformer_->sift(std::move(next), spill_part));
+    keep(transformer_ == nullptr ? std::move(next) : transformer_->rewrite(std::move(next), spill_part));
   }
 
   void flush() {
     sent_weight_ = batch_.weight();
-    sift();
-    if (std::exchange(spilled_, false) || !sifted_.empty()) outlet_.send(std::exchange(sifted_, {}));
+    run_transformer();
+    // Even an empty batch is sent after a spill, because it ends the spooled transaction.
+    if (!spilled_ && transformed_.empty()) return;
+    spilled_ = false;
+    consumer_.send(std::exchange(transformed_, {}));
   }
 
   void sync() {
     flush();
-    outlet_.await_durable();
+    consumer_.await_durable();
   }
 
  private:
   void keep(ReportBatch next) {
-    if (sifted_.empty()) {
-      sifted_ = std::move(next);
+    if (transformed_.empty()) {
+      transformed_ = std::move(next);
     } else {
-      sifted_.append(next);
+      transformed_.append(next);
     }
   }
 
   void spill() {
-    sifted_.leave_open();
-    outlet_.send(std::exchange(sifted_, {}));
+    transformed_.leave_open();
+    consumer_.send(std::exchange(transformed_, {}));
     spilled_ = true;
   }
 
-  BatchConsumer& outlet_;
+  BatchConsumer& consumer_;
   BatchTransformer* transformer_;
   ReportBatch batch_;
-  ReportBatch sifted_;
+  ReportBatch transformed_;
   std::size_t sent_weight_ = 0;
   bool spilled_ = false;
 };

@@ -19,14 +19,13 @@ struct CatchUpRequest {
   std::function<bool(const TableName&, bool in_default_space)> wants;
 
   std::atomic<bool> is_done = false;
-  std::optional<Error>
-      error;  // The gravest of a table. It is for the requester once the catch-up request is done.
+  std::optional<Error> error;  // The gravest of a table. The requester may read it once `is_done` is set.
 };
 
 // It outlasts the attempts to capture a source. Any thread may call.
 class CatchUpQueue {
  public:
-  void add(const std::shared_ptr<CatchUpRequest>& catch_up);
+  void add(const std::shared_ptr<CatchUpRequest>& request);
   [[nodiscard]] std::vector<std::shared_ptr<CatchUpRequest>> open();
 
  private:
@@ -34,17 +33,17 @@ class CatchUpQueue {
   std::vector<std::weak_ptr<CatchUpRequest>> all_;
 };
 
-// How far one attempt has come with them. A catch-up request has the catalog read, then its tables hurried,
-// and then the catalog read again, as the log says nothing of some changes. After each of these it waits for
-// its tables.
+// Serves the requests during one attempt to capture a source. For each it reads the catalog, makes the tables
+// due, and reads the catalog again, because the log says nothing of some changes. After each of these steps
+// it waits until the tables are at rest.
 class CatchUpRunner {
  public:
   using Tables = std::map<TableName, Table>;
   using MakeDue = std::function<void(const std::set<TableName>&)>;
 
-  CatchUpRunner(CatchUpQueue& catch_ups, Tables& tables, BatchBuilder& builder, MakeDue make_due,
+  CatchUpRunner(CatchUpQueue& queue, Tables& tables, BatchBuilder& builder, MakeDue make_due,
                 std::function<void()> refresh)
-      : catch_ups_(catch_ups),
+      : queue_(queue),
         tables_(tables),
         builder_(builder),
         make_due_(std::move(make_due)),
@@ -54,21 +53,21 @@ class CatchUpRunner {
   bool go_on();
 
  private:
-  struct Course {
+  struct RequestProgress {
     std::set<TableName> awaited;
     int steps_begun = 0;
     std::optional<Error> error;
   };
 
-  [[nodiscard]] std::set<TableName> tables_of(const CatchUpRequest& catch_up) const;
-  bool are_at_rest(Course& course) const;
+  [[nodiscard]] std::set<TableName> tables_of(const CatchUpRequest& request) const;
+  void drop_tables_at_rest(RequestProgress& progress) const;
 
-  CatchUpQueue& catch_ups_;
+  CatchUpQueue& queue_;
   Tables& tables_;
   BatchBuilder& builder_;
   MakeDue make_due_;
   std::function<void()> refresh_;
-  std::map<std::weak_ptr<CatchUpRequest>, Course, std::owner_less<>> courses_;
+  std::map<std::weak_ptr<CatchUpRequest>, RequestProgress, std::owner_less<>> requests_;
 };
 
 }  // namespace tailrace::capture

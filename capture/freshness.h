@@ -7,7 +7,7 @@
 
 namespace tailrace::capture {
 
-// Tells up to which time a log has been read, by our own clock: where it ended is noted now and then, and
+// Tells up to which time a log has been read, by our own clock: where it ended is recorded now and then, and
 // that time counts once the reader has come so far. So it is right on an idle server too. In between, the
 // server's commit times fill in.
 template <typename Position>

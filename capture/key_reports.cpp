@@ -32,9 +32,10 @@ bool read_rows(db::Database& database, const Table& table, std::span<const std::
   if (keys.empty()) return true;
   database.reader(table.plan.info, *table.schema)->read_keys(keys, [&](std::string_view row) {
     table.key_of(row, key);
-    std::string& held = rows[key];
-    if (!is_unique && !held.empty() && held != row) throw table.repeated_key(table.schema->describe_key(key));
-    held = row;
+    std::string& earlier = rows[key];
+    if (!is_unique && !earlier.empty() && earlier != row)
+      throw table.repeated_key(table.schema->describe_key(key));
+    earlier = row;
     bytes += row.size();
     return fits();
   });
@@ -46,12 +47,12 @@ bool read_rows(db::Database& database, const Table& table, std::span<const std::
 std::size_t report_keys(const Context& context, const Table& table, std::span<const std::string> keys) {
   RowsByKey rows;
   std::vector<std::string_view> wanted = distinct(keys);
-  while (!read_rows(context.site.database, table, wanted, rows)) {
+  while (!read_rows(context.database, table, wanted, rows)) {
     keys = keys.first(std::max<std::size_t>(1, rows.size() / 2));
     wanted = distinct(keys);
   }
   if (wanted.empty()) return keys.size();
-  confirm_hiding(context.site.database, table.plan);
+  confirm_hiding(context.database, table.plan);
 
   ReportBatch& batch = context.builder.batch();
   batch.origin({.time = wall_clock()});

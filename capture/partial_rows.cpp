@@ -67,7 +67,7 @@ void PreviousRows::read_batch() {
 // gap.
 PreviousRows::Row PreviousRows::indexed(const Schema& version, std::string_view key) {
   if (!snapshot_) {
-    outlet_.await_durable();
+    consumer_.await_durable();
     snapshot_ = std::make_unique<stream::Snapshot>(stream_);
   }
   const stream::TableState state = stream_.catalog().table(version.table_id);

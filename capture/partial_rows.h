@@ -16,8 +16,9 @@ namespace tailrace::capture {
 class PreviousRows {
  public:
   // `is_spilled` says that earlier parts of the batch's transaction are in neither.
-  PreviousRows(const stream::Stream& stream, BatchConsumer& outlet, const ReportBatch& batch, bool is_spilled)
-      : stream_(stream), outlet_(outlet), batch_(batch), is_spilled_(is_spilled) {}
+  PreviousRows(const stream::Stream& stream, BatchConsumer& consumer, const ReportBatch& batch,
+               bool is_spilled)
+      : stream_(stream), consumer_(consumer), batch_(batch), is_spilled_(is_spilled) {}
 
   // In `version`, with Kind::kUnchanged for each value that is not known.
   std::string find(const Schema& version, std::string_view key);
@@ -35,7 +36,7 @@ class PreviousRows {
   [[nodiscard]] std::string in_version(const Row& row, const Schema& version, bool is_indexed) const;
 
   const stream::Stream& stream_;
-  BatchConsumer& outlet_;
+  BatchConsumer& consumer_;
   const ReportBatch& batch_;
   bool is_spilled_;
   std::size_t read_bytes_ = 0;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "capture/schema/column_names.h"
 #include "capture/schema/definitions.h"
 #include "capture/schema/scratch_tables.h"
 #include "capture/strategy.h"
@@ -33,9 +34,9 @@ bool apply_without_key(Plan& plan) {
   return choice != "skip";
 }
 
-void check_strategy(const SourceContext& site, const StrategyKind& kind, const std::vector<Plan*>& plans) {
-  if (site.source.options.number("max_connections", kind.connections) < kind.connections) {
-    throw site.source.options.error(
+void check_strategy(const SourceContext& context, const StrategyKind& kind, const std::vector<Plan*>& plans) {
+  if (context.source.options.number("max_connections", kind.connections) < kind.connections) {
+    throw context.source.options.error(
         "max_connections",
         fmt::format(R"(capture = "{}" needs {} connections)", kind.spec.name, kind.connections),
         "raise max_connections");
@@ -46,10 +47,10 @@ void check_strategy(const SourceContext& site, const StrategyKind& kind, const s
         throw config::missing_option(plan.options, kind.spec.name, spec.name);
     }
   });
-  if (kind.check != nullptr) kind.check(site, plans);
+  if (kind.check != nullptr) kind.check(context, plans);
 }
 
-Plan missing_table(const SourceContext& site, const config::TableEntry& entry,
+Plan missing_table(const SourceContext& context, const config::TableEntry& entry,
                    const std::vector<db::ListedTable>& listed) {
   Names known;
   for (const db::ListedTable& table : listed) {
@@ -58,18 +59,18 @@ Plan missing_table(const SourceContext& site, const config::TableEntry& entry,
   }
   return {.name = {.table = entry.name},
           .problem = entry.options.error("name", "the source has no such table",
-                                         suggest_table(site.database, entry.name, known))};
+                                         suggest_table(context.database, entry.name, known))};
 }
 
 // Plans with only their names and options, or a problem.
-std::vector<Plan> select_tables(const SourceContext& site) {
-  std::vector<db::ListedTable> listed = site.database.list_tables();
+std::vector<Plan> select_tables(const SourceContext& context) {
+  std::vector<db::ListedTable> listed = context.database.list_tables();
   hide_scratch_tables(listed);
   std::vector<Plan> plans;
   for (const db::ListedTable& table : listed) {
     try {
       std::optional<config::Options> options =
-          site.config.table_options(site.source.name, table.name, table.in_default_space);
+          context.config.table_options(context.source.name, table.name, table.in_default_space);
       if (!options || (!table.ordinary && config::is_wildcard(options->text("name")))) continue;
       plans.push_back({.name = table.name, .options = std::move(*options)});
     } catch (const Error& error) {
@@ -86,9 +87,9 @@ std::vector<Plan> select_tables(const SourceContext& site) {
     spellings.insert(table.name.text());
     if (table.in_default_space) spellings.insert(table.name.table);
   }
-  for (const config::TableEntry* entry : site.config.entries(site.source.name)) {
+  for (const config::TableEntry* entry : context.config.entries(context.source.name)) {
     if (!config::is_wildcard(entry->name) && !spellings.contains(entry->name))
-      plans.push_back(missing_table(site, *entry, listed));
+      plans.push_back(missing_table(context, *entry, listed));
   }
   return plans;
 }
@@ -102,9 +103,8 @@ bool Plan::hides_columns() const {
 }
 
 const Column* copy_in(const Schema& version, const std::string& source_name) {
-  const bool is_plain = version.transform.empty();
-  const auto found =
-      std::ranges::find(version.columns, source_name, is_plain ? &Column::name : &Column::copy_of);
+  const auto found = std::ranges::find_if(
+      version.columns, [&](const Column& each) { return copied_name(version, each) == source_name; });
   return found == version.columns.end() ? nullptr : &*found;
 }
 
@@ -151,27 +151,27 @@ std::string suggest_table(db::Database& database, const std::string& name,
          (grant.empty() ? "" : "; if it is only hidden from this user, " + grant);
 }
 
-void plan_columns(const SourceContext& site, Plan& plan) {
+void plan_columns(const SourceContext& context, Plan& plan) {
   if (plan.strategy().empty())
     throw plan.options.error("name", "this table needs a capture", "add one to its entry");
   plan.options = transform::fit_hiding(std::move(plan.options), plan.info.column_names());
-  plan.transform = transform::plan_transform(site.source, site.database, plan.options, plan.info);
+  plan.transform = transform::plan_transform(context.source, context.database, plan.options, plan.info);
   plan.schema = plan.transform ? plan.transform->input
-                               : transform::plain_schema(plan.options, plan.info, site.source.engine);
+                               : transform::plain_schema(plan.options, plan.info, context.source.engine);
   if (plan.transform) plan.notes = plan.transform->notes;
 }
 
-std::vector<Plan> describe_tables(const SourceContext& site) {
-  std::vector<Plan> plans = select_tables(site);
+std::vector<Plan> describe_tables(const SourceContext& context) {
+  std::vector<Plan> plans = select_tables(context);
   std::vector<TableName> names;
   for (const Plan& plan : plans) {
     if (!plan.problem) names.push_back(plan.name);
   }
   std::map<TableName, db::TableInfo> infos;
   std::vector<db::TableInfo*> described;
-  for (const db::TableInfo& info : site.database.describe(names))
+  for (const db::TableInfo& info : context.database.describe(names))
     described.push_back(&(infos[info.name] = info));
-  db::adopt_heirs(site.config, site.source, site.database, described);
+  db::adopt_heirs(context.config, context.source, context.database, described);
   for (auto plan = plans.begin(); plan != plans.end();) {
     if (infos.contains(plan->name)) plan->info = std::move(infos[plan->name]);
     plan = plan->info.columns.empty() || apply_without_key(*plan) ? plan + 1 : plans.erase(plan);
@@ -183,8 +183,8 @@ std::vector<Plan> describe_tables(const SourceContext& site) {
       if (!infos.contains(plan.name)) throw Error(Fault::kTransient, "the table was dropped just now");
       // Reading a view that no longer works tells why.
       if (plan.info.columns.empty())
-        site.database.query("SELECT * FROM " + site.database.from(plan.info) + " LIMIT 0");
-      plan_columns(site, plan);
+        context.database.query("SELECT * FROM " + context.database.from(plan.info) + " LIMIT 0");
+      plan_columns(context, plan);
     } catch (const Error& error) {
       plan.problem = error;
     }
@@ -200,12 +200,12 @@ std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans)
   return users;
 }
 
-std::vector<Plan> plan_tables(const SourceContext& site) {
-  std::vector<Plan> plans = describe_tables(site);
-  const std::unique_ptr<db::Activity> activity = site.database.activity();
+std::vector<Plan> plan_tables(const SourceContext& context) {
+  std::vector<Plan> plans = describe_tables(context);
+  const std::unique_ptr<db::Activity> activity = context.database.activity();
   for (const StrategyKind& kind : strategies()) {
     const std::vector<Plan*> users = users_of(kind.spec.name, plans);
-    if (!users.empty()) check_strategy(site, kind, users);
+    if (!users.empty()) check_strategy(context, kind, users);
     check_each(users, [&](const Plan& plan) {
       check_readable(*activity, plan.name, plan.schema.column_names());
       if (!plan.transform) return;

@@ -62,13 +62,13 @@ void confirm_hiding(db::Database& database, const Plan& plan);
 
 // A plan for each table that is selected, or named but missing. It changes nothing in the source.
 // Throws if the source as a whole is unfit for a strategy.
-[[nodiscard]] std::vector<Plan> plan_tables(const SourceContext& site);
+[[nodiscard]] std::vector<Plan> plan_tables(const SourceContext& context);
 
 // The same, but what the strategies need of the source and of our user is not checked.
-[[nodiscard]] std::vector<Plan> describe_tables(const SourceContext& site);
+[[nodiscard]] std::vector<Plan> describe_tables(const SourceContext& context);
 
 // Completes a plan that has its options and its table's definition. Throws if they do not fit each other.
-void plan_columns(const SourceContext& site, Plan& plan);
+void plan_columns(const SourceContext& context, Plan& plan);
 // Those that have no problem.
 [[nodiscard]] std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans);
 

@@ -24,19 +24,15 @@ Duration refresh_every(std::size_t tables) {
 }  // namespace
 
 Source::Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
-               BatchConsumer& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop)
+               BatchConsumer& consumer, Rereader& rereader, Observer observer, const std::stop_token& stop)
     : database_(db::connect(endpoint, db::Purpose::kSource, stop)),
       identity_(digest(database_->identity())),
-      transforms_({config, endpoint, *database_, stop}, stream, outlet, rereader),
-      builder_(outlet, &transforms_),
+      transforms_({config, endpoint, *database_, stop}, stream, consumer, rereader),
+      builder_(consumer, &transforms_),
       rate_limiter_(endpoint.options),
       migrations_({config, endpoint, *database_, stop}, stream, builder_, transforms_,
                   std::bind_front(&Source::replan, this)),
-      context_{.site = {config, endpoint, *database_, stop},
-               .stream = stream,
-               .builder = builder_,
-               .rate_limiter = rate_limiter_,
-               .migrations = migrations_},
+      context_{{config, endpoint, *database_, stop}, stream, builder_, rate_limiter_, migrations_},
       observer_(std::move(observer)) {}
 
 void Source::run(Wanted wanted, CatchUpQueue& catch_ups) {
@@ -44,11 +40,12 @@ void Source::run(Wanted wanted, CatchUpQueue& catch_ups) {
   CatchUpRunner catch_up_runner(catch_ups, tables_, builder_, std::bind_front(&Source::make_due, this),
                                 [this] { refresh(true); });
   refresh();
-  log::info(fmt::format("source \"{}\": capturing {} table(s)", context_.site.source.name,
-                        std::ranges::count_if(tables_, [](const auto& each) { return each.second.live; })));
+  log::info(
+      fmt::format("source \"{}\": capturing {} table(s)", context_.source.name,
+                  std::ranges::count_if(tables_, [](const auto& each) { return each.second.is_live(); })));
   Clock::time_point refresh_at = Clock::now() + refresh_every(tables_.size());
   while (true) {
-    check_stop(context_.site.stop);
+    check_stop(context_.stop);
     if (Clock::now() >= refresh_at || needs_refresh()) {
       refresh();
       refresh_at = Clock::now() + refresh_every(tables_.size());
@@ -67,8 +64,8 @@ void Source::run(Wanted wanted, CatchUpQueue& catch_ups) {
     if (needs_refresh()) continue;
     if (catch_up_runner.go_on() || has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
     report_problems();
-    tell_if_due();
-    wait_for_io(descriptor, POLLIN, std::min(wake_at, tell_at_), context_.site.stop);
+    publish_status_if_due();
+    wait_for_io(descriptor, POLLIN, std::min(wake_at, publish_at_), context_.stop);
   }
 }
 
@@ -78,7 +75,7 @@ std::optional<Error> Source::run_once(Wanted wanted) {
   finish_scans();
   for (const auto& [name, strategy] : strategies_) {
     const auto is_user = [&, &used = name](const auto& each) {
-      return each.second.plan.strategy() == used && each.second.is_wanted;
+      return each.second.plan.strategy() == used && each.second.is_wanted();
     };
     if (!wanted_ || std::ranges::any_of(tables_, is_user)) strategy->catch_up();
   }
@@ -91,31 +88,32 @@ std::optional<Error> Source::run_once(Wanted wanted) {
   } while (needs_refresh());
   builder_.sync();
   for (const auto& [name, strategy] : strategies_) strategy->acknowledge();
-  tell_at_ = {};
-  tell_if_due();
+  publish_at_ = {};
+  publish_status_if_due();
   return report_problems();
 }
 
+// The other tables are skipped meanwhile, so that the strategies leave them to their schedules.
 void Source::make_due(const std::set<TableName>& names) {
   std::set<std::string> used;
   for (auto& [name, table] : tables_) {
-    table.is_wanted = names.contains(name);
-    if (!table.is_wanted || table.plan.problem) continue;
+    table.set_wanted(names.contains(name));
+    if (!table.is_wanted() || table.plan.problem) continue;
     used.insert(table.plan.strategy());
     table.retry_at = {};
-    if (!table.progress.scanning) table.scanned_from_start = false;
+    table.expire_finished_scan();
   }
   for (const std::string& name : used) strategies_.at(name)->make_due();
   begin_pending_scans({});
-  for (auto& [name, table] : tables_) table.is_wanted = !wanted_ || wanted_(table.plan);
+  for (auto& [name, table] : tables_) table.set_wanted(!wanted_ || wanted_(table.plan));
   poll_at_.clear();
 }
 
 void Source::tear_down() {
   for (const StrategyKind& kind : strategies()) {
-    if (!kind.serves(context_.site.source.engine)) continue;
+    if (!kind.serves(context_.source.engine)) continue;
     const std::string owner = context_.stream.metadata(owner_key(kind)).value_or("");
-    if (!release(kind, owner.empty() ? context_.site.config.name : owner)) {
+    if (!release(kind, owner.empty() ? context_.config.name : owner)) {
       throw Error(
           Fault::kOperatorAction,
           fmt::format(R"(the objects of capture = "{}" belong to another state folder)", kind.spec.name),
@@ -130,14 +128,14 @@ void Source::tear_down() {
 bool Source::needs_refresh() const {
   return std::ranges::any_of(tables_, [](const auto& each) {
     const Table& table = each.second;
-    return !table.plan.problem && (!table.live || table.migration != Migration::kNone ||
+    return !table.plan.problem && (table.phase != Phase::kFollowing ||
                                    (table.trouble && table.trouble->describe() != table.reported));
   });
 }
 
 void Source::begin_pending_scans(Duration rest) {
   for (auto& [name, table] : tables_) {
-    if (!table.progress.needs_rescan || table.progress.scanning || !table.is_ready()) continue;
+    if (!table.progress.owes_scan() || table.progress.is_scanning() || !table.is_ready()) continue;
     if (rest > Duration(0) && table.puts_off_scan()) continue;
     if (std::chrono::microseconds(std::abs(wall_clock() - table.progress.scanned_at)) >= rest)
       table.begin_scan(builder_);
@@ -158,7 +156,7 @@ bool Source::scan_some() {
     if (!can_scan(table)) continue;
     last_scanned_ = next->first;
     if (!strategies_.at(table.plan.strategy())->scan(context_, table)) continue;
-    if (!table.progress.scanning) poll_at_.erase(table.plan.strategy());
+    if (!table.progress.is_scanning()) poll_at_.erase(table.plan.strategy());
     return true;
   }
   return false;
@@ -166,12 +164,12 @@ bool Source::scan_some() {
 
 void Source::finish_scans() {
   while (has_scans()) {
-    check_stop(context_.site.stop);
-    if (!scan_some() && has_scans()) pause_for(kScanRetry, context_.site.stop);
+    check_stop(context_.stop);
+    if (!scan_some() && has_scans()) pause_for(kScanRetry, context_.stop);
     for (const auto& [name, strategy] : strategies_) {
       if (strategy->descriptor() >= 0) strategy->poll();
     }
-    tell_if_due();
+    publish_status_if_due();
     // No second try within one run.
     for (auto& [name, table] : tables_) {
       if (table.trouble) table.retry_at = Clock::now() + kForever;
@@ -179,12 +177,12 @@ void Source::finish_scans() {
   }
 }
 
-void Source::tell_if_due() {
-  constexpr std::chrono::seconds kTellEvery(1);
+void Source::publish_status_if_due() {
+  constexpr std::chrono::seconds kPublishEvery(1);
   constexpr std::chrono::seconds kMeasureEvery(5);
-  if (Clock::now() < tell_at_) return;
+  if (Clock::now() < publish_at_) return;
   if (Clock::now() >= measure_at_) {
-    held_bytes_ = held_bytes(context_.site, context_.stream);
+    held_bytes_ = held_bytes(context_, context_.stream);
     measure_at_ = Clock::now() + kMeasureEvery;
   }
   for (const auto& [name, strategy] : strategies_) strategy->look_ahead();
@@ -195,18 +193,18 @@ void Source::tell_if_due() {
                                      .in_default_space = table.plan.info.in_default_space,
                                      .strategy = table.plan.strategy(),
                                      .fresh_until = fresh_until(table),
-                                     .is_scanning = table.progress.scanning,
+                                     .is_scanning = table.progress.is_scanning(),
                                      .scanned_rows = table.scan.rows,
                                      .estimated_rows = table.plan.info.estimated_rows,
-                                     .problem = table.plan.problem ? table.plan.problem : table.trouble});
+                                     .problem = table.problem()});
   }
   observer_(capture_status);
-  tell_at_ = Clock::now() + kTellEvery;
+  publish_at_ = Clock::now() + kPublishEvery;
 }
 
 Instant Source::fresh_until(const Table& table) const {
-  if (!table.live || table.plan.problem) return 0;
-  if (table.progress.needs_rescan || (table.progress.scanning && !table.scan.is_sweep))
+  if (!table.is_live() || table.plan.problem) return 0;
+  if (table.progress.owes_scan() || (table.progress.is_scanning() && !table.scan.is_sweep))
     return table.whole_at ? as_instant(*table.whole_at) : 0;
   return strategies_.at(table.plan.strategy())->fresh_until(table);
 }
@@ -214,13 +212,14 @@ Instant Source::fresh_until(const Table& table) const {
 std::optional<Error> Source::report_problems() {
   std::optional<Error> gravest;
   for (auto& [name, table] : tables_) {
-    const std::optional<Error>& problem = table.plan.problem ? table.plan.problem : table.trouble;
+    const std::optional<Error>& problem = table.problem();
     const std::string text = problem ? problem->describe() : "";
-    if (problem && table.is_wanted) keep_graver(gravest, problem->within("table " + name.text()));
-    if (std::exchange(table.reported, text) == text) continue;
-    tell_at_ = {};
+    if (problem && table.is_wanted()) keep_graver(gravest, problem->within("table " + name.text()));
+    if (table.reported == text) continue;
+    table.reported = text;
+    publish_at_ = {};
     if (!problem) continue;
-    log::error(fmt::format("source \"{}\": table {}: {}", context_.site.source.name, name.text(), text));
+    log::error(fmt::format("source \"{}\": table {}: {}", context_.source.name, name.text(), text));
   }
   return gravest;
 }

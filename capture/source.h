@@ -23,11 +23,11 @@ class Source {
  public:
   // Chooses the tables to poll and scan. An empty one takes them all.
   using Wanted = std::function<bool(const Plan&)>;
-  // Is told about once a second.
+  // Gets the status about once a second.
   using Observer = std::function<void(const CaptureStatus&)>;
 
   Source(const config::Config& config, const config::Endpoint& endpoint, stream::Stream& stream,
-         BatchConsumer& outlet, Rereader& rereader, Observer observer, const std::stop_token& stop);
+         BatchConsumer& consumer, Rereader& rereader, Observer observer, const std::stop_token& stop);
 
   // Ends only by an exception.
   [[noreturn]] void run(Wanted wanted, CatchUpQueue& catch_ups);
@@ -62,10 +62,10 @@ class Source {
   void finish_scans();
   [[nodiscard]] bool needs_refresh() const;
   std::optional<Error> report_problems();
-  void tell_if_due();
+  void publish_status_if_due();
   [[nodiscard]] Instant fresh_until(const Table& table) const;
 
-  static bool can_scan(const Table& table) { return table.progress.scanning && table.is_ready(); }
+  static bool can_scan(const Table& table) { return table.progress.is_scanning() && table.is_ready(); }
 
   std::unique_ptr<db::Database> database_;
   std::string identity_;
@@ -81,7 +81,7 @@ class Source {
   TableName last_scanned_;
   Wanted wanted_;
   Observer observer_;
-  Clock::time_point tell_at_;
+  Clock::time_point publish_at_;
   Clock::time_point measure_at_;
   std::optional<std::uint64_t> held_bytes_;
 };

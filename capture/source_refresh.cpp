@@ -56,7 +56,7 @@ bool misses_a_table(const Context& context, const std::vector<Plan>& plans) {
   return std::ranges::any_of(catalog.newest(), [&](const SchemaPtr& table) {
     if (described.contains(table->name) || catalog.is_retired(table->table_id)) return false;
     return Definitions::load(context.stream, table->table_id).latest &&
-           is_there_after_all(context.site.database, table->name);
+           is_there_after_all(context.database, table->name);
   });
 }
 
@@ -72,7 +72,7 @@ void Source::refresh(bool reads_lookups) {
     std::vector<Table*> draining;
     for (auto& [name, table] : tables_) {
       if (table.plan.problem) {
-        if (table.live) table.lose_track(builder_);
+        if (table.is_live()) table.lose_track(builder_);
       } else if (begin_drain(table)) {
         draining.push_back(&table);
       } else {
@@ -88,10 +88,10 @@ void Source::refresh(bool reads_lookups) {
 
 std::vector<Plan> Source::make_plans() {
   constexpr int kMostReadings = 3;
-  std::vector<Plan> plans = plan_tables(context_.site);
+  std::vector<Plan> plans = plan_tables(context_);
   for (int readings = 1; readings < kMostReadings && misses_a_table(context_, plans); ++readings)
-    plans = plan_tables(context_.site);
-  accept_hiding(context_.site, context_.stream, plans);
+    plans = plan_tables(context_);
+  accept_hiding(context_, context_.stream, plans);
   return plans;
 }
 
@@ -137,7 +137,7 @@ void Source::read_catalog(bool reads_lookups) {
 void Source::take_up(Table& table, Plan plan, NewKey new_key, bool reads_lookups) {
   table.plan = std::move(plan);
   table.selection.database = identity_;
-  table.is_wanted = !wanted_ || wanted_(table.plan);
+  table.set_wanted(!wanted_ || wanted_(table.plan));
   table.departure = Departure::kNone;
   if (table.plan.problem) return;
   table.plan.problem = survive(*database_, [&] {
@@ -155,7 +155,7 @@ std::optional<Plan> Source::plan_for_departure(const TableName& name, const Plan
       (present != nullptr && is_same_definition(latest->info, present->info)))
     return std::nullopt;
   const std::string revision = Progress::load(context_.stream, stored->table_id).revision;
-  std::optional<Plan> last = revision.empty() ? std::nullopt : last_plan(context_.site, *latest);
+  std::optional<Plan> last = revision.empty() ? std::nullopt : last_plan(context_, *latest);
   if (!last || !reads_log(last->strategy())) return std::nullopt;
   // Once the log is past a migration, its rows may have another key or other contents under the same names.
   if (revision == Progress::kMigrated && (present != nullptr || last->hides_columns())) return std::nullopt;
@@ -186,7 +186,7 @@ Strategy* Source::log_strategy(const std::string& name) {
       std::ranges::find(strategies(), name, [](const StrategyKind& each) { return each.spec.name; });
   if (kind == strategies().end() || !kind->reads_log) return nullptr;
   const std::string owner = context_.stream.metadata(owner_key(*kind)).value_or("");
-  if (!owner.empty() && owner != context_.site.config.name) return nullptr;
+  if (!owner.empty() && owner != context_.config.name) return nullptr;
   if (!strategies_.contains(name)) strategies_[name] = kind->open(context_);
   return strategies_[name].get();
 }
@@ -200,25 +200,25 @@ void Source::retire_missing_tables() {
 
 void Source::attach_strategies() {
   std::set<std::string> configured;
-  for (const config::TableEntry* entry : context_.site.config.entries(context_.site.source.name)) {
+  for (const config::TableEntry* entry : context_.config.entries(context_.source.name)) {
     configured.insert({entry->options.text("capture"), entry->options.text("without_key")});
   }
   for (const StrategyKind& kind : strategies()) {
     const std::string name(kind.spec.name);
-    const std::string note = owner_key(kind);
-    const std::string owner = configured.contains(name) ? context_.site.config.name : "";
-    if (const std::string previous = context_.stream.metadata(note).value_or(""); previous != owner) {
+    const std::string entry_key = owner_key(kind);
+    const std::string owner = configured.contains(name) ? context_.config.name : "";
+    if (const std::string previous = context_.stream.metadata(entry_key).value_or(""); previous != owner) {
       if (!previous.empty() && release(kind, previous) && kind.tear_down != nullptr &&
-          context_.site.creates_objects()) {
+          context_.creates_objects()) {
         log::info(fmt::format(R"(source "{}": removed the objects of capture = "{}" under the name "{}")",
-                              context_.site.source.name, name, previous));
+                              context_.source.name, name, previous));
       }
-      if (!previous.empty() && kind.tear_down != nullptr && !context_.site.creates_objects()) {
+      if (!previous.empty() && kind.tear_down != nullptr && !context_.creates_objects()) {
         log::warn(fmt::format(
             "source \"{}\": the objects of capture = \"{}\" are no longer used, and keep growing\n  hint: {}",
-            context_.site.source.name, name, db::needs_administrator("").hint()));
+            context_.source.name, name, db::needs_administrator("").hint()));
       }
-      context_.stream.save_metadata(note, owner);
+      context_.stream.save_metadata(entry_key, owner);
     }
     if (owner.empty()) continue;
     std::vector<Table*> users;
@@ -232,9 +232,9 @@ void Source::attach_strategies() {
 
 // Left in place, a slot or a delta table would grow without end.
 bool Source::release(const StrategyKind& kind, const std::string& pipeline) {
-  config::Config config = context_.site.config;
+  config::Config config = context_.config;
   config.name = pipeline;
-  const Context former{{config, context_.site.source, *database_, context_.site.stop},
+  const Context former{{config, context_.source, *database_, context_.stop},
                        context_.stream,
                        builder_,
                        rate_limiter_,
@@ -248,11 +248,10 @@ bool Source::begin_drain(Table& table) {
   if (!reads_log(table.plan.strategy())) return false;
   const stream::Catalog& catalog = context_.stream.catalog();
   const stream::TableState state = catalog.table(table.schema->table_id);
-  if (table.departure == Departure::kNone && table.migration == Migration::kNone &&
-      !table.definitions.former && (!state.is_complete || table.progress.revision == revision_of(table)))
+  if (table.departure == Departure::kNone && !has_migration(table.phase.get()) && !table.definitions.former &&
+      (!state.is_complete || table.progress.revision == revision_of(table)))
     return false;
-  table.live = true;
-  table.migration = Migration::kDraining;
+  table.phase.apply(PhaseEvent::kBeginDrain);
   watch_selection(context_, table);
   // After a gap, or under another key, the row index cannot complete the rows that the log has in part.
   const SchemaPtr scanned = catalog.find(state.scanned_as);
@@ -263,8 +262,7 @@ bool Source::begin_drain(Table& table) {
                        scanned->source_key == table.stored->source_key &&
                        scanned->shard == table.stored->shard;
   if (goes_on || table.departure != Departure::kNone) return true;
-  table.count_gap(context_.site, context_.stream);
-  table.is_gap_counted = true;
+  table.count_gap_before_drain(context_, context_.stream);
   table.begin_scan(builder_);
   table.notice_migration(builder_);
   return true;
@@ -275,33 +273,31 @@ bool Source::drain_log(const std::vector<Table*>& tables) {
   strategies_.at(tables.front()->plan.strategy())->catch_up();
   bool are_staying = true;
   for (Table* table : tables) {
-    if (table->migration != Migration::kDraining) continue;  // It was migrated again, and gets another turn.
-    table->migration = Migration::kNone;
+    if (!is_draining(table->phase.get())) continue;  // It was migrated again, and gets another turn.
+    table->phase.apply(PhaseEvent::kEndDrain);
     table->definitions.forget_former(builder_);
-    table->knows_definitions = true;
-    table->widens_to_text = false;
+    table->adaptation.apply(AdaptationEvent::kDefinitionsKnown);
     if (table->departure != Departure::kNone) table->lose_track(builder_);
-    if (table->live) resume(*table);
+    if (table->is_live()) resume(*table);
     are_staying = are_staying && table->departure == Departure::kNone;
   }
   return are_staying;
 }
 
 void Source::resume(Table& table) {
-  table.migration = Migration::kNone;
   const stream::TableState state = context_.stream.catalog().table(table.schema->table_id);
-  const bool was_live = std::exchange(table.live, true);
+  const bool was_live = table.is_live();
+  table.phase.apply(PhaseEvent::kResume);
   watch_selection(context_, table);
   const std::string revision = revision_of(table);
-  const bool has_held_deletes = !was_live && state.held_deletes > 0 && !table.progress.scanning;
+  const bool has_held_deletes = !was_live && state.held_deletes > 0 && !table.progress.is_scanning();
   // A scan that is under way ends first, or rows that are missed again and again would never let it.
-  const bool has_missed_rows = state.missed_rows && !table.progress.scanning;
-  if (table.schema->fingerprints && !table.progress.needs_rescan &&
+  const bool has_missed_rows = state.missed_rows && !table.progress.is_scanning();
+  if (table.schema->fingerprints && !table.progress.owes_scan() &&
       stream::has_suspect_keys(context_.stream, table.schema->table_id))
     table.request_rescan(builder_);
   if (table.progress.revision == revision && !has_missed_rows && !has_held_deletes) return;
-  if (!has_held_deletes && !table.is_gap_counted) table.count_gap(context_.site, context_.stream);
-  table.is_gap_counted = false;
+  table.count_gap_on_resume(context_, context_.stream, !has_held_deletes);
   // What failed under the old shape says nothing of the new one.
   if (table.progress.revision != revision) {
     table.trouble.reset();

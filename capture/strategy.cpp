@@ -35,11 +35,11 @@ std::vector<config::OptionSpec> source_options(std::string_view engine) {
   return options;
 }
 
-std::optional<std::uint64_t> held_bytes(const SourceContext& site, const stream::Stream& stream) {
+std::optional<std::uint64_t> held_bytes(const SourceContext& context, const stream::Stream& stream) {
   for (const StrategyKind& kind : strategies()) {
-    if (kind.held_bytes != nullptr && kind.serves(site.source.engine) &&
+    if (kind.held_bytes != nullptr && kind.serves(context.source.engine) &&
         !stream.metadata(owner_key(kind)).value_or("").empty())
-      return kind.held_bytes(site, stream);
+      return kind.held_bytes(context, stream);
   }
   return std::nullopt;
 }

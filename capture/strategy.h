@@ -15,8 +15,7 @@ namespace tailrace::capture {
 class Migrations;
 
 // What a strategy works with. All of it outlives the strategy.
-struct Context {
-  SourceContext site;
+struct Context : SourceContext {
   stream::Stream& stream;  // For metadata and the bounds of scans. Rows go through the batch builder.
   BatchBuilder& builder;
   RateLimiter& rate_limiter;
@@ -54,7 +53,7 @@ class Strategy {
   // Reports, or begins scans for, everything that was committed before the call.
   virtual void catch_up() = 0;
   // The same while it goes on polling, for a catch-up request. It may leave the work to its next polls: it
-  // then sets `is_asked` in each wanted table, until one that began later has come to its end.
+  // then makes each wanted table urgent, until a poll that began later has come to its end.
   virtual void make_due() { catch_up(); }
   // Everything reported is durable: lets the source forget it.
   virtual void acknowledge() {}
@@ -112,7 +111,7 @@ struct StrategyKind {
 [[nodiscard]] std::vector<config::OptionSpec> source_options(std::string_view engine);
 
 // As StrategyKind::held_bytes, for the strategy that reads the source's log.
-[[nodiscard]] std::optional<std::uint64_t> held_bytes(const SourceContext& site,
+[[nodiscard]] std::optional<std::uint64_t> held_bytes(const SourceContext& context,
                                                       const stream::Stream& stream);
 
 // The metadata entry that holds the pipeline name under which a strategy is in use.

@@ -48,8 +48,7 @@ void Progress::save(ReportBatch& batch, TableId table) const {
 
 void request_scan(stream::Stream& stream, TableId table) {
   Progress progress = Progress::load(stream, table);
-  progress.scanning = false;
-  progress.needs_rescan = true;
+  progress.scan_state.apply(ScanEvent::kDiscard);
   stream.save_metadata(metadata_key(table), encode_record(progress));
 }
 
@@ -69,18 +68,27 @@ void Table::set_version(SchemaPtr emitted) {
   schema = std::make_shared<Schema>(std::move(read));
 }
 
-void Table::count_gap(const SourceContext& site, const stream::Stream& stream) {
+void Table::count_gap(const SourceContext& context, const stream::Stream& stream) {
   const stream::TableState state = stream.catalog().table(schema->table_id);
   if (state.scanned_as != schema->id || !state.is_complete) return;
   ++progress.heals;
   log::info(
       fmt::format("source \"{}\": table {}: changes may have been missed, so it is scanned for differences",
-                  site.source.name, plan.name.text()));
+                  context.source.name, plan.name.text()));
+}
+
+void Table::count_gap_before_drain(const SourceContext& context, const stream::Stream& stream) {
+  count_gap(context, stream);
+  is_gap_counted_ = true;
+}
+
+void Table::count_gap_on_resume(const SourceContext& context, const stream::Stream& stream, bool has_gap) {
+  if (has_gap && !is_gap_counted_) count_gap(context, stream);
+  is_gap_counted_ = false;
 }
 
 void Table::begin_scan(BatchBuilder& builder) {
-  progress.scanning = true;
-  progress.needs_rescan = false;
+  progress.scan_state.apply(ScanEvent::kBegin);
   progress.after.clear();
   scan = {};
 
@@ -93,13 +101,13 @@ void Table::begin_scan(BatchBuilder& builder) {
 
 void Table::request_rescan(BatchBuilder& builder, Deletes deletes) {
   put_off_until.reset();
-  progress.needs_rescan = true;
+  progress.scan_state.apply(ScanEvent::kRequest);
   if (deletes == Deletes::kTrusted) progress.has_stated_deletes = true;
   progress.save(builder, schema->table_id);
 }
 
 void Table::request_rescan_for_cascade(BatchBuilder& builder, Clock::time_point not_before) {
-  if (progress.needs_rescan) return;
+  if (progress.owes_scan()) return;
   request_rescan(builder);
   put_off_until = not_before;
 }
@@ -114,14 +122,14 @@ void Table::begin_rest() {
 }
 
 void Table::notice_migration(BatchBuilder& builder) {
-  if (migration == Migration::kNone) migration = Migration::kNoticed;
+  phase.apply(PhaseEvent::kLogDiffers);
   if (progress.revision.empty()) return;
   progress.revision = Progress::kMigrated;
   progress.save(builder, schema->table_id);
 }
 
 void Table::lose_track(BatchBuilder& builder) {
-  live = false;
+  phase.apply(PhaseEvent::kLoseTrack);
   progress.revision.clear();
   progress.save(builder, schema->table_id);
 }
@@ -134,7 +142,9 @@ void Table::fail(const Error& error) {
 
 // The trouble of a scan stays, and so does that of held deletes, which is not tried again.
 void Table::recover() {
-  if (!progress.scanning && std::exchange(retry_at, {}) != Clock::time_point()) trouble.reset();
+  if (progress.is_scanning() || retry_at == Clock::time_point()) return;
+  retry_at = {};
+  trouble.reset();
 }
 
 void Table::key_of(std::string_view row, std::string& key) const {

@@ -3,10 +3,12 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <type_traits>
 
 #include "capture/batch_builder.h"
 #include "capture/plan.h"
 #include "capture/schema/definitions.h"
+#include "capture/table_states.h"
 #include "stream/stream.h"
 #include "transform/evaluator.h"
 
@@ -36,11 +38,10 @@ struct Progress {
   // No revision equals this one. An empty one says that the table has lost track, and this one that it has
   // not.
   static constexpr std::string_view kMigrated = "migrated";
-  bool scanning = false;
+  StateMachine<ScanState> scan_state;
   std::string after;       // The last key of the last chunk, in the source's order.
   Instant scanned_at = 0;  // When the last scan ended.
   Instant polled_at = 0;
-  bool needs_rescan = false;  // A change was missed, and the scan that is under way may be past it.
 
   std::uint64_t heals = 0;  // How often a gap in its changes was mended by a scan.
 
@@ -53,17 +54,26 @@ struct Progress {
   std::vector<std::string> partitions;
   std::string continuity;  // The part of the revision that says whether the log has a gap.
 
+  [[nodiscard]] bool is_scanning() const {
+    return scan_state == ScanState::kRunning || scan_state == ScanState::kRunningAndOwed;
+  }
+  [[nodiscard]] bool owes_scan() const {
+    return scan_state == ScanState::kOwed || scan_state == ScanState::kRunningAndOwed;
+  }
+
   static Progress load(const stream::Stream& stream, TableId table);
   void save(ReportBatch& batch, TableId table) const;
   void save(BatchBuilder& builder, TableId table) const { save(builder.batch(), table); }
 
   static void fields(auto& self, auto& field) {
+    bool is_running = self.is_scanning();
+    bool is_owed = self.owes_scan();
     field(1, self.revision);
-    field(2, self.scanning);
+    field(2, is_running);
     field(3, self.after);
     field(4, self.scanned_at);
     field(5, self.polled_at);
-    field(6, self.needs_rescan);
+    field(6, is_owed);
     field(7, self.heals);
     field(8, self.references);
     field(9, self.stopped_by);
@@ -72,6 +82,10 @@ struct Progress {
     field(12, self.accepted);
     field(13, self.partitions);
     field(14, self.continuity);
+    if constexpr (!std::is_const_v<std::remove_reference_t<decltype(self)>>) {
+      self.scan_state = StateMachine(is_running ? ScanState::kRunning : ScanState::kIdle);
+      if (is_owed) self.scan_state.apply(ScanEvent::kRequest);
+    }
   }
 };
 
@@ -88,21 +102,15 @@ constexpr std::string_view kTakeOverKey = "take-over";
 
 [[nodiscard]] Error held_by_another_folder(const std::string& objects);
 
-// How far a table that a log reports has come with a change of its definition.
-enum class Migration : std::uint8_t {
-  kNone,
-  kNoticed,   // The log has shown one, so the catalog must be read.
-  kDraining,  // The log is being read up to the present, for the rows from before it. A scan follows.
-};
-
-// Why a table is followed under its last plan, and only until the log has been read up to the present.
+// Why a table is followed under its last plan, and only until the log has been read up to the present. It is
+// what the last look at the catalog found, so any value may follow any other.
 enum class Departure : std::uint8_t {
   kNone,
   kGone,      // The source has dropped or renamed it.
   kReshaped,  // It has a new key, or cannot be captured as it is now.
 };
 
-// A table while its source is being captured.
+// A table while its source is being captured. Only the capture thread uses it.
 struct Table {
   // What this process knows of the scan that is under way.
   struct ScanRun {
@@ -124,17 +132,13 @@ struct Table {
   Selection selection;
   Progress progress;
   Definitions definitions;
-  bool knows_definitions = false;  // Whether those reach back to the log's position.
-  bool is_gap_counted = false;     // For the scan that is about to begin.
-  Migration migration = Migration::kNone;
+
+  StateMachine<Phase> phase;
+  StateMachine<Demand> demand;
+  StateMachine<Adaptation> adaptation;
   Departure departure = Departure::kNone;
-  bool live = false;      // Whether its changes are being reported.
-  bool is_wanted = true;  // If not, it is neither polled nor scanned in this run.
-  bool is_asked = false;  // Its poll is due, whatever its timetable says.
 
   ScanRun scan;
-  bool scanned_from_start = false;  // Whether this process has read the first chunk of a scan.
-
   std::optional<Clock::time_point> whole_at;  // When the last scan began that this process has read all of.
 
   // A scan that is owed only to cascades waits for both of these.
@@ -151,19 +155,41 @@ struct Table {
     Clock::time_point until;
   };
   std::optional<HeldKey> held_key;
-  // A logged value could not be converted, so until the log is drained, text is the type that holds the rest.
-  bool widens_to_text = false;
-  bool has_reread_rows = false;  // Its transform has got values from the source that the log left out.
-  std::string reported;          // The last problem that was logged.
+  std::string reported;  // The last problem that was logged.
 
-  [[nodiscard]] bool is_ready() const {
-    return live && is_wanted && migration == Migration::kNone && Clock::now() >= retry_at;
+  // Whether its changes are being reported.
+  [[nodiscard]] bool is_live() const { return capture::is_live(phase.get()); }
+  [[nodiscard]] bool is_wanted() const { return demand == Demand::kScheduled || demand == Demand::kUrgent; }
+  [[nodiscard]] bool is_urgent() const {
+    return demand == Demand::kUrgent || demand == Demand::kSkippedUrgent;
   }
+  // Whether it may be polled or scanned now.
+  [[nodiscard]] bool is_ready() const {
+    return phase == Phase::kFollowing && is_wanted() && Clock::now() >= retry_at;
+  }
+  [[nodiscard]] const std::optional<Error>& problem() const { return plan.problem ? plan.problem : trouble; }
+
+  void set_wanted(bool wanted) { demand.apply(wanted ? DemandEvent::kWant : DemandEvent::kSkip); }
+
+  // Whether this process has read the first chunk of a scan. A scan that it has only resumed says nothing of
+  // the earlier rows as they are now.
+  [[nodiscard]] bool has_fresh_scan() const { return has_fresh_scan_; }
+  void record_first_chunk() { has_fresh_scan_ = true; }
+  // For a catch-up request, to which a scan that has ended is too old.
+  void expire_finished_scan() { has_fresh_scan_ = has_fresh_scan_ && progress.is_scanning(); }
+
+  // Whether its transform has ever got values from the source that the log left out.
+  [[nodiscard]] bool has_reread_rows() const { return has_reread_rows_; }
+  void record_reread_row() { has_reread_rows_ = true; }
 
   // Takes the version that is emitted under its plan.
   void set_version(SchemaPtr emitted);
   // Logs and counts that the next scan mends a gap, unless it is still the first load of this schema.
-  void count_gap(const SourceContext& site, const stream::Stream& stream);
+  void count_gap(const SourceContext& context, const stream::Stream& stream);
+  // A gap that is found before a drain begins a scan there, and again when the table resumes. These two count
+  // it once. The second comes with each scan that a resume begins, whether or not that mends a gap.
+  void count_gap_before_drain(const SourceContext& context, const stream::Stream& stream);
+  void count_gap_on_resume(const SourceContext& context, const stream::Stream& stream, bool has_gap);
   void begin_scan(BatchBuilder& builder);
   // Says that a change was not reported. The table goes on, and is scanned soon.
   void request_rescan(BatchBuilder& builder, Deletes deletes = Deletes::kGuarded);
@@ -186,6 +212,11 @@ struct Table {
   void key_of(std::string_view row, std::string& key) const;
   [[nodiscard]] Error null_key() const;
   [[nodiscard]] Error repeated_key(std::string_view described) const;
+
+ private:
+  bool has_fresh_scan_ = false;
+  bool has_reread_rows_ = false;
+  bool is_gap_counted_ = false;
 };
 
 // Runs `step`, and returns its error if the connection has survived it. Any other is thrown on.

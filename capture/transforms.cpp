@@ -23,13 +23,14 @@ void Transforms::prepare(Table& table, bool is_fresh) {
   if (transform) {
     rereader_.follow(table.schema->id, table.evaluator->transform());
     for (transform::Reference& reference : table.evaluator->references()) {
-      if (is_fresh || !table.live || reference.due_at() <= Clock::now()) reference.read(site_.database);
+      if (is_fresh || !table.is_live() || reference.due_at() <= Clock::now())
+        reference.read(context_.database);
     }
   }
   const std::string_view key = table.progress.stopped_by;
   if (transform && !key.empty() && table.progress.stopped_as == table.schema->id) {
     std::optional<Error> error;
-    site_.database.reader(table.plan.info, *table.schema)->read_keys({&key, 1}, [&](std::string_view row) {
+    context_.database.reader(table.plan.info, *table.schema)->read_keys({&key, 1}, [&](std::string_view row) {
       if (table.evaluator->apply(row, wall_clock()).disposition == RowDisposition::kStops)
         error = table.evaluator->stop_error(key);
       return false;
@@ -50,7 +51,7 @@ void Transforms::add_present(Table& table) {
   Member& member = members_[table.schema->table_id];
   member.table = &table;
   member.is_stopped = member.is_stopped || table.plan.problem.has_value();
-  if (!member.is_stopped && note_references(table)) member.is_unsaved = true;
+  if (!member.is_stopped && update_references(table)) member.is_unsaved = true;
   versions_[table.schema->id] = {&member, table.schema, table.stored, table.evaluator};
 }
 
@@ -59,12 +60,14 @@ void Transforms::add_interim(Table& table, const SchemaPtr& version, std::vector
                             std::move(outputs)};
 }
 
-bool Transforms::note_references(Table& table) {
+bool Transforms::update_references(Table& table) {
   Progress& progress = table.progress;
   const std::string digest = table.evaluator->references_digest();
-  if (std::exchange(progress.references, digest) == digest) return false;
+  if (progress.references == digest) return false;
+  progress.references = digest;
   update_selection(table);
-  if (!std::exchange(progress.needs_rescan, true)) table.put_off_until.emplace();
+  if (!progress.owes_scan()) table.put_off_until.emplace();
+  progress.scan_state.apply(ScanEvent::kRequest);
   return true;
 }
 
@@ -72,16 +75,16 @@ Clock::time_point Transforms::poll(BatchBuilder& builder) {
   Clock::time_point soonest = Clock::now() + kForever;
   for (auto& [id, member] : members_) {
     Table& table = *member.table;
-    if (member.is_stopped || !table.is_wanted || table.evaluator->references().empty()) continue;
-    const std::optional<Error> error = survive(site_.database, [&] {
+    if (member.is_stopped || !table.is_wanted() || table.evaluator->references().empty()) continue;
+    const std::optional<Error> error = survive(context_.database, [&] {
       for (transform::Reference& reference : table.evaluator->references()) {
-        if (reference.due_at() <= Clock::now()) reference.read(site_.database);
+        if (reference.due_at() <= Clock::now()) reference.read(context_.database);
         soonest = std::min(soonest, reference.due_at());
       }
     });
     if (error) {
       stop(member, {}, *error);
-    } else if (note_references(table)) {
+    } else if (update_references(table)) {
       member.is_unsaved = true;
     }
   }
@@ -89,21 +92,24 @@ Clock::time_point Transforms::poll(BatchBuilder& builder) {
   return soonest;
 }
 
-ReportBatch Transforms::sift(ReportBatch batch, const Spill& spill) {
+ReportBatch Transforms::rewrite(ReportBatch batch, const Spill& spill) {
   if (members_.empty()) return batch;
   now_ = wall_clock();
   ReportBatch out;
   out.reserve(batch.bytes().size());
   const Reports reports = Reports::decode(batch.bytes());
   std::uint32_t origin = 0;
-  PreviousRows previous_rows(stream_, outlet_, out, is_spilled_);
+  PreviousRows previous_rows(stream_, consumer_, out, is_spilled_);
   for (const Report& report : reports.items) {
     if (out.weight() >= 2 * BatchBuilder::kSpillWeight) {
       spill(std::exchange(out, {}));
       origin = 0;
       previous_rows.forget();
     }
-    if (std::exchange(origin, report.origin) != report.origin) out.origin(reports.origins[origin]);
+    if (origin != report.origin) {
+      origin = report.origin;
+      out.origin(reports.origins[origin]);
+    }
     const auto found = versions_.find(report.schema);
     if (found == versions_.end()) {
       out.add(report);
@@ -113,7 +119,7 @@ ReportBatch Transforms::sift(ReportBatch batch, const Spill& spill) {
       if (report.kind == ReportKind::kReset) found->second.member->rows = 0;
       out.add(report);
     } else {
-      sift_row(found->second, report, reports.origins[origin], out, previous_rows);
+      transform_row(found->second, report, reports.origins[origin], out, previous_rows);
     }
   }
   for (auto& [id, member] : members_) {
@@ -124,8 +130,8 @@ ReportBatch Transforms::sift(ReportBatch batch, const Spill& spill) {
   return out;
 }
 
-void Transforms::sift_row(const Version& version, const Report& report, const Origin& origin,
-                          ReportBatch& out, PreviousRows& previous_rows) {
+void Transforms::transform_row(const Version& version, const Report& report, const Origin& origin,
+                               ReportBatch& out, PreviousRows& previous_rows) {
   const transform::TransformPlan& transform = *version.evaluator->transform();
   key_.clear();
   old_key_.clear();
@@ -147,7 +153,7 @@ void Transforms::sift_row(const Version& version, const Report& report, const Or
         return;
       }
     }
-    sift_partial_row(version, report, origin, out, previous_rows);
+    transform_partial_row(version, report, origin, out, previous_rows);
   } catch (const Error& error) {
     // Nothing of a reload counts unless all of it does.
     if (error.fault() == Fault::kTransient || version.member->table->plan.strategy() == "reload") throw;
@@ -157,13 +163,13 @@ void Transforms::sift_row(const Version& version, const Report& report, const Or
 
 // What the log has left out comes from the row that was last emitted, and only then from the source, which
 // may by now have a later version.
-void Transforms::sift_partial_row(const Version& version, const Report& report, const Origin& origin,
-                                  ReportBatch& out, PreviousRows& previous_rows) {
+void Transforms::transform_partial_row(const Version& version, const Report& report, const Origin& origin,
+                                       ReportBatch& out, PreviousRows& previous_rows) {
   PartialRow partial(*version.evaluator->transform(), *version.emitted, version.outputs, report.row);
   // A value from the source may be that of another row, which had the key by then. It must not move to a key
   // for which no later event would mend it.
   Table& table = *version.member->table;
-  if (report.kind == ReportKind::kPartialRow && (old_key_.empty() || !table.has_reread_rows))
+  if (report.kind == ReportKind::kPartialRow && (old_key_.empty() || !table.has_reread_rows()))
     partial.fill_from_previous(previous_rows.find(*version.emitted, old_key_.empty() ? key_ : old_key_));
   if (!partial.can_be_evaluated()) {
     const std::optional<std::string> present = rereader_.read_source(*version.read, report.key, origin);
@@ -172,7 +178,7 @@ void Transforms::sift_partial_row(const Version& version, const Report& report, 
       if (!old_key_.empty()) out.gone(report.schema, old_key_);
       return;
     }
-    table.has_reread_rows = true;
+    table.record_reread_row();
     partial.fill_from_source(present.value_or(""));
   }
   const std::string input = partial.input();
@@ -190,7 +196,7 @@ const Outcome& Transforms::evaluate(const Version& version, std::string_view row
   if (!reference.is_rested() ||
       !rereader_.try_with(origin, [&](db::Database& database) { reference.read(database); }))
     return outcome;
-  if (note_references(*version.member->table)) version.member->is_unsaved = true;
+  if (update_references(*version.member->table)) version.member->is_unsaved = true;
   return evaluator.apply(row, now_);
 }
 
@@ -258,10 +264,10 @@ bool Transforms::is_mended(const Version& version, std::string_view key, const O
 
 void Transforms::stop(Member& member, std::string_view key, const Error& error) {
   Table& table = *member.table;
-  log::warn(fmt::format("source \"{}\": table {} stops: {}", site_.source.name, table.plan.name.text(),
+  log::warn(fmt::format("source \"{}\": table {} stops: {}", context_.source.name, table.plan.name.text(),
                         error.what()));
   member.is_stopped = member.is_unsaved = true;
-  table.live = false;
+  table.phase.apply(PhaseEvent::kLoseTrack);
   table.progress.revision.clear();
   table.progress.stopped_by = key;
   table.progress.stopped_as = table.schema->id;

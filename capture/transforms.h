@@ -15,8 +15,8 @@ namespace tailrace::capture {
 // once that row is mended.
 class Transforms final : public BatchBuilder::BatchTransformer {
  public:
-  Transforms(SourceContext site, const stream::Stream& stream, BatchConsumer& outlet, Rereader& rereader)
-      : site_(std::move(site)), stream_(stream), outlet_(outlet), rereader_(rereader) {}
+  Transforms(SourceContext context, const stream::Stream& stream, BatchConsumer& consumer, Rereader& rereader)
+      : context_(std::move(context)), stream_(stream), consumer_(consumer), rereader_(rereader) {}
 
   // Comes when the table has its schema and progress. Throws while the row that has stopped it still would.
   // With `is_fresh`, its lookups are read even if they are not due.
@@ -32,7 +32,7 @@ class Transforms final : public BatchBuilder::BatchTransformer {
   // again.
   Clock::time_point poll(BatchBuilder& builder);
 
-  ReportBatch sift(ReportBatch batch, const Spill& spill) override;
+  ReportBatch rewrite(ReportBatch batch, const Spill& spill) override;
 
  private:
   struct Member {
@@ -51,10 +51,10 @@ class Transforms final : public BatchBuilder::BatchTransformer {
     std::vector<std::size_t> outputs;  // Empty unless it is an interim one.
   };
 
-  void sift_row(const Version& version, const Report& report, const Origin& origin, ReportBatch& out,
-                PreviousRows& previous_rows);
-  void sift_partial_row(const Version& version, const Report& report, const Origin& origin, ReportBatch& out,
-                        PreviousRows& previous_rows);
+  void transform_row(const Version& version, const Report& report, const Origin& origin, ReportBatch& out,
+                     PreviousRows& previous_rows);
+  void transform_partial_row(const Version& version, const Report& report, const Origin& origin,
+                             ReportBatch& out, PreviousRows& previous_rows);
   const transform::Outcome& evaluate(const Version& version, std::string_view row, const Origin& origin);
   // `row` is the outcome's, or that with values from the previous row.
   void report_outcome(const Version& version, const Report& report, const Origin& origin,
@@ -63,11 +63,11 @@ class Transforms final : public BatchBuilder::BatchTransformer {
   bool is_mended(const Version& version, std::string_view key, const Origin& origin);
   void stop(Member& member, std::string_view key, const Error& error);
   // Returns whether they have changed.
-  static bool note_references(Table& table);
+  static bool update_references(Table& table);
 
-  SourceContext site_;
+  SourceContext context_;
   const stream::Stream& stream_;
-  BatchConsumer& outlet_;
+  BatchConsumer& consumer_;
   Rereader& rereader_;
   std::map<TableId, Member> members_;
   std::map<SchemaId, Version> versions_;

@@ -18,7 +18,7 @@ class Gate {
         schema_(schema),
         state_(checkpoint.table(schema.table_id)) {}
 
-  // It counts the breach, unless the row is held for it already.
+  // It counts the violation, unless the row is held for it already.
   void hold(std::string_view key, std::string_view row, std::string_view violation, Instant time,
             std::string_view wanted_key = {});
   void release(std::string_view key);

@@ -94,7 +94,7 @@ std::vector<Report> Labeller::by_target_keys(std::span<const Report> run) {
 
 void Labeller::apply(std::size_t at, const Report& report, const Origin& origin) {
   if (report.kind == ReportKind::kMetadata) {
-    checkpoint_.note(report.key, report.row);
+    checkpoint_.set_metadata(report.key, report.row);
     return;
   }
   const Slot& slot = workspace_->slot(at);
@@ -289,7 +289,9 @@ std::optional<std::string> Labeller::reread(const Schema& schema, std::string_vi
     if (error.fault() == Fault::kTransient) throw;
     // The table changed under us, or may not be read. Its scan will meet the same fault and report it,
     // while the other tables go on.
-    if (!std::exchange(checkpoint_.table(schema.table_id).missed_rows, true)) {
+    stream::TableState& state = checkpoint_.table(schema.table_id);
+    if (!state.missed_rows) {
+      state.missed_rows = true;
       log::warn("table " + schema.name.text() +
                 ": the log has only a part of a row, and the rest cannot be read: " + error.what());
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
 #include "base/system.h"
 #include "stream/index/suspect_keys.h"
 #include "stream/index/upgrader.h"
@@ -79,7 +80,7 @@ std::size_t Merger::step(const Reports& reports, std::size_t from, Checkpoint& c
                .label(run, reports.origins, room_for(run.size(), settings_.checkpoint_bytes));
   }
   for (; done < rest.size() && rest[done].kind == ReportKind::kMetadata; ++done) {
-    checkpoint.note(rest[done].key, rest[done].row);
+    checkpoint.set_metadata(rest[done].key, rest[done].row);
   }
   return from + done;
 }
@@ -107,8 +108,11 @@ bool Merger::apply_to_table(const Report& report, const Origin& origin, Checkpoi
     state.is_complete = true;
     return true;
   }
+  require(report.kind == ReportKind::kScanBegin);
   stream::settle_suspect_keys(stream_, schema.table_id, checkpoint);
-  if (const SchemaId last = std::exchange(state.scanned_as, schema.id); last != 0) {
+  const SchemaId last = state.scanned_as;
+  state.scanned_as = schema.id;
+  if (last != 0) {
     const Schema& before = stream_.catalog().schema(last);
     const bool has_new_key = before.key_signature() != schema.key_signature();
     if (has_new_key && state.rows() > 0) reset();
@@ -130,12 +134,15 @@ bool Merger::end_scan(const Schema& schema, const Report& report, const Origin& 
   stream::TableState& state = checkpoint.table(schema.table_id);
   const stream::ScanId scan{schema.table_id, state.scans_begun};
   state.held_deletes = 0;
-  if (next_to_delete_.empty() &&
-      !Gate(stream_.catalog(), checkpoint, schema).release_unseen(settings_.checkpoint_bytes / 4))
-    return false;
+  const bool is_deleting = !next_to_delete_.empty();  // An earlier checkpoint has passed max_deletes.
+  if (!is_deleting) {
+    const bool has_released_all =
+        Gate(stream_.catalog(), checkpoint, schema).release_unseen(settings_.checkpoint_bytes / 4);
+    if (!has_released_all) return false;
+  }
   if (state.scan == Scan::kAgain) {
     std::uint64_t unseen = 0;
-    if (next_to_delete_.empty()) {
+    if (!is_deleting) {
       stream_.index().each_unseen(scan, {},
                                   [&](std::string_view, const stream::Entry&) { return ++unseen > 0; });
     }
@@ -151,7 +158,7 @@ bool Merger::end_scan(const Schema& schema, const Report& report, const Origin& 
   return true;
 }
 
-// Returns false if no row has waited for the computed key.
+// Gives a computed key whose row is gone to a row that has waited for it. Returns false if none has.
 bool Merger::hand_on(const Schema& schema, const Origin& origin, std::string_view key,
                      std::string_view before, Checkpoint& checkpoint) {
   const std::optional<std::string> heir = Gate(stream_.catalog(), checkpoint, schema).vacate(key);
@@ -171,16 +178,20 @@ bool Merger::hand_on(const Schema& schema, const Origin& origin, std::string_vie
 bool Merger::delete_rows(const Schema& schema, const Origin& origin, bool only_unseen,
                          Checkpoint& checkpoint) {
   const std::string from = std::exchange(next_to_delete_, {});
-  bool first = true;
+  bool is_first = true;
   stream::Upgrader upgrader(stream_.catalog());
   const auto erase = [&](std::string_view key, const stream::Entry& entry) {
-    if (!std::exchange(first, false) && checkpoint.bytes() >= settings_.checkpoint_bytes / 4) {
+    // Each checkpoint takes at least one row, so that the deletion ends however large the rows are.
+    if (!is_first && checkpoint.bytes() >= settings_.checkpoint_bytes / 4) {
       next_to_delete_ = key;
       return false;
     }
+    is_first = false;
     const std::string_view before = upgrader.upgrade(entry.row(), entry.schema, schema);
-    if (only_unseen && !schema.source_key.empty() && hand_on(schema, origin, key, before, checkpoint))
-      return true;
+    if (only_unseen && !schema.source_key.empty()) {
+      const bool has_successor = hand_on(schema, origin, key, before, checkpoint);
+      if (has_successor) return true;
+    }
     checkpoint.add(schema, origin,
                    {.label = Label::kDeleted, .schema = schema.id, .key = key, .before = before});
     if (schema.key.empty()) {

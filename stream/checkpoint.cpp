@@ -54,7 +54,7 @@ TableState& Checkpoint::table(TableId id) {
   return place->second;
 }
 
-void Checkpoint::note(std::string_view name, std::string_view value) {
+void Checkpoint::set_metadata(std::string_view name, std::string_view value) {
   batch_.put(Family::kMeta, metadata_store_key(name), value);
 }
 

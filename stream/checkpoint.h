@@ -25,7 +25,7 @@ class Checkpoint {
 
   // The table's state as it will be stored.
   TableState& table(TableId id);
-  void note(std::string_view name, std::string_view value);
+  void set_metadata(std::string_view name, std::string_view value);
   void remove_metadata(std::string_view name) { batch_.erase(Family::kMeta, metadata_store_key(name)); }
   // For the changes of RowIndex and Spool.
   Store::Batch& batch() { return batch_; }

@@ -64,10 +64,10 @@ void Stream::save_metadata(std::string_view name, std::string_view value) {
   store_.write(Family::kMeta, metadata_store_key(name), value);
 }
 
-void Stream::save_metadata(const std::map<std::string, std::string>& notes) {
-  if (notes.empty()) return;
+void Stream::save_metadata(const std::map<std::string, std::string>& entries) {
+  if (entries.empty()) return;
   Store::Batch batch(store_);
-  for (const auto& [name, value] : notes) {
+  for (const auto& [name, value] : entries) {
     if (value.empty()) {
       batch.erase(Family::kMeta, metadata_store_key(name));
     } else {

@@ -55,11 +55,11 @@ class Stream {
   [[nodiscard]] TransformStateStore transform_state() const { return TransformStateStore(store_); }
   [[nodiscard]] OffsetRelation judge(const StreamOffset& offset) const;
 
-  // Notes are small named values that other stages keep here. What note() returns is durable.
+  // Metadata entries are small named values that other stages keep here. What metadata() returns is durable.
   [[nodiscard]] std::optional<std::string> metadata(std::string_view name) const;
   void save_metadata(std::string_view name, std::string_view value);
   // All or none. An empty value removes the metadata entry.
-  void save_metadata(const std::map<std::string, std::string>& notes);
+  void save_metadata(const std::map<std::string, std::string>& entries);
   // Visits the metadata entries whose names start with `prefix`, in order and without it, until `visit`
   // returns false.
   void each_metadata(std::string_view prefix,

@@ -33,12 +33,12 @@ std::uint32_t replica_id(const stream::Stream& stream) {
 }
 
 // The server keeps nothing for a reader. This is the part that it must not purge.
-std::optional<std::uint64_t> unread_bytes(const SourceContext& site, const stream::Stream& stream) {
-  const std::string note = stream.metadata(kPositionKey).value_or("");
-  const FilePosition at = note.empty() ? FilePosition() : Position::decode(note).place.at;
+std::optional<std::uint64_t> unread_bytes(const SourceContext& context, const stream::Stream& stream) {
+  const std::string stored = stream.metadata(kPositionKey).value_or("");
+  const FilePosition at = stored.empty() ? FilePosition() : Position::decode(stored).place.at;
   if (at.file.empty()) return std::nullopt;
   std::uint64_t bytes = 0;
-  for (const auto& file : site.database.query("SHOW BINARY LOGS")) {
+  for (const auto& file : context.database.query("SHOW BINARY LOGS")) {
     if (!(FilePosition{file[0], at.offset} < at)) bytes += parse_number<std::uint64_t>(file[1]).value_or(0);
   }
   return bytes - std::min(bytes, at.offset);
@@ -48,10 +48,10 @@ class Binlog final : public Strategy {
  public:
   explicit Binlog(const Context& context)
       : context_(context),
-        database_(mysql_of(context.site)),
+        database_(mysql_of(context)),
         followed_(context.stream),
         prepared_(context.stream),
-        decoder_(context.site.source.name,
+        decoder_(context.source.name,
                  {.is_mariadb = database_.is_mariadb(),
                   .resolve = [this](const TableName& name) { return database_.resolve(name); },
                   .query = [this](const std::string& sql) { return database_.query(sql); },
@@ -65,7 +65,7 @@ class Binlog final : public Strategy {
 
   void attach(const std::vector<Table*>& tables) override {
     followed_.enrol(tables);
-    if (feed_) {
+    if (reader_) {
       end_of_log();
     } else if (!tables.empty()) {
       start();
@@ -89,26 +89,26 @@ class Binlog final : public Strategy {
   }
 
   void look_ahead() override {
-    if (feed_) freshness_.look(feed_->next(), [&] { return end_of_log(); });
+    if (reader_) freshness_.look(reader_->next(), [&] { return end_of_log(); });
   }
 
   [[nodiscard]] Instant fresh_until(const Table& /*table*/) const override { return freshness_.until(); }
 
   Clock::time_point poll() override {
-    return feed_ && pump() ? Clock::now() : Clock::now() + kIdleCheckpointEvery;
+    return reader_ && pump() ? Clock::now() : Clock::now() + kIdleCheckpointEvery;
   }
 
-  [[nodiscard]] int descriptor() const override { return feed_ ? feed_->descriptor() : -1; }
+  [[nodiscard]] int descriptor() const override { return reader_ ? reader_->descriptor() : -1; }
 
   void catch_up() override {
-    if (!feed_) return;
+    if (!reader_) return;
     read_up_to_now();
     send_position();
   }
 
   std::vector<NameChanges> name_changes(const db::TableInfo& earlier, const db::TableInfo& present) override {
     NameHistory& names = decoder_.names();
-    if (!followed_.needs_past() || context_.site.source.options.number("max_connections", 3) < 3) return {};
+    if (!followed_.needs_past() || context_.source.options.number("max_connections", 3) < 3) return {};
     names.read_ahead(database_, Position::decode(sent_), replica_id(context_.stream) ^ 1U);
     std::vector<NameChanges> changes = names.since(earlier, names.end());
     names.reflect(present);
@@ -120,16 +120,16 @@ class Binlog final : public Strategy {
   bool read_chunk(Table& table, Chunk& chunk, const std::function<void()>& read) override {
     if (followed_.is_muted(table)) {
       read_up_to_now();
-      if (!table.live) return false;
+      if (!table.is_live()) return false;
       followed_.unmute(table);
       send_position();
     }
-    const std::optional<Gtids>& reported = feed_->position().gtids;
+    const std::optional<Gtids>& reported = reader_->position().gtids;
     database_.await_visible(reported ? reported->text() : "");
     read();
     pending_.hold(*table.schema, chunk);
     read_up_to_now();
-    return pending_.release() && table.live;
+    return pending_.release() && table.is_live();
   }
 
  private:
@@ -137,42 +137,42 @@ class Binlog final : public Strategy {
     const std::uint32_t id = replica_id(context_.stream);
     if (followed_.needs_past()) {
       const Position stored = Position::decode(sent_);
-      feed_ = LogReader::open(database_, stored, id);
-      if (feed_) return;
+      reader_ = LogReader::open(database_, stored, id);
+      if (reader_) return;
       log::warn(fmt::format(
           "source \"{}\": the binary log no longer has {}: it was purged or reset, or this is another server",
-          context_.site.source.name, stored.place.at.text()));
+          context_.source.name, stored.place.at.text()));
     }
     followed_.start_afresh();
     prepared_.clear();
-    feed_ = LogReader::open(database_, LogReader::end_of_log(database_), id);
-    if (!feed_) throw Error(Fault::kTransient, "the server does not send the end of its binary log");
+    reader_ = LogReader::open(database_, LogReader::end_of_log(database_), id);
+    if (!reader_) throw Error(Fault::kTransient, "the server does not send the end of its binary log");
   }
 
   // A server whose log is reset does not always tell its readers.
   FilePosition end_of_log() {
     known_end_ = log_end(database_);
-    if (known_end_ < feed_->next()) throw Error(Fault::kTransient, "the binary log was reset");
+    if (known_end_ < reader_->next()) throw Error(Fault::kTransient, "the binary log was reset");
     return known_end_;
   }
 
   // Reads every transaction that a query could have seen so far.
   void read_up_to_now() {
     const FilePosition goal = end_of_log();
-    while (feed_->next() < goal) {
-      check_stop(context_.site.stop);
-      if (!pump() && feed_->next() < goal && !await_event()) end_of_log();
+    while (reader_->next() < goal) {
+      check_stop(context_.stop);
+      if (!pump() && reader_->next() < goal && !await_event()) end_of_log();
     }
   }
 
   bool await_event() {
-    return wait_for_io(feed_->descriptor(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.site.stop);
+    return wait_for_io(reader_->descriptor(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.stop);
   }
 
   // Events that are known to come are worth a short wait, as a larger batch is cheaper.
   bool await_backlog() {
-    pause_for(kBacklogNap, context_.site.stop);
-    return wait_for_io(feed_->descriptor(), POLLIN, Clock::now(), context_.site.stop);
+    pause_for(kBacklogNap, context_.stop);
+    return wait_for_io(reader_->descriptor(), POLLIN, Clock::now(), context_.stop);
   }
 
   // Reads whole transactions until none has arrived or a batch is full. Returns true in the second case.
@@ -183,12 +183,12 @@ class Binlog final : public Strategy {
       for (int events = 0;
            has_more && (decoder_.in_transaction() || (events < kMostEventsPerPoll && !builder.is_due()));
            ++events) {
-        if (const std::optional<LogEvent> event = feed_->receive()) {
+        if (const std::optional<LogEvent> event = reader_->receive()) {
           accept(*event);
         } else if (decoder_.in_transaction()) {
           await_event();
         } else {
-          has_more = feed_->next() < known_end_ && await_backlog();
+          has_more = reader_->next() < known_end_ && await_backlog();
         }
       }
     } catch (const Error& error) {
@@ -202,10 +202,10 @@ class Binlog final : public Strategy {
 
   void accept(const LogEvent& event) {
     const bool was_in_transaction = decoder_.in_transaction();
-    decoder_.decode(event, feed_->next());
-    feed_->pass(event, was_in_transaction || decoder_.in_transaction());
+    decoder_.decode(event, reader_->next());
+    reader_->pass(event, was_in_transaction || decoder_.in_transaction());
     if (decoder_.in_transaction()) return;
-    feed_->settle(decoder_.take_ended());
+    reader_->settle(decoder_.take_ended());
     freshness_.pass_commit(decoder_.last_time());
     has_read_ = true;
   }
@@ -219,15 +219,16 @@ class Binlog final : public Strategy {
     // It says the same of a log that was reset. The next connection tells the two apart.
     if (has_read_ && db::mysql::has_code(error, kCannotSendLog)) throw Error(Fault::kTransient, error.what());
     throw Error(Fault::kOperatorAction,
-                fmt::format("the binary log cannot be read at {}: {}", feed_->next().text(), error.what()),
+                fmt::format("the binary log cannot be read at {}: {}", reader_->next().text(), error.what()),
                 "nothing was skipped. If the file is damaged, run FLUSH BINARY LOGS and PURGE BINARY LOGS "
                 "past it; the tables are then scanned for differences");
   }
 
   void send_position() {
     BatchBuilder& builder = context_.builder;
-    if (const std::string position = feed_ ? feed_->position().encode() : sent_;
-        std::exchange(sent_, position) != position) {
+    const std::string position = reader_ ? reader_->position().encode() : sent_;
+    if (position != sent_) {
+      sent_ = position;
       builder.batch().set_metadata(kPositionKey, position);
     }
     followed_.save_if_changed(builder);
@@ -242,7 +243,7 @@ class Binlog final : public Strategy {
   Prepared prepared_;
   PendingChunk pending_;
   Decoder decoder_;
-  std::unique_ptr<LogReader> feed_;  // Null while no table has been fit for the log.
+  std::unique_ptr<LogReader> reader_;  // Null while no table has been fit for the log.
   bool has_read_ = false;
   FilePosition known_end_;
   Freshness<FilePosition> freshness_;

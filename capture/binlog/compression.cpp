@@ -78,9 +78,9 @@ void each_inner_event(const LogEvent& payload, const std::function<void(const Lo
   ZSTD_inBuffer input{in.rest().data(), in.rest().size(), 0};
   std::string events;
   for (bool has_more = true; has_more;) {
-    const std::size_t held = events.size();
-    events.resize(held + kStep);
-    ZSTD_outBuffer output{events.data(), events.size(), held};
+    const std::size_t filled = events.size();
+    events.resize(filled + kStep);
+    ZSTD_outBuffer output{events.data(), events.size(), filled};
     if (ZSTD_isError(ZSTD_decompressStream(context.get(), &output, &input)) != 0) damaged();
     has_more = input.pos < input.size || output.pos == output.size;
     events.resize(output.pos);

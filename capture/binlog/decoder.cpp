@@ -113,7 +113,7 @@ void Decoder::on_event(const LogEvent& event, const FilePosition& at) {
       break;
     case kIncident:
       if (!opening_) open({}, at);
-      doubt_all("the server says that its log misses changes");
+      rescan_all("the server says that its log misses changes");
       if (!opening().begins) commit();
       break;
     default:
@@ -158,7 +158,7 @@ void Decoder::on_table_map(const LogEvent& event, const FilePosition& at) {
   const Table& table = mapped.decoder->table();
   const SchemaPtr before = table.schema;
   mapped.decoder->describe(in.rest(), at);
-  if (table.migration != Migration::kNone) transaction_.drop_chunk_of(*before);
+  if (has_migration(table.phase.get())) transaction_.drop_chunk_of(*before);
 }
 
 void Decoder::on_rows(const RowsEvent& event) {
@@ -234,7 +234,7 @@ void Decoder::on_statement(const Statement& statement, const LogEvent& event) {
       on_table_statement(statement, event);
       break;
     case kWrite:
-      doubt_all("a session without binlog_format = ROW logged a statement in place of its rows");
+      rescan_all("a session without binlog_format = ROW logged a statement in place of its rows");
       break;
   }
   if (!goes_on) commit();
@@ -246,7 +246,7 @@ void Decoder::on_table_statement(const Statement& statement, const LogEvent& eve
   for (Table* table : followed_.tables()) {
     // An ancestor may have other names or ancestors now. Emptying it sets off no cascade.
     const auto is_named = [&](const Cause& cause) { return statement.may_name(cause.table); };
-    if (!table->live) continue;
+    if (!table->is_live()) continue;
     if (!statement.may_name(table->plan.name)) {
       if (statement.effect != kTruncate && std::ranges::any_of(table->plan.cascades.causes, is_named))
         transaction_.cannot_tell(*table, Unknown::kColumns);
@@ -273,7 +273,7 @@ void Decoder::on_prepare(const LogEvent& event) {
   close();
 }
 
-void Decoder::doubt_all(const std::string& reason) {
+void Decoder::rescan_all(const std::string& reason) {
   for (Table* table : followed_.tables()) {
     if (!followed_.hears(*table)) continue;
     transaction_.cannot_tell(*table, Unknown::kRows);

@@ -58,7 +58,7 @@ class Decoder {
   void on_statement(const Statement& statement, const LogEvent& event);
   void on_table_statement(const Statement& statement, const LogEvent& event);
   void on_prepare(const LogEvent& event);
-  void doubt_all(const std::string& reason);
+  void rescan_all(const std::string& reason);
   void drop_cut_transaction();
   void commit();
   void close();

@@ -28,7 +28,7 @@ class FollowedTables {
   [[nodiscard]] bool is_muted(const Table& table) const {
     return members_.at(table.schema->table_id).is_muted;
   }
-  [[nodiscard]] bool hears(const Table& table) const { return table.live && !is_muted(table); }
+  [[nodiscard]] bool hears(const Table& table) const { return table.is_live() && !is_muted(table); }
   // Whether any table needs the log from the stored position on.
   [[nodiscard]] bool needs_past() const;
 

@@ -86,33 +86,34 @@ std::unique_ptr<LogReader> LogReader::open(Mysql& database, const Position& from
   // names and its GTIDs, so there they prove nothing.
   const bool is_purged = from.place.at < FilePosition{.file = database.query("SHOW BINARY LOGS").at(0)[0]};
   const bool by_place = from.server == server && from.place.at.offset <= UINT32_MAX && !is_purged;
-  std::unique_ptr<LogReader> feed;
+  std::unique_ptr<LogReader> reader;
   if (by_place) {
-    feed = std::make_unique<LogReader>(database, request_at(from.place.at, replica_id), from);
+    reader = std::make_unique<LogReader>(database, request_at(from.place.at, replica_id), from);
   } else if (from.gtids && !from.gtids->text().empty() && has_all(database, *from.gtids)) {
-    feed = std::make_unique<LogReader>(database, request_after(database, *from.gtids, replica_id),
-                                       Position{.gtids = from.gtids});
-    feed->counts_from_ = log_end(database);
+    reader = std::make_unique<LogReader>(database, request_after(database, *from.gtids, replica_id),
+                                         Position{.gtids = from.gtids});
+    reader->counts_from_ = log_end(database);
   } else {
     return nullptr;
   }
-  feed->server_ = server;
+  reader->server_ = server;
   try {
     for (std::optional<LogEvent> event; !event || event->type != EventType::kFormat;) {
-      event = feed->receive();
+      event = reader->receive();
       if (event) {
-        feed->pass(*event, false);
+        reader->pass(*event, false);
       } else {
-        wait_for_io(feed->descriptor(), POLLIN, Clock::now() + kForever, database.connection().stop());
+        wait_for_io(reader->descriptor(), POLLIN, Clock::now() + kForever, database.connection().stop());
       }
     }
   } catch (const Error& error) {
     if (db::mysql::has_code(error, kCannotSendLog)) return nullptr;
     throw;
   }
-  if (by_place && from.place.file_time != 0 && from.place.file_time != feed->place_.file_time) return nullptr;
-  feed->settle({});
-  return feed;
+  if (by_place && from.place.file_time != 0 && from.place.file_time != reader->place_.file_time)
+    return nullptr;
+  reader->settle({});
+  return reader;
 }
 
 LogReader::LogReader(Mysql& database, DumpRequest request, Position from)

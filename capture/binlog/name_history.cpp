@@ -22,24 +22,24 @@ void NameHistory::add(const Statement& statement, const FilePosition& at) {
 void NameHistory::read_ahead(db::mysql::Mysql& database, const Position& from, std::uint32_t replica_id) {
   const FilePosition goal = log_end(database);
   if (goal == end()) return;
-  const std::unique_ptr<LogReader> feed =
+  const std::unique_ptr<LogReader> reader =
       LogReader::open(database, from.place.at < end() ? read_ : from, replica_id);
-  if (!feed) return;
-  while (feed->next() < goal) {
+  if (!reader) return;
+  while (reader->next() < goal) {
     check_stop(database.connection().stop());
-    const std::optional<LogEvent> event = feed->receive();
+    const std::optional<LogEvent> event = reader->receive();
     if (!event) {
-      const bool has_come = wait_for_io(feed->descriptor(), POLLIN, Clock::now() + std::chrono::seconds(1),
+      const bool has_come = wait_for_io(reader->descriptor(), POLLIN, Clock::now() + std::chrono::seconds(1),
                                         database.connection().stop());
       if (!has_come && log_end(database) < goal) throw Error(Fault::kTransient, "the binary log was reset");
       continue;
     }
     if (event->type == EventType::kQuery || event->type == EventType::kCompressedQuery)
-      add(Statement::of(*event), feed->next());
-    feed->pass(*event, false);
+      add(Statement::of(*event), reader->next());
+    reader->pass(*event, false);
   }
-  feed->settle({});
-  read_ = feed->position();
+  reader->settle({});
+  read_ = reader->position();
 }
 
 void NameHistory::reflect(const db::TableInfo& definition) {

@@ -10,7 +10,7 @@
 namespace tailrace::capture::binlog {
 
 // An XA transaction's rows are logged when it is prepared, and may be rolled back any time later.
-struct Held {
+struct PreparedTransaction {
   std::string reports;
   std::set<SchemaId> complete;  // The tables of which `reports` has every logged change.
   std::set<SchemaId> cascaded;  // Those that a foreign key may have changed as well.
@@ -31,16 +31,16 @@ class Prepared {
   // Whether so many more bytes of reports may be held.
   [[nodiscard]] bool has_room(std::size_t bytes) const;
   // One that is unknown has no complete table.
-  [[nodiscard]] const Held& find(const std::string& xid) const;
+  [[nodiscard]] const PreparedTransaction& find(const std::string& xid) const;
 
-  void add(const std::string& xid, Held held);
+  void add(const std::string& xid, PreparedTransaction transaction);
   void remove(const std::string& xid);
   void clear();
 
   void save_if_changed(BatchBuilder& builder);
 
  private:
-  std::map<std::string, Held> held_;
+  std::map<std::string, PreparedTransaction> transactions_;
   bool has_changed_ = false;
 };
 

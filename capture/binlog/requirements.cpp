@@ -108,8 +108,8 @@ void check_storage(Mysql& database, const std::vector<Plan*>& plans) {
 
 }  // namespace
 
-void set_up_server(const SourceContext& site, const std::vector<Plan*>& /*plans*/, db::Script& script) {
-  Mysql& database = mysql_of(site);
+void set_up_server(const SourceContext& context, const std::vector<Plan*>& /*plans*/, db::Script& script) {
+  Mysql& database = mysql_of(context);
   Settings settings = read_settings(database);
   if (settings["log_bin"] != "ON")
     script.comment("Put log_bin in the server's configuration file, and restart it.");
@@ -124,8 +124,8 @@ void set_up_server(const SourceContext& site, const std::vector<Plan*>& /*plans*
     script.add(grants.statement(missing));
 }
 
-void check_requirements(const SourceContext& site, const std::vector<Plan*>& plans) {
-  Mysql& database = mysql_of(site);
+void check_requirements(const SourceContext& context, const std::vector<Plan*>& plans) {
+  Mysql& database = mysql_of(context);
   Settings settings = read_settings(database);
   check_server(database, settings);
   const db::mysql::LogStatus status = log_status(database);
@@ -148,7 +148,7 @@ void check_requirements(const SourceContext& site, const std::vector<Plan*>& pla
                     settings["binlog_row_image"]));
   });
   check_storage(database, plans);
-  plan_cascades(site, plans, [&](const TableName& ancestor) {
+  plan_cascades(context, plans, [&](const TableName& ancestor) {
     return is_logged(status, ancestor.space) ? ""
                                              : "binlog_do_db or binlog_ignore_db keeps it out of the log";
   });

@@ -143,8 +143,8 @@ RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& trans
   do {
     images_.read(in, event, columns_);
     Result result = report(event.operation, transaction);
-    if (result == Result::kOtherColumns && !table_.widens_to_text) {
-      table_.widens_to_text = true;
+    if (result == Result::kOtherColumns && table_.adaptation == Adaptation::kConverting) {
+      table_.adaptation.apply(AdaptationEvent::kValueDidNotFit);
       set_binding(bind(described_at_));
       if (fit_ == Result::kReported) result = report(event.operation, transaction);
     }

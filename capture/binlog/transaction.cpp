@@ -19,7 +19,10 @@ void Transaction::add(Table& table, const Report& report) {
     return;
   }
   changed_.insert(&table);
-  if (!std::exchange(has_origin_, true)) batch_.origin({.time = time_, .position = position_, .tx = name_});
+  if (!has_origin_) {
+    has_origin_ = true;
+    batch_.origin({.time = time_, .position = position_, .tx = name_});
+  }
   const SchemaId schema = report.schema;
   if (report.kind == ReportKind::kTruncate) {
     batch_.truncate(schema);
@@ -35,7 +38,10 @@ void Transaction::make_room() {
     give_up();
     return;
   }
-  if (!std::exchange(has_spilled_, true)) parts_.send_earlier();
+  if (!has_spilled_) {
+    has_spilled_ = true;
+    parts_.send_earlier();
+  }
   parts_.pending.hear(batch_);
   parts_.builder.batch().append(std::exchange(batch_, {}));
   parts_.builder.spill_if_full();
@@ -48,18 +54,18 @@ void Transaction::cannot_tell(Table& table, Unknown unknown) {
   gravest = std::max(gravest, unknown);
 }
 
-bool Transaction::replay(const Held& held) {
+bool Transaction::replay(const PreparedTransaction& transaction) {
   std::map<SchemaId, Table*> complete;
   for (Table* table : parts_.followed.tables()) {
-    if (held.cascaded.contains(table->schema->id)) cascade_into(*table);
+    if (transaction.cascaded.contains(table->schema->id)) cascade_into(*table);
     if (!parts_.followed.hears(*table)) continue;
-    if (held.complete.contains(table->schema->id)) {
+    if (transaction.complete.contains(table->schema->id)) {
       complete[table->schema->id] = table;
     } else {
       cannot_tell(*table, Unknown::kRows);
     }
   }
-  for (const Report& report : Reports::decode(held.reports).items) {
+  for (const Report& report : Reports::decode(transaction.reports).items) {
     if (complete.contains(report.schema)) add(*complete[report.schema], report);
   }
   return unknowns_.empty();
@@ -97,16 +103,17 @@ void Transaction::commit() {
   clear();
 }
 
-Held Transaction::prepare(const Prepared& others) {
+PreparedTransaction Transaction::prepare(const Prepared& others) {
   if (has_spilled_ || !others.has_room(batch_.bytes().size())) give_up();
-  Held held{.reports = std::string(batch_.bytes())};
+  PreparedTransaction transaction{.reports = std::string(batch_.bytes())};
   for (Table* table : parts_.followed.tables()) {
-    if (parts_.followed.hears(*table) && !unknowns_.contains(table)) held.complete.insert(table->schema->id);
+    if (parts_.followed.hears(*table) && !unknowns_.contains(table))
+      transaction.complete.insert(table->schema->id);
   }
-  for (const Table* table : cascaded_) held.cascaded.insert(table->schema->id);
+  for (const Table* table : cascaded_) transaction.cascaded.insert(table->schema->id);
   withdraw();
   clear();
-  return held;
+  return transaction;
 }
 
 void Transaction::give_up() {
@@ -116,7 +123,8 @@ void Transaction::give_up() {
 }
 
 void Transaction::withdraw() {
-  if (std::exchange(has_spilled_, false)) {
+  if (has_spilled_) {
+    has_spilled_ = false;
     parts_.builder.abandon();
     // A waiting chunk has left out the keys of those rows.
     for (const Table* table : changed_) parts_.pending.drop_if_of(*table->schema);

@@ -48,13 +48,13 @@ class Transaction {
   // A foreign key may have changed rows of the table.
   void cascade_into(Table& table) { cascaded_.insert(&table); }
   // Takes the place of the rows of a transaction that was prepared earlier. Returns whether it had them all.
-  bool replay(const Held& held);
+  bool replay(const PreparedTransaction& transaction);
 
   void set_savepoint(const std::string& name);
   void roll_back_to(const std::string& name);
 
   void commit();
-  [[nodiscard]] Held prepare(const Prepared& others);
+  [[nodiscard]] PreparedTransaction prepare(const Prepared& others);
   // Takes its rows back, and has their tables scanned: one without transactions keeps its changes.
   void give_up();
   // Takes its rows back, as it will be read again.

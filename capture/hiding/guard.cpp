@@ -36,7 +36,7 @@ stream::SourceTable guess_source_table(const Schema& stored, const config::Optio
   return table;
 }
 
-Error doubt_about(const Plan& plan, const std::vector<Suspect>& suspects) {
+Error suspect_error(const Plan& plan, const std::vector<Suspect>& suspects) {
   const Suspect& first = suspects.front();
   std::vector<std::string> names;
   for (const Suspect& suspect : suspects) {
@@ -55,8 +55,8 @@ Error doubt_about(const Plan& plan, const std::vector<Suspect>& suspects) {
 
 class HidingGuard {
  public:
-  HidingGuard(const SourceContext& site, const stream::Stream& stream, std::vector<Plan>& plans)
-      : site_(site), stream_(stream), plans_(plans) {
+  HidingGuard(const SourceContext& context, const stream::Stream& stream, std::vector<Plan>& plans)
+      : context_(context), stream_(stream), plans_(plans) {
     for (const Plan& plan : plans) planned_[plan.name] = &plan;
     for (stream::SourceTable& table : stream.hidden().source_tables()) known_[table.name] = std::move(table);
     for (const SchemaPtr& stored : stream.catalog().newest()) {
@@ -90,7 +90,7 @@ class HidingGuard {
   void guess(const Schema& stored) {
     std::optional<config::Options> options;
     try {
-      options = site_.config.table_options(site_.source.name, stored.name, stored.in_default_space);
+      options = context_.config.table_options(context_.source.name, stored.name, stored.in_default_space);
     } catch (const Error&) {
       options.reset();  // Entries compete for the table, and its plan says so.
     }
@@ -112,7 +112,7 @@ class HidingGuard {
     std::vector<Suspect> suspects;
     for (const stream::SourceTable* other : hiding_) {
       if (other == before || (other->id != 0 && other->id == now.id && !is_same_table)) {
-        std::ranges::copy(suspects_after_change(site_, stream_, plan, *other, now),
+        std::ranges::copy(suspects_after_change(context_, stream_, plan, *other, now),
                           std::back_inserter(suspects));
       } else if (may_be_copy) {
         std::ranges::copy_if(suspects_in_copy(*other, !planned_.contains(other->name), now),
@@ -144,43 +144,43 @@ class HidingGuard {
       return std::ranges::count(included, lower_case(suspect.column), lower_case) > 0;
     });
     if (suspects.empty()) return;
-    doubted_[plan.name] = suspects;
-    throw doubt_about(plan, suspects);
+    suspects_[plan.name] = suspects;
+    throw suspect_error(plan, suspects);
   }
 
   void check_lookups(const Plan& plan) const {
     if (!plan.transform) return;
     for (const transform::Lookup& lookup : plan.transform->lookups) {
-      const auto found = doubted_.find(lookup.table.name);
-      if (found == doubted_.end()) continue;
+      const auto found = suspects_.find(lookup.table.name);
+      if (found == suspects_.end()) continue;
       const auto is_read = [&](const Suspect& suspect) {
         return std::ranges::count(lookup.read.columns, suspect.column, &Column::name) > 0;
       };
       if (std::ranges::any_of(found->second, is_read))
-        throw doubt_about(*planned_.at(found->first), found->second).within("lookup " + lookup.name);
+        throw suspect_error(*planned_.at(found->first), found->second).within("lookup " + lookup.name);
     }
   }
 
-  const SourceContext& site_;
+  const SourceContext& context_;
   const stream::Stream& stream_;
   std::vector<Plan>& plans_;
   std::map<TableName, const Plan*> planned_;
   std::map<TableName, stream::SourceTable> known_;
   std::set<TableName> guessed_;
   std::vector<const stream::SourceTable*> hiding_;
-  std::map<TableName, std::vector<Suspect>> doubted_;
+  std::map<TableName, std::vector<Suspect>> suspects_;
 };
 
 }  // namespace
 
-void check_hiding(const SourceContext& site, const stream::Stream* stream, std::vector<Plan>& plans) {
-  check_wildcard_names(site, stream, plans);
-  if (stream != nullptr) HidingGuard(site, *stream, plans).run();
+void check_hiding(const SourceContext& context, const stream::Stream* stream, std::vector<Plan>& plans) {
+  check_wildcard_names(context, stream, plans);
+  if (stream != nullptr) HidingGuard(context, *stream, plans).run();
 }
 
-void accept_hiding(const SourceContext& site, stream::Stream& stream, std::vector<Plan>& plans) {
-  stream.save_metadata(check_wildcard_names(site, &stream, plans));
-  const std::vector<stream::SourceTable> changed = HidingGuard(site, stream, plans).run();
+void accept_hiding(const SourceContext& context, stream::Stream& stream, std::vector<Plan>& plans) {
+  stream.save_metadata(check_wildcard_names(context, &stream, plans));
+  const std::vector<stream::SourceTable> changed = HidingGuard(context, stream, plans).run();
   // First, since a table that is remembered no longer counts as changed after a crash.
   hide_under_former_names(stream, plans, changed);
   stream.hidden().remember(changed);

@@ -13,10 +13,10 @@ namespace tailrace::capture {
 
 // Gives a problem to each plan that might show hidden values, or whose wildcard hides a name that no table
 // has. `stream` is null before the first run.
-void check_hiding(const SourceContext& site, const stream::Stream* stream, std::vector<Plan>& plans);
+void check_hiding(const SourceContext& context, const stream::Stream* stream, std::vector<Plan>& plans);
 
 // The same, and the stream remembers the tables that pass.
-void accept_hiding(const SourceContext& site, stream::Stream& stream, std::vector<Plan>& plans);
+void accept_hiding(const SourceContext& context, stream::Stream& stream, std::vector<Plan>& plans);
 
 // The columns of the table's stored versions that are hidden once `planned`, which has its ids, is the
 // newest. Those that are hidden no more are among them, with HiddenColumn::lifted_at.

@@ -3,6 +3,7 @@
 
 #include "capture/hiding/former_names.h"
 #include "capture/hiding/hiding.h"
+#include "capture/schema/column_names.h"
 #include "transform/hiding/inheritance.h"
 
 // Finds the columns of a table's stored versions whose values are hidden now.
@@ -13,19 +14,6 @@ using stream::derivation_of;
 using stream::HiddenColumn;
 using transform::Exposure;
 using transform::exposure_of;
-
-// The source's column whose place it has, or else the one that it copies. Empty if there is neither.
-const std::string& source_name(const Schema& version, const Column& column) {
-  if (version.transform.empty()) return column.name;
-  return column.replaces.empty() ? column.copy_of : column.replaces;
-}
-
-// The source's column whose values it holds as they are. Empty for one that is computed.
-const std::string& copied_name(const Schema& version, const Column& column) {
-  static const std::string none;
-  if (!column.formula.empty()) return none;
-  return column.copy_of.empty() ? source_name(version, column) : column.copy_of;
-}
 
 bool is_excluded(const config::Options& options, const std::string& name) {
   return std::ranges::count(options.names("exclude"), name) > 0;
@@ -44,11 +32,11 @@ struct Lineage {
   void follow(const Schema& version) {
     const Column* column = version.column(heir);
     const auto same_name = std::ranges::find_if(
-        version.columns, [&](const Column& each) { return source_name(version, each) == name; });
+        version.columns, [&](const Column& each) { return replaced_or_copied_name(version, each) == name; });
     if (column == nullptr && same_name != version.columns.end()) column = &*same_name;
     if (column == nullptr) return;
     heir = column->id;
-    const std::string& in_source = source_name(version, *column);
+    const std::string& in_source = replaced_or_copied_name(version, *column);
     if (name.empty() || is_derived || !in_source.empty()) {
       is_derived = in_source.empty();
       name = is_derived ? column->name : in_source;
@@ -222,7 +210,7 @@ bool may_succeed(const stream::Stream& stream, const Plan& plan, const Schema& f
   if (stored && stream.catalog().schema(stored->table_id).column_names() == former.column_names())
     return true;
   return std::ranges::all_of(former.columns, [&](const Column& column) {
-    const std::string& name = source_name(former, column);
+    const std::string& name = replaced_or_copied_name(former, column);
     return name.empty() || plan.info.column(name) != nullptr;
   });
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "capture/hiding/former_names.h"
+#include "capture/schema/column_names.h"
 #include "model/row.h"
 #include "stream/index/snapshot.h"
 #include "stream/index/upgrader.h"
@@ -38,9 +39,9 @@ bool is_null_cell(std::string_view cell) { return RowReader(cell).next().kind ==
 // ALTER.
 class Reshaping {
  public:
-  Reshaping(const SourceContext& site, const stream::Stream& stream, const Plan& plan,
+  Reshaping(const SourceContext& context, const stream::Stream& stream, const Plan& plan,
             const SourceTable& before, const SourceTable& now)
-      : site_(site), stream_(stream), plan_(plan), before_(before), now_(now) {}
+      : context_(context), stream_(stream), plan_(plan), before_(before), now_(now) {}
 
   [[nodiscard]] bool may_be(const SourceColumn& column, const SourceColumn& hidden) const {
     const bool is_new = before_.column(column.name) == nullptr;
@@ -76,7 +77,7 @@ class Reshaping {
       if (ours == theirs && !is_null_cell(ours)) ++equal;
       return ++rows < kSampledRows;
     };
-    site_.database.reader(plan_.info, plan_.info.schema_of({column.name, hidden.name}))
+    context_.database.reader(plan_.info, plan_.info.schema_of({column.name, hidden.name}))
         ->read_where(fmt::format("LIMIT {}", kSampledRows), take);
     const bool has_its_type = hidden.declared.empty() || column.declared == hidden.declared;
     if (has_its_type && !fresh.empty() && (kept.empty() || fresh == kept) && (equal > 0 || kept.empty()))
@@ -155,7 +156,7 @@ class Reshaping {
     if (keys.empty()) return false;
     std::size_t same = 0;
     std::string scratch;
-    site_.database.reader(plan_.info, *stored)->read_keys(keys, [&](std::string_view row) {
+    context_.database.reader(plan_.info, *stored)->read_keys(keys, [&](std::string_view row) {
       std::string key;
       project_row(row, stored->key, key);
       const std::array<char, 16> hash = fingerprint(stored->compared_part(row, scratch));
@@ -172,7 +173,7 @@ class Reshaping {
     const SchemaPtr stored = stream_.catalog().newest(before_.name);
     if (!stored || !stored->source_key.empty() || stored->key.empty()) return values;
     const auto column = std::ranges::find(stored->columns, name,
-                                          stored->transform.empty() ? &Column::name : &Column::copy_of);
+                                          [&](const Column& each) { return copied_name(*stored, each); });
     if (column == stored->columns.end()) return values;
     std::vector<std::string_view> cells;
     std::size_t rows = 0;
@@ -203,14 +204,14 @@ class Reshaping {
     std::vector<std::string_view> keys;
     keys.reserve(stored.size());
     for (const auto& [key, value] : stored) keys.push_back(key);
-    const Schema read = transform::schema_to_read(plan_.options, plan_.info, site_.source.engine, {name});
+    const Schema read = transform::schema_to_read(plan_.options, plan_.info, context_.source.engine, {name});
     const auto at =
         static_cast<std::size_t>(std::ranges::find(read.columns, name, &Column::name) - read.columns.begin());
     std::size_t same = 0;
     std::size_t other = 0;
     std::size_t rows = 0;
     std::vector<std::string_view> cells;
-    site_.database.reader(plan_.info, read)->read_keys(keys, [&](std::string_view row) {
+    context_.database.reader(plan_.info, read)->read_keys(keys, [&](std::string_view row) {
       std::string key;
       project_row(row, read.key, key);
       split_row(row, cells);
@@ -228,7 +229,7 @@ class Reshaping {
     return same > other ? Verdict::kSame : Verdict::kOther;
   }
 
-  const SourceContext& site_;
+  const SourceContext& context_;
   const stream::Stream& stream_;
   const Plan& plan_;
   const SourceTable& before_;
@@ -243,13 +244,13 @@ bool has_same_columns(const SourceTable& one, const SourceTable& other) {
 
 }  // namespace
 
-std::vector<Suspect> suspects_after_change(const SourceContext& site, const stream::Stream& stream,
+std::vector<Suspect> suspects_after_change(const SourceContext& context, const stream::Stream& stream,
                                            const Plan& plan, const SourceTable& before,
                                            const SourceTable& now) {
   const bool by_number = before.id != 0 && before.id == now.id;
   const bool is_renamed = before.name != now.name;
   const bool is_reshaped = !has_same_columns(before, now);
-  const Reshaping reshaping(site, stream, plan, before, now);
+  const Reshaping reshaping(context, stream, plan, before, now);
   const std::vector<std::string> included = plan.options.names("include");
   std::vector<Suspect> suspects;
   for (const SourceColumn& column : now.columns) {

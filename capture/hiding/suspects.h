@@ -18,7 +18,7 @@ struct Suspect {
 
 // `now` is the plan's table, and `before` what that table was, perhaps under another name. Where the catalog
 // cannot tell, some rows of the source are read.
-[[nodiscard]] std::vector<Suspect> suspects_after_change(const SourceContext& site,
+[[nodiscard]] std::vector<Suspect> suspects_after_change(const SourceContext& context,
                                                          const stream::Stream& stream, const Plan& plan,
                                                          const stream::SourceTable& before,
                                                          const stream::SourceTable& now);

@@ -14,8 +14,8 @@ namespace {
 
 class WildcardNames {
  public:
-  WildcardNames(const SourceContext& site, const config::TableEntry& entry, std::vector<Plan>& plans)
-      : site_(site), entry_(entry) {
+  WildcardNames(const SourceContext& context, const config::TableEntry& entry, std::vector<Plan>& plans)
+      : context_(context), entry_(entry) {
     for (Plan& plan : plans) {
       if (plan.info.columns.empty() || !entry.names(plan.name, plan.info.in_default_space)) continue;
       selected_.push_back(&plan);
@@ -58,11 +58,11 @@ class WildcardNames {
 
   void ask_other_sources() {
     if (has_asked_) return;
-    for (const config::Endpoint& source : site_.config.sources) {
-      if (source.name == site_.source.name || source.reads_topics() ||
+    for (const config::Endpoint& source : context_.config.sources) {
+      if (source.name == context_.source.name || source.reads_topics() ||
           !config::matches(entry_.source, source.name))
         continue;
-      const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, site_.stop);
+      const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, context_.stop);
       std::vector<TableName> names;
       for (const db::ListedTable& table : database->list_tables()) {
         if (entry_.names(table.name, table.in_default_space)) names.push_back(table.name);
@@ -72,7 +72,7 @@ class WildcardNames {
     has_asked_ = true;
   }
 
-  const SourceContext& site_;
+  const SourceContext& context_;
   const config::TableEntry& entry_;
   std::vector<Plan*> selected_;
   std::set<std::string> known_;
@@ -82,18 +82,18 @@ class WildcardNames {
 
 }  // namespace
 
-std::map<std::string, std::string> check_wildcard_names(const SourceContext& site,
+std::map<std::string, std::string> check_wildcard_names(const SourceContext& context,
                                                         const stream::Stream* stream,
                                                         std::vector<Plan>& plans) {
-  std::map<std::string, std::string> notes;
-  for (const config::TableEntry* entry : site.config.entries(site.source.name)) {
+  std::map<std::string, std::string> entries;
+  for (const config::TableEntry* entry : context.config.entries(context.source.name)) {
     std::optional<WildcardNames> names;
     const auto check = [&](std::string_view option, const std::string& name) {
       // It was no typing error, so dropping the last such column must not stop the other tables.
-      const std::string note = "hidden_name/" + lower_case(name);
-      if (stream != nullptr && stream->metadata(note)) return;
-      if (!names) names.emplace(site, *entry, plans);
-      if (names->check(option, name)) notes[note] = "1";
+      const std::string entry_key = "hidden_name/" + lower_case(name);
+      if (stream != nullptr && stream->metadata(entry_key)) return;
+      if (!names) names.emplace(context, *entry, plans);
+      if (names->check(option, name)) entries[entry_key] = "1";
     };
     for (const std::string& name : entry->options.names("include")) check("include", name);
     if (!entry->is_wildcard()) continue;
@@ -102,7 +102,7 @@ std::map<std::string, std::string> check_wildcard_names(const SourceContext& sit
       if (transform::reads_own_name(entry->options, name)) check("derive", name);
     }
   }
-  return notes;
+  return entries;
 }
 
 }  // namespace tailrace::capture

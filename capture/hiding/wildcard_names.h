@@ -13,7 +13,7 @@ namespace tailrace::capture {
 // The same goes for a name that any entry includes.
 // Returns the metadata entries by which `stream`, which may be null, would remember the names that were
 // found.
-std::map<std::string, std::string> check_wildcard_names(const SourceContext& site,
+std::map<std::string, std::string> check_wildcard_names(const SourceContext& context,
                                                         const stream::Stream* stream,
                                                         std::vector<Plan>& plans);
 

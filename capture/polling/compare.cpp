@@ -18,7 +18,7 @@ class Compare : public Strategy {
   Clock::time_point poll() override {
     Clock::time_point soonest = Clock::now() + kForever;
     for (Table* table : tables_) {
-      if (!table->live || !table->is_wanted || table->progress.scanning) continue;
+      if (!table->is_live() || !table->is_wanted() || table->progress.is_scanning()) continue;
       const Clock::time_point due = next_run(table->plan.options, table->progress.scanned_at, default_every_);
       if (due <= Clock::now()) table->begin_scan(builder_);
       soonest = std::min(soonest, due);
@@ -33,7 +33,7 @@ class Compare : public Strategy {
   // A scan that was resumed has not seen the rows before its resume point as they are now.
   void catch_up() override {
     for (Table* table : tables_) {
-      if (table->is_ready() && !table->scanned_from_start) table->begin_scan(builder_);
+      if (table->is_ready() && !table->has_fresh_scan()) table->begin_scan(builder_);
     }
   }
 

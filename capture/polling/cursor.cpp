@@ -57,7 +57,7 @@ Instant from_now(Duration duration) { return wall_clock() + std::chrono::microse
 class Cursor final : public Strategy {
  public:
   Cursor(const Context& context, OpenCursorColumn open_column)
-      : context_(context), open_column_(open_column), activity_(context.site.database.activity()) {}
+      : context_(context), open_column_(open_column), activity_(context.database.activity()) {}
 
   void attach(const std::vector<Table*>& tables) override {
     is_blind_ = !tables.empty() && !activity_->blind_spot().empty();
@@ -66,7 +66,7 @@ class Cursor final : public Strategy {
     for (Table* table : tables) {
       Followed each = std::move(followed_[table->plan.name]);
       each.table = table;
-      table->plan.problem = survive(context_.site.database, [&] { adopt(each); });
+      table->plan.problem = survive(context_.database, [&] { adopt(each); });
       if (!table->plan.problem) followed[table->plan.name] = std::move(each);
     }
     followed_ = std::move(followed);
@@ -91,8 +91,8 @@ class Cursor final : public Strategy {
 
   void make_due() override {
     for (auto& [name, each] : followed_) {
-      if (!each.table->is_wanted) continue;
-      each.table->is_asked = true;
+      if (!each.table->is_wanted()) continue;
+      each.table->demand.apply(DemandEvent::kHurry);
       each.pass.reset();
     }
   }
@@ -105,11 +105,11 @@ class Cursor final : public Strategy {
       guarded(table, [&] {
         begin_pass(each, true);
         while (each.pass) {
-          check_stop(context_.site.stop);
+          check_stop(context_.stop);
           read_page(each);
         }
         table.progress.polled_at = wall_clock();
-        if (!table.scanned_from_start) sweep_if_due(table, context_.builder, each.terms.needs_sweep);
+        if (!table.has_fresh_scan()) sweep_if_due(table, context_.builder, each.terms.needs_sweep);
       });
     }
   }
@@ -185,7 +185,7 @@ class Cursor final : public Strategy {
     each.state.candidate = {
         .value = each.state.reach.final, .ripe_at = from_now(each.terms.first_settling), .is_first = true};
     each.started_at = wall_clock();
-    note_server(each);
+    save_server_start(each);
     save(each);
   }
 
@@ -214,7 +214,10 @@ class Cursor final : public Strategy {
     std::optional<Candidate>& candidate = each.state.candidate;
     if (!candidate || candidate->ripe_at > round_began_) return false;
     if (is_blind_ || !each.terms.needs_fence) return true;
-    if (!std::exchange(has_looked_, true)) open_work_ = activity_->open_work();
+    if (!has_looked_) {
+      has_looked_ = true;
+      open_work_ = activity_->open_work();
+    }
     return open_work_ && candidate->fence.look(*open_work_);
   }
 
@@ -223,10 +226,10 @@ class Cursor final : public Strategy {
       each.locked_until = Clock::now() + (2 * kLookAgainAfter);
       return;
     }
-    if (!each.pass) begin_pass(each, each.table->is_asked || each.window_rows <= kSmallWindowRows);
+    if (!each.pass) begin_pass(each, each.table->is_urgent() || each.window_rows <= kSmallWindowRows);
     read_page(each);
     if (each.pass) return;
-    note_poll(*each.table, context_.builder);
+    finish_poll(*each.table, context_.builder);
     sweep_if_due(*each.table, context_.builder, each.terms.needs_sweep);
   }
 
@@ -237,12 +240,12 @@ class Cursor final : public Strategy {
   // The newest changes may also be gone because the application has deleted them. So that counts only after a
   // new start of the server, without which there is no restore.
   bool seems_restored(const Followed& each) {
-    const auto noted = parse_number<Instant>(context_.stream.metadata(server_key(*each.table)).value_or(""));
-    return noted && std::abs(*noted - server_start_.value_or(0)) >= kStartTolerance &&
+    const auto stored = parse_number<Instant>(context_.stream.metadata(server_key(*each.table)).value_or(""));
+    return stored && std::abs(*stored - server_start_.value_or(0)) >= kStartTolerance &&
            !each.cursor_column->has_newest(each.state.reach);
   }
 
-  void note_server(Followed& each) {
+  void save_server_start(Followed& each) {
     each.knows_server = true;
     if (server_start_ != 0)
       context_.builder.batch().set_metadata(server_key(*each.table),
@@ -252,10 +255,10 @@ class Cursor final : public Strategy {
   void begin_pass(Followed& each, bool wants_whole) {
     if ((!each.knows_server && seems_restored(each)) || each.cursor_column->is_broken(each.state.reach)) {
       start_afresh(each);
-      each.table->count_gap(context_.site, context_.stream);
+      each.table->count_gap(context_, context_.stream);
       each.table->request_rescan(context_.builder, Deletes::kGuarded);
     }
-    if (!each.knows_server) note_server(each);
+    if (!each.knows_server) save_server_start(each);
     const bool confirms = has_settled(each);
     each.pass = {.is_whole = wants_whole || confirms, .confirms = confirms};
     each.cursor_column->begin_pass(wants_whole || confirms ? each.state.reach.final : each.state.reach.seen);
@@ -283,7 +286,7 @@ class Cursor final : public Strategy {
     std::optional<Candidate>& candidate = each.state.candidate;
     each.window_rows = pass.is_whole ? pass.rows : each.window_rows + pass.rows;
     if (candidate && pass.confirms) {
-      const bool is_scan_ahead = each.table->progress.scanning && each.table->progress.after.empty();
+      const bool is_scan_ahead = each.table->progress.is_scanning() && each.table->progress.after.empty();
       if (candidate->is_first && !is_scan_ahead)
         each.table->request_rescan(context_.builder, Deletes::kGuarded);
       reach.final = std::max(reach.final, candidate->value);
@@ -312,13 +315,14 @@ std::unique_ptr<Strategy> open_cursor(const Context& context, OpenCursorColumn o
   return std::make_unique<Cursor>(context, open_column);
 }
 
-void note_column(const SourceContext& site, Plan& plan, const db::TableInfo& table,
-                 const db::ColumnInfo& column, const db::CursorFacts& facts, const std::string& blind_spot) {
+void explain_column(const SourceContext& context, Plan& plan, const db::TableInfo& table,
+                    const db::ColumnInfo& column, const db::CursorFacts& facts,
+                    const std::string& blind_spot) {
   if (!facts.indexed && table.kind != db::TableKind::kView) {
     plan.notes.push_back(fmt::format(
         "no index starts with {}, so each poll reads all of {}; CREATE INDEX {} ON {} ({})", column.name,
-        table.name.text(), site.database.quote(fmt::format("{}_{}", table.name.table, column.name)),
-        site.database.quote_table(table.name), site.database.quote(column.name)));
+        table.name.text(), context.database.quote(fmt::format("{}_{}", table.name.table, column.name)),
+        context.database.quote_table(table.name), context.database.quote(column.name)));
   }
   if (!blind_spot.empty())
     plan.notes.push_back("a commit that is later than overlap is found only by sweep_every, because " +

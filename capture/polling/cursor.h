@@ -66,7 +66,8 @@ using OpenCursorColumn = std::unique_ptr<CursorColumn> (*)(const Context&, db::A
 [[nodiscard]] std::unique_ptr<Strategy> open_cursor(const Context& context, OpenCursorColumn open_column);
 
 // Adds the notes that both strategies give on their column.
-void note_column(const SourceContext& site, Plan& plan, const db::TableInfo& table,
-                 const db::ColumnInfo& column, const db::CursorFacts& facts, const std::string& blind_spot);
+void explain_column(const SourceContext& context, Plan& plan, const db::TableInfo& table,
+                    const db::ColumnInfo& column, const db::CursorFacts& facts,
+                    const std::string& blind_spot);
 
 }  // namespace tailrace::capture::cursor

@@ -102,8 +102,8 @@ void put_as(std::string& key, const Value& value, const Type& type, bool is_unty
   put_value(key, !is_untyped && is_out_of_range(converted, type) ? Value{} : converted);
 }
 
-void check_key_types(const SourceContext& site, const Plan& plan, const Log& log) {
-  if (!db::enforces_types(site.source.engine)) return;
+void check_key_types(const SourceContext& context, const Plan& plan, const Log& log) {
+  if (!db::enforces_types(context.source.engine)) return;
   for (std::size_t at = 0; at < plan.schema.key.size(); ++at) {
     const Column& key = plan.schema.columns[plan.schema.key[at]];
     const Column& logged = log.schema.columns[at + 1];
@@ -124,7 +124,7 @@ class LogCursorColumn final : public CursorColumn {
  public:
   LogCursorColumn(const Context& context, const Table& table, Log log, bool is_blind)
       : context_(context),
-        database_(context.site.database),
+        database_(context.database),
         table_(table),
         log_(std::move(log)),
         is_blind_(is_blind),
@@ -150,7 +150,7 @@ class LogCursorColumn final : public CursorColumn {
     Entries newest;
     read_entries(fmt::format("WHERE {0} <= {1} ORDER BY {0} DESC LIMIT {2}", id_, reach.seen, kMostLandmarks),
                  newest);
-    note_landmarks(newest, reach);
+    record_landmarks(newest, reach);
     return reach;
   }
 
@@ -192,7 +192,7 @@ class LogCursorColumn final : public CursorColumn {
       after_ = id;
     }
     reach.seen = std::max(reach.seen, after_);
-    note_landmarks(entries, reach);
+    record_landmarks(entries, reach);
     return {.rows = ids.size(), .is_last = !is_full};
   }
 
@@ -203,7 +203,7 @@ class LogCursorColumn final : public CursorColumn {
   };
 
   // One that is known stays, so that a new start of the ids during a pass shows afterwards.
-  void note_landmarks(const Entries& entries, Reach& reach) const {
+  void record_landmarks(const Entries& entries, Reach& reach) const {
     if (!has_unique_ids_) return;
     for (std::size_t at = entries.ids.size() - std::min(entries.ids.size(), kMostLandmarks);
          at < entries.ids.size(); ++at)
@@ -258,12 +258,12 @@ class LogCursorColumn final : public CursorColumn {
   std::int64_t after_ = 0;
 };
 
-void set_up_logs(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script) {
-  const std::unique_ptr<db::Activity> activity = site.database.activity();
+void set_up_logs(const SourceContext& context, const std::vector<Plan*>& plans, db::Script& script) {
+  const std::unique_ptr<db::Activity> activity = context.database.activity();
   script.add(activity->grant_to_observe());
   check_each(plans, [&](const Plan& plan) {
     try {
-      const db::TableInfo log = find_log(site.database, plan);
+      const db::TableInfo log = find_log(context.database, plan);
       script.add(activity->grant_to_read(log.name, log.column_names()));
     } catch (const Error&) {  // It may only be hidden.
       const std::string grant = activity->grant_to_read(split_name(plan.options.text("log_table.name")), {});
@@ -273,14 +273,14 @@ void set_up_logs(const SourceContext& site, const std::vector<Plan*>& plans, db:
   });
 }
 
-void check_logs(const SourceContext& site, const std::vector<Plan*>& plans) {
-  const std::unique_ptr<db::Activity> activity = site.database.activity();
+void check_logs(const SourceContext& context, const std::vector<Plan*>& plans) {
+  const std::unique_ptr<db::Activity> activity = context.database.activity();
   const std::string blind_spot = activity->blind_spot();
   check_each(plans, [&](Plan& plan) {
-    const Log log = describe_log(site.database, *activity, plan);
-    check_key_types(site, plan, log);
+    const Log log = describe_log(context.database, *activity, plan);
+    check_key_types(context, plan, log);
     if (log.facts.in_commit_order) return;
-    note_column(site, plan, log.table, log.id, log.facts, blind_spot);
+    explain_column(context, plan, log.table, log.id, log.facts, blind_spot);
     if (log.facts.by_server && !log.facts.cached) return;
     plan.notes.push_back(fmt::format(
         "{} {}; an entry that is out of order by more than overlap is found only by sweep_every", log.id.name,
@@ -291,8 +291,8 @@ void check_logs(const SourceContext& site, const std::vector<Plan*>& plans) {
 
 std::unique_ptr<CursorColumn> open_log_column(const Context& context, db::Activity& activity,
                                               const Table& table, bool is_blind) {
-  return std::make_unique<LogCursorColumn>(
-      context, table, describe_log(context.site.database, activity, table.plan), is_blind);
+  return std::make_unique<LogCursorColumn>(context, table,
+                                           describe_log(context.database, activity, table.plan), is_blind);
 }
 
 }  // namespace

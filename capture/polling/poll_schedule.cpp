@@ -32,13 +32,13 @@ Clock::time_point next_run(const config::Options& options, Instant last, Duratio
 }
 
 Clock::time_point next_poll(const Table& table) {
-  if (table.is_asked) return {};
+  if (table.is_urgent()) return {};
   return next_run(table.plan.options, table.progress.polled_at, kDefaultPollEvery);
 }
 
 // Frequent polls are not worth a write each.
-void note_poll(Table& table, BatchBuilder& builder) {
-  table.is_asked = false;
+void finish_poll(Table& table, BatchBuilder& builder) {
+  table.demand.apply(DemandEvent::kPolled);
   table.progress.polled_at = wall_clock();
   if (table.plan.options.has("schedule") || next_poll(table) >= Clock::now() + std::chrono::seconds(30)) {
     table.progress.save(builder, table.schema->table_id);
@@ -54,8 +54,8 @@ void sweep_if_due(Table& table, BatchBuilder& builder, bool is_needed) {
   const Duration every =
       table.plan.options.duration("sweep_every", is_needed ? kDefaultSweepEvery : kSafetySweepEvery);
   const Clock::time_point due = after(table.progress.scanned_at, every);
-  if (table.progress.scanning || due > Clock::now()) return;
-  const bool is_owed = table.progress.needs_rescan;
+  if (table.progress.is_scanning() || due > Clock::now()) return;
+  const bool is_owed = table.progress.owes_scan();
   table.begin_scan(builder);
   table.scan.is_sweep = !is_owed;
 }

@@ -17,7 +17,7 @@ namespace tailrace::capture {
 
 // The same for a strategy whose polls are cheap.
 [[nodiscard]] Clock::time_point next_poll(const Table& table);
-void note_poll(Table& table, BatchBuilder& builder);
+void finish_poll(Table& table, BatchBuilder& builder);
 
 [[nodiscard]] Instant as_instant(Clock::time_point time);
 

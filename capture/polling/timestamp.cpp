@@ -27,8 +27,8 @@ const db::ColumnInfo& column_of(const Plan& plan) {
   return named_column(plan.options, kOption, plan.options.text(kOption), plan.info);
 }
 
-Stamps stamps_of(const SourceContext& site, const Plan& plan) {
-  return {site.database, column_of(plan), !db::enforces_types(site.source.engine)};
+Stamps stamps_of(const SourceContext& context, const Plan& plan) {
+  return {context.database, column_of(plan), !db::enforces_types(context.source.engine)};
 }
 
 // The encoded stamp that comes first in `order`, of those that meet `condition`; or nothing.
@@ -51,13 +51,13 @@ class StampCursorColumn final : public CursorColumn {
       : context_(context),
         activity_(activity),
         table_(table),
-        stamps_(stamps_of(context.site, table.plan)),
+        stamps_(stamps_of(context, table.plan)),
         stamped_(*table.schema) {
     const db::ColumnInfo& column = column_of(table.plan);
     stamped_.key.insert(stamped_.key.begin(), stamped_.columns.size());
     stamped_.columns.push_back({.name = column.name, .type = column.type});
     if (column.nullable)
-      unstamped_ = fmt::format("WHERE t.{} IS NULL LIMIT {}", context.site.database.quote(column.name),
+      unstamped_ = fmt::format("WHERE t.{} IS NULL LIMIT {}", context.database.quote(column.name),
                                kMostUnstampedRows + 1);
   }
 
@@ -73,7 +73,7 @@ class StampCursorColumn final : public CursorColumn {
     const Present now = present();
     Instant highest = Stamps::kDawn;
     for (const Range& range : stamps_.until(now)) {
-      const std::string stamp = first_stamp(context_.site.database, table_.plan, range.condition(), "DESC");
+      const std::string stamp = first_stamp(context_.database, table_.plan, range.condition(), "DESC");
       if (!stamp.empty())
         highest = std::max(highest, Stamps::time_of(RowReader(stamp).next(), now).value_or(highest));
     }
@@ -87,12 +87,12 @@ class StampCursorColumn final : public CursorColumn {
     if (column_of(table_.plan).type.kind == Kind::kDate) return false;
     const Present now = present();
     return std::ranges::any_of(stamps_.after(reach.seen - 1), [&](const Range& range) {
-      const std::string stamp = first_stamp(context_.site.database, table_.plan, range.condition(), "ASC");
+      const std::string stamp = first_stamp(context_.database, table_.plan, range.condition(), "ASC");
       return !stamp.empty() && Stamps::time_of(RowReader(stamp).next(), now) == reach.seen;
     });
   }
 
-  bool is_locked() override { return context_.site.database.is_locked(table_.plan.info); }
+  bool is_locked() override { return context_.database.is_locked(table_.plan.info); }
 
   void begin_pass(std::int64_t from) override {
     present_ = present();
@@ -103,7 +103,7 @@ class StampCursorColumn final : public CursorColumn {
   }
 
   Step read_page(Reach& reach) override {
-    const std::unique_ptr<db::TableReader> reader = context_.site.database.reader(table_.plan.info, stamped_);
+    const std::unique_ptr<db::TableReader> reader = context_.database.reader(table_.plan.info, stamped_);
     std::size_t rows = 0;
     for (; at_ < ranges_.size(); ++at_, after_.clear()) {
       const bool is_first_page = after_.empty();
@@ -166,7 +166,7 @@ class StampCursorColumn final : public CursorColumn {
                             Stamps::time_of(RowReader(cells.back()).next(), present_).value_or(reach.seen));
       return page.batch.weight() < kWeightPerPage;
     });
-    if (page.rows > 0) confirm_hiding(context_.site.database, table_.plan);
+    if (page.rows > 0) confirm_hiding(context_.database, table_.plan);
     return page;
   }
 
@@ -174,10 +174,12 @@ class StampCursorColumn final : public CursorColumn {
   // passed over only if nothing else was said since it was reported, as that may have been about its keys.
   void report_unless_known(const Page& page, Reported& reported) {
     const std::string now = digest(page.batch.bytes());
-    const bool differs = std::exchange(reported.digest, now) != now;
+    const bool differs = reported.digest != now;
+    reported.digest = now;
     if (page.rows == 0) return;
     if (differs) ++era_;
-    if (std::exchange(reported.era, era_) == era_) return;
+    if (reported.era == era_) return;
+    reported.era = era_;
     context_.builder.batch().origin({.time = wall_clock()});
     context_.builder.batch().append(page.batch);
   }
@@ -198,16 +200,16 @@ class StampCursorColumn final : public CursorColumn {
 };
 
 // Other spellings of a date do not sort by time.
-void check_spelling(const SourceContext& site, const Plan& plan) {
-  const std::string name = "t." + site.database.quote(column_of(plan).name);
+void check_spelling(const SourceContext& context, const Plan& plan) {
+  const std::string name = "t." + context.database.quote(column_of(plan).name);
   std::string odd;
   for (const char* const order : {"ASC", "DESC"}) {
-    const std::string stamp = first_stamp(site.database, plan, name + " > ''", order);
+    const std::string stamp = first_stamp(context.database, plan, name + " > ''", order);
     if (stamp.empty() || Stamps::time_of(RowReader(stamp).next(), {kInfinity, kInfinity})) return;
     odd = to_text(RowReader(stamp).next()).substr(0, 40);
   }
   if (!first_stamp(
-           site.database, plan,
+           context.database, plan,
            fmt::format(
                "{0} >= '1970-' AND {0} < '2200-' AND {0} GLOB '[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*'",
                name),
@@ -221,21 +223,21 @@ void check_spelling(const SourceContext& site, const Plan& plan) {
       R"(store stamps as 2026-12-31 23:59:59, or as numbers in an INTEGER column; or use capture = "compare")");
 }
 
-void check(const SourceContext& site, const std::vector<Plan*>& plans) {
-  const std::unique_ptr<db::Activity> activity = site.database.activity();
+void check(const SourceContext& context, const std::vector<Plan*>& plans) {
+  const std::unique_ptr<db::Activity> activity = context.database.activity();
   const std::string blind_spot = activity->blind_spot();
   check_each(plans, [&](Plan& plan) {
     const db::ColumnInfo& column = column_of(plan);
-    if (!stamps_of(site, plan).is_usable()) {
+    if (!stamps_of(context, plan).is_usable()) {
       throw plan.options.error(kOption,
                                fmt::format(R"(column "{}" is of type {}, which tells no moment)", column.name,
                                            column.type.declared),
                                "name a timestamp, a date or a Unix time");
     }
     check_readable(*activity, plan.name, {column.name});
-    if (!db::enforces_types(site.source.engine)) check_spelling(site, plan);
+    if (!db::enforces_types(context.source.engine)) check_spelling(context, plan);
     const db::CursorFacts facts = activity->cursor_facts(plan.info, column);
-    note_column(site, plan, plan.info, column, facts, blind_spot);
+    explain_column(context, plan, plan.info, column, facts, blind_spot);
     if (!facts.by_server)
       plan.notes.push_back(
           fmt::format("{} may come from the application's clock; a stamp that is behind by more than overlap "
@@ -271,8 +273,8 @@ StrategyKind timestamp_strategy() {
                                                   {"sweep_every", kDuration}})},
           .check = cursor::check,
           .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_column); },
-          .set_up = [](const SourceContext& site, const std::vector<Plan*>&,
-                       db::Script& script) { script.add(site.database.activity()->grant_to_observe()); }};
+          .set_up = [](const SourceContext& context, const std::vector<Plan*>&,
+                       db::Script& script) { script.add(context.database.activity()->grant_to_observe()); }};
 }
 
 }  // namespace tailrace::capture

@@ -3,6 +3,7 @@
 namespace tailrace::capture {
 
 void Chunk::add(std::string_view key, std::string_view row) {
+  require(by_key_.empty());  // It points into the two buffers that grow here.
   rows_.push_back({.start = bytes_.size(), .key_bytes = key.size(), .row_bytes = row.size()});
   bytes_.append(key).append(row);
 }

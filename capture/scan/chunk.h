@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "model/report.h"
 
 namespace tailrace::capture {
@@ -45,11 +45,16 @@ class Chunk {
 class PendingChunk {
  public:
   void hold(const Schema& schema, Chunk& chunk) {
+    require(chunk_ == nullptr);  // The earlier chunk would miss the log's keys, and take them back in time.
     schema_ = schema.id;
     chunk_ = &chunk;
   }
   // Returns false if the chunk was dropped meanwhile.
-  bool release() { return std::exchange(chunk_, nullptr) != nullptr; }
+  bool release() {
+    const bool was_waiting = chunk_ != nullptr;
+    chunk_ = nullptr;
+    return was_waiting;
+  }
 
   void touch(const Schema& schema, std::string_view key) {
     if (chunk_ != nullptr && schema.id == schema_) chunk_->leave_out(key);

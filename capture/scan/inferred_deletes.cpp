@@ -115,9 +115,9 @@ bool waits_for_scan(Table& table, transform::RowDisposition disposition, const s
                                               : accepted.checks == present.checks)
     return false;
   const stream::TableState state = stream.catalog().table(table.stored->table_id);
-  if (state.held_deletes > 0 && !table.progress.scanning) return true;
+  if (state.held_deletes > 0 && !table.progress.is_scanning()) return true;
   if (configured_limit(table).allows(state.rows(), state.rows())) return false;
-  table.progress.needs_rescan = true;
+  table.progress.scan_state.apply(ScanEvent::kRequest);
   return true;
 }
 
@@ -134,7 +134,7 @@ void check_new_key(const Context& context, Table& table, const Schema& planned) 
   if (held && held->planned == planned && Clock::now() < held->until) throw Error(held->error);
 
   const Clock::time_point began = Clock::now();
-  const std::uint64_t gone = rows_not_coming_back(context.site.database, table.plan, state.rows(), limit);
+  const std::uint64_t gone = rows_not_coming_back(context.database, table.plan, state.rows(), limit);
   if (limit.allows(gone, state.rows())) return;
   constexpr int kRestPerCount = 20;
   const stream::DeletesHeld error("its new key would leave", gone, state.rows());

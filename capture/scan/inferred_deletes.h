@@ -22,7 +22,7 @@ void accept_selection(Table& table, BatchBuilder& builder);
 void notice_dropped_partitions(Table& table, const std::vector<std::string>& partitions,
                                BatchBuilder& builder);
 
-// Whether a changed row that meets this fate must stay in the targets until a scan has shown how many others
+// Whether a changed row with this disposition must stay in the targets until a scan has shown how many others
 // the new transform removes. The table then owes that scan, and the caller saves its progress.
 [[nodiscard]] bool waits_for_scan(Table& table, transform::RowDisposition disposition,
                                   const stream::Stream& stream);

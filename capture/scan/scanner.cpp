@@ -21,7 +21,7 @@ bool fill(const Context& context, const Table& table, Chunk& chunk) {
   const Clock::time_point began = Clock::now();
   std::string key;
   bool has_room = true;
-  context.site.database.reader(table.plan.info, *table.schema)
+  context.database.reader(table.plan.info, *table.schema)
       ->read_page({.after = table.progress.after, .limit = limit}, [&](std::string_view row) {
         table.key_of(row, key);
         if (chunk.rows() > 0 && key == chunk.last_key())
@@ -29,7 +29,7 @@ bool fill(const Context& context, const Table& table, Chunk& chunk) {
         chunk.add(key, row);
         return has_room = chunk.bytes() < 2 * kChunkBytes;
       });
-  confirm_hiding(context.site.database, table.plan);
+  confirm_hiding(context.database, table.plan);
   context.rate_limiter.spend(chunk.rows(), began);
   return has_room && chunk.rows() < limit;
 }
@@ -39,12 +39,14 @@ bool must_wait_for_lock(const Context& context, Table& table) {
   constexpr Duration kAskEvery(500);
   std::optional<Clock::time_point>& locked_at = table.scan.locked_at;
   if (locked_at && Clock::now() < *locked_at + kAskEvery) return true;
-  if (!context.site.database.is_locked(table.plan.info)) {
+  if (!context.database.is_locked(table.plan.info)) {
     locked_at.reset();
     return false;
   }
-  if (!std::exchange(locked_at, Clock::now())) {
-    log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context.site.source.name,
+  const bool was_locked = locked_at.has_value();
+  locked_at = Clock::now();
+  if (!was_locked) {
+    log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context.source.name,
                           table.plan.name.text()));
   }
   return true;
@@ -52,27 +54,27 @@ bool must_wait_for_lock(const Context& context, Table& table) {
 
 void show_progress(const Context& context, const Table& table) {
   const std::uint64_t estimate = table.plan.info.estimated_rows;
-  log::show_progress(fmt::format("{}: scanning {}: {} rows{}", context.site.source.name,
-                                 table.plan.name.text(), table.scan.rows,
+  log::show_progress(fmt::format("{}: scanning {}: {} rows{}", context.source.name, table.plan.name.text(),
+                                 table.scan.rows,
                                  estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
 }
 
 // Returns the table's state once the batch builder is durable.
 stream::TableState finish(const Context& context, Table& table) {
-  table.progress.scanning = false;
+  table.progress.scan_state.apply(ScanEvent::kFinish);
   table.progress.after.clear();
   table.progress.scanned_at = wall_clock();
-  if (!table.progress.needs_rescan) table.progress.has_stated_deletes = false;
+  if (!table.progress.owes_scan()) table.progress.has_stated_deletes = false;
   table.progress.save(context.builder, table.schema->table_id);
   context.builder.sync();
   table.begin_rest();
-  if (table.scanned_from_start) table.whole_at = table.scan.began_at;
+  if (table.has_fresh_scan()) table.whole_at = table.scan.began_at;
 
   log::show_progress({});
   const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
   if (state.held_deletes == 0) accept_selection(table, context.builder);
   if (state.scans_begun == 1) {
-    log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.site.source.name,
+    log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.source.name,
                           table.plan.name.text(), state.rows()));
   }
   return state;
@@ -80,7 +82,7 @@ stream::TableState finish(const Context& context, Table& table) {
 
 void end_scan(const Context& context, Table& table) {
   if (!table.progress.partitions.empty()) {  // One may have gone since the catalog was read.
-    const std::optional<db::TableInfo> now = context.site.database.find_table(table.plan.name);
+    const std::optional<db::TableInfo> now = context.database.find_table(table.plan.name);
     if (now && now->id == table.plan.info.id)
       notice_dropped_partitions(table, now->partitions, context.builder);
   }
@@ -100,20 +102,20 @@ void report_all_rows(const Context& context, Table& table) {
   Clock::time_point began = Clock::now();
   std::string key;
   table.scan.rows = table.scan.left_out = 0;
-  context.site.database.reader(table.plan.info, *table.schema)->read_where({}, [&](std::string_view row) {
+  context.database.reader(table.plan.info, *table.schema)->read_where({}, [&](std::string_view row) {
     if (context.builder.spill_if_full()) context.builder.batch().origin(origin);
     table.key_of(row, key);
     context.builder.batch().row(table.schema->id, key, row);
     if (++table.scan.rows % burst == 0) {
       show_progress(context, table);
       context.rate_limiter.spend(burst, began);
-      pause_for(context.rate_limiter.ready_at() - Clock::now(), context.site.stop);
+      pause_for(context.rate_limiter.ready_at() - Clock::now(), context.stop);
       began = Clock::now();
     }
     return true;
   });
-  confirm_hiding(context.site.database, table.plan);
-  context.builder.sift();
+  confirm_hiding(context.database, table.plan);
+  context.builder.run_transformer();
   context.rate_limiter.spend(table.scan.rows % burst, began);
 }
 
@@ -142,8 +144,8 @@ void verify_key(db::Database& database, const Table& table) {
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
   if (must_wait_for_lock(context, table)) return false;
   // This scan can pay the debt, but only by forgetting the keys that were reported since it began.
-  if (table.progress.needs_rescan && table.progress.after.empty()) table.begin_scan(context.builder);
-  db::Database& database = context.site.database;
+  if (table.progress.owes_scan() && table.progress.after.empty()) table.begin_scan(context.builder);
+  db::Database& database = context.database;
   Chunk chunk;
   bool is_last = false;
   bool in_strategy = false;  // Faults of the strategy are the source's, not this table's.
@@ -168,7 +170,7 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
   }
   table.trouble.reset();
   table.retry_at = {};
-  if (table.progress.after.empty()) table.scanned_from_start = true;
+  if (table.progress.after.empty()) table.record_first_chunk();
 
   if (chunk.rows() > 0) {
     table.progress.after = chunk.last_key();
@@ -181,7 +183,7 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     context.builder.flush();
     show_progress(context, table);
   }
-  if (is_last && table.live) end_scan(context, table);
+  if (is_last && table.is_live()) end_scan(context, table);
   return true;
 }
 
@@ -191,7 +193,7 @@ bool scan_whole(const Context& context, Table& table) {
   const std::uint64_t before = context.stream.catalog().table(table.schema->table_id).rows();
   const Clock::time_point began = Clock::now();
   try {
-    verify_key(context.site.database, table);
+    verify_key(context.database, table);
     report_all_rows(context, table);
     const std::uint64_t gone = before - std::min(before, table.scan.rows - table.scan.left_out);
     if (!scan_limit(table, context.stream).allows(gone, before))
@@ -204,7 +206,7 @@ bool scan_whole(const Context& context, Table& table) {
     return false;
   }
   table.trouble.reset();
-  table.scanned_from_start = true;
+  table.record_first_chunk();
   finish(context, table);
   return true;
 }

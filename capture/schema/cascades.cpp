@@ -97,12 +97,12 @@ void plan_one(Plan& plan, ForeignKeyCache& foreign_keys, const Obstacle& obstacl
 
 }  // namespace
 
-void plan_cascades(const SourceContext& site, const std::vector<Plan*>& plans, const Obstacle& obstacle) {
-  ForeignKeyCache foreign_keys(site.database);
+void plan_cascades(const SourceContext& context, const std::vector<Plan*>& plans, const Obstacle& obstacle) {
+  ForeignKeyCache foreign_keys(context.database);
   std::vector<TableName> names;
   names.reserve(plans.size());
   for (const Plan* plan : plans) names.push_back(plan->name);
-  const std::set<TableName> children = site.database.with_silent_foreign_keys(names);
+  const std::set<TableName> children = context.database.with_silent_foreign_keys(names);
   check_each(plans, [&](Plan& plan) {
     if (children.contains(plan.name)) plan_one(plan, foreign_keys, obstacle);
   });
@@ -116,10 +116,10 @@ void notice_other_cascades(Table& table, const std::string& watch, const stream:
   for (const auto& [parent, changes, keeps_history] : table.plan.cascades.causes)
     watched += fmt::format(" {} {} {}", parent.text(), changes.deletes, fmt::join(changes.updates_of, ","));
   if (!watched.empty()) watched = digest(watched);
-  const std::string note = fmt::format("cascades/{}", table.schema->table_id);
-  if (stream.metadata(note).value_or("") == watched) return;
+  const std::string entry_key = fmt::format("cascades/{}", table.schema->table_id);
+  if (stream.metadata(entry_key).value_or("") == watched) return;
   table.request_rescan(builder);
-  builder.batch().set_metadata(note, watched);
+  builder.batch().set_metadata(entry_key, watched);
 }
 
 }  // namespace tailrace::capture

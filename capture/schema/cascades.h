@@ -15,7 +15,7 @@ namespace tailrace::capture {
 using Obstacle = std::function<std::string(const TableName&)>;
 
 // Sets each plan's `cascades`, and notes what they cost and what is missed.
-void plan_cascades(const SourceContext& site, const std::vector<Plan*>& plans, const Obstacle& obstacle);
+void plan_cascades(const SourceContext& context, const std::vector<Plan*>& plans, const Obstacle& obstacle);
 
 // Has the table scanned if its cascades are not those that were watched so far, or if `watch` differs. That
 // stands for whatever else an unbroken watch depends on.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "capture/schema/column_names.h"
 #include "capture/schema/renames.h"
 #include "model/widening.h"
 
@@ -28,17 +29,10 @@ Ancestors by_number_or_name(const Schema& stored, const Schema& planned) {
   return ancestors;
 }
 
-const std::string& place_of(const Schema& schema, const Column& column) {
-  return schema.transform.empty() ? column.name : column.replaces;
-}
-
 // A copy goes on under any name. Any other column goes on under its own, so that one which is masked from now
 // on is overwritten in the targets.
 Ancestors of_transformed(const Schema& stored, const Schema& planned) {
   const bool by_number = stored.source_id != 0 && stored.source_id == planned.source_id;
-  const auto copied_name = [&](const Column& old) {
-    return stored.transform.empty() ? old.name : old.copy_of;
-  };
   Ancestors ancestors(planned.columns.size());
   const auto pair_off = [&](const std::function<bool(const Column& old, const Column& now)>& goes_on) {
     for (std::size_t at = 0; at < ancestors.size(); ++at) {
@@ -56,10 +50,10 @@ Ancestors of_transformed(const Schema& stored, const Schema& planned) {
   });
   pair_off([](const Column& old, const Column& now) { return old.name == now.name; });
   pair_off([&](const Column& old, const Column& now) {
-    return !place_of(stored, old).empty() && place_of(stored, old) == place_of(planned, now);
+    return !replaced_name(stored, old).empty() && replaced_name(stored, old) == replaced_name(planned, now);
   });
   pair_off([&](const Column& old, const Column& now) {
-    return copied_name(old) == (now.copy_of.empty() ? now.name : now.copy_of);
+    return copied_name(stored, old) == (now.copy_of.empty() ? now.name : now.copy_of);
   });
   return ancestors;
 }
@@ -68,7 +62,7 @@ Ancestors of_transformed(const Schema& stored, const Schema& planned) {
 // a name that no column can have.
 Schema with_names_after(Schema version, std::span<const NameChanges> statements) {
   for (Column& column : version.columns) {
-    const std::string source = version.transform.empty() ? column.name : column.copy_of;
+    const std::string source = copied_name(version, column);
     if (source.empty()) continue;
     std::string name = name_after(source, statements);
     if (name.empty()) name = '\0' + source;

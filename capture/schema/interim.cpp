@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "capture/schema/column_names.h"
 #include "model/widening.h"
 
 namespace tailrace::capture {
 namespace {
-
-// The source's column that an emitted one copies or replaces. Empty for any other.
-const std::string& origin_of(const Schema& version, const Column& column) {
-  if (version.transform.empty()) return column.name;
-  return column.copy_of.empty() ? column.replaces : column.copy_of;
-}
 
 std::optional<Type> holder_of_both(const Type& room, const Type& logged, bool may_be_text) {
   if (holds_all_of(room, logged)) return std::nullopt;
@@ -84,7 +79,7 @@ class InterimPlanner {
     return table_.plan.transform && table_.plan.transform->is_used[input];
   }
 
-  bool feed(const std::string& name, std::size_t at) {
+  bool connect(const std::string& name, std::size_t at) {
     const std::optional<std::size_t> input = input_named(name);
     const std::optional<db::ColumnInfo>& logged = logged_[at];
     if (!input || !logged || inputs_[*input].position) return input && inputs_[*input].position == at;
@@ -95,7 +90,9 @@ class InterimPlanner {
         logged->type == now || (logged->type.kind == now.kind && holds_all_of(type, logged->type));
     inputs_[*input] = {at, *logged, fits ? std::nullopt : std::optional(now)};
     const std::optional<Type> wider =
-        fits || copy == nullptr ? std::nullopt : holder_of_both(type, logged->type, table_.widens_to_text);
+        fits || copy == nullptr
+            ? std::nullopt
+            : holder_of_both(type, logged->type, table_.adaptation == Adaptation::kWideningToText);
     if (wider) wider_[copy->id] = *wider;
     return true;
   }
@@ -107,7 +104,7 @@ class InterimPlanner {
     const bool was_text = logged_[at].value_or(db::ColumnInfo()).type.kind == Kind::kText;
     if (matches_[at].present != nullptr ||
         was_text == (table_.schema->columns[*input].type.kind == Kind::kText))
-      feed(name, at);
+      connect(name, at);
   }
 
   // The values of a column that was narrowed since keep their type, as they would have in an earlier version.
@@ -116,7 +113,7 @@ class InterimPlanner {
     const Type type = logged_[at].value_or(db::ColumnInfo()).type;
     if (copy == nullptr || !copy->wider || type.kind == copy->type.kind || holds_all_of(copy->type, type) ||
         !holds_all_of(*copy->wider, type) || std::ranges::count(dropped_, name, &Dropped::present_name) > 0)
-      return feed(name, at);
+      return connect(name, at);
     Column column = *copy;
     if (column.name == name) column.name = matches_[at].name;
     column.type = type;
@@ -128,7 +125,7 @@ class InterimPlanner {
   bool goes_on_by_id(std::size_t at) {
     const Column* const before = former_copy(at);
     const Column* const now = before == nullptr ? nullptr : present_.column(before->id);
-    return now != nullptr && deliver(origin_of(present_, *now), at);
+    return now != nullptr && deliver(copied_or_replaced_name(present_, *now), at);
   }
 
   // While one log is drained, a column may be widened in a later version and then dropped.
@@ -199,7 +196,7 @@ class InterimPlanner {
 
   // A column of the former version that is missing was dropped and added again, so it is NULL.
   [[nodiscard]] bool came_later(const Column& column) const {
-    const std::optional<std::size_t> input = input_named(origin_of(present_, column));
+    const std::optional<std::size_t> input = input_named(copied_or_replaced_name(present_, column));
     return input && !inputs_[*input].position && former_.column(column.id) == nullptr;
   }
 

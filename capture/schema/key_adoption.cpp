@@ -19,7 +19,7 @@ Schema next_version(const Context& context, Table& table, const Schema& stored, 
     // A version is stored before its definition is, so after a kill it may have these names already.
     if (latest->version->id != stored.id) logged.clear();
   }
-  Schema planned = evolve(stored, table.plan, context.site.database, context.stream, logged);
+  Schema planned = evolve(stored, table.plan, context.database, context.stream, logged);
   if (new_key == NewKey::kRefused && planned.key_signature() != stored.key_signature())
     throw Error(Fault::kOperatorAction, "its key has changed");
   check_new_key(context, table, planned);
@@ -40,10 +40,11 @@ void adopt_schema(const Context& context, Table& table, Strategy* log, NewKey ne
   const SchemaPtr schema = stored && planned == *stored ? stored : catalog.add(std::move(planned));
   if (const std::string change = stored ? describe_change(*stored, *schema) : ""; !change.empty()) {
     log::info(
-        fmt::format("source \"{}\": table {}: {}", context.site.source.name, table.plan.name.text(), change));
+        fmt::format("source \"{}\": table {}: {}", context.source.name, table.plan.name.text(), change));
   }
   catalog.set_retired(schema->table_id, false);
-  if (!table.stored) table.knows_definitions = table.definitions.latest || schema == stored;
+  if (!table.stored && (table.definitions.latest || schema == stored))
+    table.adaptation.apply(AdaptationEvent::kDefinitionsKnown);
   if (table.stored != schema) table.set_version(schema);
   if (log != nullptr) table.definitions.advance({table.plan.info, schema}, context.builder);
 }

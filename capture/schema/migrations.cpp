@@ -5,12 +5,12 @@
 namespace tailrace::capture {
 
 bool Migrations::look_again(Table& table, std::string_view tx) {
-  site_.database.await_visible(tx);
-  std::optional<db::TableInfo> now = site_.database.find_table(table.plan.name);
-  if (!now && is_there_after_all(site_.database, table.plan.name))
-    now = site_.database.find_table(table.plan.name);
+  context_.database.await_visible(tx);
+  std::optional<db::TableInfo> now = context_.database.find_table(table.plan.name);
+  if (!now && is_there_after_all(context_.database, table.plan.name))
+    now = context_.database.find_table(table.plan.name);
   if (now && is_same_definition(*now, table.plan.info)) return true;
-  if (table.departure == Departure::kNone) table.migration = Migration::kNoticed;
+  if (table.departure == Departure::kNone) table.phase.apply(PhaseEvent::kCatalogDiffers);
   if (!now) {
     table.departure = Departure::kGone;
   } else if (table.departure != Departure::kNone || !replan_(table, *now)) {
@@ -27,8 +27,8 @@ std::optional<Binding> Migrations::bind(Table& table, const std::vector<ColumnMa
   if (!interim) return std::nullopt;
   if (interim->is_as_planned) return Binding{table.schema, std::move(interim->inputs)};
   // Before its first load has ended, a table has no past that such rows would continue.
-  const bool has_past =
-      table.knows_definitions && stream_.catalog().table(table.stored->table_id).is_complete;
+  const bool has_past = table.adaptation != Adaptation::kImpossible &&
+                        stream_.catalog().table(table.stored->table_id).is_complete;
   if (!has_past || table.departure == Departure::kReshaped) return std::nullopt;
   table.notice_migration(builder_);
   if (!interim->wider.empty()) {
@@ -63,13 +63,13 @@ void Migrations::widen(Table& table, const std::map<std::uint32_t, Type>& types)
   transforms_.add_present(table);
 }
 
-std::optional<Plan> last_plan(const SourceContext& site, const Definition& latest) {
+std::optional<Plan> last_plan(const SourceContext& context, const Definition& latest) {
   const db::TableInfo& info = latest.info;
   Plan plan{.name = info.name, .info = info};
-  const std::optional<Error> error = survive(site.database, [&] {
-    plan.options =
-        site.config.table_options(site.source.name, info.name, info.in_default_space).value_or(plan.options);
-    plan_columns(site, plan);
+  const std::optional<Error> error = survive(context.database, [&] {
+    plan.options = context.config.table_options(context.source.name, info.name, info.in_default_space)
+                       .value_or(plan.options);
+    plan_columns(context, plan);
   });
   if (error) return std::nullopt;
   const Schema& emitted = plan.emitted();

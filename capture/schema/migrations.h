@@ -12,9 +12,9 @@ class Migrations {
   // Gives the table a plan from the present catalog. Returns false if its rows cannot go on under that.
   using Replan = std::function<bool(Table&, const db::TableInfo& present)>;
 
-  Migrations(SourceContext site, stream::Stream& stream, BatchBuilder& builder, Transforms& transforms,
+  Migrations(SourceContext context, stream::Stream& stream, BatchBuilder& builder, Transforms& transforms,
              Replan replan)
-      : site_(std::move(site)),
+      : context_(std::move(context)),
         stream_(stream),
         builder_(builder),
         transforms_(transforms),
@@ -31,7 +31,7 @@ class Migrations {
  private:
   void widen(Table& table, const std::map<std::uint32_t, Type>& types);
 
-  SourceContext site_;
+  SourceContext context_;
   stream::Stream& stream_;
   BatchBuilder& builder_;
   Transforms& transforms_;
@@ -40,6 +40,6 @@ class Migrations {
 
 // The plan under which the log's last rows of a table can be read, once the source has dropped it or has
 // given it a definition that cannot continue `latest`. Nothing if there is none, or if it would show more.
-[[nodiscard]] std::optional<Plan> last_plan(const SourceContext& site, const Definition& latest);
+[[nodiscard]] std::optional<Plan> last_plan(const SourceContext& context, const Definition& latest);
 
 }  // namespace tailrace::capture

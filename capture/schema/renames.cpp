@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "capture/schema/column_names.h"
 #include "model/row.h"
 #include "model/value_text.h"
 #include "stream/index/snapshot.h"
@@ -26,9 +27,9 @@ std::string value_at(std::string_view row, std::size_t position) {
   return value.is_null() ? "" : digest(to_text(value));
 }
 
-class Witness {
+class ValueEvidence {
  public:
-  Witness(const Schema& stored, const Plan& plan, db::Database& database, const stream::Stream& stream)
+  ValueEvidence(const Schema& stored, const Plan& plan, db::Database& database, const stream::Stream& stream)
       : stored_(stored), plan_(plan), database_(database), stream_(stream) {}
 
   // The planned column among `fresh` that continues the stored one at `position`.
@@ -185,7 +186,7 @@ class Witness {
 // The planned columns that have an earlier column's name, but may be the stored one at `position`, its twin.
 // Such a one stands where the twin stood, and has the twin's type or other values than its name had.
 std::vector<std::size_t> possible_twins(const Schema& stored, const Schema& planned, std::size_t position,
-                                        const Ancestors& ancestors, Witness& witness) {
+                                        const Ancestors& ancestors, ValueEvidence& evidence) {
   if (stored.fingerprints) return {};
   const Column& twin = stored.columns[position];
   for (std::size_t at = ancestors.size(); at-- > 0;) {
@@ -197,7 +198,7 @@ std::vector<std::size_t> possible_twins(const Schema& stored, const Schema& plan
     const auto was_at = static_cast<std::size_t>(old - stored.columns.data());
     const bool has_moved =
         std::ranges::any_of(std::span(ancestors).first(at), [&](const Column* each) { return each > old; });
-    if (has_moved || now.type != old->type || witness.contradicts(was_at, at)) return {at};
+    if (has_moved || now.type != old->type || evidence.contradicts(was_at, at)) return {at};
     break;
   }
   return {};
@@ -206,20 +207,20 @@ std::vector<std::size_t> possible_twins(const Schema& stored, const Schema& plan
 }  // namespace
 
 bool has_vanished(const Schema& stored, const Column& column, const Plan& plan) {
-  const std::string& name = stored.transform.empty() ? column.name : column.copy_of;
+  const std::string& name = copied_name(stored, column);
   return !name.empty() && !name.starts_with('\0') && plan.info.column(name) == nullptr;
 }
 
 void find_renames(const Schema& stored, const Plan& plan, db::Database& database,
                   const stream::Stream& stream, Ancestors& ancestors) {
-  Witness witness(stored, plan, database, stream);
+  ValueEvidence evidence(stored, plan, database, stream);
   // A column that was dropped and added again keeps its name, but now stands behind ones that it preceded.
   const Column* furthest = stored.columns.data();
   for (std::size_t at = 0; at < ancestors.size() && stored.transform.empty() && !plan.transform; ++at) {
     if (ancestors[at] == nullptr) continue;
     furthest = std::max(furthest, ancestors[at]);
     const auto position = static_cast<std::size_t>(ancestors[at] - stored.columns.data());
-    if (ancestors[at] != furthest && witness.contradicts(position, at)) ancestors[at] = nullptr;
+    if (ancestors[at] != furthest && evidence.contradicts(position, at)) ancestors[at] = nullptr;
   }
   for (std::size_t position = 0; position < stored.columns.size(); ++position) {
     const Column& old = stored.columns[position];
@@ -229,10 +230,10 @@ void find_renames(const Schema& stored, const Plan& plan, db::Database& database
       if (ancestors[at] == nullptr && (!plan.transform || !plan.emitted().columns[at].copy_of.empty()))
         fresh.push_back(at);
     }
-    std::ranges::copy(possible_twins(stored, plan.emitted(), position, ancestors, witness),
+    std::ranges::copy(possible_twins(stored, plan.emitted(), position, ancestors, evidence),
                       std::back_inserter(fresh));
     if (fresh.empty()) continue;
-    if (const std::optional<std::size_t> found = witness.successor(position, fresh, ancestors))
+    if (const std::optional<std::size_t> found = evidence.successor(position, fresh, ancestors))
       ancestors[*found] = &old;
   }
 }

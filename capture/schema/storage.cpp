@@ -42,7 +42,7 @@ void attach_storage(const Context& context, const std::vector<Table*>& tables) {
   std::vector<const db::TableInfo*> infos;
   infos.reserve(tables.size());
   for (const Table* table : tables) infos.push_back(&table->plan.info);
-  db::Storage storage = context.site.database.activity()->storage(infos);
+  db::Storage storage = context.database.activity()->storage(infos);
   for (Table* table : tables) {
     table->storage = token_of(context.stream, *table, storage[table->plan.name]);
     table->attachment += " " + table->storage;

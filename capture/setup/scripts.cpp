@@ -6,9 +6,9 @@
 
 namespace tailrace::capture {
 
-SetUp set_up_sql(const SourceContext& site) {
-  std::vector<Plan> plans = describe_tables(site);
-  const std::unique_ptr<db::Activity> activity = site.database.activity();
+SetUp set_up_sql(const SourceContext& context) {
+  std::vector<Plan> plans = describe_tables(context);
+  const std::unique_ptr<db::Activity> activity = context.database.activity();
   db::Script script;
   for (const Plan& plan : plans) {
     std::vector<std::string> columns = plan.schema.column_names();
@@ -17,28 +17,29 @@ SetUp set_up_sql(const SourceContext& site) {
     script.add(activity->grant_to_read(name, columns));
   }
   for (const StrategyKind& kind : strategies()) {
-    if (!kind.serves(site.source.engine)) continue;
+    if (!kind.serves(context.source.engine)) continue;
     const std::vector<Plan*> users = users_of(kind.spec.name, plans);
     const auto names_it = [&](const config::TableEntry* entry) {
       return entry->options.text("capture") == kind.spec.name;
     };
-    if (!users.empty() && kind.set_up != nullptr) kind.set_up(site, users, script);
-    if (kind.tear_down != nullptr && std::ranges::none_of(site.config.entries(site.source.name), names_it))
-      kind.tear_down(site, script);
+    if (!users.empty() && kind.set_up != nullptr) kind.set_up(context, users, script);
+    if (kind.tear_down != nullptr &&
+        std::ranges::none_of(context.config.entries(context.source.name), names_it))
+      kind.tear_down(context, script);
   }
-  SetUp result{.sql = site.database.spell(script)};
+  SetUp result{.sql = context.database.spell(script)};
   for (const Plan& plan : plans) {
     if (plan.problem) result.left_out.push_back(plan.problem->within("table " + plan.name.text()));
   }
   return result;
 }
 
-std::string tear_down_sql(const SourceContext& site) {
+std::string tear_down_sql(const SourceContext& context) {
   db::Script script;
   for (const StrategyKind& kind : strategies()) {
-    if (kind.serves(site.source.engine) && kind.tear_down != nullptr) kind.tear_down(site, script);
+    if (kind.serves(context.source.engine) && kind.tear_down != nullptr) kind.tear_down(context, script);
   }
-  return site.database.spell(script);
+  return context.database.spell(script);
 }
 
 }  // namespace tailrace::capture

@@ -14,9 +14,9 @@ struct SetUp {
 };
 
 // What is still missing for the configuration to work with create_objects = false.
-[[nodiscard]] SetUp set_up_sql(const SourceContext& site);
+[[nodiscard]] SetUp set_up_sql(const SourceContext& context);
 
 // What removes every object of this pipeline. Empty if there is none.
-[[nodiscard]] std::string tear_down_sql(const SourceContext& site);
+[[nodiscard]] std::string tear_down_sql(const SourceContext& context);
 
 }  // namespace tailrace::capture

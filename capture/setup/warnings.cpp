@@ -13,21 +13,21 @@ std::string warning_key(std::string_view strategy) { return "warning/" + std::st
 
 }  // namespace
 
-std::vector<std::string> find_warnings(const SourceContext& site, const std::vector<Plan>& plans) {
+std::vector<std::string> find_warnings(const SourceContext& context, const std::vector<Plan>& plans) {
   const auto uses = [&](std::string_view strategy) {
     return std::ranges::any_of(
         plans, [&](const Plan& plan) { return !plan.problem && plan.strategy() == strategy; });
   };
   std::vector<std::string> warnings;
-  if (uses("wal")) warnings.push_back(wal::slot_limit_warning(site));
-  if (uses("trigger")) warnings.push_back(triggers_of(site)->warning());
+  if (uses("wal")) warnings.push_back(wal::slot_limit_warning(context));
+  if (uses("trigger")) warnings.push_back(triggers_of(context)->warning());
   std::erase(warnings, "");
   return warnings;
 }
 
 void save_warning(stream::Stream& stream, std::string_view strategy, const std::string& warning) {
-  const std::string note = warning_key(strategy);
-  if (stream.metadata(note).value_or("") != warning) stream.save_metadata(note, warning);
+  const std::string entry_key = warning_key(strategy);
+  if (stream.metadata(entry_key).value_or("") != warning) stream.save_metadata(entry_key, warning);
 }
 
 std::vector<std::string> saved_warnings(const stream::Stream& stream) {

@@ -12,7 +12,7 @@
 namespace tailrace::capture {
 
 // Asks the source, for the strategies that these plans use.
-[[nodiscard]] std::vector<std::string> find_warnings(const SourceContext& site,
+[[nodiscard]] std::vector<std::string> find_warnings(const SourceContext& context,
                                                      const std::vector<Plan>& plans);
 
 // A strategy keeps its warning in the stream, as it matters most while no daemon runs. An empty one is none.

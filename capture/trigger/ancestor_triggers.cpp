@@ -13,19 +13,19 @@ namespace {
 constexpr std::size_t kAncestorEntriesPerPoll = 5000;
 
 // The changes that the entries stand for, out of those that are watched.
-db::RowChanges noted_changes(const std::vector<std::string>& entries, const db::RowChanges& watched) {
-  db::RowChanges noted;
+db::RowChanges recorded_changes(const std::vector<std::string>& entries, const db::RowChanges& watched) {
+  db::RowChanges recorded;
   for (const std::string& entry : entries) {
     const Value value = RowReader(entry).next();
     if (value.is_null() || value.number < 0 || std::cmp_greater(value.number, watched.updates_of.size()))
       return watched;
     if (value.number == 0) {
-      noted.deletes = true;
+      recorded.deletes = true;
     } else {
-      noted.updates_of.insert(*std::next(watched.updates_of.begin(), value.number - 1));
+      recorded.updates_of.insert(*std::next(watched.updates_of.begin(), value.number - 1));
     }
   }
-  return noted;
+  return recorded;
 }
 
 bool overlap(const db::RowChanges& one, const db::RowChanges& other) {
@@ -63,11 +63,11 @@ void AncestorTriggers::attach(const std::vector<Table*>& tables, std::vector<Tab
 void AncestorTriggers::install(const TableName& name, Ancestor& ancestor) {
   db::Installation installed;
   const std::optional<Error> error =
-      survive(context_.site.database, [&] { installed = triggers_.watch(name, ancestor.changes); });
-  if (std::exchange(ancestor.id, installed.id) != installed.id || error)
-    ancestor.delta = std::move(installed.delta);
+      survive(context_.database, [&] { installed = triggers_.watch(name, ancestor.changes); });
+  if (ancestor.id != installed.id || error) ancestor.delta = std::move(installed.delta);
+  ancestor.id = installed.id;
   if (!error) return;
-  for (const auto& [table, minded] : ancestor.heirs)
+  for (const auto& [table, relevant] : ancestor.heirs)
     table->plan.problem = error->within("triggers on " + name.text() + ", which cascades into it");
 }
 
@@ -92,7 +92,7 @@ bool AncestorTriggers::catch_up() {
 }
 
 bool AncestorTriggers::read_unless_locked(const TableName& name, Ancestor& ancestor) {
-  return ancestor.delta && !context_.site.database.is_locked({.name = name}) && read_some(ancestor);
+  return ancestor.delta && !context_.database.is_locked({.name = name}) && read_some(ancestor);
 }
 
 // An entry is visible only with its cascade, so any scan that begins from now on sees that too.
@@ -101,12 +101,12 @@ bool AncestorTriggers::read_some(Ancestor& ancestor) {
   try {
     entries = ancestor.delta->peek(kAncestorEntriesPerPoll);
   } catch (const Error& error) {
-    for (const auto& [table, minded] : ancestor.heirs) table->fail(error);
+    for (const auto& [table, relevant] : ancestor.heirs) table->fail(error);
     return false;
   }
-  const db::RowChanges noted = noted_changes(entries, ancestor.changes);
-  for (const auto& [table, minded] : ancestor.heirs) {
-    if (overlap(noted, *minded)) table->request_rescan_for_cascade(context_.builder, next_poll(*table));
+  const db::RowChanges recorded = recorded_changes(entries, ancestor.changes);
+  for (const auto& [table, relevant] : ancestor.heirs) {
+    if (overlap(recorded, *relevant)) table->request_rescan_for_cascade(context_.builder, next_poll(*table));
   }
   context_.builder.flush();
   ancestor.delta->consume(entries.size());

@@ -35,9 +35,9 @@ class Trigger final : public Strategy {
  public:
   explicit Trigger(const Context& context)
       : context_(context),
-        triggers_(triggers_of(context.site)),
+        triggers_(triggers_of(context)),
         ancestors_(context, *triggers_),
-        offset_row_(context.site.database, trigger_owner(context.site)) {}
+        offset_row_(context.database, trigger_owner(context)) {}
 
   void attach(const std::vector<Table*>& tables) override {
     if (!offset_) {
@@ -51,7 +51,7 @@ class Trigger final : public Strategy {
       names.push_back(table->plan.name);
       db::Installation installed;
       table->plan.problem = survive(
-          context_.site.database, [&] { installed = triggers_->install(table->plan.info, *table->schema); });
+          context_.database, [&] { installed = triggers_->install(table->plan.info, *table->schema); });
       if (table->plan.problem) continue;
       Watched& each = watched[table->plan.name] = std::move(watched_[table->plan.name]);
       installed.id += generation;
@@ -67,19 +67,19 @@ class Trigger final : public Strategy {
     context_.builder.flush();
     save_warning(context_.stream, "trigger", tables.empty() ? "" : triggers_->warning());
     // A table that is busy loses its triggers in a later round.
-    const std::optional<Error> error =
-        survive(context_.site.database, [&] { triggers_->remove_except(names); });
+    const std::optional<Error> error = survive(context_.database, [&] { triggers_->remove_except(names); });
     if (!error || error->fault() == Fault::kTransient) return;
-    if (context_.site.creates_objects()) throw Error(*error);
-    if (std::exchange(has_warned_, true)) return;
+    if (context_.creates_objects()) throw Error(*error);
+    if (has_warned_) return;
+    has_warned_ = true;
     log::warn(
         fmt::format("source \"{}\": a table that is not captured has our triggers, so its delta table keeps "
                     "growing\n  hint: {}",
-                    context_.site.source.name, error->hint()));
+                    context_.source.name, error->hint()));
   }
 
   bool release() override {
-    if (!context_.site.creates_objects()) return true;
+    if (!context_.creates_objects()) return true;
     const bool has_marks = offset_row_.is_readable();
     const std::optional<StreamOffset> offset = has_marks ? offset_row_.read() : std::nullopt;
     if (offset && context_.stream.judge(*offset) == stream::OffsetRelation::kForeign &&
@@ -89,8 +89,8 @@ class Trigger final : public Strategy {
     if (offset) offset_row_.remove();
     // Another user may own it.
     if (has_marks && offset_row_.is_alone())
-      static_cast<void>(survive(context_.site.database, [&] {
-        context_.site.database.execute("DROP TABLE " + db::OffsetRow::table().table);
+      static_cast<void>(survive(context_.database, [&] {
+        context_.database.execute("DROP TABLE " + db::OffsetRow::table().table);
       }));
     return true;
   }
@@ -110,7 +110,7 @@ class Trigger final : public Strategy {
       if (report_some(each, true) || (ancestors_have_more && !table->plan.cascades.causes.empty())) {
         has_more = true;
       } else if (each.locked_until < Clock::now()) {
-        note_poll(*table, context_.builder);
+        finish_poll(*table, context_.builder);
         sweep_if_due(*table, context_.builder, each.needs_sweep);
       }
     }
@@ -126,21 +126,23 @@ class Trigger final : public Strategy {
   }
 
   void make_due() override {
-    for (auto& [name, each] : watched_) each.table->is_asked = each.table->is_asked || each.table->is_wanted;
+    for (auto& [name, each] : watched_) {
+      if (each.table->is_wanted()) each.table->demand.apply(DemandEvent::kHurry);
+    }
   }
 
   void catch_up() override {
     while (ancestors_.catch_up()) {
-      check_stop(context_.site.stop);
+      check_stop(context_.stop);
       if (unpurged() >= kEntriesPerPurge) acknowledge();
     }
     for (auto& [name, each] : watched_) {
       while (each.table->is_ready() && report_some(each, false)) {
-        check_stop(context_.site.stop);
+        check_stop(context_.stop);
         if (unpurged() >= kEntriesPerPurge) acknowledge();
       }
       if (each.table->is_ready()) each.table->progress.polled_at = wall_clock();
-      if (each.table->is_ready() && !each.table->scanned_from_start)
+      if (each.table->is_ready() && !each.table->has_fresh_scan())
         sweep_if_due(*each.table, context_.builder, each.needs_sweep);
     }
   }
@@ -149,13 +151,14 @@ class Trigger final : public Strategy {
     if (unpurged() == 0 && !is_offset_behind_) return;
     context_.builder.sync();
     for (auto& [name, each] : watched_) {
-      if (!std::exchange(each.has_consumed, false)) continue;
+      if (!each.has_consumed) continue;
+      each.has_consumed = false;
       check_not_restored(each);
       context_.builder.batch().set_metadata(bookmark_key(each), "");
     }
     context_.builder.sync();
     triggers_->give_way();
-    db::Transaction transaction(context_.site.database);
+    db::Transaction transaction(context_.database);
     for (auto& [name, each] : watched_) each.delta->purge();
     ancestors_.purge();
     move_offset();
@@ -169,7 +172,7 @@ class Trigger final : public Strategy {
   // Only the mark would show that the source was restored to before a cascade that this scan has found.
   bool scan(const Context& context, Table& table) override {
     const bool went_on = Strategy::scan(context, table);
-    if (!table.progress.scanning && !table.plan.cascades.causes.empty()) is_offset_behind_ = true;
+    if (!table.progress.is_scanning() && !table.plan.cascades.causes.empty()) is_offset_behind_ = true;
     return went_on;
   }
 
@@ -185,12 +188,12 @@ class Trigger final : public Strategy {
   [[nodiscard]] std::size_t unpurged() const { return unpurged_ + ancestors_.unpurged(); }
 
   void notice_truncate(Table& table, const db::Installation& installed) {
-    const std::string note = fmt::format("trigger/storage/{}", table.schema->table_id);
-    const std::string before = context_.stream.metadata(note).value_or("");
+    const std::string entry_key = fmt::format("trigger/storage/{}", table.schema->table_id);
+    const std::string before = context_.stream.metadata(entry_key).value_or("");
     const std::string triggers = digest(installed.id);
     if (before == triggers + installed.storage) return;
     if (before.starts_with(triggers)) table.request_rescan(context_.builder, Deletes::kTrusted);
-    context_.builder.batch().set_metadata(note, triggers + installed.storage);
+    context_.builder.batch().set_metadata(entry_key, triggers + installed.storage);
   }
 
   // The mark says how far the stream had come at the last purge.
@@ -211,17 +214,17 @@ class Trigger final : public Strategy {
 
   // Has every table scanned.
   void start_afresh() {
-    if (context_.site.creates_objects()) {
+    if (context_.creates_objects()) {
       triggers_->remove_except({});
       return;
     }
     context_.builder.sync();
-    std::map<std::string, std::string> notes = {{std::string(kGenerationKey), random_id()}};
+    std::map<std::string, std::string> entries = {{std::string(kGenerationKey), random_id()}};
     context_.stream.each_metadata(kBookmarkKeys, [&](std::string_view table, std::string_view) {
-      notes[fmt::format("{}{}", kBookmarkKeys, table)].clear();
+      entries[fmt::format("{}{}", kBookmarkKeys, table)].clear();
       return true;
     });
-    context_.stream.save_metadata(notes);
+    context_.stream.save_metadata(entries);
   }
 
   static std::string bookmark_key(const Watched& each) {
@@ -248,7 +251,7 @@ class Trigger final : public Strategy {
   bool report_some(Watched& each, bool avoids_locks) {
     Table& table = *each.table;
     const auto must_wait = [&] {
-      if (!avoids_locks || !context_.site.database.is_locked(table.plan.info)) return false;
+      if (!avoids_locks || !context_.database.is_locked(table.plan.info)) return false;
       each.locked_until = Clock::now() + kAskAgainIfLocked;
       return true;
     };

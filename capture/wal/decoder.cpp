@@ -121,7 +121,7 @@ void Decoder::on_relation(ByteReader& in) {
   // A partition is described right after its table. One that the catalog never showed us may be dropped
   // again before the next look, and its rows with it.
   Table* const parent = std::exchange(just_described_, table);
-  if (parent != nullptr && table == nullptr && parent->live && !holders_.contains(relation.id) &&
+  if (parent != nullptr && table == nullptr && parent->is_live() && !holders_.contains(relation.id) &&
       parent->departure == Departure::kNone)
     parent->lose_track(builder_);
 }
@@ -143,7 +143,7 @@ Decoder::Described* Decoder::live_relation(std::uint32_t id) {
   expect_transaction(true);
   const auto found = relations_.find(id);
   if (found == relations_.end()) ByteReader::fail();
-  return found->second.table != nullptr && found->second.table->live ? &found->second : nullptr;
+  return found->second.table != nullptr && found->second.table->is_live() ? &found->second : nullptr;
 }
 
 void Decoder::bind(Described& described) {
@@ -151,7 +151,7 @@ void Decoder::bind(Described& described) {
   const SchemaPtr before = table.schema;
   described.binding = wal::bind(described.relation, table, std::to_string(commit_.xid), lookup_);
   described.bound_for = table.schema;
-  if (table.migration != Migration::kNone) pending_.drop_if_of(*before);
+  if (has_migration(table.phase.get())) pending_.drop_if_of(*before);
 }
 
 void Decoder::on_row(char operation, ByteReader& in) {
@@ -169,8 +169,8 @@ void Decoder::on_row(char operation, ByteReader& in) {
   if (described->bound_for != table.schema) bind(*described);
   const auto report = [&] { return described->binding && report_row(operation, table, *described->binding); };
   if (report()) return;
-  if (described->binding && described->binding->is_adapted && !table.widens_to_text) {
-    table.widens_to_text = true;
+  if (described->binding && described->binding->is_adapted && table.adaptation == Adaptation::kConverting) {
+    table.adaptation.apply(AdaptationEvent::kValueDidNotFit);
     bind(*described);
     if (report()) return;
   }
@@ -180,15 +180,15 @@ void Decoder::on_row(char operation, ByteReader& in) {
 // Returns false if the message does not tell the row's key, or if the row is too large or fits no version.
 bool Decoder::report_row(char operation, const Table& table, const Binding& binding) {
   const Schema& schema = *binding.schema;
-  const auto note_removal = [&] {
+  const auto record_removal = [&] {
     pending_.touch(schema, old_key_);
-    if (!table.plan.info.heir_ids.empty()) note_removed_(table, old_key_);
+    if (!table.plan.info.heir_ids.empty()) on_removed_(table, old_key_);
   };
   old_key_.clear();
   if (!old_tuple_.empty() && !encode_key(binding, old_tuple_, old_key_)) return false;
   if (operation == 'D') {
     batch().gone(schema.id, old_key_);
-    note_removal();
+    record_removal();
     return true;
   }
 
@@ -212,7 +212,7 @@ bool Decoder::report_row(char operation, const Table& table, const Binding& bind
   if (old_key_ == key_) old_key_.clear();
   batch().row(schema.id, key_, row_, old_key_, *kind);
   pending_.touch(schema, key_);
-  if (!old_key_.empty()) note_removal();
+  if (!old_key_.empty()) record_removal();
   return true;
 }
 
@@ -247,7 +247,8 @@ void Decoder::on_truncate(ByteReader& in) {
 // The batch for the next row, with the transaction's origin in it.
 ReportBatch& Decoder::batch() {
   if (builder_.spill_if_full()) origin_sent_ = false;
-  if (!std::exchange(origin_sent_, true)) {
+  if (!origin_sent_) {
+    origin_sent_ = true;
     builder_.batch().origin(
         {.time = commit_.time, .position = commit_position_.text(), .tx = std::to_string(commit_.xid)});
   }

@@ -27,10 +27,10 @@ struct Commit {
 class Decoder {
  public:
   // Hears of each key that leaves a table with heirs.
-  using NoteRemoved = std::function<void(const Table&, std::string_view key)>;
+  using OnRemoved = std::function<void(const Table&, std::string_view key)>;
 
-  Decoder(BatchBuilder& builder, PendingChunk& pending, NoteRemoved note_removed = nullptr)
-      : builder_(builder), pending_(pending), note_removed_(std::move(note_removed)) {}
+  Decoder(BatchBuilder& builder, PendingChunk& pending, OnRemoved on_removed = nullptr)
+      : builder_(builder), pending_(pending), on_removed_(std::move(on_removed)) {}
 
   // The rows of other tables are passed over. `holders` are the known partitions of these.
   void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders, CatalogLookup lookup = {});
@@ -71,7 +71,7 @@ class Decoder {
 
   BatchBuilder& builder_;
   PendingChunk& pending_;
-  NoteRemoved note_removed_;
+  OnRemoved on_removed_;
   CatalogLookup lookup_;
   std::multimap<std::uint32_t, Table*> tables_;
   std::set<std::uint32_t> holders_;

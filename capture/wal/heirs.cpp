@@ -17,8 +17,8 @@ constexpr std::chrono::minutes kScanUnpublishedEvery(1);
 constexpr std::size_t kMostRemovedKeys = 100'000;
 constexpr std::size_t kKeysPerLookup = 5000;
 
-std::string obstacle_to(const SourceContext& site, const Plan& plan, const Part& part) {
-  if (site.creates_objects() && !part.is_ours) return "only its owner may publish it";
+std::string obstacle_to(const SourceContext& context, const Plan& plan, const Part& part) {
+  if (context.creates_objects() && !part.is_ours) return "only its owner may publish it";
   try {
     check_part(plan, part);
     return {};
@@ -29,7 +29,7 @@ std::string obstacle_to(const SourceContext& site, const Plan& plan, const Part&
 
 }  // namespace
 
-HeirParts read_heir_parts(const SourceContext& site, const std::vector<Plan*>& plans) {
+HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   std::map<std::uint32_t, int> parents;
   for (const Plan* plan : plans) {
@@ -38,28 +38,29 @@ HeirParts read_heir_parts(const SourceContext& site, const std::vector<Plan*>& p
     }
   }
   std::map<std::uint32_t, std::vector<Part>> parts;
-  if (!ids.empty()) parts = read_parts(connection_of(site), ids);
+  if (!ids.empty()) parts = read_parts(connection_of(context), ids);
   HeirParts heirs;
   for (const Plan* plan : plans) {
     std::vector<HeirPart>& own = heirs[plan->info.id];
     for (const std::uint32_t id : plan->info.heir_ids) {
       for (const Part& part : parts[id]) {
-        own.push_back(
-            {id, part.name,
-             parents[id] > 1 ? "it inherits from several captured tables" : obstacle_to(site, *plan, part)});
+        own.push_back({id, part.name,
+                       parents[id] > 1 ? "it inherits from several captured tables"
+                                       : obstacle_to(context, *plan, part)});
       }
     }
   }
   return heirs;
 }
 
-void note_scanned_heirs(const SourceContext& site, const std::vector<Plan*>& plans) {
-  const HeirParts heirs = read_heir_parts(site, plans);
+void explain_scanned_heirs(const SourceContext& context, const std::vector<Plan*>& plans) {
+  const HeirParts heirs = read_heir_parts(context, plans);
   std::map<std::uint32_t, std::string> provided;
-  if (!site.creates_objects()) provided = published_tables(connection_of(site), Names::of(site).publication);
+  if (!context.creates_objects())
+    provided = published_tables(connection_of(context), Names::of(context).publication);
   for (Plan* plan : plans) {
     for (const HeirPart& heir : heirs.at(plan->info.id)) {
-      if (heir.obstacle.empty() && (site.creates_objects() || provided.contains(heir.id))) continue;
+      if (heir.obstacle.empty() && (context.creates_objects() || provided.contains(heir.id))) continue;
       plan->notes.push_back(fmt::format(
           "the rows of the inheriting table {} are found by scanning every minute, because {}", heir.name,
           heir.obstacle.empty() ? "the publication lacks it; `tailrace check --sql` adds it"
@@ -81,7 +82,7 @@ void HeirScans::attach(const std::vector<Table*>& tables, const std::set<std::ui
     // Only a scan finds a key that two of its relations have.
     if (!family.has_unpublished || table->plan.options.has("sweep_every")) {
       sweep_if_due(*table, context_.builder, true);
-    } else if (!table->progress.scanning &&
+    } else if (!table->progress.is_scanning() &&
                std::chrono::microseconds(std::abs(wall_clock() - table->progress.scanned_at)) >=
                    kScanUnpublishedEvery) {
       ask_for_scan(*table);
@@ -93,12 +94,12 @@ void HeirScans::attach(const std::vector<Table*>& tables, const std::set<std::ui
 void HeirScans::catch_up() {
   for (const auto& [name, family] : families_) {
     Table& table = *family.table;
-    if (family.has_unpublished && table.is_ready() && !table.scanned_from_start)
+    if (family.has_unpublished && table.is_ready() && !table.has_fresh_scan())
       table.request_rescan(context_.builder, Deletes::kGuarded);
   }
 }
 
-void HeirScans::note_removed(const Table& table, std::string_view key) {
+void HeirScans::on_removed(const Table& table, std::string_view key) {
   const auto found = families_.find(table.plan.name);
   if (found != families_.end() && found->second.removed.size() < kMostRemovedKeys)
     found->second.removed.emplace_back(key);
@@ -112,7 +113,7 @@ void HeirScans::confirm_removals() {
 }
 
 bool HeirScans::may_have_any(const Table& table, const std::vector<std::string>& keys) {
-  db::Database& database = context_.site.database;
+  db::Database& database = context_.database;
   if (keys.size() == kMostRemovedKeys || table.plan.problem || database.is_locked(table.plan.info))
     return true;
   const std::vector<std::string_view> all(keys.begin(), keys.end());
@@ -133,7 +134,7 @@ bool HeirScans::may_have_any(const Table& table, const std::vector<std::string>&
 
 // The cause may go on all day, so the table rests after each of these scans.
 void HeirScans::ask_for_scan(Table& table) {
-  if (table.progress.needs_rescan) return;
+  if (table.progress.owes_scan()) return;
   table.request_rescan(context_.builder, Deletes::kGuarded);
   table.put_off_until = Clock::time_point();
 }

@@ -19,10 +19,10 @@ struct HeirPart {
 
 // By the id of the captured table. Each plan has an entry.
 using HeirParts = std::map<std::uint32_t, std::vector<HeirPart>>;
-[[nodiscard]] HeirParts read_heir_parts(const SourceContext& site, const std::vector<Plan*>& plans);
+[[nodiscard]] HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>& plans);
 
 // Has `check` tell of the heirs that are not published.
-void note_scanned_heirs(const SourceContext& site, const std::vector<Plan*>& plans);
+void explain_scanned_heirs(const SourceContext& context, const std::vector<Plan*>& plans);
 
 // Asks for the scans that make up for what the log does not say about tables with heirs.
 class HeirScans {
@@ -36,7 +36,7 @@ class HeirScans {
 
   // The log has taken the key out of one relation of the table. Another may still have it: a row is often
   // moved by an insert and then a delete.
-  void note_removed(const Table& table, std::string_view key);
+  void on_removed(const Table& table, std::string_view key);
   // Looks for those keys in the source. It must come before the position that passes them is stored.
   void confirm_removals();
 

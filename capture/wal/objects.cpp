@@ -31,10 +31,10 @@ SlotState slot_state(Connection& connection, const std::string& name) {
   return slot.flag(0, 1) ? SlotState::kLost : SlotState::kUsable;
 }
 
-Error unfit_slot(const SourceContext& site, const std::string& name) {
-  return site.source.options.error("slot",
-                                   fmt::format("the slot {} is not one for pgoutput in this database", name),
-                                   "choose another name");
+Error unfit_slot(const SourceContext& context, const std::string& name) {
+  return context.source.options.error(
+      "slot", fmt::format("the slot {} is not one for pgoutput in this database", name),
+      "choose another name");
 }
 
 std::string slot_removal(const std::string& name) {
@@ -42,19 +42,20 @@ std::string slot_removal(const std::string& name) {
 }
 
 // A slot's name must be unique in the whole cluster.
-std::string usual_name(const SourceContext& site) {
+std::string usual_name(const SourceContext& context) {
   constexpr std::size_t kLongestStem = 54;
-  const std::string database = connection_of(site).run("SELECT current_database()").text(0, 0);
-  const std::string whole = fmt::format("{}.{}.{}", site.config.name, site.source.name, database);
+  const std::string database = connection_of(context).run("SELECT current_database()").text(0, 0);
+  const std::string whole = fmt::format("{}.{}.{}", context.config.name, context.source.name, database);
   std::string stem = lower_case(whole).substr(0, kLongestStem);
   std::ranges::replace_if(stem, [](unsigned char each) { return std::isalnum(each) == 0; }, '_');
   return stem + "_" + digest(whole, 8);
 }
 
-void set_up_members(const SourceContext& site, const std::string& publication,
+void set_up_members(const SourceContext& context, const std::string& publication,
                     const std::vector<Plan*>& plans, db::Script& script) {
-  const std::map<std::uint32_t, std::string> published = published_tables(connection_of(site), publication);
-  const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection_of(site), publication);
+  const std::map<std::uint32_t, std::string> published =
+      published_tables(connection_of(context), publication);
+  const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection_of(context), publication);
   const auto add = [&](std::uint32_t id, const std::string& table) {
     if (filtered.contains(id)) {
       for (const std::string& statement : filter_removal(publication, table)) script.add(statement);
@@ -62,9 +63,9 @@ void set_up_members(const SourceContext& site, const std::string& publication,
       script.add(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", publication, table));
     }
   };
-  const HeirParts heirs = read_heir_parts(site, plans);
+  const HeirParts heirs = read_heir_parts(context, plans);
   check_each(plans, [&](const Plan& plan) {
-    add(plan.info.id, site.database.quote_table(plan.name));
+    add(plan.info.id, context.database.quote_table(plan.name));
     for (const HeirPart& heir : heirs.at(plan.info.id)) {
       if (heir.obstacle.empty()) add(heir.id, heir.name);
     }
@@ -73,28 +74,28 @@ void set_up_members(const SourceContext& site, const std::string& publication,
 
 }  // namespace
 
-Names Names::of(const SourceContext& site) {
+Names Names::of(const SourceContext& context) {
   constexpr std::size_t kLongestName = 63;
-  const std::string usual = usual_name(site);
+  const std::string usual = usual_name(context);
   const auto read = [&](std::string_view option) {
-    std::string name = site.source.options.text(option, usual);
+    std::string name = context.source.options.text(option, usual);
     if (!name.empty() && name.size() <= kLongestName &&
         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos)
       return name;
-    throw site.source.options.error(option, fmt::format(R"("{}" cannot name a {})", name, option),
-                                    "use up to 63 small letters, digits and _");
+    throw context.source.options.error(option, fmt::format(R"("{}" cannot name a {})", name, option),
+                                       "use up to 63 small letters, digits and _");
   };
   return {read("slot"), read("publication")};
 }
 
-std::optional<Names> Names::noted(const stream::Stream& stream) {
-  const std::string note = stream.metadata(kNamesKey).value_or("");
-  const std::vector<std::string_view> parts = split(note, ' ');
+std::optional<Names> Names::load(const stream::Stream& stream) {
+  const std::string stored = stream.metadata(kNamesKey).value_or("");
+  const std::vector<std::string_view> parts = split(stored, ' ');
   if (parts.size() != 2) return std::nullopt;
   return Names{std::string(parts[0]), std::string(parts[1])};
 }
 
-void Names::note(stream::Stream& stream) const { stream.save_metadata(kNamesKey, slot + " " + publication); }
+void Names::save(stream::Stream& stream) const { stream.save_metadata(kNamesKey, slot + " " + publication); }
 
 std::optional<PublicationFacts> find_publication(Connection& connection, const std::string& name) {
   const Result found = connection.run(
@@ -136,32 +137,32 @@ std::vector<std::string> filter_removal(const std::string& publication, const st
 }
 
 // We make a slot only after its publication.
-void check_not_of_others(const SourceContext& site) {
-  const config::Options& options = site.source.options;
+void check_not_of_others(const SourceContext& context) {
+  const config::Options& options = context.source.options;
   if (!options.has("slot") && !options.has("publication")) return;
-  const Names names = Names::of(site);
+  const Names names = Names::of(context);
   const std::optional<PublicationFacts> publication =
-      find_publication(connection_of(site), names.publication);
-  const SlotState slot = slot_state(connection_of(site), names.slot);
+      find_publication(connection_of(context), names.publication);
+  const SlotState slot = slot_state(connection_of(context), names.slot);
   const auto refusal = [&](std::string_view option, const std::string& name) {
     return options.error(option, fmt::format("the {} {} was not made by Tailrace", option, name),
                          "to use it, set create_objects = false; or choose another name");
   };
-  if (slot == SlotState::kUnfit) throw unfit_slot(site, names.slot);
+  if (slot == SlotState::kUnfit) throw unfit_slot(context, names.slot);
   if (publication && !publication->is_of_a_stream()) throw refusal("publication", names.publication);
   if (!publication && slot != SlotState::kMissing && options.has("slot")) throw refusal("slot", names.slot);
 }
 
-void check_provided(const SourceContext& site, const std::vector<Plan*>& plans) {
-  Connection& connection = connection_of(site);
-  const Names names = Names::of(site);
+void check_provided(const SourceContext& context, const std::vector<Plan*>& plans) {
+  Connection& connection = connection_of(context);
+  const Names names = Names::of(context);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
   if (!publication) throw db::needs_administrator("there is no publication " + names.publication);
   if (!publication->has_settings)
     throw db::needs_administrator(
         fmt::format("the publication {} lacks {}", names.publication, kPublicationSettings));
   const SlotState slot = slot_state(connection, names.slot);
-  if (slot == SlotState::kUnfit) throw unfit_slot(site, names.slot);
+  if (slot == SlotState::kUnfit) throw unfit_slot(context, names.slot);
   if (slot != SlotState::kUsable)
     throw db::needs_administrator(fmt::format("the slot {} is missing or lost", names.slot));
   const std::map<std::uint32_t, std::string> published = published_tables(connection, names.publication);
@@ -181,25 +182,25 @@ void check_provided(const SourceContext& site, const std::vector<Plan*>& plans) 
   });
 }
 
-void check_usable(const SourceContext& site, const stream::Stream* stream) {
-  Connection& connection = connection_of(site);
-  const Names names = Names::of(site);
+void check_usable(const SourceContext& context, const stream::Stream* stream) {
+  Connection& connection = connection_of(context);
+  const Names names = Names::of(context);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
-  if (publication && site.creates_objects() &&
+  if (publication && context.creates_objects() &&
       (stream == nullptr ||
        (publication->comment != kStreamComment + stream->id() && !may_take_over(*stream))))
     throw held_by_another_folder("the publication and slot " + names.publication);
   // A daemon that is reading the slot may have taken the last free connection.
   if (connection.run("SELECT FROM pg_replication_slots WHERE slot_name = $1 AND active", {names.slot})
           .rows() == 0)
-    Connection(site.source, Connection::Mode::kReplication, site.stop).run("IDENTIFY_SYSTEM");
+    Connection(context.source, Connection::Mode::kReplication, context.stop).run("IDENTIFY_SYSTEM");
 }
 
 // A slot cannot decode the log from before its publication was made, so it comes last.
-void set_up_objects(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script) {
-  Connection& connection = connection_of(site);
-  const Names names = Names::of(site);
-  const ServerFacts server = server_facts(site);
+void set_up_objects(const SourceContext& context, const std::vector<Plan*>& plans, db::Script& script) {
+  Connection& connection = connection_of(context);
+  const Names names = Names::of(context);
+  const ServerFacts server = server_facts(context);
   if (!server.may_replicate) script.add(fmt::format("ALTER ROLE {} REPLICATION", server.role));
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
   if (!publication) {
@@ -208,10 +209,10 @@ void set_up_objects(const SourceContext& site, const std::vector<Plan*>& plans, 
   } else if (!publication->has_settings) {
     script.add(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", names.publication, kPublicationSettings));
   }
-  check_tables(site, plans);
-  set_up_members(site, names.publication, plans, script);
+  check_tables(context, plans);
+  set_up_members(context, names.publication, plans, script);
   const SlotState slot = slot_state(connection, names.slot);
-  if (slot == SlotState::kUnfit) throw unfit_slot(site, names.slot);
+  if (slot == SlotState::kUnfit) throw unfit_slot(context, names.slot);
   if (server.wal_level != "logical") {
     script.add("ALTER SYSTEM SET wal_level = logical");
     script.comment("Restart the server, and use `tailrace check --sql` again for the slot.");
@@ -222,24 +223,24 @@ void set_up_objects(const SourceContext& site, const std::vector<Plan*>& plans, 
   }
 }
 
-void tear_down_objects(const SourceContext& site, db::Script& script) {
-  Connection& connection = connection_of(site);
-  const Names names = Names::of(site);
+void tear_down_objects(const SourceContext& context, db::Script& script) {
+  Connection& connection = connection_of(context);
+  const Names names = Names::of(context);
   const SlotState slot = slot_state(connection, names.slot);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
   const bool is_for_us =
       publication && (publication->is_of_a_stream() || publication->comment == kProvidedComment);
-  const bool slot_is_for_us = is_for_us || !site.source.options.has("slot") || !site.creates_objects();
+  const bool slot_is_for_us = is_for_us || !context.source.options.has("slot") || !context.creates_objects();
   if ((slot == SlotState::kUsable || slot == SlotState::kLost) && slot_is_for_us)
     script.add(slot_removal(names.slot));
   if (is_for_us) script.add(fmt::format(R"(DROP PUBLICATION "{}")", names.publication));
 }
 
-std::optional<std::uint64_t> retained_bytes(const SourceContext& site, const stream::Stream& stream) {
-  const Result slot = connection_of(site).run(
+std::optional<std::uint64_t> retained_bytes(const SourceContext& context, const stream::Stream& stream) {
+  const Result slot = connection_of(context).run(
       "SELECT greatest(pg_current_wal_lsn() - restart_lsn, 0) FROM pg_replication_slots WHERE slot_name = $1 "
       "AND NOT pg_is_in_recovery()",
-      {Names::noted(stream).value_or(Names()).slot});
+      {Names::load(stream).value_or(Names()).slot});
   return slot.rows() == 0 ? std::nullopt : parse_number<std::uint64_t>(slot.text(0, 0));
 }
 

@@ -23,10 +23,10 @@ struct Names {
   std::string publication;
 
   // Those of the configuration. Throws if one is unfit.
-  static Names of(const SourceContext& site);
+  static Names of(const SourceContext& context);
   // Those that were last used.
-  static std::optional<Names> noted(const stream::Stream& stream);
-  void note(stream::Stream& stream) const;
+  static std::optional<Names> load(const stream::Stream& stream);
+  void save(stream::Stream& stream) const;
 
   bool operator==(const Names&) const = default;
 };
@@ -57,20 +57,20 @@ struct PublicationFacts {
 
 // For create_objects = true. Throws if the configuration names a publication or a slot that no Tailrace has
 // made.
-void check_not_of_others(const SourceContext& site);
+void check_not_of_others(const SourceContext& context);
 
 // For create_objects = false. Throws if the publication or the slot is unfit, and sets the problem of each
 // table that is not published.
-void check_provided(const SourceContext& site, const std::vector<Plan*>& plans);
+void check_provided(const SourceContext& context, const std::vector<Plan*>& plans);
 
 // Throws if the publication belongs to another stream than `stream`, which may be null, or if the server
 // refuses a replication connection.
-void check_usable(const SourceContext& site, const stream::Stream* stream);
+void check_usable(const SourceContext& context, const stream::Stream* stream);
 
-void set_up_objects(const SourceContext& site, const std::vector<Plan*>& plans, db::Script& script);
-void tear_down_objects(const SourceContext& site, db::Script& script);
+void set_up_objects(const SourceContext& context, const std::vector<Plan*>& plans, db::Script& script);
+void tear_down_objects(const SourceContext& context, db::Script& script);
 
-[[nodiscard]] std::optional<std::uint64_t> retained_bytes(const SourceContext& site,
+[[nodiscard]] std::optional<std::uint64_t> retained_bytes(const SourceContext& context,
                                                           const stream::Stream& stream);
 
 }  // namespace tailrace::capture::wal

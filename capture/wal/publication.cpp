@@ -20,7 +20,7 @@ using db::postgres::Result;
 
 Publication::Publication(const Context& context, std::string name)
     : context_(context),
-      connection_(connection_of(context.site)),
+      connection_(connection_of(context)),
       name_(std::move(name)),
       comment_(kStreamComment + context.stream.id()) {}
 
@@ -32,9 +32,9 @@ std::optional<bool> Publication::is_ours() {
 
 std::string Publication::claim() {
   const auto inspect = [&] { return find_publication(connection_, name_).value_or(PublicationFacts()); };
-  if (!context_.site.creates_objects()) return inspect().id;
+  if (!context_.creates_objects()) return inspect().id;
   const std::optional<bool> ours = is_ours();
-  check_not_of_others(context_.site);
+  check_not_of_others(context_);
   if (ours == false && !may_take_over(context_.stream))
     throw held_by_another_folder("the publication and slot " + name_);
   if (ours != true) {
@@ -60,14 +60,13 @@ void Publication::restore_settings() {
   const std::optional<PublicationFacts> facts = find_publication(connection_, name_);
   if (!facts || facts->has_settings) return;
   log::warn(fmt::format("source \"{}\": the settings of the publication {} were changed, and are set back",
-                        context_.site.source.name, name_));
+                        context_.source.name, name_));
   connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", name_, kPublicationSettings));
 }
 
 // A migration that holds one table must not hold up the others.
 std::optional<Error> Publication::alter(const std::string& statements) {
-  return survive(context_.site.database,
-                 [&] { connection_.run("SET LOCAL lock_timeout = '2s'; " + statements); });
+  return survive(context_.database, [&] { connection_.run("SET LOCAL lock_timeout = '2s'; " + statements); });
 }
 
 void Publication::change_members(const std::vector<Table*>& tables, const HeirParts& heirs) {
@@ -81,12 +80,11 @@ void Publication::change_members(const std::vector<Table*>& tables, const HeirPa
     if (!is_member) return alter(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", name_, name));
     log::warn(fmt::format(
         "source \"{}\": the publication {} has a row filter or a column list for {}, which is removed",
-        context_.site.source.name, name_, name));
+        context_.source.name, name_, name));
     return alter(join(filter_removal(name_, name), "; "));
   };
   for (Table* table : tables) {
-    table->plan.problem =
-        add(*table, table->plan.info.id, context_.site.database.quote_table(table->plan.name));
+    table->plan.problem = add(*table, table->plan.info.id, context_.database.quote_table(table->plan.name));
     // An heir that cannot be added just now is scanned meanwhile.
     for (const HeirPart& heir : heirs.at(table->plan.info.id)) {
       if (heir.obstacle.empty()) add(*table, heir.id, heir.name);
@@ -109,8 +107,8 @@ std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) 
     plans.push_back(&table->plan);
     ids.push_back(std::to_string(table->plan.info.id));
   }
-  const HeirParts heirs = read_heir_parts(context_.site, plans);
-  const bool creates = context_.site.creates_objects();
+  const HeirParts heirs = read_heir_parts(context_, plans);
+  const bool creates = context_.creates_objects();
   if (creates) {
     restore_settings();
     change_members(tables, heirs);

@@ -15,18 +15,18 @@ namespace {
 
 using db::postgres::Result;
 
-void check_server(const SourceContext& site) {
-  const ServerFacts facts = server_facts(site);
+void check_server(const SourceContext& context) {
+  const ServerFacts facts = server_facts(context);
   UnmetRequirements unmet;
   unmet.need(facts.wal_level == "logical", "wal_level is " + facts.wal_level,
              "ALTER SYSTEM SET wal_level = logical, and restart the server");
   unmet.need(!facts.is_standby, "the server is a standby", "connect to the primary");
   unmet.need(facts.may_replicate, fmt::format("role {} may not replicate", facts.role),
              fmt::format("ALTER ROLE {} REPLICATION", facts.role));
-  unmet.need(facts.may_publish || !site.creates_objects(),
+  unmet.need(facts.may_publish || !context.creates_objects(),
              fmt::format("role {} may not create a publication", facts.role),
              fmt::format("GRANT CREATE ON DATABASE {} TO {}", facts.database, facts.role));
-  unmet.need(!facts.is_too_read_only || facts.is_standby || !site.creates_objects(),
+  unmet.need(!facts.is_too_read_only || facts.is_standby || !context.creates_objects(),
              fmt::format("the transactions of role {} are read-only", facts.role),
              fmt::format("ALTER ROLE {} SET default_transaction_read_only = off", facts.role));
   unmet.need(facts.has_free_slot, "every replication slot is taken",
@@ -52,11 +52,11 @@ void check_table(const Plan& plan) {
   }
 }
 
-void check_owners(const SourceContext& site, const std::vector<Plan*>& plans) {
+void check_owners(const SourceContext& context, const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   ids.reserve(plans.size());
   for (const Plan* plan : plans) ids.push_back(std::to_string(plan->info.id));
-  const Result foreign = connection_of(site).run(
+  const Result foreign = connection_of(context).run(
       "SELECT at - 1, quote_ident(current_user), relowner::regrole FROM unnest($1::oid[]) WITH ORDINALITY "
       "ids (oid, at) "
       "JOIN pg_class USING (oid) WHERE NOT pg_has_role(relowner, 'USAGE')",
@@ -95,8 +95,8 @@ void check_part(const Plan& plan, const Part& part) {
   }
 }
 
-db::postgres::Connection& connection_of(const SourceContext& site) {
-  return dynamic_cast<db::postgres::Postgres&>(site.database).connection();
+db::postgres::Connection& connection_of(const SourceContext& context) {
+  return dynamic_cast<db::postgres::Postgres&>(context.database).connection();
 }
 
 std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& connection,
@@ -134,9 +134,9 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
   return parts;
 }
 
-ServerFacts server_facts(const SourceContext& site) {
-  const Names names = Names::of(site);
-  const Result facts = connection_of(site).run(R"(
+ServerFacts server_facts(const SourceContext& context) {
+  const Names names = Names::of(context);
+  const Result facts = connection_of(context).run(R"(
       SELECT current_setting('wal_level'), quote_ident(current_user), quote_ident(current_database()), pg_is_in_recovery(),
              rolsuper OR rolreplication
                OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'USAGE')),
@@ -146,31 +146,31 @@ ServerFacts server_facts(const SourceContext& site) {
                && ARRAY['*', lower(current_setting('application_name'))],
              current_setting('transaction_read_only')::bool AND NOT EXISTS (SELECT FROM pg_publication WHERE pubname = $1)
       FROM pg_roles WHERE rolname = current_user)",
-                                               {names.publication, names.slot});
+                                                  {names.publication, names.slot});
   return {facts.text(0, 0), facts.text(0, 1), facts.text(0, 2), facts.flag(0, 3), facts.flag(0, 4),
           facts.flag(0, 5), facts.flag(0, 6), facts.flag(0, 7), facts.flag(0, 8)};
 }
 
-void check_requirements(const SourceContext& site, const std::vector<Plan*>& plans) {
-  check_server(site);
-  check_tables(site, plans);
-  if (site.creates_objects()) {
-    check_not_of_others(site);
-    check_owners(site, plans);
+void check_requirements(const SourceContext& context, const std::vector<Plan*>& plans) {
+  check_server(context);
+  check_tables(context, plans);
+  if (context.creates_objects()) {
+    check_not_of_others(context);
+    check_owners(context, plans);
   } else {
-    check_provided(site, plans);
+    check_provided(context, plans);
   }
-  note_scanned_heirs(site, plans);
+  explain_scanned_heirs(context, plans);
 }
 
-void check_tables(const SourceContext& site, const std::vector<Plan*>& plans) {
+void check_tables(const SourceContext& context, const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   std::map<std::uint32_t, Plan*> by_id;
   for (Plan* plan : plans) {
     ids.push_back(std::to_string(plan->info.id));
     by_id[plan->info.id] = plan;
   }
-  auto parts = read_parts(connection_of(site), ids);
+  auto parts = read_parts(connection_of(context), ids);
   for (Plan* plan : plans) {
     try {
       check_table(*plan);
@@ -180,10 +180,10 @@ void check_tables(const SourceContext& site, const std::vector<Plan*>& plans) {
     }
   }
 
-  const Result nested = connection_of(site).run(R"(
+  const Result nested = connection_of(context).run(R"(
       SELECT c.oid, a.relid FROM pg_class c, pg_partition_ancestors(c.oid) a
       WHERE c.oid = ANY ($1::oid[]) AND a.relid <> c.oid AND a.relid::oid = ANY ($1::oid[]))",
-                                                {db::postgres::array_literal(ids)});
+                                                   {db::postgres::array_literal(ids)});
   for (int row = 0; row < nested.rows(); ++row) {
     by_id[nested.oid(row, 0)]->problem = unfit_for_log(
         fmt::format("the log reports its rows as those of {}, which is captured too", nested.text(row, 1)),

@@ -27,12 +27,12 @@ void check_part(const Plan& plan, const Part& part);
 [[nodiscard]] std::map<std::uint32_t, std::vector<Part>> read_parts(
     db::postgres::Connection& connection, const std::vector<std::string>& table_ids);
 
-[[nodiscard]] db::postgres::Connection& connection_of(const SourceContext& site);
+[[nodiscard]] db::postgres::Connection& connection_of(const SourceContext& context);
 
 // StrategyKind::check for the log.
-void check_requirements(const SourceContext& site, const std::vector<Plan*>& plans);
+void check_requirements(const SourceContext& context, const std::vector<Plan*>& plans);
 // The part of that which concerns neither the server nor our role.
-void check_tables(const SourceContext& site, const std::vector<Plan*>& plans);
+void check_tables(const SourceContext& context, const std::vector<Plan*>& plans);
 
 struct ServerFacts {
   std::string wal_level;
@@ -45,6 +45,6 @@ struct ServerFacts {
   bool takes_us_for_standby = false;
   bool is_too_read_only = false;  // To create the publication.
 };
-[[nodiscard]] ServerFacts server_facts(const SourceContext& site);
+[[nodiscard]] ServerFacts server_facts(const SourceContext& context);
 
 }  // namespace tailrace::capture::wal

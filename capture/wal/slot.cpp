@@ -17,8 +17,8 @@ constexpr std::string_view kNoCommit = "0/0";
 
 std::string spell_commit(Lsn end, Instant time) { return fmt::format("{} {}", end.text(), time); }
 
-// An earlier release also noted the version of the publication's row, between a slash and a space.
-std::string noted_history(const stream::Stream& stream) {
+// An earlier release also stored the version of the publication's row, between a slash and a space.
+std::string stored_history(const stream::Stream& stream) {
   std::string history = stream.metadata(kHistoryKey).value_or("");
   if (const std::size_t slash = history.find('/'); slash != std::string::npos)
     history.erase(slash, history.find(' ', slash) - slash);
@@ -50,26 +50,26 @@ std::string last_commit_before(db::postgres::Connection& sql, const Names& names
 bool has_same_past(const Context& context, const Names& names, Lsn confirmed) {
   const Lsn durable = durable_position(context.stream);
   std::string last(kNoCommit);
-  const std::optional<Error> error = survive(context.site.database, [&] {
-    if (confirmed < durable) last = last_commit_before(connection_of(context.site), names, durable);
+  const std::optional<Error> error = survive(context.database, [&] {
+    if (confirmed < durable) last = last_commit_before(connection_of(context), names, durable);
   });
   if (error && error->fault() == Fault::kTransient) throw Error(*error);
-  const std::optional<std::string> noted = context.stream.metadata(kLastCommitKey);
-  if (!noted) {  // An earlier release noted none, so there is nothing to hold against the log.
+  const std::optional<std::string> stored = context.stream.metadata(kLastCommitKey);
+  if (!stored) {  // An earlier release stored none, so there is nothing to hold against the log.
     if (!error) context.stream.save_metadata(kLastCommitKey, last);
     return true;
   }
-  const bool is_confirmed = Lsn::parse(noted->substr(0, noted->find(' '))) <= confirmed;
-  if (!error && last == (is_confirmed ? kNoCommit : std::string_view(*noted))) return true;
+  const bool is_confirmed = Lsn::parse(stored->substr(0, stored->find(' '))) <= confirmed;
+  if (!error && last == (is_confirmed ? kNoCommit : std::string_view(*stored))) return true;
   log::warn(fmt::format("source \"{}\": its log up to {} is not the one that was read, as after a restore",
-                        context.site.source.name, durable.text()));
+                        context.source.name, durable.text()));
   return false;
 }
 
 Lsn create_slot(const Context& context, db::postgres::Connection& replication, const std::string& name) {
-  drop_slot(connection_of(context.site), name);
+  drop_slot(connection_of(context), name);
   log::info(fmt::format("source \"{}\": creating the slot {}, once open transactions have ended",
-                        context.site.source.name, name));
+                        context.source.name, name));
   return Lsn::parse(
       replication.run(fmt::format(R"(CREATE_REPLICATION_SLOT "{}" LOGICAL pgoutput NOEXPORT_SNAPSHOT)", name))
           .text(0, 1));
@@ -88,14 +88,14 @@ Lsn durable_position(const stream::Stream& stream) {
   return Lsn::parse(stream.metadata(kPositionKey).value_or(""));
 }
 
-void note_last_commit(ReportBatch& batch, Lsn end, Instant time) {
+void save_last_commit(ReportBatch& batch, Lsn end, Instant time) {
   if (end != Lsn{}) batch.set_metadata(kLastCommitKey, spell_commit(end, time));
 }
 
 std::string secure_slot(const Context& context, db::postgres::Connection& replication,
                         const std::string& name, const std::string& publication) {
   stream::Stream& stream = context.stream;
-  db::postgres::Connection& sql = connection_of(context.site);
+  db::postgres::Connection& sql = connection_of(context);
   // A position means something only within one cluster's one timeline. And a slot cannot decode the log
   // from before its publication was made.
   const db::postgres::Result system = replication.run("IDENTIFY_SYSTEM");
@@ -110,22 +110,22 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
   }
 
   Lsn available;
-  if (slot.rows() > 0 && !slot.flag(0, 2) && noted_history(stream) == history &&
+  if (slot.rows() > 0 && !slot.flag(0, 2) && stored_history(stream) == history &&
       durable_position(stream) <= Lsn::parse(system.text(0, 2)) &&
-      has_same_past(context, Names::of(context.site), Lsn::parse(slot.text(0, 0)))) {
+      has_same_past(context, Names::of(context), Lsn::parse(slot.text(0, 0)))) {
     available = Lsn::parse(slot.text(0, 0));
   } else {
     // From position 0, the gap is found again after a crash at any later step.
     start_at(stream, {});
     available =
-        context.site.creates_objects() ? create_slot(context, replication, name) : skip_to_present(sql, name);
+        context.creates_objects() ? create_slot(context, replication, name) : skip_to_present(sql, name);
     stream.save_metadata(kHistoryKey, history);
   }
 
   if (available > durable_position(stream)) {
     if (stream.metadata(kGenerationKey)) {
-      log::warn(fmt::format("source \"{}\": the log before {} is no longer available",
-                            context.site.source.name, available.text()));
+      log::warn(fmt::format("source \"{}\": the log before {} is no longer available", context.source.name,
+                            available.text()));
     }
     stream.save_metadata(kGenerationKey, random_id());
     start_at(stream, available);

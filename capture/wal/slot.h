@@ -15,7 +15,7 @@ constexpr std::string_view kPositionKey = "wal/position";
 
 // Stores the last transaction that was decoded, in the batch that has its position. Does nothing for one that
 // ends at position 0.
-void note_last_commit(ReportBatch& batch, Lsn end, Instant time);
+void save_last_commit(ReportBatch& batch, Lsn end, Instant time);
 
 // Makes sure that the slot `name` holds the log from the durable position on. If it does not, or is
 // missing, or holds another log than the one that was read, the position moves to where a slot does. Returns

@@ -7,6 +7,6 @@
 namespace tailrace::capture::wal {
 
 // Empty if the server limits how much of its log a slot may hold.
-[[nodiscard]] std::string slot_limit_warning(const SourceContext& site);
+[[nodiscard]] std::string slot_limit_warning(const SourceContext& context);
 
 }  // namespace tailrace::capture::wal

@@ -48,33 +48,33 @@ class Wal final : public Strategy {
  public:
   explicit Wal(const Context& context)
       : context_(context),
-        sql_(connection_of(context.site)),
-        names_(Names::of(context.site)),
+        sql_(connection_of(context)),
+        names_(Names::of(context)),
         publication_(context, names_.publication),
-        decoder_(context.builder, pending_, std::bind_front(&HeirScans::note_removed, &heir_scans_)) {}
+        decoder_(context.builder, pending_, std::bind_front(&HeirScans::on_removed, &heir_scans_)) {}
 
   void attach(const std::vector<Table*>& followed) override {
     std::vector<Table*> tables = followed;
     std::erase_if(tables, [](const Table* table) { return table->departure != Departure::kNone; });
     std::set<std::uint32_t> holders;
-    if (feed_) {
+    if (replication_) {
       for (const Table* table : followed) check_format(*table->schema, binary_);
       holders = publication_.publish(tables);
       forget_visible(Snapshot::take(sql_));
-    } else if (!followed.empty() || (context_.site.creates_objects() && publication_.is_ours())) {
+    } else if (!followed.empty() || (context_.creates_objects() && publication_.is_ours())) {
       binary_ = !needs_text(followed);
       holders = start(tables);
     }
     for (Table* table : tables) table->attachment += " " + generation_;
-    save_warning(context_.stream, "wal", feed_ ? slot_limit_warning(context_.site) : "");
+    save_warning(context_.stream, "wal", replication_ ? slot_limit_warning(context_) : "");
     heir_scans_.attach(tables, holders);
-    decoder_.watch(followed, std::move(holders), {&context_.migrations, &context_.site.database, binary_});
+    decoder_.watch(followed, std::move(holders), {&context_.migrations, &context_.database, binary_});
   }
 
-  bool release() override { return drop(Names::noted(context_.stream).value_or(names_)); }
+  bool release() override { return drop(Names::load(context_.stream).value_or(names_)); }
 
   void look_ahead() override {
-    if (feed_)
+    if (replication_)
       freshness_.look(received_,
                       [&] { return Lsn::parse(sql_.run("SELECT pg_current_wal_flush_lsn()").text(0, 0)); });
   }
@@ -82,21 +82,21 @@ class Wal final : public Strategy {
   [[nodiscard]] Instant fresh_until(const Table& /*table*/) const override { return freshness_.until(); }
 
   Clock::time_point poll() override {
-    if (feed_ && pump()) return Clock::now();
+    if (replication_ && pump()) return Clock::now();
     return Clock::now() + kIdleCheckpointEvery;
   }
 
-  [[nodiscard]] int descriptor() const override { return feed_ ? feed_->socket() : -1; }
+  [[nodiscard]] int descriptor() const override { return replication_ ? replication_->socket() : -1; }
 
   void catch_up() override {
-    if (!feed_) return;
+    if (!replication_) return;
     read_up_to_now();
     heir_scans_.catch_up();
     send_position();
   }
 
   void acknowledge() override {
-    if (feed_) feed_->send_status();
+    if (replication_) replication_->send_status();
   }
 
   // A transaction that is writing to the table now may have changes that the log will not report: from
@@ -126,11 +126,11 @@ class Wal final : public Strategy {
     }
     // Each of these is committed, so the wait is short. Reading on meanwhile would only add more.
     for (; !unseen_commits_.empty(); forget_visible(Snapshot::take(sql_)))
-      pause_for(Duration(2), context_.site.stop);
+      pause_for(Duration(2), context_.stop);
     read();
     pending_.hold(*table.schema, chunk);
     read_up_to_now();
-    return pending_.release() && table.live;
+    return pending_.release() && table.is_live();
   }
 
  private:
@@ -141,36 +141,36 @@ class Wal final : public Strategy {
 
   // Without a publication of ours, a slot is ours only by its usual name, or because we have used it.
   bool drop(const Names& names) {
-    if (!context_.site.creates_objects()) return true;
+    if (!context_.creates_objects()) return true;
     const std::optional<PublicationFacts> facts = find_publication(sql_, names.publication);
     if (facts && !facts->is_of_a_stream()) return true;
     Publication publication(context_, names.publication);
     if (publication.is_ours() == false && !may_take_over(context_.stream)) return false;
-    if (facts || !context_.site.source.options.has("slot") || Names::noted(context_.stream) == names)
+    if (facts || !context_.source.options.has("slot") || Names::load(context_.stream) == names)
       drop_slot(sql_, names.slot);
     publication.drop();
     return true;
   }
 
   void claim_names() {
-    const std::optional<Names> noted = Names::noted(context_.stream);
-    if (noted == names_) return;
-    if (noted) drop(*noted);
-    if (context_.site.creates_objects()) check_not_of_others(context_.site);
-    names_.note(context_.stream);
+    const std::optional<Names> stored = Names::load(context_.stream);
+    if (stored == names_) return;
+    if (stored) drop(*stored);
+    if (context_.creates_objects()) check_not_of_others(context_);
+    names_.save(context_.stream);
   }
 
   std::set<std::uint32_t> start(const std::vector<Table*>& tables) {
-    Connection replication(context_.site.source, Connection::Mode::kReplication, context_.site.stop);
+    Connection replication(context_.source, Connection::Mode::kReplication, context_.stop);
     claim_names();
     const std::string identity = publication_.claim();
     std::set<std::uint32_t> holders = publication_.publish(tables);
     generation_ = secure_slot(context_, replication, names_.slot, identity + " " + names_.slot);
     received_ = sent_ = durable_position(context_.stream);
-    feed_ =
+    replication_ =
         std::make_unique<ReplicationStream>(std::move(replication), names_, binary_,
                                             [&stream = context_.stream] { return durable_position(stream); });
-    feed_->hang_up_with(sql_);
+    replication_->hang_up_with(sql_);
     return holders;
   }
 
@@ -180,12 +180,13 @@ class Wal final : public Strategy {
     bool has_more = true;
     for (int frames = 0; decoder_.in_transaction() || (frames < kMostFramesPerPoll && !builder.is_due());
          ++frames) {
-      if (const std::optional<Frame> frame = feed_->receive()) {
+      if (const std::optional<Frame> frame = replication_->receive()) {
         accept(*frame);
-      } else if (std::exchange(is_behind_, false)) {
-        pause_for(kBacklogNap, context_.site.stop);
+      } else if (is_behind_) {
+        is_behind_ = false;
+        pause_for(kBacklogNap, context_.stop);
       } else if (decoder_.in_transaction()) {
-        wait_for_io(feed_->socket(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.site.stop);
+        wait_for_io(replication_->socket(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.stop);
       } else {
         has_more = false;
         break;
@@ -212,9 +213,10 @@ class Wal final : public Strategy {
 
   void send_position() {
     heir_scans_.confirm_removals();
-    if (std::exchange(sent_, received_) != received_) {
+    if (sent_ != received_) {
+      sent_ = received_;
       context_.builder.batch().set_metadata(kPositionKey, received_.text());
-      note_last_commit(context_.builder.batch(), decoder_.commit().end, decoder_.commit().time);
+      save_last_commit(context_.builder.batch(), decoder_.commit().end, decoder_.commit().time);
     }
     sent_at_ = Clock::now();
     context_.builder.flush();
@@ -239,14 +241,14 @@ class Wal final : public Strategy {
     const Lsn goal = Lsn::parse(now.text(0, 1));
     Clock::time_point nudge_at = Clock::now() + Duration(500);
     while (received_ < goal) {
-      check_stop(context_.site.stop);
+      check_stop(context_.stop);
       if (pump() || received_ >= goal) continue;
       if (Clock::now() >= nudge_at) {
         if (Lsn::parse(sql_.run("SELECT pg_current_wal_flush_lsn()").text(0, 0)) < goal) nudge();
         nudge_at = Clock::now() + Duration(500);
       }
-      if (!wait_for_io(feed_->socket(), POLLIN, Clock::now() + Duration(5), context_.site.stop))
-        feed_->send_status();
+      if (!wait_for_io(replication_->socket(), POLLIN, Clock::now() + Duration(5), context_.stop))
+        replication_->send_status();
     }
     passed_snapshot_ = now.text(0, 0);
   }
@@ -260,7 +262,7 @@ class Wal final : public Strategy {
     std::erase_if(fence.writers, [&](Xid xid) { return snapshot.has_ended(xid); });
     if (!fence.writers.empty() && Clock::now() >= fence.warn_at) {
       log::warn(fmt::format("source \"{}\": table {}: its scan waits for the open transaction {} to end",
-                            context_.site.source.name, table.plan.name.text(), fence.writers.front()));
+                            context_.source.name, table.plan.name.text(), fence.writers.front()));
       fence.warn_at += kForever;
     }
     return fence.writers.empty();
@@ -273,7 +275,7 @@ class Wal final : public Strategy {
   HeirScans heir_scans_{context_};
   PendingChunk pending_;
   Decoder decoder_;
-  std::unique_ptr<ReplicationStream> feed_;  // Null while no table has ever been fit for the log.
+  std::unique_ptr<ReplicationStream> replication_;  // Null while no table has ever been fit for the log.
   bool binary_ = true;
   std::string generation_;
 

@@ -11,10 +11,10 @@ std::string suspect_keys_prefix(TableId table) { return fmt::format("doubted/{}/
 
 void mark_suspect_keys(Stream& stream, TableId table,
                        const std::map<std::string, std::string>& fingerprints) {
-  std::map<std::string, std::string> notes;
+  std::map<std::string, std::string> entries;
   for (const auto& [key, hash] : fingerprints)
-    notes[suspect_keys_prefix(table) + key] = hash.empty() ? "-" : hash;
-  stream.save_metadata(notes);
+    entries[suspect_keys_prefix(table) + key] = hash.empty() ? "-" : hash;
+  stream.save_metadata(entries);
 }
 
 bool has_suspect_keys(const Stream& stream, TableId table) {

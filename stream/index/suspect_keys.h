@@ -6,7 +6,7 @@
 #include "stream/checkpoint.h"
 
 // A target that is backfilled from the source may get a row that differs from its fingerprint in the index.
-// If the source then changes back, no poll would see a difference. So such a row is doubted: unless its entry
+// If the source then changes back, no poll would see a difference. So its key is a suspect: unless its entry
 // changes first, the next scan reports it whatever it holds.
 namespace tailrace::stream {
 

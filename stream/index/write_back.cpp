@@ -12,9 +12,9 @@
 namespace tailrace::stream {
 namespace {
 
-constexpr std::string_view kHeldAfterKey = "unindexed";
+constexpr std::string_view kUnindexedAfterKey = "unindexed";
 
-std::atomic<std::size_t>& held_by_process() {
+std::atomic<std::size_t>& buffered_by_process() {
   static std::atomic<std::size_t> bytes = 0;
   return bytes;
 }
@@ -39,23 +39,23 @@ void put_item(Store::Files& files, std::string& key, const RecentEntries::Item& 
 
 }  // namespace
 
-WriteBack::~WriteBack() { held_by_process() -= entries_.bytes(); }
+WriteBack::~WriteBack() { buffered_by_process() -= entries_.bytes(); }
 
 std::optional<Seq> WriteBack::unindexed_after() const {
-  const std::optional<std::string> note = store_.get(Family::kMeta, kHeldAfterKey);
-  return note ? std::optional(ByteReader(*note).varint()) : std::nullopt;
+  const std::optional<std::string> stored = store_.get(Family::kMeta, kUnindexedAfterKey);
+  return stored ? std::optional(ByteReader(*stored).varint()) : std::nullopt;
 }
 
 // The metadata entry stays until the end, so a crash in between starts over.
 void WriteBack::recover(const Catalog& catalog) {
   constexpr std::size_t kStepBytes = std::size_t{8} << 20U;
-  const std::optional<Seq> held_after = unindexed_after();
-  if (!held_after) return;
+  const std::optional<Seq> after = unindexed_after();
+  if (!after) return;
   RecentEntries::Changes changes;
   const Schema* schema = nullptr;
   std::string scratch;
   // The index holds rows as they were emitted, with the values that have been hidden since.
-  Log(store_).each(*held_after, log_.head().last, [&](const Event& event) {
+  Log(store_).each(*after, log_.head().last, [&](const Event& event) {
     if (event.label == Label::kIdentical || event.key.empty()) return;
     if (schema == nullptr || schema->id != event.schema) schema = &catalog.schema(event.schema);
     Entry entry{.form = Entry::Form::kRow, .schema = event.schema, .bytes = event.after};
@@ -68,10 +68,10 @@ void WriteBack::recover(const Catalog& catalog) {
           .form = Entry::Form::kFingerprint, .schema = event.schema, .bytes = {hash.data(), hash.size()}};
     }
     changes.put(schema->table_id, event.key, entry);
-    if (changes.bytes() >= kStepBytes) hold(std::exchange(changes, {}));
+    if (changes.bytes() >= kStepBytes) buffer(std::exchange(changes, {}));
     if (entries_.bytes() >= limits_.bytes) store_entries(false);
   });
-  hold(std::move(changes));
+  buffer(std::move(changes));
   store_entries(true);
 }
 
@@ -83,15 +83,15 @@ void WriteBack::commit(Store::Batch& batch, RecentEntries::Changes changes, std:
     return;
   }
   if (entries_.empty()) {
-    held_after_ = log_.head().last;
+    buffered_after_ = log_.head().last;
     event_bytes_ = 0;
     std::string seq;
-    put_varint(seq, held_after_);
-    batch.put(Family::kMeta, kHeldAfterKey, seq);
+    put_varint(seq, buffered_after_);
+    batch.put(Family::kMeta, kUnindexedAfterKey, seq);
   }
   const std::scoped_lock lock(entries_mutex_);
   store_.write(batch);
-  hold(std::move(changes));
+  buffer(std::move(changes));
   event_bytes_ += event_bytes;
   if (is_large) is_calm_ = false;
 }
@@ -103,8 +103,8 @@ void WriteBack::stage(Store::Batch& batch, const RecentEntries::Changes& changes
   }
 }
 
-void WriteBack::hold(RecentEntries::Changes changes) {
-  held_by_process() += changes.bytes();
+void WriteBack::buffer(RecentEntries::Changes changes) {
+  buffered_by_process() += changes.bytes();
   entries_.add(std::move(changes));
 }
 
@@ -122,19 +122,21 @@ void WriteBack::flush() {
 void WriteBack::flush_if_full() {
   constexpr std::size_t kSmallestShare = 8;
   if (event_bytes_ >= limits_.log_bytes ||
-      (held_by_process() >= limits_.bytes && entries_.bytes() >= limits_.bytes / kSmallestShare))
+      (buffered_by_process() >= limits_.bytes && entries_.bytes() >= limits_.bytes / kSmallestShare))
     flush();
 }
 
 void WriteBack::flush_if_calm() {
-  if (std::exchange(is_calm_, true)) flush();
+  const bool was_calm = is_calm_;
+  is_calm_ = true;
+  if (was_calm) flush();
 }
 
 void WriteBack::flush_if_needs(Seq seq) {
-  if (seq > held_after_) flush();
+  if (seq > buffered_after_) flush();
 }
 
-void WriteBack::store_entries(bool ends_hold) {
+void WriteBack::store_entries(bool is_last) {
   constexpr std::size_t kMostBatchBytes = std::size_t{8} << 20U;  // The store makes two copies of a batch.
   Store::Batch batch(store_);
   if (entries_.count() >= limits_.fewest_for_files || entries_.bytes() >= kMostBatchBytes) {
@@ -146,10 +148,10 @@ void WriteBack::store_entries(bool ends_hold) {
         put_item(batch, key, *each.item());
     }
   }
-  if (ends_hold) batch.erase(Family::kMeta, kHeldAfterKey);
+  if (is_last) batch.erase(Family::kMeta, kUnindexedAfterKey);
   store_.write(batch);
   const std::scoped_lock lock(entries_mutex_);
-  held_by_process() -= std::exchange(entries_, {}).bytes();
+  buffered_by_process() -= std::exchange(entries_, {}).bytes();
 }
 
 // Rows past a table's last one get files of their own. Those overlap no others, and need no compaction.

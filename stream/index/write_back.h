@@ -23,8 +23,8 @@ struct WriteBackLimits {
 // Keeps the index entries of large checkpoints in memory, and stores many at once as sorted files. That costs
 // a fraction of storing them one by one.
 //
-// It holds only entries that say what their events say, and the store notes the first of those events. So the
-// log has them all, and they are read from there after a crash.
+// It buffers only entries that say what their events say, and the store records the first of those events. So
+// the log has them all, and they are read from there after a crash.
 //
 // The thread that checkpoints drives it. Any thread may call copy() and copy_to().
 class WriteBack {
@@ -35,7 +35,7 @@ class WriteBack {
   WriteBack& operator=(const WriteBack&) = delete;
   ~WriteBack();
 
-  // Stores what an earlier process has held.
+  // Stores what an earlier process had buffered.
   void recover(const Catalog& catalog);
   // Set if the stored index lacks what the events after it have done.
   [[nodiscard]] std::optional<Seq> unindexed_after() const;
@@ -60,8 +60,8 @@ class WriteBack {
   void copy_to(const std::filesystem::path& folder) const;
 
  private:
-  void hold(RecentEntries::Changes changes);
-  void store_entries(bool ends_hold);
+  void buffer(RecentEntries::Changes changes);
+  void store_entries(bool is_last);
   void store_as_files();
 
   Store& store_;
@@ -70,8 +70,8 @@ class WriteBack {
   mutable std::mutex entries_mutex_;  // Keeps the entries in step with the store.
   mutable std::mutex files_mutex_;
   RecentEntries entries_;
-  Seq held_after_ = 0;
-  std::uint64_t event_bytes_ = 0;  // Past `held_after_`.
+  Seq buffered_after_ = 0;
+  std::uint64_t event_bytes_ = 0;  // Past `buffered_after_`.
   bool is_calm_ = true;
 };
 

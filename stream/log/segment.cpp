@@ -71,7 +71,8 @@ const Event* Segment::Reader::next() {
 }
 
 void SegmentBuilder::add(const Origin& origin, const Event& event) {
-  const bool new_origin = std::exchange(origin_, &origin) != &origin;
+  const bool new_origin = origin_ != &origin;
+  origin_ = &origin;
   put_byte(body_, static_cast<unsigned>(event.label) | (new_origin ? kOriginFollows : 0) |
                       (event.other_key.empty() ? 0 : kHasOtherKey));
   if (new_origin) origin.encode(body_);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/tagged.h"
 
 namespace tailrace::stream {
@@ -34,6 +35,7 @@ void Spool::add(std::string_view part) {
 }
 
 void Spool::seal() {
+  require(is_filling());
   Store::Batch batch(store_);
   advance(batch, {.parts = std::exchange(parts_, 0)});
   store_.write(batch);
@@ -56,6 +58,7 @@ void Spool::put_part(Store::Batch& batch, std::uint64_t number, std::string_view
 }
 
 void Spool::advance(Store::Batch& batch, const Progress& progress) {
+  require(progress.part <= progress.parts);
   if (progress.part > 0 && progress.report == 0) batch.erase(Family::kSpool, part_key(progress.part - 1));
   if (progress.part == progress.parts) {
     batch.erase(Family::kMeta, kProgressKey);

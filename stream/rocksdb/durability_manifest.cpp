@@ -107,7 +107,7 @@ void DurabilityManifest::update(const Descriptor& file) const {
   [[maybe_unused]] const ssize_t written = pwrite(file.get(), bytes.data(), bytes.size(), 0);
 }
 
-bool DurabilityManifest::note_manifest(const fs::path& file, std::uint64_t bytes) {
+bool DurabilityManifest::record_manifest(const fs::path& file, std::uint64_t bytes) {
   const std::optional<std::string> found = digest_of_end(file, bytes);
   if (!found) return false;
   manifest = file.filename();
@@ -116,7 +116,7 @@ bool DurabilityManifest::note_manifest(const fs::path& file, std::uint64_t bytes
   return true;
 }
 
-void DurabilityManifest::note_journal(std::uint64_t number, std::uint64_t bytes) {
+void DurabilityManifest::record_journal(std::uint64_t number, std::uint64_t bytes) {
   if (bytes > 0) journals[number] = bytes;  // An empty one may not be durable yet.
   if (journals.size() > kMostJournals) journals.erase(journals.begin());
 }

@@ -27,8 +27,8 @@ struct DurabilityManifest {
   void update(const Descriptor& file) const;
 
   // Returns false if the manifest cannot be read.
-  bool note_manifest(const std::filesystem::path& file, std::uint64_t bytes);
-  void note_journal(std::uint64_t number, std::uint64_t bytes);
+  bool record_manifest(const std::filesystem::path& file, std::uint64_t bytes);
+  void record_journal(std::uint64_t number, std::uint64_t bytes);
 
   // Throws if the manifest is there, and is not what it was. RocksDB notices one that is missing.
   void check_manifest(const std::filesystem::path& folder) const;

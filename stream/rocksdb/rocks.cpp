@@ -23,8 +23,8 @@ bool is_manifest(const std::filesystem::path& file) {
 std::vector<std::filesystem::path> files_ending(const std::filesystem::path& folder,
                                                 std::string_view ending) {
   std::vector<std::filesystem::path> found;
-  std::error_code told_by_rocksdb;
-  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder, told_by_rocksdb)) {
+  std::error_code reported_by_rocksdb;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder, reported_by_rocksdb)) {
     if (file.extension() == ending) found.push_back(file);
   }
   return found;
@@ -141,7 +141,7 @@ void Store::Rocks::record_durable_files() {
   std::uint64_t bytes = 0;
   if (!db().GetLiveFiles(files, &bytes, false).ok()) return;
   for (const std::string& file : files) {
-    if (is_manifest(file) && durability_.note_manifest(folder_.string() + file, bytes))
+    if (is_manifest(file) && durability_.record_manifest(folder_.string() + file, bytes))
       durability_.journals.erase(durability_.journals.begin(), durability_.journals.lower_bound(first));
   }
 }
@@ -179,7 +179,7 @@ void Store::Rocks::write(rocksdb::WriteBatch& batch) {
   ++durability_.writes;
   if (std::unique_ptr<rocksdb::LogFile> journal; db().GetCurrentWalFile(&journal).ok()) {
     if (!durability_.journals.contains(journal->LogNumber())) record_durable_files();
-    durability_.note_journal(journal->LogNumber(), journal->SizeFileBytes());
+    durability_.record_journal(journal->LogNumber(), journal->SizeFileBytes());
   }
   durability_.update(durability_file_);
 }
@@ -219,9 +219,9 @@ void Store::Rocks::copy_to(const std::filesystem::path& folder) {
   check(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(folder));
   for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(folder)) {
     const std::filesystem::path& path = file.path();
-    if (is_manifest(path)) copied.note_manifest(path, file.file_size());
+    if (is_manifest(path)) copied.record_manifest(path, file.file_size());
     if (path.extension() == ".log")
-      copied.note_journal(parse_number<std::uint64_t>(path.stem().string()).value_or(0), file.file_size());
+      copied.record_journal(parse_number<std::uint64_t>(path.stem().string()).value_or(0), file.file_size());
   }
   static_cast<void>(copied.create(folder));
 }

@@ -14,8 +14,11 @@ capture::Table live_table(std::uint32_t id, const TableName& name,
   Schema schema = info.schema_of(info.column_names());
   schema.id = schema.table_id = id;
   schema.key = {0};
-  return {
-      .plan = {.name = name, .info = info}, .schema = std::make_shared<const Schema>(schema), .live = true};
+  capture::Table table;
+  table.plan = {.name = name, .info = info};
+  table.schema = std::make_shared<const Schema>(schema);
+  table.phase.apply(capture::PhaseEvent::kResume);
+  return table;
 }
 
 Captured::Captured(std::vector<capture::Table> tables) : tables_(std::move(tables)) {
@@ -35,7 +38,7 @@ std::vector<capture::Table*> Captured::tables() {
 std::string Captured::finish() {
   builder_.flush();
   for (const capture::Table& table : tables_) {
-    if (!table.live || table.migration != capture::Migration::kNone || table.progress.needs_rescan)
+    if (table.phase != capture::Phase::kFollowing || table.progress.owes_scan())
       heard_.push_back("scan " + table.plan.name.table);
   }
   return join(heard_, " ");

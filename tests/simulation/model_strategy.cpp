@@ -47,7 +47,7 @@ class ModelLog final : public capture::Strategy {
     read();
     pending_.hold(*table.schema, chunk);
     catch_up();
-    return pending_.release() && table.live;
+    return pending_.release() && table.is_live();
   }
 
  private:
@@ -74,9 +74,9 @@ class ModelLog final : public capture::Strategy {
     for (const History::Write& write : transaction.writes) {
       if (!tables_.contains(write.table)) continue;
       capture::Table& table = *tables_.at(write.table);
-      if (table.live && columns_of(*table.schema) != transaction.columns.at(write.table))
+      if (table.is_live() && columns_of(*table.schema) != transaction.columns.at(write.table))
         table.lose_track(builder);
-      if (!table.live) {
+      if (!table.is_live()) {
         transaction.passed_over.insert(write.table);
         continue;
       }

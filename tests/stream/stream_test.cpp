@@ -50,7 +50,7 @@ struct Streams : testing::Test {
     add_rows(checkpoint, schema, 1, 1);
     checkpoint.put_unlogged_entry(schema.table_id, key_of(1),
                                   {stream::Entry::Form::kRow, schema.id, key_of(7)});
-    checkpoint.note("position", "p");
+    checkpoint.set_metadata("position", "p");
   }
 
   Folder folder;

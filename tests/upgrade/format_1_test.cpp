@@ -28,9 +28,9 @@ std::string format_1_progress() {
 
 TEST(Format1, KeepsATablesProgress) {
   const auto progress = decode_record<capture::Progress>(migrated("note/table/1", format_1_progress()));
-  EXPECT_EQ(
-      std::tuple(progress.revision, progress.scanning, progress.after, progress.scanned_at, progress.heals),
-      std::tuple("r", true, "k", 5, 3));
+  EXPECT_EQ(std::tuple(progress.revision, progress.is_scanning(), progress.after, progress.scanned_at,
+                       progress.heals),
+            std::tuple("r", true, "k", 5, 3));
 }
 
 TEST(Format1, KeepsTheBinlogPositionAndPreparedTransactions) {
@@ -40,7 +40,7 @@ TEST(Format1, KeepsTheBinlogPositionAndPreparedTransactions) {
             std::tuple("s", "b.7:144", 2));
   EXPECT_EQ(position.gtids.value_or(capture::binlog::Gtids()).text(), "0-1-9");
 
-  using Prepared = std::map<std::string, capture::binlog::Held>;
+  using Prepared = std::map<std::string, capture::binlog::PreparedTransaction>;
   const auto held = decode_list<Prepared>(migrated("note/binlog/prepared", "\1x\4rows\2\1\2\0"s)).at("x");
   EXPECT_EQ(held.reports, "rows");
   EXPECT_EQ(held.complete, (std::set<SchemaId>{1, 2}));
