@@ -20,7 +20,7 @@ struct SourceContext {
   std::stop_token stop;
 
   // Whether we make our own objects in it.
-  [[nodiscard]] bool creates_objects() const { return source.options.number("create_objects", 1) != 0; }
+  [[nodiscard]] bool creates_objects() const { return source.options.flag("create_objects"); }
 };
 
 // Changes to a table that foreign keys carry into a captured one, directly or through others.

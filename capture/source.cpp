@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "capture/polling/poll_schedule.h"
 
 namespace tailrace::capture {

@@ -27,7 +27,21 @@ bool StrategyKind::serves(std::string_view engine) const {
 std::vector<config::OptionSpec> source_options(std::string_view engine) {
   using enum config::OptionType;
   std::vector<config::OptionSpec> options = {
-      {"max_connections", kCount}, {"scan_rows_per_second", kCount}, {"create_objects", kFlag}};
+      {.name = "max_connections",
+       .type = kCount,
+       .default_help = "No limit",
+       .help = "The most connections that are open at once.",
+       .see = "configuration.md#connections-to-a-source"},
+      {.name = "scan_rows_per_second",
+       .type = kCount,
+       .default_help = "No limit",
+       .help = "Limits all scans of the source together: first loads, sweeps, `compare` and `reload`. Polls "
+               "and logs are not limited."},
+      {.name = "create_objects",
+       .type = kFlag,
+       .default_value = "true",
+       .help = "With `false`, an administrator makes Tailrace's objects in the source.",
+       .see = "operations.md#least-privilege"}};
   for (const StrategyKind& kind : strategies()) {
     if (kind.serves(engine))
       options.insert(options.end(), kind.source_options.begin(), kind.source_options.end());

@@ -256,9 +256,7 @@ class Binlog final : public Strategy {
 }  // namespace binlog
 
 StrategyKind binlog_strategy() {
-  return {.spec = {.name = "binlog",
-                   .engines = {db::mysql::kEngine},
-                   .options = {{"sweep_every", config::OptionType::kDuration}}},
+  return {.spec = {.name = "binlog", .engines = {db::mysql::kEngine}, .options = {sweep_option()}},
           .connections = 2,
           .check = binlog::check_requirements,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {

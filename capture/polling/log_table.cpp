@@ -301,14 +301,32 @@ std::unique_ptr<CursorColumn> open_log_column(const Context& context, db::Activi
 StrategyKind log_table_strategy() {
   using enum config::OptionType;
   static const std::vector<config::OptionSpec> fields = {
-      {.name = "name", .required = true}, {.name = "id_column", .required = true}, {"key_columns", kNames}};
+      {.name = "name", .required = true, .role = config::OptionRole::kTableName, .help = "The log table."},
+      {.name = "id_column",
+       .required = true,
+       .role = config::OptionRole::kField,
+       .help = "Its column of rising ids."},
+      {.name = "key_columns",
+       .type = kNames,
+       .role = config::OptionRole::kField,
+       .default_help = "Named as the key's are",
+       .help = "Its columns that hold the key of the changed row."}};
   return {
       .spec = {.name = "log_table",
                .engines = db::engine_names(),
                .options = with_poll_schedule(
-                   {{.name = "log_table", .type = kTable, .fields = &fields, .required = true},
-                    {"overlap", kDuration},
-                    {"sweep_every", kDuration}})},
+                   {{.name = "log_table",
+                     .type = kTable,
+                     .fields = &fields,
+                     .required = true,
+                     .help = "The table in which changes are logged, as in `{ name = \"order_log\", "
+                             "id_column = \"entry\", key_columns = [\"order_id\"] }`."},
+                    {.name = "overlap",
+                     .type = kDuration,
+                     .default_help = "`\"1m\"` if ids are in doubt, else `\"0s\"`",
+                     .help = "How long an id may still appear below one that was read, besides those of open "
+                             "transactions."},
+                    sweep_option()})},
       .check = cursor::check_logs,
       .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_log_column); },
       .set_up = cursor::set_up_logs};

@@ -19,9 +19,33 @@ Clock::time_point after(Instant last, Duration interval) {
 
 }  // namespace
 
+config::OptionSpec sweep_option() {
+  return {.name = "sweep_every",
+          .type = config::OptionType::kDuration,
+          .default_help =
+              "`\"1h\"` for `timestamp` and `wal`, and where `check` notes that changes can be missed; else "
+              "`\"1d\"`",
+          .help =
+              "The least time between scans of the whole table, or `\"never\"`. A sweep follows a poll; with "
+              "`\"0s\"`, every poll. `binlog` looks every 10 seconds whether one is due, and `wal` sweeps "
+              "only a table with inheriting tables.",
+          .see = "strategies.md"};
+}
+
 std::vector<config::OptionSpec> with_poll_schedule(std::vector<config::OptionSpec> others) {
   using enum config::OptionType;
-  others.insert(others.end(), {{"every", kDuration}, {"schedule", kSchedule}, {"timezone", kZone}});
+  others.insert(
+      others.end(),
+      {{.name = "every",
+        .type = kDuration,
+        .default_help = "`\"1s\"`; `\"1m\"` for `compare`, `\"1h\"` for `reload`",
+        .help = "The pause between polls, or `\"never\"`. A restart causes no extra scan."},
+       {.name = "schedule", .type = kSchedule, .help = "A cron expression, in place of `every`."},
+       {.name = "timezone",
+        .type = kZone,
+        .default_help =
+            "The machine's for `schedule`; for timestamps, UTC or the server's, whichever is behind",
+        .help = "The zone of `schedule`, and of timestamps that have none, such as `\"Europe/Berlin\"`."}});
   return others;
 }
 

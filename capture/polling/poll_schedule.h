@@ -10,6 +10,7 @@ namespace tailrace::capture {
 
 // `others`, and the options `every`, `schedule` and `timezone`.
 [[nodiscard]] std::vector<config::OptionSpec> with_poll_schedule(std::vector<config::OptionSpec> others);
+[[nodiscard]] config::OptionSpec sweep_option();
 
 // The time that those options give for the run after the one at `last`.
 [[nodiscard]] Clock::time_point next_run(const config::Options& options, Instant last,

@@ -268,9 +268,17 @@ StrategyKind timestamp_strategy() {
   using enum config::OptionType;
   return {.spec = {.name = "timestamp",
                    .engines = db::engine_names(),
-                   .options = with_poll_schedule({{.name = cursor::kOption, .required = true},
-                                                  {"overlap", kDuration},
-                                                  {"sweep_every", kDuration}})},
+                   .options = with_poll_schedule(
+                       {{.name = cursor::kOption,
+                         .required = true,
+                         .role = config::OptionRole::kField,
+                         .help = "The column that each write sets. It may be in `exclude`."},
+                        {.name = "overlap",
+                         .type = kDuration,
+                         .default_help = "`\"10s\"`",
+                         .help = "How long a timestamp may still appear below one that was read, besides "
+                                 "those of open transactions."},
+                        sweep_option()})},
           .check = cursor::check,
           .open = [](const Context& context) { return cursor::open_cursor(context, cursor::open_column); },
           .set_up = [](const SourceContext& context, const std::vector<Plan*>&,

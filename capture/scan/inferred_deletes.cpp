@@ -14,7 +14,7 @@ namespace {
 
 DeleteLimit configured_limit(const Table& table) {
   const std::string& accepted = table.progress.accepted.database;
-  return {.share = static_cast<float>(table.plan.options.number("max_deletes", kDefaultMaxDeletes)),
+  return {.share = static_cast<float>(table.plan.options.number("max_deletes")),
           .has_floor = accepted.empty() || accepted == table.selection.database};
 }
 
@@ -52,13 +52,13 @@ void update_selection(Table& table) {
   const std::string& references = table.progress.references;
   if (const std::string filter = options.text("where"); !filter.empty())
     selection.filter = digest(filter + (table.plan.transform->filter_looks_up ? references : ""));
-  std::string checks = options.text("on_bad_value") + join(options.names("target_key"));
+  std::string checks = options.text("on_bad_value", "") + join(options.names("target_key"));
   for (const std::string_view option : {"derive", "types"}) {
     for (const std::string& name : options.names(option))
       put_string(checks, options.text(fmt::format("{}.{}", option, name)));
   }
   for (const config::Options& rule : options.parts("rules"))
-    put_string(checks, rule.text("check") + rule.text("on_fail"));
+    put_string(checks, rule.text("check") + rule.text("on_fail", ""));
   selection.checks = digest(checks + references);
 }
 

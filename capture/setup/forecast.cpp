@@ -39,8 +39,7 @@ void check_held_deletes(const SourceContext& context, Plan& plan, const stream::
   const std::string count = context.database.query(
       fmt::format("SELECT count(*) FROM {} t", context.database.from(plan.info)))[0][0];
   const std::uint64_t rows = parse_number<std::uint64_t>(count).value_or(0);
-  const DeleteLimit limit{.share =
-                              static_cast<float>(plan.options.number("max_deletes", kDefaultMaxDeletes))};
+  const DeleteLimit limit{.share = static_cast<float>(plan.options.number("max_deletes"))};
   if (rows < state.rows() && !limit.allows(state.rows() - rows, state.rows()))
     throw Error(Fault::kOperatorAction, held, hint);
   plan.notes.push_back(fmt::format("{}, until a scan finds them again; {}", held, hint));

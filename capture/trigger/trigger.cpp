@@ -299,7 +299,7 @@ class Trigger final : public Strategy {
 StrategyKind trigger_strategy() {
   return {.spec = {.name = "trigger",
                    .engines = db::engine_names(),
-                   .options = with_poll_schedule({{"sweep_every", config::OptionType::kDuration}})},
+                   .options = with_poll_schedule({sweep_option()})},
           .check = check_triggers,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<Trigger>(context);

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "capture/freshness.h"
+#include "capture/polling/poll_schedule.h"
 #include "capture/setup/warnings.h"
 #include "capture/strategy.h"
 #include "capture/wal/decoder.h"
@@ -294,16 +295,19 @@ class Wal final : public Strategy {
 }  // namespace wal
 
 StrategyKind wal_strategy() {
-  return {.spec = {.name = "wal",
-                   .engines = {db::postgres::kEngine},
-                   .options = {{"sweep_every", config::OptionType::kDuration}}},
+  return {.spec = {.name = "wal", .engines = {db::postgres::kEngine}, .options = {sweep_option()}},
           .connections = 2,
           .check = wal::check_requirements,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {
             return std::make_unique<wal::Wal>(context);
           },
           .reads_log = true,
-          .source_options = {{"slot"}, {"publication"}},
+          .source_options = {{.name = "slot",
+                              .default_help = "Made from `name`, the source and the database",
+                              .help = "The replication slot's name, in small letters, digits and `_`."},
+                             {.name = "publication",
+                              .default_help = "Made from `name`, the source and the database",
+                              .help = "The publication's name, in small letters, digits and `_`."}},
           .set_up = wal::set_up_objects,
           .tear_down = wal::tear_down_objects,
           .held_bytes = wal::retained_bytes};
