@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <fmt/chrono.h>
+#include <fmt/core.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <sys/stat.h>

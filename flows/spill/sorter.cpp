@@ -80,7 +80,10 @@ void Sorter::begin_reading() {
 bool Sorter::next() {
   constexpr std::size_t kAhead = 8;
   check_stop(stop_);
-  if (!std::exchange(is_reading_, true)) begin_reading();
+  if (!is_reading_) {
+    is_reading_ = true;
+    begin_reading();
+  }
   std::string_view record;
   if (runs_.empty() ? read_ == entries_.size() : !merge_.next(record)) return false;
   if (read_ + kAhead < entries_.size()) __builtin_prefetch(&arena_[entries_[read_ + kAhead].offset]);

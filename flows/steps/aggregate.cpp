@@ -102,7 +102,9 @@ class Concatenation final : public Accumulator {
   void add(const Value& value) override {
     constexpr std::size_t kMostBytes = std::size_t{64} << 20U;
     if (value.is_null()) return;
-    put_text(std::exchange(has_any_, true) ? text_ += separator_ : text_, value);
+    if (has_any_) text_ += separator_;
+    has_any_ = true;
+    put_text(text_, value);
     if (text_.size() > kMostBytes) throw BadValue("string_agg makes more than 64 MiB");
   }
   Value result(Frame& /*frame*/) override { return has_any_ ? Value::text(text_) : Value(); }

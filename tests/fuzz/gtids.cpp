@@ -1,6 +1,8 @@
 // The first piece of the input is a stored position. Each other one is the type and the body of an event that
 // opens a transaction.
 
+#include <span>
+
 #include "capture/binlog/position.h"
 #include "tests/fuzz/target.h"
 

@@ -79,7 +79,9 @@ class ExpressionParser {
     for (Level last = Level::kAll;;) {
       const auto* const found = std::ranges::find(kOperators, word(), &Operator::spelling);
       if (found == kOperators.end() || found->level <= above) break;
-      if (std::exchange(last, found->level) == Level::kCompare && last == Level::kCompare)
+      const bool is_chained = last == Level::kCompare && found->level == Level::kCompare;
+      last = found->level;
+      if (is_chained)
         throw Mistake(token().at, "comparisons cannot be chained", "join them with AND, or use BETWEEN");
       left = continued(std::move(left), *found);
     }

@@ -116,7 +116,9 @@ Value joined(Arguments parts, std::string_view separator, Frame& frame) {
   for (const Value& part : parts) {
     if (part.is_null()) continue;
     frame.check_room(out.size());
-    out.append(std::exchange(is_first, false) ? "" : separator).append(part.bytes);
+    if (!is_first) out.append(separator);
+    is_first = false;
+    out.append(part.bytes);
   }
   return frame.made(Kind::kText, out);
 }
