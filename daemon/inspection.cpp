@@ -58,7 +58,7 @@ class Checker {
     std::vector<std::string> targets;
   };
 
-  // Returns false, and notes the error, if `step` throws one.
+  // Returns false, and records the error, if `step` throws one.
   bool passes(const std::string& place, const std::function<void()>& step) {
     try {
       step();
@@ -93,9 +93,9 @@ class Checker {
       if (const std::string advice = database->source_advice(); !advice.empty()) {
         found_.messages.push_back(fmt::format("{}: note: {}", place, advice));
       }
-      const capture::SourceContext site{config_, source, *database, stop_};
-      std::vector<capture::Plan> plans = capture::plan_tables(site);
-      capture::check_hiding(site, stream.get(), plans);
+      const capture::SourceContext context{config_, source, *database, stop_};
+      std::vector<capture::Plan> plans = capture::plan_tables(context);
+      capture::check_hiding(context, stream.get(), plans);
       selected_.emplace();
       for (const capture::Plan& plan : plans) selected_->insert(plan.name);
       for (const capture::Plan& plan : plans)
@@ -104,10 +104,10 @@ class Checker {
       std::erase_if(plans, [&](const capture::Plan& plan) {
         return !selection_.names(plan.name, plan.info.in_default_space);
       });
-      for (const std::string& warning : capture::find_warnings(site, plans))
+      for (const std::string& warning : capture::find_warnings(context, plans))
         found_.messages.push_back(fmt::format("{}: note: {}", place, warning));
       // A reload must neither wait for reads of whole tables, nor fail for what the daemon already reports.
-      if (purpose_ == InspectFor::kCheck) capture::foresee_refusals(site, plans, stream.get());
+      if (purpose_ == InspectFor::kCheck) capture::foresee_refusals(context, plans, stream.get());
       if (plans.empty()) found_.messages.push_back(place + ": note: no table is selected");
       for (capture::Plan& plan : plans) {
         const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
@@ -159,7 +159,7 @@ class Checker {
   Schema check_table(db::Database& database, capture::Plan& plan, const stream::Stream* stream,
                      const std::string& place) {
     if (plan.problem) throw Error(*plan.problem);
-    database.reader(plan.info, plan.schema)->read_where("LIMIT 0", [](std::string_view) { return false; });
+    database.reader(plan.info, plan.schema)->read_first(0, {}, [](std::string_view) { return false; });
     if (plan.transform) transform::Evaluator(plan.transform).read_references(database);
     Schema emitted = plan.emitted();
     if (const SchemaPtr stored = stream == nullptr ? nullptr : stream->catalog().newest(plan.name)) {
@@ -198,10 +198,10 @@ class Checker {
                 "target", fmt::format("target {} is a captured table of the source", target.text()),
                 "check the sink's url, or choose another target");
           claims_.claim(route, *sink, table.emitted, plan.options, target);
-          const sinks::AssessedTable feed =
+          const sinks::AssessedTable assessed =
               sinks::assess(route, *sink, table.emitted, plan.options, stream, loaded);
-          check_types(route, *sink, feed.spec, table_place);
-          check_hidden_values(route, *sink, feed, table, stream, loaded, table_place);
+          check_types(route, *sink, assessed.spec, table_place);
+          check_hidden_values(route, *sink, assessed, table, stream, loaded, table_place);
         });
       }
       if (stream != nullptr) report(place, {.notes = left_behind(route, *sink, *stream)});
@@ -217,21 +217,21 @@ class Checker {
   }
 
   // A reload that hides a column must take effect, also if a target then waits.
-  void check_hidden_values(const sinks::Route& route, sinks::Sink& sink, const sinks::AssessedTable& feed,
+  void check_hidden_values(const sinks::Route& route, sinks::Sink& sink, const sinks::AssessedTable& assessed,
                            const Listed& table, const stream::Stream* stream, Seq loaded,
                            const std::string& place) {
     if (purpose_ != InspectFor::kCheck) return;
-    report(place, sinks::TargetHiding(route, sink, feed, table.plan.options, stream, loaded)
+    report(place, sinks::TargetHiding(route, sink, assessed, table.plan.options, stream, loaded)
                       .inspect(columns_left_out(table.plan, table.emitted)));
-    report(place, {.notes = sinks::describe_views_on_copies(route, sink, feed.spec)});
+    report(place, {.notes = sinks::describe_views_on_copies(route, sink, assessed.spec)});
   }
 
-  void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::TargetSpec& task,
+  void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::TargetSpec& spec,
                    const std::string& place) {
-    const std::vector<sinks::Mapping> mappings = sinks::map_types(sink, task);
+    const std::vector<sinks::Mapping> mappings = sinks::map_types(sink, spec);
     for (std::size_t at = 0; at < mappings.size(); ++at) {
-      const Column& column = task.schema->columns[at];
-      found_.types.push_back({route.source.name, task.schema->name.text(), column.name, column.type.declared,
+      const Column& column = spec.schema->columns[at];
+      found_.types.push_back({route.source.name, spec.schema->name.text(), column.name, column.type.declared,
                               route.sink.name, mappings[at].type});
       if (!mappings[at].is_narrower) continue;
       found_.messages.push_back(fmt::format(
@@ -260,8 +260,9 @@ std::vector<std::string> table_problems(const Inspection& found) {
 
 }  // namespace
 
-// A table's definition, its stored versions, the sink's notes and the target are read one after another. If a
-// daemon loads a migration meanwhile, they contradict each other. So a problem counts once two looks agree.
+// A table's definition, its stored versions, the sink's metadata and the target are read one after another.
+// If a daemon loads a migration meanwhile, they contradict each other. So a problem counts once two looks
+// agree.
 Inspection inspect(const config::Config& config, const Selection& selection, InspectFor purpose,
                    const OpenStream& open_stream, const std::stop_token& stop) {
   constexpr int kMostLooks = 5;

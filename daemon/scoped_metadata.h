@@ -10,15 +10,14 @@ namespace tailrace::daemon {
 // Sets a metadata entry of the stream while it lasts.
 class ScopedMetadata {
  public:
-  ScopedMetadata(stream::Stream& stream, std::string_view note, bool is_given)
-      : stream_(stream), note_(note) {
-    stream_.save_metadata(note_, is_given ? "1" : "");
+  ScopedMetadata(stream::Stream& stream, std::string_view key, bool is_set) : stream_(stream), key_(key) {
+    stream_.save_metadata(key_, is_set ? "1" : "");
   }
   ScopedMetadata(const ScopedMetadata&) = delete;
   ScopedMetadata& operator=(const ScopedMetadata&) = delete;
   ~ScopedMetadata() {
     try {
-      stream_.save_metadata(note_, "");
+      stream_.save_metadata(key_, "");
     } catch (const Error& error) {
       log::error(error.describe());
     }
@@ -26,7 +25,7 @@ class ScopedMetadata {
 
  private:
   stream::Stream& stream_;
-  std::string_view note_;
+  std::string_view key_;
 };
 
 }  // namespace tailrace::daemon

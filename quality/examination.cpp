@@ -16,10 +16,10 @@ class Examination {
       : plan_(table.plan),
         target_(target),
         findings_(findings),
-        result_{.source = table.site.source.name,
+        result_{.source = table.context.source.name,
                 .schema = plan_.emitted(),
                 .columns = std::vector<Profile>(plan_.emitted().columns.size())},
-        twins_(std::filesystem::temp_directory_path()),
+        unique_values_(std::filesystem::temp_directory_path()),
         unique_(positions_of("unique")),
         has_entity_(plan_.options.has("entity")) {
     target.add_table(result_.source, result_.schema, positions_of("entity"));
@@ -45,7 +45,7 @@ class Examination {
       tally(Class::kSchema, "broken_reference", plan_.transform->lookups[at].name).add(describe);
     if (row_has(key_, Kind::kNull))
       tally(Class::kSchema, "null_key", join(plan_.schema.key_names())).add(describe);
-    note_for_twins(outcome, name);
+    track_duplicates(outcome, name);
     if (has_entity_) target_.add_row(values_, name);
   }
 
@@ -60,7 +60,7 @@ class Examination {
     }
     std::string key;
     std::string first;
-    twins_.each([&](const sinks::PartitionedHashFile::Line& line) {
+    unique_values_.each([&](const sinks::PartitionedHashFile::Line& line) {
       if (key != line.key) {
         key = line.key;
         first = line.spelling;
@@ -93,21 +93,22 @@ class Examination {
     return findings_[{of_class, result_.source, plan_.name.text(), kind, name}];
   }
 
-  void note_for_twins(const transform::Outcome& outcome, const std::string& name) {
-    const auto note = [&](const std::string& columns, std::string_view value) {
+  void track_duplicates(const transform::Outcome& outcome, const std::string& name) {
+    const auto add_value = [&](const std::string& columns, std::string_view value) {
       std::string key;
       put_string(key, columns);
-      twins_.add({.key = key.append(fingerprint(value).data(), 16), .spelling = name, .hash = result_.rows});
+      unique_values_.add(
+          {.key = key.append(fingerprint(value).data(), 16), .spelling = name, .hash = result_.rows});
     };
-    if (!key_.empty() && !is_key_unique_) note(join(plan_.schema.key_names()), key_);
+    if (!key_.empty() && !is_key_unique_) add_value(join(plan_.schema.key_names()), key_);
     if (!result_.schema.source_key.empty()) {
       std::string key;
       project_row(outcome.row, result_.schema.key, key);
-      if (!row_has(key, Kind::kNull)) note("target_key", key);
+      if (!row_has(key, Kind::kNull)) add_value("target_key", key);
     }
     for (const std::size_t position : unique_) {
       if (!values_[position].is_null())
-        note(result_.schema.columns[position].name, plain_text(values_[position]));
+        add_value(result_.schema.columns[position].name, plain_text(values_[position]));
     }
   }
 
@@ -115,7 +116,7 @@ class Examination {
   Target& target_;
   Findings& findings_;
   Examined result_;
-  sinks::PartitionedHashFile twins_;
+  sinks::PartitionedHashFile unique_values_;
   std::vector<std::size_t> unique_;
   bool has_entity_;
   bool is_key_unique_ = plan_.info.is_unique(plan_.schema.key_names(), false);

@@ -24,9 +24,9 @@ std::unique_ptr<stream::Stream> stream_if_allowed(const config::Config& config, 
 void SourceTable::each_row(std::uint64_t most, const Visit& visit) const {
   constexpr std::uint64_t kPageRows = 50'000;
   std::optional<transform::Evaluator> evaluator;
-  if (plan.transform) evaluator.emplace(plan.transform).read_references(site.database);
+  if (plan.transform) evaluator.emplace(plan.transform).read_references(context.database);
   transform::Outcome plain;
-  capture::RateLimiter rate_limiter(site.source.options);
+  capture::RateLimiter rate_limiter(context.source.options);
   const Instant now = wall_clock();
   std::uint64_t rows = 0;
   std::string last_key;
@@ -37,15 +37,15 @@ void SourceTable::each_row(std::uint64_t most, const Visit& visit) const {
     project_row(row, plan.schema.key, last_key);
     return ++rows < most;
   };
-  const std::unique_ptr<db::TableReader> reader = site.database.reader(plan.info, plan.schema);
+  const std::unique_ptr<db::TableReader> reader = context.database.reader(plan.info, plan.schema);
   // Pages would pass over the twins of a key, which are worth knowing of.
   const std::vector<std::string> key = plan.schema.key_names();
   if (key.empty() || !plan.info.is_unique(key, false) || plan.info.any_nullable(key)) {
-    reader->read_where(most == UINT64_MAX ? "" : fmt::format("LIMIT {}", most), take);
+    reader->read_first(most, {}, take);
     return;
   }
   for (std::uint64_t goal = 0; rows == goal && rows < most;) {
-    pause_for(rate_limiter.ready_at() - Clock::now(), site.stop);
+    pause_for(rate_limiter.ready_at() - Clock::now(), context.stop);
     const auto limit = std::min<std::uint64_t>({kPageRows, most - rows, rate_limiter.burst()});
     const Clock::time_point began = Clock::now();
     goal += limit;
@@ -75,16 +75,16 @@ std::vector<Error> each_source_table(config::Config config, const daemon::Select
     if (source.reads_topics() || !selection.names_source(source)) continue;
     guarded(fmt::format(R"(source "{}")", source.name), [&] {
       const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, stop);
-      const capture::SourceContext site{config, source, *database, stop};
-      std::vector<capture::Plan> plans = capture::describe_tables(site);
-      capture::check_hiding(site, stream_if_allowed(config, source.name).get(), plans);
+      const capture::SourceContext context{config, source, *database, stop};
+      std::vector<capture::Plan> plans = capture::describe_tables(context);
+      capture::check_hiding(context, stream_if_allowed(config, source.name).get(), plans);
       for (const capture::Plan& plan : plans) {
         known.push_back(std::make_shared<Schema>(
             Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
         if (!selection.names(plan.name, plan.info.in_default_space)) continue;
         guarded(fmt::format(R"(source "{}": table {})", source.name, plan.name.text()), [&] {
           if (plan.problem) throw Error(*plan.problem);
-          visit({site, plan});
+          visit({context, plan});
         });
       }
     });

@@ -11,7 +11,7 @@
 namespace tailrace::quality {
 
 struct SourceTable {
-  const capture::SourceContext& site;
+  const capture::SourceContext& context;
   const capture::Plan& plan;
 
   // Gets a row of the plan's schema, and what becomes of it.

@@ -11,12 +11,12 @@ namespace {
 std::string shared_target_of(const SourceTable& table) {
   const config::Options& options = table.plan.options;
   if (table.plan.emitted().shard.empty()) return {};
-  const std::vector<config::Endpoint>& sinks = table.site.config.sinks;
+  const std::vector<config::Endpoint>& sinks = table.context.config.sinks;
   const auto sink = std::ranges::find_if(
       sinks, [&](const config::Endpoint& each) { return config::goes_to(options, each); });
   const std::string pattern =
       options.text("target", sink == sinks.end() ? "{table}" : sink->options.text("target", "{table}"));
-  return config::fill_target(pattern, table.site.source.name, table.plan.name, false).table;
+  return config::fill_target(pattern, table.context.source.name, table.plan.name, false).table;
 }
 
 }  // namespace

@@ -87,16 +87,16 @@ void Target::report(Findings& findings) {
   compare_records(records, findings);
 }
 
-// It is called both ways round. What concerns both is told once.
+// It is called both ways round. What concerns both is reported once.
 void Target::compare_schemas(const Member& one, const Member& other, Findings& findings) const {
-  const auto note = [&](const char* kind, const std::string& name, std::string example) {
+  const auto add_finding = [&](const char* kind, const std::string& name, std::string example) {
     findings[{Class::kSchemas, {}, name_, kind, name}].add([&] { return example; });
   };
   const bool is_first = &one < &other;
   if (is_first && one.schema.key_names() != other.schema.key_names())
-    note("key_conflict", {},
-         fmt::format("({}) in {}, ({}) in {}", join(one.schema.key_names()), one.text(),
-                     join(other.schema.key_names()), other.text()));
+    add_finding("key_conflict", {},
+                fmt::format("({}) in {}, ({}) in {}", join(one.schema.key_names()), one.text(),
+                            join(other.schema.key_names()), other.text()));
   for (const Column& column : one.schema.columns) {
     const Column* const same = column_named(other.schema, column.name);
     const auto alike = std::ranges::find_if(other.schema.columns, [&](const Column& each) {
@@ -105,13 +105,13 @@ void Target::compare_schemas(const Member& one, const Member& other, Findings& f
     });
     if (same != nullptr) {
       if (is_first && !go_together(column.type, same->type))
-        note("type_conflict", column.name,
-             fmt::format("{} in {}, {} in {}", column.type.declared, one.text(), same->type.declared,
-                         other.text()));
+        add_finding("type_conflict", column.name,
+                    fmt::format("{} in {}, {} in {}", column.type.declared, one.text(), same->type.declared,
+                                other.text()));
     } else if (alike == other.schema.columns.end()) {
-      note("missing_column", column.name, "not in " + other.text());
+      add_finding("missing_column", column.name, "not in " + other.text());
     } else if (is_first) {
-      note("name_conflict", column.name, fmt::format(R"("{}" in {})", alike->name, other.text()));
+      add_finding("name_conflict", column.name, fmt::format(R"("{}" in {})", alike->name, other.text()));
     }
   }
 }
@@ -135,15 +135,15 @@ void Target::compare_records(const std::vector<std::string>& records, Findings& 
   const Member& first = **tables.begin();
   Subject subject = tables.size() > 1 ? Subject{Class::kRowsOfSeveral, {}, name_}
                                       : Subject{Class::kSchema, first.source, first.schema.name.text()};
-  const auto note = [&](const char* kind, const std::string& name) {
+  const auto add_finding = [&](const char* kind, const std::string& name) {
     subject.kind = kind;
     subject.name = name;
     findings[subject].add([&] { return join(rows, " and "); });
   };
-  note("entity_twice", {});
+  add_finding("entity_twice", {});
   if (tables.size() == 1) subject.of_class = Class::kRows;
   for (const auto& [name, values] : facts) {
-    if (values.size() > 1) note("contradiction", names_[name]);
+    if (values.size() > 1) add_finding("contradiction", names_[name]);
   }
 }
 

@@ -26,15 +26,15 @@ void Comparison::look() {
   }
 
   const std::unique_ptr<sinks::Sink> sink = sinks::connect(route_, sinks::Intent::kCheck);
-  const sinks::TargetSpec task{.schema = schema_.get(),
+  const sinks::TargetSpec spec{.schema = schema_.get(),
                                .load = sinks::load_of(plan_.options),
                                .target = sink->target(*schema_, plan_.options)};
-  const std::optional<sinks::Contents> contents = sinks::read_contents(*sink, task);
+  const std::optional<sinks::Contents> contents = sinks::read_contents(*sink, spec);
   if (!contents) return;
   missing_columns_ = contents->missing_columns;
   const std::optional<StreamOffset> offset = sink->peek();
   is_loaded_ = offset && supervisor_.stream().judge(*offset) == stream::OffsetRelation::kOurs;
-  const sinks::TargetState record = sinks::TargetState::of(*sink, task);
+  const sinks::TargetState record = sinks::TargetState::of(*sink, spec);
   reached_ = offset && record.is_streaming() ? offset->seq : 0;
   const auto backfill_source = sinks::from_source(route_, *schema_, snapshot);
   sinks::Sides sides(route_, *backfill_source, *contents,
@@ -46,7 +46,7 @@ void Comparison::look() {
       std::exchange(suspects_, std::make_unique<PartitionedHashFile>(route_.config.state_dir));
   counts_ = {};
   in_flight_ = other_rows_ = 0;
-  const auto note = [&](Label label, const PartitionedHashFile::Line& line) {
+  const auto count_difference = [&](Label label, const PartitionedHashFile::Line& line) {
     if (label == Label::kDeleted && route_.keeps_other_rows() && !emitted.contains(line.key)) {
       ++other_rows_;
       return;
@@ -55,7 +55,8 @@ void Comparison::look() {
     ++(persists ? counts_[label] : in_flight_);
     if (persists) suspects_->add({line.key, line.spelling, static_cast<std::uint64_t>(label)});
   };
-  const LabelCounts all = PartitionedHashFile::compare(sides.wanted, sides.found, note, route_.stop);
+  const LabelCounts all =
+      PartitionedHashFile::compare(sides.wanted, sides.found, count_difference, route_.stop);
   counts_[Label::kIdentical] = all[Label::kIdentical];
   suspects_->shrink();
 }

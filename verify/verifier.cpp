@@ -106,9 +106,9 @@ class Verifier {
     const std::unique_ptr<db::Database> database =
         db::connect(supervisor.source(), db::Purpose::kSource, service_.stop());
     Comparisons all;
-    const capture::SourceContext site{service_.config(), supervisor.source(), *database, service_.stop()};
-    std::vector<capture::Plan> plans = capture::plan_tables(site);
-    capture::check_hiding(site, &supervisor.stream(), plans);
+    const capture::SourceContext context{service_.config(), supervisor.source(), *database, service_.stop()};
+    std::vector<capture::Plan> plans = capture::plan_tables(context);
+    capture::check_hiding(context, &supervisor.stream(), plans);
     for (const capture::Plan& table : plans) {
       planned_.push_back(std::make_shared<Schema>(
           Schema{.name = table.name, .in_default_space = table.info.in_default_space}));

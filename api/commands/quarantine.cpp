@@ -151,15 +151,15 @@ class QuarantineCommand {
       reply.say("those only waited behind an earlier version, and are loaded next");
     } else {
       reply.status = std::max(reply.status, 1);
-      tell_of_pauses(supervisor, sink, reply);
+      report_pauses(supervisor, sink, reply);
     }
   }
 
-  void tell_of_pauses(const SourceSupervisor& supervisor, const config::Endpoint& sink, Reply& reply) const {
+  void report_pauses(const SourceSupervisor& supervisor, const config::Endpoint& sink, Reply& reply) const {
     const sinks::Pauses pauses = sinks::Pauses::load(supervisor.stream());
-    std::set<TableName> told;
+    std::set<TableName> reported;
     each_entry(supervisor, sink, [&](std::string_view, const Schema& schema, const Quarantined&) {
-      if (schema.id != 0 && pauses.has_table(schema.name, sink.name) && told.insert(schema.name).second)
+      if (schema.id != 0 && pauses.has_table(schema.name, sink.name) && reported.insert(schema.name).second)
         reply.say(
             fmt::format("table {} is paused, so its rows are tried once it is resumed", schema.name.text()));
     });

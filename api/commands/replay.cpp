@@ -189,7 +189,7 @@ Reply execute(const ReplayRequest& request, const Call& call) {
     reply.say(std::ranges::any_of(gaps, &ReplayGaps::skips_any)
                   ? "these events would be replayed, but not all would be loaded; nothing was changed"
                   : "these events would be loaded again; nothing was changed");
-    for (const ReplayGaps& each : gaps) each.tell_of_skips(reply);
+    for (const ReplayGaps& each : gaps) each.report_skips(reply);
     return reply;
   }
   for (std::size_t at = 0; at < supervisors.size(); ++at) {
@@ -203,9 +203,9 @@ Reply execute(const ReplayRequest& request, const Call& call) {
   if (request.wait) {
     for (SourceSupervisor* supervisor : supervisors) reply.fail(await_loaded(*supervisor, sink, call));
     if (reply.status != 0) reply.messages = "the replay goes on once the sink is mended and Tailrace runs\n";
-    for (const ReplayGaps& each : gaps) each.tell_of_holds(reply);
+    for (const ReplayGaps& each : gaps) each.report_holds(reply);
   }
-  for (const ReplayGaps& each : gaps) each.tell_of_skips(reply);
+  for (const ReplayGaps& each : gaps) each.report_skips(reply);
   return reply;
 }
 

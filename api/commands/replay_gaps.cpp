@@ -66,12 +66,12 @@ void ReplayGaps::find_unloadable_events(const std::vector<SchemaPtr>& suspects, 
   });
 }
 
-void ReplayGaps::tell_of_skips(Reply& reply) const {
+void ReplayGaps::report_skips(Reply& reply) const {
   for (const auto& [table, why] : skips_)
     reply.qualify(fmt::format("table {}: {}", tables_.at(table)->name.text(), why));
 }
 
-void ReplayGaps::tell_of_holds(Reply& reply) const {
+void ReplayGaps::report_holds(Reply& reply) const {
   const stream::Stream& stream = supervisor_.stream();
   const sinks::Pauses pauses = sinks::Pauses::load(stream);
   const daemon::StatusRegistry::Sink state = supervisor_.registry().sink(sink_.name);

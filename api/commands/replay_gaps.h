@@ -19,9 +19,9 @@ class ReplayGaps {
   [[nodiscard]] bool skips_any() const { return !skips_.empty(); }
 
   // Names the tables whose targets skip events, each with the way to mend it.
-  void tell_of_skips(Reply& reply) const;
+  void report_skips(Reply& reply) const;
   // Once the sink has come to the end: names the tables and the rows that it has set aside.
-  void tell_of_holds(Reply& reply) const;
+  void report_holds(Reply& reply) const;
 
  private:
   void find_unloadable_events(const std::vector<SchemaPtr>& suspects, const std::stop_token& stop);

@@ -59,8 +59,8 @@ std::vector<const config::Endpoint*> take_over_sinks(const SourceSupervisor& sup
   return ours;
 }
 
-void tell_of_pauses(const SourceSupervisor& supervisor, const sinks::Pauses& pauses,
-                    const std::vector<TableName>& tables, Reply& reply) {
+void report_pauses(const SourceSupervisor& supervisor, const sinks::Pauses& pauses,
+                   const std::vector<TableName>& tables, Reply& reply) {
   for (const TableName& table : tables) {
     if (pauses.has_table(table))
       reply.qualify(fmt::format("table {} is paused, and is scanned once it is resumed", table.text()));
@@ -89,7 +89,7 @@ void resync_source(SourceSupervisor& supervisor, const ResyncRequest& request, R
     capture::request_scan(stream, schema->table_id);
     tables.push_back(schema->name);
   }
-  tell_of_pauses(supervisor, pauses, tables, reply);
+  report_pauses(supervisor, pauses, tables, reply);
   if (!request.tables.empty()) {
     if (tables.empty()) return;
     reply.fail(

@@ -102,11 +102,11 @@ HttpResponse Console::serve_api(const HttpRequest& request) {
   asked.caller = {token->name, !token->is_operator};
   if (!request.only_reads())
     log::audit(fmt::format("{} asks for {}{}", who, route->path, describe_options(asked.command)));
-  return carry_out(asked, !request.only_reads());
+  return run(asked, !request.only_reads());
 }
 
 // The answer is whole before any of it is sent, so a slow client holds nothing that capture needs.
-HttpResponse Console::carry_out(const Request& request, bool is_action) {
+HttpResponse Console::run(const Request& request, bool is_action) {
   constexpr std::size_t kMostBytes = std::size_t{64} << 20U;
   std::string text;
   const auto gather = [&](std::string_view part) {

@@ -24,7 +24,7 @@ class Console {
  private:
   HttpResponse serve(const HttpRequest& request);
   HttpResponse serve_api(const HttpRequest& request);
-  HttpResponse carry_out(const Request& request, bool is_action);
+  HttpResponse run(const Request& request, bool is_action);
 
   Tokens tokens_;
   ControlServer::Handler handler_;

@@ -17,11 +17,11 @@ int print_set_up(const config::Config& config, const config::Endpoint& source) {
   const std::string place = fmt::format("source \"{}\"", source.name);
   try {
     const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, {});
-    const capture::SourceContext site{config, source, *database, {}};
-    const capture::SetUp set_up = capture::set_up_sql(site);
+    const capture::SourceContext context{config, source, *database, {}};
+    const capture::SetUp set_up = capture::set_up_sql(context);
     print_result(fmt::format("-- For an administrator of the {}, to be run in its database\n{}", place,
                              set_up.sql.empty() ? "-- Nothing is missing.\n" : set_up.sql));
-    if (site.creates_objects())
+    if (context.creates_objects())
       fmt::print(stderr, "{}: note: to use these objects, give it create_objects = false\n", place);
     for (const Error& error : set_up.left_out) fmt::print(stderr, "{}\n", error.within(place).describe());
     if (set_up.left_out.empty()) return 0;

@@ -28,7 +28,13 @@ struct Side {
 
   [[nodiscard]] bool is_server() const { return url.find("://") != std::string::npos && !is_file(); }
   [[nodiscard]] bool is_file() const {
-    return lower_case(url).starts_with("sqlite:") || lower_case(url).starts_with("jsonl:");
+    const std::string scheme = lower_case(url.substr(0, url.find(':')));
+    return scheme.size() < url.size() && std::ranges::any_of(
+                                             daemon::vocabulary().sinks,
+                                             [&](const config::EngineSpec& each) {
+                                               return each.is_file &&
+                                                      std::ranges::count(each.schemes, scheme) > 0;
+                                             });
   }
   [[nodiscard]] fs::path password_file(const fs::path& config) const {
     return fs::path("secrets") / (config.stem().string() + "-" + name);
@@ -183,13 +189,14 @@ class Initializer {
     }
   }
 
-  // Only PostgreSQL has schemas for the targets.
+  // Without schemas, tables of one name would share a target.
   [[nodiscard]] bool needs_longer_targets(const SourceAdvice& source_advice) const {
     std::set<std::string> names;
     for (const Advice& advice : source_advice.tables)
       names.insert(advice.name.substr(advice.name.find('.') + 1));
-    const std::string engine = trial("tables = []\n", "").sinks[0].engine;
-    return names.size() < source_advice.tables.size() && (engine == "mysql" || engine == "sqlite");
+    const db::Engine* const engine = db::find_engine(trial("tables = []\n", "").sinks[0].engine);
+    return names.size() < source_advice.tables.size() && engine != nullptr &&
+           engine->spaces != db::Spaces::kSchemas;
   }
 
   [[nodiscard]] config::Config trial(const std::string& top, const std::string& entries) const {

@@ -163,14 +163,14 @@ int plan_or_run(const Subject& subject, const jobs::History& history, const JobO
                 bool& is_loaded) {
   const std::optional<JobSite> site =
       subject.configuration.empty() ? std::nullopt : std::optional(JobSite::load(subject.configuration));
-  const JobEnvironment surroundings(site);
+  const JobEnvironment environment(site);
   const config::AddedVariables properties = take_properties(subject.file, subject.configuration);
   config::Variables given = given_parameters(options.settings, options.values);
   given.merge(daemon::decode_parameters(variable(daemon::kGivenVariable)));
   unsetenv(daemon::kGivenVariable);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
   const daemon::Signals signals(false);
   config::Variables configured;
-  for (const jobs::ScheduledJob& each : surroundings.settings().jobs) {
+  for (const jobs::ScheduledJob& each : environment.settings().jobs) {
     if (each.name == subject.name) configured = each.parameters;
   }
   config::Variables available = given;
@@ -184,7 +184,7 @@ int plan_or_run(const Subject& subject, const jobs::History& history, const JobO
   given.merge(start.parameters.given);
   given.insert(configured.begin(), configured.end());
   jobs::Job job =
-      (subject.is_flow ? jobs::job_of_flow : jobs::load_job)(subject.file, given, surroundings.inherited());
+      (subject.is_flow ? jobs::job_of_flow : jobs::load_job)(subject.file, given, environment.inherited());
   const std::vector<jobs::StepCounts> steps =
       subject.is_flow ? steps_of(job) : std::vector<jobs::StepCounts>();
   start.graph = jobs::graph_of(job);
@@ -212,7 +212,7 @@ int plan_or_run(const Subject& subject, const jobs::History& history, const JobO
 
 // Nobody watches a scheduled start. The error itself stays in the log, as the job's secrets are not known.
 // A new run would hide one that is still to be resumed, so that one takes the failure.
-void note_false_start(const Subject& subject, const jobs::History& history, const JobOptions& options) {
+void record_failed_start(const Subject& subject, const jobs::History& history, const JobOptions& options) {
   constexpr const char* kError = "it could not be started; `tailrace job plan` and the daemon's log say why";
   daemon::enter_state_folder(subject.state_dir);
   const Descriptor claim = history.claim();
@@ -243,21 +243,21 @@ int job_command(const CommonOptions& common, const JobOptions& options) {
     return plan_or_run(subject, history, options, common.json, is_loaded);
   } catch (const Error&) {
     if (!is_loaded && options.action != daemon::JobAction::kPlan && !options.cause.empty())
-      static_cast<void>(daemon::failure_of([&] { note_false_start(subject, history, options); }));
+      static_cast<void>(daemon::failure_of([&] { record_failed_start(subject, history, options); }));
     throw;
   }
 }
 
 std::vector<Error> check_jobs(const config::Config& config) {
-  const JobEnvironment surroundings(JobSite{config});
+  const JobEnvironment environment(JobSite{config});
   std::vector<Error> errors;
-  for (const jobs::ScheduledJob& each : surroundings.settings().jobs) {
+  for (const jobs::ScheduledJob& each : environment.settings().jobs) {
     const std::optional<Error> error = daemon::failure_of([&] {
       const config::AddedVariables properties = take_properties(each.file, config.file);
       if (each.is_flow)
-        static_cast<void>(steps_of(jobs::job_of_flow(each.file, each.parameters, surroundings.inherited())));
+        static_cast<void>(steps_of(jobs::job_of_flow(each.file, each.parameters, environment.inherited())));
       if (!each.is_flow)
-        static_cast<void>(jobs::load_job(each.file, each.parameters, surroundings.inherited()));
+        static_cast<void>(jobs::load_job(each.file, each.parameters, environment.inherited()));
     });
     if (error && each.is_automatic()) errors.push_back(error->within(fmt::format(R"(job "{}")", each.name)));
   }

@@ -39,7 +39,7 @@ std::string preview_text(const quality::SourceTable& table, std::uint64_t most) 
     cells.push_back(disposition_name(outcome.disposition) +
                     (outcome.disposition > RowDisposition::kLeftOut ? ": " + outcome.violation.reason : ""));
   });
-  return fmt::format("{} in {}, before:\n{}\nafter:\n{}\n", table.plan.name.text(), table.site.source.name,
+  return fmt::format("{} in {}, before:\n{}\nafter:\n{}\n", table.plan.name.text(), table.context.source.name,
                      format_table(before), format_table(after));
 }
 
@@ -53,7 +53,7 @@ Json preview_json(const quality::SourceTable& table, std::uint64_t most) {
                    {"reason", outcome.disposition > RowDisposition::kLeftOut ? Json(outcome.violation.reason)
                                                                              : Json()}});
   });
-  return JsonObject{{"source", table.site.source.name},
+  return JsonObject{{"source", table.context.source.name},
                     {"table", table.plan.name.text()},
                     {"rows", Json::array(rows, "\n  ")}};
 }

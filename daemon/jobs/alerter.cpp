@@ -40,12 +40,12 @@ void Alerter::look(const std::stop_token& stop) {
     if (now - since_[topic] >= after) lasting.insert(topic);
     troubled_at_ = now;
   }
-  if (!std::ranges::includes(told_, lasting)) tell(*lines, lasting, stop);
-  if (!told_.empty() && lines->empty() && now - troubled_at_ >= after) tell({}, {}, stop);
+  if (!std::ranges::includes(alerted_, lasting)) send_alert(*lines, lasting, stop);
+  if (!alerted_.empty() && lines->empty() && now - troubled_at_ >= after) send_alert({}, {}, stop);
 }
 
-void Alerter::tell(const std::vector<std::string>& lines, const std::set<std::string>& topics,
-                   const std::stop_token& stop) {
+void Alerter::send_alert(const std::vector<std::string>& lines, const std::set<std::string>& topics,
+                         const std::stop_token& stop) {
   jobs::MailMessage message{.to = jobs::parse_addresses(settings_.alerts.value_or(jobs::Alerts()).to),
                             .subject = name_ + ": all is well again",
                             .body = "Nothing has an error or lags.\n"};
@@ -54,7 +54,7 @@ void Alerter::tell(const std::vector<std::string>& lines, const std::set<std::st
     message.body = join(lines, "\n") + "\n\n`tailrace status`, `tailrace job history` and the log say why.\n";
   }
   jobs::send_mail(settings_.mail.value_or(jobs::MailServer()), message, stop);
-  told_ = topics;
+  alerted_ = topics;
 }
 
 }  // namespace tailrace::daemon

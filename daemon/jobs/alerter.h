@@ -16,8 +16,8 @@ class Alerter {
 
  private:
   void look(const std::stop_token& stop);
-  void tell(const std::vector<std::string>& lines, const std::set<std::string>& topics,
-            const std::stop_token& stop);
+  void send_alert(const std::vector<std::string>& lines, const std::set<std::string>& topics,
+                  const std::stop_token& stop);
 
   const Scheduler& scheduler_;
   WithService with_service_;
@@ -25,7 +25,7 @@ class Alerter {
   std::string name_;
   jobs::Settings settings_;
   std::map<std::string, Clock::time_point> since_;
-  std::set<std::string> told_;
+  std::set<std::string> alerted_;
   Clock::time_point retry_at_;
   Clock::time_point troubled_at_;
   std::jthread thread_;

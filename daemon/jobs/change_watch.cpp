@@ -11,7 +11,7 @@ namespace tailrace::daemon {
 
 std::optional<std::string> ChangeWatch::look(Service& service, const config::Options& options,
                                              const std::string& known) {
-  if (goals_.empty() || changes_ == known) find_news(service, options);
+  if (goals_.empty() || changes_ == known) find_changes(service, options);
   if (goals_.empty() || changes_ == known) return std::nullopt;
   std::erase_if(goals_, [&](const Goal& goal) {
     return std::ranges::all_of(service.supervisors(goal.source), [&](const SourceSupervisor* supervisor) {
@@ -22,8 +22,8 @@ std::optional<std::string> ChangeWatch::look(Service& service, const config::Opt
   return goals_.empty() ? std::optional(changes_) : std::nullopt;
 }
 
-// Nothing is news while a table is loaded for the first time.
-void ChangeWatch::find_news(Service& service, const config::Options& options) {
+// No change counts while a table is loaded for the first time.
+void ChangeWatch::find_changes(Service& service, const config::Options& options) {
   const Selection selection{.tables = options.names("on_change")};
   std::string counts;
   goals_.clear();

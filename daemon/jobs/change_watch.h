@@ -11,7 +11,8 @@ namespace tailrace::daemon {
 // For a job's option on_change.
 class ChangeWatch {
  public:
-  // What stands for the changes of the tables, once their sinks have some that `known` does not stand for.
+  // Returns a digest of the tables' counts of changes, once it differs from `known` and their sinks have
+  // loaded those changes.
   std::optional<std::string> look(Service& service, const config::Options& options, const std::string& known);
 
  private:
@@ -21,7 +22,7 @@ class ChangeWatch {
     Seq seq = 0;
   };
 
-  void find_news(Service& service, const config::Options& options);
+  void find_changes(Service& service, const config::Options& options);
 
   // They stay as they are until they are reached. A busy table's last event might never be.
   std::vector<Goal> goals_;

@@ -125,7 +125,7 @@ void Pipeline::capture(const std::function<void(capture::Source&)>& use) {
     capture::Source source(
         context_.config, context_.source, context_.stream, queue, rereader,
         [&](const capture::CaptureStatus& capture_status) {
-          context_.registry.tell(capture_status);
+          context_.registry.report(capture_status);
           capture_has_looked_ = true;
         },
         attempt.get_token());
@@ -194,8 +194,8 @@ std::optional<Error> Pipeline::load(const sinks::Route& route, const std::vector
     return load_topics(context_, route, mode_, &route.sink == sinks_.front());
   const std::string& name = route.sink.name;
   sinks::Loader loader(route, context_.stream, context_.claims, start_);
-  const auto tell = [&] {
-    context_.registry.tell(name, loader.loaded(), loader.take_counts(), loader.holds());
+  const auto report = [&] {
+    context_.registry.report(name, loader.loaded(), loader.take_counts(), loader.holds());
   };
   for (bool is_last_round = capture_ended_;;) {
     context_.registry.edit([&](StatusRegistry::View& view) {
@@ -207,13 +207,13 @@ std::optional<Error> Pipeline::load(const sinks::Route& route, const std::vector
       loader.finish();
     }
     const bool has_worked = loader.load_some();
-    tell();
+    report();
     if (has_worked) continue;
     if (is_last_round) break;
     loader.wait_for_work(Duration(mode_ == Mode::kOnce ? 10 : 1000));
   }
   for (const TableName& table : mended) loader.mend(table);
-  tell();
+  report();
   std::optional<Error> gravest;
   for (const auto& [table, hold] : loader.holds()) keep_graver(gravest, hold.error);
   if (gravest && gravest->fault() == Fault::kTransient) throw Error(*gravest);  // The caller tries again.

@@ -26,17 +26,17 @@ void RetentionEnforcer::wait(const std::atomic<bool>& is_hopeless, const std::st
   const Error reason(Fault::kOperatorAction,
                      fmt::format("the log is at max_size, and sink \"{}\" has not loaded it", slowest->name),
                      "mend or resume the sink, or raise max_size");
-  Clock::time_point tell_at = Clock::now() + std::chrono::seconds(1);
+  Clock::time_point report_at = Clock::now() + std::chrono::seconds(1);
   for (bool warned = false; is_full(); trim()) {
     if (is_hopeless) throw Error(reason);
-    if (Clock::now() >= tell_at) {
+    if (Clock::now() >= report_at) {
       if (!warned) {
         warned = true;
         log::warn(fmt::format(R"(source "{}": capture is paused: {})", context_.source.name, reason.what()));
       }
       context_.registry.edit([](StatusRegistry::View& view) { view.is_full = true; });
       measure_held_log(stop);
-      tell_at = Clock::now() + kMeasureEvery;
+      report_at = Clock::now() + kMeasureEvery;
     }
     pause_for(Duration(50), stop);
   }

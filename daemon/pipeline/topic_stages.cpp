@@ -35,7 +35,7 @@ void watch_topics(const PipelineContext& context, Mode mode, const std::stop_tok
                                        .in_default_space = schema->in_default_space,
                                        .strategy = "topic",
                                        .fresh_until = wall_clock() + kMicrosPerHour});
-    context.registry.tell(capture_status);
+    context.registry.report(capture_status);
     context.registry.save(context.stream, false);
     if (mode == Mode::kOnce) return;
     if (round % 10 == 0) malloc_trim(0);
@@ -57,7 +57,7 @@ std::optional<Error> load_topics(const PipelineContext& context, const sinks::Ro
       for (const Label label : kLabels) sum[label] += tally.counts[label];
     }
     const sinks::TopicLoader::Standing standing = loader.standing();
-    context.registry.tell(route.sink.name, sum, standing.stopped, standing.behind_since, standing.waiting);
+    context.registry.report(route.sink.name, sum, standing.stopped, standing.behind_since, standing.waiting);
     // The last records may have brought a barrier to its end, which the next round finds.
     const bool stays_at_end = was_at_end && standing.is_at_end;
     was_at_end = standing.is_at_end;

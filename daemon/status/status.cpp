@@ -37,7 +37,7 @@ class SupervisorStatus {
                         .warnings = capture::saved_warnings(stream_)};
     if (!view_.has_begun && view_.switched_at != 0) source.lag = seconds_between(view_.switched_at, now_);
     for (const auto& [name, table] : tables()) {
-      if (!selection_.names(name, table.told.in_default_space)) continue;
+      if (!selection_.names(name, table.reported.in_default_space)) continue;
       status.tables.push_back(table_status(name, table));
       source.lag = std::max(source.lag, status.tables.back().lag);
     }
@@ -56,20 +56,20 @@ class SupervisorStatus {
     return view_.has_begun ? "running" : "starting";
   }
 
-  // Until capture has told which it has, the stream and the configuration do.
+  // Until capture has reported its tables, they are taken from the stream and the configuration.
   [[nodiscard]] std::map<TableName, StatusRegistry::Table> tables() const {
     std::map<TableName, StatusRegistry::Table> all = view_.tables;
     if (view_.has_begun) return all;
     for (const SchemaPtr& schema : stream_.catalog().newest()) {
       if (stream_.catalog().is_retired(schema->table_id)) continue;
-      all.try_emplace(
-          schema->name,
-          StatusRegistry::Table{.told = {.in_default_space = schema->in_default_space, .fresh_until = now_}});
+      all.try_emplace(schema->name,
+                      StatusRegistry::Table{
+                          .reported = {.in_default_space = schema->in_default_space, .fresh_until = now_}});
     }
     const std::vector<const config::TableEntry*> entries = config_.entries(supervisor_.source().name);
     std::erase_if(all, [&](const auto& each) {
       return std::ranges::none_of(entries, [&](const config::TableEntry* entry) {
-        return entry->names(each.first, each.second.told.in_default_space);
+        return entry->names(each.first, each.second.reported.in_default_space);
       });
     });
     return all;
@@ -81,15 +81,16 @@ class SupervisorStatus {
     if (!view_.is_running) return "stopped";
     if (source_state() != "running") return "waiting";
     if (table.error.lasts) return "error";
-    if (!table.told.is_scanning) return "running";
+    if (!table.reported.is_scanning) return "running";
     return is_complete ? "scanning" : "loading";
   }
 
-  // Capture tells once a second. While it does, its word holds for the present, unlike an earlier run's.
+  // Capture reports once a second, so the time since a recent report is no lag. The time since an earlier
+  // run's last report is.
   [[nodiscard]] double table_lag(const StatusRegistry::Table& table) const {
     constexpr Instant kPatience = 3 * kMicrosPerSecond;
-    const bool is_recent = view_.is_running && view_.has_begun && now_ - view_.told_at < kPatience;
-    return std::max(seconds_between(table.told.fresh_until, is_recent ? view_.told_at : now_),
+    const bool is_recent = view_.is_running && view_.has_begun && now_ - view_.reported_at < kPatience;
+    return std::max(seconds_between(table.reported.fresh_until, is_recent ? view_.reported_at : now_),
                     view_.merging_since == 0 ? 0 : seconds_between(view_.merging_since, now_));
   }
 
@@ -99,15 +100,15 @@ class SupervisorStatus {
     const stream::TableState state = stream_.catalog().table(id);
     return {.totals = {supervisor_.source().name, name.text(), state.counts,
                        capture::Progress::load(stream_, id).heals},
-            .capture = table.told.strategy,
-            .sinks = sinks_for(name, table.told.in_default_space),
+            .capture = table.reported.strategy,
+            .sinks = sinks_for(name, table.reported.in_default_space),
             .state = table_state(name, table, state.is_complete),
             .lag = table_lag(table),
             .error = table.error,
             .rows = state.rows(),
-            .is_scanning = view_.has_begun && table.told.is_scanning,
-            .scanned_rows = table.told.scanned_rows,
-            .estimated_rows = state.is_complete ? state.rows() : table.told.estimated_rows,
+            .is_scanning = view_.has_begun && table.reported.is_scanning,
+            .scanned_rows = table.reported.scanned_rows,
+            .estimated_rows = state.is_complete ? state.rows() : table.reported.estimated_rows,
             .quarantined =
                 state.held_rows == 0
                     ? 0
@@ -155,7 +156,7 @@ class SupervisorStatus {
     return status;
   }
 
-  // A sink that is paused or failing has not yet told of the tables that were paused since.
+  // A sink that is paused or failing has not yet reported the tables that were paused since.
   [[nodiscard]] std::map<TableId, StatusRegistry::Held> holds_of(const std::string& name,
                                                                  const StatusRegistry::Sink& sink) const {
     std::map<TableId, StatusRegistry::Held> holds = sink.holds;

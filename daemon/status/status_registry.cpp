@@ -20,7 +20,8 @@ bool LastError::set(const std::optional<Error>& error) {
 }
 
 StatusRegistry::StatusRegistry(const stream::Stream& stream) {
-  if (const std::optional<std::string> note = stream.metadata(kStatusKey)) view_ = decode_record<View>(*note);
+  if (const std::optional<std::string> record = stream.metadata(kStatusKey))
+    view_ = decode_record<View>(*record);
 }
 
 StatusRegistry::View StatusRegistry::view() const {
@@ -52,38 +53,38 @@ void StatusRegistry::set_running(bool is_running) {
   }
 }
 
-// A table that cannot tell how fresh it is has stayed as it was.
-void StatusRegistry::tell(const capture::CaptureStatus& capture_status) {
+// A table that reports no freshness keeps the one that it had.
+void StatusRegistry::report(const capture::CaptureStatus& capture_status) {
   const std::scoped_lock lock(mutex_);
   const Instant now = wall_clock();
   std::map<TableName, Table> before = std::exchange(view_.tables, {});
-  for (const capture::CaptureStatus::Table& told : capture_status.tables) {
-    const auto kept = view_.tables.insert(before.extract(told.name));
-    Table& table = kept.inserted ? kept.position->second : view_.tables[told.name];
-    const Instant floor = kept.inserted ? std::min(table.told.fresh_until, now) : 0;
-    table.told = told;
-    table.told.problem.reset();
-    table.told.fresh_until =
-        !kept.inserted && told.fresh_until == 0 ? now : std::max(told.fresh_until, floor);
-    if (table.error.set(told.problem) || !kept.inserted) has_news_ = true;
+  for (const capture::CaptureStatus::Table& reported : capture_status.tables) {
+    const auto kept = view_.tables.insert(before.extract(reported.name));
+    Table& table = kept.inserted ? kept.position->second : view_.tables[reported.name];
+    const Instant floor = kept.inserted ? std::min(table.reported.fresh_until, now) : 0;
+    table.reported = reported;
+    table.reported.problem.reset();
+    table.reported.fresh_until =
+        !kept.inserted && reported.fresh_until == 0 ? now : std::max(reported.fresh_until, floor);
+    if (table.error.set(reported.problem) || !kept.inserted) needs_saving_ = true;
   }
   view_.held_bytes = capture_status.held_bytes;
-  view_.told_at = now;
+  view_.reported_at = now;
   view_.has_begun = true;
   view_.error.lasts = false;
 }
 
 void StatusRegistry::fail(const Error& error) {
   const std::scoped_lock lock(mutex_);
-  if (view_.error.set(error)) has_news_ = true;
+  if (view_.error.set(error)) needs_saving_ = true;
   view_.merging_since = 0;
 }
 
-void StatusRegistry::tell(const std::string& sink, Seq loaded, const LabelCounts& more,
-                          const std::map<TableId, sinks::HeldTable>& holds) {
+void StatusRegistry::report(const std::string& sink, Seq loaded, const LabelCounts& more,
+                            const std::map<TableId, sinks::HeldTable>& holds) {
   const std::scoped_lock lock(mutex_);
   Sink& each = view_.sinks[sink];
-  if (each.loaded != loaded || each.holds.size() != holds.size()) has_news_ = true;
+  if (each.loaded != loaded || each.holds.size() != holds.size()) needs_saving_ = true;
   each.loaded = loaded;
   for (const Label label : kLabels) each.counts[label] += more[label];
   std::optional<Error> error;
@@ -92,27 +93,27 @@ void StatusRegistry::tell(const std::string& sink, Seq loaded, const LabelCounts
     each.holds[table] = {hold.cursor, hold.error ? hold.error->describe() : ""};
     keep_graver(error, hold.error);
   }
-  if (each.error.set(error)) has_news_ = true;
+  if (each.error.set(error)) needs_saving_ = true;
   each.failure.reset();
   each.has_begun = true;
   each.busy_since = 0;
 }
 
-void StatusRegistry::tell(const std::string& sink, const LabelCounts& more,
-                          const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
-                          std::uint64_t waiting_records) {
+void StatusRegistry::report(const std::string& sink, const LabelCounts& more,
+                            const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
+                            std::uint64_t waiting_records) {
   const std::scoped_lock lock(mutex_);
   Sink& each = view_.sinks[sink];
   for (const Label label : kLabels) {
     each.counts[label] += more[label];
-    has_news_ = has_news_ || more[label] > 0;
+    needs_saving_ = needs_saving_ || more[label] > 0;
   }
   each.stopped_partitions = stopped_partitions;
   each.behind_since = behind_since;
   each.waiting_records = waiting_records;
   if (each.error.set(stopped_partitions.empty() ? std::nullopt
                                                 : std::optional(stopped_partitions.begin()->second)))
-    has_news_ = true;
+    needs_saving_ = true;
   each.failure.reset();
   each.has_begun = true;
   each.busy_since = 0;
@@ -121,18 +122,18 @@ void StatusRegistry::tell(const std::string& sink, const LabelCounts& more,
 void StatusRegistry::fail(const std::string& sink, const Error& error) {
   const std::scoped_lock lock(mutex_);
   Sink& each = view_.sinks[sink];
-  if (each.error.set(error)) has_news_ = true;
+  if (each.error.set(error)) needs_saving_ = true;
   each.failure = error;
   each.busy_since = 0;
 }
 
 void StatusRegistry::save(stream::Stream& stream, bool always) {
   std::unique_lock lock(mutex_);
-  if (!has_news_ && !always) return;
-  has_news_ = false;
-  const std::string note = encode_record(view_);
+  if (!needs_saving_ && !always) return;
+  needs_saving_ = false;
+  const std::string record = encode_record(view_);
   lock.unlock();
-  stream.save_metadata(kStatusKey, note);
+  stream.save_metadata(kStatusKey, record);
 }
 
 }  // namespace tailrace::daemon

@@ -18,7 +18,7 @@ struct LastError {
   Instant time = 0;  // When it began.
   bool lasts = false;
 
-  // Returns whether that is news.
+  // Returns whether the error is a new one.
   bool set(const std::optional<Error>& error);
 
   static void fields(auto& self, auto& field) {
@@ -27,19 +27,19 @@ struct LastError {
   }
 };
 
-// What the stages of one source tell of themselves. It outlasts them, and is stored in the stream for when
+// What the stages of one source report of themselves. It outlasts them, and is stored in the stream for when
 // no daemon runs. Any thread may call, and none waits for a stage.
 class StatusRegistry {
  public:
   struct Table {
-    capture::CaptureStatus::Table told;  // Without its problem.
+    capture::CaptureStatus::Table reported;  // Without its problem.
     LastError error;
 
     static void fields(auto& self, auto& field) {
-      field(1, self.told.name);
-      field(2, self.told.strategy);
-      field(3, self.told.in_default_space);
-      field(4, self.told.fresh_until);
+      field(1, self.reported.name);
+      field(2, self.reported.strategy);
+      field(3, self.reported.in_default_space);
+      field(4, self.reported.fresh_until);
       field(5, self.error);
     }
   };
@@ -78,7 +78,7 @@ class StatusRegistry {
     LastError error;
     std::map<TableName, Table> tables;
     std::map<std::string, Sink> sinks;
-    Instant told_at = 0;
+    Instant reported_at = 0;
 
     bool is_running = false;
     Instant switched_at = 0;  // When that last changed.
@@ -103,22 +103,22 @@ class StatusRegistry {
 
   // A pipeline starts or ends. Errors stay on record, but no longer count as present.
   void set_running(bool is_running);
-  void tell(const capture::CaptureStatus& capture_status);
+  void report(const capture::CaptureStatus& capture_status);
   void fail(const Error& error);
-  void tell(const std::string& sink, Seq loaded, const LabelCounts& more,
-            const std::map<TableId, sinks::HeldTable>& holds);
-  void tell(const std::string& sink, const LabelCounts& more,
-            const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
-            std::uint64_t waiting_records);
+  void report(const std::string& sink, Seq loaded, const LabelCounts& more,
+              const std::map<TableId, sinks::HeldTable>& holds);
+  void report(const std::string& sink, const LabelCounts& more,
+              const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
+              std::uint64_t waiting_records);
   void fail(const std::string& sink, const Error& error);
 
-  // Unless `always`, only if there is news.
+  // Unless `always`, only if something that is stored has changed.
   void save(stream::Stream& stream, bool always);
 
  private:
   mutable std::mutex mutex_;
   View view_;
-  bool has_news_ = false;
+  bool needs_saving_ = false;
 };
 
 }  // namespace tailrace::daemon

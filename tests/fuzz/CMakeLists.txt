@@ -27,18 +27,19 @@ function(fuzz_files folder)
   target_sources(fuzzers PRIVATE ${files})
 endfunction()
 
-fuzz_files(model bytes calendar error event json log normal_json pulse report row schema system text)
+fuzz_files(base bytes error heartbeat json_string log system tagged text)
+fuzz_files(model calendar event json normal_json report row schema type value_text)
 fuzz_files(config options)
 fuzz_files(db exact table_info mysql/types mysql/words postgres/numeric postgres/types)
-fuzz_files(stream segment)
+fuzz_files(stream log/segment)
 fuzz_files(transform row_scope expression/casts expression/civil expression/decimal expression/expression
            expression/forms expression/function expression/json expression/json_path expression/masking expression/number_masks
            expression/numbers expression/parser expression/patterns expression/texts expression/time_masks
            expression/times expression/tokens expression/types expression/unicode)
-fuzz_files(capture chunk table wal/decoder wal/lsn binlog/ancestor binlog/binary_json binlog/charset
-           binlog/compression binlog/converter binlog/decimal binlog/decoder binlog/gtid binlog/log_event
-           binlog/position binlog/prepared binlog/roster binlog/rows binlog/statement binlog/table_map
-           binlog/transaction)
+fuzz_files(capture scan/chunk table wal/decoder wal/lsn binlog/ancestor binlog/compression binlog/decoder
+           binlog/followed_tables binlog/gtid binlog/log_event binlog/position binlog/prepared binlog/rows
+           binlog/statement binlog/table_map binlog/transaction binlog/values/binary_json binlog/values/charset
+           binlog/values/converter binlog/values/decimal)
 fuzz_files(flows files/archive files/csv_parser files/input_file files/spelling files/workbook)
 fuzz_files(api control request)
 
