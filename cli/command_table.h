@@ -7,7 +7,7 @@
 
 #include "cli/commands.h"
 
-namespace CLI {  // NOLINT(readability-identifier-naming)
+namespace CLI {
 class App;
 class Option;
 }  // namespace CLI

@@ -43,7 +43,7 @@ flows::OpenChanges changes_opener(const std::string& file) {
     const config::Config config = daemon::load_config(file, config::Secrets::kSkip);
     if (source.empty() && config.sources.size() > 1)
       throw Error(Fault::kOperatorAction, "there are several sources", R"(name one: source = "...")");
-    Selection selection{.source = source};
+    daemon::Selection selection{.source = source};
     selection.require_one_source(config);
     daemon::check_access(config.state_dir);
     const std::shared_ptr<const stream::Stream> stream = daemon::read_stream(config, selection.source);

@@ -158,7 +158,7 @@ TEST(Text, HexAndNumbersMustBeWhole) {
     EXPECT_EQ(parse_number<int>(bad), std::nullopt) << bad;
 }
 
-TEST(Json, AnEventIsOneLineWithEveryField) {
+TEST(EventJson, AnEventIsOneLineWithEveryField) {
   const std::string before = row_of({Value::integer(7), Value{}});
   const std::string after = row_of({Value::integer(7), Value::text("a\"\n\0ü"sv)});
   std::string out;
@@ -175,7 +175,7 @@ TEST(Json, AnEventIsOneLineWithEveryField) {
                  "\n");
 }
 
-TEST(Json, WhatJsonCannotHoldIsSpeltOutAndNotLost) {
+TEST(EventJson, WhatJsonCannotHoldIsSpeltOutAndNotLost) {
   const std::string after = row_of(
       {Value::integer(1), Value::of(kDecimal, "1.50"), Value::float64(std::nan("")), Value::text("\xff")});
   std::string out;
