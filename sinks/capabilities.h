@@ -1,17 +1,107 @@
 #pragma once
 
+#include <functional>
+
 #include "sinks/sink.h"
 
+// What a sink may do beyond the core. It has a capability by deriving from it as well as from Sink. Whole
+// transactions need no method: see Atomicity.
 namespace tailrace::sinks {
+
+// Null if the sink lacks it.
+template <typename Capability>
+[[nodiscard]] Capability* capability(Sink& sink) {
+  return dynamic_cast<Capability*>(&sink);
+}
+
+using VisitRow = std::function<void(std::string_view row)>;
+
+// The current rows of a target, with the columns of the spec's schema.
+struct Contents {
+  std::string engine;
+  std::vector<Type> types;
+  std::vector<std::string> missing_columns;  // They read as NULL, which may be all that the source has there.
+  bool is_empty = false;
+  std::function<void(const VisitRow&)> each;
+};
+
+// Which rows of a target to count. Those of other shards never are.
+struct RowCount {
+  std::uint64_t limit = 0;  // The count ends here.
+  bool only_current = false;
+  std::optional<Seq> last_seq;  // Only the rows of events up to this one.
+};
+
+// Reads a target's rows. Without it, `verify` passes over the sink, a backfill is a reset and every row, and
+// nothing notices an emptied target.
+class ReadBack {
+ public:
+  virtual ~ReadBack() = default;
+
+  // Nothing if the target holds events and not rows. It never comes between write() and flush().
+  virtual std::optional<Contents> contents(const TargetSpec& spec) = 0;
+  // For a prepared target, with the rows that are yet to be flushed. Nothing if they cannot be counted.
+  virtual std::optional<std::uint64_t> count_rows(const TargetSpec& /*spec*/, const RowCount& /*query*/) {
+    return std::nullopt;
+  }
+  // Whether count_rows() would have to wait for somebody's lock.
+  virtual bool is_locked(const TargetSpec& /*spec*/) { return false; }
+};
+
+// Tells which row the target rejects, and goes on without it. Without it, there is no quarantine, and a
+// rejected row stops its table.
+class RowIsolation {
+ public:
+  virtual ~RowIsolation() = default;
+
+  // As write(), but if the target rejects any row, it writes none and returns the error. No row is left to
+  // wait. The error for a single delivery names it.
+  virtual std::optional<TableError> try_write(const EventBatch& batch) = 0;
+  // Whether rows that write() took wait for others to make room, as later events may. A flush would throw.
+  virtual bool has_waiting_rows() { return false; }
+};
+
+// Where the values of one column go.
+struct Mapping {
+  std::string type;          // In the target.
+  bool is_narrower = false;  // Than the type that we would give it.
+};
+
+// A column that a shard has lost, while others may still write it.
+struct VacatedColumn {
+  std::uint32_t id = 0;
+  std::string name;
+  bool keeps_copy = false;  // The source cannot give its values again.
+};
+
+// For a sink whose targets are tables with typed columns, in a catalog.
+class TableCatalog {
+ public:
+  virtual ~TableCatalog() = default;
+
+  // Says that these targets, and no earlier ones, are inspected and prepared next. One look at all of them is
+  // much cheaper than one at each.
+  virtual void prefetch(const std::vector<TableName>& /*targets*/) {}
+  virtual bool exists(const TableName& target) = 0;
+  // One for each column of the schema. Throws if the target cannot have such a table.
+  virtual std::vector<Mapping> map_types(const TargetSpec& spec) = 0;
+  // After a transient fault with one table: whether the others can still be reached.
+  virtual bool is_connected() = 0;
+  // For a prepared target that shards share: sets the columns to NULL in this shard's rows, by the next
+  // flush.
+  virtual void vacate(const TargetSpec& spec, const std::vector<VacatedColumn>& columns) = 0;
+};
 
 // Nothing if the target's rows cannot be read.
 [[nodiscard]] inline std::optional<Contents> read_contents(Sink& sink, const TargetSpec& spec) {
-  return sink.contents(spec);
+  auto* const reader = capability<ReadBack>(sink);
+  return reader == nullptr ? std::nullopt : reader->contents(spec);
 }
 
 // None if the target has no types.
 [[nodiscard]] inline std::vector<Mapping> map_types(Sink& sink, const TargetSpec& spec) {
-  return sink.map_types(spec);
+  auto* const catalog = capability<TableCatalog>(sink);
+  return catalog == nullptr ? std::vector<Mapping>() : catalog->map_types(spec);
 }
 
 }  // namespace tailrace::sinks

@@ -14,7 +14,7 @@ constexpr std::array<std::string_view, 4> kLoadNames = {"upsert", "soft_delete",
 }  // namespace
 
 Load load_of(const config::Options& table) {
-  return static_cast<Load>(std::ranges::find(kLoadNames, table.text("load", "upsert")) - kLoadNames.begin());
+  return static_cast<Load>(std::ranges::find(kLoadNames, table.text("load")) - kLoadNames.begin());
 }
 
 std::string_view load_name(Load load) { return kLoadNames.at(static_cast<std::size_t>(load)); }
@@ -47,7 +47,21 @@ void Sink::restore_metadata(Metadata stored) {
 }
 
 config::OptionSpec on_error_option() {
-  return {"on_error", config::OptionType::kChoice, {"stop", "hold_table", "quarantine"}};
+  return {.name = "on_error",
+          .type = config::OptionType::kChoice,
+          .choices = {"stop", "hold_table", "quarantine"},
+          .default_value = "stop",
+          .help = "What happens to a row that the target rejects.",
+          .see = "targets.md#a-row-that-the-target-rejects"};
+}
+
+config::OptionSpec on_existing_option() {
+  return {.name = "on_existing",
+          .type = config::OptionType::kChoice,
+          .choices = {"refuse", "adopt", "keep"},
+          .default_value = "refuse",
+          .help = "What happens to a target that already holds rows.",
+          .see = "targets.md#a-target-that-holds-rows"};
 }
 
 std::vector<SinkKind>& sink_kinds() {

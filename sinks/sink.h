@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,12 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "base/system.h"
 #include "config/config.h"
 #include "model/event.h"
-
-namespace tailrace::db {
-class Database;
-}
 
 namespace tailrace::sinks {
 
@@ -56,41 +52,11 @@ struct TargetFacts {
   Seq highest_seq = 0;        // In a history that is not ours.
 };
 
-// Where the values of one column go.
-struct Mapping {
-  std::string type;          // In the target.
-  bool is_narrower = false;  // Than the type that we would give it.
-};
-
-// Which rows of a target to count. Those of other shards never are.
-struct RowCount {
-  std::uint64_t limit = 0;  // The count ends here.
-  bool only_current = false;
-  std::optional<Seq> last_seq;  // Only the rows of events up to this one.
-};
-
-// A column that a shard has lost, while others may still write it.
-struct VacatedColumn {
-  std::uint32_t id = 0;
-  std::string name;
-  bool keeps_copy = false;  // The source cannot give its values again.
-};
-
-using VisitRow = std::function<void(std::string_view row)>;
-
-// The current rows of a target, with the columns of the spec's schema. One that the target lacks is NULL.
-struct Contents {
-  std::string engine;
-  std::vector<Type> types;
-  std::vector<std::string> missing_columns;
-  bool is_empty = false;
-  std::function<void(const VisitRow&)> each;
-};
-
 struct Delivery {
   const Schema* schema = nullptr;
   Event event;
   std::uint64_t place_in_backfill = 0;  // From 1, as the events of a backfill share their number.
+  std::uint32_t quarantine_entry = 0;   // From 1, among the entries that are being tried again.
 };
 
 // An error that concerns one table of a sink. The others could go on.
@@ -111,70 +77,89 @@ class TableError : public Error {
 // Whether the sink has been given these events before.
 enum class Pass : std::uint8_t { kFirst, kReplay };
 
+// The stretch of the stream that a batch was cut from.
+struct BatchRange {
+  Seq after = 0;
+  StreamOffset until;
+};
+
+// Events of any number of tables, in order. It borrows them.
+struct EventBatch {
+  std::span<const Delivery> deliveries;
+  Pass pass = Pass::kFirst;
+  std::optional<BatchRange> range;  // None for a backfill, or for entries of the quarantine.
+};
+
+// What one flush() makes durable at once.
+enum class Atomicity : std::uint8_t {
+  // Each table by itself, and then the sink's offset. A range of events is fixed before it is written, so
+  // after a crash each table gets the same batches again, unless durable_offset() shows that it has them.
+  kTable,
+  // All tables, the offset and the metadata. Readers see whole transactions of the source.
+  kTransaction,
+  // Each event by itself. After a crash events come again in other batches, and readers drop them by number.
+  kEvent,
+};
+
+// When a sink wants flush(). It comes only between two transactions of the source.
+struct FlushPolicy {
+  // A run ends once it has half of either. Large runs are much cheaper per row, and these bound their memory.
+  std::size_t run_bytes = std::size_t{40} << 20U;
+  Seq run_events = 200'000;
+  // The most for one write().
+  std::size_t batch_bytes = std::size_t{40} << 20U;
+  // A sink that has caught up lets events gather for this long, unless they make a run sooner.
+  Duration interval{0};
+};
+
+struct SinkTraits {
+  Atomicity atomicity = Atomicity::kTable;
+  bool keeps_events = false;  // It stores each event, under every load mode.
+  FlushPolicy flush;
+};
+
 using Metadata = std::map<std::string, std::string>;
 
-// A target for the events of one source, driven by one thread.
+// A target for the events of one source, driven by one thread. capabilities.h has what it may do besides.
 //
-// It keeps an offset, which says how far it has come, and metadata. commit() moves the offset together with
-// what was written and noted, or not at all. After a crash or an exception, a new Sink is opened and gets
-// everything past the mark again.
+// It stores an offset, up to which every table has its events, and metadata. Those two always move together,
+// and never before the rows. A table may be further: see durable_offset(). After a crash or an exception, a
+// new Sink is opened, and each table gets the events past its offset.
 class Sink {
  public:
+  explicit Sink(const SinkTraits& traits) : traits_(traits) {}
   virtual ~Sink() = default;
 
   // Where a table goes. Empty if all tables go to one place.
   [[nodiscard]] virtual TableName target(const Schema& schema, const config::Options& table) const = 0;
   // The same text for every spelling of a target, through any sink. Empty if tables may share it.
   virtual std::string identify(const TableName& /*target*/) { return {}; }
-  // Whether it stores each event, under every load mode.
-  [[nodiscard]] virtual bool keeps_events() const { return false; }
 
-  // These four change nothing, and never come between write() and commit(). peek() also reads the metadata
-  // entries.
+  // These two change nothing, need no open(), and never come between write() and flush().
+  // Reads the offset and the metadata. Nothing if the sink is new.
   virtual std::optional<StreamOffset> peek() = 0;
   // Throws if the table cannot be loaded into its target.
-  virtual TargetFacts inspect(const TargetSpec& /*task*/) { return {}; }
-  // One for each column of the schema, or none if the target has no types. Throws if it cannot have such a
-  // table.
-  virtual std::vector<Mapping> map_types(const TargetSpec& /*task*/) { return {}; }
-  // Nothing if the target holds events and not rows.
-  virtual std::optional<Contents> contents(const TargetSpec& /*task*/) { return std::nullopt; }
-
-  // Says that these targets, and no earlier ones, are inspected and prepared next. One look at all of them is
-  // much cheaper than one at each.
-  virtual void foresee(const std::vector<TableName>& /*targets*/) {}
+  virtual TargetFacts inspect(const TargetSpec& /*spec*/) { return {}; }
 
   // Returns the offset, which a new sink starts at `initial`. It comes before all of the following.
   virtual StreamOffset open(const StreamOffset& initial) = 0;
-  // Creates the target, or makes it fit the spec's version and all before it. It comes before the first event
-  // of that version, and never between write() and commit(). It may commit the metadata entries.
-  virtual void prepare(const TargetSpec& /*task*/) {}
-  // For a prepared target. Nothing if its rows cannot be read.
-  virtual std::optional<std::uint64_t> count_rows(const TargetSpec& /*task*/, const RowCount& /*query*/) {
-    return std::nullopt;
-  }
-  // Whether count_rows() would have to wait for somebody's lock.
-  virtual bool is_locked(const TargetSpec& /*task*/) { return false; }
-  // For a prepared target that shards share: begins a transaction which sets the columns to NULL in this
-  // shard's rows.
-  virtual void vacate(const TargetSpec& /*task*/, const std::vector<VacatedColumn>& /*columns*/) {}
-  // For writing beside the rows. The second begins their transaction. Null unless it is a SQL sink.
-  virtual db::Database* database() { return nullptr; }
-  virtual void begin() {}
-  // Borrows the deliveries, which follow on from the last ones.
-  virtual void write(std::span<const Delivery> deliveries, Pass pass) = 0;
-  // The same, but if the target rejects any of them, it writes none and returns the error. No row is left to
-  // wait. The error for a single delivery names it.
-  virtual std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) {
-    write(deliveries, pass);
-    return std::nullopt;
-  }
-  // After a TableError: takes back everything since the last commit, the metadata entries too.
-  virtual void roll_back() {}
-  // Whether rows wait for others to make room, as later events may. A commit now would throw.
-  virtual bool wants_more() { return false; }
-  // Durable on return. Throws a transient fault if another process has moved the offset.
-  virtual void commit(const StreamOffset& offset) = 0;
+  // Opens a table: creates its target, or evolves it to fit the spec's version and all before it. It comes
+  // before the first event of that version, and never between write() and flush(). It may store the metadata.
+  virtual void prepare(const TargetSpec& /*spec*/) {}
+  // The `until` of the last batch with a range that an inspected target has committed. Nothing if the sink
+  // stores no offset together with each table's rows.
+  virtual std::optional<StreamOffset> durable_offset(const TargetSpec& /*spec*/) { return std::nullopt; }
+
+  // It may buffer the batch, which follows on from the last one.
+  virtual void write(const EventBatch& batch) = 0;
+  // Makes all that was written durable, and with it or after it the offset and the metadata. Throws a
+  // transient fault if another process has moved the offset.
+  virtual void flush(const StreamOffset& offset) = 0;
+  // After a TableError: forgets the rows that are not durable yet, and the changes to the metadata.
+  virtual void discard() = 0;
+
+  [[nodiscard]] const SinkTraits& traits() const { return traits_; }
+  [[nodiscard]] bool keeps_events() const { return traits_.keeps_events; }
 
   [[nodiscard]] const Metadata& all_metadata() const { return metadata_; }
   // Empty if there is none.
@@ -188,6 +173,7 @@ class Sink {
   Metadata take_changed_metadata() { return std::exchange(changed_, {}); }
 
  private:
+  SinkTraits traits_;
   Metadata metadata_;
   Metadata changed_;
   Metadata migrated_;  // Those that are yet to be stored in the present format.
@@ -196,8 +182,7 @@ class Sink {
 enum class Intent : std::uint8_t {
   kLoad,
   kCheck,
-  kShare,  // A SQL sink that several loaders write to. It has no offset, and peek() only reads the metadata
-           // entries.
+  kShare,  // A SQL sink that several loaders write to. It has no offset, only metadata.
 };
 
 struct SinkKind {
@@ -211,6 +196,7 @@ struct SinkKind {
 [[nodiscard]] SinkKind kafka_sink();
 
 [[nodiscard]] config::OptionSpec on_error_option();
+[[nodiscard]] config::OptionSpec on_existing_option();
 
 // The registry. More may be added only before a configuration is read.
 [[nodiscard]] std::vector<SinkKind>& sink_kinds();

@@ -53,7 +53,7 @@ MUTANTS = (
     Mutant(
         "A sink that is behind the retained log is not filled",
         "sinks/delivery/rewind.cpp",
-        "record.is_whole = false;",
+        "state.apply(TargetTransition::kMissedEvents);",
         "return;",
     ),
 )

@@ -59,9 +59,9 @@ class DebeziumEncoder final : public Encoder {
   DebeziumEncoder(const Schema& version, const Provenance& provenance, const config::Options& sink)
       : version_(version),
         provenance_(provenance),
-        has_schemas_(sink.number("schemas", 1) != 0),
-        has_tombstones_(sink.number("tombstones", 1) != 0) {
-    const connect::Modes modes{sink.text("decimals", "precise"), sink.text("unsigned_bigint") == "precise"};
+        has_schemas_(sink.flag("schemas")),
+        has_tombstones_(sink.flag("tombstones")) {
+    const connect::Modes modes{sink.text("decimals"), sink.text("unsigned_bigint") == "precise"};
     std::vector<std::string> row_fields;
     for (const Column& column : version.columns) {
       row_fields.push_back(

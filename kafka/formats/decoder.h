@@ -26,7 +26,26 @@ struct TopicTable {
   std::string key_fields;  // As Connect describes them. Empty if the records had no such schema.
   std::string lineage;
   SchemaPtr version;  // Only with a lineage.
+
+  // Without its key's fields and its version.
+  static TopicTable of(const Schema& version, const std::string& lineage) {
+    return {version.name, version.in_default_space, version.engine == "postgresql", {}, lineage};
+  }
+
+  // They are stored among those of a sinks::TopicOrigin.
+  static void fields(auto& self, auto& field) {
+    field(2, self.table);
+    field(3, self.in_default_space);
+    field(4, self.is_of_postgres);
+    field(5, self.key_fields);
+    field(6, self.lineage);
+  }
 };
+
+// Debezium's records do not tell it, and follow this rule.
+[[nodiscard]] inline bool is_in_default_space(const Schema& version) {
+  return version.engine != "postgresql" || version.name.space == "public";
+}
 
 // The event in a record of either format.
 struct Decoded {
@@ -48,13 +67,20 @@ struct Decoded {
   std::vector<AmbiguousNull> ambiguous_nulls;
   bool has_before_image = false;
   bool is_tombstone = false;  // Then its version may have only the key.
+
+  // The engine by whose custom its table is named.
+  [[nodiscard]] std::string engine() const { return is_of_postgres ? "postgresql" : "kafka"; }
+  [[nodiscard]] TopicTable topic_table() const {
+    return {table, in_default_space, is_of_postgres, std::string(key_fields), lineage};
+  }
 };
 
 class Decoder {
  public:
   // For a record that tells no types: the columns of its table's target, with that engine's types. It may
   // throw.
-  using DescribeTarget = std::function<Schema(const TableName&, bool in_default_space, bool is_of_postgres)>;
+  using DescribeTarget =
+      std::function<Schema(const TableName&, bool in_default_space, const std::string& engine)>;
   using Wanted = std::function<bool(const TableName&, bool in_default_space)>;
 
   enum class Content : std::uint8_t { kNothing, kEvent, kUnwantedDelete, kTombstone };

@@ -105,7 +105,7 @@ LabelCounts backfill(const Route& route, Sink& sink, const TargetSpec& spec, Bac
                      const Event& like, DeleteLimit max_deletes, const Write& write) {
   const Schema& schema = *spec.schema;
   Dispatch out(write, schema, like);
-  const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : sink.contents(spec);
+  const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : read_contents(sink, spec);
   // Where each version stays, the source's present row must not come before the events that lead to it.
   const bool keeps_versions = !schema.key.empty() && (!contents || spec.load == Load::kHistory);
   if (contents && !contents->is_empty) {

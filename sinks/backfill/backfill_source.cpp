@@ -214,8 +214,8 @@ std::unique_ptr<BackfillSource> from_source(const Route& route, const Schema& sc
     return std::make_unique<TableBackfillSource>(route, std::move(database), *table, schema);
   const std::optional<config::Options> options =
       route.config.table_options(route.source.name, schema.name, schema.in_default_space);
-  const transform::TransformPlanPtr transform =
-      transform::plan_transform(route.source, *database, options.value_or(config::Options()), *table);
+  const transform::TransformPlanPtr transform = transform::plan_transform(
+      route.source, *database, options.value_or(route.config.table_defaults), *table);
   if (!transform || transform->output.transform != schema.transform)
     throw Error(Fault::kTransient, "the table or its transform has changed just now");
   transform::Evaluator evaluator(transform);

@@ -80,7 +80,8 @@ void PartitionedHashFile::spill(Part& part) {
 }
 
 const std::vector<Line>& PartitionedHashFile::open(std::size_t number) {
-  if (std::exchange(open_number_, number) == number) return open_lines_;
+  if (open_number_ == number) return open_lines_;
+  open_number_ = number;
   open_bytes_ = parts_[number].tail;
   for (const auto& [offset, size] : parts_[number].spilled) {
     open_bytes_.resize(open_bytes_.size() + size);

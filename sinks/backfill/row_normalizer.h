@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sinks/backfill/partitioned_hash_file.h"
-#include "sinks/sink.h"
+#include "sinks/capabilities.h"
 
 namespace tailrace::sinks {
 

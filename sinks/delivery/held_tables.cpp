@@ -16,16 +16,16 @@ HeldTables::HeldTables(const Route& route, const stream::Stream& stream, Sink& s
     if (pauses.has_table(schema->name, route.sink.name)) paused_.insert(schema->table_id);
   }
   TargetState::edit_all(sink, [&](const std::string&, const TargetState& state) {
-    if (state.held_at) note(state);
+    if (state.held_at()) track(state);
   });
 }
 
 void HeldTables::stop(TableId table, Seq loaded, Seq furthest) {
   TargetState::edit_all(sink_, [&](const std::string&, TargetState& state) {
-    if (state.table != table || !state.is_whole || state.held_at) return;
-    state.held_at = std::max(loaded, furthest);
+    if (state.table != table || !state.is_streaming()) return;
+    state.apply(TargetTransition::kHeld, std::max({loaded, furthest, state.resumes_after}));
     state.resumes_after = std::max(state.resumes_after, loaded);
-    note(state);
+    track(state);
   });
 }
 
@@ -50,8 +50,8 @@ void HeldTables::fail(const TableError& error, Clock::duration cost, bool needs_
   if (needs_event) failure.last_seq = stream_.catalog().table(error.table()).last_seq;
 }
 
-void HeldTables::note(const TargetState& state) {
-  if (state.held_at && state.is_whole) {
+void HeldTables::track(const TargetState& state) {
+  if (state.is_held()) {
     cursors_[state.table] = state.resumes_after;
   } else {
     cursors_.erase(state.table);

@@ -24,7 +24,7 @@ class HeldTables {
   // Logs the error. The next try comes after a while, or with `needs_event` once the table has a new one.
   void fail(const TableError& error, Clock::duration cost, bool needs_event);
   // The table's target state has changed.
-  void note(const TargetState& state);
+  void track(const TargetState& state);
   void recover(TableId table);
 
   [[nodiscard]] bool is_paused(TableId table) const { return paused_.contains(table); }

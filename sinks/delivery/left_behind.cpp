@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "base/tagged.h"
-#include "db/database.h"
 #include "sinks/delivery/target_state.h"
 
 namespace tailrace::sinks {
@@ -28,9 +27,10 @@ TableName loaded_target(const Route& route, Sink& sink, const Schema& schema) {
     const std::optional<config::Options> options =
         route.config.table_options(route.source.name, schema.name, schema.in_default_space);
     const TargetSpec spec{.schema = &schema,
-                          .target = sink.target(schema, options.value_or(config::Options()))};
+                          .target = sink.target(schema, options.value_or(route.config.table_defaults))};
     if (TargetState::of(sink, spec).table != schema.table_id) return {};
-    return sink.database() == nullptr || sink.database()->find_table(spec.target) ? spec.target : TableName();
+    auto* const tables = capability<TableCatalog>(sink);
+    return tables == nullptr || tables->exists(spec.target) ? spec.target : TableName();
   } catch (const Error& error) {  // A table that is gone must not stop the sink.
     if (error.fault() == Fault::kTransient) throw;
     return {};

@@ -6,8 +6,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "db/database.h"
 #include "sinks/backfill/backfill.h"
+#include "sinks/delivery/fixed_ranges.h"
 #include "sinks/delivery/left_behind.h"
 #include "sinks/delivery/rewind.h"
 #include "sinks/delivery/shard_columns.h"
@@ -55,18 +55,6 @@ void for_table(const Schema& schema, const std::function<void()>& work) {
   }
 }
 
-bool is_connected(Sink& sink) {
-  db::Database* const database = sink.database();
-  if (database == nullptr) return false;
-  try {
-    database->rollback();
-    database->query("SELECT 1");
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 // Capture may be far behind, so the present could be later than the events that follow.
 Instant time_of(const stream::Log& log, Seq seq) {
   Instant time = wall_clock();
@@ -80,16 +68,17 @@ Loader::Loader(const Route& route, stream::Stream& stream, TargetClaims& claims,
     : route_(route),
       stream_(stream),
       claims_(claims),
-      on_error_(route.sink.options.text("on_error", "stop")),
+      on_error_(route.sink.options.text(on_error_option())),
       sink_(connect(route, Intent::kLoad)),
+      target_catalog_(capability<TableCatalog>(*sink_)),
       offset_(open(joins_at)),
       loaded_(offset_.seq),
       furthest_(furthest(*sink_, loaded_)),
-      writer_(route, *sink_, stream, feeds_),
-      runs_(route_, *sink_, stream, feeds_, writer_),
+      writer_(route, *sink_, stream, tables_),
+      runs_(route_, *sink_, stream, tables_, writer_),
       holds_(route, stream, *sink_),
       hiding_(route, *sink_, stream),
-      census_(*sink_, stream, feeds_),
+      census_(*sink_, stream, tables_),
       review_at_(Clock::now() + kReviewEvery) {}
 
 StreamOffset Loader::open(Seq joins_at) {
@@ -101,8 +90,9 @@ StreamOffset Loader::open(Seq joins_at) {
   if (joins_at > 0 && sink_->metadata(kJoinedKey).empty() && !TargetState::has_any(*sink_) &&
       stored == initial) {
     sink_->set_metadata(kJoinedKey, std::to_string(joins_at));
-    sink_->commit(stored);
+    sink_->flush(stored);
   }
+  if (drop_lost_ranges(*sink_, stream_)) sink_->flush(stored);
   return settle(route_, *sink_, stream_, stored);
 }
 
@@ -115,8 +105,8 @@ bool Loader::load_some() {
 bool Loader::step() {
   if (Clock::now() >= review_at_) review();
   if (holds_.wake(false)) catalog_version_ = 0;
-  for (const TableId table : hiding_.take_due(feeds_)) {
-    feeds_.erase(table);
+  for (const TableId table : hiding_.take_due(tables_)) {
+    tables_.erase(table);
     catalog_version_ = 0;
   }
   // The head is read first, so that every version with events before it is in the catalog.
@@ -126,7 +116,7 @@ bool Loader::step() {
   const bool has_retried = loaded_ >= furthest_ && writer_.write_due(loaded_);
   if (has_retried) commit(loaded_);
   census_.plan(whole);
-  const bool has_events = loaded_ < whole;
+  const bool has_events = whole > gathers_until();
   if (has_events) load_run(whole);
   // A held table waits for the others, since it can go no further than they, and its cure may be the last
   // event.
@@ -139,22 +129,35 @@ bool Loader::step() {
 bool Loader::count_rows() {
   const RowCensus::Result result = census_.count();
   for (const TableId table : result.emptied) {
-    AssessedTable& feed = feeds_.at(table);
+    AssessedTable& assessed = tables_.at(table);
     log::warn(fmt::format("{}: table {}: target {} has lost its rows, and is filled again", route_.describe(),
-                          feed.state.table_name, feed.spec.target.text()));
-    feed.state.needs_repair = true;
-    save(feed);
-    feeds_.erase(table);
+                          assessed.state.table_name, assessed.spec.target.text()));
+    assessed.state.apply(TargetTransition::kLostValues);
+    save(assessed);
+    tables_.erase(table);
   }
   if (result.has_metadata) commit(loaded_);
-  for (const TableId table : result.unreadable) feeds_.erase(table);
+  for (const TableId table : result.unreadable) tables_.erase(table);
   if (result.emptied.empty() && result.unreadable.empty()) return false;
   catalog_version_ = 0;
   return true;
 }
 
-void Loader::retry_holds() {
+void Loader::finish() {
+  is_finishing_ = true;
   if (holds_.wake(true)) catalog_version_ = 0;
+  census_.make_due();
+}
+
+Seq Loader::gathers_until() const {
+  const bool gathers = !is_finishing_ && Clock::now() < flush_at_;
+  return gathers ? loaded_ + (sink_->traits().flush.run_events / 2) : loaded_;
+}
+
+void Loader::wait_for_work(Duration longest) const {
+  const Seq until = gathers_until();
+  if (until > loaded_) longest = std::min(longest, std::chrono::ceil<Duration>(flush_at_ - Clock::now()));
+  stream_.log().wait_past(until, longest, route_.stop);
 }
 
 // While no event comes, nothing else would notice a target that was restored.
@@ -167,17 +170,15 @@ void Loader::review() {
 void Loader::prepare_tables() {
   const stream::Catalog& catalog = stream_.catalog();
   const std::uint64_t version = catalog.version();
-  if (std::exchange(catalog_version_, version) == version) return;
-  runs_.reread_feeds();
+  if (catalog_version_ == version) return;
+  catalog_version_ = version;
+  runs_.reread_tables();
   std::vector<std::pair<SchemaPtr, config::Options>> due;
   std::vector<TableName> targets;
   for (const SchemaPtr& schema : catalog.newest()) {
     const TableId id = schema->table_id;
-    if (holds_.is_paused(id) && !holds_.has_cursor(id)) {
-      holds_.stop(id, loaded_, furthest_);
-      commit(loaded_);
-    }
-    const bool is_prepared = feeds_.contains(id) && feeds_.at(id).spec.schema == schema.get();
+    if (holds_.is_paused(id) && !holds_.has_cursor(id)) give_cursor(id);
+    const bool is_prepared = tables_.contains(id) && tables_.at(id).spec.schema == schema.get();
     if (is_over(id)) {
       holds_.recover(id);
       claims_.release(route_, *schema);
@@ -192,9 +193,9 @@ void Loader::prepare_tables() {
       due.emplace_back(schema, *table);
     });
   }
-  sink_->foresee(targets);
+  if (target_catalog_ != nullptr) target_catalog_->prefetch(targets);
   for (const auto& each : due) for_table_or_hold(*each.first, [&] { prepare(*each.first, each.second); });
-  sink_->foresee({});
+  if (target_catalog_ != nullptr) target_catalog_->prefetch({});
   report_left_behind(route_, *sink_, stream_);
 }
 
@@ -203,7 +204,7 @@ bool Loader::is_over(TableId table) const {
   if (!stream_.catalog().is_retired(table) || holds_.has_cursor(table)) return false;
   const Seq last = stream_.catalog().table(table).last_seq;
   return last <= loaded_ ||
-         (last <= parse_number<Seq>(sink_->metadata(kJoinedKey)).value_or(0) && !feeds_.contains(table));
+         (last <= parse_number<Seq>(sink_->metadata(kJoinedKey)).value_or(0) && !tables_.contains(table));
 }
 
 bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>& work) {
@@ -216,7 +217,9 @@ bool Loader::for_table_or_hold(const Schema& schema, const std::function<void()>
     const bool is_first_start = furthest_ == 0 && loaded_ == 0 && schema.id == schema.table_id;
     if (is_first_start && on_error_ == "stop") throw;
     // A lock on one target passes too, but the other tables need not wait for it.
-    if (error.fault() == Fault::kTransient && !is_connected(*sink_)) throw;
+    if (error.fault() == Fault::kTransient &&
+        (target_catalog_ == nullptr || !target_catalog_->is_connected()))
+      throw;
     hold(error, began);
     return false;
   }
@@ -231,69 +234,71 @@ void Loader::prepare(const Schema& schema, const config::Options& table) {
   const TableName target = sink_->target(schema, table);
   claims_.claim(route_, *sink_, schema, table, target);
   if (move_from_former_origin(*sink_, stream_, {.schema = &schema, .target = target})) commit(loaded_);
-  AssessedTable feed = assess(route_, *sink_, schema, table, &stream_, loaded_);
-  if (!hiding_.admit(feed, table, loaded_, [&] { commit(loaded_); })) {
+  AssessedTable assessed = assess(route_, *sink_, schema, table, &stream_, loaded_);
+  follow_durable_offset(*sink_, stream_, assessed, loaded_);
+  if (!hiding_.admit(assessed, table, loaded_, [&] { commit(loaded_); })) {
     suspend(schema.table_id);
     return;
   }
   // Another's target is checked and shaped before the target state makes it ours. Otherwise the target state
   // comes first, to tell after a kill that we have created the target, or that a new column lacks its values.
-  const bool is_adopted = !feed.spec.is_ours && !feed.state.is_being_created;
-  if (is_adopted) sink_->prepare(feed.spec);
-  feed.spec.is_ours = true;
-  follow_version(feed);
-  save(feed);
-  holds_.note(feed.state);
-  if (!is_adopted && (feed.state.is_whole || feed.state.is_being_created)) sink_->prepare(feed.spec);
-  if (feed.state.is_being_created) {
-    feed.state.is_being_created = false;
-    save(feed);
+  const bool is_adopted = !assessed.spec.is_ours && !assessed.state.is_being_created();
+  if (is_adopted) sink_->prepare(assessed.spec);
+  assessed.spec.is_ours = true;
+  follow_version(assessed);
+  save(assessed);
+  holds_.track(assessed.state);
+  if (!is_adopted && (assessed.state.is_whole() || assessed.state.is_being_created()))
+    sink_->prepare(assessed.spec);
+  if (assessed.state.is_being_created()) {
+    assessed.state.apply(TargetTransition::kCreated);
+    save(assessed);
   }
-  if (feed.state.is_whole && !feed.state.held_at) holds_.recover(schema.table_id);
+  if (assessed.state.is_streaming()) holds_.recover(schema.table_id);
   // A table that was renamed may go on in the target of its old name.
-  std::erase_if(feeds_, [&](const auto& each) {
-    return each.second.spec.target == feed.spec.target && stream_.catalog().is_retired(each.first) &&
-           TargetState::name_for(each.second.spec) == TargetState::name_for(feed.spec);
+  std::erase_if(tables_, [&](const auto& each) {
+    return each.second.spec.target == assessed.spec.target && stream_.catalog().is_retired(each.first) &&
+           TargetState::name_for(each.second.spec) == TargetState::name_for(assessed.spec);
   });
-  census_.watch(feed);
-  feeds_.insert_or_assign(schema.table_id, std::move(feed));
+  census_.watch(assessed);
+  tables_.insert_or_assign(schema.table_id, std::move(assessed));
 }
 
 // What a new version asks of the rows is done before the target state names it, or in the same transaction.
-void Loader::follow_version(AssessedTable& feed) {
-  const Schema& schema = *feed.spec.schema;
-  const TargetState stored = TargetState::of(*sink_, feed.spec);
-  if (stored.lineage != feed.state.lineage || stored.version == schema.id) return;
+void Loader::follow_version(AssessedTable& assessed) {
+  const Schema& schema = *assessed.spec.schema;
+  const TargetState stored = TargetState::of(*sink_, assessed.spec);
+  if (stored.lineage != assessed.state.lineage || stored.version == schema.id) return;
   const Schema& before = stream_.catalog().schema(stored.version);
   writer_.retry_entries(schema.table_id);
-  if (!feed.has_rows) return;
-  if (reuses_a_column(stream_, feed, before)) feed.state.needs_repair = true;
-  const std::vector<VacatedColumn> vacated = vacated_columns(stream_, feed, before);
-  if (vacated.empty()) return;
+  if (!assessed.has_rows) return;
+  if (reuses_a_column(stream_, assessed, before)) assessed.state.apply(TargetTransition::kLostValues);
+  const std::vector<VacatedColumn> vacated = vacated_columns(stream_, assessed, before);
+  if (vacated.empty() || target_catalog_ == nullptr) return;
   // Altering the target hides that it lacks values, so that is recorded first.
-  AssessedTable unaltered = feed;
+  AssessedTable unaltered = assessed;
   unaltered.state.version = stored.version;
   unaltered.state.version_digest = stored.version_digest;
   save(unaltered);
-  sink_->prepare(feed.spec);
-  sink_->vacate(feed.spec, vacated);
+  sink_->prepare(assessed.spec);
+  target_catalog_->vacate(assessed.spec, vacated);
 }
 
-void Loader::save(const AssessedTable& feed) {
-  const std::string name = TargetState::name_for(feed.spec);
+void Loader::save(const AssessedTable& assessed) {
+  const std::string name = TargetState::name_for(assessed.spec);
   const std::string before = sink_->metadata(name);
-  feed.state.save(*sink_, name);
+  assessed.state.save(*sink_, name);
   if (sink_->metadata(name) != before) commit(loaded_);
 }
 
 bool Loader::backfill_targets() {
   const auto due_in = [&](const stream::Catalog& catalog) {
     std::vector<TableId> due;
-    for (const auto& [table, feed] : feeds_) {
-      if (!feed.state.wants_backfill() || !can_backfill(catalog, *feed.spec.schema)) continue;
+    for (const auto& [table, assessed] : tables_) {
+      if (!assessed.state.wants_backfill() || !can_backfill(catalog, *assessed.spec.schema)) continue;
       // A repair waits for the values of a scan, and for a replay to end.
-      const bool is_settled = has_all_values(catalog, *feed.spec.schema) && loaded_ >= furthest_;
-      if (!feed.state.is_whole || is_settled) due.push_back(table);
+      const bool is_settled = has_all_values(catalog, *assessed.spec.schema) && loaded_ >= furthest_;
+      if (!assessed.state.is_whole() || is_settled) due.push_back(table);
     }
     return due;
   };
@@ -304,54 +309,54 @@ bool Loader::backfill_targets() {
   prepare_tables();
   while (loaded_ < seq) load_run(seq);
   for (const TableId table : due_in(snapshot.catalog()))
-    fill_target(table, snapshot, time_of(stream_.log(), seq));
+    backfill_target(table, snapshot, time_of(stream_.log(), seq));
   return true;
 }
 
 void Loader::mend(const TableName& table) {
   const stream::Snapshot snapshot(stream_);
+  is_finishing_ = true;
   while (load_some()) {
   }
   const SchemaPtr schema = snapshot.catalog().newest(table);
-  const auto feed = schema ? feeds_.find(schema->table_id) : feeds_.end();
-  if (feed == feeds_.end() || feed->second.holds_events || !feed->second.state.is_whole) return;
+  const auto assessed = schema ? tables_.find(schema->table_id) : tables_.end();
+  if (assessed == tables_.end() || assessed->second.holds_events || !assessed->second.state.is_whole())
+    return;
   if (snapshot.head().last == loaded_ && can_backfill(snapshot.catalog(), *schema))
-    holding_on_error([&] { fill_target(schema->table_id, snapshot, wall_clock()); });
+    holding_on_error([&] { backfill_target(schema->table_id, snapshot, wall_clock()); });
 }
 
 // A target that cannot take so many deletes has no use for later events. So it is held whatever on_error
 // says.
-void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instant time) {
+void Loader::backfill_target(TableId table, const stream::Snapshot& snapshot, Instant time) {
   const Clock::time_point began = Clock::now();
-  AssessedTable& feed = feeds_.at(table);
-  const Schema& schema = *feed.spec.schema;
-  const bool has_new_key = feed.state.key != schema.key_signature();
+  AssessedTable& assessed = tables_.at(table);
+  const Schema& schema = *assessed.spec.schema;
+  const bool has_new_key = assessed.state.key != schema.key_signature();
   std::unique_ptr<BackfillSource> backfill_source;
   const auto prepare_both = [&] {
-    sink_->prepare(feed.spec);
-    backfill_source = backfill_source_for(feed, snapshot);
+    sink_->prepare(assessed.spec);
+    backfill_source = backfill_source_for(assessed, snapshot);
   };
   if (!for_table_or_hold(schema, prepare_both)) return;
   // While a scan's deletes are held, a backfill from the source must not make them either.
   const DeleteLimit max_deletes = stream_.catalog().delete_guard().limit(
-      schema, {.share = feed.max_deletes, .has_floor = snapshot.catalog().table(table).held_deletes == 0});
+      schema,
+      {.share = assessed.max_deletes, .has_floor = snapshot.catalog().table(table).held_deletes == 0});
   LabelCounts counts;
   const auto transaction = [&](bool sifts) {
-    writer_.before_backfill(feed);
-    counts = backfill(route_, *sink_, feed.spec, *backfill_source,
+    writer_.before_backfill(assessed);
+    counts = backfill(route_, *sink_, assessed.spec, *backfill_source,
                       {.seq = loaded_, .origin = {.time = time, .scan = true}}, max_deletes,
-                      [&](std::span<const Delivery> some) { writer_.write(some, Pass::kFirst, sifts); });
-    TargetState state = feed.state;
+                      [&](std::span<const Delivery> some) { writer_.write({.deliveries = some}, sifts); });
+    TargetState state = assessed.state;
     // Earlier versions that a replay brought back would stay open beside those of a repair.
-    if (!std::exchange(state.is_whole, true) || counts[Label::kNew] + counts[Label::kChanged] > 0)
-      state.backfilled_at = loaded_;
-    if (has_new_key && !feed.holds_events) state.keyed_at = loaded_;
+    if (!state.is_whole() || counts[Label::kNew] + counts[Label::kChanged] > 0) state.backfilled_at = loaded_;
+    if (has_new_key && !assessed.holds_events) state.keyed_at = loaded_;
     state.key = schema.key_signature();
-    state.is_taken_over = false;
-    state.needs_repair = false;
-    state.held_at.reset();
-    census_.record_backfill(feed, snapshot.catalog().table(table), loaded_);
-    commit(feed, state);
+    state.apply(TargetTransition::kBackfilled);
+    census_.record_backfill(assessed, snapshot.catalog().table(table), loaded_);
+    commit(assessed, state);
   };
   try {
     attempt(transaction, false);
@@ -370,49 +375,69 @@ void Loader::fill_target(TableId table, const stream::Snapshot& snapshot, Instan
                         counts[Label::kDeleted]));
 }
 
-std::unique_ptr<BackfillSource> Loader::backfill_source_for(const AssessedTable& feed,
+std::unique_ptr<BackfillSource> Loader::backfill_source_for(const AssessedTable& assessed,
                                                             const stream::Snapshot& snapshot) {
-  const Schema& schema = *feed.spec.schema;
+  const Schema& schema = *assessed.spec.schema;
   if (!schema.fingerprints || schema.key.empty()) return from_index(snapshot, schema, route_.stop);
-  return feed.is_reloaded ? from_source(route_, schema, snapshot)
-                          : from_checked_source(route_, schema, snapshot, stream_);
+  return assessed.is_reloaded ? from_source(route_, schema, snapshot)
+                              : from_checked_source(route_, schema, snapshot, stream_);
 }
 
 void Loader::load_run(Seq whole) {
-  const EventRange range = loaded_ < furthest_
-                               ? EventRange{loaded_, std::min(whole, furthest_), Pass::kReplay}
-                               : EventRange{loaded_, whole};
-  attempt([&](bool sifts) { commit(runs_.write(range, sifts)); });
+  const EventRange range =
+      fixed(loaded_ < furthest_ ? EventRange{loaded_, std::min(whole, furthest_), Pass::kReplay}
+                                : EventRange{loaded_, whole});
+  attempt([&](bool sifts) {
+    const Seq end = runs_.write(range, sifts);
+    if (range.fixed_end != 0) release_range(*sink_, range);
+    commit(end);
+  });
+  // Only a sink that has caught up waits for more.
+  flush_at_ = loaded_ == whole ? Clock::now() + sink_->traits().flush.interval : Clock::time_point();
+}
+
+EventRange Loader::fixed(EventRange range) {
+  if (sink_->traits().atomicity != Atomicity::kTable) return range;
+  const std::optional<Seq> earlier = find_fixed_end(*sink_, range);
+  range.fixed_end = earlier ? *earlier : runs_.end_of_run(range);
+  if (!earlier) {
+    fix_range(*sink_, range, stream_.offset(range.fixed_end));
+    commit(loaded_);
+  }
+  return range;
 }
 
 // It waits for a replay to end, which would take its next events for ones that it has had.
 bool Loader::catch_up_a_table() {
   if (loaded_ < furthest_) return false;
-  const auto found = std::ranges::find_if(
-      feeds_, [](const auto& each) { return each.second.state.held_at && each.second.state.is_whole; });
-  if (found == feeds_.end()) return false;
+  const auto found =
+      std::ranges::find_if(tables_, [](const auto& each) { return each.second.state.is_held(); });
+  if (found == tables_.end()) return false;
   const TableId table = found->first;
-  AssessedTable& feed = found->second;
-  const Seq cursor = feed.state.resumes_after;
-  const Seq had = std::min(feed.state.held_at.value_or(0), loaded_);
+  AssessedTable& assessed = found->second;
+  const Seq cursor = assessed.state.resumes_after;
+  const Seq had = std::min(assessed.state.held_at().value_or(0), loaded_);
+  const bool has_events = stream_.catalog().table(table).last_seq > cursor;
+  const bool is_trimmed = has_events && cursor < stream_.log().head().trimmed;
+  const bool writes = has_events && !is_trimmed && cursor < loaded_;
+  EventRange range = cursor < had ? EventRange{cursor, had, Pass::kReplay, table}
+                                  : EventRange{cursor, loaded_, Pass::kFirst, table};
+  if (writes) range = fixed(range);
+  if (is_trimmed) {
+    log::warn(
+        fmt::format("{}: table {}: its events after {} are no longer retained; it is filled from the rows "
+                    "as they are now",
+                    route_.describe(), assessed.state.table_name, cursor));
+  }
   attempt([&](bool sifts) {
-    TargetState state = feed.state;
-    if (stream_.catalog().table(table).last_seq <= cursor) {
-      state.resumes_after = loaded_;
-    } else if (cursor < stream_.log().head().trimmed) {
-      log::warn(
-          fmt::format("{}: table {}: its events after {} are no longer retained; it is filled from the rows "
-                      "as they are now",
-                      route_.describe(), state.table_name, cursor));
-      state.is_whole = false;
-    } else if (cursor < loaded_) {
-      state.resumes_after = runs_.write(cursor < had ? EventRange{cursor, had, Pass::kReplay, table}
-                                                     : EventRange{cursor, loaded_, Pass::kFirst, table},
-                                        sifts);
-    }
-    state.held_at = std::max(state.held_at.value_or(0), state.resumes_after);
-    if (state.resumes_after >= loaded_) state.held_at.reset();
-    commit(feed, state);
+    TargetState state = assessed.state;
+    if (!has_events) state.resumes_after = loaded_;
+    if (writes) state.resumes_after = runs_.write(range, sifts);
+    state.apply(state.resumes_after >= loaded_ ? TargetTransition::kCaughtUp : TargetTransition::kHeld,
+                state.resumes_after);
+    if (is_trimmed) state.apply(TargetTransition::kMissedEvents);
+    release_range(*sink_, range);
+    commit(assessed, state);
   });
   return true;
 }
@@ -426,7 +451,8 @@ void Loader::attempt(const std::function<void(bool)>& transaction, bool has_late
     const bool may_fit_soon =
         error.is_collision() && stream_.catalog().table(error.table()).scan == stream::Scan::kAgain;
     const bool may_be_mended = has_later_events && !error.is_collision();
-    if (error.fault() != Fault::kRejected || (on_error_ == "quarantine" ? may_fit_soon : !may_be_mended))
+    if (error.fault() != Fault::kRejected || !writer_.can_sift() ||
+        (on_error_ == "quarantine" ? may_fit_soon : !may_be_mended))
       throw;
   }
   roll_back();
@@ -454,28 +480,41 @@ void Loader::hold(const TableError& error, Clock::time_point began, bool needs_e
 }
 
 void Loader::suspend(TableId table) {
+  tables_.erase(table);
   roll_back();
-  feeds_.erase(table);
+  give_cursor(table);
+}
+
+void Loader::give_cursor(TableId table) {
+  if (!holds_.has_cursor(table)) keep_range_for(*sink_, table, loaded_);
   holds_.stop(table, loaded_, furthest_);
   commit(loaded_);
 }
 
 void Loader::roll_back() {
-  writer_.roll_back();
+  writer_.discard();
   runs_.roll_back();
+  // A flush that has failed for one table may have committed others.
+  for (auto& [table, assessed] : tables_) {
+    const Seq before = assessed.state.resumes_after;
+    follow_durable_offset(*sink_, stream_, assessed, loaded_);
+    if (assessed.state.resumes_after == before) continue;
+    assessed.state.save(*sink_, TargetState::name_for(assessed.spec));
+    holds_.track(assessed.state);
+  }
 }
 
-void Loader::commit(AssessedTable& feed, const TargetState& state) {
-  state.save(*sink_, TargetState::name_for(feed.spec));
+void Loader::commit(AssessedTable& assessed, const TargetState& state) {
+  state.save(*sink_, TargetState::name_for(assessed.spec));
   commit(loaded_);
-  feed.state = state;
-  runs_.reread_feeds();
-  holds_.note(state);
-  if (state.is_whole && !state.held_at) holds_.recover(state.table);
+  assessed.state = state;
+  runs_.reread_tables();
+  holds_.track(state);
+  if (state.is_streaming()) holds_.recover(state.table);
 }
 
 void Loader::commit(Seq seq) {
-  writer_.commit(stream_.offset(seq));
+  writer_.flush(stream_.offset(seq));
   offset_ = stream_.offset(loaded_ = seq);
 }
 

@@ -14,7 +14,7 @@
 
 namespace tailrace::sinks {
 
-// Moves the events of one stream into one sink, in runs of whole transactions, and fills the targets that
+// Moves the events of one stream into one sink, in runs of whole transactions, and backfills the targets that
 // events cannot complete. One thread drives it.
 // After an exception, make a new one: it goes on from the sink's own offset.
 class Loader {
@@ -22,24 +22,18 @@ class Loader {
   // A sink without an offset starts after the event `joins_at`, unless it keeps events and all are retained.
   Loader(const Route& route, stream::Stream& stream, TargetClaims& claims, Seq joins_at);
 
-  // Follows the catalog, and commits a run of events or fills some targets. Returns false if there was
+  // Follows the catalog, and commits a run of events or backfills some targets. Returns false if there was
   // nothing to do.
   bool load_some();
   // Compares the table's target with the row index, and writes the differences. Capture must be at rest.
   void mend(const TableName& table);
-  // Has the tables that an error holds tried again at once.
-  void retry_holds();
-  // Has the targets checked for lost rows as soon as the sink has caught up.
-  void count_rows_soon() { census_.make_due(); }
-  // No more events will come: held tables are tried again, and rows are counted.
-  void finish() {
-    retry_holds();
-    count_rows_soon();
-  }
+  // No more events will come. None is left to gather, tables that an error holds are tried again at once, and
+  // the targets are checked for lost rows as soon as the sink has caught up.
+  void finish();
   // Returns when load_some() may have something to do, or after `longest`.
-  void wait_for_work(Duration longest) const { stream_.log().wait_past(loaded_, longest, route_.stop); }
+  void wait_for_work(Duration longest) const;
 
-  // The last event that the sink has committed.
+  // Every table that is not held has its events up to here.
   [[nodiscard]] Seq loaded() const { return loaded_; }
   // Their errors have been logged.
   [[nodiscard]] std::map<TableId, HeldTable> holds() const { return holds_.list(); }
@@ -55,13 +49,17 @@ class Loader {
   void prepare_tables();
   [[nodiscard]] bool is_over(TableId table) const;
   void prepare(const Schema& schema, const config::Options& table);
-  void follow_version(AssessedTable& feed);
-  void save(const AssessedTable& feed);
+  void follow_version(AssessedTable& assessed);
+  void save(const AssessedTable& assessed);
   bool backfill_targets();
-  void fill_target(TableId table, const stream::Snapshot& snapshot, Instant time);
-  std::unique_ptr<BackfillSource> backfill_source_for(const AssessedTable& feed,
+  void backfill_target(TableId table, const stream::Snapshot& snapshot, Instant time);
+  std::unique_ptr<BackfillSource> backfill_source_for(const AssessedTable& assessed,
                                                       const stream::Snapshot& snapshot);
+  // The head up to which events are left to gather, as the sink has asked.
+  [[nodiscard]] Seq gathers_until() const;
   void load_run(Seq whole);
+  // Stores where the range's first run ends, if the sink needs the same batches on a retry.
+  EventRange fixed(EventRange range);
   bool catch_up_a_table();
 
   // Runs `transaction`, which ends in a commit. If a rejected row may go into quarantine, or a later
@@ -75,9 +73,10 @@ class Loader {
   void hold(const TableError& error, Clock::time_point began, bool needs_event = false);
   // Gives the table a cursor of its own. It takes no event until it is prepared again.
   void suspend(TableId table);
+  void give_cursor(TableId table);
   void roll_back();
-  // Commits the feed's new target state, with whatever was written.
-  void commit(AssessedTable& feed, const TargetState& state);
+  // Commits the table's new target state, with whatever was written.
+  void commit(AssessedTable& assessed, const TargetState& state);
   void commit(Seq seq);
 
   Route route_;
@@ -85,10 +84,11 @@ class Loader {
   TargetClaims& claims_;
   std::string on_error_;
   std::unique_ptr<Sink> sink_;
+  TableCatalog* target_catalog_;  // Null if the sink has none.
   StreamOffset offset_;
   Seq loaded_;
   Seq furthest_;
-  std::map<TableId, AssessedTable> feeds_;
+  std::map<TableId, AssessedTable> tables_;
   QuarantiningWriter writer_;
   TransactionRuns runs_;
   HeldTables holds_;
@@ -96,6 +96,8 @@ class Loader {
   RowCensus census_;
   std::uint64_t catalog_version_ = 0;
   Clock::time_point review_at_;
+  Clock::time_point flush_at_;
+  bool is_finishing_ = false;
 };
 
 }  // namespace tailrace::sinks

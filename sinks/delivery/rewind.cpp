@@ -40,7 +40,7 @@ Seq rewind(const Route& route, Sink& sink, const stream::Stream& stream, Seq off
   TargetState::edit_all(sink, [&](const std::string&, TargetState& state) {
     if (state.table == 0) return;
     const Schema& schema = stream.catalog().schema(state.table);
-    if (!state.held_at) state.resumes_after = std::max(state.resumes_after, offset);
+    if (!state.held_at()) state.resumes_after = std::max(state.resumes_after, offset);
     if (table.empty() || config::TableEntry{.name = table}.names(schema.name, schema.in_default_space))
       state.resumes_after =
           std::min(state.resumes_after, std::max(from, kept_until(route, stream, state, schema)));
@@ -69,11 +69,12 @@ StreamOffset settle(const Route& route, Sink& sink, stream::Stream& stream, cons
                     "filled from the rows as they are now",
                     route.describe(), offset, head.trimmed));
     TargetState::edit_all(sink, [&](const std::string&, TargetState& state) {
-      if (!state.held_at && stream.catalog().table(state.table).last_seq > offset) state.is_whole = false;
+      if (!state.held_at() && stream.catalog().table(state.table).last_seq > offset)
+        state.apply(TargetTransition::kMissedEvents);
     });
     offset = head.whole;
   }
-  sink.commit(stream.offset(offset));
+  sink.flush(stream.offset(offset));
   stream.save_metadata(request_key(route.sink.name), "");
   return stream.offset(offset);
 }
@@ -88,9 +89,12 @@ void take_over(Sink& sink, const stream::Stream& stream) {
   if (furthest(sink, offset) > head.seq)
     throw Error(Fault::kOperatorAction, "another process is loading it", "stop that one first");
   TargetState::edit_all(sink, [](const std::string&, TargetState& state) {
-    state = {.table_name = state.table_name, .load = state.load};
+    TargetState fresh;
+    fresh.table_name = state.table_name;
+    fresh.load = state.load;
+    state = fresh;
   });
-  sink.commit(head);
+  sink.flush(head);
 }
 
 }  // namespace tailrace::sinks

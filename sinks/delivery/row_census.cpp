@@ -53,27 +53,31 @@ struct RowCensus::Baseline {
   }
 };
 
-RowCensus::RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& feeds)
-    : sink_(sink), stream_(stream), feeds_(feeds), next_long_count_at_(Clock::now() + kLongCountEvery) {}
+RowCensus::RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& tables)
+    : sink_(sink),
+      reader_(sink.keeps_events() ? nullptr : capability<ReadBack>(sink)),
+      stream_(stream),
+      tables_(tables),
+      next_long_count_at_(Clock::now() + kLongCountEvery) {}
 
-void RowCensus::watch(const AssessedTable& feed) {
-  if (sink_.keeps_events()) return;
-  const TableId table = feed.spec.schema->table_id;
-  if (!Baseline::of(sink_, feed.spec).had_rows) without_rows_.insert(table);
-  if (!feed.has_rows) found_empty_.insert(table);
+void RowCensus::watch(const AssessedTable& assessed) {
+  if (reader_ == nullptr) return;
+  const TableId table = assessed.spec.schema->table_id;
+  if (!Baseline::of(sink_, assessed.spec).had_rows) without_rows_.insert(table);
+  if (!assessed.has_rows) found_empty_.insert(table);
 }
 
 // A checkpoint publishes the states before the head, so a state that does not pass `whole` is the one there.
 void RowCensus::plan(Seq whole) {
   planned_.clear();
-  if (sink_.keeps_events()) return;
+  if (reader_ == nullptr) return;
   if (Clock::now() >= next_at_) is_due_ = true;
   const auto consider = [&](TableId table) {
     stream::TableState state = stream_.catalog().table(table);
     if (state.last_seq <= whole && (is_due_ || state.rows() > 0)) planned_.emplace(table, std::move(state));
   };
   if (is_due_) {
-    for (const auto& [table, feed] : feeds_) consider(table);
+    for (const auto& [table, assessed] : tables_) consider(table);
   } else {
     for (const TableId table : without_rows_) consider(table);
   }
@@ -84,11 +88,12 @@ RowCensus::Result RowCensus::count() {
   Result result;
   for (const auto& [table, state] : std::exchange(planned_, {})) {
     without_rows_.erase(table);
-    const auto feed = feeds_.find(table);
-    if (feed == feeds_.end() || !feed->second.state.is_up_to_date() || stream_.catalog().is_retired(table))
+    const auto assessed = tables_.find(table);
+    if (assessed == tables_.end() || assessed->second.state.phase() != TargetPhase::kStreaming ||
+        stream_.catalog().is_retired(table))
       continue;
     try {
-      count_table(feed->second, state, result);
+      count_table(assessed->second, state, result);
     } catch (const Error& error) {
       if (error.fault() == Fault::kTransient) throw;
       result.unreadable.push_back(table);
@@ -102,58 +107,59 @@ RowCensus::Result RowCensus::count() {
   return result;
 }
 
-void RowCensus::count_table(const AssessedTable& feed, const stream::TableState& state, Result& result) {
-  const TableId table = feed.spec.schema->table_id;
-  Baseline baseline = Baseline::of(sink_, feed.spec);
+void RowCensus::count_table(const AssessedTable& assessed, const stream::TableState& state, Result& result) {
+  const TableId table = assessed.spec.schema->table_id;
+  Baseline baseline = Baseline::of(sink_, assessed.spec);
   const bool is_long = baseline.had_rows && surplus(rows_written(state), baseline.written) > kLongCount;
   const bool may_take_long = found_empty_.contains(table) || Clock::now() >= next_long_count_at_ ||
-                             state.last_seq <= feed.prepared_at;
-  if ((is_long && !may_take_long) || (state.rows() > 0 && sink_.is_locked(feed.spec))) return;
+                             state.last_seq <= assessed.prepared_at;
+  if ((is_long && !may_take_long) || (state.rows() > 0 && reader_->is_locked(assessed.spec))) return;
   found_empty_.erase(table);
-  if (is_emptied(feed, state, baseline)) {
+  if (is_emptied(assessed, state, baseline)) {
     result.emptied.push_back(table);
     return;
   }
-  baseline.seq = std::max(state.last_seq, feed.state.backfilled_at);
+  baseline.seq = std::max(state.last_seq, assessed.state.backfilled_at);
   baseline.written = rows_written(state);
   baseline.had_rows = state.rows() > baseline.left_out;
   if (state.rows() == 0) without_rows_.insert(table);
-  if (state.last_seq > 0 && baseline.save(sink_, feed.spec)) result.has_metadata = true;
+  if (state.last_seq > 0 && baseline.save(sink_, assessed.spec)) result.has_metadata = true;
 }
 
-bool RowCensus::is_emptied(const AssessedTable& feed, const stream::TableState& state, Baseline& baseline) {
+bool RowCensus::is_emptied(const AssessedTable& assessed, const stream::TableState& state,
+                           Baseline& baseline) {
   const std::uint64_t rows = state.rows();
   if (rows == 0) return false;
   const auto has_fewer = [&](const RowCount& query) {
-    return sink_.count_rows(feed.spec, query).value_or(query.limit) < query.limit;
+    return reader_->count_rows(assessed.spec, query).value_or(query.limit) < query.limit;
   };
   // Rows that were rejected may have been loaded since.
-  if (!feed.holds_events && baseline.left_out >= (rows + 1) / 2) {
+  if (!assessed.holds_events && baseline.left_out >= (rows + 1) / 2) {
     const std::uint64_t found =
-        sink_.count_rows(feed.spec, {.limit = rows, .only_current = true}).value_or(rows);
+        reader_->count_rows(assessed.spec, {.limit = rows, .only_current = true}).value_or(rows);
     baseline.left_out = std::min(baseline.left_out, rows - found);
   }
   const std::uint64_t wanted = surplus(rows, baseline.left_out);
   if (wanted == 0) return false;
   if (!baseline.had_rows) return has_fewer({.limit = 1});
-  if (feed.holds_events) return has_fewer({.limit = 1, .last_seq = baseline.seq});
+  if (assessed.holds_events) return has_fewer({.limit = 1, .last_seq = baseline.seq});
   const std::uint64_t written = surplus(rows_written(state), baseline.written);
   return has_fewer({.limit = written + 1}) && has_fewer({.limit = wanted, .only_current = true});
 }
 
 // Whatever keeps rows out of the target now, such as a trigger of the user's, would do so after another
 // backfill.
-void RowCensus::record_backfill(const AssessedTable& feed, const stream::TableState& state, Seq seq) {
-  if (sink_.keeps_events()) return;
+void RowCensus::record_backfill(const AssessedTable& assessed, const stream::TableState& state, Seq seq) {
+  if (reader_ == nullptr) return;
   const std::uint64_t rows = state.rows();
   const std::uint64_t found =
-      sink_.count_rows(feed.spec, {.limit = rows, .only_current = true}).value_or(rows);
+      reader_->count_rows(assessed.spec, {.limit = rows, .only_current = true}).value_or(rows);
   Baseline{.seq = seq, .written = rows_written(state), .had_rows = found > 0, .left_out = rows - found}.save(
-      sink_, feed.spec);
-  found_empty_.erase(feed.spec.schema->table_id);
+      sink_, assessed.spec);
+  found_empty_.erase(assessed.spec.schema->table_id);
 }
 
-void RowCensus::note_rejection(Sink& sink, const TargetSpec& spec) {
+void RowCensus::count_rejection(Sink& sink, const TargetSpec& spec) {
   if (sink.keeps_events()) return;
   Baseline baseline = Baseline::of(sink, spec);
   ++baseline.left_out;

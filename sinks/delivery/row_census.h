@@ -11,14 +11,14 @@ namespace tailrace::sinks {
 
 // Notices a target that somebody has emptied, or has dropped and made again.
 //
-// An emptied target need not be empty by the time we look, since new events keep coming. So the sink notes
+// An emptied target need not be empty by the time we look, since new events keep coming. So the sink stores
 // where each table stood at its last count. A target has been emptied if it has no more rows than were
 // written since, and fewer than it should have. A count reads no more rows than were written, and comes at
 // the start, at the end of a single run, and every few seconds between.
 class RowCensus {
  public:
   // It borrows its arguments.
-  RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& feeds);
+  RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& tables);
 
   // Chooses the tables to count once the sink stands at `whole`, which was the log's head a moment ago.
   void plan(Seq whole);
@@ -35,22 +35,23 @@ class RowCensus {
   // The next plan takes all tables.
   void make_due() { is_due_ = true; }
   // The target has just been prepared.
-  void watch(const AssessedTable& feed);
+  void watch(const AssessedTable& assessed);
   // In the transaction of a backfill, which has brought the target to `state`.
-  void record_backfill(const AssessedTable& feed, const stream::TableState& state, Seq seq);
+  void record_backfill(const AssessedTable& assessed, const stream::TableState& state, Seq seq);
 
   // A row of the table is left out of its target, which is no sign that it was emptied.
-  static void note_rejection(Sink& sink, const TargetSpec& spec);
+  static void count_rejection(Sink& sink, const TargetSpec& spec);
 
  private:
   struct Baseline;
 
-  bool is_emptied(const AssessedTable& feed, const stream::TableState& state, Baseline& baseline);
-  void count_table(const AssessedTable& feed, const stream::TableState& state, Result& result);
+  bool is_emptied(const AssessedTable& assessed, const stream::TableState& state, Baseline& baseline);
+  void count_table(const AssessedTable& assessed, const stream::TableState& state, Result& result);
 
   Sink& sink_;
+  ReadBack* reader_;  // Null if there is nothing to count.
   const stream::Stream& stream_;
-  const std::map<TableId, AssessedTable>& feeds_;
+  const std::map<TableId, AssessedTable>& tables_;
   std::map<TableId, stream::TableState> planned_;
   std::set<TableId> without_rows_;  // They are counted as soon as they get some.
   std::set<TableId> found_empty_;   // When they were prepared.

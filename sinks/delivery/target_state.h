@@ -4,39 +4,74 @@
 #include <optional>
 #include <string>
 
-#include "sinks/sink.h"
+#include "sinks/capabilities.h"
 #include "stream/stream.h"
 
 namespace tailrace::sinks {
 
-// What a sink notes about one of its targets. It lies in the sink, so it is restored with the target.
-struct TargetState {
+// How a target takes events.
+enum class TargetPhase : std::uint8_t {
+  kAwaitingBackfill,    // It has missed some, and gets none until it is backfilled.
+  kStreaming,           // It has every one up to the sink's offset.
+  kAwaitingRepair,      // It goes on taking them, and is compared and backfilled as soon as possible.
+  kHeld,                // It has every one up to a cursor of its own.
+  kHeldAwaitingRepair,  // It catches up first.
+};
+
+// Whose rows a target has.
+enum class Ownership : std::uint8_t {
+  kOurs,
+  kBeingCreated,  // We have written no row, so any that it has are another's.
+  kTakenOver,     // They are from a lost state folder, and it has not been backfilled since.
+};
+
+enum class TargetTransition : std::uint8_t {
+  kCreationBegun,
+  kCreated,
+  kTakenOver,
+  kStartedBlank,  // It is new, and none of its table's events has gone by.
+  kMissedEvents,
+  kLostValues,
+  kHeld,  // Also for one that is held already.
+  kCaughtUp,
+  kBackfilled,
+};
+
+// What a sink stores about one of its targets. It lies in the sink, so it is restored with the target.
+class TargetState {
+ public:
   std::string table_name;
   Load load = Load::kUpsert;
   TableId table = 0;  // 0 if another state folder loaded it.
   std::string lineage;
-  std::string key;  // The signature of the key that the rows have.
-  bool is_whole =
-      false;  // Whether it has every event up to the offset. If not, it gets none until it is backfilled.
+  std::string key;        // The signature of the key that the rows have.
   Seq backfilled_at = 0;  // The events up to here came as one backfill.
-  Seq resumes_after =
-      0;  // Past the offset while other tables are replayed. The cursor of a table that is held.
-
+  // The table's own offset. It is past the sink's while other tables are replayed, or after a flush that only
+  // some tables finished. It is the cursor of a table that is held.
+  Seq resumes_after = 0;
   Seq keyed_at = 0;            // The events up to here had another key.
   SchemaId version = 0;        // The last one that it was prepared for.
   std::string version_digest;  // A restored state folder may give that id to another.
-  bool is_taken_over = false;  // From a lost state folder, and not backfilled since.
 
-  // Set while the table has a cursor of its own. The events up to here had been loaded once.
-  std::optional<Seq> held_at;
+  [[nodiscard]] bool allows(TargetTransition transition) const;
+  // The only way in which the phase and the ownership change. It must be allowed. With kHeld, the events up
+  // to `loaded_once` have been loaded before.
+  void apply(TargetTransition transition, Seq loaded_once = 0);
 
-  bool is_being_created = false;  // We have written no row, so any that the target has are another's.
-  bool needs_repair = false;  // It goes on taking events, and is compared and backfilled as soon as possible.
+  [[nodiscard]] TargetPhase phase() const { return phase_; }
+  [[nodiscard]] Ownership ownership() const { return ownership_; }
+  // Set from when it is held until it has caught up or is backfilled. Events up to here come as a replay.
+  [[nodiscard]] std::optional<Seq> held_at() const { return held_at_; }
 
-  [[nodiscard]] bool is_streaming() const { return is_whole && !held_at; }
-  [[nodiscard]] bool is_up_to_date() const { return is_whole && !held_at && !needs_repair; }
-  // A table with a cursor catches up first.
-  [[nodiscard]] bool wants_backfill() const { return !is_whole || (needs_repair && !held_at); }
+  // Whether it has every event up to its offset.
+  [[nodiscard]] bool is_whole() const { return phase_ != TargetPhase::kAwaitingBackfill; }
+  [[nodiscard]] bool is_held() const {
+    return phase_ == TargetPhase::kHeld || phase_ == TargetPhase::kHeldAwaitingRepair;
+  }
+  // Whether it takes events along with the other tables.
+  [[nodiscard]] bool is_streaming() const { return is_whole() && !is_held(); }
+  [[nodiscard]] bool is_being_created() const { return ownership_ == Ownership::kBeingCreated; }
+  [[nodiscard]] bool wants_backfill() const { return !is_whole() || phase_ == TargetPhase::kAwaitingRepair; }
 
   // An empty one if the sink has none.
   static TargetState of(const Sink& sink, const TargetSpec& spec);
@@ -46,23 +81,42 @@ struct TargetState {
   // Saves what `edit` makes of each.
   static void edit_all(Sink& sink, const std::function<void(const std::string& name, TargetState&)>& edit);
 
-  static void fields(auto& self, auto& field) {
+  // The phase and the ownership are stored as flags.
+  template <typename Self>
+  static void fields(Self& self, auto& field) {
+    Flags flags = self.to_flags();
     field(1, self.table_name);
     field(2, self.load);
     field(3, self.table);
     field(4, self.lineage);
     field(5, self.key);
-    field(6, self.is_whole);
+    field(6, flags.is_whole);
     field(7, self.backfilled_at);
     field(8, self.resumes_after);
     field(9, self.keyed_at);
     field(10, self.version);
     field(11, self.version_digest);
-    field(12, self.is_taken_over);
-    field(13, self.held_at);
-    field(14, self.is_being_created);
-    field(15, self.needs_repair);
+    field(12, flags.is_taken_over);
+    field(13, self.held_at_);
+    field(14, flags.is_being_created);
+    field(15, flags.needs_repair);
+    if constexpr (!std::is_const_v<Self>) self.restore(flags);
   }
+
+ private:
+  struct Flags {
+    bool is_whole = false;
+    bool is_taken_over = false;
+    bool is_being_created = false;
+    bool needs_repair = false;
+  };
+
+  [[nodiscard]] Flags to_flags() const;
+  void restore(Flags flags);
+
+  TargetPhase phase_ = TargetPhase::kAwaitingBackfill;
+  Ownership ownership_ = Ownership::kOurs;
+  std::optional<Seq> held_at_;
 };
 
 // Throws unless a sink that stands at `offset` belongs to `stream`, which is null if there is none yet.
@@ -84,5 +138,9 @@ struct AssessedTable {
 // `stream` is null if there is none yet.
 [[nodiscard]] AssessedTable assess(const Route& route, Sink& sink, const Schema& schema,
                                    const config::Options& table, const stream::Stream* stream, Seq offset);
+
+// A sink that commits each table by itself may have stopped between two of them. Moves the state of a table
+// that is further than it says, so that no event comes twice. The sink stands at `offset`.
+void follow_durable_offset(Sink& sink, const stream::Stream& stream, AssessedTable& assessed, Seq offset);
 
 }  // namespace tailrace::sinks

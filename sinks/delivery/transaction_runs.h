@@ -14,6 +14,7 @@ struct EventRange {
   Seq until = 0;
   Pass pass = Pass::kFirst;
   TableId only = 0;
+  Seq fixed_end = 0;  // If it is set, the first run ends here. Only a rejected row takes it further.
 };
 
 // Cuts the log into runs of whole transactions, and gives the quarantining writer those events that their
@@ -21,28 +22,31 @@ struct EventRange {
 class TransactionRuns {
  public:
   TransactionRuns(const Route& route, Sink& sink, const stream::Stream& stream,
-                  const std::map<TableId, AssessedTable>& feeds, QuarantiningWriter& writer)
-      : route_(route), sink_(sink), stream_(stream), feeds_(feeds), writer_(writer) {}
+                  const std::map<TableId, AssessedTable>& tables, QuarantiningWriter& writer)
+      : route_(route), sink_(sink), stream_(stream), tables_(tables), writer_(writer) {}
 
-  // Writes the first run of the stretch, without committing. Returns how far it has come.
+  // Where the range's first run would end.
+  [[nodiscard]] Seq end_of_run(const EventRange& range) const;
+  // Writes the range's first run, without flushing. Returns how far it has come.
   Seq write(const EventRange& range, bool sifts);
 
-  // Comes after any change to the feeds.
-  void reread_feeds() { takes_after_.clear(); }
+  // Comes after any change to the assessed tables.
+  void reread_tables() { takes_after_.clear(); }
   void roll_back() {
     met_.clear();
-    reread_feeds();
+    reread_tables();
   }
 
  private:
-  void hand_over(const std::deque<stream::Segment>& segments, const EventRange& range, bool sifts);
+  [[nodiscard]] bool is_enough(Seq events, std::size_t bytes) const;
+  void hand_over(const std::deque<stream::Segment>& segments, Seq after, const EventRange& range, bool sifts);
   Seq takes_after(const Schema& version, const EventRange& range);
   bool takes(const Schema& version, const Event& event, Pass pass);
 
   const Route& route_;
   Sink& sink_;
   const stream::Stream& stream_;
-  const std::map<TableId, AssessedTable>& feeds_;
+  const std::map<TableId, AssessedTable>& tables_;
   QuarantiningWriter& writer_;
   std::set<TableId> met_;        // Those of which an event has come by.
   std::set<TableId> was_reset_;  // Likewise, of a reset.

@@ -82,34 +82,34 @@ bool was_ever_clear(const TracedColumn& traced, TableId table, const stream::Str
                              [&](const SchemaPtr& version) { return traced.is_clear_in(*version); });
 }
 
-ClearValues::ClearValues(Sink& sink, const TargetSpec& spec, const stream::Stream* stream)
+ClearValues::ClearValues(SqlSink& sink, const TargetSpec& spec, const stream::Stream* stream)
     : sink_(sink),
-      database_(*sink.database()),
+      database_(sink.database()),
       spec_(spec),
       stream_(stream),
       state_(TargetState::of(sink, spec)),
       prepared_(prepared_version(state_, spec, stream)),
       table_(database_.find_table(spec.target)) {
   if (!table_) return;
-  shape_ = noted_shape(sink.metadata("shape/" + digest(spec.target.text() + spec.shard_suffix())), *table_);
+  shape_ = stored_shape(sink.metadata("shape/" + digest(spec.target.text() + spec.shard_suffix())), *table_);
   if (shape_.lineage == spec.lineage) return;
   for (Shape::Place& place : shape_.places) place.id = 0;
 }
 
 std::vector<ClearColumn> ClearValues::find(const TracedColumn& traced,
-                                           const HidingProgress::Entry* noted) const {
+                                           const HidingProgress::Entry* recorded) const {
   std::vector<ClearColumn> found;
   if (!table_) return found;
   for (const db::ColumnInfo& column : table_->columns) {
     if (column.generated) continue;
-    if (std::optional<ClearColumn> clear = judge(column.name, traced, noted))
+    if (std::optional<ClearColumn> clear = judge(column.name, traced, recorded))
       found.push_back(std::move(*clear));
   }
   return found;
 }
 
 std::optional<ClearColumn> ClearValues::judge(const std::string& name, const TracedColumn& traced,
-                                              const HidingProgress::Entry* noted) const {
+                                              const HidingProgress::Entry* recorded) const {
   const Schema& newest = *spec_.schema;
   const auto place = std::ranges::find(shape_.places, name, &Shape::Place::name);
   const bool is_ours = place != shape_.places.end();
@@ -131,12 +131,12 @@ std::optional<ClearColumn> ClearValues::judge(const std::string& name, const Tra
   const Column* const written = prepared_ ? prepared_->column(id) : nullptr;
   if (written != nullptr) {
     column.is_current = !is_mask(*written);
-  } else if (noted != nullptr) {
-    column.is_current = noted->stage == HidingProgress::Stage::kInCurrentRows && holder == nullptr;
+  } else if (recorded != nullptr) {
+    column.is_current = recorded->stage == HidingProgress::Stage::kInCurrentRows && holder == nullptr;
   } else {
     column.is_current = !prepared_ && holder == nullptr;  // Another state folder has loaded it.
   }
-  if (holder != nullptr && !column.is_current && !narrow_to_clear_rows(column, traced, noted))
+  if (holder != nullptr && !column.is_current && !narrow_to_clear_rows(column, traced, recorded))
     return std::nullopt;
   return column;
 }
@@ -150,24 +150,24 @@ bool ClearValues::is_key(const std::string& name) const {
 
 // For a column that is written with masked values. Returns false if it has no others.
 bool ClearValues::narrow_to_clear_rows(ClearColumn& column, const TracedColumn& traced,
-                                       const HidingProgress::Entry* noted) const {
+                                       const HidingProgress::Entry* recorded) const {
   // A mask with an id of its own has never shared its column.
   const TracedColumn itself{.ids = column.id == 0 ? traced.ids : std::set{column.id}};
   const TableId table = spec_.schema->table_id;
-  if (noted != nullptr ? noted->stage == HidingProgress::Stage::kGone : state_.load == Load::kUpsert)
+  if (recorded != nullptr ? recorded->stage == HidingProgress::Stage::kGone : state_.load == Load::kUpsert)
     return false;
-  if ((noted == nullptr || column.id != 0) && !was_ever_clear(itself, table, stream_)) return false;
+  if ((recorded == nullptr || column.id != 0) && !was_ever_clear(itself, table, stream_)) return false;
   if (state_.load == Load::kUpsert) {
     column.is_uncertain = true;
     return true;
   }
   const bool has_numbers = state_.load >= Load::kHistory;
-  std::string last = noted != nullptr ? noted->last_clear : "";
-  if (noted == nullptr && has_numbers) {  // An earlier release has masked it, and made no metadata entry.
+  std::string last = recorded != nullptr ? recorded->last_clear : "";
+  if (recorded == nullptr && has_numbers) {  // An earlier release has masked it, and made no metadata entry.
     const LastClearEvent event = last_clear_event(*stream_, table, itself);
     last = std::to_string(event.seq);
     column.is_uncertain = !event.is_certain;
-  } else if (noted == nullptr) {
+  } else if (recorded == nullptr) {
     column.is_uncertain = true;
   } else if (last.empty()) {
     return false;
@@ -231,7 +231,7 @@ std::string ClearValues::last_row() const {
 void ClearValues::allow_null(const ClearColumn& column) {
   if (column.is_key || table()->column(column.name)->nullable) return;
   database_.alter_table(*table(), {.engine = spec_.schema->engine}, {.relaxed = {column.name}});
-  sink_.foresee({});
+  sink_.prefetch({});
   if (std::optional<db::TableInfo> altered = database_.find_table(spec_.target)) table_ = std::move(altered);
 }
 

@@ -8,6 +8,7 @@
 #include "sinks/delivery/target_state.h"
 #include "sinks/hiding/hiding_progress.h"
 #include "sinks/sql/shape.h"
+#include "sinks/sql/sql_sink.h"
 
 namespace tailrace::sinks {
 
@@ -31,16 +32,16 @@ enum class Extent : std::uint8_t { kCurrent, kOthers, kAll };
 class ClearValues {
  public:
   // The spec has the newest version, which the target need not fit yet. `stream` is null if there is none.
-  ClearValues(Sink& sink, const TargetSpec& spec, const stream::Stream* stream);
+  ClearValues(SqlSink& sink, const TargetSpec& spec, const stream::Stream* stream);
 
   // Null if the target is missing.
   [[nodiscard]] const db::TableInfo* table() const { return table_ ? &*table_ : nullptr; }
   // As it is stored in the sink.
   [[nodiscard]] const TargetState& state() const { return state_; }
 
-  // `noted` is the column's entry in the HidingProgress, or null.
+  // `recorded` is the column's entry in the HidingProgress, or null.
   [[nodiscard]] std::vector<ClearColumn> find(const TracedColumn& traced,
-                                              const HidingProgress::Entry* noted) const;
+                                              const HidingProgress::Entry* recorded) const;
   // These two pass over NULL.
   [[nodiscard]] bool has(const ClearColumn& column, Extent rows) const;
   [[nodiscard]] std::uint64_t count(const ClearColumn& column, Extent rows) const;
@@ -65,10 +66,10 @@ class ClearValues {
 
  private:
   [[nodiscard]] std::optional<ClearColumn> judge(const std::string& name, const TracedColumn& traced,
-                                                 const HidingProgress::Entry* noted) const;
+                                                 const HidingProgress::Entry* recorded) const;
   [[nodiscard]] bool is_key(const std::string& name) const;
   [[nodiscard]] bool narrow_to_clear_rows(ClearColumn& column, const TracedColumn& traced,
-                                          const HidingProgress::Entry* noted) const;
+                                          const HidingProgress::Entry* recorded) const;
   [[nodiscard]] std::string current_rows() const;
   [[nodiscard]] std::string own_rows() const;
   [[nodiscard]] std::string extent_of(const ClearColumn& column, Extent rows) const;
@@ -81,7 +82,7 @@ class ClearValues {
   void erase_by_key(const ClearColumn& column, bool takes_deleted, const std::stop_token& stop);
   void stamp_all(const std::string& column, const Value& value, const std::string& where);
 
-  Sink& sink_;
+  SqlSink& sink_;
   db::Database& database_;
   const TargetSpec& spec_;
   const stream::Stream* stream_;

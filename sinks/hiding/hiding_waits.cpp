@@ -4,24 +4,24 @@
 
 namespace tailrace::sinks {
 
-bool HidingWaits::admit(const AssessedTable& feed, const config::Options& table, Seq offset,
+bool HidingWaits::admit(const AssessedTable& assessed, const config::Options& table, Seq offset,
                         const std::function<void()>& commit) {
-  const TableId id = feed.spec.schema->table_id;
+  const TableId id = assessed.spec.schema->table_id;
   waits_.erase(id);
   // This is read first, so that a scan which ends meanwhile is not missed.
-  const Wait wait{scan_state(id), feed.state.is_whole};
+  const Wait wait{scan_state(id), assessed.state.is_whole()};
   const TargetHiding::Progress progress =
-      TargetHiding(route_, sink_, feed, table, &stream_, offset).carry_out(commit);
+      TargetHiding(route_, sink_, assessed, table, &stream_, offset).carry_out(commit);
   if (progress != TargetHiding::Progress::kDone) waits_[id] = wait;
   return progress != TargetHiding::Progress::kBeforeLoad;
 }
 
-std::vector<TableId> HidingWaits::take_due(const std::map<TableId, AssessedTable>& feeds) {
+std::vector<TableId> HidingWaits::take_due(const std::map<TableId, AssessedTable>& tables) {
   std::vector<TableId> due;
   for (const auto& [table, wait] : waits_) {
     const ScanState now = scan_state(table);
-    const auto feed = feeds.find(table);
-    const bool is_filled = !wait.was_whole && feed != feeds.end() && feed->second.state.is_whole;
+    const auto assessed = tables.find(table);
+    const bool is_filled = !wait.was_whole && assessed != tables.end() && assessed->second.state.is_whole();
     if (is_filled || (now != wait.scan && std::get<stream::Scan>(now) == stream::Scan::kNone))
       due.push_back(table);
   }

@@ -17,10 +17,10 @@ class HidingWaits {
 
   // Comes before a target is prepared and its target state saved. Returns false if the table must get no
   // events until take_due() names it, and throws if it has to wait for a person.
-  [[nodiscard]] bool admit(const AssessedTable& feed, const config::Options& table, Seq offset,
+  [[nodiscard]] bool admit(const AssessedTable& assessed, const config::Options& table, Seq offset,
                            const std::function<void()>& commit);
   // The tables that are to be prepared again now.
-  [[nodiscard]] std::vector<TableId> take_due(const std::map<TableId, AssessedTable>& feeds);
+  [[nodiscard]] std::vector<TableId> take_due(const std::map<TableId, AssessedTable>& tables);
 
  private:
   using ScanState = std::tuple<stream::Scan, std::uint64_t, std::uint64_t, bool>;

@@ -28,16 +28,16 @@ std::vector<std::string> files_up_to(const Route& route, Seq last) {
 
 std::vector<std::string> out_of_reach(const Route& route, Sink& sink, const TargetSpec& spec,
                                       const TracedColumn& traced, const stream::Stream* stream) {
-  const HidingProgress note(sink, spec);
+  const HidingProgress hiding(sink, spec);
   const SchemaPtr prepared = prepared_version(TargetState::of(sink, spec), spec, stream);
-  const HidingProgress::Entry* const noted =
-      prepared && traced.is_clear_in(*prepared) ? nullptr : note.find(traced);
-  if (noted != nullptr ? noted->stage == HidingProgress::Stage::kGone
-                       : !was_ever_clear(traced, spec.schema->table_id, stream))
+  const HidingProgress::Entry* const recorded =
+      prepared && traced.is_clear_in(*prepared) ? nullptr : hiding.find(traced);
+  if (recorded != nullptr ? recorded->stage == HidingProgress::Stage::kGone
+                          : !was_ever_clear(traced, spec.schema->table_id, stream))
     return {};
   if (!spec.target.table.empty()) return {"topic " + spec.target.table};
   return files_up_to(route,
-                     parse_number<Seq>(noted != nullptr ? noted->last_clear : "").value_or(UINT64_MAX));
+                     parse_number<Seq>(recorded != nullptr ? recorded->last_clear : "").value_or(UINT64_MAX));
 }
 
 }  // namespace tailrace::sinks

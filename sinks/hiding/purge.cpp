@@ -25,8 +25,8 @@ class SinkPurge {
   Holdings run() {
     const std::optional<StreamOffset> offset = sink_->peek();
     if (!offset) return {};
-    if (sink_->database() != nullptr) check_offset(*offset, &stream_);
-    if (mode_.applies && sink_->database() != nullptr) {
+    if (sql() != nullptr) check_offset(*offset, &stream_);
+    if (mode_.applies && sql() != nullptr) {
       sink_ = connect(route_, Intent::kLoad);
       offset_ = sink_->open(*offset);
     }
@@ -38,14 +38,17 @@ class SinkPurge {
   }
 
  private:
+  // Null if its targets are out of our reach.
+  SqlSink* sql() { return capability<SqlSink>(*sink_); }
+
   // A metadata entry has only a digest of its target's name, and the configuration may no longer tell it.
   std::set<TableName> possible_targets() {
     const config::Options options =
         route_.config.table_options(route_.source.name, newest_.name, newest_.in_default_space)
-            .value_or(config::Options());
+            .value_or(route_.config.table_defaults);
     std::set<TableName> names = {sink_->target(newest_, options)};
-    if (sink_->database() == nullptr) return names;
-    for (const db::ListedTable& table : sink_->database()->list_tables()) {
+    if (sql() == nullptr) return names;
+    for (const db::ListedTable& table : sql()->database().list_tables()) {
       names.insert(table.name);
       if (table.in_default_space) names.insert({.table = table.name.table});
     }
@@ -69,7 +72,7 @@ class SinkPurge {
     if (state.table != newest_.table_id && state.table_name != newest_.name.text()) return;
     spec.load = state.load;
     if (state.table == newest_.table_id) spec.lineage = state.lineage;
-    if (sink_->database() == nullptr) {
+    if (sql() == nullptr) {
       std::ranges::copy(out_of_reach(route_, *sink_, spec, traced_, &stream_),
                         std::back_inserter(found_.out_of_reach));
       return;
@@ -79,21 +82,21 @@ class SinkPurge {
     } catch (const Error& error) {
       if (error.fault() == Fault::kTransient) throw error.within("target " + spec.target.text());
       found_.failures.push_back(error.within("target " + spec.target.text()));
-      if (offset_) sink_->roll_back();
+      if (offset_) sink_->discard();
     }
   }
 
   void purge_target(const TargetSpec& spec) {
-    ClearValues values(*sink_, spec, &stream_);
-    HidingProgress note(*sink_, spec);
+    ClearValues values(*sql(), spec, &stream_);
+    HidingProgress hiding(*sink_, spec);
     if (values.table() == nullptr) return;
     const std::vector<ViewsOnCopy> on_copies =
-        find_views_on_copies(*sink_->database(), *values.table(), newest_);
+        find_views_on_copies(sql()->database(), *values.table(), newest_);
     std::vector<ViewsOnCopy> moves;
     std::vector<ClearColumn> columns;
     const std::size_t first = found_.targets.size();
     const bool spares_rows = may_have_foreign_rows(route_, spec);
-    for (const ClearColumn& column : values.find(traced_, note.find(traced_))) {
+    for (const ClearColumn& column : values.find(traced_, hiding.find(traced_))) {
       const std::uint64_t count = mode_.views_only ? 0 : values.count(column, Extent::kAll);
       if (spares_rows && count > 0 && !values.can_erase_own(column)) throw cannot_tell_rows(column);
       found_.targets.push_back({spec.target, column.name, count, spares_rows && count > 0, column.is_key});
@@ -104,17 +107,17 @@ class SinkPurge {
       if (count > 0) columns.push_back(column);
     }
     if (!offset_) return;
-    if (!mode_.views_only) erase(spec, values, columns, note);
+    if (!mode_.views_only) erase(spec, values, columns, hiding);
     if (spares_rows) report_spared(values, columns, std::span(found_.targets).subspan(first));
     for (const ViewsOnCopy& each : moves) {
-      db::Database& database = *sink_->database();
+      db::Database& database = sql()->database();
       if (const std::optional<db::TableInfo> table = database.find_table(spec.target))
         database.move_dependents(*table, each.copy, each.original);
     }
   }
 
   void erase(const TargetSpec& spec, ClearValues& values, const std::vector<ClearColumn>& columns,
-             HidingProgress& note) {
+             HidingProgress& hiding) {
     for (const ClearColumn& column : columns) values.allow_null(column);
     for (const ClearColumn& column : columns) {
       may_have_foreign_rows(route_, spec) ? values.erase_own(column, route_.stop)
@@ -122,11 +125,11 @@ class SinkPurge {
     }
     if (std::ranges::any_of(columns, [&](const ClearColumn& each) { return needs_backfill(each); })) {
       TargetState state = values.state();
-      state.is_whole = false;
+      state.apply(TargetTransition::kMissedEvents);
       state.save(*sink_, TargetState::name_for(spec));
     }
-    if (!traced_.ids.empty()) note.set(traced_, {});
-    if (offset_) sink_->commit(*offset_);
+    if (!traced_.ids.empty()) hiding.set(traced_, {});
+    if (offset_) sink_->flush(*offset_);
   }
 
   void report_spared(const ClearValues& values, const std::vector<ClearColumn>& columns,

@@ -13,45 +13,46 @@ namespace tailrace::sinks {
 
 using Stage = HidingProgress::Stage;
 
-TargetHiding::TargetHiding(const Route& route, Sink& sink, const AssessedTable& feed,
+TargetHiding::TargetHiding(const Route& route, Sink& sink, const AssessedTable& assessed,
                            const config::Options& table, const stream::Stream* stream, Seq offset)
     : route_(route),
       sink_(sink),
-      feed_(feed),
-      newest_(*feed.spec.schema),
+      sql_(capability<SqlSink>(sink)),
+      assessed_(assessed),
+      newest_(*assessed.spec.schema),
       table_(table),
       stream_(stream),
       offset_(furthest(sink, offset)),
       keeps_past_(table.flag("keep_hidden_past")),
-      stored_(TargetState::of(sink, feed.spec)),
-      prepared_(prepared_version(stored_, feed.spec, stream)),
-      note_(sink, feed.spec) {}
+      stored_(TargetState::of(sink, assessed.spec)),
+      prepared_(prepared_version(stored_, assessed.spec, stream)),
+      hiding_(sink, assessed.spec) {}
 
 TargetHiding::Progress TargetHiding::carry_out(const std::function<void()>& commit) {
   commit_ = commit;
   // A new state folder does not know what an earlier one has copied.
-  const std::vector<TracedColumn> hidden =
-      hidden_columns(feed_.spec.is_ours && !prepared_ ? table_.names("exclude") : std::vector<std::string>());
-  note_.forget_lifted(newest_, hidden);
+  const std::vector<TracedColumn> hidden = hidden_columns(
+      assessed_.spec.is_ours && !prepared_ ? table_.names("exclude") : std::vector<std::string>());
+  hiding_.forget_lifted(newest_, hidden);
   Progress progress = Progress::kDone;
   std::vector<std::string> waiting;
   for (const TracedColumn& traced : hidden) {
-    if (!feed_.spec.is_ours) {
-      note_.set(traced, {});
-    } else if (sink_.database() == nullptr) {
-      if (is_newly_hidden(traced)) note_.set(traced, {Stage::kInOtherRows, std::to_string(offset_)});
+    if (!assessed_.spec.is_ours) {
+      hiding_.set(traced, {});
+    } else if (sql_ == nullptr) {
+      if (is_newly_hidden(traced)) hiding_.set(traced, {Stage::kInOtherRows, std::to_string(offset_)});
     } else if (is_due(traced)) {
       progress = std::max(progress, clear(traced, waiting));
     }
   }
-  if (note_.has_changed()) commit();
+  if (hiding_.has_changed()) commit();
   if (!waiting.empty()) throw must_choose(waiting);
   if (progress == Progress::kBeforeLoad && stream_->catalog().table(newest_.table_id).held_deletes > 0) {
     throw Error(
         Fault::kOperatorAction,
         fmt::format("target {} keeps its clear values, and gets no masked ones, while max_deletes holds "
                     "the table",
-                    feed_.spec.target.text()),
+                    assessed_.spec.target.text()),
         "mend what makes the rows go missing; if they are really gone, run `tailrace resync "
         "--allow-deletes` with --table and this table");
   }
@@ -59,7 +60,7 @@ TargetHiding::Progress TargetHiding::carry_out(const std::function<void()>& comm
 }
 
 std::vector<TracedColumn> TargetHiding::hidden_columns(std::vector<std::string> more) const {
-  for (const std::string& name : note_.open_columns()) {
+  for (const std::string& name : hiding_.open_columns()) {
     const auto is_copied = [&](const Column& column) {
       return source_name(column) == name && !is_mask(column);
     };
@@ -75,19 +76,19 @@ bool TargetHiding::is_newly_hidden(const TracedColumn& traced) const {
 // What an earlier release has left is not touched unasked: `check` names it.
 bool TargetHiding::is_due(const TracedColumn& traced) const {
   if (is_newly_hidden(traced)) return true;
-  const HidingProgress::Entry* const noted = note_.find(traced);
-  if (noted == nullptr) return !prepared_;
-  return noted->stage == Stage::kInCurrentRows || (noted->stage == Stage::kInOtherRows && !keeps_past_);
+  const HidingProgress::Entry* const recorded = hiding_.find(traced);
+  if (recorded == nullptr) return !prepared_;
+  return recorded->stage == Stage::kInCurrentRows || (recorded->stage == Stage::kInOtherRows && !keeps_past_);
 }
 
 // A column that leaves the key is cleared once the target has its new one, so that the rows can stay.
 std::optional<TargetHiding::Progress> TargetHiding::put_off(const TracedColumn& traced,
                                                             const Columns& current, bool is_rewritten) {
-  const bool awaits_backfill =
-      !is_rewritten && (feed_.state.is_taken_over || std::ranges::any_of(current, &ClearColumn::is_key));
+  const bool awaits_backfill = !is_rewritten && (assessed_.state.ownership() == Ownership::kTakenOver ||
+                                                 std::ranges::any_of(current, &ClearColumn::is_key));
   if (!awaits_backfill && is_scanned(traced)) return std::nullopt;
   if (is_rewritten) return Progress::kBeforeLoad;
-  note_.set(traced, {Stage::kInCurrentRows, {}});
+  hiding_.set(traced, {Stage::kInCurrentRows, {}});
   return Progress::kLater;
 }
 
@@ -110,9 +111,9 @@ TargetHiding::Progress TargetHiding::clear(const TracedColumn& traced, std::vect
     if (has_rest && !waits && !keeps_past_) waiting.push_back(traced.name);
   }
   if (!has_rest) {
-    note_.set(traced, {});
+    hiding_.set(traced, {});
   } else if (is_newly_hidden(traced) || !current.empty()) {
-    note_.set(traced, {Stage::kInOtherRows, values().last_row()});
+    hiding_.set(traced, {Stage::kInOtherRows, values().last_row()});
   }
   commit_();
   return Progress::kDone;
@@ -120,7 +121,7 @@ TargetHiding::Progress TargetHiding::clear(const TracedColumn& traced, std::vect
 
 // Returns false if values stay in rows that we may have written, and that the source no longer has.
 bool TargetHiding::erase_current(const Columns& columns) {
-  const bool spares_rows = may_have_foreign_rows(route_, feed_.spec);
+  const bool spares_rows = may_have_foreign_rows(route_, assessed_.spec);
   const bool has_keys =
       std::ranges::all_of(columns, [&](const ClearColumn& each) { return values().can_find_by_key(each); });
   if (spares_rows && !has_keys) return false;
@@ -131,7 +132,7 @@ bool TargetHiding::erase_current(const Columns& columns) {
   for (const ClearColumn& column : columns) {
     spares_rows ? values().erase_indexed(column, route_.stop) : values().erase(column, Extent::kCurrent);
     log::info(fmt::format(R"({}: table {}: the clear values of column "{}" leave target {})",
-                          route_.describe(), newest_.name.text(), column.name, feed_.spec.target.text()));
+                          route_.describe(), newest_.name.text(), column.name, assessed_.spec.target.text()));
   }
   return !may_have_kept_rows() || std::ranges::none_of(columns, [&](const ClearColumn& each) {
     return values().has(each, Extent::kCurrent);
@@ -139,11 +140,11 @@ bool TargetHiding::erase_current(const Columns& columns) {
 }
 
 TargetHiding::Columns TargetHiding::with_values(const TracedColumn& traced, bool takes_uncertain) {
-  const HidingProgress::Entry* const noted = note_.find(traced);
-  Columns columns = values().find(traced, noted);
+  const HidingProgress::Entry* const recorded = hiding_.find(traced);
+  Columns columns = values().find(traced, recorded);
   std::erase_if(columns, [&](const ClearColumn& column) {
-    const bool is_kept_by_note = column.is_rewritten && noted != nullptr;
-    return (column.is_uncertain && !takes_uncertain && !is_kept_by_note) ||
+    const bool is_kept_on_record = column.is_rewritten && recorded != nullptr;
+    return (column.is_uncertain && !takes_uncertain && !is_kept_on_record) ||
            !values().has(column, Extent::kAll);
   });
   return columns;
@@ -165,13 +166,13 @@ bool TargetHiding::has_others(const Columns& columns) {
 // the source lacks is another's.
 bool TargetHiding::may_have_kept_rows() const {
   return route_.keeps_other_rows() && stream_ != nullptr &&
-         (stored_.backfilled_at > 0 || !feed_.state.is_whole ||
+         (stored_.backfilled_at > 0 || !assessed_.state.is_whole() ||
           stream_->catalog().table(newest_.table_id).reset_rows > 0);
 }
 
 // The last event that the target has had.
 Seq TargetHiding::cursor() const {
-  return std::max(stored_.held_at.value_or(offset_), stored_.backfilled_at);
+  return std::max(stored_.held_at().value_or(offset_), stored_.backfilled_at);
 }
 
 // Whether events that the target is yet to get will make past rows of current ones. So the outcome does not
@@ -216,18 +217,18 @@ Error TargetHiding::must_choose(const std::vector<std::string>& names) const {
           fmt::format(
               "target {} waits, as it holds clear values of the hidden column{} {} that the source cannot "
               "give again",
-              feed_.spec.target.text(), names.size() == 1 ? "" : "s", join(quoted)),
+              assessed_.spec.target.text(), names.size() == 1 ? "" : "s", join(quoted)),
           fmt::format("to erase them, run {}; to keep them, give the table keep_hidden_past = true",
                       join(commands, " and "))};
 }
 
 TargetHiding::Findings TargetHiding::inspect(const std::vector<std::string>& left_out) {
   Findings findings;
-  if (!feed_.spec.is_ours) return findings;
+  if (!assessed_.spec.is_ours) return findings;
   std::vector<std::string> waiting;
   for (const TracedColumn& traced : hidden_columns(left_out)) {
-    if (sink_.database() == nullptr) {
-      for (const std::string& place : out_of_reach(route_, sink_, feed_.spec, traced, stream_)) {
+    if (sql_ == nullptr) {
+      for (const std::string& place : out_of_reach(route_, sink_, assessed_.spec, traced, stream_)) {
         findings.notes.push_back(fmt::format(
             R"({} may hold clear values of the hidden column "{}", and is out of Tailrace's reach)", place,
             traced.name));
@@ -244,22 +245,22 @@ TargetHiding::Findings TargetHiding::inspect(const std::vector<std::string>& lef
 
 void TargetHiding::inspect_leftovers(const TracedColumn& traced, Findings& findings) {
   const std::string command = purge_command(route_, newest_, traced.name);
-  const HidingProgress::Entry* const noted = note_.find(traced);
-  const bool is_noted = noted != nullptr;
+  const HidingProgress::Entry* const recorded = hiding_.find(traced);
+  const bool is_recorded = recorded != nullptr;
   for (const ClearColumn& column : with_values(traced, true)) {
     const bool is_past = stored_.load != Load::kUpsert || !original_of_copy(column.name).empty();
     if (keeps_past_ && (is_past || route_.keeps_other_rows())) continue;
     // We have been through our own rows, so `purge` would find nothing more.
-    if (is_noted && may_have_foreign_rows(route_, feed_.spec) && noted->stage == Stage::kGone) {
+    if (is_recorded && may_have_foreign_rows(route_, assessed_.spec) && recorded->stage == Stage::kGone) {
       findings.notes.push_back(fmt::format(
           R"(column "{}" of target {} has values of the hidden column "{}" in rows that others may have written)",
-          column.name, feed_.spec.target.text(), traced.name));
+          column.name, assessed_.spec.target.text(), traced.name));
       continue;
     }
-    const bool is_certain = !column.is_uncertain && !(is_noted && route_.keeps_other_rows());
+    const bool is_certain = !column.is_uncertain && !(is_recorded && route_.keeps_other_rows());
     const std::string finding =
         fmt::format(R"(column "{}" of target {} {} clear values of the hidden column "{}")", column.name,
-                    feed_.spec.target.text(), is_certain ? "holds" : "may hold", traced.name);
+                    assessed_.spec.target.text(), is_certain ? "holds" : "may hold", traced.name);
     const std::string remedy =
         fmt::format("to erase them, run `{}`{}", command,
                     is_past ? "; to keep them, give the table keep_hidden_past = true" : "");
@@ -272,7 +273,7 @@ void TargetHiding::inspect_leftovers(const TracedColumn& traced, Findings& findi
 }
 
 ClearValues& TargetHiding::values() {
-  return values_ ? *values_ : values_.emplace(sink_, feed_.spec, stream_);
+  return values_ ? *values_ : values_.emplace(*sql_, assessed_.spec, stream_);
 }
 
 }  // namespace tailrace::sinks

@@ -27,10 +27,10 @@ class TargetHiding {
 
   // `feed` is what assess() has made, and is not saved yet. The sink stands at `offset`. `stream` is null if
   // there is none yet.
-  TargetHiding(const Route& route, Sink& sink, const AssessedTable& feed, const config::Options& table,
+  TargetHiding(const Route& route, Sink& sink, const AssessedTable& assessed, const config::Options& table,
                const stream::Stream* stream, Seq offset);
 
-  // Comes before the target is prepared. Calls `commit` for what it has erased or noted, and throws if the
+  // Comes before the target is prepared. Calls `commit` for what it has erased or recorded, and throws if the
   // table has to wait for a person.
   Progress carry_out(const std::function<void()>& commit);
   // Changes nothing. `left_out` are the source's columns that the newest version does not copy.
@@ -58,7 +58,8 @@ class TargetHiding {
 
   const Route& route_;
   Sink& sink_;
-  const AssessedTable& feed_;
+  SqlSink* sql_;  // Null if its targets are out of our reach.
+  const AssessedTable& assessed_;
   const Schema& newest_;
   const config::Options& table_;
   const stream::Stream* stream_;
@@ -66,7 +67,7 @@ class TargetHiding {
   bool keeps_past_;
   TargetState stored_;
   SchemaPtr prepared_;
-  HidingProgress note_;
+  HidingProgress hiding_;
   std::optional<ClearValues> values_;
   std::function<void()> commit_;
 };

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sinks/hiding/traced_column.h"
+#include "sinks/sql/sql_sink.h"
 
 namespace tailrace::sinks {
 
@@ -28,12 +29,12 @@ std::vector<ViewsOnCopy> find_views_on_copies(db::Database& database, const db::
 }
 
 std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink, const TargetSpec& spec) {
-  db::Database* const database = sink.database();
+  auto* const sql = capability<SqlSink>(sink);
   const std::optional<db::TableInfo> target =
-      database == nullptr || !spec.is_ours ? std::nullopt : database->find_table(spec.target);
+      sql == nullptr || !spec.is_ours ? std::nullopt : sql->database().find_table(spec.target);
   std::vector<std::string> messages;
   if (!target) return messages;
-  for (const ViewsOnCopy& each : find_views_on_copies(*database, *target, *spec.schema)) {
+  for (const ViewsOnCopy& each : find_views_on_copies(sql->database(), *target, *spec.schema)) {
     messages.push_back(fmt::format(
         R"(column "{0}" of target {1} is no longer written, but is read by the view{2} {3}; to move the view{2} to )"
         R"(column "{4}", run `{5}`, or else define the view{2} again on "{4}")",

@@ -26,15 +26,16 @@ constexpr std::size_t kMostOffsetBytes = std::size_t{64} << 20U;
 class JsonlSink final : public Sink {
  public:
   explicit JsonlSink(const Route& route)
-      : source_(route.source.name),
+      : Sink({.atomicity = Atomicity::kTransaction,
+              .keeps_events = true,
+              .flush = {.batch_bytes = kBufferBytes}}),
+        source_(route.source.name),
         folder_(fs::absolute(route.sink.path)),
         offset_path_(folder_ / ("." + source_ + ".mark")) {}
 
   [[nodiscard]] TableName target(const Schema& /*schema*/, const config::Options& /*table*/) const override {
     return {};
   }
-
-  [[nodiscard]] bool keeps_events() const override { return true; }
 
   std::optional<StreamOffset> peek() override {
     fs::path existing = folder_;
@@ -49,14 +50,14 @@ class JsonlSink final : public Sink {
     if (!in.view().ends_with('\n') ||
         !(in >> offset.stream >> offset.epoch >> offset.seq >> file_start_ >> file_bytes_))
       throw damaged_offset();
-    Metadata notes;
+    Metadata metadata;
     for (std::string name, hex; in >> name;) {
       std::optional<std::string> value = in >> hex ? from_hex(hex) : std::nullopt;
       if (!value) throw damaged_offset();
-      notes[name] = std::move(*value);
+      metadata[name] = std::move(*value);
     }
-    check_metadata_format(offset_path_.string(), notes);
-    restore_metadata(std::move(notes));
+    check_metadata_format(offset_path_.string(), metadata);
+    restore_metadata(std::move(metadata));
     return offset;
   }
 
@@ -81,19 +82,28 @@ class JsonlSink final : public Sink {
     return offset;
   }
 
-  void write(std::span<const Delivery> deliveries, Pass /*pass*/) override {
-    for (const Delivery& each : deliveries) {
+  void write(const EventBatch& batch) override {
+    for (const Delivery& each : batch.deliveries) {
       spellings_.try_emplace(each.schema->id, source_, *each.schema).first->second.put(buffer_, each.event);
       if (buffer_.size() >= kBufferBytes) drain();
     }
   }
 
-  void commit(const StreamOffset& offset) override {
-    if (std::exchange(is_foreign_, false)) mend(offset);
+  void flush(const StreamOffset& offset) override {
+    if (is_foreign_) mend(offset);
+    is_foreign_ = false;
     drain();
     if (file_.is_open()) file_.sync(file_path().string());
     if (file_bytes_ >= kFileBytes) start_file(offset);
     save(offset);
+  }
+
+  void discard() override {
+    buffer_.clear();
+    file_ = Descriptor();
+    const std::optional<StreamOffset> stored = peek();
+    if (!stored) throw Error(Fault::kTransient, offset_path_.string() + " was taken away");
+    mend(*stored);
   }
 
  private:

@@ -9,8 +9,8 @@
 #include "db/postgres/connection.h"
 #include "kafka/client/producer.h"
 #include "kafka/formats/encoder.h"
+#include "sinks/capabilities.h"
 #include "sinks/kafka/offset_topic.h"
-#include "sinks/sink.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -30,10 +30,19 @@ std::string as_topic(std::string name) {
   return name.substr(0, kLongestTopic);
 }
 
-class KafkaSink final : public Sink {
+// It takes events one by one, and gains nothing from having many at hand.
+SinkTraits kafka_traits(const config::Options& options) {
+  return {
+      .atomicity = options.text("delivery") == "at_least_once" ? Atomicity::kEvent : Atomicity::kTransaction,
+      .keeps_events = true,
+      .flush = {.batch_bytes = std::size_t{1} << 20U}};
+}
+
+class KafkaSink final : public Sink, public RowIsolation {
  public:
   explicit KafkaSink(const Route& route)
-      : route_(route),
+      : Sink(kafka_traits(route.sink.options)),
+        route_(route),
         options_(route.sink.options),
         prefix_(options_.text("topic_prefix", route.source.name)),
         admin_(route.sink, kafka::Client::Role::kProducer, {}, {}, route.stop),
@@ -57,8 +66,6 @@ class KafkaSink final : public Sink {
     std::ranges::replace(name, '.', '_');
     return route_.sink.url.substr(route_.sink.url.find_last_of("/@") + 1) + " " + name;
   }
-
-  [[nodiscard]] bool keeps_events() const override { return true; }
 
   // Once it is open, only a lost topic or fencing can move the offset, and the latter shows at the next
   // commit.
@@ -87,7 +94,7 @@ class KafkaSink final : public Sink {
     if (const std::string name = db::postgres::database_in(route_.source.url);
         route_.source.engine == "postgresql" && !name.empty())
       set_metadata(kDatabaseKey, name);
-    if (!stored_) commit(initial);
+    if (!stored_) flush(initial);
     return offset_.value_or(initial);
   }
 
@@ -105,8 +112,8 @@ class KafkaSink final : public Sink {
     producer_.reset();
   }
 
-  void write(std::span<const Delivery> deliveries, Pass /*pass*/) override {
-    for (const Delivery& each : deliveries) {
+  void write(const EventBatch& batch) override {
+    for (const Delivery& each : batch.deliveries) {
       if (each.event.label == Label::kReset) {
         send_reset(each);
       } else {
@@ -117,24 +124,24 @@ class KafkaSink final : public Sink {
     }
   }
 
-  std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) override {
+  std::optional<TableError> try_write(const EventBatch& batch) override {
     try {
-      for (const Delivery& each : deliveries) encode(each, [](const Topic&, const kafka::Record&) {});
+      for (const Delivery& each : batch.deliveries) encode(each, [](const Topic&, const kafka::Record&) {});
     } catch (const TableError& error) {
       return error;
     }
-    write(deliveries, pass);
+    write(batch);
     return std::nullopt;
   }
 
-  void roll_back() override {
+  void discard() override {
     if (producer_) producer_->abort();
     codings_.clear();
     restore_metadata(committed_metadata_);
   }
 
   // Without transactions, the offset goes only after everything before it has arrived.
-  void commit(const StreamOffset& offset) override {
+  void flush(const StreamOffset& offset) override {
     kafka::Producer& out = producer();
     if (!is_exactly_once()) out.flush();
     const Metadata changed = take_changed_metadata();
@@ -165,7 +172,7 @@ class KafkaSink final : public Sink {
   }
 
   [[nodiscard]] bool is_debezium() const { return options_.text("format") == "debezium"; }
-  [[nodiscard]] bool is_exactly_once() const { return options_.text("delivery") != "at_least_once"; }
+  [[nodiscard]] bool is_exactly_once() const { return traits().atomicity == Atomicity::kTransaction; }
   [[nodiscard]] int replicas() const { return static_cast<int>(options_.number("replication", -1)); }
 
   OffsetTopic::Stored read_offset_topic() {
@@ -174,7 +181,7 @@ class KafkaSink final : public Sink {
 
   std::optional<StreamOffset> read_offset() {
     OffsetTopic::Stored stored = read_offset_topic();
-    restore_metadata(committed_metadata_ = std::move(stored.notes));
+    restore_metadata(committed_metadata_ = std::move(stored.metadata));
     return stored.offset;
   }
 
@@ -263,9 +270,9 @@ class KafkaSink final : public Sink {
   void send_reset(const Delivery& reset) {
     const std::string& name = topics_.at(reset.schema->table_id).name;
     const int partitions = admin_.topics()[name];
-    const auto noted = all_metadata().lower_bound(key_metadata(name));
+    const auto stored = all_metadata().lower_bound(key_metadata(name));
     bool is_empty = reset.place_in_backfill != 0 &&
-                    (noted == all_metadata().end() || !noted->first.starts_with(key_metadata(name)));
+                    (stored == all_metadata().end() || !stored->first.starts_with(key_metadata(name)));
     for (int partition = 0; is_empty && partition < partitions; ++partition)
       is_empty = admin_.end_offset(name, partition) == 0;
     if (is_empty) return;
@@ -302,18 +309,50 @@ class KafkaSink final : public Sink {
 SinkKind kafka_sink() {
   using enum config::OptionType;
   std::vector<config::OptionSpec> options = kafka::connection_options();
-  options.insert(options.end(), {{"format", kChoice, {"tailrace", "debezium"}},
-                                 {"delivery", kChoice, {"exactly_once", "at_least_once"}},
-                                 {"target"},
-                                 {"topic_prefix"},
-                                 {"partitions", kCount},
-                                 {"replication", kCount},
-                                 {"compression", kChoice, {"lz4", "zstd", "snappy", "gzip", "none"}},
-                                 {"schemas", kFlag},
-                                 {"tombstones", kFlag},
-                                 {"decimals", kChoice, {"precise", "string", "double"}},
-                                 {"unsigned_bigint", kChoice, {"long", "precise"}},
-                                 on_error_option()});
+  options.insert(
+      options.end(),
+      {{.name = "format",
+        .type = kChoice,
+        .choices = {"tailrace", "debezium"},
+        .default_value = "tailrace",
+        .help = "The format of the records: Tailrace's own events under their `key`, or Debezium's.",
+        .see = "events.md"},
+       {.name = "delivery",
+        .type = kChoice,
+        .choices = {"exactly_once", "at_least_once"},
+        .default_value = "exactly_once",
+        .help = "Choose `\"at_least_once\"` for brokers without transactions."},
+       {.name = "target",
+        .default_help = "`\"PREFIX.{schema}.{table}\"`",
+        .help = "A topic's name. Characters that Kafka forbids become `_`."},
+       {.name = "topic_prefix",
+        .default_help = "The source's name",
+        .help = "The `PREFIX` in the default `target`."},
+       {.name = "partitions",
+        .type = kCount,
+        .default_help = "The broker's",
+        .help = "The partitions of a topic that Tailrace creates. One that exists is left as it is."},
+       {.name = "replication",
+        .type = kCount,
+        .default_help = "The broker's",
+        .help = "The replicas of a topic that Tailrace creates."},
+       kafka::compression_option(),
+       {.name = "schemas", .type = kFlag, .default_value = "true", .help = "Debezium's `schemas.enable`."},
+       {.name = "tombstones",
+        .type = kFlag,
+        .default_value = "true",
+        .help = "Debezium's `tombstones.on.delete`."},
+       {.name = "decimals",
+        .type = kChoice,
+        .choices = {"precise", "string", "double"},
+        .default_value = "precise",
+        .help = "Debezium's `decimal.handling.mode`."},
+       {.name = "unsigned_bigint",
+        .type = kChoice,
+        .choices = {"long", "precise"},
+        .default_value = "long",
+        .help = "Debezium's `bigint.unsigned.handling.mode`."},
+       on_error_option()});
   return {.spec = {.name = kafka::kEngine, .schemes = {"kafka"}, .options = options},
           .connect = [](const Route& route, Intent) -> std::unique_ptr<Sink> {
             return std::make_unique<KafkaSink>(route);

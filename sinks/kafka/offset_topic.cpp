@@ -36,9 +36,9 @@ void OffsetTopic::check_nothing_expires() {
 }
 
 OffsetTopic::Stored OffsetTopic::read() {
-  Stored stored{.notes = read_records()};
-  check_metadata_format("topic " + name_, stored.notes);
-  if (const auto found = stored.notes.extract(kOffsetKey)) {
+  Stored stored{.metadata = read_records()};
+  check_metadata_format("topic " + name_, stored.metadata);
+  if (const auto found = stored.metadata.extract(kOffsetKey)) {
     const std::vector<std::string_view> parts = split(found.mapped(), ' ');
     if (parts.size() != 3) ByteReader::fail();
     stored.offset = {std::string(parts[0]), std::string(parts[1]),
@@ -47,8 +47,8 @@ OffsetTopic::Stored OffsetTopic::read() {
   return stored;
 }
 
-void OffsetTopic::send(kafka::Producer& producer, const Metadata& notes) const {
-  for (const auto& [key, value] : notes)
+void OffsetTopic::send(kafka::Producer& producer, const Metadata& metadata) const {
+  for (const auto& [key, value] : metadata)
     producer.send(name_, 0, {key, value.empty() ? std::nullopt : std::optional<std::string_view>(value)});
 }
 

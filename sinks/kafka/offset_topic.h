@@ -14,7 +14,7 @@ class OffsetTopic {
  public:
   struct Stored {
     std::optional<StreamOffset> offset;
-    Metadata notes;
+    Metadata metadata;
   };
 
   OffsetTopic(const Route& route, kafka::Client& admin);
@@ -28,7 +28,7 @@ class OffsetTopic {
   Stored read();
 
   // An empty metadata entry is removed.
-  void send(kafka::Producer& producer, const Metadata& notes) const;
+  void send(kafka::Producer& producer, const Metadata& metadata) const;
   void send(kafka::Producer& producer, const StreamOffset& offset) const;
 
  private:

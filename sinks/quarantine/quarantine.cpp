@@ -62,15 +62,15 @@ void erase_from_quarantine(stream::Stream& stream, TableId table,
                            const std::vector<stream::HiddenColumn>& columns) {
   constexpr std::size_t kMostUnsaved = 1000;
   stream::Redactor redactor(stream.catalog(), table, columns);
-  std::map<std::string, std::string> notes;
+  std::map<std::string, std::string> metadata;
   stream.each_metadata(kQuarantinePrefix, [&](std::string_view name, std::string_view bytes) {
     const Quarantined entry = Quarantined::decode(bytes);
     std::string kept = redactor.hides_key(entry.event.schema) ? "" : redacted(entry, redactor).encode();
-    if (kept != bytes) notes[std::string(kQuarantinePrefix).append(name)] = std::move(kept);
-    if (notes.size() >= kMostUnsaved) stream.save_metadata(std::exchange(notes, {}));
+    if (kept != bytes) metadata[std::string(kQuarantinePrefix).append(name)] = std::move(kept);
+    if (metadata.size() >= kMostUnsaved) stream.save_metadata(std::exchange(metadata, {}));
     return true;
   });
-  stream.save_metadata(notes);
+  stream.save_metadata(metadata);
 }
 
 void QuarantineEdits::put(std::string_view id, const Quarantined& entry) {

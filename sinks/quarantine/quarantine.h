@@ -8,7 +8,7 @@
 
 #include "stream/stream.h"
 
-// The events that a sink has set aside. They are notes of the stream, so they outlast the log.
+// The events that a sink has set aside. They are metadata of the stream, so they outlast the log.
 namespace tailrace::sinks {
 
 // For each sink and source.

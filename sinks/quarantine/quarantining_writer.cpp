@@ -39,11 +39,12 @@ std::string row_of(const Delivery& each) { return quarantine_id(each.schema->tab
 }  // namespace
 
 QuarantiningWriter::QuarantiningWriter(const Route& route, Sink& sink, stream::Stream& stream,
-                                       const std::map<TableId, AssessedTable>& feeds)
+                                       const std::map<TableId, AssessedTable>& tables)
     : route_(route),
       sink_(sink),
+      isolation_(capability<RowIsolation>(sink)),
       stream_(stream),
-      feeds_(feeds),
+      tables_(tables),
       quarantines_(route.sink.options.text("on_error") == "quarantine"),
       entries_(stream, route.sink.name),
       rejections_(stream) {
@@ -52,7 +53,11 @@ QuarantiningWriter::QuarantiningWriter(const Route& route, Sink& sink, stream::S
 }
 
 // Halves what is rejected until one event is left.
-void QuarantiningWriter::write(std::span<const Delivery> deliveries, Pass pass, bool sifts) {
+void QuarantiningWriter::write(const EventBatch& batch, bool sifts) {
+  require(!sifts || can_sift());
+  std::span<const Delivery> deliveries = batch.deliveries;
+  const Pass pass = batch.pass;
+  range_ = batch.range;
   std::vector<Delivery> collided;
   for (std::size_t count = deliveries.size(); !deliveries.empty();) {
     check_stop(route_.stop);
@@ -102,14 +107,14 @@ std::optional<TableError> QuarantiningWriter::write_some(std::span<const Deliver
     deliveries = passing;
   }
   if (!sifts) {
-    sink_.write(deliveries, pass);
+    sink_.write({deliveries, pass, range_});
   } else if (std::optional<TableError> rejection = try_write(deliveries, pass)) {
     return rejection;
   }
   const bool has_rejections = !entries_.items().empty() || rejections_.awaits_any();
   for (const Delivery& each : deliveries) {
     if (each.event.label != Label::kReset) ++written_[each.event.label];
-    if (has_rejections) note_written(each);
+    if (has_rejections) track_written(each);
   }
   for (const Delivery& each : waiting) set_aside(each, {});
   return std::nullopt;
@@ -118,7 +123,7 @@ std::optional<TableError> QuarantiningWriter::write_some(std::span<const Deliver
 // A version that later ones have passed takes its place by its number. It lasts for no time, so that it
 // overlaps none of its neighbours.
 std::optional<TableError> QuarantiningWriter::try_write(std::span<const Delivery> deliveries, Pass pass) {
-  if (retried_.empty() || pass == Pass::kFirst) return sink_.try_write(deliveries, pass);
+  if (retried_.empty() || pass == Pass::kFirst) return isolation_->try_write({deliveries, pass, range_});
   std::vector<Delivery> closed;
   for (const Delivery& each : deliveries) {
     closed.push_back(each);
@@ -127,16 +132,17 @@ std::optional<TableError> QuarantiningWriter::try_write(std::span<const Delivery
     end.after = {};
     ++end.seq;
   }
-  std::optional<TableError> rejection = sink_.try_write(closed, pass);
+  std::optional<TableError> rejection = isolation_->try_write({closed, pass, range_});
   if (!rejection || deliveries.size() > 1) return rejection;
   return TableError(rejection->within("table " + deliveries[0].schema->name.text()), rejection->table());
 }
 
-void QuarantiningWriter::note_written(const Delivery& delivery) {
-  rejections_.note_written(delivery);
-  if (const auto found = retried_.find(delivery.event.after.data()); found != retried_.end()) {
-    released_.insert(found->second);
-    entries_.forget(found->second);
+void QuarantiningWriter::track_written(const Delivery& delivery) {
+  rejections_.track_written(delivery);
+  if (delivery.quarantine_entry != 0) {
+    const std::string& id = retried_.at(delivery.quarantine_entry - 1);
+    released_.insert(id);
+    entries_.forget(id);
   } else {
     replace_entries(delivery);
   }
@@ -146,17 +152,13 @@ void QuarantiningWriter::note_written(const Delivery& delivery) {
 // The value that the target rejects may be one that the table has lost since, with its column. Or it is in
 // the image of the version before, which was rejected itself.
 bool QuarantiningWriter::write_without_stale_values(const Delivery& delivery, Pass pass) {
-  const Schema& newest = *feeds_.at(delivery.schema->table_id).spec.schema;
+  const Schema& newest = *tables_.at(delivery.schema->table_id).spec.schema;
   const Event& event = delivery.event;
   const auto is_written = [&](std::string_view before, std::string_view after) {
     Delivery reduced = delivery;
     reduced.event.before = before;
     reduced.event.after = after;
-    const auto entry = retried_.find(event.after.data());
-    const bool is_alias = entry != retried_.end() && retried_.emplace(after.data(), entry->second).second;
-    const bool fits = !write_some({&reduced, 1}, pass, true);
-    if (is_alias) retried_.erase(after.data());
-    return fits;
+    return !write_some({&reduced, 1}, pass, true);
   };
   const std::vector<std::string> befores = without_gone_values(event.before, *delivery.schema, newest);
   const std::string_view before = befores.empty() ? event.before : befores.back();
@@ -174,7 +176,7 @@ void QuarantiningWriter::reject(const Delivery& delivery, const TableError& erro
   // A row whose very key is rejected has never reached the target.
   const bool is_needless = delivery.event.label == Label::kDeleted && first_rejected(delivery) == Label::kNew;
   if (is_needless) {
-    note_written(delivery);
+    track_written(delivery);
     if (!keeps_each(delivery) || first_rejected(delivery) != Label::kNew) return;
   }
   const bool has_room = quarantines_ && entries_.items().size() < kMostQuarantined;
@@ -190,7 +192,7 @@ bool QuarantiningWriter::pass_over(const Delivery& delivery, const TableError& e
   const bool may_fit_soon = error.is_collision() && !quarantines_ && !delivery.event.key.empty();
   // A topic could never take the version later, so only a new transform gives it up.
   const bool is_replaced = (has_new_transform || !sink_.keeps_events()) &&
-                           rejections_.is_replaced(delivery, feeds_.at(delivery.schema->table_id));
+                           rejections_.is_replaced(delivery, tables_.at(delivery.schema->table_id));
   if (!is_replaced && !may_fit_soon) {
     if (quarantines_) return false;
     throw TableError(error);
@@ -221,18 +223,18 @@ std::optional<Label> QuarantiningWriter::first_rejected(const Delivery& delivery
 // Whether the table has another transform now than in that version.
 bool QuarantiningWriter::is_outdated(SchemaId version) const {
   const Schema& old = stream_.catalog().schema(version);
-  return old.transform != feeds_.at(old.table_id).spec.schema->transform;
+  return old.transform != tables_.at(old.table_id).spec.schema->transform;
 }
 
 bool QuarantiningWriter::keeps_each(const Delivery& delivery) const {
-  return feeds_.at(delivery.schema->table_id).spec.load >= Load::kHistory;
+  return tables_.at(delivery.schema->table_id).spec.load >= Load::kHistory;
 }
 
 // The versions of a history close one another, so one that passes a rejected version ends it. A topic's last
 // record counts, so there the later versions wait, unless a new transform has given the rejected one up.
 bool QuarantiningWriter::must_wait(const Delivery& delivery, const Ids& passing) {
   const TableId table = delivery.schema->table_id;
-  if ((feeds_.at(table).spec.load != Load::kHistory && !sink_.keeps_events()) || delivery.event.key.empty())
+  if ((tables_.at(table).spec.load != Load::kHistory && !sink_.keeps_events()) || delivery.event.key.empty())
     return false;
   const auto previous = entries_.previous(row_of(delivery), id_of(delivery));
   if (previous == entries_.items().end() || passing.contains(previous->first) || previous->second.ended_at)
@@ -272,7 +274,7 @@ void QuarantiningWriter::end_earlier_entries(const Delivery& delivery) {
       continue;
     }
     if (!is_reset) return;
-    if (is_earlier && feeds_.at(table).spec.load == Load::kHistory)
+    if (is_earlier && tables_.at(table).spec.load == Load::kHistory)
       entries_.end(item->first, event.origin.time);
     ++item;
   }
@@ -288,9 +290,9 @@ void QuarantiningWriter::set_aside(const Delivery& delivery, std::string_view er
   if (delivery.event.label == Label::kIdentical) return;
   const QuarantineIndex::Items& items = entries_.items();
   std::string id = id_of(delivery);
-  const auto retried = retried_.find(delivery.event.after.data());
-  if (retried != retried_.end()) {
-    id = retried->second;
+  const bool is_retried = delivery.quarantine_entry != 0;
+  if (is_retried) {
+    id = retried_.at(delivery.quarantine_entry - 1);
   } else if (delivery.event.key.empty()) {  // The rows of a backfill share their number.
     const bool is_tentative = tentative_.erase(id) > 0;
     put_fixed(id, std::uint64_t{quarantined_.rows});
@@ -310,13 +312,13 @@ void QuarantiningWriter::set_aside(const Delivery& delivery, std::string_view er
     entries_.due().insert(id);
   entries_.put(id, delivery.event, error);
   released_.erase(id);
-  if (retried == retried_.end()) RowCensus::note_rejection(sink_, feeds_.at(delivery.schema->table_id).spec);
+  if (!is_retried) RowCensus::count_rejection(sink_, tables_.at(delivery.schema->table_id).spec);
   if (!error.empty()) quarantined_.add(error);
 }
 
-void QuarantiningWriter::before_backfill(const AssessedTable& feed) {
-  const TableId table = feed.spec.schema->table_id;
-  if (feed.spec.load >= Load::kHistory) return;
+void QuarantiningWriter::before_backfill(const AssessedTable& assessed) {
+  const TableId table = assessed.spec.schema->table_id;
+  if (assessed.spec.load >= Load::kHistory) return;
   const QuarantineIndex::Items& items = entries_.items();
   const auto limit = items.lower_bound(quarantine_id(table + 1));
   for (auto item = items.lower_bound(quarantine_id(table)); item != limit;)
@@ -332,19 +334,22 @@ bool QuarantiningWriter::write_due(Seq loaded) {
   std::size_t bytes = 0;
   for (auto id = due.begin(); id != due.end() && bytes < kMostBytes;) {
     const auto table = ByteReader(*id).fixed<TableId>();
-    const auto feed = feeds_.find(table);
-    if (feed == feeds_.end() || !feed->second.state.is_whole || feed->second.state.held_at) {
+    const auto assessed = tables_.find(table);
+    if (assessed == tables_.end() || !assessed->second.state.is_streaming()) {
       id = due.lower_bound(quarantine_id(table + 1));
       continue;
     }
     bytes += entries.emplace_back(entries_.read(*id)).size();
     const Quarantined entry = Quarantined::decode(entries.back());
     const Schema& version = stream_.catalog().schema(entry.event.schema);
-    const bool fits =
-        feed->second.holds_events ? !entry.ended_at : version.key_signature() == feed->second.state.key;
+    const bool fits = assessed->second.holds_events ? !entry.ended_at
+                                                    : version.key_signature() == assessed->second.state.key;
     if (entry.event.seq <= loaded && fits) {
-      (entry.ended_at ? ended : open).push_back({&version, entry.event});
-      retried_[entry.event.after.data()] = *id;
+      retried_.push_back(*id);
+      (entry.ended_at ? ended : open)
+          .push_back({.schema = &version,
+                      .event = entry.event,
+                      .quarantine_entry = static_cast<std::uint32_t>(retried_.size())});
     }
     id = due.erase(id);
   }
@@ -357,10 +362,10 @@ bool QuarantiningWriter::write_due(Seq loaded) {
 
 void QuarantiningWriter::write_entries(std::vector<Delivery> deliveries, Pass pass) {
   std::ranges::stable_sort(deliveries, {}, [](const Delivery& each) { return each.event.seq; });
-  if (!deliveries.empty()) write(deliveries, pass, true);
+  if (!deliveries.empty()) write({.deliveries = deliveries, .pass = pass}, can_sift());
 }
 
-void QuarantiningWriter::commit(const StreamOffset& offset) {
+void QuarantiningWriter::flush(const StreamOffset& offset) {
   rejections_.check_settled();
   const bool releases = !released_.empty();
   if (releases) {
@@ -368,16 +373,18 @@ void QuarantiningWriter::commit(const StreamOffset& offset) {
     sink_.set_metadata(kReleased, release.token);
     stream_.save_metadata(released_key(route_), encode_record(release));
   }
-  sink_.commit(offset);
+  sink_.flush(offset);
   tentative_.clear();
   rejections_.clear();
   if (releases) finish_release();
   for (const Label label : kLabels) committed_[label] += std::exchange(written_[label], 0);
-  if (const Tally mended = std::exchange(mended_, {}); mended.rows > 0) {
+  const Tally mended = std::exchange(mended_, {});
+  if (mended.rows > 0) {
     log::warn(fmt::format("{}: {} rejected row(s) were replaced by later versions; the first: {}",
                           route_.describe(), mended.rows, mended.first_error));
   }
-  if (const Tally quarantined = std::exchange(quarantined_, {}); quarantined.rows > 0) {
+  const Tally quarantined = std::exchange(quarantined_, {});
+  if (quarantined.rows > 0) {
     log::warn(fmt::format(
         "{}: {} row(s) went into quarantine; the first: {}\n  hint: `tailrace quarantine` lists them",
         route_.describe(), quarantined.rows, quarantined.first_error));
@@ -394,10 +401,12 @@ void QuarantiningWriter::finish_release() {
   stream_.save_metadata(released_key(route_), "");
 }
 
-void QuarantiningWriter::roll_back() {
+void QuarantiningWriter::discard() {
+  // A table that has committed by itself will not get the events of these entries again.
+  if (sink_.traits().atomicity == Atomicity::kTable) tentative_.clear();
   for (const std::string& id : std::exchange(tentative_, {})) entries_.erase(id);
   entries_.reload();
-  sink_.roll_back();
+  sink_.discard();
   rejections_.clear();
   retried_.clear();
   released_.clear();

@@ -18,24 +18,25 @@ namespace tailrace::sinks {
 // been written: if that transaction fails, the event comes again.
 class QuarantiningWriter {
  public:
-  // The sink is open. Each event that is written has a feed.
+  // The sink is open. Each event that is written is of one of `tables`.
   QuarantiningWriter(const Route& route, Sink& sink, stream::Stream& stream,
-                     const std::map<TableId, AssessedTable>& feeds);
+                     const std::map<TableId, AssessedTable>& tables);
 
   // With `sifts`, an event that the target rejects is passed over if a later one mends its row. Any other
   // goes into quarantine if on_error says so, and else throws. All writes of a transaction must agree on
-  // `sifts`.
-  void write(std::span<const Delivery> deliveries, Pass pass, bool sifts);
+  // `sifts`, which needs can_sift().
+  void write(const EventBatch& batch, bool sifts);
+  [[nodiscard]] bool can_sift() const { return isolation_ != nullptr; }
   // Sifts some entries that are due, as a transaction's only write. Returns false if there were none. Those
   // past `loaded` come again in any case.
   bool write_due(Seq loaded);
   // Whether the transaction needs later events before it can commit.
-  bool wants_more() { return rejections_.awaits_any() || sink_.wants_more(); }
-  void commit(const StreamOffset& offset);
-  void roll_back();
+  bool wants_more() { return rejections_.awaits_any() || (can_sift() && isolation_->has_waiting_rows()); }
+  void flush(const StreamOffset& offset);
+  void discard();
 
   // The table's target is about to be backfilled, which replaces its entries unless it keeps versions.
-  void before_backfill(const AssessedTable& feed);
+  void before_backfill(const AssessedTable& assessed);
   // The table has a new version, under which the target may take its entries.
   void retry_entries(TableId table) { entries_.make_due(table); }
 
@@ -60,7 +61,7 @@ class QuarantiningWriter {
   std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass);
   void write_together(std::vector<Delivery> collided, Pass pass);
   bool write_without_stale_values(const Delivery& delivery, Pass pass);
-  void note_written(const Delivery& delivery);
+  void track_written(const Delivery& delivery);
 
   void reject(const Delivery& delivery, const TableError& error, Pass pass);
   bool pass_over(const Delivery& delivery, const TableError& error, Pass pass);
@@ -78,14 +79,16 @@ class QuarantiningWriter {
 
   Route route_;
   Sink& sink_;
+  RowIsolation* isolation_;
   stream::Stream& stream_;
-  const std::map<TableId, AssessedTable>& feeds_;
+  const std::map<TableId, AssessedTable>& tables_;
   bool quarantines_;
   QuarantineIndex entries_;
   Rejections rejections_;
 
-  // While entries are tried again: their ids, by where their rows lie.
-  std::map<const char*, std::string> retried_;
+  std::optional<BatchRange> range_;  // Of the batch that is being written.
+  // The ids of the entries that are being tried again. Delivery::quarantine_entry counts them.
+  std::vector<std::string> retried_;
   Ids released_;   // To be erased after the commit, as nothing would bring them back.
   Ids tentative_;  // To be erased if the transaction fails, as the sink then stops before their events.
 

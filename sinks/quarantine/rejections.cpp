@@ -40,10 +40,10 @@ bool is_same_row(const Event& event, const stream::Entry& entry, const stream::C
 
 }  // namespace
 
-bool Rejections::is_replaced(const Delivery& rejected, const AssessedTable& feed) {
+bool Rejections::is_replaced(const Delivery& rejected, const AssessedTable& assessed) {
   if (rejected.place_in_backfill != 0) return false;
-  const bool is_indexed = !feed.is_reloaded && !rejected.event.key.empty() &&
-                          rejected.schema->key_signature() == feed.spec.schema->key_signature();
+  const bool is_indexed = !assessed.is_reloaded && !rejected.event.key.empty() &&
+                          rejected.schema->key_signature() == assessed.spec.schema->key_signature();
   return is_indexed ? differs_from_index(rejected) : has_later_reset(rejected);
 }
 
@@ -84,7 +84,7 @@ void Rejections::await(const Delivery& rejected, const TableError& error) {
       .first->second.last_seq = rejected.event.seq;
 }
 
-void Rejections::note_written(const Delivery& delivery) {
+void Rejections::track_written(const Delivery& delivery) {
   const Event& event = delivery.event;
   const TableId table = delivery.schema->table_id;
   if (event.label == Label::kReset) {

@@ -21,11 +21,11 @@ class Rejections {
   explicit Rejections(const stream::Stream& stream) : stream_(stream) {}
 
   // Whether the row has had another event since, as far as that can be told quickly.
-  bool is_replaced(const Delivery& rejected, const AssessedTable& feed);
+  bool is_replaced(const Delivery& rejected, const AssessedTable& assessed);
 
   // The transaction needs a later event of this row, or this one after all.
   void await(const Delivery& rejected, const TableError& error);
-  void note_written(const Delivery& delivery);
+  void track_written(const Delivery& delivery);
 
   [[nodiscard]] bool awaits_any() const { return !awaited_.empty(); }
   // The label of the first event that was passed over, if the delivery's row is awaited.

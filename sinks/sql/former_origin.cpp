@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "sinks/delivery/target_state.h"
 #include "sinks/sql/load_modes.h"
+#include "sinks/sql/sql_sink.h"
 #include "sinks/sql/target_rows.h"
 
 namespace tailrace::sinks {
@@ -40,24 +41,24 @@ void move_metadata(Sink& sink, const TargetSpec& from, const TargetSpec& to) {
 }  // namespace
 
 bool move_from_former_origin(Sink& sink, const stream::Stream& stream, const TargetSpec& spec) {
-  db::Database* const database = sink.database();
-  if (database == nullptr || spec.schema->shard.empty() ||
-      !sink.metadata(TargetState::name_for(spec)).empty())
+  auto* const sql = capability<SqlSink>(sink);
+  if (sql == nullptr || spec.schema->shard.empty() || !sink.metadata(TargetState::name_for(spec)).empty())
     return false;
+  db::Database& database = sql->database();
   const SchemaPtr former = find_former_origin(sink, stream, spec);
-  const std::optional<db::TableInfo> table = former ? database->find_table(spec.target) : std::nullopt;
+  const std::optional<db::TableInfo> table = former ? database.find_table(spec.target) : std::nullopt;
   // Rows that have the new origin already are another's, and on_existing decides about them.
-  if (!table || shard_condition(*database, *table, *former).empty() ||
-      count_target_rows(*database, *table, spec, {.limit = 1}) > 0)
+  if (!table || shard_condition(database, *table, *former).empty() ||
+      count_target_rows(database, *table, spec, {.limit = 1}) > 0)
     return false;
-  sink.begin();
-  database->execute(fmt::format("UPDATE {} SET {} WHERE {}", database->quote_table(table->name),
-                                shard_condition(*database, *table, *spec.schema),
-                                shard_condition(*database, *table, *former)));
+  sql->begin();
+  database.execute(fmt::format("UPDATE {} SET {} WHERE {}", database.quote_table(table->name),
+                               shard_condition(database, *table, *spec.schema),
+                               shard_condition(database, *table, *former)));
   move_metadata(sink, {.schema = former.get(), .target = spec.target}, spec);
   // The events that it has not had would write rows with the old origin.
   TargetState state = TargetState::of(sink, spec);
-  state.is_whole = false;
+  state.apply(TargetTransition::kMissedEvents);
   state.save(sink, TargetState::name_for(spec));
   return true;
 }

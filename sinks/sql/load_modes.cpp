@@ -36,19 +36,6 @@ std::vector<Column> own_columns(Load load, const db::Engine& engine) {
   }
 }
 
-Value instant(Instant time) { return Value::of(Kind::kTimestampTz, time); }
-Value number(Seq seq) { return Value::integer(static_cast<std::int64_t>(seq)); }
-
-std::string_view with(std::string_view bytes, const Value& value, WriteSteps& steps) {
-  std::string out(bytes);
-  put_value(out, value);
-  return steps.keep(out);
-}
-
-bool has_label(TableBatch::Events events, Label label) {
-  return std::ranges::any_of(events, [&](const Event* event) { return event->label == label; });
-}
-
 }  // namespace
 
 Schema lay_out(const Schema& schema, Load load, const db::Engine& engine) {
@@ -149,178 +136,66 @@ void VersionWriter::find_dropped(const db::TableInfo& table, const Shape& shape)
   if (dropped_count_ > 0) dropped_ = database_.writer(keyless, cleared);
 }
 
-// A key that comes back is a new row, and must not inherit the old one's values.
-void VersionWriter::clear_dropped(const Changes& returning, WriteSteps& steps) {
-  Changes cleared;
-  for (const db::Change& change : returning) {
-    scratch_ = change.key;
-    for (std::size_t count = 0; count < dropped_count_; ++count) put_value(scratch_, {});
-    cleared.push_back({change.key, steps.keep(scratch_)});
-  }
-  steps.add({&version_, dropped_.get(), std::move(cleared),
-             [this](WriteSteps::Changes some) { dropped_->stamp(some, "true"); }});
-}
-
 void VersionWriter::plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps) {
-  switch (load_) {
-    case Load::kUpsert:
-      plan_upsert(table_batch, steps);
-      break;
-    case Load::kSoftDelete:
-      plan_soft_delete(table_batch, steps);
-      break;
-    case Load::kHistory:
-      plan_history(table_batch, pass, latest, steps);
-      break;
-    case Load::kAppend:
-      plan_append(table_batch, pass, steps);
-      break;
-  }
-}
-
-void VersionWriter::plan_upsert(const TableBatch& table_batch, WriteSteps& steps) {
-  Changes removed;
-  Changes changed;
-  Changes added;
-  table_batch.each_key([&](TableBatch::Events events) {
-    const Event& last = *events.back();
-    // A key that comes back is a new row, and must not inherit what the old one had in the other columns.
-    const bool is_reborn = leaves_columns_out_ && has_label(events, Label::kDeleted);
-    if (last.label == Label::kDeleted || is_reborn) removed.push_back({.key = last.key});
-    if (last.label == Label::kDeleted) return;
-    (events[0]->label == Label::kNew || is_reborn ? added : changed)
-        .push_back({last.key, written(last.after, {}, steps)});
-  });
-  db::TableWriter* const writer = outlet_.writer.get();
-  if (table_batch.reset != nullptr) {
-    steps.add({&version_, writer, Changes(1), [this](WriteSteps::Changes) {
-                 if (ours_.empty()) {
-                   outlet_.writer->clear();
-                 } else {
-                   database_.execute(fmt::format("DELETE FROM {} WHERE {}", target_, ours_));
-                 }
-                 collisions_.waiting().clear();
-               }});
-  }
-  steps.add({&version_, writer, std::move(removed), [this](WriteSteps::Changes changes) {
-               outlet_.writer->remove(changes);
-               collisions_.waiting().remove(changes);
-             }});
-  add_upserts(std::move(changed), false, steps);
-  add_upserts(std::move(added), true, steps);
-}
-
-void VersionWriter::plan_soft_delete(const TableBatch& table_batch, WriteSteps& steps) {
-  Changes ended;
-  Changes gone;
-  Changes changed;
-  Changes added;
-  Changes returning;
-  table_batch.each_key([&](TableBatch::Events events) {
-    const Event& last = *events.back();
-    if (dropped_ && has_label(events, Label::kNew)) returning.push_back({.key = last.key});
-    const Value end = last.label == Label::kDeleted ? instant(last.origin.time) : Value();
-    const Event& with_row = end.is_null() || events.size() == 1 ? last : *events[events.size() - 2];
-    if (with_row.after.empty()) {
-      ended.push_back({last.key, with(last.key, end, steps)});
-    } else if (!end.is_null()) {
-      gone.push_back({last.key, written(with_row.after, {end}, steps)});
-    } else {
-      (events[0]->label == Label::kNew ? added : changed)
-          .push_back({last.key, written(with_row.after, {end}, steps)});
-    }
-  });
-  if (table_batch.reset != nullptr)
-    add_ends(*all_ends_, {{.row = with({}, instant(table_batch.reset->origin.time), steps)}}, {}, steps);
-  add_ends(*key_ends_, std::move(ended), {}, steps);
-  clear_dropped(returning, steps);
-  // These go first, or the old spelling of a key could overwrite the new one.
-  add_upserts(std::move(gone), false, steps);
-  add_upserts(std::move(changed), false, steps);
-  add_upserts(std::move(added), true, steps);
-}
-
-void VersionWriter::plan_history(const TableBatch& table_batch, Pass pass, Instant& latest,
-                                 WriteSteps& steps) {
-  const Instant floor = pass == Pass::kReplay ? INT64_MIN : latest;
-  const std::set<Seq> loaded = present(table_batch, pass);
-  if (!loaded.empty()) end_outlived_versions(table_batch, steps);
-  Changes ended;
-  Changes versions;
-  table_batch.each_key([&](TableBatch::Events events) {
-    Instant time = std::max(floor, events[0]->origin.time);
-    // Also for a new key: a target that was kept or repaired may have a version of it.
-    ended.push_back({events[0]->key, with(events[0]->key, instant(time), steps)});
-    for (std::size_t at = 0; at < events.size(); ++at) {
-      const Event& event = *events[at];
-      const Value from = instant(time);
-      const bool is_last = at + 1 == events.size();
-      if (!is_last) time = std::max(time, events[at + 1]->origin.time);
-      if (event.label == Label::kDeleted || loaded.contains(event.seq)) continue;
-      versions.push_back(
-          {with(event.key, number(event.seq), steps),
-           written(event.after, {number(event.seq), from, is_last ? Value() : instant(time)}, steps)});
-    }
-    latest = std::max(latest, time);
-  });
+  RowBuilder::MapColumns map;
+  if (!columns_.is_identity())
+    map = [this](std::string_view row, std::string& out) { columns_.put(row, out); };
+  RowBuilder rows(steps.arena(), std::move(map));
+  RowChanges changes = changes_for(table_batch, pass, latest, rows, steps);
   // In a replay, the versions that are open may be later ones.
   std::optional<Seq> below;
-  if (pass == Pass::kReplay)
+  if (pass == Pass::kReplay && load_ == Load::kHistory)
     below = (table_batch.reset != nullptr ? table_batch.reset : table_batch.events[0])->seq;
-  if (table_batch.reset != nullptr) {
-    add_ends(*all_ends_, {{.row = with({}, instant(std::max(floor, table_batch.reset->origin.time)), steps)}},
-             below, steps);
+
+  db::TableWriter* const writer = outlet_.writer.get();
+  if (changes.clears)
+    steps.add({&version_, writer, Changes(1), [this](WriteSteps::Changes) { clear_rows(); }});
+  if (changes.all_end_at)
+    add_ends(*all_ends_, {{.row = rows.extend({}, instant_value(*changes.all_end_at))}}, below, steps);
+  steps.add({&version_, writer, std::move(changes.removed), [this](WriteSteps::Changes some) {
+               outlet_.writer->remove(some);
+               collisions_.waiting().remove(some);
+             }});
+  if (!changes.ended.empty()) add_ends(*key_ends_, std::move(changes.ended), below, steps);
+  for (db::Change& change : changes.returning) change.row = rows.extend(change.key, {}, dropped_count_);
+  steps.add({&version_, dropped_.get(), std::move(changes.returning),
+             [this](WriteSteps::Changes some) { dropped_->stamp(some, "true"); }});
+  add_upserts(std::move(changes.gone), false, steps);
+  add_upserts(std::move(changes.changed), false, steps);
+  add_upserts(std::move(changes.added), true, steps);
+}
+
+RowChanges VersionWriter::changes_for(const TableBatch& table_batch, Pass pass, Instant& latest,
+                                      RowBuilder& rows, WriteSteps& steps) {
+  if (load_ == Load::kUpsert) return upsert_changes(table_batch, leaves_columns_out_, rows);
+  if (load_ == Load::kSoftDelete) return soft_delete_changes(table_batch, dropped_ != nullptr, rows);
+  const std::set<Seq> loaded = present(table_batch, pass);
+  if (load_ == Load::kAppend) return append_changes(table_batch, loaded, rows);
+  if (!loaded.empty()) end_outlived_versions(table_batch, rows, steps);
+  return history_changes(table_batch, pass, loaded, latest, rows);
+}
+
+void VersionWriter::clear_rows() {
+  if (ours_.empty()) {
+    outlet_.writer->clear();
+  } else {
+    database_.execute(fmt::format("DELETE FROM {} WHERE {}", target_, ours_));
   }
-  add_ends(*key_ends_, std::move(ended), below, steps);
-  add_upserts(std::move(versions), true, steps);
+  collisions_.waiting().clear();
 }
 
 // A replay skips the versions that the target has. One is still open if the event after it was rejected.
-void VersionWriter::end_outlived_versions(const TableBatch& table_batch, WriteSteps& steps) {
+void VersionWriter::end_outlived_versions(const TableBatch& table_batch, RowBuilder& rows,
+                                          WriteSteps& steps) {
   const std::set<Seq> open = present(table_batch, Pass::kReplay, fmt::format("{} IS NULL", kValidTo));
   table_batch.each_key([&](TableBatch::Events events) {
     for (std::size_t at = 0; at + 1 < events.size(); ++at) {
       const Event& event = *events[at];
       if (!open.contains(event.seq)) continue;
       const Instant end = std::max(event.origin.time, events[at + 1]->origin.time);
-      add_ends(*key_ends_, {{event.key, with(event.key, instant(end), steps)}}, event.seq + 1, steps);
+      add_ends(*key_ends_, {{event.key, rows.extend(event.key, instant_value(end))}}, event.seq + 1, steps);
     }
   });
-}
-
-void VersionWriter::plan_append(const TableBatch& table_batch, Pass pass, WriteSteps& steps) {
-  const std::set<Seq> loaded = present(table_batch, pass);
-  Changes rows;
-  const auto add = [&](const Event& event) {
-    if (loaded.contains(event.seq)) return;
-    const std::string_view image = event.after.empty() ? event.before : event.after;
-    const std::string bare = image.empty() ? row_of_key(event.key) : "";
-    rows.push_back({event.key, written(image.empty() ? bare : image,
-                                       {number(event.seq), Value::text(label_name(event.label))}, steps)});
-  };
-  if (table_batch.reset != nullptr) add(*table_batch.reset);
-  for (const Event* event : table_batch.events) add(*event);
-  add_upserts(std::move(rows), true, steps);
-}
-
-std::string_view VersionWriter::written(std::string_view row, std::initializer_list<Value> more,
-                                        WriteSteps& steps) {
-  if (columns_.is_identity() && more.size() == 0) return row;
-  scratch_ = columns_.is_identity() ? row : "";
-  if (!columns_.is_identity()) columns_.put(row, scratch_);
-  for (const Value& value : more) put_value(scratch_, value);
-  return steps.keep(scratch_);
-}
-
-// NULL in every other column, and in all if `key` is empty.
-std::string VersionWriter::row_of_key(std::string_view key) const {
-  std::vector<Value> values(version_.columns.size());
-  if (!version_.shard.empty()) values.back() = Value::text(version_.shard);
-  RowReader reader(key);
-  for (std::size_t at = 0; !reader.done(); ++at) values[version_.key[at]] = reader.next();
-  std::string row;
-  for (const Value& value : values) put_value(row, value);
-  return row;
 }
 
 // The events of the table batch that the target has a row for, which meets the condition.

@@ -4,13 +4,13 @@
 #include <set>
 #include <string_view>
 
+#include "sinks/modes/row_changes.h"
 #include "sinks/sql/collisions.h"
 #include "sinks/sql/column_map.h"
 #include "sinks/sql/shape.h"
-#include "sinks/sql/table_batch.h"
 #include "sinks/sql/write_steps.h"
 
-// What `load` makes of events in a SQL table.
+// The load modes in a SQL table: its columns, and the statements for their changes.
 namespace tailrace::sinks {
 
 constexpr std::string_view kDeletedAt = "_deleted_at";
@@ -38,22 +38,17 @@ class VersionWriter {
   VersionWriter(db::Database& database, const db::TableInfo& table, const Shape& shape, const Schema& version,
                 const Schema& layout, Load load, Collisions& collisions);
 
-  // A history's times never run backwards, which a scan's beside a commit's could: `latest` is the last one.
+  // `latest` is as for history_changes().
   void plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps);
 
  private:
   using Changes = std::vector<db::Change>;
 
   void find_dropped(const db::TableInfo& table, const Shape& shape);
-  void clear_dropped(const Changes& returning, WriteSteps& steps);
-  void plan_upsert(const TableBatch& table_batch, WriteSteps& steps);
-  void plan_soft_delete(const TableBatch& table_batch, WriteSteps& steps);
-  void plan_history(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps);
-  void end_outlived_versions(const TableBatch& table_batch, WriteSteps& steps);
-  void plan_append(const TableBatch& table_batch, Pass pass, WriteSteps& steps);
-
-  std::string_view written(std::string_view row, std::initializer_list<Value> more, WriteSteps& steps);
-  [[nodiscard]] std::string row_of_key(std::string_view key) const;
+  RowChanges changes_for(const TableBatch& table_batch, Pass pass, Instant& latest, RowBuilder& rows,
+                         WriteSteps& steps);
+  void end_outlived_versions(const TableBatch& table_batch, RowBuilder& rows, WriteSteps& steps);
+  void clear_rows();
   std::set<Seq> present(const TableBatch& table_batch, Pass pass, std::string_view condition = "true");
   void add_upserts(Changes changes, bool probably_new, WriteSteps& steps);
   void add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below, WriteSteps& steps);
@@ -71,7 +66,6 @@ class VersionWriter {
   std::unique_ptr<db::TableWriter> all_ends_;
   std::unique_ptr<db::TableWriter> dropped_;  // Sets the columns that were once loaded, and are not now.
   std::size_t dropped_count_ = 0;
-  std::string scratch_;
 };
 
 }  // namespace tailrace::sinks

@@ -302,12 +302,12 @@ std::string encode_shape(const Shape& now, const db::TableInfo& table, const Sha
   return encode_record(StoredShape{now, outline(table), next, view_updates});
 }
 
-Shape noted_shape(std::string_view record, const db::TableInfo& table) {
+Shape stored_shape(std::string_view record, const db::TableInfo& table) {
   const auto stored = decode_record<StoredShape>(record);
   return stored.was_altered(table) ? stored.next : stored.now;
 }
 
-std::vector<std::string> noted_view_updates(std::string_view record, const db::TableInfo& table) {
+std::vector<std::string> stored_view_updates(std::string_view record, const db::TableInfo& table) {
   const auto stored = decode_record<StoredShape>(record);
   return stored.was_altered(table) ? stored.view_updates : std::vector<std::string>();
 }

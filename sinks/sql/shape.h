@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "db/database.h"
-#include "sinks/sink.h"
+#include "sinks/capabilities.h"
 
 namespace tailrace::sinks {
 
@@ -88,9 +88,9 @@ struct Reshaping {
 [[nodiscard]] std::string encode_shape(const Shape& now);
 [[nodiscard]] std::string encode_shape(const Shape& now, const db::TableInfo& table, const Shape& next,
                                        const std::vector<std::string>& view_updates = {});
-[[nodiscard]] Shape noted_shape(std::string_view record, const db::TableInfo& table);
+[[nodiscard]] Shape stored_shape(std::string_view record, const db::TableInfo& table);
 // The statements that were to follow an alteration which has happened.
-[[nodiscard]] std::vector<std::string> noted_view_updates(std::string_view record,
-                                                          const db::TableInfo& table);
+[[nodiscard]] std::vector<std::string> stored_view_updates(std::string_view record,
+                                                           const db::TableInfo& table);
 
 }  // namespace tailrace::sinks

@@ -1,6 +1,8 @@
 // The sink for every SQL database: set-wise writes, with the offset and the metadata entries in the same
 // transaction.
 
+#include "sinks/sql/sql_sink.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -22,9 +24,9 @@ std::string metadata_key(std::string_view kind, const TargetSpec& spec) {
   return fmt::format("{}/{}", kind, digest(spec.target.text() + spec.shard_suffix()));
 }
 
-class SqlSink final : public Sink {
+class DatabaseSink final : public SqlSink {
  public:
-  SqlSink(const Route& route, Intent intent)
+  DatabaseSink(const Route& route, Intent intent)
       : route_(route),
         engine_(db::engine_of(route.sink)),
         database_(db::connect(route.sink,
@@ -35,10 +37,12 @@ class SqlSink final : public Sink {
         metadata_rows_(*database_, owner()),
         is_shared_(intent == Intent::kShare) {}
 
-  db::Database* database() override { return database_.get(); }
+  db::Database& database() override { return *database_; }
 
   void begin() override {
-    if (!std::exchange(in_transaction_, true)) database_->begin();
+    if (in_transaction_) return;
+    in_transaction_ = true;
+    database_->begin();
   }
 
   [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
@@ -63,7 +67,19 @@ class SqlSink final : public Sink {
     return offset;
   }
 
-  void foresee(const std::vector<TableName>& targets) override { tables_.foresee(targets); }
+  void prefetch(const std::vector<TableName>& targets) override { tables_.prefetch(targets); }
+  bool exists(const TableName& target) override { return database_->find_table(target).has_value(); }
+
+  bool is_connected() override {
+    try {
+      database_->rollback();
+      database_->query("SELECT 1");
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   TargetFacts inspect(const TargetSpec& spec) override {
     return tables_.inspect(spec, metadata(metadata_key("shape", spec)));
   }
@@ -93,7 +109,7 @@ class SqlSink final : public Sink {
         spec.load,
         altered,
         shape,
-        noted_latest(metadata_key("latest", spec)),
+        stored_latest(metadata_key("latest", spec)),
         std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
   }
 
@@ -114,26 +130,26 @@ class SqlSink final : public Sink {
     for (const std::string& statement : statements) database_->execute(statement);
   }
 
-  void write(std::span<const Delivery> deliveries, Pass pass) override {
+  void write(const EventBatch& batch) override {
     begin();
     WriteSteps steps;
-    plan(split_by_table(deliveries), pass, steps);
+    plan(split_by_table(batch.deliveries), batch.pass, steps);
     steps.run(*database_);
-    events_ += deliveries.size();
+    events_ += batch.deliveries.size();
   }
 
-  std::optional<TableError> try_write(std::span<const Delivery> deliveries, Pass pass) override {
+  std::optional<TableError> try_write(const EventBatch& batch) override {
     begin();
-    const std::vector<TableBatch> table_batches = split_by_table(deliveries);
+    const std::vector<TableBatch> table_batches = split_by_table(batch.deliveries);
     std::map<Target*, Instant> latest;
     for (const TableBatch& table_batch : table_batches) {
       Target& target = targets_.at(table_batch.schema->table_id);
       latest[&target] = target.latest;
     }
     WriteSteps steps;
-    plan(table_batches, pass, steps);
+    plan(table_batches, batch.pass, steps);
     database_->execute("SAVEPOINT sifting");
-    std::optional<Error> rejection = steps.try_run(*database_, deliveries.size() == 1);
+    std::optional<Error> rejection = steps.try_run(*database_, batch.deliveries.size() == 1);
     const bool only_collides = !rejection;
     for (const auto& [target, time] : latest) {
       if (!rejection) rejection = target->collisions->settle();
@@ -147,29 +163,29 @@ class SqlSink final : public Sink {
     }
     database_->execute("RELEASE SAVEPOINT sifting");
     if (!rejection) return std::nullopt;
-    return TableError(*rejection, deliveries[0].schema->table_id, only_collides);
+    return TableError(*rejection, batch.deliveries[0].schema->table_id, only_collides);
   }
 
-  void roll_back() override {
+  void discard() override {
     database_->rollback();
     in_transaction_ = false;
     events_ = settle_at_ = 0;
     restore_metadata(metadata_rows_.read());
     for (auto& [id, target] : targets_) {
       target.collisions->waiting().clear();
-      target.latest = noted_latest(target.latest_key);
+      target.latest = stored_latest(target.latest_key);
     }
   }
 
   // A try costs as much as the rows that wait, so the next comes when the transaction has doubled.
-  bool wants_more() override {
+  bool has_waiting_rows() override {
     if (events_ < settle_at_) return true;
     if (!settle()) return false;
     settle_at_ = 2 * events_;
     return true;
   }
 
-  void commit(const StreamOffset& offset) override {
+  void flush(const StreamOffset& offset) override {
     begin();
     if (const std::optional<TableError> rejection = settle()) {
       database_->rollback();
@@ -226,20 +242,21 @@ class SqlSink final : public Sink {
     }
   }
 
-  [[nodiscard]] Instant noted_latest(const std::string& name) const {
+  [[nodiscard]] Instant stored_latest(const std::string& name) const {
     return parse_number<Instant>(metadata(name)).value_or(INT64_MIN);
   }
 
   // Partitions are loaded at their own pace, so the last time of one says nothing of another.
   void set_latest(Target& target, Instant time) {
     if (is_shared_) return;
-    if (std::exchange(target.latest, time) != time) set_metadata(target.latest_key, std::to_string(time));
+    if (target.latest != time) set_metadata(target.latest_key, std::to_string(time));
+    target.latest = time;
   }
 
   void save_metadata(const std::string& name, const std::string& value) {
     if (metadata(name) == value) return;
     set_metadata(name, value);
-    commit(offset_);
+    flush(offset_);
   }
 
   Route route_;
@@ -258,16 +275,19 @@ class SqlSink final : public Sink {
 
 }  // namespace
 
+std::unique_ptr<SqlSink> connect_sql(const Route& route, Intent intent) {
+  return std::make_unique<DatabaseSink>(route, intent);
+}
+
 std::vector<SinkKind> sql_sinks() {
   std::vector<SinkKind> kinds;
   for (const db::Engine& engine : db::engines()) {
     kinds.push_back(
         {.spec = engine.spec, .connect = [](const Route& route, Intent intent) -> std::unique_ptr<Sink> {
-           return std::make_unique<SqlSink>(route, intent);
+           return connect_sql(route, intent);
          }});
-    kinds.back().spec.options.push_back({"target"});
-    kinds.back().spec.options.push_back(
-        {"on_existing", config::OptionType::kChoice, {"refuse", "adopt", "keep"}});
+    kinds.back().spec.options.push_back({.name = "target", .help = "The default `target` of all tables."});
+    kinds.back().spec.options.push_back(on_existing_option());
     kinds.back().spec.options.push_back(on_error_option());
   }
   return kinds;

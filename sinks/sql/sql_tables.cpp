@@ -27,8 +27,8 @@ std::string where(std::vector<std::string> conditions) {
   return conditions.empty() ? "" : "WHERE " + join(conditions, " AND ");
 }
 
-Shape shape_of(const TargetSpec& spec, const std::string& note, const db::TableInfo& table) {
-  return spec.is_ours ? noted_shape(note, table) : Shape();
+Shape shape_of(const TargetSpec& spec, const std::string& stored, const db::TableInfo& table) {
+  return spec.is_ours ? stored_shape(stored, table) : Shape();
 }
 
 // The table is altered already, so waiting would mend nothing. Such a view fails for whoever reads it.
@@ -46,7 +46,7 @@ void update_views(const Route& route, db::Database& database, const std::vector<
 
 }  // namespace
 
-TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& note) {
+TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& stored) {
   const Schema layout = lay_out(*spec.schema, spec.load, engine_);
   const std::optional<db::TableInfo> table = find(spec.target);
   database_.check_writable(spec.target, table.has_value());
@@ -58,11 +58,11 @@ TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& note) 
   }
   if (!table) return {.lacks_values = true};
   const std::string ours = where({shard_condition(database_, *table, *spec.schema)});
-  TargetFacts survey{.has_rows = has_rows(*table, ours)};
+  TargetFacts facts{.has_rows = has_rows(*table, ours)};
   // Such a table is refused, and the rows are the first thing to tell.
-  if (survey.has_rows && !spec.is_ours && route_.sink.options.text("on_existing", "refuse") == "refuse")
-    return survey;
-  const Reshaping next = plan(spec, *table, shape_of(spec, note, *table), layout);
+  if (facts.has_rows && !spec.is_ours && route_.sink.options.text(on_existing_option()) == "refuse")
+    return facts;
+  const Reshaping next = plan(spec, *table, shape_of(spec, stored, *table), layout);
   check_generated(*table, *spec.schema, layout);
   check_own_columns(*table, next);
   try {
@@ -70,13 +70,13 @@ TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& note) 
   } catch (const Error& error) {
     throw error.within("altering target " + spec.target.text());
   }
-  survey.lacks_values = next.lacks_values;
-  if (survey.has_rows && !spec.is_ours && spec.load >= Load::kHistory) {
-    survey.highest_seq = parse_number<Seq>(database_.query(fmt::format("SELECT max({}) FROM {} {}", kSeq,
-                                                                       database_.from(*table), ours))[0][0])
-                             .value_or(0);
+  facts.lacks_values = next.lacks_values;
+  if (facts.has_rows && !spec.is_ours && spec.load >= Load::kHistory) {
+    facts.highest_seq = parse_number<Seq>(database_.query(fmt::format("SELECT max({}) FROM {} {}", kSeq,
+                                                                      database_.from(*table), ours))[0][0])
+                            .value_or(0);
   }
-  return survey;
+  return facts;
 }
 
 std::vector<Mapping> SqlTables::map_types(const TargetSpec& spec) {
@@ -129,13 +129,13 @@ std::optional<Contents> SqlTables::contents(const TargetSpec& spec) {
   return result;
 }
 
-void SqlTables::foresee(const std::vector<TableName>& targets) {
-  foreseen_.clear();
+void SqlTables::prefetch(const std::vector<TableName>& targets) {
+  prefetched_.clear();
   if (targets.size() < 2) return;
   try {
     for (const db::TableInfo& table : database_.describe(targets)) {
-      foreseen_[table.name] = table;
-      if (table.in_default_space) foreseen_[{.table = table.name.table}] = table;
+      prefetched_[table.name] = table;
+      if (table.in_default_space) prefetched_[{.table = table.name.table}] = table;
     }
   } catch (const Error& error) {  // Any other comes again, for the table that causes it.
     if (error.fault() == Fault::kTransient) throw;
@@ -159,8 +159,8 @@ void SqlTables::check_own_columns(const db::TableInfo& table, const Reshaping& n
 }
 
 std::optional<db::TableInfo> SqlTables::find(const TableName& name) {
-  const auto known = foreseen_.find(name);
-  return known == foreseen_.end() ? database_.find_table(name) : known->second;
+  const auto known = prefetched_.find(name);
+  return known == prefetched_.end() ? database_.find_table(name) : known->second;
 }
 
 db::TableInfo SqlTables::describe(const TableName& name) {
@@ -168,26 +168,26 @@ db::TableInfo SqlTables::describe(const TableName& name) {
   throw Error(Fault::kTransient, fmt::format("target {} was dropped just now", name.text()));
 }
 
-SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string note, const SaveShape& save) {
+SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, const SaveShape& save) {
   const Schema layout = lay_out(*spec.schema, spec.load, engine_);
   // The shards of one target are loaded by several threads, and each may add columns to it.
   static std::mutex sharing;
   std::unique_lock turn(sharing, std::defer_lock);
   if (!layout.shard.empty()) {
     turn.lock();
-    foreseen_.erase(spec.target);
+    prefetched_.erase(spec.target);
   }
   const std::optional<db::TableInfo> found = find(spec.target);
-  foreseen_.erase(spec.target);
+  prefetched_.erase(spec.target);
   if (!found) {
-    note = encode_shape(first_shape(layout, spec.lineage));
-    save(note);
+    stored = encode_shape(first_shape(layout, spec.lineage));
+    save(stored);
     database_.create_table(spec.target, layout);
   }
   const db::TableInfo table = found ? *found : describe(spec.target);
   // A kill may have come between an alteration and these.
-  update_views(route_, database_, noted_view_updates(note, table));
-  const Shape before = shape_of(spec, note, table);
+  update_views(route_, database_, stored_view_updates(stored, table));
+  const Shape before = shape_of(spec, stored, table);
   const Reshaping next = plan(spec, table, before, layout);
   if (!next.change.empty()) {
     const std::vector<std::string> view_updates = database_.view_updates(table, next.change);

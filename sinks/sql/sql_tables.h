@@ -1,13 +1,13 @@
 #pragma once
 
 #include "db/database.h"
-#include "sinks/sink.h"
+#include "sinks/capabilities.h"
 #include "sinks/sql/shape.h"
 
 namespace tailrace::sinks {
 
 // The targets of a SQL sink: looks at them, creates them and alters them. It never loads a row.
-// A `note` is what the sink has noted of a target's shape.
+// `stored` is the sink's metadata entry for a target's shape.
 class SqlTables {
  public:
   struct Fitted {
@@ -15,19 +15,19 @@ class SqlTables {
     Shape shape;
   };
   // Commits a new metadata entry.
-  using SaveShape = std::function<void(const std::string& note)>;
+  using SaveShape = std::function<void(const std::string& stored)>;
 
   SqlTables(const Route& route, db::Database& database)
       : route_(route), engine_(db::engine_of(route.sink)), database_(database) {}
 
-  // As those of Sink.
-  void foresee(const std::vector<TableName>& targets);
-  TargetFacts inspect(const TargetSpec& spec, const std::string& note);
+  // As those of the sink.
+  void prefetch(const std::vector<TableName>& targets);
+  TargetFacts inspect(const TargetSpec& spec, const std::string& stored);
   std::vector<Mapping> map_types(const TargetSpec& spec);
   std::optional<Contents> contents(const TargetSpec& spec);
 
   // Creates the target, or makes it fit the spec.
-  Fitted fit(const TargetSpec& spec, std::string note, const SaveShape& save);
+  Fitted fit(const TargetSpec& spec, std::string stored, const SaveShape& save);
 
  private:
   std::optional<db::TableInfo> find(const TableName& name);
@@ -42,7 +42,7 @@ class SqlTables {
   Route route_;
   const db::Engine& engine_;
   db::Database& database_;
-  std::map<TableName, db::TableInfo> foreseen_;
+  std::map<TableName, db::TableInfo> prefetched_;
 };
 
 }  // namespace tailrace::sinks

@@ -77,12 +77,6 @@ void WriteSteps::add(Step step) {
   if (!step.changes.empty()) steps_.push_back(std::move(step));
 }
 
-std::string_view WriteSteps::keep(std::string_view bytes) {
-  char* const copy = static_cast<char*>(arena_.allocate(bytes.size(), 1));
-  std::ranges::copy(bytes, copy);
-  return {copy, bytes.size()};
-}
-
 void WriteSteps::run(db::Database& database) const {
   for (const Step& step : steps_) {
     try {

@@ -24,8 +24,8 @@ class WriteSteps {
 
   // Leaves out one without changes.
   void add(Step step);
-  // A copy that lasts as long as the steps.
-  std::string_view keep(std::string_view bytes);
+  // For bytes that must last as long as the steps.
+  std::pmr::memory_resource& arena() { return arena_; }
 
   // Inside the caller's transaction. The error for a rejected row names it, and the transaction is then over.
   void run(db::Database& database) const;

@@ -14,17 +14,17 @@ class TopicForecast {
   TopicForecast(const Route& route, TargetClaims& claims)
       : route_(route),
         claims_(claims),
-        sink_(connect(route, Intent::kCheck)),
-        offsets_(*sink_->database(), topic_owner(route)),
+        sink_(connect_sql(route, Intent::kCheck)),
+        offsets_(sink_->database(), topic_owner(route)),
         decoder_(kafka::ConnectorModes(route.source.options), std::bind_front(is_loaded_table, route),
-                 [this](const TableName& table, bool in_default_space, bool is_postgres) {
-                   return describe_topic_target(route_, *sink_, table, in_default_space, is_postgres);
+                 [this](const TableName& table, bool in_default_space, const std::string& engine) {
+                   return describe_topic_target(route_, *sink_, table, in_default_space, engine);
                  }) {}
 
   std::vector<Error> run(const std::map<std::string, int>& topics) {
-    const Metadata notes = db::MetadataRows(*sink_->database(), topic_owner(route_)).read();
-    for (const auto& [name, note] : notes) sink_->set_metadata(name, note);  // It never commits them.
-    const bool has_offsets = sink_->database()->find_table(db::PartitionOffsetRows::table()).has_value();
+    const Metadata metadata = db::MetadataRows(sink_->database(), topic_owner(route_)).read();
+    for (const auto& [name, record] : metadata) sink_->set_metadata(name, record);  // It never commits them.
+    const bool has_offsets = sink_->database().find_table(db::PartitionOffsetRows::table()).has_value();
     std::map<kafka::Partition, std::int64_t> oldest;
     std::map<kafka::Partition, std::int64_t> next;
     for (const auto& [topic, count] : topics) {
@@ -38,8 +38,8 @@ class TopicForecast {
     }
     sample(oldest, false);
     sample(next, true);
-    for (const NotedVersion& noted : NotedVersion::all(sink_->all_metadata()))
-      noting([&] { check_hidden(noted); });
+    for (const StoredVersion& stored : StoredVersion::all(sink_->all_metadata()))
+      noting([&] { check_hidden(stored); });
     return std::move(problems_);
   }
 
@@ -90,11 +90,11 @@ class TopicForecast {
       event.version.reset();
     }
     const TableName target =
-        topic_target(route_, *sink_, event.table, event.in_default_space, event.is_of_postgres);
+        topic_target(route_, *sink_, event.table, event.in_default_space, event.engine());
     if (is_pending && event.version && versions_.insert(event.version).second) {
       noting([&] {
         SeenColumns(route_, sink_->all_metadata(), event.table, event.in_default_space,
-                    NotedVersion::of(sink_->all_metadata(), target))
+                    StoredVersion::of(sink_->all_metadata(), target))
             .admit(*event.version, event.lineage);
       });
     }
@@ -114,19 +114,18 @@ class TopicForecast {
                   topic_table_options(route_, table.table, table.in_default_space), target);
   }
 
-  void check_hidden(const NotedVersion& noted) {
-    const Schema& schema = noted.schema;
+  void check_hidden(const StoredVersion& stored) {
+    const Schema& schema = stored.schema;
     if (!is_loaded_table(route_, schema.name, schema.in_default_space)) return;
-    const SeenColumns seen(route_, sink_->all_metadata(), schema.name, schema.in_default_space, noted);
-    HiddenValues(route_, *sink_, noted,
-                 topic_target(route_, *sink_, schema.name, schema.in_default_space, noted.is_of_postgres()),
-                 seen)
+    const SeenColumns seen(route_, sink_->all_metadata(), schema.name, schema.in_default_space, stored);
+    HiddenValues(route_, *sink_, stored,
+                 topic_target(route_, *sink_, schema.name, schema.in_default_space, schema.engine), seen)
         .check_past();
   }
 
   const Route& route_;
   TargetClaims& claims_;
-  std::unique_ptr<Sink> sink_;
+  std::unique_ptr<SqlSink> sink_;
   db::PartitionOffsetRows offsets_;
   kafka::Decoder decoder_;
   std::map<TableName, std::map<std::string, TopicOrigin>> origins_;  // By topic.

@@ -16,25 +16,25 @@ TracedColumn traced_by_name(const std::string& name) { return {.name = name, .na
 
 }  // namespace
 
-HiddenValues::HiddenValues(const Route& route, Sink& sink, const NotedVersion& noted, const TableName& target,
-                           const SeenColumns& seen)
+HiddenValues::HiddenValues(const Route& route, SqlSink& sink, const StoredVersion& stored,
+                           const TableName& target, const SeenColumns& seen)
     : route_(route),
       sink_(sink),
       seen_(seen),
-      shown_{.engine = noted.schema.engine, .name = noted.schema.name},
-      spec_{&shown_, load_of(seen.options()), target, true, noted.lineage},
-      note_(sink, spec_) {
+      shown_{.engine = stored.schema.engine, .name = stored.schema.name},
+      spec_{&shown_, load_of(seen.options()), target, true, stored.lineage},
+      hiding_(sink, spec_) {
   if (!seen.options().has("exclude") && !seen.options().has("columns")) return;
-  for (const std::string& name : noted.schema.key_names()) {
+  for (const std::string& name : stored.schema.key_names()) {
     if (seen.hides(name)) throw transform::left_out(seen.options(), name, "the key");
   }
-  std::ranges::copy_if(noted.schema.columns, std::back_inserter(shown_.columns),
+  std::ranges::copy_if(stored.schema.columns, std::back_inserter(shown_.columns),
                        [&](const Column& column) { return !seen.hides(column.name); });
   const db::TableInfo* const table = values_.emplace(sink, spec_, nullptr).table();
   for (const std::string& column : table == nullptr ? std::vector<std::string>() : table->column_names()) {
     const std::string original = original_of_copy(column);
     const std::string& name = original.empty() ? column : original;
-    const HidingProgress::Entry* const entry = note_.find(traced_by_name(name));
+    const HidingProgress::Entry* const entry = hiding_.find(traced_by_name(name));
     if (seen.hides(name) && (entry == nullptr || entry->stage != HidingProgress::Stage::kGone))
       names_.insert(name);
   }
@@ -61,7 +61,7 @@ void HiddenValues::erase_current(const std::function<void()>& fence) {
   if (!values_) return;
   for (const std::string& name : names_) {
     const std::vector<ClearColumn> columns = columns_of(name);
-    if (columns.empty() || note_.find(traced_by_name(name)) != nullptr) continue;
+    if (columns.empty() || hiding_.find(traced_by_name(name)) != nullptr) continue;
     fence();
     for (const ClearColumn& column : columns) values_->allow_null(column);
     bool has_rest = false;
@@ -71,9 +71,9 @@ void HiddenValues::erase_current(const std::function<void()>& fence) {
       column.clear_rows.reset();
       has_rest = has_rest || values_->has(column, Extent::kAll);
     }
-    note_.set(traced_by_name(name),
-              {has_rest ? HidingProgress::Stage::kInOtherRows : HidingProgress::Stage::kGone});
-    sink_.commit({});
+    hiding_.set(traced_by_name(name),
+                {has_rest ? HidingProgress::Stage::kInOtherRows : HidingProgress::Stage::kGone});
+    sink_.flush({});
     if (!has_rest) {
       log::info(fmt::format(R"({}: table {}: the clear values of column "{}" have left target {})",
                             route_.describe(), shown_.name.text(), name, spec_.target.text()));
@@ -83,11 +83,11 @@ void HiddenValues::erase_current(const std::function<void()>& fence) {
 
 void HiddenValues::check_past() const {
   if (!values_ || seen_.options().flag("keep_hidden_past")) return;
-  const db::Database& database = *sink_.database();
+  const db::Database& database = sink_.database();
   std::vector<std::string> quoted;
   std::vector<std::string> assignments;
   for (const std::string& name : names_) {
-    const HidingProgress::Entry* const entry = note_.find(traced_by_name(name));
+    const HidingProgress::Entry* const entry = hiding_.find(traced_by_name(name));
     if (entry != nullptr && entry->stage == HidingProgress::Stage::kGone) continue;
     for (ClearColumn& column : columns_of(name)) {
       column.clear_rows = fmt::format("NOT ({})", current_rows(name, column));

@@ -14,7 +14,7 @@ namespace tailrace::sinks {
 // a person, unless it has keep_hidden_past.
 class HiddenValues {
  public:
-  HiddenValues(const Route& route, Sink& sink, const NotedVersion& noted, const TableName& target,
+  HiddenValues(const Route& route, SqlSink& sink, const StoredVersion& stored, const TableName& target,
                const SeenColumns& seen);
 
   // Outside a transaction. It calls `fence` before it changes anything, which must end other loaders' writes.
@@ -27,11 +27,11 @@ class HiddenValues {
   [[nodiscard]] std::string current_rows(const std::string& name, const ClearColumn& column) const;
 
   const Route& route_;
-  Sink& sink_;
+  SqlSink& sink_;
   const SeenColumns& seen_;
   Schema shown_;
   TargetSpec spec_;
-  HidingProgress note_;
+  HidingProgress hiding_;
   std::optional<ClearValues> values_;  // Only if the table hides anything.
   std::set<std::string> names_;        // Of hidden columns whose values may be in the target.
 };

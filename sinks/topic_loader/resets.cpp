@@ -64,7 +64,7 @@ void TopicLoader::tend_barrier(const kafka::Partition& partition, Share& share) 
   target_.sink().begin();
   for (const auto& [number, offset] : all) target_.offsets().pass_barrier({partition.first, number}, offset);
   batch.write(target_.sink());
-  target_.sink().commit({});
+  target_.sink().flush({});
   go_past_barrier(partition, share);
 }
 

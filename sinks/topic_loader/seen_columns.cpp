@@ -13,9 +13,9 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr std::string_view kSeenNotes = "columns/";
+constexpr std::string_view kSeenPrefix = "columns/";
 
-std::string seen_note(const TableName& table) { return std::string(kSeenNotes) + digest(table.text()); }
+std::string seen_key(const TableName& table) { return std::string(kSeenPrefix) + digest(table.text()); }
 
 // Past the last column if there is none.
 std::size_t position_in(const Schema& version, const std::string& name) {
@@ -29,35 +29,35 @@ bool has_column_named(const Schema& version, const std::string& name) {
 
 }  // namespace
 
-SeenColumns::SeenColumns(const Route& route, const Metadata& notes, const TableName& table,
-                         bool in_default_space, const std::optional<NotedVersion>& noted)
+SeenColumns::SeenColumns(const Route& route, const Metadata& metadata, const TableName& table,
+                         bool in_default_space, const std::optional<StoredVersion>& stored)
     : route_(route),
-      metadata_(notes),
+      metadata_(metadata),
       table_(table),
       in_default_space_(in_default_space),
       options_(topic_table_options(route, table, in_default_space)) {
-  if (const auto found = notes.find(seen_note(table)); found != notes.end()) {
+  if (const auto found = metadata.find(seen_key(table)); found != metadata.end()) {
     decode(found->second);
-  } else if (noted) {
-    remember(noted->schema, noted->lineage == kByNames ? "" : noted->lineage);
+  } else if (stored) {
+    remember(stored->schema, stored->lineage == kByNames ? "" : stored->lineage);
   }
 }
 
-SeenColumns::SeenColumns(const Route& route, const Metadata& notes, std::string_view note)
-    : route_(route), metadata_(notes) {
-  decode(note);
+SeenColumns::SeenColumns(const Route& route, const Metadata& metadata, std::string_view record)
+    : route_(route), metadata_(metadata) {
+  decode(record);
   options_ = topic_table_options(route, table_, in_default_space_);
 }
 
-void SeenColumns::decode(std::string_view note) {
-  const TaggedReader reader = TaggedReader::of_record(note);
+void SeenColumns::decode(std::string_view record) {
+  const TaggedReader reader = TaggedReader::of_record(record);
   fields(*this, reader);
 }
 
 bool SeenColumns::save(Sink& sink) const {
-  const std::string note = encode_record(*this);
-  if (note == sink.metadata(seen_note(table_))) return false;
-  sink.set_metadata(seen_note(table_), note);
+  const std::string record = encode_record(*this);
+  if (record == sink.metadata(seen_key(table_))) return false;
+  sink.set_metadata(seen_key(table_), record);
   return true;
 }
 
@@ -121,9 +121,9 @@ bool SeenColumns::has_moved_alone(const Schema& version, const Entry& entry) con
 // A renamed table, a copy and a detached partition all come as a new table with much the same columns.
 void SeenColumns::check_copies(const Schema& version) const {
   const std::vector<std::string> included = options_.names("include");
-  for (const auto& [name, note] : metadata_) {
-    if (!name.starts_with(kSeenNotes)) continue;
-    const SeenColumns other(route_, metadata_, note);
+  for (const auto& [name, record] : metadata_) {
+    if (!name.starts_with(kSeenPrefix)) continue;
+    const SeenColumns other(route_, metadata_, record);
     const auto count = std::ranges::count(other.entries_, true, &Entry::is_present);
     const auto shared = std::ranges::count_if(other.entries_, [&](const Entry& each) {
       return each.is_present && has_column_named(version, each.name);

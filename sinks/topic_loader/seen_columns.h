@@ -13,10 +13,10 @@ namespace tailrace::sinks {
 // this is all that shows it a rename. It lies in the sink, as loaders share nothing else.
 class SeenColumns {
  public:
-  // `noted` is the version of the table's target, if it has one. It borrows the route and the metadata
+  // `stored` is the version of the table's target, if it has one. It borrows the route and the metadata
   // entries.
-  SeenColumns(const Route& route, const Metadata& notes, const TableName& table, bool in_default_space,
-              const std::optional<NotedVersion>& noted);
+  SeenColumns(const Route& route, const Metadata& metadata, const TableName& table, bool in_default_space,
+              const std::optional<StoredVersion>& stored);
 
   // Takes in a version of the table, and returns the names of its hidden columns. Throws if it would show a
   // column that may hold hidden values, or if its key is hidden.
@@ -58,9 +58,9 @@ class SeenColumns {
     }
   };
 
-  SeenColumns(const Route& route, const Metadata& notes, std::string_view note);
+  SeenColumns(const Route& route, const Metadata& metadata, std::string_view record);
 
-  void decode(std::string_view note);
+  void decode(std::string_view record);
   [[nodiscard]] const Entry* find(const std::string& name) const;
   [[nodiscard]] const Entry* present(std::uint32_t id) const;
   [[nodiscard]] bool is_left_out(const std::string& name) const;

@@ -13,7 +13,7 @@
 namespace tailrace::sinks {
 namespace {
 
-// Holds the lock under which notes are read and targets are shaped.
+// Holds the lock under which metadata is read and targets are shaped.
 class ShapingLock {
  public:
   ShapingLock(db::Database& database, std::string name) : database_(database), name_(std::move(name)) {
@@ -81,16 +81,16 @@ std::uint32_t highest_column_id(const Schema& version) {
 }
 
 // An interim version has a higher id than the later one that follows it, so only its columns tell its age.
-bool supersedes(const Schema& version, const Schema& noted) {
-  if (version.is_interim) return highest_column_id(version) > highest_column_id(noted);
-  return highest_column_id(version) >= highest_column_id(noted) &&
-         (version.id > noted.id || (version.id == noted.id && !has_columns_of(noted, version)));
+bool supersedes(const Schema& version, const Schema& stored) {
+  if (version.is_interim) return highest_column_id(version) > highest_column_id(stored);
+  return highest_column_id(version) >= highest_column_id(stored) &&
+         (version.id > stored.id || (version.id == stored.id && !has_columns_of(stored, version)));
 }
 
-// An interim version is noted under the id of the one before it.
-Schema as_noted(Schema version, const Schema& noted) {
+// An interim version is stored under the id of the one before it.
+Schema as_noted(Schema version, const Schema& stored) {
   if (!version.is_interim) return version;
-  version.id = noted.id;
+  version.id = stored.id;
   version.last_column_id = highest_column_id(version);
   version.is_interim = false;
   return version;
@@ -107,8 +107,8 @@ bool has_same_key(const Schema& one, const Schema& other) {
 SharedTarget::SharedTarget(const Route& route, TargetClaims& claims)
     : route_(route),
       claims_(claims),
-      sink_(connect(route, Intent::kShare)),
-      database_(*sink_->database()),
+      sink_(connect_sql(route, Intent::kShare)),
+      database_(sink_->database()),
       owner_(topic_owner(route)),
       offsets_(database_, owner_) {
   const ShapingLock lock(database_, owner_);
@@ -133,7 +133,7 @@ const kafka::TopicTable* SharedTarget::table_of(const std::string& topic) {
     sink_->peek();
     for (const kafka::TopicTable& table :
          topic_tables_[topic] = tables_of_topic(sink_->all_metadata(), topic))
-      noted_versions_.push_back(table.version);
+      stored_versions_.push_back(table.version);
   }
   const std::vector<kafka::TopicTable>& tables = topic_tables_.at(topic);
   if (tables.size() > 1) {
@@ -150,26 +150,27 @@ bool SharedTarget::clear_hidden_values() {
   const ShapingLock lock(database_, owner_);
   sink_->peek();
   bool has_fenced = false;
-  for (const Noted& noted : Noted::all(sink_->all_metadata())) {
-    const Schema& schema = noted.schema;
+  for (const StoredVersion& stored : StoredVersion::all(sink_->all_metadata())) {
+    const Schema& schema = stored.schema;
     if ((has_cleared_ && !waiting_.contains(schema.name)) ||
         !is_loaded_table(route_, schema.name, schema.in_default_space))
       continue;
     const TableName target =
-        topic_target(route_, *sink_, schema.name, schema.in_default_space, noted.is_of_postgres());
-    const SeenColumns seen(route_, sink_->all_metadata(), schema.name, schema.in_default_space, noted);
-    has_fenced = clear_hidden_values(noted, target, seen) || has_fenced;
+        topic_target(route_, *sink_, schema.name, schema.in_default_space, schema.engine);
+    const SeenColumns seen(route_, sink_->all_metadata(), schema.name, schema.in_default_space, stored);
+    has_fenced = clear_hidden_values(stored, target, seen) || has_fenced;
   }
   has_cleared_ = true;
   return has_fenced;
 }
 
 // Whatever goes wrong stops only this table.
-bool SharedTarget::clear_hidden_values(const Noted& noted, const TableName& target, const SeenColumns& seen) {
-  const TableName& table = noted.schema.name;
+bool SharedTarget::clear_hidden_values(const StoredVersion& stored, const TableName& target,
+                                       const SeenColumns& seen) {
+  const TableName& table = stored.schema.name;
   bool has_fenced = false;
   try {
-    HiddenValues values(route_, *sink_, noted, target, seen);
+    HiddenValues values(route_, *sink_, stored, target, seen);
     values.erase_current([&] {
       has_fenced = true;
       offsets_.release_all();
@@ -178,7 +179,7 @@ bool SharedTarget::clear_hidden_values(const Noted& noted, const TableName& targ
     waiting_.erase(table);
   } catch (const Error& error) {
     if (error.fault() == Fault::kTransient) throw;
-    sink_->roll_back();
+    sink_->discard();
     const Error wait(Fault::kOperatorAction, error.what(), error.hint());
     if (waiting_.insert_or_assign(table, wait).second) log::error(wait.within(route_.describe()).describe());
   }
@@ -188,7 +189,7 @@ bool SharedTarget::clear_hidden_values(const Noted& noted, const TableName& targ
 // Returns the names of the version's hidden columns. Its metadata entries are committed before any row is.
 std::set<std::string> SharedTarget::admit_columns(const kafka::Decoded& event, const std::string& topic,
                                                   const TargetSpec& spec,
-                                                  const std::optional<Noted>& before) {
+                                                  const std::optional<StoredVersion>& before) {
   const TopicOrigin origin = TopicOrigin::of(event, topic);
   if (!event.is_tombstone) origin.check_sole(sink_->all_metadata(), offsets_, spec.target);
   // Each source has metadata of its own, so two that find the target empty would both take it.
@@ -204,10 +205,10 @@ std::set<std::string> SharedTarget::admit_columns(const kafka::Decoded& event, c
   Schema shown{.name = event.table};
   std::ranges::copy_if(event.version->columns, std::back_inserter(shown.columns),
                        [&](const Column& column) { return !hidden.contains(column.name); });
-  HidingProgress note(*sink_, {.schema = &shown, .target = spec.target});
-  note.forget_lifted(shown, {});
+  HidingProgress hiding(*sink_, {.schema = &shown, .target = spec.target});
+  hiding.forget_lifted(shown, {});
   const bool has_new_columns = seen.save(*sink_);
-  if (origin.save(*sink_) || has_new_columns || note.has_changed()) sink_->commit({});
+  if (origin.save(*sink_) || has_new_columns || hiding.has_changed()) sink_->flush({});
   topic_tables_.erase(topic);
 
   // A column that was loaded may have been renamed to a hidden name.
@@ -269,8 +270,8 @@ const SharedTarget::TableRoute* SharedTarget::open_table_route(const kafka::Deco
   sink_->peek();
   TargetSpec spec{
       .load = load_of(options),
-      .target = topic_target(route_, *sink_, event.table, event.in_default_space, event.is_of_postgres)};
-  const std::optional<Noted> before = Noted::of(sink_->all_metadata(), spec.target);
+      .target = topic_target(route_, *sink_, event.table, event.in_default_space, event.engine())};
+  const std::optional<StoredVersion> before = StoredVersion::of(sink_->all_metadata(), spec.target);
   if (before && before->schema.name != event.table) {
     throw options.error(
         "target",
@@ -279,14 +280,14 @@ const SharedTarget::TableRoute* SharedTarget::open_table_route(const kafka::Deco
   }
   if (!event.version && !before) return nullptr;
 
-  TableRoute table_route{event.version ? *event.version : before.value_or(Noted()).schema, spec.load};
+  TableRoute table_route{event.version ? *event.version : before.value_or(StoredVersion()).schema, spec.load};
   Schema& version = table_route.schema;
   table_route.source_columns = version.columns.size();
   const std::set<std::string> hidden = admit_columns(event, topic, spec, before);
   const auto is_chosen = [&](const Column& column, std::size_t) { return !hidden.contains(column.name); };
   const std::vector<std::size_t> chosen_at = keep_columns(version, is_chosen);
-  Noted after =
-      before.value_or(Noted{std::string(kByNames), {.engine = version.engine, .name = version.name}});
+  StoredVersion after =
+      before.value_or(StoredVersion{std::string(kByNames), {.engine = version.engine, .name = version.name}});
   if (event.lineage.empty()) {
     unite(after.schema, version);
   } else if (event.lineage != after.lineage) {
@@ -315,8 +316,8 @@ const SharedTarget::TableRoute* SharedTarget::open_table_route(const kafka::Deco
   return &made_.emplace_back(std::move(table_route));
 }
 
-void SharedTarget::fit_target(TargetSpec spec, const std::optional<Noted>& before, const Noted& after,
-                              const std::string& topic) {
+void SharedTarget::fit_target(TargetSpec spec, const std::optional<StoredVersion>& before,
+                              const StoredVersion& after, const std::string& topic) {
   const bool exists = database_.find_table(spec.target).has_value();
   const auto has_begun = [](const auto& each) { return each.second.next > 0; };
   if (before && !exists && std::ranges::any_of(offsets_.read(topic), has_begun)) {
@@ -333,12 +334,12 @@ void SharedTarget::fit_target(TargetSpec spec, const std::optional<Noted>& befor
       !has_same_key(before->schema, after.schema))
     throw Error(Fault::kOperatorAction, fmt::format("the key of target {} has changed", spec.target.text()),
                 "empty the target, and have the table published again");
-  const std::string note = after.encode();
-  const bool is_news = !before || note != before->encode();
+  const std::string record = after.encode();
+  const bool is_news = !before || record != before->encode();
   if (before && is_news) offsets_.release_all();
   if (!before) sink_->prepare(spec);
-  sink_->set_metadata(Noted::name_for(spec.target), note);
-  if (is_news) sink_->commit({});
+  sink_->set_metadata(StoredVersion::name_for(spec.target), record);
+  if (is_news) sink_->flush({});
   if (before) sink_->prepare(spec);
   if (before && is_news) throw db::Overtaken(Fault::kTransient, "a target was altered");
 }

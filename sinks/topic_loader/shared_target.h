@@ -13,7 +13,7 @@ namespace tailrace::sinks {
 
 // One loader's connection to a SQL sink that others load too.
 //
-// Each meets a table's versions in its own time. So the sink notes the version that its target has, which
+// Each meets a table's versions in its own time. So the sink stores the version that its target has, which
 // only moves forward. Whoever alters a target first takes every partition away, and all then look at it
 // again.
 class SharedTarget {
@@ -30,7 +30,7 @@ class SharedTarget {
 
   SharedTarget(const Route& route, TargetClaims& claims);
 
-  [[nodiscard]] Sink& sink() { return *sink_; }
+  [[nodiscard]] SqlSink& sink() { return *sink_; }
   [[nodiscard]] db::PartitionOffsetRows& offsets() { return offsets_; }
 
   // Has every target looked at again before its next row.
@@ -38,7 +38,7 @@ class SharedTarget {
     table_routes_.clear();
     made_.clear();
     topic_tables_.clear();
-    noted_versions_.clear();
+    stored_versions_.clear();
   }
   // Whether a reset must leave the rows of the event's target alone.
   [[nodiscard]] bool spares_rows(const kafka::Decoded& event) const;
@@ -63,21 +63,20 @@ class SharedTarget {
   [[nodiscard]] const std::map<TableName, Error>& waiting() const { return waiting_; }
 
  private:
-  using Noted = NotedVersion;
   // By version, and its values that are unchanged.
   using Passages = std::map<std::pair<const Schema*, std::string>, const TableRoute*>;
 
-  bool clear_hidden_values(const Noted& noted, const TableName& target, const SeenColumns& seen);
+  bool clear_hidden_values(const StoredVersion& stored, const TableName& target, const SeenColumns& seen);
   std::set<std::string> admit_columns(const kafka::Decoded& event, const std::string& topic,
-                                      const TargetSpec& spec, const std::optional<Noted>& before);
+                                      const TargetSpec& spec, const std::optional<StoredVersion>& before);
   const TableRoute* open_table_route(const kafka::Decoded& event, const std::string& topic,
                                      const std::string& left_out);
-  void fit_target(TargetSpec spec, const std::optional<Noted>& before, const Noted& after,
+  void fit_target(TargetSpec spec, const std::optional<StoredVersion>& before, const StoredVersion& after,
                   const std::string& topic);
 
   Route route_;
   TargetClaims& claims_;
-  std::unique_ptr<Sink> sink_;
+  std::unique_ptr<SqlSink> sink_;
   db::Database& database_;
   std::string owner_;
   db::PartitionOffsetRows offsets_;
@@ -86,7 +85,7 @@ class SharedTarget {
   std::map<std::string, Passages> table_routes_;  // By topic.
   std::map<std::string, std::vector<kafka::TopicTable>> topic_tables_;
   std::vector<SchemaPtr>
-      noted_versions_;  // Those of tombstones, which `table_routes_` knows by their addresses.
+      stored_versions_;  // Those of tombstones, which `table_routes_` knows by their addresses.
   bool has_cleared_ = false;
   std::map<TableName, Error> waiting_;
 };

@@ -166,24 +166,24 @@ std::vector<const TopicBatch::Entry*> TopicBatch::all() const {
   return pointers;
 }
 
-std::vector<const TopicBatch::Entry*> TopicBatch::write(Sink& sink) const {
+std::vector<const TopicBatch::Entry*> TopicBatch::write(SqlSink& sink) const {
   std::vector<const Entry*> written = all();
   for (Entries rest = written; !rest.empty();) {
     const Entries some = next_write(rest, SIZE_MAX);
-    sink.write(deliveries_of(some), pass_of(some));
+    sink.write({deliveries_of(some), pass_of(some)});
     rest = rest.subspan(some.size());
   }
   return written;
 }
 
 // Halves what is rejected until one entry is left.
-std::vector<const TopicBatch::Entry*> TopicBatch::sift(Sink& sink, const Reject& reject) const {
+std::vector<const TopicBatch::Entry*> TopicBatch::sift(SqlSink& sink, const Reject& reject) const {
   std::vector<const Entry*> entries = all();
   std::vector<const Entry*> written;
   for (std::size_t done = 0, count = entries.size(); done < entries.size();) {
     const Entries some = next_write(Entries(entries).subspan(done), count);
     const std::optional<TableError> rejection =
-        some[0]->is_refused() ? refusal_of(*some[0]) : sink.try_write(deliveries_of(some), pass_of(some));
+        some[0]->is_refused() ? refusal_of(*some[0]) : sink.try_write({deliveries_of(some), pass_of(some)});
     count = rejection ? (some.size() + 1) / 2 : 2 * some.size();
     if (rejection && some.size() > 1) continue;
     done += some.size();

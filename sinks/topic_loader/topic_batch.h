@@ -49,8 +49,8 @@ class TopicBatch {
   [[nodiscard]] const std::deque<Entry>& entries() const { return entries_; }
 
   // Inside the sink's transaction. Both return the entries that were written.
-  std::vector<const Entry*> write(Sink& sink) const;
-  std::vector<const Entry*> sift(Sink& sink, const Reject& reject) const;
+  std::vector<const Entry*> write(SqlSink& sink) const;
+  std::vector<const Entry*> sift(SqlSink& sink, const Reject& reject) const;
 
  private:
   void settle_nulls(Entry& entry, const HeldRow& row, bool takes_nulls_as_unchanged);

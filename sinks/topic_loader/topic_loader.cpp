@@ -22,16 +22,26 @@ config::EngineSpec topic_source() {
   config::EngineSpec spec{
       .name = kafka::kEngine, .schemes = {"kafka"}, .options = kafka::connection_options()};
   spec.options.insert(spec.options.end(),
-                      {{.name = "topics", .type = config::OptionType::kNames, .required = true},
-                       {"group"},
-                       {"ambiguous_nulls", config::OptionType::kChoice, {"refuse", "unchanged", "null"}}});
+                      {{.name = "topics",
+                        .type = config::OptionType::kNames,
+                        .required = true,
+                        .help = "The topics to read, as wildcards. New topics are picked up."},
+                       {.name = "group",
+                        .default_help = "`NAME.SOURCE`",
+                        .help = "The consumer group is this, followed by a dot and the sink's name."},
+                       {.name = "ambiguous_nulls",
+                        .type = config::OptionType::kChoice,
+                        .choices = {"refuse", "unchanged", "null"},
+                        .default_value = "refuse",
+                        .help = "What a null means where it may stand for an unchanged large value.",
+                        .see = "kafka.md#unchanged-large-values"}});
   std::ranges::copy(kafka::ConnectorModes::options(), std::back_inserter(spec.options));
   return spec;
 }
 
 TopicLoader::TopicLoader(const Route& route, stream::Stream& stream, TargetClaims& claims)
     : route_(route),
-      on_error_(route.sink.options.text("on_error", "stop")),
+      on_error_(route.sink.options.text(on_error_option())),
       ambiguous_nulls_(route.source.options.text("ambiguous_nulls")),
       quarantine_(stream, route.sink.name),
       target_(route, claims),
@@ -46,7 +56,7 @@ TopicLoader::TopicLoader(const Route& route, stream::Stream& stream, TargetClaim
           route.source.options.names("topics"),
           [this] {
             try {
-              target_.sink().roll_back();
+              target_.sink().discard();
               target_.offsets().release();
             } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next owner ends the
                                                // session instead.
@@ -73,7 +83,10 @@ void TopicLoader::load_some() {
     for (auto& [partition, share] : shares_) {
       if (share.reset) tend_barrier(partition, share);
     }
-    if (std::exchange(must_seek_, false)) read_on();
+    if (must_seek_) {
+      must_seek_ = false;
+      read_on();
+    }
     decoder_.forget_targets();
     TopicBatch batch;
     std::size_t items = 0;
@@ -84,7 +97,7 @@ void TopicLoader::load_some() {
     });
     commit(batch);
   } catch (const db::Overtaken&) {
-    target_.sink().roll_back();
+    target_.sink().discard();
     must_claim_ = true;
   }
 }
@@ -130,8 +143,10 @@ void TopicLoader::read_on() {
   for (auto& [partition, share] : shares_) {
     if (!share.is_read()) continue;
     wanted.insert(partition);
-    if (std::exchange(share.awaits_seek, false))
+    if (share.awaits_seek) {
+      share.awaits_seek = false;
       offsets[partition] = share.is_doubted ? kafka::Consumer::kFromStart : share.stored.next;
+    }
   }
   consumer_.read(wanted, offsets);
 }
@@ -262,7 +277,7 @@ TopicBatch::Entry& TopicLoader::enter(TopicBatch& batch, const kafka::Decoded& e
 
 // One transaction. Returns the entries that it has written.
 std::vector<const TopicBatch::Entry*> TopicLoader::write(TopicBatch& batch, bool sifts) {
-  Sink& sink = target_.sink();
+  SqlSink& sink = target_.sink();
   const auto goes_on = [&](const TopicBatch::Entry& entry, const Error& error) {
     if (refuse(*entry.partition, entry.offset, entry.record, error)) return true;
     shares_.at(*entry.partition).reached = entry.before;
@@ -273,7 +288,7 @@ std::vector<const TopicBatch::Entry*> TopicLoader::write(TopicBatch& batch, bool
   std::vector<const TopicBatch::Entry*> written = sifts ? batch.sift(sink, goes_on) : batch.write(sink);
   if (sifts) move_offsets(false);
   quarantine_.save();
-  sink.commit({});
+  sink.flush({});
   return written;
 }
 
@@ -289,7 +304,7 @@ void TopicLoader::commit(TopicBatch& batch) {
       written = write(batch, has_refused);
     } catch (const TableError& error) {
       if (error.fault() != Fault::kRejected || on_error_ == "stop" || has_refused) throw;
-      target_.sink().roll_back();
+      target_.sink().discard();
       written = write(batch, true);
     }
   }

@@ -13,15 +13,14 @@
 namespace tailrace::sinks {
 namespace {
 
-constexpr std::string_view kVersionNotes = "schema/";
-constexpr std::string_view kOriginNotes = "topic/";
+constexpr std::string_view kVersionPrefix = "schema/";
+constexpr std::string_view kOriginPrefix = "topic/";
 
-NotedVersion decode_version(std::string_view note) {
-  auto noted = decode_record<NotedVersion>(note);
-  // Such a version does not store it, and Debezium's records follow this rule.
-  if (noted.lineage == kByNames)
-    noted.schema.in_default_space = !noted.is_of_postgres() || noted.schema.name.space == "public";
-  return noted;
+StoredVersion decode_version(std::string_view record) {
+  auto stored = decode_record<StoredVersion>(record);
+  // Such a version does not store it.
+  if (stored.lineage == kByNames) stored.schema.in_default_space = kafka::is_in_default_space(stored.schema);
+  return stored;
 }
 
 // Both Debezium and we end a topic's name with that of its table, unless told otherwise.
@@ -45,7 +44,8 @@ bool is_wanted_topic(const Route& route, const std::string& topic) {
 }
 
 config::Options topic_table_options(const Route& route, const TableName& table, bool in_default_space) {
-  return route.config.table_options(route.source.name, table, in_default_space).value_or(config::Options());
+  return route.config.table_options(route.source.name, table, in_default_space)
+      .value_or(route.config.table_defaults);
 }
 
 bool is_loaded_table(const Route& route, const TableName& table, bool in_default_space) {
@@ -55,67 +55,63 @@ bool is_loaded_table(const Route& route, const TableName& table, bool in_default
 }
 
 TableName topic_target(const Route& route, const Sink& sink, const TableName& table, bool in_default_space,
-                       bool is_postgres) {
-  return sink.target({.engine = is_postgres ? "postgresql" : "kafka", .name = table},
-                     topic_table_options(route, table, in_default_space));
+                       const std::string& engine) {
+  return sink.target({.engine = engine, .name = table}, topic_table_options(route, table, in_default_space));
 }
 
-Schema describe_topic_target(const Route& route, Sink& sink, const TableName& table, bool in_default_space,
-                             bool is_postgres) {
+Schema describe_topic_target(const Route& route, SqlSink& sink, const TableName& table, bool in_default_space,
+                             const std::string& engine) {
   const db::TableInfo info = sink.database()
-                                 ->find_table(topic_target(route, sink, table, in_default_space, is_postgres))
+                                 .find_table(topic_target(route, sink, table, in_default_space, engine))
                                  .value_or(db::TableInfo());
   Schema schema = info.schema_of(info.column_names());
   schema.engine = route.sink.engine;
   return schema;
 }
 
-std::string NotedVersion::name_for(const TableName& target) {
-  return std::string(kVersionNotes) + digest(target.text());
+std::string StoredVersion::name_for(const TableName& target) {
+  return std::string(kVersionPrefix) + digest(target.text());
 }
 
-std::optional<NotedVersion> NotedVersion::of(const Metadata& notes, const TableName& target) {
-  const auto found = notes.find(name_for(target));
-  if (found == notes.end() || found->second.empty()) return std::nullopt;
+std::optional<StoredVersion> StoredVersion::of(const Metadata& metadata, const TableName& target) {
+  const auto found = metadata.find(name_for(target));
+  if (found == metadata.end() || found->second.empty()) return std::nullopt;
   return decode_version(found->second);
 }
 
-std::vector<NotedVersion> NotedVersion::all(const Metadata& notes) {
-  std::vector<NotedVersion> versions;
-  for (const auto& [name, note] : notes) {
-    if (name.starts_with(kVersionNotes) && !note.empty()) versions.push_back(decode_version(note));
+std::vector<StoredVersion> StoredVersion::all(const Metadata& metadata) {
+  std::vector<StoredVersion> versions;
+  for (const auto& [name, record] : metadata) {
+    if (name.starts_with(kVersionPrefix) && !record.empty()) versions.push_back(decode_version(record));
   }
   return versions;
 }
 
-std::string NotedVersion::encode() const { return encode_record(*this); }
+std::string StoredVersion::encode() const { return encode_record(*this); }
 
 TopicOrigin TopicOrigin::of(const kafka::Decoded& event, const std::string& topic) {
-  return {topic,
-          {event.table, event.in_default_space, event.is_of_postgres, std::string(event.key_fields),
-           event.lineage},
-          event.version ? event.version->shard : ""};
+  return {topic, event.topic_table(), event.version ? event.version->shard : ""};
 }
 
-std::vector<TopicOrigin> TopicOrigin::all(const Metadata& notes) {
+std::vector<TopicOrigin> TopicOrigin::all(const Metadata& metadata) {
   std::vector<TopicOrigin> origins;
-  for (const auto& [name, note] : notes) {
-    if (name.starts_with(kOriginNotes))
-      std::ranges::move(decode_list<std::vector<TopicOrigin>>(note), std::back_inserter(origins));
+  for (const auto& [name, record] : metadata) {
+    if (name.starts_with(kOriginPrefix))
+      std::ranges::move(decode_list<std::vector<TopicOrigin>>(record), std::back_inserter(origins));
   }
   return origins;
 }
 
 bool TopicOrigin::save(Sink& sink) const {
-  const std::string name = std::string(kOriginNotes) + digest(topic);
+  const std::string name = std::string(kOriginPrefix) + digest(topic);
   const std::string before = sink.metadata(name);
   auto origins = decode_list<std::vector<TopicOrigin>>(before);
   const auto own =
       std::ranges::find_if(origins, [&](const TopicOrigin& each) { return each.table.table == table.table; });
   (own == origins.end() ? origins.emplace_back() : *own) = *this;
-  const std::string note = encode_list(origins);
-  if (note != before) sink.set_metadata(name, note);
-  return note != before;
+  const std::string record = encode_list(origins);
+  if (record != before) sink.set_metadata(name, record);
+  return record != before;
 }
 
 bool TopicOrigin::collides_with(const TopicOrigin& other) const {
@@ -131,9 +127,9 @@ Error TopicOrigin::collision(const TopicOrigin& other, const TableName& target) 
       R"(read them through two sources, and give the sink target = "{source}_{table}")"};
 }
 
-void TopicOrigin::check_sole(const Metadata& notes, db::PartitionOffsetRows& offsets,
+void TopicOrigin::check_sole(const Metadata& metadata, db::PartitionOffsetRows& offsets,
                              const TableName& target) const {
-  for (const TopicOrigin& other : all(notes)) {
+  for (const TopicOrigin& other : all(metadata)) {
     if (!collides_with(other) || offsets.read(other.topic).empty()) continue;
     const Error error = collision(other, target);
     throw Error(error.fault(), error.what(),
@@ -142,25 +138,22 @@ void TopicOrigin::check_sole(const Metadata& notes, db::PartitionOffsetRows& off
   }
 }
 
-std::vector<kafka::TopicTable> tables_of_topic(const Metadata& notes, const std::string& topic) {
-  const std::vector<TopicOrigin> origins = TopicOrigin::all(notes);
+std::vector<kafka::TopicTable> tables_of_topic(const Metadata& metadata, const std::string& topic) {
+  const std::vector<TopicOrigin> origins = TopicOrigin::all(metadata);
   std::vector<kafka::TopicTable> tables;
-  for (const NotedVersion& noted : NotedVersion::all(notes)) {
-    const Schema& schema = noted.schema;
+  for (const StoredVersion& stored : StoredVersion::all(metadata)) {
+    const Schema& schema = stored.schema;
     const auto is_of_table = [&](const TopicOrigin& each) { return each.table.table == schema.name; };
     const auto origin = std::ranges::find_if(
         origins, [&](const TopicOrigin& each) { return each.topic == topic && is_of_table(each); });
-    // A target that was loaded before origins were noted has none until its next event.
+    // A target that was loaded before origins were stored has none until its next event.
     if (origin == origins.end() &&
         (std::ranges::any_of(origins, is_of_table) || !is_named_after(topic, schema.name)))
       continue;
     if (std::ranges::count(tables, schema.name, &kafka::TopicTable::table) > 0) continue;
     kafka::TopicTable& table = tables.emplace_back(
-        origin != origins.end()
-            ? origin->table
-            : kafka::TopicTable{
-                  schema.name, schema.in_default_space, noted.is_of_postgres(), {}, noted.lineage});
-    table.lineage = table.lineage.empty() || noted.lineage == kByNames ? "" : noted.lineage;
+        origin != origins.end() ? origin->table : kafka::TopicTable::of(schema, stored.lineage));
+    table.lineage = table.lineage.empty() || stored.lineage == kByNames ? "" : stored.lineage;
     if (!table.lineage.empty()) table.version = std::make_shared<const Schema>(schema);
   }
   return tables;

@@ -99,6 +99,7 @@ void Process::load_some() {
   } catch (const Error& error) {
     last_error_ = error.what();
     loader_.reset();
+    world_.is_between_tables = false;
   }
   is_loading_ = false;
 }

@@ -18,16 +18,24 @@ Tally checked(const Scenario& scenario) {
   }
 }
 
-TEST(Promises, HoldUnderRandomFaults) {
+Tally under_random_faults(bool commits_per_table) {
   const std::string chosen = variable("TAILRACE_SEEDS");
   const std::string seeds = chosen.empty() ? "1-40" : chosen;
   const auto last = std::stoul(seeds.substr(seeds.find('-') + 1));
   Tally total;
-  for (auto seed = static_cast<unsigned>(std::stoul(seeds)); seed <= last && !HasFailure(); ++seed) {
-    for (const auto& [name, count] : checked({.seed = seed})) total[name] += count;
+  for (auto seed = static_cast<unsigned>(std::stoul(seeds)); seed <= last && !testing::Test::HasFailure();
+       ++seed) {
+    for (const auto& [name, count] : checked({.seed = seed, .commits_per_table = commits_per_table}))
+      total[name] += count;
   }
   for (const auto& [name, count] : total) fmt::print("{:>9} {}\n", count, name);
-  EXPECT_GT(total["crashes"], 0);
+  return total;
+}
+
+TEST(Promises, HoldUnderRandomFaults) { EXPECT_GT(under_random_faults(false)["crashes"], 0); }
+
+TEST(Promises, HoldWhenEachTableCommitsByItself) {
+  EXPECT_GT(under_random_faults(true)["crashes between tables"], 0);
 }
 
 TEST(Promises, HoldAfterACrashAtEveryStep) {

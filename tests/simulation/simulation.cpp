@@ -45,6 +45,7 @@ class Simulation {
         config_(configure(world_.history, folder_ / "")),
         last_transaction_(world_.history.last() + scenario.transactions) {
     world() = &world_;
+    world_.commits_per_table = scenario.commits_per_table;
     world_.step = [this] { step(); };
     machine::before_each_sync([this] { may_crash(); });
     std::filesystem::create_directory(folder_ / "stream");
@@ -63,6 +64,7 @@ class Simulation {
   void live() {
     machine::power_on(folder_ / "stream");
     life_ = {};
+    world_.is_between_tables = false;
     try {
       Process process(config_, life_.get_token());
       process_ = &process;
@@ -87,7 +89,8 @@ class Simulation {
   void may_crash() {
     if (life_.stop_requested()) return;
     const int step = ++tally_["steps"];
-    if (step != scenario_.crash_at && !strikes("crashes", 250)) return;
+    if (step != scenario_.crash_at && !strikes("crashes", world_.is_between_tables ? 8 : 250)) return;
+    if (world_.is_between_tables) ++tally_["crashes between tables"];
     machine::cut_power(folder_ / "stream", folder_ / "image", static_cast<unsigned>(step));
     life_.request_stop();
   }

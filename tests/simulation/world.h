@@ -12,11 +12,13 @@ struct Warehouse {
     Columns columns;
     Rows rows;
     bool was_filled = false;
+    std::optional<StreamOffset> offset;  // If it commits by itself.
   };
 
   std::optional<StreamOffset> offset;
-  sinks::Metadata notes;
+  sinks::Metadata metadata;
   std::map<std::string, Table> tables;
+  std::map<Seq, Seq> batch_ends;  // Of those that were tried, by where they began.
 };
 
 enum class Server : std::uint8_t { kSource, kTarget };
@@ -29,6 +31,8 @@ struct World {
   History history{dice};
   Judge judge{history};
   Warehouse warehouse;
+  bool commits_per_table = false;
+  bool is_between_tables = false;  // One has committed, and the next has not.
   std::map<Server, int> restarts;  // Each one cuts the server's connections.
 
   // Lets anything else happen: the application, another stage, or a fault. It throws after a crash.

@@ -80,8 +80,8 @@ TEST(Shape, TheTableTellsWhetherANotedAlterationHappened) {
   const db::TableInfo after{.columns = {{.name = "b"}, {.name = "a"}}};
   const std::string note =
       sinks::encode_shape({.places = {{1, "a"}, {2, "b"}}}, before, {.places = {{1, "b"}, {2, "a"}}});
-  EXPECT_EQ(sinks::noted_shape(note, before).find(1)->name, "a");
-  EXPECT_EQ(sinks::noted_shape(note, after).find(1)->name, "b");
+  EXPECT_EQ(sinks::stored_shape(note, before).find(1)->name, "a");
+  EXPECT_EQ(sinks::stored_shape(note, after).find(1)->name, "b");
 }
 
 }  // namespace

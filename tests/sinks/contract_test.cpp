@@ -1,11 +1,12 @@
-// The promises of sinks/sink.h, checked against every kind of sink.
+// The promises of sinks/sink.h, checked against every kind of sink, and those of sinks/capabilities.h
+// against each that has them.
 
 #include <gtest/gtest.h>
 
 #include <deque>
 
 #include "sinks/delivery/target_state.h"
-#include "sinks/sql/table_batch.h"
+#include "sinks/modes/table_batch.h"
 #include "tests/support/errors.h"
 #include "tests/support/rows.h"
 #include "tests/support/target.h"
@@ -47,22 +48,25 @@ class RowBatch {
   std::deque<std::string> bytes_;
 };
 
+StreamOffset offset_at(Seq seq) { return {.stream = "stream", .epoch = "epoch", .seq = seq}; }
+
 void write_steps(Sink& sink, const Schema& schema, const Steps& steps, Seq after) {
   RowBatch row_batch;
   row_batch.add(schema, steps, after);
-  sink.write(row_batch.deliveries, sinks::Pass::kFirst);
+  sink.write({.deliveries = row_batch.deliveries,
+              .range = sinks::BatchRange{after, offset_at(after + steps.size())}});
 }
-
-StreamOffset offset_at(Seq seq) { return {.stream = "stream", .epoch = "epoch", .seq = seq}; }
 
 struct EverySink : testing::TestWithParam<std::string> {
   [[nodiscard]] std::unique_ptr<Sink> opened() {
     std::unique_ptr<Sink> fresh = sinks::connect(target.route(), sinks::Intent::kLoad);
     written = fresh->open(offset_at(0)).seq;
-    sinks::AssessedTable feed = sinks::assess(target.route(), *fresh, schema, {}, nullptr, written);
-    fresh->prepare(feed.spec);
-    feed.state.is_being_created = false;
-    feed.state.save(*fresh, sinks::TargetState::name_for(feed.spec));
+    sinks::AssessedTable assessed =
+        sinks::assess(target.route(), *fresh, schema, target.config.table_defaults, nullptr, written);
+    fresh->prepare(assessed.spec);
+    if (assessed.state.is_being_created()) assessed.state.apply(sinks::TargetTransition::kCreated);
+    spec = assessed.spec;
+    assessed.state.save(*fresh, sinks::TargetState::name_for(assessed.spec));
     return fresh;
   }
 
@@ -78,17 +82,21 @@ struct EverySink : testing::TestWithParam<std::string> {
 
   void load(const Steps& steps) {
     write(steps);
-    sink->commit(offset_at(written));
+    sink->flush(offset_at(written));
     committed = written;
   }
 
   [[nodiscard]] std::optional<StreamOffset> stored_offset() const {
     return sinks::connect(target.route(), sinks::Intent::kCheck)->peek();
   }
+  [[nodiscard]] bool has_transactions() const {
+    return sink->traits().atomicity == sinks::Atomicity::kTransaction;
+  }
   [[nodiscard]] Rows rows() const { return target.rows(schema, committed); }
 
   Target target{GetParam()};
   Schema schema = table_of("items", {"name"});
+  sinks::TargetSpec spec;
   std::unique_ptr<Sink> sink;
   Seq written = 0;
   Seq committed = 0;
@@ -104,10 +112,10 @@ TEST_P(EverySink, LookingAtANewTargetLeavesNoOffset) {
 TEST_P(EverySink, CommitMovesTheOffsetAndTheRowsTogether) {
   restart();
   write({{kNew, 1, "a"}, {kNew, 2, "b"}});
-  EXPECT_EQ(rows(), Rows{});
+  EXPECT_TRUE(!has_transactions() || rows().empty());
   EXPECT_EQ(stored_offset(), offset_at(0));
   const StreamOffset later{.stream = "stream", .epoch = "later", .seq = 2};
-  sink->commit(later);
+  sink->flush(later);
   committed = later.seq;
   EXPECT_EQ(rows(), (Rows{{1, "a"}, {2, "b"}}));
   EXPECT_EQ(stored_offset(), later);
@@ -120,14 +128,14 @@ TEST_P(EverySink, AWriteWithoutCommitLeavesNothingAndIsRedelivered) {
   write({{kDeleted, 1}, {kNew, 2, large}});
   restart();
   EXPECT_EQ(written, 1U);
-  EXPECT_TRUE(rows() == (Rows{{1, "a"}}));
+  EXPECT_TRUE(!has_transactions() || rows() == (Rows{{1, "a"}}));
   load({{kDeleted, 1}, {kNew, 2, large}});
   EXPECT_TRUE(rows() == (Rows{{2, large}}));
 }
 
 TEST_P(EverySink, ACommitWithoutRowsStillMovesTheOffset) {
   restart();
-  sink->commit(offset_at(5));
+  sink->flush(offset_at(5));
   EXPECT_EQ(stored_offset(), offset_at(5));
 }
 
@@ -146,6 +154,39 @@ TEST_P(EverySink, MetadataMovesWithTheOffset) {
   EXPECT_FALSE(sink->all_metadata().contains("removed"));
 }
 
+TEST_P(EverySink, DiscardingTakesBackRowsAndMetadata) {
+  restart();
+  load({{kNew, 1, "a"}});
+  sink->set_metadata("discarded", "soon");
+  write_steps(*sink, schema, {{kNew, 2, std::string(std::size_t{3} << 20U, 'x')}}, 1);
+  sink->discard();
+  EXPECT_EQ(sink->metadata("discarded"), "");
+  load({{kNew, 3, "b"}});
+  Rows found = rows();
+  if (!has_transactions()) found.erase(2);
+  EXPECT_TRUE(found == (Rows{{1, "a"}, {3, "b"}}));
+}
+
+TEST_P(EverySink, ATablesOwnOffsetTellsOnlyOfDurableRows) {
+  restart();
+  load({{kNew, 1, "a"}});
+  write({{kNew, 2, "a"}});
+  restart();
+  EXPECT_EQ(sink->durable_offset(spec).value_or(offset_at(1)), offset_at(1));
+}
+
+TEST_P(EverySink, RowsThatCanBeReadBackAreThoseFlushed) {
+  restart();
+  load({{kNew, 1, "a"}, {kNew, 2, "b"}});
+  load({{kDeleted, 1}});
+  const std::optional<sinks::Contents> contents = sinks::read_contents(*sink, spec);
+  ASSERT_EQ(contents.has_value(), sinks::capability<sinks::ReadBack>(*sink) != nullptr);
+  if (!contents) return;
+  Lines found;
+  contents->each([&](std::string_view row) { found.push_back(show(row)); });
+  EXPECT_EQ(found, Lines{"(2,b)"});
+}
+
 TEST_P(EverySink, TheLastEventOfAKeyWins) {
   restart();
   load({{kNew, 1, "a"}, {kNew, 2, "a"}});
@@ -157,7 +198,7 @@ TEST_P(EverySink, SeveralWritesMakeOneTransaction) {
   restart();
   write({{kNew, 1, "a"}, {kNew, 2, "a"}});
   write({{kDeleted, 1}, {kChanged, 2, "b"}});
-  EXPECT_EQ(rows(), Rows{});
+  EXPECT_TRUE(!has_transactions() || rows().empty());
   load({{kNew, 1, "c"}});
   EXPECT_EQ(rows(), (Rows{{1, "c"}, {2, "b"}}));
 }
@@ -168,7 +209,7 @@ TEST_P(EverySink, ASecondLoaderCannotAlsoCommit) {
     const std::unique_ptr<Sink> second = opened();
     load({{kNew, 1, "first"}});
     write_steps(*second, schema, {{kNew, 1, "second"}}, 0);
-    second->commit(offset_at(1));
+    second->flush(offset_at(1));
   }));
   if (written == 0) load({{kNew, 1, "first"}});  // A sink may refuse the second one as early as open().
   EXPECT_EQ(rows(), (Rows{{1, "first"}}));
@@ -225,6 +266,7 @@ Lines kinds(bool only_sql) {
     const Lines flavours = kind.spec.name == "mysql" ? mysql_flavours() : Lines{std::string(kind.spec.name)};
     names.insert(names.end(), flavours.begin(), flavours.end());
   }
+  if (!only_sql) names.emplace_back(MemoryLake::kName);
   return names;
 }
 
@@ -249,6 +291,20 @@ TEST_P(EverySqlSink, ARejectedRowIsNamedAndNothingIsKept) {
   EXPECT_TRUE(fails(Fault::kRejected, "table items: key id = 123", [&] { load(steps); }));
   EXPECT_EQ(rows(), Rows{});
   EXPECT_EQ(stored_offset(), offset_at(0));
+}
+
+TEST_P(EverySqlSink, ARejectedRowIsIsolatedAndTheOthersGoOn) {
+  target.database()->execute("CREATE TABLE items (id bigint PRIMARY KEY, name text CHECK (name <> 'bad'))");
+  restart();
+  RowBatch batch;
+  batch.add(schema, {{kNew, 1, "a"}, {kNew, 2, "b"}, {kNew, 3, "bad"}});
+  const std::span<const sinks::Delivery> all = batch.deliveries;
+  auto* const isolation = sinks::capability<sinks::RowIsolation>(*sink);
+  ASSERT_NE(isolation, nullptr);
+  EXPECT_FALSE(isolation->try_write({.deliveries = all.first(1)}));
+  EXPECT_TRUE(isolation->try_write({.deliveries = all.last(2)}));
+  sink->flush(offset_at(3));
+  EXPECT_EQ(rows(), (Rows{{1, "a"}}));
 }
 
 TEST_P(EverySqlSink, ARowThatIsRejectedOnlyBesideAnotherIsNamed) {
@@ -278,15 +334,16 @@ TEST_P(EverySqlSink, EventsOfAnOlderVersionFindTheirColumnsAfterATradeOfNames) {
   restart();
   const std::string row = row_of({Value::integer(1), Value::text("was a"), Value::text("was b")});
   const std::string key = key_of(1);
-  sink->write(std::vector<sinks::Delivery>{{&older, {.key = key, .after = row}}}, sinks::Pass::kFirst);
-  sink->commit(offset_at(1));
+  const std::vector<sinks::Delivery> deliveries = {{&older, {.key = key, .after = row}}};
+  sink->write({.deliveries = deliveries});
+  sink->flush(offset_at(1));
   restart();
   EXPECT_EQ(target.database()->query("SELECT a, b FROM items"), (db::TextRows{{"was b", "was a"}}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Contract, EverySqlSink, testing::ValuesIn(kinds(true)), kind_name);
 
-TEST(Pieces, SplitAtEachVersionAndResetAndGroupByKey) {
+TEST(TableBatches, SplitAtEachVersionAndResetAndGroupByKey) {
   const Schema first{.table_id = 1, .name = {.table = "first"}};
   const Schema later{.id = 2, .table_id = 1, .name = first.name};
   const Schema second{.table_id = 2, .name = {.table = "second"}};

@@ -7,9 +7,11 @@
 #include <set>
 
 #include "db/database.h"
+#include "model/value_text.h"
 #include "sinks/sink.h"
 #include "tests/support/folder.h"
 #include "tests/support/kafka.h"
+#include "tests/support/memory_lake.h"
 #include "tests/support/mysql.h"
 #include "tests/support/postgres.h"
 
@@ -22,16 +24,19 @@ constexpr const char* kNullText = "<null>";
 // An empty place for a sink of one engine to load, and a view of it from outside.
 class Target {
  public:
-  explicit Target(const std::string& engine) : sink_(new_endpoint(engine)) {}
+  explicit Target(const std::string& engine)
+      : lake(engine == MemoryLake::kName ? std::make_unique<MemoryLake>() : nullptr),
+        sink_(new_endpoint(engine)) {}
 
   [[nodiscard]] sinks::Route route() const { return {.config = config, .source = source_, .sink = sink_}; }
-  [[nodiscard]] bool is_sql() const { return sink_.engine != "jsonl" && sink_.engine != "kafka"; }
+  [[nodiscard]] bool is_sql() const { return !lake && sink_.engine != "jsonl" && sink_.engine != "kafka"; }
   [[nodiscard]] std::unique_ptr<db::Database> database() const {
     return db::connect(sink_, db::Purpose::kTarget, {});
   }
 
   // A topic's records become visible a moment after their commit, so it waits for `events` of them.
   [[nodiscard]] Rows rows(const Schema& schema, std::size_t events = 0) const {
+    if (lake) return rows_in_lake(schema);
     if (!is_sql()) return replay(schema, sink_.engine == "kafka" ? committed_values(sink_, events) : lines());
     const std::unique_ptr<db::Database> sql = database();
     Rows found;
@@ -42,8 +47,14 @@ class Target {
     return found;
   }
 
+  void set_option(const std::string& name, const std::string& text) {
+    sink_.options.set(name, {.text = text});
+  }
+
   void forget_offset() const {
-    if (is_sql()) {
+    if (lake) {
+      lake->offset.reset();
+    } else if (is_sql()) {
       database()->execute("DELETE FROM _tailrace_marks");
     } else {
       std::filesystem::remove(sink_.path / ".shop.mark");
@@ -51,8 +62,20 @@ class Target {
   }
 
   config::Config config{.name = "test", .tables = {{.source = "shop", .name = "*"}}};
+  std::unique_ptr<MemoryLake> lake;  // Null for any other engine.
 
  private:
+  [[nodiscard]] Rows rows_in_lake(const Schema& schema) const {
+    Rows found;
+    for (const auto& [key, row] : lake->tables[schema.name.table].rows) {
+      RowReader reader(row);
+      const int id = std::stoi(to_text(reader.next()));
+      const Value text = reader.next();
+      found[id] = text.is_null() ? kNullText : to_text(text);
+    }
+    return found;
+  }
+
   [[nodiscard]] config::Endpoint new_endpoint(const std::string& engine) const {
     if (engine == "kafka") return new_topic();
     if (engine == "postgresql") return new_postgres_database();

@@ -49,12 +49,12 @@ TEST(Format1, KeepsTheBinlogPositionAndPreparedTransactions) {
 
 TEST(Format1, KeepsTheCursorOfATargetThatIsHeldAtTheStart) {
   const std::string stored = "\1t\2\7\1l\1k\1\4\0\0\3\1d\0"s;
-  EXPECT_EQ(decode_record<sinks::TargetState>(upgrade::sink_record("target/1", stored)).held_at,
+  EXPECT_EQ(decode_record<sinks::TargetState>(upgrade::sink_record("target/1", stored)).held_at(),
             std::nullopt);
   const auto state = decode_record<sinks::TargetState>(upgrade::sink_record("target/1", stored + '\0'));
-  EXPECT_EQ(
-      std::tuple(state.load, state.table, state.is_whole, state.backfilled_at, state.version, state.held_at),
-      std::tuple(sinks::Load::kHistory, 7, true, 4, 3, 0));
+  EXPECT_EQ(std::tuple(state.load, state.table, state.is_whole(), state.backfilled_at, state.version,
+                       state.held_at()),
+            std::tuple(sinks::Load::kHistory, 7, true, 4, 3, 0));
 }
 
 // Two versions of a table of MySQL's, which the list of followed tables names by the second.

@@ -1,4 +1,4 @@
-#include "sinks/sql/table_batch.h"
+#include "sinks/modes/table_batch.h"
 
 #include <algorithm>
 
@@ -26,7 +26,8 @@ void TableBatch::each_key(const std::function<void(Events)>& visit) const {
   std::uint64_t prefix = 0;
   for (const Item& item : items) {
     const Event* const event = events[item.at];
-    const bool is_alike = std::exchange(prefix, item.prefix) == item.prefix;
+    const bool is_alike = item.prefix == prefix;
+    prefix = item.prefix;
     if (!same.empty() && (!is_alike || event->key.empty() || event->key != same[0]->key)) {
       visit(same);
       same.clear();

@@ -21,7 +21,7 @@ struct TableBatch {
   void each_key(const std::function<void(Events)>& visit) const;
 };
 
-// The pieces of one table keep their order.
+// The batches of one table keep their order.
 [[nodiscard]] std::vector<TableBatch> split_by_table(std::span<const Delivery> deliveries);
 
 }  // namespace tailrace::sinks

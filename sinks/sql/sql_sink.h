@@ -1,0 +1,21 @@
+#pragma once
+
+#include "db/database.h"
+#include "sinks/capabilities.h"
+
+namespace tailrace::sinks {
+
+// A sink in a SQL database, for the code that writes beside its rows: hiding, purging and the topic loader.
+class SqlSink : public Sink, public ReadBack, public RowIsolation, public TableCatalog {
+ public:
+  SqlSink() : Sink({.atomicity = Atomicity::kTransaction}) {}
+
+  virtual db::Database& database() = 0;
+  // Begins the transaction that flush() commits, unless it has begun.
+  virtual void begin() = 0;
+};
+
+// The route's sink is a database.
+[[nodiscard]] std::unique_ptr<SqlSink> connect_sql(const Route& route, Intent intent);
+
+}  // namespace tailrace::sinks
