@@ -205,13 +205,13 @@ std::string ClearValues::condition(const ClearColumn& column, Extent rows) const
 }
 
 std::string ClearValues::select(std::string_view what, const std::string& where) const {
-  const db::TextRows rows =
-      database_.query(fmt::format("SELECT {} FROM {} t WHERE {}", what, database_.from(*table()), where));
+  const db::TextRows rows = database_.query_first(
+      1, fmt::format("SELECT {} FROM {} t WHERE {}", what, database_.from(*table()), where));
   return rows.empty() ? "" : rows[0][0];
 }
 
 bool ClearValues::has(const ClearColumn& column, Extent rows) const {
-  return !select("1", condition(column, rows) + " LIMIT 1").empty();
+  return !select("1", condition(column, rows)).empty();
 }
 
 std::uint64_t ClearValues::count(const ClearColumn& column, Extent rows) const {
@@ -230,7 +230,7 @@ std::string ClearValues::last_row() const {
 
 void ClearValues::allow_null(const ClearColumn& column) {
   if (column.is_key || table()->column(column.name)->nullable) return;
-  database_.alter_table(*table(), {.engine = spec_.schema->engine}, {.relaxed = {column.name}});
+  database_.ddl().alter_table(*table(), {.engine = spec_.schema->engine}, {.relaxed = {column.name}});
   sink_.prefetch({});
   if (std::optional<db::TableInfo> altered = database_.find_table(spec_.target)) table_ = std::move(altered);
 }
@@ -248,7 +248,7 @@ std::unique_ptr<db::TableWriter> ClearValues::writer(const Schema& keyed, const 
   }
   rows.columns.push_back({.name = column, .type = target.column(column)->type});
   if (column == kDeletedAt) rows.columns.back().type.kind = Kind::kTimestampTz;
-  return database_.writer(target, rows);
+  return database_.writing().writer(target, rows);
 }
 
 void ClearValues::stamp_all(const std::string& column, const Value& value, const std::string& where) {

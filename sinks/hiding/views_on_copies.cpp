@@ -22,7 +22,7 @@ std::vector<ViewsOnCopy> find_views_on_copies(db::Database& database, const db::
              target.column(column.name) != nullptr;
     });
     if (original == newest.columns.end()) continue;
-    std::vector<std::string> views = database.views_on(target, copy.name);
+    std::vector<std::string> views = database.ddl().views_on(target, copy.name);
     if (!views.empty()) found.push_back({copy.name, original->name, std::move(views)});
   }
   return found;

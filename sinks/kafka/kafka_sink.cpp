@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "config/target.h"
-#include "db/postgres/connection.h"
+#include "db/engine.h"
 #include "kafka/client/producer.h"
 #include "kafka/formats/encoder.h"
 #include "sinks/capabilities.h"
@@ -91,8 +91,7 @@ class KafkaSink final : public Sink, public RowIsolation {
     stream_ = initial.stream;
     offset_ = stored_.value_or(initial);
     // Commands that load without the source's url must name it alike.
-    if (const std::string name = db::postgres::database_in(route_.source.url);
-        route_.source.engine == "postgresql" && !name.empty())
+    if (const std::string name = db::database_in(route_.source); !name.empty())
       set_metadata(kDatabaseKey, name);
     if (!stored_) flush(initial);
     return offset_.value_or(initial);

@@ -5,12 +5,12 @@
 namespace tailrace::sinks {
 namespace {
 
-using Rows = std::span<WaitingRows::Row>;
+using Rows = std::span<db::WaitingRows::Row>;
 
 std::vector<db::Change> changes_of(Rows rows) {
   std::vector<db::Change> changes;
   changes.reserve(rows.size());
-  for (const WaitingRows::Row& row : rows) changes.push_back({row.key, row.row});
+  for (const db::WaitingRows::Row& row : rows) changes.push_back({row.key, row.row});
   return changes;
 }
 
@@ -81,7 +81,7 @@ void Collisions::try_again(const Outlet& outlet) {
 void Collisions::take_out(const Outlet& outlet) {
   const std::vector<db::ColumnInfo> own = own_columns(outlet);
   waiting_.each_batch(outlet.version->id, [&](Rows rows) {
-    for (WaitingRows::Row& row : rows) row.own.reset();
+    for (db::WaitingRows::Row& row : rows) row.own.reset();
     try {
       outlet.writer->take(changes_of(rows), own, is_past_,
                           [&](std::size_t at, std::string_view values) { rows[at].own = values; });
@@ -96,7 +96,7 @@ std::optional<Error> Collisions::put_back(const Outlet& outlet) {
   Schema whole = outlet.rows;
   for (const db::ColumnInfo& column : own_columns(outlet))
     whole.columns.push_back({.name = column.name, .type = column.type});
-  const std::unique_ptr<db::TableWriter> whole_writer = database_.writer(table_, whole);
+  const std::unique_ptr<db::TableWriter> whole_writer = database_.writing().writer(table_, whole);
   const auto step_for = [&](db::TableWriter* writer) {
     return WriteSteps::Step{
         outlet.version, writer, {}, [writer](WriteSteps::Changes some) { writer->upsert(some, true); }};
@@ -105,7 +105,7 @@ std::optional<Error> Collisions::put_back(const Outlet& outlet) {
   waiting_.each_batch(outlet.version->id, [&](Rows rows) {
     WriteSteps::Step taken = step_for(whole_writer.get());
     WriteSteps::Step added = step_for(outlet.writer.get());  // Their other columns get the defaults.
-    for (WaitingRows::Row& row : rows) {
+    for (db::WaitingRows::Row& row : rows) {
       row.row += row.own.value_or("");
       (row.own ? taken : added).changes.push_back({row.key, row.row});
     }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "sinks/sql/waiting_rows.h"
+#include "db/waiting_rows.h"
 #include "sinks/sql/write_steps.h"
 
 namespace tailrace::sinks {
@@ -30,7 +30,7 @@ class Collisions {
   // As TableWriter::upsert, but rows that collide begin to wait.
   void upsert(const Outlet& outlet, WriteSteps::Changes changes, bool probably_new);
   // Every other change to the target must be made to these as well.
-  [[nodiscard]] WaitingRows& waiting() { return waiting_; }
+  [[nodiscard]] db::WaitingRows& waiting() { return waiting_; }
 
   // Writes the rows that wait. Or returns the error that names one, and they wait on.
   [[nodiscard]] std::optional<Error> settle();
@@ -44,7 +44,7 @@ class Collisions {
   db::Database& database_;
   db::TableInfo table_;
   std::string is_past_;
-  WaitingRows waiting_;
+  db::WaitingRows waiting_;
   std::map<SchemaId, const Outlet*> outlets_;  // Of the rows that have waited.
 };
 

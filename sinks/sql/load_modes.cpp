@@ -94,7 +94,7 @@ VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table,
       leaves_columns_out_(table.columns.size() > columns_.rows().columns.size()),
       outlet_{.version = &version, .rows = columns_.rows()} {
   const Schema& rows = outlet_.rows;
-  outlet_.writer = database.writer(table, rows);
+  outlet_.writer = database.writing().writer(table, rows);
   if (end_column(load).empty()) return;
 
   // Ending a row must leave these columns as they are, also where the target would set them itself.
@@ -104,12 +104,12 @@ VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table,
                 [&](const db::ColumnInfo& column) { return std::ranges::count(names, column.name) == 0; });
   loaded.keys.clear();  // Nothing is upserted through it.
   Schema ends{.engine = version.engine, .name = version.name, .columns = {rows.columns.back()}};
-  all_ends_ = database.writer(loaded, ends);
+  all_ends_ = database.writing().writer(loaded, ends);
   for (std::size_t at = 0; at < version.key.size(); ++at) {
     ends.columns.insert(ends.columns.end() - 1, rows.columns[rows.key[at]]);
     ends.key.push_back(at);
   }
-  key_ends_ = database.writer(loaded, ends);
+  key_ends_ = database.writing().writer(loaded, ends);
   if (load == Load::kSoftDelete) find_dropped(table, shape);
 }
 
@@ -133,7 +133,7 @@ void VersionWriter::find_dropped(const db::TableInfo& table, const Shape& shape)
   dropped_count_ = cleared.columns.size() - cleared.key.size();
   db::TableInfo keyless = table;
   keyless.keys.clear();  // Nothing is upserted through it.
-  if (dropped_count_ > 0) dropped_ = database_.writer(keyless, cleared);
+  if (dropped_count_ > 0) dropped_ = database_.writing().writer(keyless, cleared);
 }
 
 void VersionWriter::plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps) {

@@ -72,20 +72,20 @@ class ReplacementPlanner {
   using ColumnInfo = db::ColumnInfo;
 
   [[nodiscard]] std::string text_of(const std::string& column) const {
-    return database_.as_text(database_.quote(column));
+    return database_.dialect().as_text(database_.quote(column));
   }
 
   [[nodiscard]] bool has_row(const std::string& condition) const {
     return !database_
-                .query(fmt::format("SELECT 1 FROM {} t WHERE {} AND {} LIMIT 1", database_.from(table_),
-                                   condition, ours_.empty() ? "true" : ours_))
+                .query_first(1, fmt::format("SELECT 1 FROM {} t WHERE {} AND {}", database_.from(table_),
+                                            condition, ours_.empty() ? "true" : ours_))
                 .empty();
   }
 
   [[nodiscard]] std::string type_for(std::size_t position, const Type& type) const {
     Schema assumed = layout_;
     assumed.columns[position].type = type;
-    return database_.types_for(assumed)[position];
+    return database_.ddl().types_for(assumed)[position];
   }
 
   [[nodiscard]] bool keeps_hidden_past() const {

@@ -61,7 +61,7 @@ class DatabaseSink final : public SqlSink {
       return std::nullopt;
     }
     for (const TableName& own : {db::OffsetRow::table(), db::MetadataRows::table()})
-      database_->check_writable(own, database_->find_table(own).has_value());
+      database_->writing().check_writable(own, database_->find_table(own).has_value());
     std::optional<StreamOffset> offset = offset_row_.read();
     restore_metadata(offset ? metadata_rows_.read() : Metadata());
     return offset;
@@ -282,6 +282,7 @@ std::unique_ptr<SqlSink> connect_sql(const Route& route, Intent intent) {
 std::vector<SinkKind> sql_sinks() {
   std::vector<SinkKind> kinds;
   for (const db::Engine& engine : db::engines()) {
+    if (!engine.roles.writing || !engine.roles.ddl) continue;
     kinds.push_back(
         {.spec = engine.spec, .connect = [](const Route& route, Intent intent) -> std::unique_ptr<Sink> {
            return connect_sql(route, intent);

@@ -49,7 +49,7 @@ void update_views(const Route& route, db::Database& database, const std::vector<
 TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& stored) {
   const Schema layout = lay_out(*spec.schema, spec.load, engine_);
   const std::optional<db::TableInfo> table = find(spec.target);
-  database_.check_writable(spec.target, table.has_value());
+  database_.writing().check_writable(spec.target, table.has_value());
   if (!table && layout.columns.size() > engine_.most_columns) {
     throw Error(Fault::kOperatorAction,
                 fmt::format("target {} would have {} columns, and a table there has at most {} columns",
@@ -66,7 +66,7 @@ TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& stored
   check_generated(*table, *spec.schema, layout);
   check_own_columns(*table, next);
   try {
-    if (!next.change.empty()) database_.check_alteration(*table, layout, next.change);
+    if (!next.change.empty()) database_.ddl().check_alteration(*table, layout, next.change);
   } catch (const Error& error) {
     throw error.within("altering target " + spec.target.text());
   }
@@ -80,7 +80,7 @@ TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& stored
 }
 
 std::vector<Mapping> SqlTables::map_types(const TargetSpec& spec) {
-  const std::vector<std::string> types = database_.types_for(lay_out(*spec.schema, spec.load, engine_));
+  const std::vector<std::string> types = database_.ddl().types_for(lay_out(*spec.schema, spec.load, engine_));
   const db::TableInfo table = database_.find_table(spec.target).value_or(db::TableInfo());
   std::vector<Mapping> mappings;
   for (const Column& column : spec.schema->columns) {
@@ -143,13 +143,14 @@ void SqlTables::prefetch(const std::vector<TableName>& targets) {
 }
 
 bool SqlTables::has_rows(const db::TableInfo& table, std::string_view clauses) {
-  return !database_.query(fmt::format("SELECT 1 FROM {} {} LIMIT 1", database_.from(table), clauses)).empty();
+  return !database_.query_first(1, fmt::format("SELECT 1 FROM {} {}", database_.from(table), clauses))
+              .empty();
 }
 
 void SqlTables::check_own_columns(const db::TableInfo& table, const Reshaping& next) {
   const auto is_own = [&](const std::string& name) { return !next.shape.owns(next.change.successor(name)); };
   if (std::ranges::none_of(table.columns, is_own, &db::ColumnInfo::name)) return;
-  for (const std::string& name : database_.required_columns(table)) {
+  for (const std::string& name : database_.writing().required_columns(table)) {
     if (!is_own(name)) continue;
     throw Error(Fault::kOperatorAction,
                 fmt::format(R"(column "{}" of target {} is NOT NULL and has no default, but is not loaded)",
@@ -182,7 +183,7 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, con
   if (!found) {
     stored = encode_shape(first_shape(layout, spec.lineage));
     save(stored);
-    database_.create_table(spec.target, layout);
+    database_.ddl().create_table(spec.target, layout);
   }
   const db::TableInfo table = found ? *found : describe(spec.target);
   // A kill may have come between an alteration and these.
@@ -190,7 +191,7 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, con
   const Shape before = shape_of(spec, stored, table);
   const Reshaping next = plan(spec, table, before, layout);
   if (!next.change.empty()) {
-    const std::vector<std::string> view_updates = database_.view_updates(table, next.change);
+    const std::vector<std::string> view_updates = database_.ddl().view_updates(table, next.change);
     save(encode_shape(before, table, next.shape, view_updates));
     try {
       alter(spec, table, layout, next);
@@ -217,7 +218,7 @@ Reshaping SqlTables::plan(const TargetSpec& spec, const db::TableInfo& table, co
 // A new version closes the open one. By the primary key alone, finding that takes reading all of the key's.
 void SqlTables::index_open_versions(const TargetSpec& spec, const db::TableInfo& table) {
   try {
-    database_.index_nulls(table, spec.schema->key_names(), std::string(kValidTo));
+    database_.ddl().index_nulls(table, spec.schema->key_names(), std::string(kValidTo));
   } catch (const Error& error) {  // The history is right without it, so a role that may only write goes on.
     if (error.fault() == Fault::kTransient) throw;
     log::warn(
@@ -242,16 +243,16 @@ void SqlTables::alter(const TargetSpec& spec, const db::TableInfo& table, const 
   const auto is_key = [&](const Handover& each) { return layout.is_key(each.position); };
   const bool changes_key = next.change.has_new_key || std::ranges::any_of(next.handovers, is_key);
   try {
-    database_.alter_table(table, layout, next.change);
+    database_.ddl().alter_table(table, layout, next.change);
   } catch (const Error& error) {
     if (!changes_key || error.fault() != Fault::kRejected)
       throw error.within("altering target " + spec.target.text());
     if (next.holds_more || spec.load != Load::kUpsert || route_.keeps_other_rows() || !layout.shard.empty())
       throw stuck("holds rows that it does not tell apart");
     db::Transaction emptying(database_);  // All of the rows are loaded again.
-    database_.writer(table, table.schema_of({table.columns[0].name}))->clear();
+    database_.writing().writer(table, table.schema_of({table.columns[0].name}))->clear();
     emptying.commit();
-    database_.alter_table(table, layout, next.change);
+    database_.ddl().alter_table(table, layout, next.change);
   }
 }
 

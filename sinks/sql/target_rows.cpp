@@ -18,7 +18,7 @@ std::string own_rows(const db::Database& database, const db::TableInfo& table, c
 }
 
 bool has_row_where(db::Database& database, const db::TableInfo& table, const std::string& condition) {
-  return !database.query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", database.from(table), condition))
+  return !database.query_first(1, fmt::format("SELECT 1 FROM {} WHERE {}", database.from(table), condition))
               .empty();
 }
 
@@ -33,7 +33,7 @@ std::string column_for_copy(db::Database& database, const std::string& engine, c
       layout.engine = engine;
       layout.key.clear();
       layout.columns.push_back({.name = name, .type = column.type});
-      database.alter_table(table, layout, {.added = {name}});
+      database.ddl().alter_table(table, layout, {.added = {name}});
       return name;
     }
     const std::string is_taken =
@@ -62,9 +62,10 @@ std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& tab
                                 const RowCount& query) {
   std::string condition = own_rows(database, table, spec, query.only_current);
   if (query.last_seq) condition += fmt::format(" AND {} <= {}", kSeq, *query.last_seq);
-  const db::TextRows count =
-      database.query(fmt::format("SELECT count(*) FROM (SELECT 1 AS one FROM {} WHERE {} LIMIT {}) counted",
-                                 database.from(table), condition, query.limit));
+  const db::TextRows count = database.query(fmt::format(
+      "SELECT count(*) FROM ({}) counted",
+      database.dialect().limited(
+          fmt::format("SELECT 1 AS one FROM {} WHERE {}", database.from(table), condition), query.limit)));
   return parse_number<std::uint64_t>(count[0][0]).value_or(0);
 }
 

@@ -17,14 +17,14 @@ namespace {
 class ShapingLock {
  public:
   ShapingLock(db::Database& database, std::string name) : database_(database), name_(std::move(name)) {
-    database_.lock(name_);
+    database_.writing().lock(name_);
   }
   ShapingLock(const ShapingLock&) = delete;
   ShapingLock& operator=(const ShapingLock&) = delete;
   ~ShapingLock() {
     try {
       database_.rollback();
-      database_.unlock(name_);
+      database_.writing().unlock(name_);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a lost connection has no lock.
     }
   }
