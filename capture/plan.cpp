@@ -129,7 +129,7 @@ void check_each(const std::vector<Plan*>& plans, const std::function<void(Plan&)
 
 bool is_there_after_all(db::Database& database, const TableName& table) {
   return !survive(database,
-                  [&] { database.query("SELECT 1 FROM " + database.from({.name = table}) + " LIMIT 0"); });
+                  [&] { database.query_first(0, "SELECT 1 FROM " + database.from({.name = table})); });
 }
 
 void check_readable(db::Activity& activity, const TableName& table, const std::vector<std::string>& columns) {
@@ -183,7 +183,7 @@ std::vector<Plan> describe_tables(const SourceContext& context) {
       if (!infos.contains(plan.name)) throw Error(Fault::kTransient, "the table was dropped just now");
       // Reading a view that no longer works tells why.
       if (plan.info.columns.empty())
-        context.database.query("SELECT * FROM " + context.database.from(plan.info) + " LIMIT 0");
+        context.database.query_first(0, "SELECT * FROM " + context.database.from(plan.info));
       plan_columns(context, plan);
     } catch (const Error& error) {
       plan.problem = error;

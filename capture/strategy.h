@@ -52,7 +52,7 @@ class Strategy {
 
   // Reports, or begins scans for, everything that was committed before the call.
   virtual void catch_up() = 0;
-  // The same while it goes on polling, for a catch-up request. It may leave the work to its next polls: it
+  // Like catch_up(), for a source that goes on running. It may leave the work to its next polls: it
   // then makes each wanted table urgent, until a poll that began later has come to its end.
   virtual void make_due() { catch_up(); }
   // Everything reported is durable: lets the source forget it.
@@ -93,6 +93,10 @@ struct StrategyKind {
   void (*tear_down)(const SourceContext&, db::Script&) = nullptr;
   // How much of the source's log must be kept for us.
   std::optional<std::uint64_t> (*held_bytes)(const SourceContext&, const stream::Stream&) = nullptr;
+  // Throws what open() would, without changing anything. The stream is null before the first run.
+  void (*check_usable)(const SourceContext&, const stream::Stream*) = nullptr;
+  // What the operator should know about using it on this source; may be empty.
+  std::string (*warning)(const SourceContext&) = nullptr;
 
   [[nodiscard]] bool serves(std::string_view engine) const;
 };

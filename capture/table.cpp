@@ -106,7 +106,7 @@ void Table::request_rescan(BatchBuilder& builder, Deletes deletes) {
   progress.save(builder, schema->table_id);
 }
 
-void Table::request_rescan_for_cascade(BatchBuilder& builder, Clock::time_point not_before) {
+void Table::request_deferred_rescan(BatchBuilder& builder, Clock::time_point not_before) {
   if (progress.owes_scan()) return;
   request_rescan(builder);
   put_off_until = not_before;

@@ -141,7 +141,7 @@ struct Table {
   ScanRun scan;
   std::optional<Clock::time_point> whole_at;  // When the last scan began that this process has read all of.
 
-  // A scan that is owed only to cascades waits for both of these.
+  // A scan that is owed only to deferred requests waits for both of these.
   std::optional<Clock::time_point> put_off_until;
   Clock::time_point rested_at;
 
@@ -193,8 +193,9 @@ struct Table {
   void begin_scan(BatchBuilder& builder);
   // Says that a change was not reported. The table goes on, and is scanned soon.
   void request_rescan(BatchBuilder& builder, Deletes deletes = Deletes::kGuarded);
-  // The same for what a foreign key has done. That may go on all day, so the table rests after each scan.
-  void request_rescan_for_cascade(BatchBuilder& builder, Clock::time_point not_before = {});
+  // The same for a cause that may go on all day, such as a foreign key that cascades. The table rests after
+  // each of these scans.
+  void request_deferred_rescan(BatchBuilder& builder, Clock::time_point not_before = {});
   [[nodiscard]] bool puts_off_scan() const;
   // Comes at the end of a scan.
   void begin_rest();

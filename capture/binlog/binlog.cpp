@@ -129,7 +129,8 @@ class Binlog final : public Strategy {
     read();
     pending_.hold(*table.schema, chunk);
     read_up_to_now();
-    return pending_.release() && table.is_live();
+    const bool is_kept = pending_.release();
+    return is_kept && table.is_live();
   }
 
  private:

@@ -89,7 +89,7 @@ void Transaction::roll_back_to(const std::string& name) {
 void Transaction::commit() {
   parts_.pending.hear(batch_);
   parts_.builder.batch().append(batch_);
-  for (Table* table : cascaded_) table->request_rescan_for_cascade(parts_.builder);
+  for (Table* table : cascaded_) table->request_deferred_rescan(parts_.builder);
   for (const auto& [table, unknown] : unknowns_) {
     if (unknown == Unknown::kRows) {
       table->request_rescan(parts_.builder);

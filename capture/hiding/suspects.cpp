@@ -78,7 +78,7 @@ class Reshaping {
       return ++rows < kSampledRows;
     };
     context_.database.reader(plan_.info, plan_.info.schema_of({column.name, hidden.name}))
-        ->read_where(fmt::format("LIMIT {}", kSampledRows), take);
+        ->read_first(kSampledRows, {}, take);
     const bool has_its_type = hidden.declared.empty() || column.declared == hidden.declared;
     if (has_its_type && !fresh.empty() && (kept.empty() || fresh == kept) && (equal > 0 || kept.empty()))
       return true;

@@ -148,8 +148,7 @@ class LogCursorColumn final : public CursorColumn {
     const auto [first, last] = ends();
     Reach reach{.final = last.value_or(0), .seen = last.value_or(0), .oldest = first.value_or(1)};
     Entries newest;
-    read_entries(fmt::format("WHERE {0} <= {1} ORDER BY {0} DESC LIMIT {2}", id_, reach.seen, kMostLandmarks),
-                 newest);
+    read_entries(kMostLandmarks, fmt::format("WHERE {0} <= {1} ORDER BY {0} DESC", id_, reach.seen), newest);
     record_landmarks(newest, reach);
     return reach;
   }
@@ -166,7 +165,7 @@ class LogCursorColumn final : public CursorColumn {
   // A restored sequence may skip the ids that it had given out. is_broken() sees those that it repeats.
   bool has_newest(const Reach& reach) override {
     Entries newest;
-    read_entries(fmt::format("WHERE {} = {} LIMIT 1", id_, reach.seen), newest);
+    read_entries(1, fmt::format("WHERE {} = {}", id_, reach.seen), newest);
     return !newest.ids.empty();
   }
 
@@ -179,10 +178,10 @@ class LogCursorColumn final : public CursorColumn {
   Step read_page(Reach& reach) override {
     Entries entries;
     const auto& [ids, keys] = entries;
-    read_entries(fmt::format("WHERE {0} > {1} ORDER BY {0} LIMIT {2}", id_, after_, kEntriesPerPage),
-                 entries);
+    read_entries(kEntriesPerPage, fmt::format("WHERE {0} > {1} ORDER BY {0}", id_, after_), entries);
     const bool is_full = ids.size() == kEntriesPerPage;
-    if (is_full && !has_unique_ids_) read_entries(fmt::format("WHERE {} = {}", id_, ids.back()), entries);
+    if (is_full && !has_unique_ids_)
+      read_entries(db::kAllRows, fmt::format("WHERE {} = {}", id_, ids.back()), entries);
     for (std::span<const std::string> rest = keys; !rest.empty(); context_.builder.flush()) {
       rest = rest.subspan(report_keys(context_, table_, rest));
     }
@@ -215,7 +214,8 @@ class LogCursorColumn final : public CursorColumn {
   bool has_reused_ids(const Reach& reach) {
     if (reach.landmarks.empty()) return false;
     Entries now;
-    read_entries(fmt::format("WHERE {} IN ({})", id_, fmt::join(std::views::keys(reach.landmarks), ", ")),
+    read_entries(db::kAllRows,
+                 fmt::format("WHERE {} IN ({})", id_, fmt::join(std::views::keys(reach.landmarks), ", ")),
                  now);
     for (std::size_t at = 0; at < now.ids.size(); ++at) {
       if (reach.landmarks.at(now.ids[at]) != digest(now.keys[at])) return true;
@@ -230,10 +230,10 @@ class LogCursorColumn final : public CursorColumn {
     return {parse_number<std::int64_t>(found[0]), parse_number<std::int64_t>(found[1])};
   }
 
-  void read_entries(const std::string& clauses, Entries& entries) {
+  void read_entries(std::uint64_t limit, const std::string& clauses, Entries& entries) {
     const Schema& schema = *table_.schema;
     const bool is_loose = !db::enforces_types(schema.engine);
-    database_.reader(log_.table, log_.schema)->read_where(clauses, [&](std::string_view entry) {
+    database_.reader(log_.table, log_.schema)->read_first(limit, clauses, [&](std::string_view entry) {
       RowReader values(entry);
       const std::optional<std::int64_t> id = db::exact_integer(values.next());
       if (!id)

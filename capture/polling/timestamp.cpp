@@ -37,7 +37,7 @@ std::string first_stamp(db::Database& database, const Plan& plan, const std::str
   const std::string& name = column_of(plan).name;
   std::string found;
   database.reader(plan.info, plan.info.schema_of({name}))
-      ->read_where(fmt::format("WHERE {} ORDER BY t.{} {} LIMIT 1", condition, database.quote(name), order),
+      ->read_first(1, fmt::format("WHERE {} ORDER BY t.{} {}", condition, database.quote(name), order),
                    [&](std::string_view row) {
                      found = row;
                      return true;
@@ -56,9 +56,7 @@ class StampCursorColumn final : public CursorColumn {
     const db::ColumnInfo& column = column_of(table.plan);
     stamped_.key.insert(stamped_.key.begin(), stamped_.columns.size());
     stamped_.columns.push_back({.name = column.name, .type = column.type});
-    if (column.nullable)
-      unstamped_ = fmt::format("WHERE t.{} IS NULL LIMIT {}", context.database.quote(column.name),
-                               kMostUnstampedRows + 1);
+    if (column.nullable) unstamped_ = fmt::format("WHERE t.{} IS NULL", context.database.quote(column.name));
   }
 
   [[nodiscard]] Terms terms() const override {
@@ -120,7 +118,8 @@ class StampCursorColumn final : public CursorColumn {
       return {.rows = rows};
     }
     if (!unstamped_.empty()) {
-      const Page page = gather(reach, [&](const auto& visit) { reader->read_where(unstamped_, visit); });
+      const Page page = gather(
+          reach, [&](const auto& visit) { reader->read_first(kMostUnstampedRows + 1, unstamped_, visit); });
       report_unless_known(page, reported_.back());
     }
     return {.rows = rows, .is_last = true};

@@ -59,7 +59,7 @@ void show_progress(const Context& context, const Table& table) {
                                  estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
 }
 
-// Returns the table's state once the batch builder is durable.
+// Returns the table's state once all that was reported is durable.
 stream::TableState finish(const Context& context, Table& table) {
   table.progress.scan_state.apply(ScanEvent::kFinish);
   table.progress.after.clear();
@@ -130,20 +130,22 @@ void verify_key(db::Database& database, const Table& table) {
     std::vector<std::string> tests;
     tests.reserve(names.size());
     for (const std::string& name : names) tests.push_back(fmt::format("t.{} IS NULL", database.quote(name)));
-    if (!database.query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", from, join(tests, " OR ")))
+    if (!database.query_first(1, fmt::format("SELECT 1 FROM {} WHERE {}", from, join(tests, " OR ")))
              .empty()) {
       throw table.null_key();
     }
   }
   if (table.plan.info.is_unique(names, false)) return;
-  const db::TextRows twins = database.query(fmt::format(
-      "SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1 LIMIT 1", database.quote_all(names, "t."), from));
+  const db::TextRows twins =
+      database.query_first(1, fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1",
+                                          database.quote_all(names, "t."), from));
   if (!twins.empty()) throw table.repeated_key(fmt::format("({})", join(twins[0])));
 }
 
 bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
   if (must_wait_for_lock(context, table)) return false;
-  // This scan can pay the debt, but only by forgetting the keys that were reported since it began.
+  // A scan that has read nothing yet can serve a rescan that was requested since it began. It must begin
+  // again for that, so that the keys which were reported meanwhile do not count as seen.
   if (table.progress.owes_scan() && table.progress.after.empty()) table.begin_scan(context.builder);
   db::Database& database = context.database;
   Chunk chunk;

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "capture/scan/scanner.h"
+#include "capture/strategy.h"
 #include "capture/trigger/objects.h"
-#include "capture/wal/objects.h"
 #include "db/offset_table.h"
 
 namespace tailrace::capture {
@@ -48,7 +48,10 @@ void check_held_deletes(const SourceContext& context, Plan& plan, const stream::
 }  // namespace
 
 void foresee_refusals(const SourceContext& context, std::vector<Plan>& plans, const stream::Stream* stream) {
-  if (!users_of("wal", plans).empty()) wal::check_usable(context, stream);
+  for (const StrategyKind& kind : strategies()) {
+    if (kind.check_usable != nullptr && !users_of(kind.spec.name, plans).empty())
+      kind.check_usable(context, stream);
+  }
   if (!users_of("trigger", plans).empty()) check_foreign_triggers(context, stream);
   std::vector<Plan*> all;
   all.reserve(plans.size());

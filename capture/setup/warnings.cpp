@@ -4,7 +4,6 @@
 
 #include "capture/strategy.h"
 #include "capture/trigger/objects.h"
-#include "capture/wal/slot_limit.h"
 
 namespace tailrace::capture {
 namespace {
@@ -19,7 +18,9 @@ std::vector<std::string> find_warnings(const SourceContext& context, const std::
         plans, [&](const Plan& plan) { return !plan.problem && plan.strategy() == strategy; });
   };
   std::vector<std::string> warnings;
-  if (uses("wal")) warnings.push_back(wal::slot_limit_warning(context));
+  for (const StrategyKind& kind : strategies()) {
+    if (kind.warning != nullptr && uses(kind.spec.name)) warnings.push_back(kind.warning(context));
+  }
   if (uses("trigger")) warnings.push_back(triggers_of(context)->warning());
   std::erase(warnings, "");
   return warnings;

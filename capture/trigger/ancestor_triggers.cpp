@@ -106,7 +106,7 @@ bool AncestorTriggers::read_some(Ancestor& ancestor) {
   }
   const db::RowChanges recorded = recorded_changes(entries, ancestor.changes);
   for (const auto& [table, relevant] : ancestor.heirs) {
-    if (overlap(recorded, *relevant)) table->request_rescan_for_cascade(context_.builder, next_poll(*table));
+    if (overlap(recorded, *relevant)) table->request_deferred_rescan(context_.builder, next_poll(*table));
   }
   context_.builder.flush();
   ancestor.delta->consume(entries.size());

@@ -26,7 +26,7 @@ class AncestorTriggers {
   bool catch_up();
 
   [[nodiscard]] std::size_t unpurged() const { return unpurged_; }
-  // Inside the caller's transaction, once the batch builder is durable.
+  // Inside the caller's transaction, once all that was reported is durable.
   void purge();
 
  private:

@@ -31,16 +31,16 @@ std::string trigger_owner(const SourceContext& context) {
 }
 
 std::unique_ptr<db::Triggers> triggers_of(const SourceContext& context) {
-  std::unique_ptr<db::Triggers> triggers = context.database.triggers(trigger_owner(context));
+  std::unique_ptr<db::Triggers> triggers = context.database.triggering().triggers(trigger_owner(context));
   if (!context.creates_objects()) triggers->leave_to_administrator(nullptr);
   if (context.source.options.number("max_connections", 4) >= 4) triggers->allow_second_connection();
   return triggers;
 }
 
 void check_triggers(const SourceContext& context, const std::vector<Plan*>& plans) {
-  if (context.creates_objects()) context.database.check_writable(db::OffsetRow::table(), false);
+  if (context.creates_objects()) context.database.writing().check_writable(db::OffsetRow::table(), false);
   if (context.database.find_table(db::OffsetRow::table())) {
-    context.database.check_writable(db::OffsetRow::table(), true);
+    context.database.writing().check_writable(db::OffsetRow::table(), true);
   } else if (!context.creates_objects()) {
     throw db::needs_administrator(fmt::format("there is no table {}", db::OffsetRow::table().text()));
   }

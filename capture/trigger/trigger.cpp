@@ -298,7 +298,7 @@ class Trigger final : public Strategy {
 
 StrategyKind trigger_strategy() {
   return {.spec = {.name = "trigger",
-                   .engines = db::engine_names(),
+                   .engines = db::engine_names(&db::Roles::triggering),
                    .options = with_poll_schedule({sweep_option()})},
           .check = check_triggers,
           .open = [](const Context& context) -> std::unique_ptr<Strategy> {

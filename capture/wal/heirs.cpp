@@ -85,7 +85,7 @@ void HeirScans::attach(const std::vector<Table*>& tables, const std::set<std::ui
     } else if (!table->progress.is_scanning() &&
                std::chrono::microseconds(std::abs(wall_clock() - table->progress.scanned_at)) >=
                    kScanUnpublishedEvery) {
-      ask_for_scan(*table);
+      table->request_deferred_rescan(context_.builder);
     }
   }
   families_ = std::move(families);
@@ -107,7 +107,8 @@ void HeirScans::on_removed(const Table& table, std::string_view key) {
 
 void HeirScans::confirm_removals() {
   for (auto& [name, family] : families_) {
-    if (!family.removed.empty() && may_have_any(*family.table, family.removed)) ask_for_scan(*family.table);
+    if (!family.removed.empty() && may_have_any(*family.table, family.removed))
+      family.table->request_deferred_rescan(context_.builder);
     family.removed.clear();
   }
 }
@@ -130,13 +131,6 @@ bool HeirScans::may_have_any(const Table& table, const std::vector<std::string>&
     }
   });
   return is_found || error;
-}
-
-// The cause may go on all day, so the table rests after each of these scans.
-void HeirScans::ask_for_scan(Table& table) {
-  if (table.progress.owes_scan()) return;
-  table.request_rescan(context_.builder, Deletes::kGuarded);
-  table.put_off_until = Clock::time_point();
 }
 
 }  // namespace tailrace::capture::wal

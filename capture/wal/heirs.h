@@ -48,7 +48,6 @@ class HeirScans {
   };
 
   bool may_have_any(const Table& table, const std::vector<std::string>& keys);
-  void ask_for_scan(Table& table);
 
   const Context& context_;
   std::map<TableName, Family> families_;

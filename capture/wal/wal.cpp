@@ -11,6 +11,7 @@
 #include "capture/setup/warnings.h"
 #include "capture/strategy.h"
 #include "capture/wal/decoder.h"
+#include "capture/wal/objects.h"
 #include "capture/wal/publication.h"
 #include "capture/wal/replication_stream.h"
 #include "capture/wal/requirements.h"
@@ -131,7 +132,8 @@ class Wal final : public Strategy {
     read();
     pending_.hold(*table.schema, chunk);
     read_up_to_now();
-    return pending_.release() && table.is_live();
+    const bool is_kept = pending_.release();
+    return is_kept && table.is_live();
   }
 
  private:
@@ -310,7 +312,9 @@ StrategyKind wal_strategy() {
                               .help = "The publication's name, in small letters, digits and `_`."}},
           .set_up = wal::set_up_objects,
           .tear_down = wal::tear_down_objects,
-          .held_bytes = wal::retained_bytes};
+          .held_bytes = wal::retained_bytes,
+          .check_usable = wal::check_usable,
+          .warning = wal::slot_limit_warning};
 }
 
 }  // namespace tailrace::capture
