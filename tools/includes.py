@@ -84,9 +84,9 @@ def parse(text: str) -> File:
     file.others = {*DECLARED.findall(code), *re.findall(r"\w+", lists)}
     opened: list[Name] = []
     for number, (line, original) in enumerate(zip(code.split("\n"), text.split("\n"), strict=True), 1):
-        if found := re.fullmatch(r"namespace ?([\w:]*) \{", line):
+        if found := re.fullmatch(r"namespace ?([\w:]*) \{ *", line):
             opened.append(tuple(filter(None, found[1].split("::"))))
-        elif original.startswith("}  // namespace") and line:
+        elif original.startswith("}  // namespace") and line and opened:
             opened.pop()
         space: Name = sum(opened, ())
         if found := NAMESPACE_MEMBER.match(line):

@@ -55,6 +55,7 @@ def test_a_header_brings_its_own_includes():
         "int f(auto a) { return a.digest(1) + a->helper(); }",
         "struct Own {\n  struct Row {};\n  int digest(Row row);\n  int f() { return digest({}); }\n};",
         "enum class Size { kWidth };",
+        "namespace other {  // NOLINT\nclass Row;\nvoid f(Row* row);\n}  // namespace other",
     ],
 )
 def test_comments_texts_and_own_names_need_nothing(body):
