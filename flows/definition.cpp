@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 #include "config/endpoint.h"
@@ -16,16 +15,14 @@ namespace {
 
 using config::Node;
 using config::Options;
-using config::OptionType;
 
 constexpr int kMostNestedFlows = 10;
 constexpr std::size_t kMostSteps = 500;  // Each may take a thread.
 
-// In these, a variable is a value and no part of the code. Their steps put it in.
-bool is_code(std::string_view option) {
-  constexpr std::array<std::string_view, 8> kCode = {"sql",    "where", "derive",     "cases",
-                                                     "script", "on",    "aggregates", "url_from"};
-  return std::ranges::count(kCode, option) > 0;
+// In such an option a variable is a value and no part of the code, so the step itself puts it in.
+bool is_code(const StepKind& kind, std::string_view option) {
+  const auto spec = std::ranges::find(kind.options, option, &config::OptionSpec::name);
+  return spec != kind.options.end() && spec->is_code();
 }
 
 // The step in another flow that names this one, or else the job.
@@ -61,24 +58,21 @@ class FlowReader {
  private:
   void read_top_level() {
     const Node& root = script_->root;
-    const Options options = config::read_options(
-        root,
-        {{"memory", OptionType::kSize}, {"scratch_dir"}, {"hash_key_file"}, {"plugins", OptionType::kNames}},
-        {"steps", "parameters", "connections"}, "a flow", problems_);
+    const Options options = config::read_options(root, flow_options(), {"steps", "parameters", "connections"},
+                                                 "a flow", problems_);
     script_->hash_key = transform::read_hash_key(options, script_->folder);
     for (const std::string& library : options.names("plugins")) {
       try {
         load_plug_in(config::resolve_path(library, script_->folder), kinds_);
       } catch (const Error& error) {
-        throw error.within(options.place("plugins"));
+        throw options.error("plugins", error);
       }
     }
     if (caller_.step != nullptr) {
       script_->inherit_connections(*caller_.step->script);
       return;
     }
-    flow_.memory_bytes =
-        static_cast<std::size_t>(options.number("memory", static_cast<double>(flow_.memory_bytes)));
+    flow_.memory_bytes = static_cast<std::size_t>(options.number("memory"));
     if (flow_.memory_bytes < 100'000)
       problems_.add(options.error("memory", "memory is too small", R"(give at least "100kB")"));
     if (options.has("scratch_dir"))
@@ -89,17 +83,18 @@ class FlowReader {
     if (flow_.steps.size() >= kMostSteps)
       throw Error(Fault::kConfig, fmt::format("{}: the flow has more than {} steps", node.place, kMostSteps),
                   "divide it into several flows");
-    for (Node& option : node.children)
-      put_in_parameters(option, script_->parameters, is_code(option.key), problems_);
+    const auto named = std::ranges::find(node.children, "kind", &Node::key);
+    if (named != node.children.end()) put_in_parameters(*named, script_->parameters, false, problems_);
     const StepKind* const kind = kind_among(kinds_, node, "step", problems_);
     if (kind == nullptr) return;
+    for (Node& option : node.children) {
+      if (option.key != "kind")
+        put_in_parameters(option, script_->parameters, is_code(*kind, option.key), problems_);
+    }
     StepDefinition step{.kind = std::make_shared<StepKind>(*kind), .node = &node, .script = script_};
-    std::vector<config::OptionSpec> specs = step.kind->options;
-    specs.insert(specs.end(), {{"kind"}, {"name"}, {"fan_out", OptionType::kChoice, {"copy", "distribute"}}});
-    std::vector<std::string> others = {"from"};
-    if (step.kind->name == "rows") others.emplace_back("rows");
+    const config::OptionSpecs specs = concat(common_step_options(), kind->options);
     const std::string owner = fmt::format("a step of the kind {}", step.kind->name);
-    step.options = config::read_options(node, specs, others, owner, problems_);
+    step.options = config::read_options(node, specs, {}, owner, problems_);
     for (const config::OptionSpec& spec : specs) {
       if (spec.required && node.child(spec.name) == nullptr)
         problems_.add(node, fmt::format("{} needs {}", owner, spec.name), "docs/steps.md describes it");
@@ -140,22 +135,22 @@ class FlowReader {
   void link(StepDefinition& step) {
     const Node* const from = step.node->child("from");
     if (from != nullptr) {
-      step.options.set("from", {.place = from->place});
+      step.options.set("from", from->placed());
       for (const Node& each : from->shape == Node::Shape::kList ? from->children : std::span(from, 1))
         step.from.push_back(Link::of(prefix_ + each.text));
-    } else if (step.kind->least_inputs == 1 && !previous_.empty()) {
+    } else if (step.kind->ports.least_inputs == 1 && !previous_.empty()) {
       step.from.push_back({previous_});
     }
-    const StepKind& kind = *step.kind;
-    if (step.from.size() < kind.least_inputs || step.from.size() > kind.most_inputs) {
+    const Ports& ports = step.kind->ports;
+    if (step.from.size() < ports.least_inputs || step.from.size() > ports.most_inputs) {
       problems_.add(step.options.error(
           "from", fmt::format(R"(step "{}" has {} input(s))", step.name, step.from.size()),
-          kind.most_inputs == 0
+          ports.most_inputs == 0
               ? "it makes its own rows, so remove from"
               : fmt::format(R"(name {} in from = ["..."])",
-                            step.from.size() < kind.least_inputs ? kind.least_inputs : kind.most_inputs)));
+                            step.from.size() < ports.least_inputs ? ports.least_inputs : ports.most_inputs)));
     }
-    if (kind.name != "input") return;
+    if (step.kind->name != "input") return;
     if (caller_.job != nullptr) {
       step.from = {{step.name + ":given"}};
       flow_.steps.push_back(
@@ -219,6 +214,49 @@ Error cycle_among(const std::vector<StepDefinition>& left, const Names& placed) 
 }
 
 }  // namespace
+
+config::OptionSpecs flow_options() {
+  using enum config::OptionType;
+  using enum config::OptionRole;
+  return {{.name = "memory",
+           .type = kSize,
+           .default_value = "256MB",
+           .help = "Is shared evenly by the steps that keep rows. Past its share, a step goes to disk."},
+          {.name = "scratch_dir",
+           .role = kPath,
+           .default_help = "`TMPDIR`",
+           .help = "Where steps keep rows on disk."},
+          {.name = "plugins",
+           .type = kNames,
+           .role = kPath,
+           .help = "Shared libraries with more kinds of step.",
+           .see = "plug-ins.md"},
+          transform::hash_key_option()};
+}
+
+config::OptionSpecs common_step_options() {
+  using enum config::OptionType;
+  return {{.name = "kind", .required = true, .help = "The kind of step."},
+          {.name = "name",
+           .default_help = "The kind, then `KIND_2` and so on",
+           .help = "The name by which other steps refer to it."},
+          {.name = "from",
+           .type = kRaw,
+           .default_help = "The step before, if it needs exactly one input",
+           .help = "Its inputs, each as `STEP` or `STEP.OUTLET`."},
+          {.name = "fan_out",
+           .type = kChoice,
+           .choices = {"copy", "distribute"},
+           .default_value = "copy",
+           .help = "With several readers, `\"copy\"` gives each of them every row, and `\"distribute\"` "
+                   "deals the rows out in turn."}};
+}
+
+std::size_t default_memory_bytes() {
+  Options defaults;
+  defaults.add_defaults(flow_options());
+  return static_cast<std::size_t>(defaults.number("memory"));
+}
 
 Flow load_flow(const std::filesystem::path& file, const config::Variables& parameters,
                const JobEntryInput* entry) {

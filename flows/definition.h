@@ -37,9 +37,14 @@ struct StepDefinition {
   std::shared_ptr<const Script> script;
 };
 
+// The options at the top of a flow's file, and those that every step has.
+[[nodiscard]] config::OptionSpecs flow_options();
+[[nodiscard]] config::OptionSpecs common_step_options();
+[[nodiscard]] std::size_t default_memory_bytes();
+
 struct Flow {
   std::filesystem::path file;
-  std::size_t memory_bytes = 256'000'000;
+  std::size_t memory_bytes = default_memory_bytes();
   std::filesystem::path scratch_folder = std::filesystem::temp_directory_path();
   std::vector<StepDefinition> steps;
   std::string output;  // The name of its output step, if it has one.

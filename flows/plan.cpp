@@ -30,6 +30,8 @@ std::unique_ptr<Step> make_checked(const Setup& setup) {
     std::unique_ptr<Step> step = setup.context.is_preview && kind.execution == ExecutionClass::kWrites
                                      ? kind.make_stand_in(setup)
                                      : kind.make(setup);
+    require(
+        std::ranges::equal(step->outlets(), kind.ports.outlet_names(definition.options), {}, &Outlet::name));
     for (Field& field : step->outlets()[0].fields) {
       if (field.type.kind == Kind::kNull) field.type = kTextType;
     }
@@ -53,7 +55,7 @@ Plan::Plan(const std::vector<StepDefinition>& definitions, FlowContext& context)
       try {
         setup.inputs.push_back(outlet(link).fields);
       } catch (const Error& error) {
-        throw error.within(each.options.place("from"));
+        throw each.options.error("from", error);
       }
     }
     stage->step = make_checked(setup);

@@ -5,6 +5,7 @@
 #include <tailrace/step.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "model/value_text.h"
@@ -122,6 +123,14 @@ class PluggedStep final : public Step {
   std::unique_ptr<void, void (*)(void*)> instance_;
 };
 
+// A plug-in gives only the names of its options. Those that are code in the built-in steps count as code, so
+// that no variable's value is pasted into them.
+config::OptionRole role_of(std::string_view option) {
+  constexpr std::array<std::string_view, 8> kCode = {"sql",    "where", "derive",     "cases",
+                                                     "script", "on",    "aggregates", "url_from"};
+  return std::ranges::count(kCode, option) > 0 ? config::OptionRole::kScript : config::OptionRole::kPlain;
+}
+
 }  // namespace
 
 void load_plug_in(const std::filesystem::path& library, StepKinds& kinds) {
@@ -141,12 +150,12 @@ void load_plug_in(const std::filesystem::path& library, StepKinds& kinds) {
         step->destroy == nullptr)
       throw Error(Fault::kConfig, library.string() + " describes a step only in part", "tell its makers");
     const std::size_t inputs = step->takes_input != 0 ? 1 : 0;
-    StepKind kind{
-        step->kind, inputs,
-        inputs,     ExecutionClass::kWaits,
-        {},         [step](const Setup& setup) { return std::make_unique<PluggedStep>(setup, *step); }};
+    StepKind kind{.name = step->kind,
+                  .ports = {.least_inputs = inputs, .most_inputs = inputs},
+                  .execution = ExecutionClass::kWaits,
+                  .make = [step](const Setup& setup) { return std::make_unique<PluggedStep>(setup, *step); }};
     for (const char* const* name = step->options; name != nullptr && *name != nullptr; ++name)
-      kind.options.push_back({*name, config::OptionType::kScalar});
+      kind.options.push_back({.name = *name, .type = config::OptionType::kScalar, .role = role_of(*name)});
     // It hides a built-in kind of its name, so that a later Tailrace cannot take its place.
     kinds.insert(kinds.begin(), std::move(kind));
   }

@@ -42,7 +42,10 @@ std::shared_ptr<const StepKind> given_rows(Rows rows) {
   const auto make = [shared = std::make_shared<const Rows>(std::move(rows))](const Setup& setup) {
     return std::make_unique<GivenRows>(setup, shared);
   };
-  return std::make_shared<StepKind>(StepKind{"rows", 0, 0, ExecutionClass::kWaits, {}, make});
+  return std::make_shared<StepKind>(StepKind{.name = "rows",
+                                             .ports = {.least_inputs = 0, .most_inputs = 0},
+                                             .execution = ExecutionClass::kWaits,
+                                             .make = make});
 }
 
 }  // namespace tailrace::flows

@@ -52,7 +52,7 @@ void put_in_defaults(std::vector<const Node*> left, config::Variables& known, co
     try {
       value = config::expand_variables((*next)->text, known);
     } catch (const Error& error) {
-      problems.add(error.within((*next)->place));
+      problems.add(**next, error);
     }
     known[(*next)->key] = value;
     left.erase(next);
@@ -90,6 +90,12 @@ config::Variables settle_parameters(const Node& root, config::Variables known,
 
 }  // namespace
 
+std::vector<config::EngineSpec> connection_engines() {
+  std::vector<config::EngineSpec> engines;
+  for (const db::Engine& engine : db::engines()) engines.push_back(engine.spec);
+  return engines;
+}
+
 Script Script::read(const std::filesystem::path& file, const config::Variables& given,
                     const config::Variables& inherited, std::string_view body, config::Problems& problems) {
   constexpr std::size_t kMostFileBytes = std::size_t{1} << 20U;
@@ -97,6 +103,7 @@ Script Script::read(const std::filesystem::path& file, const config::Variables& 
   try {
     script.root = config::parse_document(read_file(file, kMostFileBytes), file);
   } catch (const Error& error) {
+    if (error.fault() == Fault::kConfig) throw;
     throw Error(Fault::kConfig, error.what(), error.hint());
   }
   spell_with_braces(script.root);
@@ -105,10 +112,9 @@ Script Script::read(const std::filesystem::path& file, const config::Variables& 
     if (part.key != body && part.key != "parameters")
       put_in_parameters(part, script.parameters, false, problems);
   }
-  std::vector<config::EngineSpec> engines;
-  for (const db::Engine& engine : db::engines()) engines.push_back(engine.spec);
-  script.connections = config::read_endpoints(script.root.child("connections"), "connection", engines,
-                                              script.folder, config::Secrets::kRead, problems);
+  script.connections =
+      config::read_endpoints(script.root.child("connections"), "connection", connection_engines(),
+                             script.folder, config::Secrets::kRead, problems);
   if (script.connections.size() == 1) script.usual_connection = script.connections[0].name;
   return script;
 }

@@ -11,6 +11,9 @@
 // What the files of flows and jobs have in common: parameters and connections.
 namespace tailrace::flows {
 
+// What a section [connections.NAME] can be.
+[[nodiscard]] std::vector<config::EngineSpec> connection_engines();
+
 // One file, as one caller uses it.
 struct Script {
   std::filesystem::path folder;

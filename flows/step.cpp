@@ -84,6 +84,32 @@ void Step::reject(Row row, std::string_view place, std::string_view reason, std:
   outlets_[1].put(values);
 }
 
+std::vector<std::string> Ports::outlet_names(const config::Options& options) const {
+  std::vector<std::string> names = {"", "errors"};
+  std::ranges::copy(options.names(outlets_option), std::back_inserter(names));
+  names.insert(names.end(), outlets.begin(), outlets.end());
+  return names;
+}
+
+config::OptionSpec connection_option() {
+  using enum config::OptionRole;
+  return {.name = "connection",
+          .role = kConnection,
+          .default_help = "The only one",
+          .help = "The connection to use."};
+}
+
+config::OptionSpec types_option() {
+  using enum config::OptionType;
+  using enum config::OptionRole;
+  return {
+      .name = "types", .type = kPairs, .role = kType, .help = "Fields to convert, each with its new type."};
+}
+
+config::OptionSpec prefix_option() {
+  return {.name = "prefix", .help = "Goes in front of the names of the fields that the step adds."};
+}
+
 Step::Wanted with_names(Step::Wanted wanted, const std::vector<std::string>& more) {
   if (wanted) wanted->insert(more.begin(), more.end());
   return wanted;

@@ -130,6 +130,7 @@ class Step {
  protected:
   void out(Row row) { outlets_[0].put(row); }
   [[nodiscard]] Fields& output() { return outlets_[0].fields; }
+  // The kind's Ports must declare it.
   Outlet& add_outlet(std::string name, Fields fields);
   // Says what the rows are that reject() gets, if not those of the first input.
   void rejects(Fields fields);
@@ -155,21 +156,35 @@ std::unique_ptr<Step> make_step(const Setup& setup) {
   return std::make_unique<Kind>(setup);
 }
 
-struct StepKind {
-  std::string_view name;
+// Where rows enter and leave a kind of step. Every step also has a main outlet, and the outlet "errors".
+struct Ports {
+  static constexpr std::size_t kAny = SIZE_MAX;
+
   std::size_t least_inputs = 1;  // If it is 1, `from` is by default the step before.
   std::size_t most_inputs = 1;
+  std::vector<std::string_view> inputs;  // What each is, where their order matters.
+  std::string_view outlets_option;       // An option that has an outlet for each of its names.
+  std::vector<std::string_view> outlets;
+
+  // The names of all outlets of a step with these options, in their order. The main one's is empty.
+  [[nodiscard]] std::vector<std::string> outlet_names(const config::Options& options) const;
+};
+
+struct StepKind {
+  std::string_view name;
+  std::string_view help;
+  Ports ports;
   ExecutionClass execution = ExecutionClass::kRow;
-  std::vector<config::OptionSpec> options;
+  config::OptionSpecs options;
   std::function<std::unique_ptr<Step>(const Setup&)> make;
   // What a preview has in place of one that writes. It gives the same fields.
   std::unique_ptr<Step> (*make_stand_in)(const Setup&) = make_step<Step>;
 };
 
-[[nodiscard]] inline config::OptionSpec needed(std::string_view name,
-                                               config::OptionType type = config::OptionType::kText) {
-  return {.name = name, .type = type, .required = true};
-}
+// Options that mean the same in several kinds.
+[[nodiscard]] config::OptionSpec connection_option();
+[[nodiscard]] config::OptionSpec types_option();
+[[nodiscard]] config::OptionSpec prefix_option();
 
 // `wanted` with more names, unless it is all of them.
 [[nodiscard]] Step::Wanted with_names(Step::Wanted wanted, const std::vector<std::string>& more);

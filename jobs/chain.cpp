@@ -89,6 +89,7 @@ Chain& Chain::add(std::string_view kind, const config::Options& options) {
 Chain& Chain::add(std::shared_ptr<const flows::StepKind> kind, const config::Options& options) {
   flows::StepDefinition step{
       .name = std::string(kind->name), .kind = std::move(kind), .options = options, .script = script_};
+  step.options.add_defaults(step.kind->options);
   if (!flow_.steps.empty()) step.from = {{flow_.steps.back().name}};
   flow_.steps.push_back(std::move(step));
   return *this;

@@ -23,26 +23,18 @@ constexpr std::size_t kMostEntries = 10'000;
 constexpr std::size_t kMostWorkers = 1000;
 constexpr int kMostNestedJobs = 10;
 
-std::vector<OptionSpec> common_options() {
-  return {{"kind"},
-          {"name"},
-          {"after", kNames},
-          {"after_one_of", kNames},
-          {"after_failure", kNames},
-          {"after_any", kNames},
-          {"rows_from"},
-          {"per_row", kFlag},
-          {"may_fail", kFlag},
-          {"timeout", kDuration},
-          {"retries", kInteger},
-          {"retry_after", kDuration}};
+void set_limits(Job& job, const config::Options& top_level) {
+  job.mode = mode_named(top_level.text("mode"));
+  job.workers = static_cast<std::size_t>(top_level.number("workers"));
+  job.timeout = top_level.duration("timeout");
+  job.keep_runs = static_cast<std::size_t>(top_level.number("keep_runs"));
 }
 
 // The others are settled before the job starts.
 bool waits_for_variables(const EntryKind& kind, const std::string& option) {
   const auto spec = std::ranges::find(kind.options, option, &OptionSpec::name);
   return spec != kind.options.end() && option != "connection" && option != "types" && option != "file" &&
-         (spec->type == kText || spec->type == kNames || spec->type == kPairs);
+         (spec->type == kText || spec->type == kNames || spec->type == kPairs || spec->type == kRaw);
 }
 
 class JobReader {
@@ -87,24 +79,12 @@ class JobReader {
   flows::Script& script() { return job_.whole.script; }
 
   config::Options read_top_level() {
-    const config::Options options =
-        config::read_options(script().root,
-                             {mode_option(),
-                              {"workers", kCount},
-                              {"timeout", kDuration},
-                              {"keep_runs", kCount},
-                              {"secrets", kNames},
-                              {"result"},
-                              {"hash_key_file"}},
-                             {"entries", "parameters", "connections", "mail"}, "a job", problems_);
-    job_.mode = mode_named(options.text("mode"));
-    job_.workers = static_cast<std::size_t>(options.number("workers", static_cast<double>(job_.workers)));
+    const config::Options options = config::read_options(
+        script().root, job_options(), {"entries", "parameters", "connections", "mail"}, "a job", problems_);
+    set_limits(job_, options);
     if (job_.workers > kMostWorkers)
       problems_.add(
           options.error("workers", "there are too many workers", fmt::format("give up to {}", kMostWorkers)));
-    job_.timeout = options.duration("timeout", job_.timeout);
-    job_.keep_runs =
-        static_cast<std::size_t>(options.number("keep_runs", static_cast<double>(job_.keep_runs)));
     job_.secret_names = options.names("secrets");
     std::ranges::copy(listed_secrets(job_.file), std::back_inserter(job_.secret_names));
     script().hash_key = transform::read_hash_key(options, script().folder);
@@ -123,14 +103,11 @@ class JobReader {
       if (waits) late.push_back(option);
       flows::put_in_parameters(option, script().parameters, waits, problems_);
     }
-    std::vector<OptionSpec> specs = common_options();
-    specs.insert(specs.end(), entry.kind->options.begin(), entry.kind->options.end());
+    const config::OptionSpecs specs = concat(common_entry_options(), entry.kind->options);
     const std::string owner = fmt::format("an entry of the kind {}", entry.kind->name);
-    const bool has_words = std::ranges::count(late, "command", &Node::key) > 0;
-    entry.options = config::read_options(
-        node, specs, has_words ? std::vector<std::string>{"command"} : std::vector<std::string>(), owner,
-        problems_);
-    if (has_words) read_words(*std::ranges::find(late, "command", &Node::key), entry.options);
+    entry.options = config::read_options(node, specs, {}, owner, problems_);
+    if (const auto words = std::ranges::find(late, "command", &Node::key); words != late.end())
+      read_words(*words, entry.options);
     for (const OptionSpec& spec : specs) {
       if (spec.required && node.child(spec.name) == nullptr)
         problems_.add(node, fmt::format("{} needs {}", owner, spec.name), "docs/jobs.md describes it");
@@ -155,7 +132,7 @@ class JobReader {
         !std::ranges::all_of(list.children, is_word))
       problems_.add(list, "command must be a list of words, as no shell reads it",
                     R"(write command = ["gzip", "--keep", "${file}"])");
-    config::Setting words{.place = list.place};
+    config::Setting words = list.placed();
     std::ranges::transform(list.children, std::back_inserter(words.names), &Node::text);
     options.set(list.key, std::move(words));
   }
@@ -180,7 +157,66 @@ class JobReader {
 
 }  // namespace
 
-OptionSpec mode_option() { return {"mode", kChoice, {"queue", "stages", "serial"}}; }
+OptionSpec mode_option() {
+  return {.name = "mode",
+          .type = kChoice,
+          .choices = {"queue", "stages", "serial"},
+          .default_value = "queue",
+          .help = "When an entry starts.",
+          .see = "jobs.md#order"};
+}
+
+config::OptionSpecs job_options() {
+  return {
+      mode_option(),
+      {.name = "workers", .type = kCount, .default_value = "4", .help = "How many entries may run at once."},
+      {.name = "timeout",
+       .type = kDuration,
+       .default_value = "never",
+       .help = "When this time is up, the entries that are running fail. Only entries with `after_failure` "
+               "or `after_any` still start."},
+      {.name = "keep_runs", .type = kCount, .default_value = "100", .help = "How many runs stay on record."},
+      {.name = "secrets", .type = kNames, .help = "Variables that are secrets.", .see = "jobs.md#variables"},
+      {.name = "result", .help = "The entry whose rows go to a calling job."},
+      transform::hash_key_option()};
+}
+
+config::OptionSpecs common_entry_options() {
+  return {
+      {.name = "kind", .required = true, .help = "The kind of entry."},
+      {.name = "name",
+       .default_help = "The kind, then `KIND_2` and so on",
+       .help = "The name by which other entries refer to it."},
+      {.name = "after", .type = kNames, .help = "It runs if all of these have succeeded."},
+      {.name = "after_one_of",
+       .type = kNames,
+       .help = "It runs once all of these are done, if at least one has succeeded. It gets rows only from "
+               "those that have."},
+      {.name = "after_failure",
+       .type = kNames,
+       .help = "It runs if one of these has `failed`, is `blocked` by a failure, or is a condition that was "
+               "`false`."},
+      {.name = "after_any", .type = kNames, .help = "It runs whatever became of these."},
+      {.name = "rows_from", .help = "The entry whose rows it gets, if those of several reach it."},
+      {.name = "per_row",
+       .type = kFlag,
+       .help = "It runs for one row after another, with the fields as variables, and stops at the first that "
+               "fails. It gives no rows of its own."},
+      {.name = "may_fail", .type = kFlag, .help = "Its failure does not fail the run."},
+      {.name = "timeout",
+       .type = kDuration,
+       .default_value = "never",
+       .help =
+           "The limit for each attempt. A program's process group then gets SIGTERM, and 5 s later SIGKILL."},
+      {.name = "retries",
+       .type = kInteger,
+       .default_value = "0",
+       .help = "How many more times it is tried after a failure. It holds no worker while it waits."},
+      {.name = "retry_after",
+       .type = kDuration,
+       .default_value = "10s",
+       .help = "The wait before the first retry. Each later wait is twice as long, up to an hour."}};
+}
 
 Mode mode_named(std::string_view name) {
   if (name == "stages") return Mode::kStages;
@@ -195,10 +231,14 @@ Job load_job(const std::filesystem::path& file, const config::Variables& given,
 Job job_of_flow(const std::filesystem::path& file, const config::Variables& given,
                 const InheritedSettings& inherited) {
   Job job{.file = file, .whole = inherited};
+  config::Options top_level;
+  top_level.add_defaults(job_options());
+  set_limits(job, top_level);
   job.whole.script.parameters = given;
   add_secrets(job);
   Entry& entry = job.entries.emplace_back(
       Entry{"flow", &*std::ranges::find(*inherited.kinds, "flow", &EntryKind::name), config::Options(file)});
+  entry.options.add_defaults(common_entry_options());
   entry.options.set("file", {.text = absolute(file)});
   config::Setting names;
   for (const auto& [name, value] : given) {

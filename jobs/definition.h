@@ -37,6 +37,9 @@ struct Entry {
 
 enum class Mode : std::uint8_t { kQueue, kStages, kSerial };
 
+// The options at the top of a job's file, and those that every entry has.
+[[nodiscard]] config::OptionSpecs job_options();
+[[nodiscard]] config::OptionSpecs common_entry_options();
 [[nodiscard]] config::OptionSpec mode_option();
 [[nodiscard]] Mode mode_named(std::string_view name);
 
@@ -55,9 +58,9 @@ struct Job {
   InheritedSettings whole;  // With its own settings.
   std::vector<std::string> secret_names;
   Mode mode = Mode::kQueue;
-  std::size_t workers = 4;
-  Duration timeout = kForever;
-  std::size_t keep_runs = 100;
+  std::size_t workers = 0;
+  Duration timeout{};
+  std::size_t keep_runs = 0;
   std::optional<std::size_t> result;  // The entry whose rows it gives its caller.
   std::vector<Entry> entries;         // By priority, and otherwise as in the file.
 };

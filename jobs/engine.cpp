@@ -118,7 +118,7 @@ class Engine {
     // NOLINTNEXTLINE(modernize-make-unique): that cannot make an aggregate under every compiler.
     worker.attempt.reset(
         new Attempt{job_, entry, journal_, nest_.prefix, upstream_.variables(place), rows_for(place)});
-    worker.deadline = Clock::now() + entry.options.duration("timeout", kForever);
+    worker.deadline = Clock::now() + entry.options.duration("timeout");
     worker.record = std::async(std::launch::async, [this, place, &attempt = *worker.attempt] {
       std::packaged_task<EntryRun()> task([&] { return attempt.run(); });
       task();
@@ -168,7 +168,7 @@ class Engine {
       log::error(fmt::format("{}: {}", who(place), record.error));
       finish(place, record);
     } else {
-      const Duration first = options.duration("retry_after", std::chrono::seconds(10));
+      const Duration first = options.duration("retry_after");
       const Duration rest = std::max(
           first,
           std::min<Duration>(first * (1 << std::min<std::int64_t>(failures_[place] - 1, 20)), kLongestRest));
@@ -192,7 +192,8 @@ class Engine {
 
   void fire_timers() {
     const Clock::time_point now = Clock::now();
-    if (now >= deadline_ && !queues_.is_finished() && !std::exchange(is_late_, true)) {
+    if (now >= deadline_ && !queues_.is_finished() && !is_late_) {
+      is_late_ = true;
       for (const auto& [time, place] : std::exchange(resting_, {}))
         finish(place, journal_.find(path(place)).value_or(EntryRun()));
       for (auto& [place, worker] : working_) {

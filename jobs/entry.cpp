@@ -8,12 +8,12 @@ std::string EntryContext::with_variables(const std::string& option, const std::s
   try {
     return config::expand_variables(written, job.script.parameters);
   } catch (const Error& error) {
-    throw error.within(entry.options.place(option));
+    throw entry.options.error(option, error);
   }
 }
 
-std::string EntryContext::text(const std::string& option, std::string_view fallback) const {
-  return with_variables(option, entry.options.text(option, fallback));
+std::string EntryContext::text(const std::string& option) const {
+  return with_variables(option, entry.options.text(option));
 }
 
 std::vector<std::string> EntryContext::texts(const std::string& option) const {
@@ -36,7 +36,8 @@ std::filesystem::path EntryContext::path_of(const std::string& text) const {
 std::vector<std::string> texts_of(const Entry& entry) {
   std::vector<std::string> texts;
   for (const config::OptionSpec& spec : entry.kind->options) {
-    texts.push_back(entry.options.text(spec.name));
+    // Defaults are left out, as the digest of these texts is stored with a run.
+    texts.push_back(entry.options.text(spec.name, ""));
     for (const std::string& name : entry.options.names(spec.name))
       texts.insert(texts.end(), {name, entry.options.text(fmt::format("{}.{}", spec.name, name))});
   }

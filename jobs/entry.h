@@ -20,7 +20,7 @@ struct EntryContext {
   std::string path;
 
   // An option with its variables put in.
-  [[nodiscard]] std::string text(const std::string& option, std::string_view fallback = {}) const;
+  [[nodiscard]] std::string text(const std::string& option) const;
   [[nodiscard]] std::string with_variables(const std::string& option, const std::string& written) const;
   [[nodiscard]] std::vector<std::string> texts(const std::string& option) const;
   [[nodiscard]] config::Variables pairs(const std::string& option) const;
@@ -37,11 +37,12 @@ struct Outcome {
 
 struct EntryKind {
   std::string_view name;
-  std::vector<config::OptionSpec> options;
+  config::OptionSpecs options;
   // Several threads may call it at once. It throws Interrupted soon after a stop request.
   std::function<Outcome(const EntryContext&)> run;
   // Throws an Error with its line for what can be told before the job starts. It may be missing.
   std::function<void(const Entry&, const InheritedSettings&)> check;
+  std::string_view help;  // What it does, and what its rows and its count are.
 };
 
 // Those of its kind's options, in which variables may stand.

@@ -11,22 +11,11 @@ namespace {
 
 ScheduledJob read_scheduled_job(config::Node node, const config::Config& config, bool reads_secrets,
                                 config::Problems& problems) {
-  using enum config::OptionType;
   config::check_plain_name(node, node.key, problems);
   if (!reads_secrets)
     std::erase_if(node.children, [](const config::Node& each) { return each.key == "parameters"; });
   const std::string owner = fmt::format(R"("{}")", node.key);
-  const config::Options options = config::read_options(node,
-                                                       {{"file"},
-                                                        {"parameters", kPairs},
-                                                        {"schedule", kSchedule},
-                                                        {"timezone", kZone},
-                                                        {"every", kDuration},
-                                                        {"missed", kChoice, {"once", "skip"}},
-                                                        {"on_change", kNames},
-                                                        {"source"},
-                                                        {"rest", kDuration}},
-                                                       {}, owner, problems);
+  const config::Options options = config::read_options(node, schedule_options(), {}, owner, problems);
   if (node.child("file") == nullptr)
     problems.add(node, owner + " needs a file", R"(write file = "nightly.toml" below its heading)");
   if (options.has("every") && options.has("schedule"))
@@ -43,20 +32,65 @@ ScheduledJob read_scheduled_job(config::Node node, const config::Config& config,
 }
 
 Alerts read_alerts(const config::Node& node, config::Problems& problems) {
-  using enum config::OptionType;
-  const config::Options options = config::read_options(
-      node, {{"to", kNames}, {"max_lag", kDuration}, {"after", kDuration}}, {}, "alerts", problems);
+  const config::Options options = config::read_options(node, alert_options(), {}, "alerts", problems);
   try {
     if (parse_addresses(options.names("to")).empty())
       throw Error(Fault::kConfig, "alerts needs a recipient", R"(write to = "ops@example.com")");
   } catch (const Error& error) {
-    problems.add(error.within(options.place("to")));
+    problems.add(options.error("to", error));
   }
-  return {options.names("to"), options.duration("max_lag", std::chrono::minutes(5)),
-          options.duration("after", std::chrono::minutes(1))};
+  return {options.names("to"), options.duration("max_lag"), options.duration("after")};
 }
 
 }  // namespace
+
+config::OptionSpecs schedule_options() {
+  using enum config::OptionType;
+  using enum config::OptionRole;
+  return {
+      {.name = "file", .required = true, .role = kPath, .help = "The file of the job or the flow."},
+      {.name = "parameters", .type = kPairs, .help = "Values for its parameters."},
+      {.name = "schedule",
+       .type = kSchedule,
+       .help = "A cron expression. It works as for tables, also when the clocks change.",
+       .see = "configuration.md#polling"},
+      {.name = "timezone", .type = kZone, .default_help = "The machine's", .help = "The zone of `schedule`."},
+      {.name = "every", .type = kDuration, .help = "An interval, in place of `schedule`."},
+      {.name = "missed",
+       .type = kChoice,
+       .choices = {"once", "skip"},
+       .default_value = "once",
+       .help = "What happens to times that pass while the daemon is down or the job still runs. `\"once\"` "
+               "makes up for all of them with one run. `\"skip\"` drops them, unless the daemon is back "
+               "within a minute."},
+      {.name = "on_change",
+       .type = kNames,
+       .role = kTableName,
+       .help = "It starts once these tables have changed and their sinks have the change, and after their "
+               "first load."},
+      {.name = "source",
+       .role = kConnection,
+       .default_help = "All",
+       .help = "The source of the tables in `on_change`."},
+      {.name = "rest",
+       .type = kDuration,
+       .default_value = "10s",
+       .help = "The least time between two starts by `on_change`."}};
+}
+
+config::OptionSpecs alert_options() {
+  using enum config::OptionType;
+  return {{.name = "to", .type = kNames, .required = true, .help = "The recipients."},
+          {.name = "max_lag",
+           .type = kDuration,
+           .default_value = "5m",
+           .help = "A greater lag than this counts as trouble.",
+           .see = "monitoring.md#status"},
+          {.name = "after",
+           .type = kDuration,
+           .default_value = "1m",
+           .help = "How long trouble, or its end, must last before a mail is sent."}};
+}
 
 Settings read_settings(const config::Config& config, bool reads_secrets) {
   const config::Node& root = *config.document;

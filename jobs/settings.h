@@ -38,6 +38,10 @@ struct Settings {
 
 [[nodiscard]] inline std::vector<std::string> section_names() { return {"jobs", "flows", "mail", "alerts"}; }
 
+// Those of [jobs.NAME] and [flows.NAME], and those of [alerts].
+[[nodiscard]] config::OptionSpecs schedule_options();
+[[nodiscard]] config::OptionSpecs alert_options();
+
 // The Error lists every problem. Without `reads_secrets`, it has only the jobs' names and files.
 [[nodiscard]] Settings read_settings(const config::Config& config, bool reads_secrets);
 

@@ -37,7 +37,7 @@ std::function<Value(Frame&)> format_for(const Setup& setup, const Field& field) 
                         : fmt::format("to_timestamp(x, {})", mask);
     return transform::compile(transform::parse_expression(call), scope).run;
   } catch (const transform::Mistake& mistake) {
-    throw mistake.within(option).within(setup.options.place(option));
+    throw setup.options.error(option, mistake.within(option));
   }
 }
 
@@ -45,20 +45,37 @@ std::function<Value(Frame&)> format_for(const Setup& setup, const Field& field) 
 
 std::vector<config::OptionSpec> CellReader::options(std::vector<config::OptionSpec> more) {
   using enum config::OptionType;
-  more.insert(more.end(), {{"formats", kPairs},
-                           {"decimal", kChoice, {".", ","}},
-                           {"date_order", kChoice, {"dmy", "mdy"}},
-                           {"serial_dates", kChoice, {"1900", "1904"}},
-                           {"null", kNames},
-                           {"trim", kFlag}});
-  return more;
+  return config::concat(
+      std::move(more),
+      {{.name = "formats",
+        .type = kPairs,
+        .help = "Fields with the format of their numbers or dates, as in `{ day = \"DD.MM.YY\" }`."},
+       {.name = "decimal",
+        .type = kChoice,
+        .choices = {".", ","},
+        .default_help = "Guessed",
+        .help = "The decimal mark."},
+       {.name = "date_order",
+        .type = kChoice,
+        .choices = {"dmy", "mdy"},
+        .default_help = "Guessed",
+        .help = "Whether the day or the month comes first in a date."},
+       {.name = "serial_dates",
+        .type = kChoice,
+        .choices = {"1900", "1904"},
+        .help = "Reads a number in a date's field as a spreadsheet's count of days from this year."},
+       {.name = "null", .type = kNames, .help = "Words that stand for NULL, such as `\"n/a\"`."},
+       {.name = "trim",
+        .type = kFlag,
+        .default_value = "true",
+        .help = "Drops the blanks around a value, outside quotes."}});
 }
 
 CellReader::CellReader(const Setup& setup, Fields fields)
     : options_(setup.options),
       fields_(std::move(fields)),
       nulls_(options_.names("null")),
-      trims_(options_.number("trim", 1) != 0) {
+      trims_(options_.flag("trim")) {
   for (const std::string& name : options_.names("formats")) {
     if (!find_field(fields_, name))
       throw options_.error("formats", fmt::format(R"(formats names "{}", but there is no such field)", name),

@@ -24,8 +24,39 @@ void Sample::add(std::uint64_t line, Cells cells) {
 }
 
 std::vector<config::OptionSpec> FileStep::options(std::vector<config::OptionSpec> more) {
-  more.insert(more.end(), {{"file_field"}, {"line_field"}, {"member"}});
-  return CellReader::options(std::move(more));
+  using enum config::OptionRole;
+  return CellReader::options(config::concat(
+      std::move(more),
+      {{.name = "file_field", .role = kNewField, .help = "A field for the name of each row's file."},
+       {.name = "line_field", .role = kNewField, .help = "A field for each row's line."},
+       {.name = "member", .help = "The file to read in a `.zip` that holds several, such as `\"*.csv\"`."}}));
+}
+
+config::OptionSpec FileStep::encoding_option() {
+  return {.name = "encoding",
+          .default_help = "`\"UTF-8\"`, unless the file declares another",
+          .help = "A name that `iconv` knows, such as `\"GBK\"`. A byte-order mark overrules it."};
+}
+
+config::OptionSpecs FileStep::document_options(config::OptionSpecs more) {
+  using enum config::OptionType;
+  using enum config::OptionRole;
+  return options(config::concat(
+      std::move(more),
+      {{.name = "path", .type = kNames, .role = kPath, .help = "The files to read, in place of `field`."},
+       {.name = "field",
+        .role = kField,
+        .help = "The input's field that holds the documents. The input's fields are kept."},
+       {.name = "fields",
+        .type = kPairs,
+        .required = true,
+        .role = kType,
+        .help = "The fields to read, each with its type. One that no row has gets a warning."},
+       encoding_option(),
+       {.name = "may_be_empty",
+        .type = kFlag,
+        .help = "Accepts a document that has no place for `rows`, not even an empty list. Otherwise that is "
+                "an error."}}));
 }
 
 FileStep::FileStep(const Setup& setup)

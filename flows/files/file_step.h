@@ -34,6 +34,9 @@ class FileStep : public Step {
  public:
   // With `more`.
   static std::vector<config::OptionSpec> options(std::vector<config::OptionSpec> more);
+  // The same for a step that reads documents, from files or from a field of its input.
+  static config::OptionSpecs document_options(config::OptionSpecs more);
+  static config::OptionSpec encoding_option();
 
   void take(std::size_t input, Row row) override;
   void finish() override;

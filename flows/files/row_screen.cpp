@@ -46,8 +46,8 @@ bool is_total_label(std::string_view text) {
 }
 
 RowScreen::Settings RowScreen::Settings::of(const config::Options& options) {
-  return {.skip_after_header = static_cast<std::uint64_t>(options.number("skip_after_header", 0)),
-          .skip_last = static_cast<std::uint64_t>(options.number("skip_last", 0)),
+  return {.skip_after_header = static_cast<std::uint64_t>(options.number("skip_after_header")),
+          .skip_last = static_cast<std::uint64_t>(options.number("skip_last")),
           .keeps_empty_rows = options.flag("keep_empty_rows"),
           .keeps_repeated_headers = options.flag("keep_repeated_headers"),
           .keeps_total_row = options.flag("keep_total_row")};

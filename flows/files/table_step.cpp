@@ -16,24 +16,39 @@ constexpr std::string_view kUnitsHint = "if it is a row of units, leave it out w
 
 std::vector<config::OptionSpec> TableStep::options(std::vector<config::OptionSpec> more) {
   using enum config::OptionType;
-  more.insert(more.end(), {needed("path", kNames),
-                           {"fields", kPairs},
-                           {"header", kFlag},
-                           {"skip", kCount},
-                           {"skip_after_header", kCount},
-                           {"skip_last", kCount},
-                           {"keep_empty_rows", kFlag},
-                           {"keep_repeated_headers", kFlag},
-                           {"keep_total_row", kFlag}});
-  return FileStep::options(std::move(more));
+  using enum config::OptionRole;
+  return FileStep::options(config::concat(
+      std::move(more),
+      {{.name = "path", .type = kNames, .required = true, .role = kPath, .help = "The files to read."},
+       {.name = "fields",
+        .type = kPairs,
+        .role = kType,
+        .default_help = "All columns",
+        .help = "The columns that are wanted, each with its type, as in `{ id = \"bigint\", name = \"text\" "
+                "}`. They are found whatever their order, case, spaces and underscores."},
+       {.name = "header",
+        .type = kFlag,
+        .default_value = "true",
+        .help = "Whether a line names the columns."},
+       {.name = "skip",
+        .type = kCount,
+        .default_help = "Guessed",
+        .help = "How many lines stand above the header."},
+       {.name = "skip_after_header", .type = kCount, .help = "How many rows below the header are no data."},
+       {.name = "skip_last", .type = kCount, .help = "How many rows at the end are no data."},
+       {.name = "keep_empty_rows",
+        .type = kFlag,
+        .help = "Keeps a row that is empty or has only separators."},
+       {.name = "keep_repeated_headers", .type = kFlag, .help = "Keeps a row that equals the header."},
+       {.name = "keep_total_row", .type = kFlag, .help = "Reads a row that looks like a total as data."}}));
 }
 
 TableStep::TableStep(const Setup& setup, bool pads)
     : FileStep(setup),
       wanted_(setup.options.names("fields")),
-      has_header_(setup.options.number("header", 1) != 0),
+      has_header_(setup.options.flag("header")),
       pads_(pads),
-      skipped_(static_cast<std::uint64_t>(setup.options.number("skip", 0))),
+      skipped_(static_cast<std::uint64_t>(setup.options.number("skip"))),
       screen_settings_(RowScreen::Settings::of(setup.options)) {
   if (!has_header_ && wanted_.empty())
     throw setup.options.error("header", "a file without a header needs fields",

@@ -196,12 +196,22 @@ class ChangesSince final : public Step {
 }  // namespace
 
 StepKinds changes_steps() {
-  return {{"changes",
-           0,
-           0,
-           ExecutionClass::kWaits,
-           {{"source"}, needed("table"), needed("cursor"), {"types", config::OptionType::kPairs}},
-           make_step<ChangesSince>}};
+  using enum config::OptionRole;
+  return {{.name = "changes",
+           .help = "Gives a captured table's events since the cursor, with the fields `_seq` and `_label`. A "
+                   "`deleted` event has the old row.",
+           .ports = {.least_inputs = 0, .most_inputs = 0},
+           .execution = ExecutionClass::kWaits,
+           .options = {{.name = "source",
+                        .role = kConnection,
+                        .default_help = "The only source",
+                        .help = "The source in the daemon's configuration."},
+                       {.name = "table", .required = true, .role = kTableName, .help = "The captured table."},
+                       {.name = "cursor",
+                        .required = true,
+                        .help = "The name under which the flow's offset is stored."},
+                       types_option()},
+           .make = make_step<ChangesSince>}};
 }
 
 }  // namespace tailrace::flows

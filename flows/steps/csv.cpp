@@ -19,7 +19,7 @@ class Csv final : public TableStep {
         encoding_(setup.options, Encoding::Way::kRead),
         separator_(character_of(setup.options, "separator")),
         quote_(character_of(setup.options, "quote").value_or('"')),
-        has_guards_(setup.options.number("guard_formulas", 1) != 0) {
+        has_guards_(setup.options.flag("guard_formulas")) {
     declare_columns(setup);
   }
 
@@ -107,13 +107,24 @@ std::optional<char> character_of(const config::Options& options, const std::stri
 }
 
 StepKinds csv_steps() {
-  return {{"csv", 0, 0, ExecutionClass::kWaits,
-           TableStep::options({{"separator"},
-                               {"quote"},
-                               {"encoding"},
-                               {"pad", config::OptionType::kFlag},
-                               {"guard_formulas", config::OptionType::kFlag}}),
-           make_step<Csv>}};
+  using enum config::OptionType;
+  return {
+      {.name = "csv",
+       .help = "Gives each record of delimited text files. Without `fields`, every column is text.",
+       .ports = {.least_inputs = 0, .most_inputs = 0},
+       .execution = ExecutionClass::kWaits,
+       .options = TableStep::options(
+           {{.name = "separator",
+             .default_help = "Guessed",
+             .help = "The character between values, or `\"tab\"`. With `\"none\"`, each line is one value."},
+            {.name = "quote", .default_help = "`\"`", .help = "The character that encloses a value."},
+            FileStep::encoding_option(),
+            {.name = "pad", .type = kFlag, .help = "Accepts a row with too few values."},
+            {.name = "guard_formulas",
+             .type = kFlag,
+             .default_value = "true",
+             .help = "Takes off the apostrophe that `write_csv` puts in front of a formula."}}),
+       .make = make_step<Csv>}};
 }
 
 }  // namespace tailrace::flows

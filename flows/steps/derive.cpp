@@ -104,7 +104,7 @@ class Sequence final : public Step {
 
  private:
   static std::int64_t number(const Setup& setup, const std::string& option) {
-    return setup.options.has(option) ? parse_number<std::int64_t>(setup.options.text(option)).value_or(1) : 1;
+    return parse_number<std::int64_t>(setup.options.text(option)).value_or(0);
   }
 
   [[nodiscard]] bool is_past_last(std::int64_t value) const {
@@ -123,13 +123,27 @@ class Sequence final : public Step {
 
 StepKinds derive_steps() {
   using enum config::OptionType;
-  return {{"derive", 1, 1, ExecutionClass::kRow, {needed("derive", kPairs)}, make_step<Derive>},
-          {"sequence",
-           1,
-           1,
-           ExecutionClass::kRow,
-           {needed("field"), {"start", kInteger}, {"step", kInteger}, {"last", kInteger}},
-           make_step<Sequence>}};
+  using enum config::OptionRole;
+  return {
+      {.name = "derive",
+       .help = "Adds or replaces fields.",
+       .options =
+           {{.name = "derive",
+             .type = kPairs,
+             .required = true,
+             .role = kExpression,
+             .help =
+                 "Each field with its expression, as in `{ total = \"price * qty\" }`. A name in an "
+                 "expression is the input's field if there is one, and otherwise a field derived before."}},
+       .make = make_step<Derive>},
+      {.name = "sequence",
+       .help = "Numbers the rows.",
+       .options =
+           {{.name = "field", .required = true, .role = kNewField, .help = "The field for the number."},
+            {.name = "start", .type = kInteger, .default_value = "1", .help = "The first number."},
+            {.name = "step", .type = kInteger, .default_value = "1", .help = "What is added for each row."},
+            {.name = "last", .type = kInteger, .help = "After this number, the sequence starts again."}},
+       .make = make_step<Sequence>}};
 }
 
 }  // namespace tailrace::flows

@@ -73,9 +73,22 @@ bool Filter::push_down(Relation& relation, const Relation* /*second*/) const {
 
 StepKinds filter_steps() {
   using enum config::OptionType;
-  return {
-      {"filter", 1, 1, ExecutionClass::kRow, {needed("where")}, make_step<Filter>},
-      {"switch", 1, 1, ExecutionClass::kRow, {needed("cases", kPairs), {"all", kFlag}}, make_step<Switch>}};
+  using enum config::OptionRole;
+  return {{.name = "filter",
+           .help = "Keeps the rows for which a condition is true. The rest go to the outlet `other`.",
+           .ports = {.outlets = {"other"}},
+           .options = {{.name = "where", .required = true, .role = kExpression, .help = "The condition."}},
+           .make = make_step<Filter>},
+          {.name = "switch",
+           .help = "Sends each row to the outlet of the first case that is true, or else to `other`.",
+           .ports = {.outlets_option = "cases", .outlets = {"other"}},
+           .options = {{.name = "cases",
+                        .type = kPairs,
+                        .required = true,
+                        .role = kExpression,
+                        .help = "Each outlet with its condition, as in `{ eu = \"land in ('FR', 'NO')\" }`."},
+                       {.name = "all", .type = kFlag, .help = "Sends a row to every case that is true."}},
+           .make = make_step<Switch>}};
 }
 
 }  // namespace tailrace::flows

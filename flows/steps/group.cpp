@@ -116,7 +116,7 @@ class Group final : public Step {
   void add_pivot(const Setup& setup) {
     const std::string key = enclose(input_[setup.position("key_field")].name, '"');
     const std::string value = enclose(input_[setup.position("value_field")].name, '"');
-    const std::string function = setup.options.text("aggregate", "last_not_null");
+    const std::string function = setup.options.text("aggregate");
     for (const std::string& name : setup.options.names("columns")) {
       try {
         add(name, fmt::format("{}(case when {} = {} then {} end{})", function, key,
@@ -166,24 +166,48 @@ class Group final : public Step {
 
 StepKinds group_steps() {
   using enum config::OptionType;
-  return {{"group",
-           1,
-           1,
-           ExecutionClass::kKeeps,
-           {{"by", kNames}, {"aggregates", kPairs}, {"running", kFlag}},
-           make_step<Group>},
-          {"pivot",
-           1,
-           1,
-           ExecutionClass::kKeeps,
-           {{"by", kNames},
-            needed("key_field"),
-            needed("value_field"),
-            needed("columns", kPairs),
-            {"aggregate",
-             kChoice,
-             {"last_not_null", "first_not_null", "sum", "avg", "min", "max", "count", "string_agg"}}},
-           make_step<Group>}};
+  using enum config::OptionRole;
+  const config::OptionSpec by{.name = "by",
+                              .type = kNames,
+                              .role = kField,
+                              .default_help = "All rows are one group",
+                              .help = "The fields that form the key of a group."};
+  return {{.name = "group",
+           .help = "Gives one row for each key, in the order of the keys.",
+           .execution = ExecutionClass::kKeeps,
+           .options = {by,
+                       {.name = "aggregates",
+                        .type = kPairs,
+                        .role = kExpression,
+                        .help = "Each new field with its aggregate, as in `{ n = \"count(*)\" }`.",
+                        .see = "steps.md#aggregates"},
+                       {.name = "running",
+                        .type = kFlag,
+                        .help = "Gives every row instead, with the results so far."}},
+           .make = make_step<Group>},
+          {.name = "pivot",
+           .help = "Turns keys into fields.",
+           .execution = ExecutionClass::kKeeps,
+           .options = {by,
+                       {.name = "key_field",
+                        .required = true,
+                        .role = kField,
+                        .help = "The field whose value chooses the new field."},
+                       {.name = "value_field",
+                        .required = true,
+                        .role = kField,
+                        .help = "The field whose value goes there."},
+                       {.name = "columns",
+                        .type = kPairs,
+                        .required = true,
+                        .help = "Each new field with its value of `key_field`, as in `{ january = \"1\" }`."},
+                       {.name = "aggregate",
+                        .type = kChoice,
+                        .choices = {"last_not_null", "first_not_null", "sum", "avg", "min", "max", "count",
+                                    "string_agg"},
+                        .default_value = "last_not_null",
+                        .help = "How several values for one field are combined."}},
+           .make = make_step<Group>}};
 }
 
 }  // namespace tailrace::flows

@@ -20,7 +20,7 @@ class Http final : public Step {
         url_(setup.options.text("url")),
         has_input_(!setup.inputs.empty()),
         tells_status_(setup.options.has("status_field")),
-        most_bytes_(static_cast<std::size_t>(setup.options.number("max_size", 64e6))),
+        most_bytes_(static_cast<std::size_t>(setup.options.number("max_size"))),
         stop_(context().stop.get_token()) {
     if (!setup.either("url", "url_from")) {
       formulas_.placed("url_from", [&] {
@@ -34,9 +34,9 @@ class Http final : public Step {
                                   "remove it");
       headers_.reset(curl_slist_append(headers_.release(), line.c_str()));
     }
-    output().push_back({setup.options.text("field", "body"), kTextType});
+    output().push_back({setup.options.text("field"), kTextType});
     if (tells_status_) output().push_back({setup.options.text("status_field"), kCountType});
-    configure(setup.options.duration("timeout", std::chrono::seconds(60)));
+    configure(setup.options.duration("timeout"));
   }
 
   void take(std::size_t /*input*/, Row row) override {
@@ -120,18 +120,36 @@ class Http final : public Step {
 
 StepKinds http_steps() {
   using enum config::OptionType;
-  return {{"http",
-           0,
-           1,
-           ExecutionClass::kWaits,
-           {{"url"},
-            {"url_from"},
-            {"headers", kPairs},
-            {"field"},
-            {"status_field"},
-            {"timeout", kDuration},
-            {"max_size", kSize}},
-           make_step<Http>}};
+  using enum config::OptionRole;
+  return {
+      {.name = "http",
+       .help = "Gives the answer to a GET request, once or for each input row. It needs `url` or `url_from`.",
+       .ports = {.least_inputs = 0},
+       .execution = ExecutionClass::kWaits,
+       .options = {{.name = "url", .help = "The address."},
+                   {.name = "url_from",
+                    .role = kExpression,
+                    .help = "An expression that gives the address for each row."},
+                   {.name = "headers",
+                    .type = kPairs,
+                    .role = kSecret,
+                    .help = "The request's headers. Redirects are followed only if there are none."},
+                   {.name = "field",
+                    .role = kNewField,
+                    .default_value = "body",
+                    .help = "The field for the answer."},
+                   {.name = "status_field",
+                    .role = kNewField,
+                    .help = "A field for the status. Without it, a status outside 200 to 299 is an error."},
+                   {.name = "timeout",
+                    .type = kDuration,
+                    .default_value = "60s",
+                    .help = "How long to wait for an answer."},
+                   {.name = "max_size",
+                    .type = kSize,
+                    .default_value = "64MB",
+                    .help = "The largest answer that is accepted."}},
+       .make = make_step<Http>}};
 }
 
 }  // namespace tailrace::flows

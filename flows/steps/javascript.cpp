@@ -48,7 +48,7 @@ class JavaScript final : public Step {
         name_(setup.definition.name),
         input_(names_of(fields())),
         set_(setup.declared("fields")),
-        timeout_(setup.options.duration("timeout", std::chrono::seconds(10))) {
+        timeout_(setup.options.duration("timeout")) {
     const Fields given = fields();
     std::vector<std::string> names;
     for (const Field& field : set_) {
@@ -219,12 +219,24 @@ class JavaScript final : public Step {
 
 StepKinds javascript_steps() {
   using enum config::OptionType;
-  return {{"javascript",
-           1,
-           1,
-           ExecutionClass::kWaits,
-           {needed("script"), {"fields", kPairs}, {"timeout", kDuration}},
-           make_step<JavaScript>}};
+  using enum config::OptionRole;
+  return {{.name = "javascript",
+           .help = "Runs a script for each row.",
+           .execution = ExecutionClass::kWaits,
+           .options = {{.name = "script",
+                        .required = true,
+                        .role = kScript,
+                        .help = "The body of a function in ECMAScript 5.",
+                        .see = "steps.md#scripts"},
+                       {.name = "fields",
+                        .type = kPairs,
+                        .role = kType,
+                        .help = "The fields that the script sets, each with its type."},
+                       {.name = "timeout",
+                        .type = kDuration,
+                        .default_value = "10s",
+                        .help = "How long the script may take for one row."}},
+           .make = make_step<JavaScript>}};
 }
 
 }  // namespace tailrace::flows

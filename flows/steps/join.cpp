@@ -15,7 +15,7 @@ class Join final : public TwoSides {
  public:
   explicit Join(const Setup& setup)
       : TwoSides(setup),
-        how_(setup.options.text("how", "inner")),
+        how_(setup.options.text("how")),
         prefix_(setup.options.text("prefix")),
         keeps_{how_ == "left" || how_ == "full", how_ == "right" || how_ == "full"},
         matches_(context().scratch_folder) {
@@ -144,15 +144,27 @@ class Join final : public TwoSides {
 
 StepKinds join_steps() {
   using enum config::OptionType;
-  return {{"join",
-           2,
-           2,
-           ExecutionClass::kKeeps,
-           {needed("key", kNames),
-            {"right_key", kNames},
-            {"how", kChoice, {"inner", "left", "right", "full"}},
-            {"prefix"}},
-           make_step<Join>}};
+  using enum config::OptionRole;
+  return {
+      {.name = "join",
+       .help = "Joins two inputs, and gives the rows in the order of the key. NULL matches nothing. Key "
+               "fields that have the same name on both sides become one field.",
+       .ports = {.least_inputs = 2, .most_inputs = 2, .inputs = {"left", "right"}},
+       .execution = ExecutionClass::kKeeps,
+       .options =
+           {{.name = "key", .type = kNames, .required = true, .role = kField, .help = "The fields to match."},
+            {.name = "right_key",
+             .type = kNames,
+             .role = kField,
+             .default_help = "The same as `key`",
+             .help = "Their names in the right input."},
+            {.name = "how",
+             .type = kChoice,
+             .choices = {"inner", "left", "right", "full"},
+             .default_value = "inner",
+             .help = "The kind of join."},
+            prefix_option()},
+       .make = make_step<Join>}};
 }
 
 }  // namespace tailrace::flows

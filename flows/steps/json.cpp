@@ -207,15 +207,29 @@ class Json final : public FileStep {
 
 StepKinds json_steps() {
   using enum config::OptionType;
-  const auto options = FileStep::options({{"path", kNames},
-                                          {"field"},
-                                          {"encoding"},
-                                          {"rows"},
-                                          {"may_be_empty", kFlag},
-                                          needed("fields", kPairs),
-                                          {"paths", kPairs}});
-  return {{"json", 0, 1, ExecutionClass::kWaits, options, make_step<Json>},
-          {"jsonl", 0, 1, ExecutionClass::kWaits, options, make_step<Json>}};
+  const config::OptionSpecs options =
+      FileStep::document_options({{.name = "rows",
+                                   .default_help = "An array's elements, or else the document",
+                                   .help = "The JSONPath of the rows."},
+                                  {.name = "paths",
+                                   .type = kPairs,
+                                   .default_help = "The member with the field's name",
+                                   .help = "Fields with their JSONPaths. A path starts at the row, at an "
+                                           "object around it or at the document's root.",
+                                   .see = "flows.md#paths-in-json"}});
+  return {{.name = "json",
+           .help = "Gives a row for each value that a JSONPath finds in JSON documents. A path consists of "
+                   "`.name`, `['a name']`, `[0]`, `[-1]`, `[*]` and `..name`.",
+           .ports = {.least_inputs = 0},
+           .execution = ExecutionClass::kWaits,
+           .options = options,
+           .make = make_step<Json>},
+          {.name = "jsonl",
+           .help = "Does the same as `json` for text that has one document on each line.",
+           .ports = {.least_inputs = 0},
+           .execution = ExecutionClass::kWaits,
+           .options = options,
+           .make = make_step<Json>}};
 }
 
 }  // namespace tailrace::flows

@@ -57,8 +57,8 @@ class LiteralRows final : public Step {
 class Generate final : public Step {
  public:
   explicit Generate(const Setup& setup)
-      : Step(setup), count_(static_cast<std::int64_t>(setup.options.number("count", 1))) {
-    output() = {{setup.options.text("field", "n"), kCountType}};
+      : Step(setup), count_(static_cast<std::int64_t>(setup.options.number("count"))) {
+    output() = {{setup.options.text("field"), kCountType}};
   }
 
   void finish() override {
@@ -76,8 +76,30 @@ class Generate final : public Step {
 
 StepKinds literal_steps() {
   using enum config::OptionType;
-  return {{"rows", 0, 0, ExecutionClass::kWaits, {needed("fields", kPairs)}, make_step<LiteralRows>},
-          {"generate", 0, 0, ExecutionClass::kWaits, {{"count", kCount}, {"field"}}, make_step<Generate>}};
+  using enum config::OptionRole;
+  return {
+      {.name = "rows",
+       .help = "Gives the rows that are written out in the file.",
+       .ports = {.least_inputs = 0, .most_inputs = 0},
+       .execution = ExecutionClass::kWaits,
+       .options = {{.name = "fields",
+                    .type = kPairs,
+                    .required = true,
+                    .role = kType,
+                    .help = "The fields, each with its type."},
+                   {.name = "rows",
+                    .type = kRaw,
+                    .help = "The rows, which must be given, as in `[[1, \"a\"], { id = 2 }]`. A field that "
+                            "is left out is NULL."}},
+       .make = make_step<LiteralRows>},
+      {.name = "generate",
+       .help = "Gives the numbers from 1.",
+       .ports = {.least_inputs = 0, .most_inputs = 0},
+       .execution = ExecutionClass::kWaits,
+       .options =
+           {{.name = "count", .type = kCount, .default_value = "1", .help = "How many rows to give."},
+            {.name = "field", .role = kNewField, .default_value = "n", .help = "The field for the number."}},
+       .make = make_step<Generate>}};
 }
 
 }  // namespace tailrace::flows

@@ -23,7 +23,7 @@ WriteOp op_of(const Setup& setup) {
 
 std::optional<std::size_t> label_of(const Setup& setup) {
   if (setup.definition.kind->name != "apply") return std::nullopt;
-  return setup.position("label", setup.options.text("label", "_label"));
+  return setup.position("label", setup.options.text("label"));
 }
 
 WriteOrder::Action action_of(const Setup& setup) {
@@ -87,7 +87,7 @@ class Load final : public Step {
         clears_(setup.options.flag("clear")),
         tells_found_(setup.options.has("found_field")),
         ignores_missing_(setup.options.text("if_missing", tells_found_ ? "ignore" : "error") == "ignore"),
-        commit_rows_(static_cast<std::uint64_t>(setup.options.number("commit_every", 0))),
+        commit_rows_(static_cast<std::uint64_t>(setup.options.number("commit_every"))),
         destination_(setup, pick(fields(), written_), key_size_,
                      op_ == WriteOp::kUpsert || op_ == WriteOp::kInsertIfNew),
         waiting_(context().scratch_folder),
@@ -418,25 +418,86 @@ class Load final : public Step {
   std::uint64_t uncommitted_ = 0;
 };
 
-StepKind load_kind(std::string_view name, std::vector<config::OptionSpec> options) {
-  options.insert(options.end(),
-                 {{"connection"}, needed("table"), {"commit_every", config::OptionType::kCount}});
-  return {name, 1, 1, ExecutionClass::kWrites, std::move(options), make_step<Load>, make_step<StandIn>};
+StepKind load_kind(StepKind kind) {
+  using enum config::OptionType;
+  using enum config::OptionRole;
+  kind.options =
+      config::concat({connection_option(),
+                      {.name = "table", .required = true, .role = kTableName, .help = "The table to write."},
+                      {.name = "commit_every",
+                       .type = kCount,
+                       .default_help = "Once, when the flow succeeds",
+                       .help = "Commits after this many rows."}},
+                     kind.options);
+  kind.execution = ExecutionClass::kWrites;
+  kind.make = make_step<Load>;
+  kind.make_stand_in = make_step<StandIn>;
+  return kind;
 }
 
 }  // namespace
 
 StepKinds load_steps() {
   using enum config::OptionType;
-  const config::OptionSpec key = needed("key", kNames);
-  const config::OptionSpec fields{"fields", kNames};
-  const config::OptionSpec create{"create", kFlag};
+  using enum config::OptionRole;
+  const config::OptionSpec key{.name = "key",
+                               .type = kNames,
+                               .required = true,
+                               .role = kField,
+                               .help = "The fields that identify a row."};
+  const config::OptionSpec fields{.name = "fields",
+                                  .type = kNames,
+                                  .role = kField,
+                                  .default_help = "All",
+                                  .help = "The fields to write."};
+  const config::OptionSpec create{
+      .name = "create", .type = kFlag, .help = "Creates the table if it is missing."};
   return {
-      load_kind("insert", {fields, create, {"clear", kFlag}}),
-      load_kind("update", {key, fields, {"if_missing", kChoice, {"error", "ignore"}}, {"found_field"}}),
-      load_kind("upsert", {key, fields, create, {"if_exists", kChoice, {"update", "skip"}}}),
-      load_kind("delete", {key}),
-      load_kind("apply", {key, fields, create, {"label"}, {"foreign_keys", kChoice, {"check", "ignore"}}})};
+      load_kind({.name = "insert",
+                 .help = "Adds the rows to a table.",
+                 .options = {fields,
+                             create,
+                             {.name = "clear", .type = kFlag, .help = "Deletes the table's rows first."}}}),
+      load_kind({.name = "update",
+                 .help = "Changes the table's rows that have the same key.",
+                 .options = {key,
+                             fields,
+                             {.name = "if_missing",
+                              .type = kChoice,
+                              .choices = {"error", "ignore"},
+                              .default_help = "`\"error\"`; with `found_field`, `\"ignore\"`",
+                              .help = "What happens to a row whose key the table lacks."},
+                             {.name = "found_field",
+                              .role = kNewField,
+                              .help = "A field that tells whether the table had the key."}}}),
+      load_kind({.name = "upsert",
+                 .help = "Adds each row, or changes the one with its key. The key needs a unique index.",
+                 .options = {key,
+                             fields,
+                             create,
+                             {.name = "if_exists",
+                              .type = kChoice,
+                              .choices = {"update", "skip"},
+                              .default_value = "update",
+                              .help = "With `\"skip\"`, rows are only added."}}}),
+      load_kind({.name = "delete",
+                 .help = "Removes the table's rows whose key is spelt exactly as that of an input row.",
+                 .options = {key}}),
+      load_kind({.name = "apply",
+                 .help = "Inserts, updates or deletes each row, as its label from `merge` or `changes` says.",
+                 .options = {key,
+                             fields,
+                             create,
+                             {.name = "label",
+                              .role = kField,
+                              .default_value = "_label",
+                              .help = "The field that holds the label."},
+                             {.name = "foreign_keys",
+                              .type = kChoice,
+                              .choices = {"check", "ignore"},
+                              .default_value = "check",
+                              .help = "Whether foreign keys are checked.",
+                              .see = "flows.md#foreign-keys-and-triggers"}}})};
 }
 
 }  // namespace tailrace::flows

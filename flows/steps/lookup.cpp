@@ -17,8 +17,8 @@ class Lookup final : public Step {
   explicit Lookup(const Setup& setup)
       : Step(setup),
         formulas_(setup, fields()),
-        if_missing_(setup.options.text("if_missing", "null")),
-        if_several_(setup.options.text("if_several", "error")),
+        if_missing_(setup.options.text("if_missing")),
+        if_several_(setup.options.text("if_several")),
         missing_(add_outlet("missing", fields())),
         waiting_(context().scratch_folder) {
     if (setup.options.has("table") != (setup.inputs.size() == 1))
@@ -110,7 +110,8 @@ class Lookup final : public Step {
     put_row(row, reference.subspan(ours_.size()));
     match.is_ambiguous = match.is_ambiguous || (match.is_found && match.row != row && if_several_ == "error");
     if (!match.is_found) bytes_ += key.size() + row.size() + kBytesPerMatch;
-    if (!std::exchange(match.is_found, true) || if_several_ == "last") match.row = std::move(row);
+    if (!match.is_found || if_several_ == "last") match.row = std::move(row);
+    match.is_found = true;
     if (!probe_ && bytes_ > context().share_bytes())
       throw Error(Fault::kOperatorAction, "the reference rows do not fit in memory",
                   "use a join, which goes to disk, or raise memory");
@@ -172,19 +173,40 @@ class Lookup final : public Step {
 
 StepKinds lookup_steps() {
   using enum config::OptionType;
-  return {{"lookup",
-           1,
-           2,
-           ExecutionClass::kWaits,
-           {{"connection"},
-            {"table"},
-            {"types", kPairs},
-            needed("on", kPairs),
-            {"fields", kNames},
-            {"prefix"},
-            {"if_missing", kChoice, {"null", "drop", "error"}},
-            {"if_several", kChoice, {"error", "first", "last"}}},
-           make_step<Lookup>}};
+  using enum config::OptionRole;
+  return {
+      {.name = "lookup",
+       .help = "Adds the fields of the matching row of a table, or of a second input that fits in memory.",
+       .ports = {.most_inputs = 2, .inputs = {"rows", "reference"}, .outlets = {"missing"}},
+       .execution = ExecutionClass::kWaits,
+       .options = {{.name = "on",
+                    .type = kPairs,
+                    .required = true,
+                    .role = kExpression,
+                    .help = "Each field of the table with the expression that it must equal, as in `{ id = "
+                            "\"city_id\" }`."},
+                   connection_option(),
+                   {.name = "table",
+                    .role = kTableName,
+                    .help = "The table to look in, if there is no second input."},
+                   types_option(),
+                   {.name = "fields",
+                    .type = kNames,
+                    .role = kField,
+                    .default_help = "All but those in `on`",
+                    .help = "The fields to add."},
+                   prefix_option(),
+                   {.name = "if_missing",
+                    .type = kChoice,
+                    .choices = {"null", "drop", "error"},
+                    .default_value = "null",
+                    .help = "What happens to a row without a match."},
+                   {.name = "if_several",
+                    .type = kChoice,
+                    .choices = {"error", "first", "last"},
+                    .default_value = "error",
+                    .help = "What happens to a row with several matches."}},
+       .make = make_step<Lookup>}};
 }
 
 }  // namespace tailrace::flows

@@ -9,7 +9,7 @@ namespace {
 class MergeRows final : public TwoSides {
  public:
   explicit MergeRows(const Setup& setup)
-      : TwoSides(setup), gives_identical_(setup.options.number("identical", 1) != 0) {
+      : TwoSides(setup), gives_identical_(setup.options.flag("identical")) {
     const auto& [old_fields, new_fields] = std::tie(setup.inputs[0], setup.inputs[1]);
     if (setup.options.names("key").empty()) throw setup.options.error("key", "key is empty", "name a field");
     for (const std::string& name : setup.options.names("key"))
@@ -26,7 +26,7 @@ class MergeRows final : public TwoSides {
       compared_[0].add({.position = setup.position("compare", field.name), .as = field.type.kind});
       compared_[1].add({.position = position, .as = field.type.kind});
     }
-    output().push_back({setup.options.text("label", "_label"), kTextType});
+    output().push_back({setup.options.text("label"), kTextType});
     if (setup.options.has("old_prefix")) shown_old_ = all_but(old_fields, sides_[0].keys);
     for (const Field& field : pick(old_fields, shown_old_))
       output().push_back({setup.options.text("old_prefix") + field.name, field.type});
@@ -78,12 +78,34 @@ class MergeRows final : public TwoSides {
 
 StepKinds merge_steps() {
   using enum config::OptionType;
-  return {{"merge",
-           2,
-           2,
-           ExecutionClass::kKeeps,
-           {needed("key", kNames), {"compare", kNames}, {"label"}, {"identical", kFlag}, {"old_prefix"}},
-           make_step<MergeRows>}};
+  using enum config::OptionRole;
+  return {
+      {.name = "merge",
+       .help =
+           "Compares old and new rows, and labels each `identical`, `changed`, `new` or `deleted`. Only a "
+           "`deleted` row has the old values. NULL keys match, and rows with equal keys pair off in order.",
+       .ports = {.least_inputs = 2, .most_inputs = 2, .inputs = {"old", "new"}},
+       .execution = ExecutionClass::kKeeps,
+       .options = {{.name = "key",
+                    .type = kNames,
+                    .required = true,
+                    .role = kField,
+                    .help = "The fields that identify a row."},
+                   {.name = "compare",
+                    .type = kNames,
+                    .role = kField,
+                    .default_help = "All but the key",
+                    .help = "The fields that decide between `identical` and `changed`."},
+                   {.name = "label",
+                    .role = kNewField,
+                    .default_value = "_label",
+                    .help = "The field for the label."},
+                   {.name = "identical",
+                    .type = kFlag,
+                    .default_value = "true",
+                    .help = "With `false`, identical rows are left out."},
+                   {.name = "old_prefix", .help = "Adds the old values as fields with this prefix."}},
+       .make = make_step<MergeRows>}};
 }
 
 }  // namespace tailrace::flows

@@ -242,24 +242,47 @@ void Query::finish() {
 
 StepKinds query_steps() {
   using enum config::OptionType;
-  return {{"query",
-           0,
-           0,
-           ExecutionClass::kWaits,
-           {{"connection"}, {"table"}, {"sql"}, {"types", kPairs}},
-           [](const Setup& setup) { return std::make_unique<Query>(setup, Relation::of(setup)); }},
-          {"query_each",
-           1,
-           1,
-           ExecutionClass::kWaits,
-           {{"connection"}, needed("sql"), {"with", kNames}, {"types", kPairs}, {"outer", kFlag}, {"prefix"}},
-           make_step<QueryEach>},
-          {"sql",
-           0,
-           1,
-           ExecutionClass::kWrites,
-           {{"connection"}, needed("sql"), {"with", kNames}},
-           make_step<RunSql>}};
+  using enum config::OptionRole;
+  const config::OptionSpec with{.name = "with",
+                                .type = kNames,
+                                .role = kField,
+                                .default_help = "All, in order",
+                                .help = "The fields that take the place of each `?`."};
+  return {
+      {.name = "query",
+       .help = "Gives the rows of a table or of a SELECT. In SQLite, the first 100 values give an expression "
+               "its type.",
+       .ports = {.least_inputs = 0, .most_inputs = 0},
+       .execution = ExecutionClass::kWaits,
+       .options = {connection_option(),
+                   {.name = "table", .role = kTableName, .help = "The table to read, in place of `sql`."},
+                   {.name = "sql", .role = kSql, .help = "The SELECT."},
+                   types_option()},
+       .make = [](const Setup& setup) { return std::make_unique<Query>(setup, Relation::of(setup)); }},
+      {.name = "query_each",
+       .help = "Runs a query for each row, and joins the row with its results.",
+       .execution = ExecutionClass::kWaits,
+       .options =
+           {connection_option(),
+            {.name = "sql",
+             .required = true,
+             .role = kSql,
+             .help =
+                 "The SELECT. Each `?` takes the next field of `with`, and `??` stands for the character."},
+            with,
+            types_option(),
+            {.name = "outer", .type = kFlag, .help = "Keeps a row whose query gives nothing."},
+            prefix_option()},
+       .make = make_step<QueryEach>},
+      {.name = "sql",
+       .help = "Runs SQL. Without `from`, it runs before any row flows. With `from`, it runs for each row if "
+               "it has a `?`, and otherwise after the last row.",
+       .ports = {.least_inputs = 0},
+       .execution = ExecutionClass::kWrites,
+       .options = {connection_option(),
+                   {.name = "sql", .required = true, .role = kSql, .help = "The statements."},
+                   with},
+       .make = make_step<RunSql>}};
 }
 
 }  // namespace tailrace::flows

@@ -14,13 +14,13 @@ class Unpivot final : public Step {
         input_(fields()),
         moved_(setup.positions("fields")),
         kept_(all_but(input_, moved_)),
-        keeps_nulls_(setup.options.number("nulls", 1) != 0) {
+        keeps_nulls_(setup.options.flag("nulls")) {
     if (moved_.empty()) throw setup.options.error("fields", "fields is empty", "name those that become rows");
     Field value = input_[moved_[0]];
     for (const std::size_t position : moved_) value.type = setup.common_type(value, input_[position]);
     output() = pick(input_, kept_);
-    output().insert(output().end(), {{setup.options.text("key_field", "key"), kTextType},
-                                     {setup.options.text("value_field", "value"), value.type}});
+    output().insert(output().end(), {{setup.options.text("key_field"), kTextType},
+                                     {setup.options.text("value_field"), value.type}});
   }
 
   void take(std::size_t /*input*/, Row row) override {
@@ -67,7 +67,8 @@ class Flatten final : public Step {
   }
 
   void finish() override {
-    if (std::exchange(rows_, 0) == 0) return;
+    if (rows_ == 0) return;
+    rows_ = 0;
     read_row(values_, last_ += std::exchange(gathered_, {}));
     values_.resize(fields().size());
     out(values_);
@@ -87,14 +88,37 @@ class Flatten final : public Step {
 
 StepKinds reshape_steps() {
   using enum config::OptionType;
-  return {
-      {"unpivot",
-       1,
-       1,
-       ExecutionClass::kRow,
-       {needed("fields", kNames), {"key_field"}, {"value_field"}, {"nulls", kFlag}},
-       make_step<Unpivot>},
-      {"flatten", 1, 1, ExecutionClass::kRow, {needed("field"), needed("into", kNames)}, make_step<Flatten>}};
+  using enum config::OptionRole;
+  return {{.name = "unpivot",
+           .help = "Turns fields into rows.",
+           .options = {{.name = "fields",
+                        .type = kNames,
+                        .required = true,
+                        .role = kField,
+                        .help = "The fields that each become a row."},
+                       {.name = "key_field",
+                        .role = kNewField,
+                        .default_value = "key",
+                        .help = "The field for their names."},
+                       {.name = "value_field",
+                        .role = kNewField,
+                        .default_value = "value",
+                        .help = "The field for their values."},
+                       {.name = "nulls",
+                        .type = kFlag,
+                        .default_value = "true",
+                        .help = "With `false`, a NULL gives no row."}},
+           .make = make_step<Unpivot>},
+          {.name = "flatten",
+           .help = "Puts the values of N rows into N fields of one row.",
+           .options =
+               {{.name = "field", .required = true, .role = kField, .help = "The field that has the values."},
+                {.name = "into",
+                 .type = kNames,
+                 .required = true,
+                 .role = kNewField,
+                 .help = "The N new fields."}},
+           .make = make_step<Flatten>}};
 }
 
 }  // namespace tailrace::flows

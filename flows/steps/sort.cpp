@@ -113,14 +113,33 @@ class Unique final : public Step {
 
 StepKinds sort_steps() {
   using enum config::OptionType;
-  return {
-      {"sort", 1, 1, ExecutionClass::kKeeps, {needed("by", kNames), {"ignore_case", kFlag}}, make_step<Sort>},
-      {"unique",
-       1,
-       1,
-       ExecutionClass::kKeeps,
-       {{"by", kNames}, {"ignore_case", kFlag}, {"count"}},
-       make_step<Unique>}};
+  using enum config::OptionRole;
+  const config::OptionSpec ignore_case{
+      .name = "ignore_case", .type = kFlag, .help = "Compares text without regard to letter case."};
+  return {{.name = "sort",
+           .help = "Sorts the rows. Ties keep their order, and NULL comes last.",
+           .execution = ExecutionClass::kKeeps,
+           .options = {{.name = "by",
+                        .type = kNames,
+                        .required = true,
+                        .role = kField,
+                        .help = "The fields to sort by, as in `[\"day desc\", \"name nulls first\"]`."},
+                       ignore_case},
+           .make = make_step<Sort>},
+          {.name = "unique",
+           .help = "Keeps the first row of each key, in their order. The rest go to the outlet `duplicates`.",
+           .ports = {.outlets = {"duplicates"}},
+           .execution = ExecutionClass::kKeeps,
+           .options = {{.name = "by",
+                        .type = kNames,
+                        .role = kField,
+                        .default_help = "All",
+                        .help = "The fields that form the key."},
+                       ignore_case,
+                       {.name = "count",
+                        .role = kNewField,
+                        .help = "A field for the number of rows with the key."}},
+           .make = make_step<Unique>}};
 }
 
 }  // namespace tailrace::flows

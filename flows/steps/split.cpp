@@ -28,14 +28,20 @@ std::unique_ptr<re2::RE2> separator_pattern(const config::Options& options) {
 
 class Splitter {
  public:
-  static std::vector<config::OptionSpec> options(std::vector<config::OptionSpec> more) {
-    more.insert(more.begin(), {needed("field"), {"separator"}, {"pattern"}, {"quote"}});
-    return more;
+  static config::OptionSpecs options(const config::OptionSpecs& more) {
+    return config::concat({{.name = "field",
+                            .required = true,
+                            .role = config::OptionRole::kField,
+                            .help = "The text to split."},
+                           {.name = "separator", .default_value = ",", .help = "The text between two parts."},
+                           {.name = "pattern", .help = "A regular expression, in place of `separator`."},
+                           {.name = "quote", .help = "A character between two of which nothing separates."}},
+                          more);
   }
 
   explicit Splitter(const Setup& setup)
       : position_(setup.position("field")),
-        separator_(setup.options.text("separator", ",")),
+        separator_(setup.options.text("separator")),
         pattern_(separator_pattern(setup.options)),
         quote_(character_of(setup.options, "quote").value_or('\0')) {
     if (setup.inputs[0][position_].type.kind != Kind::kText)
@@ -146,8 +152,7 @@ class Split final : public Step {
 
 class SplitRows final : public Step {
  public:
-  explicit SplitRows(const Setup& setup)
-      : Step(setup), splitter_(setup), trims_(setup.options.number("trim", 1) != 0) {
+  explicit SplitRows(const Setup& setup) : Step(setup), splitter_(setup), trims_(setup.options.flag("trim")) {
     output().push_back({setup.options.text("into"), kTextType});
     if (setup.options.has("number_field"))
       output().push_back({setup.options.text("number_field"), kCountType});
@@ -177,10 +182,26 @@ class SplitRows final : public Step {
 
 StepKinds split_steps() {
   using enum config::OptionType;
-  return {{"split", 1, 1, ExecutionClass::kRow,
-           CellReader::options(Splitter::options({needed("into", kPairs)})), make_step<Split>},
-          {"split_rows", 1, 1, ExecutionClass::kRow,
-           Splitter::options({needed("into"), {"number_field"}, {"trim", kFlag}}), make_step<SplitRows>}};
+  using enum config::OptionRole;
+  return {{.name = "split",
+           .help = "Replaces a text by its parts, which are read as the cells of a file are.",
+           .options = CellReader::options(Splitter::options(
+               {{.name = "into",
+                 .type = kPairs,
+                 .required = true,
+                 .role = kType,
+                 .help = "A field for each part, with its type, as in `{ x = \"int\", y = \"int\" }`."}})),
+           .make = make_step<Split>},
+          {.name = "split_rows",
+           .help = "Gives a row for each part of a text, and one row for NULL.",
+           .options = Splitter::options(
+               {{.name = "into", .required = true, .role = kNewField, .help = "The field for the part."},
+                {.name = "number_field", .role = kNewField, .help = "A field for the part's number."},
+                {.name = "trim",
+                 .type = kFlag,
+                 .default_value = "true",
+                 .help = "Drops the blanks around a part."}}),
+           .make = make_step<SplitRows>}};
 }
 
 }  // namespace tailrace::flows

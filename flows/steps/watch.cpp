@@ -15,7 +15,7 @@ class LogRows final : public Step {
       : Step(setup),
         start_(setup.options.text("message", setup.definition.name)),
         shown_(setup.options.has("fields") ? setup.positions("fields") : all_of(fields())),
-        left_(setup.options.number("limit", 100)) {}
+        left_(setup.options.number("limit")) {}
 
   void take(std::size_t /*input*/, Row row) override {
     if (left_-- > 0) {
@@ -37,8 +37,8 @@ class Abort final : public Step {
   explicit Abort(const Setup& setup)
       : Step(setup),
         formulas_(setup, fields()),
-        message_(setup.options.text("message", "the flow is aborted")),
-        left_(setup.options.number("allow", 0)) {
+        message_(setup.options.text("message")),
+        left_(setup.options.number("allow")) {
     if (setup.options.has("where")) condition_ = formulas_.condition("where").expression.run;
   }
 
@@ -64,14 +64,31 @@ class Abort final : public Step {
 
 StepKinds watch_steps() {
   using enum config::OptionType;
+  using enum config::OptionRole;
   return {
-      {"log",
-       1,
-       1,
-       ExecutionClass::kRow,
-       {{"message"}, {"fields", kNames}, {"limit", kCount}},
-       make_step<LogRows>},
-      {"abort", 1, 1, ExecutionClass::kRow, {{"where"}, {"message"}, {"allow", kCount}}, make_step<Abort>}};
+      {.name = "log",
+       .help = "Logs the first rows, and passes all rows on.",
+       .options =
+           {{.name = "message", .default_help = "The step's name", .help = "The text in front of each row."},
+            {.name = "fields",
+             .type = kNames,
+             .role = kField,
+             .default_help = "All",
+             .help = "The fields to show."},
+            {.name = "limit", .type = kCount, .default_value = "100", .help = "How many rows to log."}},
+       .make = make_step<LogRows>},
+      {.name = "abort",
+       .help = "Fails the flow when a row arrives.",
+       .options = {{.name = "where",
+                    .role = kExpression,
+                    .default_help = "Every row",
+                    .help = "The rows that count."},
+                   {.name = "message", .default_value = "the flow is aborted", .help = "The error's text."},
+                   {.name = "allow",
+                    .type = kCount,
+                    .default_help = "None",
+                    .help = "How many such rows may pass first."}},
+       .make = make_step<Abort>}};
 }
 
 }  // namespace tailrace::flows

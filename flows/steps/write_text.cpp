@@ -119,9 +119,9 @@ class WriteCsv final : public WriteText {
   explicit WriteCsv(const Setup& setup)
       : WriteText(setup),
         separator_(character_of(setup.options, "separator").value_or(',')),
-        has_header_(setup.options.number("header", 1) != 0),
+        has_header_(setup.options.flag("header")),
         has_mark_(setup.options.flag("bom")),
-        guards_(setup.options.number("guard_formulas", 1) != 0),
+        guards_(setup.options.flag("guard_formulas")),
         has_decimal_comma_(setup.options.text("decimal") == ",") {
     if (separator_ == '\0' || separator_ == '"')
       throw setup.options.error("separator", "this cannot be the separator", R"(write ",", ";" or "tab")");
@@ -255,7 +255,7 @@ class WriteSql final : public WriteText {
       columns.push_back(names.emplace_back(dialect_.quote(field.name)) + " " +
                         dialect_.column_type(field.type.column_type()));
     start_ = dialect_.traits().settings;
-    if (setup.options.number("create", 1) != 0)
+    if (setup.options.flag("create"))
       start_ += fmt::format("CREATE TABLE {} ({});\n", join(table, "."), join(columns));
     insert_ = fmt::format("INSERT INTO {} ({}) VALUES (", join(table, "."), join(names));
   }
@@ -286,28 +286,57 @@ class WriteSql final : public WriteText {
 
 StepKinds write_text_steps() {
   using enum config::OptionType;
-  return {{"write_csv",
-           1,
-           1,
-           ExecutionClass::kWrites,
-           {needed("path"),
-            {"separator"},
-            {"decimal", kChoice, {".", ","}},
-            {"header", kFlag},
-            {"encoding"},
-            {"bom", kFlag},
-            {"guard_formulas", kFlag}},
-           make_step<WriteCsv>},
-          {"write_jsonl", 1, 1, ExecutionClass::kWrites, {needed("path")}, make_step<WriteJsonLines>},
-          {"write_sql",
-           1,
-           1,
-           ExecutionClass::kWrites,
-           {needed("path"),
-            needed("table"),
-            {.name = "dialect", .type = kChoice, .choices = db::dialect_names(), .required = true},
-            {"create", kFlag}},
-           make_step<WriteSql>}};
+  using enum config::OptionRole;
+  const config::OptionSpec path{
+      .name = "path",
+      .required = true,
+      .role = kPath,
+      .help = "The file to write. One whose name ends in `.gz` is packed, and `.zip` is refused."};
+  return {
+      {.name = "write_csv",
+       .help = "Writes a delimited text file.",
+       .execution = ExecutionClass::kWrites,
+       .options = {path,
+                   {.name = "separator",
+                    .default_help = "`\",\"`",
+                    .help = "The character between values, or `\"tab\"`."},
+                   {.name = "decimal",
+                    .type = kChoice,
+                    .choices = {".", ","},
+                    .default_value = ".",
+                    .help = "The decimal mark."},
+                   {.name = "header",
+                    .type = kFlag,
+                    .default_value = "true",
+                    .help = "Writes the names of the fields first."},
+                   {.name = "encoding", .default_help = "`\"UTF-8\"`", .help = "A name that `iconv` knows."},
+                   {.name = "bom", .type = kFlag, .help = "Starts the file with a byte-order mark."},
+                   {.name = "guard_formulas",
+                    .type = kFlag,
+                    .default_value = "true",
+                    .help = "Puts an apostrophe in front of text that a spreadsheet would run as a formula. "
+                            "Numbers, and phone numbers such as `+49 30 123`, get none."}},
+       .make = make_step<WriteCsv>},
+      {.name = "write_jsonl",
+       .help = "Writes each row as a JSON object on a line. Values are spelt as in events.",
+       .execution = ExecutionClass::kWrites,
+       .options = {path},
+       .make = make_step<WriteJsonLines>},
+      {.name = "write_sql",
+       .help = "Writes the rows as a SQL dump.",
+       .execution = ExecutionClass::kWrites,
+       .options = {path,
+                   {.name = "table", .required = true, .help = "The table that the statements name."},
+                   {.name = "dialect",
+                    .type = kChoice,
+                    .choices = db::dialect_names(),
+                    .required = true,
+                    .help = "The database that the dump is for."},
+                   {.name = "create",
+                    .type = kFlag,
+                    .default_value = "true",
+                    .help = "Starts the dump with a statement that creates the table."}},
+       .make = make_step<WriteSql>}};
 }
 
 }  // namespace tailrace::flows

@@ -51,7 +51,7 @@ std::string cell_text(const Value& value) {
 class WriteXlsx final : public Step {
  public:
   explicit WriteXlsx(const Setup& setup)
-      : Step(setup), path_(setup.path("path")), name_(setup.options.text("sheet", "Sheet1")) {}
+      : Step(setup), path_(setup.path("path")), name_(setup.options.text("sheet")) {}
 
   void open() override {
     std::string folder = context().scratch_folder;
@@ -133,7 +133,14 @@ class WriteXlsx final : public Step {
 }  // namespace
 
 StepKinds write_xlsx_steps() {
-  return {{"write_xlsx", 1, 1, ExecutionClass::kWrites, {needed("path"), {"sheet"}}, make_step<WriteXlsx>}};
+  using enum config::OptionRole;
+  return {{.name = "write_xlsx",
+           .help = "Writes a workbook. Text is never a formula. A number or a time that a spreadsheet would "
+                   "round is written as text.",
+           .execution = ExecutionClass::kWrites,
+           .options = {{.name = "path", .required = true, .role = kPath, .help = "The file to write."},
+                       {.name = "sheet", .default_value = "Sheet1", .help = "The sheet's name."}},
+           .make = make_step<WriteXlsx>}};
 }
 
 }  // namespace tailrace::flows

@@ -90,7 +90,14 @@ class Xlsx final : public TableStep {
 }  // namespace
 
 StepKinds xlsx_steps() {
-  return {{"xlsx", 0, 0, ExecutionClass::kWaits, TableStep::options({{"sheet"}}), make_step<Xlsx>}};
+  return {{.name = "xlsx",
+           .help = "Gives each row of one sheet of a workbook. A formula gives its result, and a number has "
+                   "15 digits and no format. `#N/A` is an error unless `null` lists it.",
+           .ports = {.least_inputs = 0, .most_inputs = 0},
+           .execution = ExecutionClass::kWaits,
+           .options = TableStep::options(
+               {{.name = "sheet", .default_help = "Guessed", .help = "The sheet's name."}}),
+           .make = make_step<Xlsx>}};
 }
 
 }  // namespace tailrace::flows

@@ -226,15 +226,18 @@ class Xml final : public FileStep {
 
 StepKinds xml_steps() {
   using enum config::OptionType;
-  return {{"xml", 0, 1, ExecutionClass::kWaits,
-           FileStep::options({{"path", kNames},
-                              {"field"},
-                              {"encoding"},
-                              needed("rows"),
-                              {"may_be_empty", kFlag},
-                              needed("fields", kPairs),
-                              {"paths", kPairs}}),
-           make_step<Xml>}};
+  return {{.name = "xml",
+           .help = "Gives a row for each node that an XPath finds in XML documents. An element that holds "
+                   "others is an error, unless they are markup within its own text.",
+           .ports = {.least_inputs = 0},
+           .execution = ExecutionClass::kWaits,
+           .options = FileStep::document_options(
+               {{.name = "rows", .required = true, .help = "The XPath of the rows."},
+                {.name = "paths",
+                 .type = kPairs,
+                 .default_help = "The child or attribute with the field's name",
+                 .help = "Fields with their XPaths, which start at the row's node."}}),
+           .make = make_step<Xml>}};
 }
 
 }  // namespace tailrace::flows

@@ -43,14 +43,36 @@ Outcome ask_query(const EntryContext& task) {
 
 EntryKinds data_entries() {
   using enum config::OptionType;
-  using flows::needed;
-  return {{"flow", {needed("file"), {"parameters", kPairs}}, call_flow, check_file},
-          {"job", {needed("file"), {"parameters", kPairs}}, call_job, check_file},
-          {"sql",
-           {{"connection"}, needed("sql")},
-           [](const EntryContext& task) { return Chain(task).add("sql").run(); },
-           check_connection},
-          {"query", {{"connection"}, needed("sql"), {"types", kPairs}}, ask_query, check_connection}};
+  using enum config::OptionRole;
+  const config::OptionSpec file{.name = "file", .required = true, .role = kPath, .help = "The file to run."};
+  const config::OptionSpec parameters{
+      .name = "parameters", .type = kPairs, .help = "Values for its parameters."};
+  return {{.name = "flow",
+           .options = {file, parameters},
+           .run = call_flow,
+           .check = check_file,
+           .help = "Runs a flow, whose `input` steps get the rows that have come. Its rows are those of the "
+                   "`output` step, and its count is the rows written."},
+          {.name = "job",
+           .options = {file, parameters},
+           .run = call_job,
+           .check = check_file,
+           .help = "Runs a job within this run, with workers of its own, up to 10 deep. Its rows are those "
+                   "of that job's `result`, and its count is the entries that succeeded."},
+          {.name = "sql",
+           .options = {flows::connection_option(),
+                       {.name = "sql", .required = true, .role = kSql, .help = "The statements."}},
+           .run = [](const EntryContext& task) { return Chain(task).add("sql").run(); },
+           .check = check_connection,
+           .help = "Runs statements in one transaction. It gives no rows, and its count is the rows changed, "
+                   "as the server counts them."},
+          {.name = "query",
+           .options = {flows::connection_option(),
+                       {.name = "sql", .required = true, .role = kSql, .help = "The SELECT."},
+                       flows::types_option()},
+           .run = ask_query,
+           .check = check_connection,
+           .help = "Runs a SELECT. Its rows are the result."}};
 }
 
 }  // namespace tailrace::jobs

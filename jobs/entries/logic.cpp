@@ -76,15 +76,38 @@ void check_set(const Entry& entry, const InheritedSettings& /*job*/) {
 
 EntryKinds logic_entries() {
   using enum config::OptionType;
-  return {{"condition",
-           {flows::needed("where")},
-           test_condition,
-           [](const Entry& entry, const InheritedSettings&) { check_syntax(entry, "where"); }},
-          {"set", {{"values", kPairs}, {"derive", kPairs}, {"fields", kNames}}, set_variables, check_set},
-          {"fail", {{"message"}}, [](const EntryContext& task) {
-             return Outcome{.failure = Error(Fault::kOperatorAction,
-                                             task.text("message", "the job was made to fail here"))};
-           }}};
+  using enum config::OptionRole;
+  return {{.name = "condition",
+           .options = {{.name = "where",
+                        .required = true,
+                        .role = kExpression,
+                        .help = "The condition.",
+                        .see = "expressions.md"}},
+           .run = test_condition,
+           .check = [](const Entry& entry, const InheritedSettings&) { check_syntax(entry, "where"); },
+           .help = "Succeeds if an expression is true."},
+          {.name = "set",
+           .options = {{.name = "values", .type = kPairs, .help = "Variables with their texts."},
+                       {.name = "derive",
+                        .type = kPairs,
+                        .role = kExpression,
+                        .help = "Variables with their expressions."},
+                       {.name = "fields",
+                        .type = kNames,
+                        .role = kField,
+                        .help = "Fields of the one row that has come, which each become a variable."}},
+           .run = set_variables,
+           .check = check_set,
+           .help = "Sets variables."},
+          {.name = "fail",
+           .options = {{.name = "message",
+                        .default_value = "the job was made to fail here",
+                        .help = "The error's text."}},
+           .run =
+               [](const EntryContext& task) {
+                 return Outcome{.failure = Error(Fault::kOperatorAction, task.text("message"))};
+               },
+           .help = "Fails."}};
 }
 
 }  // namespace tailrace::jobs

@@ -44,10 +44,12 @@ Sightings sight_files(const EntryContext& task) {
 
 Outcome wait_for_file(const EntryContext& task) {
   constexpr Duration kLookEvery(200);
-  const Duration quiet = task.entry.options.duration("quiet_for", std::chrono::seconds(1));
+  const Duration quiet = task.entry.options.duration("quiet_for");
   Sightings seen;
   for (Clock::time_point since = Clock::now();; pause_for(kLookEvery, task.stop)) {
-    if (const Sightings now = sight_files(task); now != std::exchange(seen, now)) since = Clock::now();
+    const Sightings now = sight_files(task);
+    if (now != seen) since = Clock::now();
+    seen = now;
     if (!seen.empty() && Clock::now() - since >= quiet) break;
   }
   flows::Rows rows{{{"path", flows::kTextType}, {"bytes", flows::kCountType}}};
@@ -79,7 +81,7 @@ std::string ending_of(const std::string& said, const EntryContext& task) {
 
 Outcome run_program(const EntryContext& task) {
   const Command command{.words = task.texts("command"),
-                        .folder = task.path_of(task.text("folder", ".")),
+                        .folder = task.path_of(task.text("folder")),
                         .environment = task.pairs("environment")};
   const bool gives_lines = task.entry.options.flag("lines");
   const Finish finish = run_to_end(command, gives_lines ? flows::Rows::kMostBytes : 0, task.stop);
@@ -147,7 +149,7 @@ void check_message(const Entry& entry, const InheritedSettings& job) {
       try {
         if (config::variables_in(list).empty()) static_cast<void>(parse_addresses({list}));
       } catch (const Error& error) {
-        throw error.within(entry.options.place(option));
+        throw entry.options.error(option, error);
       }
     }
   }
@@ -157,21 +159,51 @@ void check_message(const Entry& entry, const InheritedSettings& job) {
 
 EntryKinds outside_entries() {
   using enum config::OptionType;
-  using flows::needed;
-  return {{"wait_for_file", {needed("path"), {"quiet_for", kDuration}}, wait_for_file},
-          {"program",
-           {needed("command", kNames), {"folder"}, {"environment", kPairs}, {"lines", kFlag}},
-           run_program},
-          {"mail",
-           {needed("to", kNames),
-            {"cc", kNames},
-            {"bcc", kNames},
-            needed("subject"),
-            {"body"},
-            {"attach", kNames},
-            {"attach_rows"}},
-           send_message,
-           check_message}};
+  using enum config::OptionRole;
+  return {
+      {.name = "wait_for_file",
+       .options = {{.name = "path", .required = true, .role = kPath, .help = "The files to wait for."},
+                   {.name = "quiet_for",
+                    .type = kDuration,
+                    .default_value = "1s",
+                    .help = "How long they must have stayed the same."}},
+       .run = wait_for_file,
+       .help = "Waits until files match and have stopped changing. Its rows have their `path` and `bytes`."},
+      {.name = "program",
+       .options = {{.name = "command",
+                    .type = kRaw,
+                    .required = true,
+                    .help = "The program and its arguments, as a list of words."},
+                   {.name = "folder",
+                    .role = kPath,
+                    .default_value = ".",
+                    .help = "Where it runs. A relative path starts at the job's folder."},
+                   {.name = "environment",
+                    .type = kPairs,
+                    .role = kSecret,
+                    .help = "Variables to add to its environment."},
+                   {.name = "lines",
+                    .type = kFlag,
+                    .help = "Gives a row with the field `line` for each line that it prints."}},
+       .run = run_program,
+       .help =
+           "Runs a program, with no shell and no input. Its last 1,000 bytes of output explain a failure."},
+      {.name = "mail",
+       .options =
+           {{.name = "to",
+             .type = kNames,
+             .required = true,
+             .help = "The recipients.",
+             .see = "jobs.md#mail"},
+            {.name = "cc", .type = kNames, .help = "Recipients of a copy."},
+            {.name = "bcc", .type = kNames, .help = "Recipients of a copy whom the others do not see."},
+            {.name = "subject", .required = true, .help = "The subject."},
+            {.name = "body", .default_help = "A report on the run", .help = "The text."},
+            {.name = "attach", .type = kNames, .role = kPath, .help = "Files to attach."},
+            {.name = "attach_rows", .help = "Attaches the rows that have come, as a CSV file of this name."}},
+       .run = send_message,
+       .check = check_message,
+       .help = "Sends a mail. It gives no rows, and its count is the recipients."}};
 }
 
 }  // namespace tailrace::jobs

@@ -10,7 +10,7 @@ std::optional<Instant> time_after(const config::Options& options, Instant instan
   if (options.has("schedule"))
     return config::Schedule(options.text("schedule")).next_after(instant, options.text("timezone"));
   if (!options.has("every")) return std::nullopt;
-  return instant + std::chrono::microseconds(options.duration("every", {})).count();
+  return instant + std::chrono::microseconds(options.duration("every")).count();
 }
 
 }  // namespace

@@ -55,18 +55,30 @@ const char* advice_on(CURLcode result) {
 
 }  // namespace
 
+config::OptionSpecs mail_options() {
+  using enum config::OptionType;
+  using enum config::OptionRole;
+  return {{.name = "url",
+           .required = true,
+           .help = "The server, as `smtp://HOST:PORT`, or as `smtps://HOST:PORT` for TLS from the start."},
+          {.name = "from", .default_help = "The `user`", .help = "The sender."},
+          {.name = "user", .help = "The account to log in with."},
+          {.name = "password", .role = kSecret, .help = "Its password, which can come from a variable."},
+          config::password_file_option(),
+          {.name = "tls",
+           .type = kChoice,
+           .choices = {"required", "none"},
+           .default_value = "required",
+           .help = "Whether `smtp://` needs STARTTLS."},
+          {.name = "ca_file",
+           .role = kPath,
+           .default_help = "The system's authorities",
+           .help = "The authority against which the server's certificate is checked."}};
+}
+
 MailServer read_mail_server(const config::Node& section, const std::filesystem::path& folder,
                             config::Problems& problems) {
-  using enum config::OptionType;
-  const config::Options options = config::read_options(section,
-                                                       {{"url"},
-                                                        {"from"},
-                                                        {"user"},
-                                                        {"password"},
-                                                        {"password_file"},
-                                                        {"tls", kChoice, {"required", "none"}},
-                                                        {"ca_file"}},
-                                                       {}, "mail", problems);
+  const config::Options options = config::read_options(section, mail_options(), {}, "mail", problems);
   MailServer server{.url = lower_case(options.text("url")),
                     .user = options.text("user"),
                     .password = options.text("password"),
@@ -87,7 +99,7 @@ MailServer read_mail_server(const config::Node& section, const std::filesystem::
     if (options.has(option))
       server.password = config::read_password(config::resolve_path(options.text(option), folder));
   } catch (const Error& error) {
-    problems.add(error.within(options.place(option)));
+    problems.add(options.error(option, error));
   }
   return server;
 }

@@ -18,6 +18,7 @@ struct MailServer {
   std::filesystem::path authority;  // Empty for those of the system.
 };
 
+[[nodiscard]] config::OptionSpecs mail_options();
 // Of a section [mail]. Relative paths start at `folder`.
 [[nodiscard]] MailServer read_mail_server(const config::Node& section, const std::filesystem::path& folder,
                                           config::Problems& problems);
