@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/file_schema.h"
 #include "config/options.h"
 
 namespace tailrace::cli {
@@ -142,6 +143,15 @@ Action declare_token(Arguments& args) {
     options.action =
         parse_action<TokenAction>("token", action, {{"add", kAdd}, {"list", kList}, {"remove", kRemove}});
     return token_command(args.common(), options);
+  };
+}
+
+Action declare_schema(Arguments& args) {
+  auto& kind = args.make<std::string>();
+  args.text("kind", "config|flow|job", kind, "The kind of file").required();
+  return [&] {
+    print_result(file_schema(kind));
+    return 0;
   };
 }
 
@@ -334,6 +344,11 @@ std::vector<CommandSpec> command_table() {
        .purpose = "Show the state, lag, counts and last error of each table and sink",
        .examples = "  tailrace status\n  tailrace status --max-lag 5m --json",
        .declare = declare_status},
+      {.name = "schema",
+       .purpose = "Print the JSON Schema of a kind of file, so that an editor can complete and check it",
+       .examples = "  tailrace schema config > tailrace.schema.json\n  tailrace schema flow",
+       .declare = declare_schema,
+       .takes_config = false},
       {.name = "token",
        .purpose = "Make, list or revoke the tokens for the console and its API",
        .examples = "  tailrace token add on-call --role operator\n  tailrace token list\n  tailrace token "

@@ -55,7 +55,7 @@ Endpoint read_endpoint(const Node& node, std::string_view role, const std::vecto
   const Node* const url = node.child("url");
   if (url == nullptr || url->shape != Node::Shape::kText) {
     problems.add(url == nullptr ? node : *url, owner + " needs a url",
-                 R"(write url = "postgresql://USER@HOST/DATABASE")");
+                 fmt::format(R"(write url = "{}://USER@HOST/DATABASE")", engines.at(0).schemes.at(0)));
   } else if (secrets != Secrets::kSkip) {
     try {
       engine = &parse_url(expand_variables(url->text), engines, folder, endpoint);

@@ -7,7 +7,7 @@
 
 namespace tailrace::daemon {
 
-constexpr int kConsolePort = 9465;
+[[nodiscard]] config::OptionSpecs console_options();
 
 // Where an HTTP server listens.
 struct ListenAddress {

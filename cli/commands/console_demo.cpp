@@ -108,8 +108,10 @@ void trade(db::Database& shop, int tick) {
 int console_demo_command(const std::string& port) {
   const daemon::Signals signals(false);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  config::Options usual;
+  usual.add_defaults(daemon::console_options());
   const config::OptionSpec ports{"--port", config::OptionType::kCount};
-  const double number = port.empty() ? daemon::kConsolePort : config::parse_setting(ports, port).number;
+  const double number = port.empty() ? usual.number("port") : config::parse_setting(ports, port).number;
   const ScratchFolder folder;
   std::ofstream(folder.path() / "tailrace.toml")
       << fmt::format("log_level = \"warning\"\n{}{}\n", kBusyConfig, number);

@@ -144,15 +144,51 @@ void check_entry(const JobSite* site, const jobs::Entry& entry, const jobs::Inhe
 jobs::EntryKinds table_entries(const JobSite* site) {
   using enum config::OptionType;
   const auto check = std::bind_front(check_entry, site);
-  return {{"sync", {{"source"}, {"tables", kNames}}, std::bind_front(sync_tables, site), check},
-          {"verify",
-           {{"source"}, {"tables", kNames}, {"sink"}, {"repair", kFlag}},
-           std::bind_front(verify_tables, site),
-           check},
-          {"quality",
-           {{"source"}, {"tables", kNames}, {"problems", kNames}, {"allow", kInteger}},
-           std::bind_front(check_quality, site),
-           check}};
+  const config::OptionSpecs selection = {{.name = "tables",
+                                          .type = kNames,
+                                          .role = config::OptionRole::kTableName,
+                                          .default_help = "All",
+                                          .help = "The tables to work on."},
+                                         {.name = "source",
+                                          .role = config::OptionRole::kConnection,
+                                          .default_help = "All",
+                                          .help = "The source to work on."}};
+  return {
+      {.name = "sync",
+       .options = selection,
+       .run = std::bind_front(sync_tables, site),
+       .check = check,
+       .help = "Loads what was committed before it began, as far as the strategy sees it: a delete under "
+               "`timestamp` waits for the sweep. Its rows have `source`, `table` and the four labels, and "
+               "its count is the changes meanwhile."},
+      {.name = "verify",
+       .options = concat(selection, {{.name = "sink",
+                                      .role = config::OptionRole::kConnection,
+                                      .default_help = "All",
+                                      .help = "The sink to compare with."},
+                                     {.name = "repair",
+                                      .type = kFlag,
+                                      .help = "Repairs the differences.",
+                                      .see = "targets.md#verify"}}),
+       .run = std::bind_front(verify_tables, site),
+       .check = check,
+       .help = "Fails if a target differs from its source. Its rows have `source`, `table`, `sink` and the "
+               "four labels, and its count is the differences."},
+      {.name = "quality",
+       .options = concat(selection, {{.name = "problems",
+                                      .type = kNames,
+                                      .default_help = "`null_key`, `duplicate`, `entity_twice`, "
+                                                      "`broken_reference`, `broken_rule` and `contradiction`",
+                                      .help = "The kinds of problem that count.",
+                                      .see = "quality.md"},
+                                     {.name = "allow",
+                                      .type = kInteger,
+                                      .default_value = "0",
+                                      .help = "How many problems may be found without a failure."}}),
+       .run = std::bind_front(check_quality, site),
+       .check = check,
+       .help = "Fails if the tables have too many problems. Its rows have `source`, `table`, `problem`, "
+               "`subject`, `examples` and `count`, and its count is their sum."}};
 }
 
 }  // namespace tailrace::cli

@@ -147,7 +147,7 @@ class Scheduler::Slot {
     if (!changes) return false;
     next.changes = *changes;
     next.cause = "change";
-    rested_at_ = Clock::now() + job.options.duration("rest", std::chrono::seconds(10));
+    rested_at_ = Clock::now() + job.options.duration("rest");
     return true;
   }
 

@@ -149,8 +149,9 @@ class Load final : public Step {
     if (clears_) with_database([](db::Database&) {});
     flush();
     if (!insertion_.empty())
-      with_database(
-          [&](db::Database& database) { outlets()[0].rows.add(database.execute_as_user(insertion_)); });
+      with_database([&](db::Database& database) {
+        outlets()[0].rows.add(database.writing().execute_as_user(insertion_));
+      });
     reach(WriteOrder::Phase::kWritten);
     may_postpone_ = false;
     std::vector<Value> values;
@@ -194,13 +195,13 @@ class Load final : public Step {
   void with_database(const Session::Use& use) {
     session_.write([&](db::Database& database) {
       context().write_order->clear_for(*writer_, database);
-      database.enforce_foreign_keys(checks_foreign_keys_);
+      database.writing().enforce_foreign_keys(checks_foreign_keys_);
       use(database);
     });
   }
 
   void clear(db::Database& database) {
-    database.enforce_foreign_keys(true);
+    database.writing().enforce_foreign_keys(true);
     const std::optional<Rejection> rejection = try_write(database, [&] { destination_.clear(database); });
     if (rejection)
       throw Error(

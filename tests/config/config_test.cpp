@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -63,6 +64,32 @@ TEST_F(ConfigFile, AShortFileGetsDefaultsAndPathsBesideItself) {
   EXPECT_EQ(config.max_bytes, 50'000'000'000U);
   EXPECT_EQ(config.sources.at(0).path, folder / "shop.db");
   EXPECT_EQ(config.tables.at(0).source, "shop");
+}
+
+TEST_F(ConfigFile, ADefaultIsReadButDoesNotCountAsSet) {
+  const config::Config config = load(source() + table("*") + "load = \"history\"\n" + table() +
+                                     R"(lookups = [{ name = "a", table = "b", on = { id = "id" } }])");
+  const config::Options options =
+      config.table_options("shop", {.table = "items"}, true).value_or(config::Options());
+  EXPECT_EQ(options.text("load"), "history") << "the entry's default must not override its wildcard";
+  EXPECT_EQ(options.number("max_deletes"), 0.5);
+  EXPECT_FALSE(options.has("max_deletes"));
+  EXPECT_EQ(options.parts("lookups").at(0).duration("every"), std::chrono::seconds(10));
+}
+
+TEST_F(ConfigFile, EachProblemHasItsPathAndSpan) {
+  std::vector<std::string> found;
+  try {
+    static_cast<void>(load(source() + table() + "lode = 1\nsinks = [\"x\"]\nwhere = \"1 + )\"\n"));
+  } catch (const config::FileError& error) {
+    for (const auto& [path, span, message, hint] : error.problems()) {
+      EXPECT_EQ(span.file, folder / "t.toml");
+      EXPECT_NE(error.describe().find(message + "\n  hint: " + hint), std::string::npos);
+      found.push_back(fmt::format("{} {}:{}-{}", path, span.begin.line, span.begin.column, span.end.column));
+    }
+  }
+  EXPECT_EQ(found, (std::vector<std::string>{"tables[0].lode 6:8-9", "tables[0].sinks 7:9-14",
+                                             "tables[0].where 8:14-16"}));
 }
 
 TEST_F(ConfigFile, OnePassListsEveryProblemInLineOrderWithHints) {

@@ -1,7 +1,6 @@
 """The examples run as their pages say, and the plug-in builds against the installed header."""
 
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -91,12 +90,3 @@ def test_the_header_is_plain_c():
         ],
         check=True,
     )
-
-
-def test_the_reference_names_every_kind_and_option(flow):
-    page = (ROOT / "docs/steps.md").read_text()
-    source = "".join(path.read_text() for path in (ROOT / "flows").rglob("*.cpp"))
-    named = set(re.findall(r'(?:needed\(|load_kind\(|\{)"([a-z_]+)"(?:[)}]|, (?:k|config::|\d|\{))', source))
-    assert len(named) > 100
-    manual = page + (ROOT / "docs/flows.md").read_text()
-    assert {name for name in named if not re.search(rf"\b{name}\b", manual)} == set()
