@@ -25,8 +25,8 @@ class TargetHiding {
     std::vector<std::string> notes;
   };
 
-  // `feed` is what assess() has made, and is not saved yet. The sink stands at `offset`. `stream` is null if
-  // there is none yet.
+  // `assessed` is what assess() has made, and is not saved yet. The sink stands at `offset`. `stream` is null
+  // if there is none yet.
   TargetHiding(const Route& route, Sink& sink, const AssessedTable& assessed, const config::Options& table,
                const stream::Stream* stream, Seq offset);
 
