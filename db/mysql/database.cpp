@@ -71,16 +71,17 @@ void check_version(const std::string& version, bool is_mariadb) {
 }  // namespace
 
 Engine engine() {
-  return {.spec = {.name = kEngine, .schemes = {"mysql", "mariadb"}, .options = {{"password_file"}}},
-          .roles = Roles::of<Mysql>(),
-          .dialect = &dialect(),
-          .dialect_names = {kEngine, "mariadb"},
-          .spaces = Spaces::kDatabases,
-          .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
-              -> std::unique_ptr<Database> { return std::make_unique<Mysql>(endpoint, purpose, stop); },
-          .most_columns = 1017,
-          .parse_type = parse_type,
-          .instant_type = "datetime(6)"};
+  return {
+      .spec = {.name = kEngine, .schemes = {"mysql", "mariadb"}, .options = {config::password_file_option()}},
+      .roles = Roles::of<Mysql>(),
+      .dialect = &dialect(),
+      .dialect_names = {kEngine, "mariadb"},
+      .spaces = Spaces::kDatabases,
+      .connect = [](const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)
+          -> std::unique_ptr<Database> { return std::make_unique<Mysql>(endpoint, purpose, stop); },
+      .most_columns = 1017,
+      .parse_type = parse_type,
+      .instant_type = "datetime(6)"};
 }
 
 Mysql::Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop)

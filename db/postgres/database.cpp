@@ -47,7 +47,9 @@ std::string type_for(Connection& connection, const Schema& schema, const Type& t
 }  // namespace
 
 Engine engine() {
-  return {.spec = {.name = kEngine, .schemes = {"postgresql", "postgres"}, .options = {{"password_file"}}},
+  return {.spec = {.name = kEngine,
+                   .schemes = {"postgresql", "postgres"},
+                   .options = {config::password_file_option()}},
           .roles = Roles::of<Postgres>(),
           .dialect = &dialect(),
           .dialect_names = {kEngine},

@@ -92,7 +92,7 @@ void check_keys(db::Database& database, std::size_t count) {
   reader->read_keys(std::vector<std::string_view>(all.begin(), all.end()), into(found));
   EXPECT_EQ(sorted(found), sorted(all));
 
-  const std::unique_ptr<db::TableWriter> writer = database.writer(table, schema);
+  const std::unique_ptr<db::TableWriter> writer = database.writing().writer(table, schema);
   for (; !all.empty(); all.pop_back()) {
     const db::Change change{.key = all.back(), .row = all.back()};
     writer->upsert({&change, 1}, false);

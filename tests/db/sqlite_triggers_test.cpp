@@ -14,7 +14,7 @@ TEST(SqliteTriggers, ATableThatIsRenamedAfterItWasDescribedIsAnError) {
   database->execute("CREATE TABLE t (id int PRIMARY KEY)");
   const db::TableInfo table = database->describe({{.table = "t"}}).at(0);
   database->execute("ALTER TABLE t RENAME TO u");
-  EXPECT_THROW(database->triggers("owner")->install(table, table.schema_of({"id"})), Error);
+  EXPECT_THROW(database->triggering().triggers("owner")->install(table, table.schema_of({"id"})), Error);
 }
 
 }  // namespace
