@@ -58,32 +58,6 @@ class Database : public Catalog, public Reading {
   // Outside a transaction: moves the views, indexes and constraints of one column to another. Both keep their
   // values.
   void move_dependents(const TableInfo& table, const std::string& from, const std::string& to);
-
-  // For callers that do not yet ask for the role.
-  auto triggers(std::string_view owner) { return triggering().triggers(owner); }
-  auto writer(const TableInfo& table, const Schema& schema) { return writing().writer(table, schema); }
-  void check_writable(const TableName& name, bool exists) { writing().check_writable(name, exists); }
-  auto required_columns(const TableInfo& table) { return writing().required_columns(table); }
-  auto execute_as_user(const std::string& sql) { return writing().execute_as_user(sql); }
-  void enforce_foreign_keys(bool enforces) { writing().enforce_foreign_keys(enforces); }
-  void lock(const std::string& name) { writing().lock(name); }
-  void unlock(const std::string& name) { writing().unlock(name); }
-  auto types_for(const Schema& schema) { return ddl().types_for(schema); }
-  void create_table(const TableName& name, const Schema& schema) { ddl().create_table(name, schema); }
-  void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
-    ddl().alter_table(table, schema, change);
-  }
-  void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) {
-    ddl().check_alteration(table, schema, change);
-  }
-  auto view_updates(const TableInfo& table, const Alteration& change) {
-    return ddl().view_updates(table, change);
-  }
-  auto views_on(const TableInfo& table, const std::string& column) { return ddl().views_on(table, column); }
-  void index_nulls(const TableInfo& table, const std::vector<std::string>& key, const std::string& column) {
-    ddl().index_nulls(table, key, column);
-  }
-  [[nodiscard]] std::string as_text(const std::string& sql) const { return dialect().as_text(sql); }
 };
 
 // The error for writing through an engine that lacks Writing.

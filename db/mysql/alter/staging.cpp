@@ -28,7 +28,8 @@ std::string is_unchanged(Mysql& database, const ColumnInfo& old, const ColumnInf
   if (staged.type.kind == Kind::kJson) return "TRUE";
   const auto bytes = [&](const ColumnInfo& column) {
     const std::string name = database.quote(column.name);
-    return database.as_text(column.collation.empty() ? name : fmt::format("CONVERT({} USING utf8mb4)", name));
+    return database.dialect().as_text(
+        column.collation.empty() ? name : fmt::format("CONVERT({} USING utf8mb4)", name));
   };
   std::string is_spelt_alike = fmt::format("{} = {}", bytes(old), bytes(staged));
   if (old.collation.empty() || !(is_quantity(staged) || is_moment(staged))) return is_spelt_alike;
