@@ -53,10 +53,11 @@ Json Json::verbatim(std::string json) {
   return value;
 }
 
-Json Json::array(const std::vector<Json>& items, std::string_view gap) {
+Json Json::array(const std::vector<Json>& items, std::string_view gap, std::string_view lead) {
   rapidjson::StringBuffer out;
   GapWriter writer(out, gap);
   writer.StartArray();
+  for (const char each : lead) out.Put(each);
   for (const Json& item : items) writer.item(item);
   writer.EndArray();
   return verbatim({out.GetString(), out.GetSize()});

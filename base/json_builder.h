@@ -42,7 +42,9 @@ class Json {
   [[nodiscard]] static Json fixed(double number, int decimals);
   // `json` must be one valid value.
   [[nodiscard]] static Json verbatim(std::string json);
-  [[nodiscard]] static Json array(const std::vector<Json>& items, std::string_view gap = " ");
+  // `lead` is the white space before the first item.
+  [[nodiscard]] static Json array(const std::vector<Json>& items, std::string_view gap = " ",
+                                  std::string_view lead = {});
   [[nodiscard]] static Json array_of(const auto& items, const auto& to_json, std::string_view gap = " ") {
     std::vector<Json> values;
     values.reserve(items.size());

@@ -212,8 +212,10 @@ Json run_as_json(const Run& run, bool with_entries) {
       .add({{"error", Json::text_or_null(run.error)},
             {"parameters", parameters_json(run.latest().parameters)},
             {"starts", starts_json(run, with_entries)}});
-  if (with_entries)
-    object.add("entries", Json::array_of(by_start(run), std::bind_front(entry_json, std::cref(run)), "\n "));
+  if (!with_entries) return object;
+  std::vector<Json> entries;
+  for (const EntryReport& entry : by_start(run)) entries.push_back(entry_json(run, entry));
+  object.add("entries", Json::array(entries, "\n ", "\n "));
   return object;
 }
 

@@ -161,9 +161,9 @@ std::vector<jobs::StepCounts> steps_of(const jobs::Job& job) {
 // `is_loaded` turns true once the job's files and parameters have proved fit.
 int plan_or_run(const Subject& subject, const jobs::History& history, const JobOptions& options, bool json,
                 bool& is_loaded) {
-  const std::optional<JobSite> site =
-      subject.configuration.empty() ? std::nullopt : std::optional(JobSite::load(subject.configuration));
-  const JobEnvironment environment(site);
+  const std::optional<JobConfig> job_config =
+      subject.configuration.empty() ? std::nullopt : std::optional(JobConfig::load(subject.configuration));
+  const JobEnvironment environment(job_config);
   const config::AddedVariables properties = take_properties(subject.file, subject.configuration);
   config::Variables given = given_parameters(options.settings, options.values);
   given.merge(daemon::decode_parameters(variable(daemon::kGivenVariable)));
@@ -195,7 +195,7 @@ int plan_or_run(const Subject& subject, const jobs::History& history, const JobO
   }
   if (!options.mode.empty()) start.mode = config::parse_setting(jobs::mode_option(), options.mode).text;
   if (!start.mode.empty()) job.mode = jobs::mode_named(start.mode);
-  if (site && !options.cause.empty()) log::set_style(site->config.log_style);
+  if (job_config && !options.cause.empty()) log::set_style(job_config->config.log_style);
   if (!options.cause.empty()) setpriority(PRIO_PROCESS, 0, 10);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   start.parameters = parameters_to_record(job, given);
@@ -249,7 +249,7 @@ int job_command(const CommonOptions& common, const JobOptions& options) {
 }
 
 std::vector<Error> check_jobs(const config::Config& config) {
-  const JobEnvironment environment(JobSite{config});
+  const JobEnvironment environment(JobConfig{config});
   std::vector<Error> errors;
   for (const jobs::ScheduledJob& each : environment.settings().jobs) {
     const std::optional<Error> error = daemon::failure_of([&] {

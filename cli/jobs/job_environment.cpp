@@ -10,7 +10,7 @@
 
 namespace tailrace::cli {
 
-JobSite JobSite::load(const std::string& file) {
+JobConfig JobConfig::load(const std::string& file) {
   try {
     return {daemon::load_config(file, config::Secrets::kRead)};
   } catch (const Error& error) {
@@ -18,22 +18,23 @@ JobSite JobSite::load(const std::string& file) {
   }
 }
 
-const config::Config& JobSite::whole() const {
+const config::Config& JobConfig::whole() const {
   if (without_secrets) throw Error(*without_secrets);
   return config;
 }
 
-JobEnvironment::JobEnvironment(std::optional<JobSite> site)
-    : site_(std::move(site)), kinds_(jobs::entry_kinds()) {
-  std::ranges::copy(table_entries(site_ ? &*site_ : nullptr), std::back_inserter(kinds_));
-  inherited_ = {.kinds = &kinds_, .open_changes = changes_opener(site_ ? site_->config.file.string() : "")};
-  if (!site_) return;
-  settings_ = jobs::read_settings(site_->config, true);
+JobEnvironment::JobEnvironment(std::optional<JobConfig> job_config)
+    : job_config_(std::move(job_config)), kinds_(jobs::entry_kinds()) {
+  std::ranges::copy(table_entries(job_config_ ? &*job_config_ : nullptr), std::back_inserter(kinds_));
+  inherited_ = {.kinds = &kinds_,
+                .open_changes = changes_opener(job_config_ ? job_config_->config.file.string() : "")};
+  if (!job_config_) return;
+  settings_ = jobs::read_settings(job_config_->config, true);
   inherited_.mail = settings_.mail;
   const auto may_be_database = [](const config::Endpoint& each) {
     return each.engine.empty() || std::ranges::count(db::engine_names(), each.engine) > 0;
   };
-  for (const auto* endpoints : {&site_->config.sinks, &site_->config.sources})
+  for (const auto* endpoints : {&job_config_->config.sinks, &job_config_->config.sources})
     std::ranges::copy_if(*endpoints, std::back_inserter(inherited_.script.connections), may_be_database);
 }
 

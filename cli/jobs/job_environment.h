@@ -12,11 +12,11 @@
 namespace tailrace::cli {
 
 // The configuration that a job runs under, as far as its user can read that.
-struct JobSite {
+struct JobConfig {
   config::Config config;
   std::optional<Error> without_secrets;  // Why its urls and passwords are missing, if they are.
 
-  static JobSite load(const std::string& file);
+  static JobConfig load(const std::string& file);
   // Throws that error.
   [[nodiscard]] const config::Config& whole() const;
 };
@@ -24,7 +24,7 @@ struct JobSite {
 // What a job gets from the configuration, if there is one. It must outlast the job.
 class JobEnvironment {
  public:
-  explicit JobEnvironment(std::optional<JobSite> site);
+  explicit JobEnvironment(std::optional<JobConfig> job_config);
   JobEnvironment(const JobEnvironment&) = delete;
   JobEnvironment& operator=(const JobEnvironment&) = delete;
 
@@ -32,14 +32,14 @@ class JobEnvironment {
   [[nodiscard]] const jobs::Settings& settings() const { return settings_; }
 
  private:
-  std::optional<JobSite> site_;
+  std::optional<JobConfig> job_config_;
   jobs::Settings settings_;
   jobs::EntryKinds kinds_;
   jobs::InheritedSettings inherited_;
 };
 
-// sync, verify and quality. `site` may be null.
-[[nodiscard]] jobs::EntryKinds table_entries(const JobSite* site);
+// sync, verify and quality. `job_config` may be null.
+[[nodiscard]] jobs::EntryKinds table_entries(const JobConfig* job_config);
 
 // For `changes` steps. Each copy sees one state of a stream, however often it is asked.
 [[nodiscard]] flows::OpenChanges changes_opener(const std::string& file);

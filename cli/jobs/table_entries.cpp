@@ -24,21 +24,21 @@ constexpr std::array<std::string_view, 13> kProblems = {
 
 Value count_value(std::uint64_t count) { return Value::integer(static_cast<std::int64_t>(count)); }
 
-Selection selection_in(const EntryContext& task, const JobSite& site) {
-  const std::vector<std::string> tables = task.texts("tables");
-  if (task.entry.options.has("tables") && (tables.empty() || std::ranges::count(tables, "") > 0))
-    throw task.entry.options.error("tables", "tables names no table",
-                                   "name some, or remove the option to mean all");
-  Selection selection{.source = task.text("source"), .sink = task.text("sink"), .tables = tables};
-  selection.check_names(site.config);
+Selection selection_in(const EntryContext& context, const JobConfig& job_config) {
+  const std::vector<std::string> tables = context.texts("tables");
+  if (context.entry.options.has("tables") && (tables.empty() || std::ranges::count(tables, "") > 0))
+    throw context.entry.options.error("tables", "tables names no table",
+                                      "name some, or remove the option to mean all");
+  Selection selection{.source = context.text("source"), .sink = context.text("sink"), .tables = tables};
+  selection.check_names(job_config.config);
   return selection;
 }
 
 // Whoever has the state folder does the work: the daemon, another job, or this one.
 template <typename T>
-api::ReplyTo<T> have_done(const T& request, const JobSite& site, const std::stop_token& stop) {
+api::ReplyTo<T> have_done(const T& request, const JobConfig& job_config, const std::stop_token& stop) {
   const api::Output ignore = [](std::string_view) {};
-  const std::filesystem::path& folder = site.config.state_dir;
+  const std::filesystem::path& folder = job_config.config.state_dir;
   for (;; pause_for(Duration(100), stop)) {
     try {
       if (std::optional<api::ReplyTo<T>> reply = api::ask(folder, request, ignore, stop))
@@ -48,7 +48,7 @@ api::ReplyTo<T> have_done(const T& request, const JobSite& site, const std::stop
     }
     const Descriptor lock = daemon::try_state_folder(folder);
     if (!lock.is_open()) continue;
-    daemon::Service service(site.whole(), stream::Access::kWrite, stop);
+    daemon::Service service(job_config.whole(), stream::Access::kWrite, stop);
     const api::ControlServer control(folder, api::answering(service));
     return decode_record<api::ReplyTo<T>>(api::dispatch(service, {request}, ignore));
   }
@@ -76,8 +76,9 @@ Outcome counting_outcome(const api::Reply& reply, const std::vector<std::string>
   return outcome;
 }
 
-Outcome sync_tables(const JobSite* site, const EntryContext& task) {
-  const api::SyncReply reply = have_done(api::SyncRequest{selection_in(task, *site)}, *site, task.stop);
+Outcome sync_tables(const JobConfig* job_config, const EntryContext& context) {
+  const api::SyncReply reply =
+      have_done(api::SyncRequest{selection_in(context, *job_config)}, *job_config, context.stop);
   std::vector<std::pair<std::vector<Value>, LabelCounts>> tables;
   tables.reserve(reply.tables.size());
   for (const daemon::TableCounts& each : reply.tables)
@@ -85,9 +86,9 @@ Outcome sync_tables(const JobSite* site, const EntryContext& task) {
   return counting_outcome(reply, {"source", "table"}, tables);
 }
 
-Outcome verify_tables(const JobSite* site, const EntryContext& task) {
-  const api::VerifyRequest request{selection_in(task, *site), task.entry.options.flag("repair")};
-  const api::VerifyReply reply = have_done(request, *site, task.stop);
+Outcome verify_tables(const JobConfig* job_config, const EntryContext& context) {
+  const api::VerifyRequest request{selection_in(context, *job_config), context.entry.options.flag("repair")};
+  const api::VerifyReply reply = have_done(request, *job_config, context.stop);
   std::vector<std::pair<std::vector<Value>, LabelCounts>> tables;
   tables.reserve(reply.tables.size());
   for (const verify::ComparedTable& each : reply.tables)
@@ -97,13 +98,13 @@ Outcome verify_tables(const JobSite* site, const EntryContext& task) {
   return counting_outcome(reply, {"source", "table", "sink"}, tables);
 }
 
-Outcome check_quality(const JobSite* site, const EntryContext& task) {
+Outcome check_quality(const JobConfig* job_config, const EntryContext& context) {
   quality::Survey survey;
   const std::vector<Error> errors = quality::each_source_table(
-      site->whole(), selection_in(task, *site), true,
-      [&](const quality::SourceTable& table) { survey.add(table); }, task.stop);
+      job_config->whole(), selection_in(context, *job_config), true,
+      [&](const quality::SourceTable& table) { survey.add(table); }, context.stop);
   if (!errors.empty()) throw Error(errors[0]);
-  std::vector<std::string> wanted = task.entry.options.names("problems");
+  std::vector<std::string> wanted = context.entry.options.names("problems");
   if (wanted.empty()) wanted.assign(kProblems.begin(), kProblems.begin() + kUsualProblems);
   flows::Rows rows;
   for (const char* name : {"source", "table", "problem", "subject", "examples"})
@@ -121,14 +122,15 @@ Outcome check_quality(const JobSite* site, const EntryContext& task) {
   }
   outcome.rows = std::move(rows);
   if (static_cast<std::int64_t>(outcome.count) >
-      parse_number<std::int64_t>(task.entry.options.text("allow")).value_or(0))
+      parse_number<std::int64_t>(context.entry.options.text("allow")).value_or(0))
     outcome.failure = Error(Fault::kOperatorAction, "the tables have problems: " + join(found),
                             "`tailrace quality` shows examples");
   return outcome;
 }
 
-void check_entry(const JobSite* site, const jobs::Entry& entry, const jobs::InheritedSettings& /*job*/) {
-  if (site == nullptr)
+void check_entry(const JobConfig* job_config, const jobs::Entry& entry,
+                 const jobs::InheritedSettings& /*job*/) {
+  if (job_config == nullptr)
     throw entry.options.error("kind",
                               fmt::format("an entry of the kind {} needs a configuration", entry.kind->name),
                               "name it with -c FILE, or put tailrace.toml beside the job");
@@ -141,9 +143,9 @@ void check_entry(const JobSite* site, const jobs::Entry& entry, const jobs::Inhe
 
 }  // namespace
 
-jobs::EntryKinds table_entries(const JobSite* site) {
+jobs::EntryKinds table_entries(const JobConfig* job_config) {
   using enum config::OptionType;
-  const auto check = std::bind_front(check_entry, site);
+  const auto check = std::bind_front(check_entry, job_config);
   const config::OptionSpecs selection = {{.name = "tables",
                                           .type = kNames,
                                           .role = config::OptionRole::kTableName,
@@ -156,7 +158,7 @@ jobs::EntryKinds table_entries(const JobSite* site) {
   return {
       {.name = "sync",
        .options = selection,
-       .run = std::bind_front(sync_tables, site),
+       .run = std::bind_front(sync_tables, job_config),
        .check = check,
        .help = "Loads what was committed before it began, as far as the strategy sees it: a delete under "
                "`timestamp` waits for the sweep. Its rows have `source`, `table` and the four labels, and "
@@ -170,7 +172,7 @@ jobs::EntryKinds table_entries(const JobSite* site) {
                                       .type = kFlag,
                                       .help = "Repairs the differences.",
                                       .see = "targets.md#verify"}}),
-       .run = std::bind_front(verify_tables, site),
+       .run = std::bind_front(verify_tables, job_config),
        .check = check,
        .help = "Fails if a target differs from its source. Its rows have `source`, `table`, `sink` and the "
                "four labels, and its count is the differences."},
@@ -185,7 +187,7 @@ jobs::EntryKinds table_entries(const JobSite* site) {
                                       .type = kInteger,
                                       .default_value = "0",
                                       .help = "How many problems may be found without a failure."}}),
-       .run = std::bind_front(check_quality, site),
+       .run = std::bind_front(check_quality, job_config),
        .check = check,
        .help = "Fails if the tables have too many problems. Its rows have `source`, `table`, `problem`, "
                "`subject`, `examples` and `count`, and its count is their sum."}};
