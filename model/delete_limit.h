@@ -5,8 +5,6 @@
 
 namespace tailrace {
 
-constexpr double kDefaultMaxDeletes = 0.5;
-
 // How many of a table's rows may be deleted at once although the source has not said that they are gone.
 struct DeleteLimit {
   static constexpr std::uint64_t kFloor = 1000;

@@ -69,6 +69,7 @@ class TransformPlanner {
   };
 
   // Every text goes through here, so that a change to any of them starts a scan.
+  // Their digest is stored, so an on_fail that is not set stays empty instead of getting its default.
   template <typename Use>
   Expression expression(const config::Options& options, const std::string& option, Use use) {
     for (const std::string& text :

@@ -52,6 +52,7 @@ void update_selection(Table& table) {
   const std::string& references = table.progress.references;
   if (const std::string filter = options.text("where"); !filter.empty())
     selection.filter = digest(filter + (table.plan.transform->filter_looks_up ? references : ""));
+  // The digest is stored, so an action that is not set stays empty here instead of getting its default.
   std::string checks = options.text("on_bad_value", "") + join(options.names("target_key"));
   for (const std::string_view option : {"derive", "types"}) {
     for (const std::string& name : options.names(option))

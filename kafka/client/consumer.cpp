@@ -116,7 +116,8 @@ void Consumer::read(const std::set<Partition>& wanted, const std::map<Partition,
 
 void Consumer::poll(Duration timeout, const std::function<bool(const Item&)>& visit) {
   check_stop(client_.stop());
-  while (const Message message = next_message(client_, std::exchange(timeout, {}))) {
+  while (const Message message = next_message(client_, timeout)) {
+    timeout = {};  // Only the first message is waited for.
     item_.news = News::kRecord;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       item_.news = News::kEnd;
