@@ -78,7 +78,7 @@ Loader::Loader(const Route& route, stream::Stream& stream, TargetClaims& claims,
       runs_(route_, *sink_, stream, tables_, writer_),
       holds_(route, stream, *sink_),
       hiding_(route, *sink_, stream),
-      census_(*sink_, stream, tables_),
+      census_(route_, *sink_, stream, tables_),
       review_at_(Clock::now() + kReviewEvery) {}
 
 StreamOffset Loader::open(Seq joins_at) {

@@ -4,6 +4,7 @@
 
 #include "base/tagged.h"
 #include "base/text.h"
+#include "sinks/quarantine/quarantine.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -53,8 +54,10 @@ struct RowCensus::Baseline {
   }
 };
 
-RowCensus::RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& tables)
-    : sink_(sink),
+RowCensus::RowCensus(const Route& route, Sink& sink, const stream::Stream& stream,
+                     const std::map<TableId, AssessedTable>& tables)
+    : route_(route),
+      sink_(sink),
       reader_(sink.keeps_events() ? nullptr : capability<ReadBack>(sink)),
       stream_(stream),
       tables_(tables),
@@ -115,6 +118,9 @@ void RowCensus::count_table(const AssessedTable& assessed, const stream::TableSt
                              state.last_seq <= assessed.prepared_at;
   if ((is_long && !may_take_long) || (state.rows() > 0 && reader_->is_locked(assessed.spec))) return;
   found_empty_.erase(table);
+  // A target that was never counted may come from an earlier release, which kept no tally of rejected rows.
+  if (baseline.seq == 0 && state.rows() > 0)
+    baseline.left_out = std::max(baseline.left_out, count_quarantined(stream_, route_.sink.name, table));
   if (is_emptied(assessed, state, baseline)) {
     result.emptied.push_back(table);
     return;

@@ -18,7 +18,8 @@ namespace tailrace::sinks {
 class RowCensus {
  public:
   // It borrows its arguments.
-  RowCensus(Sink& sink, const stream::Stream& stream, const std::map<TableId, AssessedTable>& tables);
+  RowCensus(const Route& route, Sink& sink, const stream::Stream& stream,
+            const std::map<TableId, AssessedTable>& tables);
 
   // Chooses the tables to count once the sink stands at `whole`, which was the log's head a moment ago.
   void plan(Seq whole);
@@ -48,6 +49,7 @@ class RowCensus {
   bool is_emptied(const AssessedTable& assessed, const stream::TableState& state, Baseline& baseline);
   void count_table(const AssessedTable& assessed, const stream::TableState& state, Result& result);
 
+  const Route& route_;
   Sink& sink_;
   ReadBack* reader_;  // Null if there is nothing to count.
   const stream::Stream& stream_;

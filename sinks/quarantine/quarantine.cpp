@@ -58,6 +58,15 @@ std::string read_quarantined(const stream::Stream& stream, const std::string& si
   return redacted(Quarantined::decode(stored), redactor).encode();
 }
 
+std::uint64_t count_quarantined(const stream::Stream& stream, const std::string& sink, TableId table) {
+  std::uint64_t count = 0;
+  stream.each_metadata(quarantine_key(sink, quarantine_id(table)), [&](std::string_view, std::string_view) {
+    ++count;
+    return true;
+  });
+  return count;
+}
+
 void erase_from_quarantine(stream::Stream& stream, TableId table,
                            const std::vector<stream::HiddenColumn>& columns) {
   constexpr std::size_t kMostUnsaved = 1000;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -44,6 +45,8 @@ void each_quarantined(const stream::Stream& stream, const std::string& sink,
                       const std::function<void(std::string_view id, const Quarantined&)>& visit);
 [[nodiscard]] std::string read_quarantined(const stream::Stream& stream, const std::string& sink,
                                            const std::string& id);
+[[nodiscard]] std::uint64_t count_quarantined(const stream::Stream& stream, const std::string& sink,
+                                              TableId table);
 
 // Takes the values that these columns show out of the entries of every sink, former ones too. They stay in
 // the files until Stream::erase_columns().

@@ -75,6 +75,18 @@ def test_a_row_that_was_given_up_raises_no_alarm(pipeline):
     assert run.status("sinks")["quarantined"] == 0
 
 
+@pytest.mark.parametrize("rejected", ["id > 0", "id > 1"])
+def test_rows_in_quarantine_before_the_first_count_raise_no_alarm(pipeline, rejected):
+    run = pipeline("trigger", TABLE, ROWS)
+    run.target(f"CREATE TABLE t (id int PRIMARY KEY, v text, CHECK (NOT {rejected}))")
+    run.configure({"name": "t", "capture": "trigger"}, sink='on_error = "quarantine"').sync()
+    # Format 1 has no counts.
+    run.target("DELETE FROM _tailrace_notes WHERE name LIKE 'count/%'")
+    for change in ("SELECT 1", "UPDATE t SET v = 'b' WHERE id = 1"):
+        run.source(change)
+        assert ALARM not in run.run("run", "--once").stderr
+
+
 @pytest.mark.parametrize("load", LOADS)
 def test_a_dropped_shared_target_is_filled_from_every_source(shards, load):
     run = shards(load=load)
