@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "stream/migration.h"
+#include "stream/format_upgrade.h"
 
 namespace tailrace::stream {
 namespace {

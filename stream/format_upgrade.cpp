@@ -1,4 +1,4 @@
-#include "stream/migration.h"
+#include "stream/format_upgrade.h"
 
 #include <optional>
 
