@@ -5,6 +5,7 @@
 #include "db/metadata_table.h"
 #include "kafka/client/consumer.h"
 #include "sinks/topic_loader/hidden_values.h"
+#include "upgrade/format_1.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -23,7 +24,8 @@ class TopicForecast {
 
   std::vector<Error> run(const std::map<std::string, int>& topics) {
     const Metadata metadata = db::MetadataRows(sink_->database(), topic_owner(route_)).read();
-    for (const auto& [name, record] : metadata) sink_->set_metadata(name, record);  // It never commits them.
+    // The sink never commits these. They may be of an earlier format, as no loader need have run since.
+    for (const auto& [name, record] : metadata) sink_->set_metadata(name, upgrade::sink_record(name, record));
     const bool has_offsets = sink_->database().find_table(db::PartitionOffsetRows::table()).has_value();
     std::map<kafka::Partition, std::int64_t> oldest;
     std::map<kafka::Partition, std::int64_t> next;
