@@ -162,7 +162,7 @@ template <typename T>
 // These two are for a record whose only field, number 1, is repeated.
 template <typename T>
 [[nodiscard]] std::string encode_list(const T& items) {
-  TaggedWriter writer;
+  TaggedWriter writer;  // NOLINT(misc-const-correctness): the check misses the dependent call.
   writer(1, items);
   return writer.record();
 }

@@ -66,8 +66,8 @@ struct Progress {
   void save(BatchBuilder& builder, TableId table) const { save(builder.batch(), table); }
 
   static void fields(auto& self, auto& field) {
-    bool is_running = self.is_scanning();
-    bool is_owed = self.owes_scan();
+    bool is_running = self.is_scanning();  // NOLINT(misc-const-correctness): a reader sets it.
+    bool is_owed = self.owes_scan();       // NOLINT(misc-const-correctness): a reader sets it.
     field(1, self.revision);
     field(2, is_running);
     field(3, self.after);

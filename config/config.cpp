@@ -99,7 +99,7 @@ std::vector<std::string> names_of(const std::vector<Endpoint>& endpoints) {
   return names;
 }
 
-Error missing_option(const Options& table, std::string_view strategy, std::string_view option) {
+FileError missing_option(const Options& table, std::string_view strategy, std::string_view option) {
   return table.error("capture", fmt::format("capture = \"{}\" needs {}", strategy, option),
                      "add it to the table's entry; docs/strategies.md has examples");
 }

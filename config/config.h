@@ -103,7 +103,8 @@ struct StrategySpec {
   std::vector<OptionSpec> options;
 };
 
-[[nodiscard]] Error missing_option(const Options& table, std::string_view strategy, std::string_view option);
+[[nodiscard]] FileError missing_option(const Options& table, std::string_view strategy,
+                                       std::string_view option);
 
 // What this build offers. Whatever is not in here is refused.
 struct Vocabulary {

@@ -198,7 +198,7 @@ class FlowReader {
 // NOLINTEND(misc-no-recursion)
 
 // Each of `left` waits for another of them, so going back must come round.
-Error cycle_among(const std::vector<StepDefinition>& left, const Names& placed) {
+config::FileError cycle_among(const std::vector<StepDefinition>& left, const Names& placed) {
   std::vector<std::string> path;
   const StepDefinition* step = left.data();
   while (std::ranges::count(path, step->name) == 0) {

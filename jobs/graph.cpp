@@ -41,7 +41,7 @@ Places set_hops(std::vector<Entry>& entries, config::Problems& problems) {
 }
 
 // Each that still waits does so for another such, so going back must come round.
-Error cycle_among(const std::vector<Entry>& entries, const std::vector<std::size_t>& waits_for) {
+config::FileError cycle_among(const std::vector<Entry>& entries, const std::vector<std::size_t>& waits_for) {
   std::vector<std::string> path;
   std::set<std::size_t> seen;
   auto place = static_cast<std::size_t>(std::ranges::max_element(waits_for) - waits_for.begin());

@@ -128,7 +128,7 @@ class Reachability {
     return conflict;
   }
 
-  Error refusal(std::size_t place) {
+  config::FileError refusal(std::size_t place) {
     const std::vector<Requirement> conflict = conflict_of(place);
     std::vector<std::string> needs;
     for (const Requirement& each : conflict) {

@@ -13,8 +13,8 @@ bool is_among(const std::vector<std::string>& names, const std::string& name) {
   return std::ranges::count(names, name) > 0;
 }
 
-Error no_such_column(const config::Options& options, std::string_view option, const std::string& name,
-                     const std::vector<std::string>& known) {
+config::FileError no_such_column(const config::Options& options, std::string_view option,
+                                 const std::string& name, const std::vector<std::string>& known) {
   return options.error(option, fmt::format(R"({} names "{}", but there is no such column)", option, name),
                        config::suggest(name, known) +
                            (option == "exclude" ? "; or remove it if the source has dropped it" : ""));
@@ -48,7 +48,7 @@ bool is_kept(const config::Options& options, const std::string& column) {
          (!options.has("columns") || is_among(options.names("columns"), column));
 }
 
-Error left_out(const config::Options& options, const std::string& column, std::string_view user) {
+config::FileError left_out(const config::Options& options, const std::string& column, std::string_view user) {
   return options.error(is_among(options.names("exclude"), column) ? "exclude" : "columns",
                        fmt::format("column \"{}\" is left out, but {} needs it", column, user),
                        user == "the key"

@@ -23,8 +23,8 @@ void check_column_names(const config::Options& options, std::string_view option,
 // By `columns` and `exclude`.
 [[nodiscard]] bool is_kept(const config::Options& options, const std::string& column);
 // The error for a column that is not kept, although `user` needs it.
-[[nodiscard]] Error left_out(const config::Options& options, const std::string& column,
-                             std::string_view user);
+[[nodiscard]] config::FileError left_out(const config::Options& options, const std::string& column,
+                                         std::string_view user);
 
 // For a reader of the source's key and of these other columns. All are compared, and it has no ids of its
 // own.

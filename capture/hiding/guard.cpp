@@ -36,7 +36,7 @@ stream::SourceTable guess_source_table(const Schema& stored, const config::Optio
   return table;
 }
 
-Error suspect_error(const Plan& plan, const std::vector<Suspect>& suspects) {
+config::FileError suspect_error(const Plan& plan, const std::vector<Suspect>& suspects) {
   const Suspect& first = suspects.front();
   std::vector<std::string> names;
   for (const Suspect& suspect : suspects) {

@@ -323,7 +323,7 @@ StrategyKind log_table_strategy() {
                              "id_column = \"entry\", key_columns = [\"order_id\"] }`."},
                     {.name = "overlap",
                      .type = kDuration,
-                     .default_help = "`\"1m\"` if ids are in doubt, else `\"0s\"`",
+                     .default_help = R"(`"1m"` if ids are in doubt, else `"0s"`)",
                      .help = "How long an id may still appear below one that was read, besides those of open "
                              "transactions."},
                     sweep_option()})},

@@ -38,7 +38,7 @@ std::vector<config::OptionSpec> with_poll_schedule(std::vector<config::OptionSpe
       others.end(),
       {{.name = "every",
         .type = kDuration,
-        .default_help = "`\"1s\"`; `\"1m\"` for `compare`, `\"1h\"` for `reload`",
+        .default_help = R"(`"1s"`; `"1m"` for `compare`, `"1h"` for `reload`)",
         .help = "The pause between polls, or `\"never\"`. A restart causes no extra scan."},
        {.name = "schedule", .type = kSchedule, .help = "A cron expression, in place of `every`."},
        {.name = "timezone",

@@ -31,7 +31,7 @@ SlotState slot_state(Connection& connection, const std::string& name) {
   return slot.flag(0, 1) ? SlotState::kLost : SlotState::kUsable;
 }
 
-Error unfit_slot(const SourceContext& context, const std::string& name) {
+config::FileError unfit_slot(const SourceContext& context, const std::string& name) {
   return context.source.options.error(
       "slot", fmt::format("the slot {} is not one for pgoutput in this database", name),
       "choose another name");

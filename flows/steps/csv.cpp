@@ -116,7 +116,7 @@ StepKinds csv_steps() {
        .options = TableStep::options(
            {{.name = "separator",
              .default_help = "Guessed",
-             .help = "The character between values, or `\"tab\"`. With `\"none\"`, each line is one value."},
+             .help = R"(The character between values, or `"tab"`. With `"none"`, each line is one value.)"},
             {.name = "quote", .default_help = "`\"`", .help = "The character that encloses a value."},
             FileStep::encoding_option(),
             {.name = "pad", .type = kFlag, .help = "Accepts a row with too few values."},

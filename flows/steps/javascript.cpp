@@ -117,8 +117,8 @@ class JavaScript final : public Step {
     }
   }
 
-  [[nodiscard]] Error never_set(const config::Options& options, const std::string& name,
-                                const ScriptOutline& outline) const {
+  [[nodiscard]] config::FileError never_set(const config::Options& options, const std::string& name,
+                                            const ScriptOutline& outline) const {
     std::vector<std::string> others;
     std::ranges::copy_if(outline.members, std::back_inserter(others),
                          [&](const std::string& each) { return !find_field(set_, each); });

@@ -466,7 +466,7 @@ StepKinds load_steps() {
                              {.name = "if_missing",
                               .type = kChoice,
                               .choices = {"error", "ignore"},
-                              .default_help = "`\"error\"`; with `found_field`, `\"ignore\"`",
+                              .default_help = R"(`"error"`; with `found_field`, `"ignore"`)",
                               .help = "What happens to a row whose key the table lacks."},
                              {.name = "found_field",
                               .role = kNewField,

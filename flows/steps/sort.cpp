@@ -123,7 +123,7 @@ StepKinds sort_steps() {
                         .type = kNames,
                         .required = true,
                         .role = kField,
-                        .help = "The fields to sort by, as in `[\"day desc\", \"name nulls first\"]`."},
+                        .help = R"(The fields to sort by, as in `["day desc", "name nulls first"]`.)"},
                        ignore_case},
            .make = make_step<Sort>},
           {.name = "unique",

@@ -190,7 +190,7 @@ StepKinds split_steps() {
                  .type = kPairs,
                  .required = true,
                  .role = kType,
-                 .help = "A field for each part, with its type, as in `{ x = \"int\", y = \"int\" }`."}})),
+                 .help = R"(A field for each part, with its type, as in `{ x = "int", y = "int" }`.)"}})),
            .make = make_step<Split>},
           {.name = "split_rows",
            .help = "Gives a row for each part of a text, and one row for NULL.",

@@ -190,7 +190,7 @@ void TargetState::save(Sink& sink, const std::string& name) const {
 void TargetState::edit_all(Sink& sink, const std::function<void(const std::string&, TargetState&)>& edit) {
   for (const auto& [name, value] : sink.all_metadata()) {
     if (!name.starts_with(kPrefix) || value.empty()) continue;
-    TargetState state = decode_record<TargetState>(value);
+    auto state = decode_record<TargetState>(value);
     edit(name, state);
     state.save(sink, name);
   }

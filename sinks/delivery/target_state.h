@@ -84,7 +84,7 @@ class TargetState {
   // The phase and the ownership are stored as flags.
   template <typename Self>
   static void fields(Self& self, auto& field) {
-    Flags flags = self.to_flags();
+    Flags flags = self.to_flags();  // NOLINT(misc-const-correctness): a reader sets them.
     field(1, self.table_name);
     field(2, self.load);
     field(3, self.table);

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "model/row.h"
-#include "sinks/sql/load_modes.h"
+#include "sinks/sql/version_writer.h"
 #include "stream/index/snapshot.h"
 
 namespace tailrace::sinks {

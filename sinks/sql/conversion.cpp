@@ -45,7 +45,7 @@ std::optional<Value> as_decimal(const std::string& digits, const Type& type, std
   const std::size_t scale = scratch.size() - std::min(point + 1, scratch.size());
   const bool fits =
       holds_digits(type, static_cast<std::int64_t>(point - start), static_cast<std::int64_t>(scale)) &&
-      !(type.is_unsigned && digits[0] == '-');
+      (!type.is_unsigned || digits[0] != '-');
   if (!is_untyped(type) && !fits) return std::nullopt;
   scratch = digits;
   return Value::of(Kind::kDecimal, scratch);

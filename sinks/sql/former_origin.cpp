@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "sinks/delivery/target_state.h"
-#include "sinks/sql/load_modes.h"
 #include "sinks/sql/sql_sink.h"
 #include "sinks/sql/target_rows.h"
+#include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "model/widening.h"
 #include "sinks/hiding/traced_column.h"
-#include "sinks/sql/load_modes.h"
+#include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
 namespace {

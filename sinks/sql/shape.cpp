@@ -9,7 +9,7 @@
 #include "base/tagged.h"
 #include "base/text.h"
 #include "sinks/hiding/traced_column.h"
-#include "sinks/sql/load_modes.h"
+#include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -13,9 +13,9 @@
 #include "db/database.h"
 #include "db/metadata_table.h"
 #include "db/offset_table.h"
-#include "sinks/sql/load_modes.h"
 #include "sinks/sql/sql_tables.h"
 #include "sinks/sql/target_rows.h"
+#include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
 namespace {

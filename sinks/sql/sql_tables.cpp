@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "model/row.h"
 #include "model/widening.h"
-#include "sinks/sql/load_modes.h"
 #include "sinks/sql/replacements.h"
+#include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "sinks/sql/load_modes.h"
+#include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "sinks/sql/load_modes.h"
+#include "sinks/sql/version_writer.h"
 #include "transform/selection.h"
 
 namespace tailrace::sinks {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "model/row.h"
 #include "model/value_text.h"
-#include "sinks/sql/load_modes.h"
+#include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
 namespace {

@@ -23,7 +23,7 @@ std::size_t position_in(const Schema& version, const std::string& name) {
                                   version.columns.begin());
 }
 
-bool has_column_named(const Schema& version, const std::string& name) {
+bool is_in_version(const Schema& version, const std::string& name) {
   return position_in(version, name) < version.columns.size();
 }
 
@@ -97,7 +97,7 @@ const SeenColumns::Entry* SeenColumns::suspect_by_names(const Schema& version, s
   const Entry* const known = find(version.columns[position].name);
   for (const Entry& hidden : entries_) {
     if (hidden.is_settled || !hides(hidden.name)) continue;
-    const bool is_gone = !has_column_named(version, hidden.name);
+    const bool is_gone = !is_in_version(version, hidden.name);
     const bool has_its_place = hidden.is_present && hidden.position == position;
     if (known == nullptr && (is_gone || has_its_place)) return &hidden;
     if (known == nullptr || !has_its_place) continue;
@@ -113,7 +113,7 @@ const SeenColumns::Entry* SeenColumns::suspect_by_names(const Schema& version, s
 bool SeenColumns::has_moved_alone(const Schema& version, const Entry& entry) const {
   const std::size_t now = position_in(version, entry.name);
   return std::ranges::any_of(entries_, [&](const Entry& other) {
-    return other.is_present && has_column_named(version, other.name) &&
+    return other.is_present && is_in_version(version, other.name) &&
            (other.position < entry.position) != (position_in(version, other.name) < now);
   });
 }
@@ -126,13 +126,13 @@ void SeenColumns::check_copies(const Schema& version) const {
     const SeenColumns other(route_, metadata_, record);
     const auto count = std::ranges::count(other.entries_, true, &Entry::is_present);
     const auto shared = std::ranges::count_if(other.entries_, [&](const Entry& each) {
-      return each.is_present && has_column_named(version, each.name);
+      return each.is_present && is_in_version(version, each.name);
     });
     if (4 * shared < 3 * std::max(count, std::ssize(version.columns))) continue;
     const bool has_left =
         !route_.config.table_options(route_.source.name, other.table_, other.in_default_space_);
     for (const Entry& entry : other.entries_) {
-      if (has_column_named(version, entry.name) && (has_left ? entry.was_hidden : other.hides(entry.name)) &&
+      if (is_in_version(version, entry.name) && (has_left ? entry.was_hidden : other.hides(entry.name)) &&
           !is_left_out(entry.name) && std::ranges::count(included, entry.name) == 0)
         throw suspicion(entry.name, entry.name, other.table_);
     }

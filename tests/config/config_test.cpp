@@ -84,7 +84,7 @@ TEST_F(ConfigFile, EachProblemHasItsPathAndSpan) {
   } catch (const config::FileError& error) {
     for (const auto& [path, span, message, hint] : error.problems()) {
       EXPECT_EQ(span.file, folder / "t.toml");
-      EXPECT_NE(error.describe().find(message + "\n  hint: " + hint), std::string::npos);
+      EXPECT_NE(error.describe().find(fmt::format("{}\n  hint: {}", message, hint)), std::string::npos);
       found.push_back(fmt::format("{} {}:{}-{}", path, span.begin.line, span.begin.column, span.end.column));
     }
   }

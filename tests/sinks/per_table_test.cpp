@@ -36,7 +36,7 @@ struct PerTable : testing::Test {
     stream = std::make_unique<stream::Stream>(folder / name, stream::Access::kWrite);
   }
 
-  void add_to_both(int id) {
+  void add_to_both(int id) const {
     store_rows(*stream, a, id, id);
     store_rows(*stream, b, id, id);
   }

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "sinks/modes/row_changes.h"
+#include "sinks/modes/load_modes.h"
 
 namespace tailrace::test {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <string_view>
 
-#include "sinks/modes/row_changes.h"
+#include "sinks/modes/load_modes.h"
 #include "sinks/sql/collisions.h"
 #include "sinks/sql/column_map.h"
 #include "sinks/sql/shape.h"

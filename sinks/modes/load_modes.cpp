@@ -1,4 +1,4 @@
-#include "sinks/modes/row_changes.h"
+#include "sinks/modes/load_modes.h"
 
 #include <algorithm>
 

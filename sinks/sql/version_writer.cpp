@@ -1,4 +1,4 @@
-#include "sinks/sql/load_modes.h"
+#include "sinks/sql/version_writer.h"
 
 #include <fmt/core.h>
 
