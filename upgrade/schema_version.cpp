@@ -22,10 +22,10 @@ bool is_spelt_by_mysql(const std::string& engine, const Type& type) {
 Type read_type(ByteReader& in, const std::string& engine) {
   constexpr unsigned kComputedBit = 0x80;
   const unsigned head = in.byte();
-  const Type spelt{.kind = static_cast<Kind>(head & ~kComputedBit),
-                   .declared = std::string(in.string()),
-                   .builtin = std::string(in.string()),
-                   .is_computed = (head & kComputedBit) != 0};
+  Type spelt{.kind = static_cast<Kind>(head & ~kComputedBit),
+             .declared = std::string(in.string()),
+             .builtin = std::string(in.string()),
+             .is_computed = (head & kComputedBit) != 0};
   if (spelt.builtin.empty()) return spelt;
   Type type = !spelt.is_computed && is_spelt_by_mysql(engine, spelt)
                   ? db::mysql::parse_type(spelt.declared)
