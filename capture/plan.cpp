@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "capture/fallback.h"
 #include "capture/schema/column_names.h"
 #include "capture/schema/definitions.h"
 #include "capture/schema/scratch_tables.h"
@@ -47,7 +48,25 @@ void check_strategy(const SourceContext& context, const StrategyKind& kind, cons
         throw config::missing_option(plan.options, kind.spec.name, spec.name);
     }
   });
-  if (kind.check != nullptr) kind.check(context, plans);
+  try {
+    if (kind.check != nullptr) kind.check(context, plans);
+  } catch (const Error& refusal) {
+    refuse_all(plans, refusal);
+  }
+}
+
+void check_plans(const SourceContext& context, std::vector<Plan>& plans) {
+  const std::unique_ptr<db::Activity> activity = context.database.activity();
+  for (const StrategyKind& kind : strategies()) {
+    const std::vector<Plan*> users = users_of(kind.spec.name, plans);
+    if (!users.empty()) check_strategy(context, kind, users);
+    check_each(users, [&](const Plan& plan) {
+      check_readable(*activity, plan.name, plan.schema.column_names());
+      if (!plan.transform) return;
+      for (const transform::Lookup& lookup : plan.transform->lookups)
+        check_readable(*activity, lookup.table.name, lookup.read.column_names());
+    });
+  }
 }
 
 Plan missing_table(const SourceContext& context, const config::TableEntry& entry,
@@ -187,6 +206,7 @@ std::vector<Plan> describe_tables(const SourceContext& context) {
       plan_columns(context, plan);
     } catch (const Error& error) {
       plan.problem = error;
+      if (std::optional<Plan> other = plan_fallback(context, plan)) plan = std::move(*other);
     }
   }
   return plans;
@@ -202,17 +222,8 @@ std::vector<Plan*> users_of(std::string_view strategy, std::vector<Plan>& plans)
 
 std::vector<Plan> plan_tables(const SourceContext& context) {
   std::vector<Plan> plans = describe_tables(context);
-  const std::unique_ptr<db::Activity> activity = context.database.activity();
-  for (const StrategyKind& kind : strategies()) {
-    const std::vector<Plan*> users = users_of(kind.spec.name, plans);
-    if (!users.empty()) check_strategy(context, kind, users);
-    check_each(users, [&](const Plan& plan) {
-      check_readable(*activity, plan.name, plan.schema.column_names());
-      if (!plan.transform) return;
-      for (const transform::Lookup& lookup : plan.transform->lookups)
-        check_readable(*activity, lookup.table.name, lookup.read.column_names());
-    });
-  }
+  check_plans(context, plans);
+  apply_fallbacks(context, plans, [&](std::vector<Plan>& candidates) { check_plans(context, candidates); });
   return plans;
 }
 

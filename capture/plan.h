@@ -36,6 +36,13 @@ struct Cascades {
   bool needs_sweep = false;   // There may be others.
 };
 
+// Why a table is not captured by the strategy that its entry asks for; see fallback.h.
+struct Fallback {
+  std::string wanted;
+  Error reason;
+  bool is_source_wide = false;
+};
+
 // What the configuration asks of one table, given the source's catalog.
 struct Plan {
   TableName name;
@@ -45,6 +52,7 @@ struct Plan {
   transform::TransformPlanPtr transform;  // Null unless it is transformed.
   std::optional<Error> problem;  // Why the table cannot be captured. Nothing else but `name` is then sure.
   Cascades cascades;
+  std::optional<Fallback> fallback;
 
   std::vector<std::string> notes;  // What `check` should tell about the table.
 
@@ -61,7 +69,7 @@ struct Plan {
 void confirm_hiding(db::Database& database, const Plan& plan);
 
 // A plan for each table that is selected, or named but missing. It changes nothing in the source.
-// Throws if the source as a whole is unfit for a strategy.
+// Throws if the source as a whole is unfit for a strategy, and a table that uses it has no fallback.
 [[nodiscard]] std::vector<Plan> plan_tables(const SourceContext& context);
 
 // The same, but what the strategies need of the source and of our user is not checked.

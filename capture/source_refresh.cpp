@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/fallback.h"
 #include "capture/hiding/hiding.h"
 #include "capture/scan/inferred_deletes.h"
 #include "capture/source.h"
@@ -92,6 +93,7 @@ std::vector<Plan> Source::make_plans() {
   for (int readings = 1; readings < kMostReadings && misses_a_table(context_, plans); ++readings)
     plans = plan_tables(context_);
   accept_hiding(context_, context_.stream, plans);
+  accept_fallbacks(context_, context_.stream, plans, tables_);
   return plans;
 }
 
@@ -201,7 +203,8 @@ void Source::retire_missing_tables() {
 void Source::attach_strategies() {
   std::set<std::string> configured;
   for (const config::TableEntry* entry : context_.config.entries(context_.source.name)) {
-    configured.insert({entry->options.text("capture"), entry->options.text("without_key")});
+    configured.insert({entry->options.text("capture"), entry->options.text("without_key"),
+                       entry->options.text("fallback")});
   }
   for (const StrategyKind& kind : strategies()) {
     const std::string name(kind.spec.name);

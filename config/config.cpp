@@ -42,6 +42,8 @@ void apply_entry(Options& options, const TableEntry& entry) {
   const std::vector<std::string> lifted = own.names("include");
   const std::vector<std::string> excluded = options.names("exclude");
   const std::vector<std::string> included = options.names("include");
+  // A table whose own entry chooses a strategy gets that one or none.
+  if (own.has("capture")) options.erase("fallback");
   options.override_with(own);
   extend(options, "exclude", excluded, lifted, own.names("exclude"));
   extend(options, "include", included, {}, lifted);

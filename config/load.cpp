@@ -240,7 +240,7 @@ class Loader {
   void check_strategy_options(const TableEntry& entry, const Node& node, const StrategySpec& strategy) {
     std::vector<OptionSpec> allowed = strategy.options;
     for (const StrategySpec& other : vocabulary_.strategies) {
-      if (other.name == entry.options.text("without_key"))
+      if (other.name == entry.options.text("without_key") || other.name == entry.options.text("fallback"))
         allowed.insert(allowed.end(), other.options.begin(), other.options.end());
     }
     for (const StrategySpec& other : vocabulary_.strategies) {

@@ -67,6 +67,11 @@ OptionSpecs common_table_options(const Vocabulary& vocabulary) {
        .help = "The table, spelt as the catalog spells it. A bare name is in the default schema. `*` is a "
                "wildcard, and `*.*` takes every table."},
       capture,
+      {.name = "fallback",
+       .type = kChoice,
+       .choices = {"compare", "timestamp"},
+       .help = "The strategy for a table that `capture` cannot serve, for as long as that lasts.",
+       .see = "strategies.md#fallback"},
       {.name = "skip", .type = kNames, .help = "Patterns for the tables that a wildcard leaves out."},
       {.name = "without_key",
        .type = kChoice,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/fallback.h"
 #include "capture/strategy.h"
 
 namespace tailrace::capture {
@@ -29,7 +30,8 @@ SetUp set_up_sql(const SourceContext& context) {
   }
   SetUp result{.sql = context.database.spell(script)};
   for (const Plan& plan : plans) {
-    if (plan.problem) result.left_out.push_back(plan.problem->within("table " + plan.name.text()));
+    if (plan.problem && !plan_fallback(context, plan))
+      result.left_out.push_back(plan.problem->within("table " + plan.name.text()));
   }
   return result;
 }
