@@ -7,6 +7,7 @@
 #include <deque>
 #include <map>
 
+#include "base/bundle.h"
 #include "base/log.h"
 #include "cli/command_table.h"
 #include "cli/manual.h"
@@ -174,6 +175,7 @@ int main(int argc, char** argv) {
   for (const auto& [option, value] :
        {std::pair{M_ARENA_MAX, 1}, {M_MMAP_THRESHOLD, 32 << 20}, {M_TRIM_THRESHOLD, 128 << 20}})
     mallopt(option, value);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet.
+  tailrace::use_bundled_files();
   const int status = tailrace::cli::status_of(argc, argv);
   std::quick_exit(std::fflush(nullptr) == 0 ? status : 1);
 }

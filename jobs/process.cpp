@@ -12,6 +12,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/bundle.h"
 #include "base/text.h"
 
 namespace tailrace::jobs {
@@ -52,7 +53,8 @@ std::vector<char*> as_pointers(std::vector<std::string>& words) {
 std::vector<std::string> environment_with(const config::Variables& more) {
   std::vector<std::string> all;
   for (char** each = environ; *each != nullptr; ++each) {
-    if (!more.contains(split(*each, '=')[0])) all.emplace_back(*each);
+    const std::string name(split(*each, '=')[0]);
+    if (!more.contains(name) && !is_bundle_variable(name)) all.emplace_back(*each);
   }
   for (const auto& [name, value] : more) all.push_back(join({name, value}, "="));
   return all;

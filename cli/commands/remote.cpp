@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/bundle.h"
 #include "base/json_builder.h"
 #include "cli/commands.h"
 #include "cli/jobs/job_environment.h"
@@ -74,7 +75,8 @@ class Remote {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token_.c_str());
     if (is_local_) curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    if (!authority_.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, authority_.c_str());
+    if (const std::string file = authorities_file(authority_); !file.empty())
+      curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
     if (!body.empty()) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.c_str());
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, kPatienceSeconds);

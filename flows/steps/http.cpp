@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/bundle.h"
 #include "base/text.h"
 #include "flows/formulas.h"
 
@@ -77,6 +78,8 @@ class Http final : public Step {
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, std::min<std::int64_t>(timeout.count(), INT32_MAX));
+    if (const std::string file = authorities_file(); !file.empty())
+      curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
     curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "tailrace");
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());

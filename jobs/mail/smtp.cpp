@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 
+#include "base/bundle.h"
 #include "base/text.h"
 #include "config/endpoint.h"
 #include "config/values.h"
@@ -127,7 +128,8 @@ std::size_t send_mail(const MailServer& server, const MailMessage& message, cons
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "smtp,smtps");
   curl_easy_setopt(curl, CURLOPT_PROXY, "");
   curl_easy_setopt(curl, CURLOPT_USE_SSL, std::int64_t{server.needs_tls ? CURLUSESSL_ALL : CURLUSESSL_NONE});
-  if (!server.authority.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, server.authority.c_str());
+  if (const std::string file = authorities_file(server.authority); !file.empty())
+    curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
   if (!server.user.empty()) {
     curl_easy_setopt(curl, CURLOPT_USERNAME, server.user.c_str());
     curl_easy_setopt(curl, CURLOPT_PASSWORD, server.password.c_str());

@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 
+#include "base/system.h"
 #include "transform/expression/frame.h"
 
 namespace tailrace::transform {
@@ -25,6 +26,12 @@ std::int64_t floored(std::int64_t number, std::int64_t step) {
   return (number / step) - (number % step < 0 ? 1 : 0);
 }
 
+// Where the library looks.
+std::filesystem::path zones_folder() {
+  const std::string chosen = variable("TZDIR");
+  return chosen.empty() ? "/usr/share/zoneinfo" : chosen;
+}
+
 // The library keeps each name that it was asked for, so one from a row is first looked for on disk.
 std::optional<cctz::time_zone> find_zone(std::string_view name) {
   static thread_local std::map<std::string, cctz::time_zone, std::less<>> known;
@@ -36,7 +43,7 @@ std::optional<cctz::time_zone> find_zone(std::string_view name) {
   std::error_code is_missing;
   if (!std::ranges::all_of(name, is_plain) || name.starts_with('/') || name == "localtime" ||
       name.find("//") != std::string_view::npos ||
-      !std::filesystem::is_regular_file(std::filesystem::path("/usr/share/zoneinfo") / name, is_missing) ||
+      !std::filesystem::is_regular_file(zones_folder() / name, is_missing) ||
       !cctz::load_time_zone(std::string(name), &zone))
     return std::nullopt;
   return known[std::string(name)] = zone;
