@@ -1,52 +1,14 @@
 """The package of a fresh clone, in a new Debian that runs systemd and has no network. It needs root."""
 
 import shutil
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from tests.clean_root.machine import booted, bootstrap
 from tests.harness import ROOT, shell_blocks
-from tools.process import wait_until
-
-
-class Machine:
-    def __init__(self, container):
-        children = Path(f"/proc/{container.pid}/task/{container.pid}/children")
-
-        def find_init():
-            return [pid for pid in children.read_text().split() if self.name_of(pid) == "systemd\n"]
-
-        wait_until(find_init, "systemd to start")
-        (self.init,) = find_init()
-        wait_until(lambda: "running" in self("systemctl is-system-running || true"), "the boot")
-
-    @staticmethod
-    def name_of(pid):
-        try:
-            return Path(f"/proc/{pid}/comm").read_text()
-        except OSError:
-            return None
-
-    def __call__(self, script):
-        """Runs it as the ordinary user `newcomer`, and returns all that it prints."""
-        enter = ["nsenter", "--all", f"--target={self.init}", "su", "--login", "newcomer", "-c", "bash -e"]
-        done = subprocess.run(
-            enter,
-            input=f"export DEBIAN_FRONTEND=noninteractive\n{{\n{script}\n}} </dev/null",
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=600,
-            check=False,
-        )
-        assert done.returncode == 0, done.stdout
-        return done.stdout
-
-    def await_output(self, script, text):
-        wait_until(lambda: text in self(f"{script} || true"), f"{text!r} from {script}")
 
 
 @pytest.fixture(scope="module")
@@ -55,26 +17,14 @@ def machine():
         clone, root = Path(folder) / "clone", Path(folder) / "root"
         subprocess.run(["git", "clone", "--quiet", f"file://{ROOT}", clone], check=True)
         subprocess.run([clone / "dev", "package"], check=True)
-        base = ["debootstrap", "--variant=minbase", "--include=systemd,systemd-sysv,dbus,sudo,curl"]
-        subprocess.run([*base, "bookworm", root], stdout=subprocess.DEVNULL, check=True)
-        subprocess.run(
-            ["chroot", root, "useradd", "--create-home", "--shell=/bin/bash", "newcomer"], check=True
-        )
-        (root / "etc/sudoers.d/newcomer").write_text("newcomer ALL=(ALL) NOPASSWD:SETENV: ALL\n")
-        (root / "etc/apt/apt.conf.d/lean").write_text("APT::Install-Recommends false;\n")
-        (root / "etc/dpkg/dpkg.cfg.d/quick").write_text("force-unsafe-io\n")
-        (root / "etc/hosts").write_text("127.0.0.1 localhost root\n")
+        bootstrap(root, "bookworm", "curl")
         (package,) = clone.glob("build/*.deb")
         shutil.copy(package, root / "home/newcomer")
         shutil.rmtree(clone)
         wanted = ["postgresql", "mariadb-server", "sqlite3", f"/home/newcomer/{package.name}"]
         subprocess.run(["chroot", root, "apt-get", "install", "-qq", "--download-only", *wanted], check=True)
-        boot = ["systemd-nspawn", "--boot", "--private-network", "--register=no", "--keep-unit", "-D", root]
-        with subprocess.Popen([*boot, "--console=passive"]) as container:
-            try:
-                yield Machine(container)
-            finally:
-                container.send_signal(signal.SIGTERM)
+        with booted(root, "--private-network") as started:
+            yield started
 
 
 def start_afresh(machine):
