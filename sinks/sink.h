@@ -41,6 +41,9 @@ struct TargetSpec {
   TableName target;
   bool is_ours = false;  // Whether the target has been loaded from this table before.
   std::string lineage;   // The ids of columns keep their meaning while this stays the same.
+  // Those of earlier versions that the newest lacks, as they last were. Events may still have values for
+  // them.
+  std::vector<Column> dropped_columns;
 
   // What sets its metadata entries apart from those of other shards in its target.
   [[nodiscard]] std::string shard_suffix() const { return schema->shard.empty() ? "" : '\0' + schema->shard; }

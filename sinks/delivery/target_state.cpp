@@ -51,6 +51,20 @@ bool was_renamed(const TargetState& state, const Schema& schema, const stream::S
   return stream->catalog().schema(state.version).source_id == schema.source_id;
 }
 
+std::vector<Column> dropped_columns(const stream::Stream& stream, const Schema& newest) {
+  std::map<std::uint32_t, Column> by_id;
+  for (const SchemaPtr& version : stream.hidden().versions(newest.table_id)) {
+    for (const Column& column : version->columns) {
+      if (!version->is_interim && version->id < newest.id && newest.column(column.id) == nullptr)
+        by_id[column.id] = column;
+    }
+  }
+  std::vector<Column> columns;
+  columns.reserve(by_id.size());
+  for (auto& [id, column] : by_id) columns.push_back(std::move(column));
+  return columns;
+}
+
 // Finds out whether the target is ours, and looks at it.
 TargetFacts inspect_target(Sink& sink, AssessedTable& assessed, const stream::Stream* stream) {
   TargetSpec& spec = assessed.spec;
@@ -59,6 +73,7 @@ TargetFacts inspect_target(Sink& sink, AssessedTable& assessed, const stream::St
   if (!spec.is_ours || state.table != spec.schema->table_id || !knows_version(stream, state))
     state.lineage = random_id();
   spec.lineage = state.lineage;
+  if (stream != nullptr) spec.dropped_columns = dropped_columns(*stream, *spec.schema);
   const TargetFacts facts = sink.inspect(spec);
   if (!spec.is_ours || !state.is_being_created() || !facts.has_rows) return facts;
   spec.is_ours = false;

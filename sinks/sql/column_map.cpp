@@ -26,6 +26,12 @@ bool is_coarser(Kind own, Kind shared) {
          (own == Kind::kTimestamp && shared == Kind::kTimestampTz);
 }
 
+// A dropped column may have had a type for a while that its target never got.
+bool may_lack_room(const Shape::Place& place, const Type& own, Kind present) {
+  const bool is_convertible = own.kind == Kind::kInt || own.kind == Kind::kDecimal || own.kind == Kind::kText;
+  return place.is_dropped && !place.is_fitted_to(own) && (is_convertible || own.kind != present);
+}
+
 }  // namespace
 
 ColumnMap::ColumnMap(const db::TableInfo& table, const Shape& shape, const Schema& version,
@@ -53,7 +59,9 @@ void ColumnMap::add_own(const db::TableInfo& table, const Shape& shape, const Sc
     rows_.key[static_cast<std::size_t>(std::ranges::find(layout.key, at) - layout.key.begin())] =
         rows_.columns.size();
   const Type& present = table.column(place->name)->type;
-  const bool is_converted = !layout.shard.empty() && !is_key && is_coarser(column.type.kind, present.kind);
+  const bool is_converted =
+      !is_key && ((!layout.shard.empty() && is_coarser(column.type.kind, present.kind)) ||
+                  (layout.is_interim && may_lack_room(*place, column.type, present.kind)));
   rows_.columns.push_back({.name = place->name, .type = is_converted ? present : column.type});
   sources_.push_back(is_converted ? Source{.former = at, .type = present} : Source{.own = at});
 }

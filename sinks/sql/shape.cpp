@@ -44,11 +44,13 @@ struct StoredShape {
   }
 };
 
+std::string room_of(const Type& type) { return digest(type.declared + type.builtin, 8); }
+
 Place place_for(const Schema& wanted, std::size_t position) {
   const Column& column = wanted.columns[position];
   return {.id = column.id,
           .name = column.name,
-          .room = digest(column.type.declared + column.type.builtin, 8),
+          .room = room_of(column.type),
           .is_key = wanted.is_key(position),
           .is_masked = is_mask(column),
           .number = column.number,
@@ -243,6 +245,8 @@ class Reshaper {
 };
 
 }  // namespace
+
+bool Place::is_fitted_to(const Type& source_type) const { return room == room_of(source_type); }
 
 const Place* Shape::find(std::uint32_t id) const {
   const auto found = std::ranges::find(places, id, &Place::id);

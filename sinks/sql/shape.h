@@ -22,6 +22,8 @@ struct Shape {
     std::uint32_t number = 0;   // The source's own, where it has one.
     Type type;                  // The source's. It is not stored, so only a shape from reshape() has it.
 
+    [[nodiscard]] bool is_fitted_to(const Type& source_type) const;
+
     static void fields(auto& self, auto& field) {
       field(1, self.id);
       field(2, self.name);

@@ -185,10 +185,11 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, con
     save(stored);
     database_.ddl().create_table(spec.target, layout);
   }
-  const db::TableInfo table = found ? *found : describe(spec.target);
+  db::TableInfo table = found ? *found : describe(spec.target);
   // A kill may have come between an alteration and these.
   update_views(route_, database_, stored_view_updates(stored, table));
   const Shape before = shape_of(spec, stored, table);
+  if (widen_dropped(spec, table, before)) table = describe(spec.target);
   const Reshaping next = plan(spec, table, before, layout);
   if (!next.change.empty()) {
     const std::vector<std::string> view_updates = database_.ddl().view_updates(table, next.change);
@@ -206,6 +207,21 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, con
   Fitted fitted{next.change.empty() ? table : describe(spec.target), next.shape};
   if (spec.load == Load::kHistory) index_open_versions(spec, fitted.table);
   return fitted;
+}
+
+// A sink that is behind passes over versions, so it may never have fitted the one that widened such a column.
+bool SqlTables::widen_dropped(const TargetSpec& spec, const db::TableInfo& table, const Shape& shape) {
+  if (shape.lineage != spec.lineage) return false;
+  Schema wider{.engine = spec.schema->engine, .name = spec.schema->name};
+  for (const Column& column : spec.dropped_columns) {
+    const Shape::Place* const place = shape.find(column.id);
+    if (place != nullptr && !place->is_dropped && !place->is_key && !place->is_fitted_to(column.room()) &&
+        table.column(place->name) != nullptr)
+      wider.columns.push_back({.id = column.id, .name = place->name, .type = column.room()});
+  }
+  if (wider.columns.empty()) return false;
+  alter(spec, table, wider, {.change = {.widened = wider.column_names()}});
+  return true;
 }
 
 Reshaping SqlTables::plan(const TargetSpec& spec, const db::TableInfo& table, const Shape& before,

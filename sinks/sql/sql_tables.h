@@ -34,6 +34,7 @@ class SqlTables {
   db::TableInfo describe(const TableName& name);
   bool has_rows(const db::TableInfo& table, std::string_view clauses);
   void check_own_columns(const db::TableInfo& table, const Reshaping& next);
+  bool widen_dropped(const TargetSpec& spec, const db::TableInfo& table, const Shape& shape);
   Reshaping plan(const TargetSpec& spec, const db::TableInfo& table, const Shape& before,
                  const Schema& layout);
   void index_open_versions(const TargetSpec& spec, const db::TableInfo& table);
