@@ -23,13 +23,16 @@ std::vector<ColumnMatch> possible_columns(const db::TableInfo& former, const db:
   return columns;
 }
 
-// A name says more than a type. Where a name was dropped and used again, its present column is preferred.
+// A name says more than a type. Where a name was dropped and used again, its present column is preferred,
+// unless the former one was still there.
 int likeness_of(const std::string& name, std::size_t position, const ColumnMatch& column,
-                const HasType& has_type) {
+                const HasType& has_type, const std::set<std::uint32_t>& dropped_later) {
+  constexpr int kNameAtTheTime = 8;
   constexpr int kPresentName = 5;
   constexpr int kFormerName = 4;
   constexpr int kType = 2;
   int by_name = column.former != nullptr && column.former->name == name ? kFormerName : 0;
+  if (by_name > 0 && dropped_later.contains(column.former->number)) by_name = kNameAtTheTime;
   if (column.present != nullptr && column.present->name == name) by_name = kPresentName;
   const bool by_type = (column.former != nullptr && has_type(position, *column.former)) ||
                        (column.present != nullptr && has_type(position, *column.present));
@@ -60,13 +63,14 @@ std::vector<ColumnMatch> match_by_names(const std::vector<std::string>& logged, 
 // It finds the best of all alignments. A column that is still there cannot be missing between two others, nor
 // at the end unless it is new.
 std::vector<ColumnMatch> match_by_numbers(const std::vector<std::string>& logged, const db::TableInfo& former,
-                                          const db::TableInfo& present, const HasType& has_type) {
+                                          const db::TableInfo& present, const HasType& has_type,
+                                          const std::set<std::uint32_t>& dropped_later) {
   constexpr int kMissing = -8;
   const std::vector<ColumnMatch> columns = possible_columns(former, present);
   // best[a][b] is the score of logged columns from a on against possible ones from b on.
   std::vector<std::vector<int>> best(logged.size() + 1, std::vector<int>(columns.size() + 1));
   const auto if_paired = [&](std::size_t a, std::size_t b) {
-    return likeness_of(logged[a], a, columns[b], has_type) + best[a + 1][b + 1];
+    return likeness_of(logged[a], a, columns[b], has_type, dropped_later) + best[a + 1][b + 1];
   };
   for (std::size_t b = columns.size(); b-- > 0;) {
     const bool stays = columns[b].present != nullptr;

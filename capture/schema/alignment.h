@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 
 #include "db/table_info.h"
@@ -34,9 +35,10 @@ using NameChanges = std::map<std::string, std::string>;
 using HasType = std::function<bool(std::size_t logged, const db::ColumnInfo& column)>;
 
 // For a log that lists columns in the order of their numbers, which never change and are never used again.
+// `dropped_later` has the numbers of former columns that seem to have outlasted the rows.
 [[nodiscard]] std::vector<ColumnMatch> match_by_numbers(const std::vector<std::string>& logged,
                                                         const db::TableInfo& former,
-                                                        const db::TableInfo& present,
-                                                        const HasType& has_type);
+                                                        const db::TableInfo& present, const HasType& has_type,
+                                                        const std::set<std::uint32_t>& dropped_later = {});
 
 }  // namespace tailrace::capture

@@ -128,8 +128,9 @@ class InterimPlanner {
     return now != nullptr && deliver(copied_or_replaced_name(present_, *now), at);
   }
 
-  // While one log is drained, a column may be widened in a later version and then dropped.
-  [[nodiscard]] Column as_last_stored(Column column) const {
+  // While one log is drained, a column may be widened in a later version and then dropped. It may also
+  // have had a type on its way out that no catalog has shown.
+  [[nodiscard]] Column with_room_for(const Type& logged, Column column) const {
     for (const SchemaPtr& version : hidden_.versions(present_.table_id)) {
       const Column* const later =
           version->is_interim || version->id < former_.id ? nullptr : version->column(column.id);
@@ -137,6 +138,9 @@ class InterimPlanner {
       column.type = later->type;
       column.wider = later->wider;
     }
+    if (holds_all_of(column.room(), logged)) return column;
+    column.type = logged;
+    column.wider.reset();
     return column;
   }
 
@@ -152,8 +156,8 @@ class InterimPlanner {
         deliver(match.present->name, at))
       return;
     if (before != nullptr)
-      dropped_.push_back(
-          {at, match.present == nullptr ? as_last_stored(*before) : *before, is_compared(former_, *before)});
+      dropped_.push_back({at, match.present == nullptr ? with_room_for(type, *before) : *before,
+                          is_compared(former_, *before)});
     feed_expressions(match.present != nullptr ? match.present->name : match.name, at);
   }
 
@@ -220,7 +224,6 @@ class InterimPlanner {
       add(interim, each.column, present_.columns.size() + interim.inputs.size() - inputs_.size(),
           each.is_compared);
       const db::ColumnInfo logged = logged_[each.position].value_or(db::ColumnInfo());
-      // It may have had another type on its way out, which the targets will never have.
       interim.inputs.push_back(
           {each.position, logged,
            has_room(each.column, logged.type) ? std::nullopt : std::optional(each.column.type)});

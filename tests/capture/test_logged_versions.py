@@ -113,9 +113,9 @@ def test_a_column_that_is_shown_again_and_retyped_keeps_its_versions(pipeline, e
 @LOGS
 def test_a_column_that_is_retyped_and_then_dropped_keeps_its_versions(pipeline, engine):
     tailrace = loaded(pipeline, engine)
-    tailrace.source(retype(engine, "a", "decimal(9, 2)"), "UPDATE t SET a = 7", "ALTER TABLE t DROP a")
+    tailrace.source(retype(engine, "a", "decimal(9, 2)"), "UPDATE t SET a = 7.25", "ALTER TABLE t DROP a")
     tailrace.sync()
-    assert afters(tailrace) == [{"id": 1, "a": 7}]
+    assert afters(tailrace) == [{"id": 1, "a": "7.25"}]
 
 
 @LOGS
