@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import random
 
-from tests.soak.mixed.migrations import WIDER
+from tests.soak.mixed.migrations import STEPS, WIDER
 from tests.soak.mixed.model import Model
 from tests.soak.mixed.scenario import Scenario
 from tests.soak.mixed.table import INDEXED, KEY, STAMP, TWIN
@@ -43,6 +43,7 @@ def draw_pipeline(dice):
 class Author:
     def __init__(self, seed):
         self.dice = random.Random(seed)
+        self.timing = random.Random(f"timing {seed}")
         self.scenario = draw_pipeline(self.dice)
         self.model = Model(self.scenario)
         self.table = self.model.tables["a"]
@@ -54,6 +55,9 @@ class Author:
     def emit(self, *step):
         self.model.apply(*step)
         self.scenario.steps.append(list(step))
+        if step[0] in STEPS and self.timing.random() < 0.3:
+            with contextlib.suppress(Inapplicable):
+                self.emit("read_catalog")
 
     def emit_for_all(self, verb, *arguments):
         """Tables that share a target are migrated alike, one after the other."""

@@ -132,6 +132,11 @@ class Model:
     def on_kill_run(self, share):
         expect(not self.has_daemon)
 
+    def on_read_catalog(self):
+        """A daemon that starts amid migrations sees a definition that is gone before it reads the log."""
+        is_logged = self.scenario.sources["a"][1] == self.tables["a"].capture == "wal"
+        expect(is_logged and self.round > 0 and not self.has_daemon and not self.outdated)
+
     def on_start_daemon(self):
         expect(not self.has_daemon and not self.outdated)
         self.has_daemon = self.had_daemon = True

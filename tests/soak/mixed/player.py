@@ -3,6 +3,7 @@
 import contextlib
 import re
 
+from tests import slots
 from tests.soak import Broken, require
 from tests.soak.mixed import leaks, options, sql, targets
 from tests.soak.mixed.model import Model
@@ -88,6 +89,12 @@ class Player(contextlib.ExitStack):
     def kill_run(self, share):
         self.outputs.note_run()
         self.process.kill(self.process.start("run", "--once"), share)
+        self.check_outputs()
+
+    def read_catalog(self):
+        with slots.slot_in_use(self.databases["a"]):
+            self.outputs.note_run()
+            self.process.run_until(slots.COMPLAINT)
         self.check_outputs()
 
     def start_daemon(self):

@@ -65,6 +65,12 @@ class Process:
         require(status >= 0 or status == -signal.SIGKILL, f"it crashed with {status}")
         return status
 
+    def run_until(self, message):
+        before = self.log.stat().st_size
+        self.daemon = self.start("run")
+        wait_until(lambda: message.encode() in self.log.read_bytes()[before:], f"the daemon to say {message}")
+        self.stop_daemon()
+
     def start_daemon(self):
         """Returns once it takes commands."""
         self.daemon = self.start("run")
