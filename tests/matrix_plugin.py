@@ -108,10 +108,13 @@ class Selector:
         else:
             self.serving_fixtures.discard(fixturedef.argname)
 
+    def admits(self, mark):
+        first = mark.kwargs.get(self.engine)
+        return first is not None and numbers(first) <= numbers(self.config.option.matrix_version)
+
     def pytest_collection_modifyitems(self, items):
-        version = numbers(self.config.option.matrix_version)
         for item in list(items):
-            if any(version < numbers(mark.kwargs.get(self.engine, 0)) for mark in item.iter_markers("since")):
+            if not all(map(self.admits, item.iter_markers("since"))):
                 items.remove(item)
                 self.deselect(item)
 

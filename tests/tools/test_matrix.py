@@ -50,6 +50,16 @@ def test_too_new(database):
     database("postgres")
 
 
+@pytest.mark.since(mysql=9)
+def test_for_another_engine(database):
+    database("postgres")
+
+
+@pytest.mark.since(postgres=15)
+def test_new_enough(database):
+    database("postgres")
+
+
 def test_last():
     pass
 """
@@ -73,6 +83,8 @@ def test_only_the_cases_that_use_the_server_count(tmp_path):
         "test_through_a_fixture[cached]": "passed",
         "test_wrong": "failed",
         "test_too_new": "deselected",
+        "test_for_another_engine": "deselected",
+        "test_new_enough": "passed",
         "test_last": "deselected",
     }
 
