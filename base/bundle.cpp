@@ -45,7 +45,8 @@ std::string system_authorities() {
 bool has_usable_zones() {
   constexpr std::size_t kCountAt = 32;
   std::array<char, kCountAt + 4> header{};
-  std::ifstream("/usr/share/zoneinfo/Europe/Berlin", std::ios::binary).read(header.data(), header.size());
+  std::ifstream("/usr/share/zoneinfo/Europe/Berlin", std::ios::binary)
+      .read(header.data(), std::ssize(header));
   return std::any_of(header.begin() + kCountAt, header.end(), [](char byte) { return byte != 0; });
 }
 
