@@ -76,27 +76,48 @@ void cancel_query(PGconn* connection) {
 // libpq gives no code for a failed login.
 bool is_about_a_limit(std::string_view message) {
   return std::ranges::any_of(
-      std::array{"too many clients", "too many connections", "connection slots", "max_wal_senders"},
+      std::array{"too many clients", "too many connections", "connection slots", "max_wal_senders",
+                 "max_client_conn"},
+      [&](const char* words) { return message.find(words) != std::string_view::npos; });
+}
+
+bool is_about_a_pools_server(std::string_view message) {
+  return std::ranges::any_of(
+      std::array{"server login has been failing", "pgbouncer cannot connect to server",
+                 "client_login_timeout", "query_wait_timeout"},
       [&](const char* words) { return message.find(words) != std::string_view::npos; });
 }
 
 Handle log_in(const std::string& url, const std::string& password, Connection::Mode mode) {
   // A pooler refuses this parameter, so it is sent only if it matters.
   const char* const no_replication = url.find("replication") == std::string::npos ? nullptr : "false";
+  // A pooler would leave our name in its sessions, so an ordinary connection gives it only in
+  // start_session().
+  const bool is_replication = mode == Connection::Mode::kReplication;
   // The URL overrides what stands before it.
   const std::array<const char*, 10> keys = {
       "connect_timeout", "keepalives_idle", "keepalives_interval", "keepalives_count", "application_name",
       "password",        "dbname",          "client_encoding",     "replication",      nullptr};
-  const std::array<const char*, 10> values = {
-      "10",        "30",       "10",
-      "3",         "tailrace", password.c_str(),
-      url.c_str(), "UTF8",     mode == Connection::Mode::kReplication ? "database" : no_replication,
-      nullptr};
+  const std::array<const char*, 10> values = {"10",
+                                              "30",
+                                              "10",
+                                              "3",
+                                              is_replication ? kApplicationName : nullptr,
+                                              password.c_str(),
+                                              url.c_str(),
+                                              "UTF8",
+                                              is_replication ? "database" : no_replication,
+                                              nullptr};
   Handle handle(PQconnectdbParams(keys.data(), values.data(), 1), PQfinish);
   if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
   const std::string message = PQerrorMessage(handle.get());
   if (is_about_a_limit(message))
     throw Error(Fault::kTransient, first_line(message), "raise that limit, or close other connections");
+  // These are PgBouncer's words. It answers a ping also while its server is down.
+  if (message.find("unsupported startup parameter: replication") != std::string::npos && is_replication)
+    throw pooler_refuses_replication();
+  if (is_about_a_pools_server(message))
+    throw Error(Fault::kTransient, first_line(message), "check that the server behind the pooler is running");
   // A server that is up and still refuses us needs a person.
   const PGPing ping = message.ends_with("timeout expired\n") ? PQPING_NO_RESPONSE
                                                              : PQpingParams(keys.data(), values.data(), 1);

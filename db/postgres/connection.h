@@ -21,6 +21,8 @@ namespace tailrace::db::postgres {
 // SQL that names a row of pg_stat_activity. A process id alone may be given out again.
 constexpr std::string_view kSessionName = "concat(pid, ' ', extract(epoch FROM backend_start))";
 
+constexpr const char* kApplicationName = "tailrace";
+
 class Result {
  public:
   explicit Result(pg_result* result);
@@ -50,7 +52,8 @@ enum class Format : std::uint8_t { kText = 0, kBinary = 1 };
 // outlasts a server that has gone silent.
 //
 // A pooler such as PgBouncer may hand the server's session to another client after each transaction. Behind
-// one, every statement therefore runs in a transaction, and our settings are local to that.
+// one, every statement therefore runs in a transaction. Our settings are local to that, and so is the undoing
+// of those that an earlier client has left.
 class Connection {
  public:
   enum class Mode : std::uint8_t { kSql, kReplication };
@@ -66,7 +69,11 @@ class Connection {
   // Takes and releases an advisory lock that outlasts transactions.
   void lock(const std::string& name);
   void unlock(const std::string& name);
-  // Whether the server's session may serve others too.
+  // Inside a transaction, before SQL that may change the session, as a user's may. Behind a pooler, the
+  // session is reset as this transaction ends.
+  void expect_session_state() { has_session_state_ = true; }
+  // Whether the server's session may serve others too. If so, nothing may be kept in it from one transaction
+  // to the next, such as a named prepared statement. This is the only place that knows.
   [[nodiscard]] bool is_pooled() const { return is_pooled_; }
 
   // Runs COPY ... TO STDOUT and hands over each message.
@@ -90,6 +97,8 @@ class Connection {
   std::string start_session(Mode mode);
   Result run_pooled(const std::string& sql, const std::vector<std::string>& parameters, Format format);
   void with_settings(const std::function<void()>& statement);
+  void check_replicates();
+  [[nodiscard]] std::string pooled_settings() const;
   void end_pooled(const std::string& verb);
 
   Result exchange(const std::string& sql, const std::vector<std::string>& parameters = {},
@@ -110,9 +119,14 @@ class Connection {
   bool is_pooled_ = false;
   // The rest is used only behind a pooler.
   std::map<std::string, std::optional<std::string>> settings_;
+  bool is_read_only_ = false;  // As a new session would be.
   bool is_in_callers_transaction_ = false;
+  bool has_session_state_ = false;
   int held_locks_ = 0;
 };
+
+// The error for a url that leads to a pooler which does not pass replication through.
+[[nodiscard]] Error pooler_refuses_replication();
 
 // An array parameter in text form.
 [[nodiscard]] std::string array_literal(const std::vector<std::string>& elements);

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <libpq-fe.h>
 
+#include <memory>
+#include <utility>
+
 #include "base/text.h"
 #include "db/postgres/connection.h"
 #include "db/postgres/database.h"
@@ -11,6 +14,21 @@ namespace tailrace::db::postgres {
 namespace {
 
 using SettingValues = std::map<std::string, std::optional<std::string>>;
+
+// Until the transaction ends, this undoes what the pool's earlier clients have set. The pooler itself keeps
+// the first two exceptions as we asked for them, the third is ours by now, and the others cannot be changed.
+constexpr const char* kAsNewSession = R"(
+    SET LOCAL SESSION AUTHORIZATION DEFAULT; SET LOCAL role TO DEFAULT; SET LOCAL search_path TO DEFAULT;
+    SELECT count(set_config(name, NULL, true)) FROM pg_catalog.pg_settings
+    WHERE source = 'session' AND setting <> reset_val AND name <> ALL ('{client_encoding, application_name, statement_timeout,
+      temp_buffers, transaction_isolation, transaction_read_only, transaction_deferrable}');)";
+
+// What DISCARD ALL does, which cannot run in a transaction. It spares the statements that the pooler itself
+// has prepared.
+constexpr const char* kResetSession = R"(
+    SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; SET client_encoding = 'UTF8'; CLOSE ALL; UNLISTEN *;
+    DISCARD TEMP; DISCARD SEQUENCES; SELECT pg_advisory_unlock_all();
+    SELECT string_agg(format('DEALLOCATE %I;', name), '') FROM pg_prepared_statements WHERE from_sql)";
 
 // A role's or a server's defaults must not change how values are spelt, hide rows, or cut work short.
 std::string fixed_settings(bool is_local) {
@@ -24,6 +42,7 @@ std::string fixed_settings(bool is_local) {
       // A session that has lost us would keep its locks for hours.
       "tcp_keepalives_idle = 30, tcp_keepalives_interval = 10, tcp_keepalives_count = 6";
   std::string sql = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; ";
+  if (is_local) sql += kAsNewSession;
   for (const std::string_view setting : split(kSettings, ','))
     sql += fmt::format("SET {} {}; ", is_local ? "LOCAL" : "SESSION", setting);
   // Not every version has these timeouts. And what we take for committed must outlast a crash.
@@ -44,6 +63,15 @@ std::string chosen_settings(const SettingValues& settings, bool is_local) {
   return sql;
 }
 
+bool has_application_name(PGconn* connection) {
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfo(connection),
+                                                                             PQconninfoFree);
+  for (const PQconninfoOption* each = options.get(); each != nullptr && each->keyword != nullptr; ++each) {
+    if (std::string_view(each->keyword) == "application_name") return each->val != nullptr;
+  }
+  return false;
+}
+
 }  // namespace
 
 // A pooler gives its clients process ids of its own making. It never shares a replication session, which also
@@ -53,10 +81,36 @@ std::string Connection::start_session(Mode mode) {
       fmt::format("SET LOCAL statement_timeout = 0; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
                   "SELECT pg_backend_pid(), max({}) FROM pg_stat_activity WHERE pid = pg_backend_pid()",
                   kSessionName));
-  is_pooled_ = mode == Mode::kSql && session.number(0, 0) != PQbackendPID(connection_.get());
-  if (is_pooled_) return {};
-  exchange(fixed_settings(false));
+  if (!has_application_name(connection_.get())) settings_["application_name"] = kApplicationName;
+  const bool has_pooler = session.number(0, 0) != PQbackendPID(connection_.get());
+  is_pooled_ = has_pooler && mode == Mode::kSql;
+  if (is_pooled_) {
+    is_read_only_ = exchange(
+                        "SET LOCAL statement_timeout = 0; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+                        "SELECT reset_val = 'on' OR pg_is_in_recovery() FROM pg_catalog.pg_settings "
+                        "WHERE name = 'default_transaction_read_only'")
+                        .flag(0, 0);
+    return {};
+  }
+  if (has_pooler) check_replicates();
+  exchange(fixed_settings(false) + chosen_settings(settings_, false));
   return session.text(0, 1);
+}
+
+// A pooler that is told to ignore the request for replication gives us one of its shared sessions.
+void Connection::check_replicates() {
+  try {
+    exchange("IDENTIFY_SYSTEM");
+  } catch (const Error& error) {
+    if (has_state(error, "42601")) throw pooler_refuses_replication();
+    throw;
+  }
+}
+
+std::string Connection::pooled_settings() const {
+  return fmt::format("SET LOCAL statement_timeout = 0; SET TRANSACTION READ {}; {}{}",
+                     is_read_only_ ? "ONLY" : "WRITE", fixed_settings(true),
+                     chosen_settings(settings_, true));
 }
 
 void Connection::set(const SettingValues& settings) {
@@ -108,8 +162,7 @@ void Connection::with_settings(const std::function<void()>& statement) {
     return;
   }
   is_in_callers_transaction_ = false;
-  if (PQtransactionStatus(connection_.get()) == PQTRANS_IDLE)
-    exchange("BEGIN; " + fixed_settings(true) + chosen_settings(settings_, true));
+  if (PQtransactionStatus(connection_.get()) == PQTRANS_IDLE) exchange("BEGIN; " + pooled_settings());
   try {
     statement();
   } catch (const Error&) {
@@ -123,10 +176,21 @@ void Connection::with_settings(const std::function<void()>& statement) {
 // A pooler leaves us the session that has our locks for as long as some transaction is open.
 void Connection::end_pooled(const std::string& verb) {
   is_in_callers_transaction_ = false;
+  const bool resets = std::exchange(has_session_state_, false);
   if (PQtransactionStatus(connection_.get()) == PQTRANS_IDLE) return;
-  exchange(held_locks_ == 0
-               ? verb
-               : verb + " AND CHAIN; " + fixed_settings(true) + chosen_settings(settings_, true));
+  if (held_locks_ > 0) {
+    exchange(verb + " AND CHAIN; " + pooled_settings());
+  } else if (resets) {  // In a chained transaction, so that no other client comes between.
+    exchange(exchange(verb + " AND CHAIN; " + kResetSession).text(0, 0) + "COMMIT");
+  } else {
+    exchange(verb);
+  }
+}
+
+Error pooler_refuses_replication() {
+  return {
+      Fault::kOperatorAction, "the url leads to a connection pooler that does not pass on replication",
+      R"(give the url of the PostgreSQL server itself; or use capture = "trigger" or a polling strategy)"};
 }
 
 }  // namespace tailrace::db::postgres

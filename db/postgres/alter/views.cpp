@@ -115,8 +115,9 @@ void check_views(Postgres& database, const TableInfo& table,
       refuse(view, blockers[0][0] + " depends on it");
     below += fmt::format(", {} AS ({})", database.quote(view.bare_name), view.query);
     const auto parse = [&](const std::map<std::string, std::string>& assumed) {
-      return try_statement(database, fmt::format("PREPARE trial AS WITH {}{} SELECT; DEALLOCATE trial",
-                                                 stand_in(database, table, assumed), below));
+      return try_statement(
+          database, fmt::format("PREPARE _tailrace_trial AS WITH {}{} SELECT; DEALLOCATE _tailrace_trial",
+                                stand_in(database, table, assumed), below));
     };
     if (const std::optional<Error> error = parse(types); error && !parse({})) refuse(view, error->what());
   }
