@@ -2,8 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cctype>
+
 #include "db/mysql/client/errors.h"
 #include "db/mysql/column_types.h"
+#include "db/mysql/surrogate_key.h"
 
 namespace tailrace::db::mysql {
 namespace {
@@ -25,7 +29,20 @@ bool try_create(Mysql& database, const std::string& sql) {
   }
 }
 
+// A name has at most 64 characters, none of four bytes, and no space at its end.
+bool is_allowed_name(std::string_view name) {
+  constexpr std::ptrdiff_t kLongestName = 64;
+  const auto starts_character = [](unsigned char each) { return (each & 0xc0U) != 0x80U; };
+  return std::ranges::count_if(name, starts_character) <= kLongestName &&
+         std::ranges::none_of(name, [](unsigned char each) { return each >= 0xf0U; }) &&
+         (name.empty() || std::isspace(static_cast<unsigned char>(name.back())) == 0);
+}
+
 }  // namespace
+
+NameRules Mysql::name_rules() const {
+  return {.allows = is_allowed_name, .folds_tables = folds_names_, .folds_columns = true};
+}
 
 std::vector<std::string> Mysql::types_for(const Schema& schema) {
   return column_types(*this, schema, kShortTextBytes);
@@ -38,11 +55,14 @@ void Mysql::create_table(const TableName& name, const Schema& schema) {
           .empty()) {
     execute("CREATE DATABASE IF NOT EXISTS " + quote(name.space));
   }
+  const bool adds_key = schema.key.empty() && wants_surrogate_key(*this);
   const auto sql = [&](int short_text_bytes) {
     const std::vector<std::string> types = column_types(*this, schema, short_text_bytes);
-    return dialect().create_table(name, schema, [&](std::size_t position) {
+    std::string create = dialect().create_table(name, schema, [&](std::size_t position) {
       return nullable_unless_key(types[position], schema.is_key(position));
     });
+    if (adds_key) create.insert(create.size() - 1, ", " + surrogate_key_definition());
+    return create;
   };
   if (try_create(*this, sql(kShortTextBytes)) || try_create(*this, sql(0))) return;
   // Strict mode refuses a table in which some row might not fit. Without it, only such a row is refused.

@@ -59,6 +59,7 @@ class Mysql final : public Database, public Writing, public Ddl, public Triggeri
   ForeignKeys silent_foreign_keys(const TableName& table) override;
   std::set<TableName> with_silent_foreign_keys(const std::vector<TableName>& tables) override;
   void await_visible(std::string_view tx) override;
+  [[nodiscard]] NameRules name_rules() const override;
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;

@@ -15,6 +15,7 @@ namespace tailrace::db::postgres {
 namespace {
 
 constexpr int kOldestVersion = 14;
+constexpr std::size_t kLongestName = 63;
 
 // By default, a schema with the role's name comes first on the search path. A source may have such a schema.
 // Once we have made it for its tables, it must not hide our offsets, or the targets in the schema after it.
@@ -77,6 +78,7 @@ Postgres::Postgres(const config::Endpoint& endpoint, Purpose purpose, const std:
 }
 
 std::uint64_t Postgres::execute_as_user(const std::string& sql) {
+  connection_.expect_session_state();
   set_planner(connection_, std::nullopt);
   const std::uint64_t rows = execute(sql);
   set_planner(connection_, "off");
@@ -163,6 +165,10 @@ std::vector<std::string> Postgres::required_columns(const TableInfo& table) {
   return names;
 }
 
+NameRules Postgres::name_rules() const {
+  return {.allows = [](std::string_view name) { return name.size() <= kLongestName; }};
+}
+
 std::vector<std::string> Postgres::types_for(const Schema& schema) {
   std::vector<std::string> types;
   for (const Column& column : schema.columns) {
@@ -187,10 +193,9 @@ std::string with_partitions(std::uint32_t table_id) {
 }
 
 void check_name_length(const std::string& name) {
-  constexpr std::size_t kLongest = 63;
-  if (name.size() <= kLongest) return;
+  if (name.size() <= kLongestName) return;
   throw Error(Fault::kOperatorAction,
-              fmt::format("the name \"{}\" is longer than PostgreSQL's {} bytes", name, kLongest),
+              fmt::format("the name \"{}\" is longer than PostgreSQL's {} bytes", name, kLongestName),
               "choose a shorter target, or exclude the column");
 }
 

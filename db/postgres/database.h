@@ -33,6 +33,7 @@ class Postgres final : public Database, public Writing, public Ddl, public Trigg
   std::string identity() override;
   void await_visible(std::string_view tx) override;
   std::vector<std::string> required_columns(const TableInfo& table) override;
+  [[nodiscard]] NameRules name_rules() const override;
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
 

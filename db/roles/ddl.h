@@ -10,11 +10,19 @@
 
 namespace tailrace::db {
 
+// Which names the tables and columns of a database can have.
+struct NameRules {
+  bool (*allows)(std::string_view name) = nullptr;  // Null if it takes any.
+  bool folds_tables = false;                        // Names that differ only by their case are one.
+  bool folds_columns = false;
+};
+
 // Creates and alters tables. A SQL sink needs this role, and so does a flow that creates its table.
 class Ddl {
  public:
   virtual ~Ddl() = default;
 
+  [[nodiscard]] virtual NameRules name_rules() const { return {}; }
   // For CREATE ... IF NOT EXISTS, which two connections must not run at once.
   virtual void define(const std::string& sql) = 0;
   // The types that create_table() chooses. Throws if there can be no such table.

@@ -39,6 +39,9 @@ class Sqlite final : public Database, public Writing, public Ddl, public Trigger
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
   std::vector<std::string> required_columns(const TableInfo& table) override;
+  [[nodiscard]] NameRules name_rules() const override {
+    return {.folds_tables = true, .folds_columns = true};
+  }
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
 

@@ -8,6 +8,7 @@
 #include "db/mysql/alter/staging.h"
 #include "db/mysql/alter/table_text.h"
 #include "db/mysql/client/errors.h"
+#include "db/mysql/surrogate_key.h"
 #include "db/mysql/type_mapping.h"
 
 namespace tailrace::db::mysql {
@@ -118,6 +119,11 @@ class AlterStatement {
     run_alter(database_, table_.name, join(all));
   }
 
+  std::string clause_for_new_key() {
+    if (!key_.empty()) return fmt::format("ADD PRIMARY KEY ({})", database_.quote_all(key_));
+    return wants_surrogate_key(database_) ? "ADD " + surrogate_key_definition() : "";
+  }
+
   std::vector<std::string> clauses(bool keeps_attributes) {
     std::vector<std::string> all;
     if (change_.has_new_key && !table_.keys.empty() && table_.keys[0].primary)
@@ -127,7 +133,7 @@ class AlterStatement {
       const std::string& name = change_.new_name(column.name);
       const Move* const move = change_.move_of(name);
       if (column.name.starts_with(kStagingPrefix)) continue;
-      if (move != nullptr && move->drops) {
+      if ((move != nullptr && move->drops) || (change_.has_new_key && column.name == kSurrogateKey)) {
         all.push_back("DROP " + database_.quote(column.name));
         continue;
       }
@@ -143,8 +149,7 @@ class AlterStatement {
     for (const std::string& name : change_.added)
       all.push_back(fmt::format("ADD {} {}{}", database_.quote(name), wanted_.at(name),
                                 is_among(key_, name) ? "" : " NULL"));
-    if (change_.has_new_key && !key_.empty())
-      all.push_back(fmt::format("ADD PRIMARY KEY ({})", database_.quote_all(key_)));
+    if (change_.has_new_key) all.push_back(clause_for_new_key());
     std::ranges::move(text_.remake_on(reindexed_, change_, retyped_), std::back_inserter(all));
     std::erase(all, "");
     return all;

@@ -50,6 +50,16 @@ bool has_further_index(Postgres& database, const TableInfo& table) {
               .empty();
 }
 
+// A key WITHOUT OVERLAPS is an exclusion constraint that counts as unique.
+bool has_temporal_key(Postgres& database, const TableInfo& table) {
+  constexpr int kFirstWithTemporalKeys = 180000;
+  return database.connection().server_version() >= kFirstWithTemporalKeys &&
+         !database
+              .query(fmt::format(
+                  "SELECT 1 FROM pg_index WHERE indrelid = {} AND indisunique AND indisexclusion", table.id))
+              .empty();
+}
+
 // Conditions that relate the row `t` of the target to a row or a key `v`.
 struct Matches {
   std::vector<std::string> row;
@@ -79,7 +89,10 @@ std::vector<std::string> signs_of_loss(Connection& connection, const ColumnInfo&
 
 class Planner {
  public:
-  Planner(Postgres& database, const TableInfo& table) : database_(database), from_(database.from(table)) {}
+  Planner(Postgres& database, const TableInfo& table)
+      : database_(database),
+        from_(database.from(table)),
+        has_temporal_key_(has_temporal_key(database, table)) {}
 
   WritePlan run(const TableInfo& table, const Schema& schema) {
     for (const Column& column : schema.columns)
@@ -166,14 +179,15 @@ class Planner {
     plan_.upsert = fmt::format("INSERT INTO {} AS t ({}) OVERRIDING SYSTEM VALUE SELECT * FROM {}", target,
                                names, unnested(plan_.row));
     // ON CONFLICT refuses such a key, and COPY may not notice that a row is there.
-    plan_.is_key_deferrable = std::ranges::any_of(table.keys, [&](const UniqueKey& key) {
-      return key.deferrable && std::ranges::is_permutation(key.columns, schema.key_names());
-    });
-    if (!plan_.is_key_deferrable && std::ranges::none_of(plan_.row, &Encoder::needs_cast))
+    plan_.lacks_arbiter =
+        has_temporal_key_ || std::ranges::any_of(table.keys, [&](const UniqueKey& key) {
+          return key.deferrable && std::ranges::is_permutation(key.columns, schema.key_names());
+        });
+    if (!plan_.lacks_arbiter && std::ranges::none_of(plan_.row, &Encoder::needs_cast))
       plan_.copy = fmt::format("COPY {} ({}) FROM STDIN (FORMAT binary)", target, names);
     if (plan_.key.empty()) return;
 
-    if (plan_.is_key_deferrable) {
+    if (plan_.lacks_arbiter) {
       plan_.upsert +=
           fmt::format(" WHERE NOT EXISTS (SELECT FROM {} t WHERE {})", from_, all_of(matches_.row));
     } else {
@@ -213,11 +227,12 @@ class Planner {
                        "(t.tableoid, t.ctid)) LIMIT 1",
                        find, from_, all_of(same))});
     }
-    plan_.may_collide = !plan_.deferred.empty() || has_further_index(database_, table);
+    plan_.may_collide = has_temporal_key_ || !plan_.deferred.empty() || has_further_index(database_, table);
   }
 
   Postgres& database_;
   std::string from_;  // Without the tables that inherit from the target.
+  bool has_temporal_key_;
   Matches matches_;
   WritePlan plan_;
 };

@@ -26,8 +26,8 @@ struct WritePlan {
 
   Encoders row;
   Encoders key;
-  bool is_key_deferrable = false;
-  bool may_collide = false;  // An index other than the key's can refuse a row because of another.
+  bool lacks_arbiter = false;  // ON CONFLICT cannot use a key that is deferrable or WITHOUT OVERLAPS.
+  bool may_collide = false;    // An index other than the key's can refuse a row because of another.
 
   std::string clear;
   std::string remove;         // By key. A further condition may follow.
@@ -35,8 +35,8 @@ struct WritePlan {
   std::string has_exact_key;  // The condition that spares a row which the table only equates with the key.
   std::string stamp;          // A further condition must follow.
 
-  std::string copy;    // Empty if a column needs a cast, or the key is deferrable.
-  std::string upsert;  // Under a deferrable key, it only inserts.
+  std::string copy;    // Empty if a column needs a cast, or there is no arbiter.
+  std::string upsert;  // Without an arbiter, it only inserts.
   std::string update;  // Empty if there is nothing but the key.
   std::string update_wide;
 

@@ -191,7 +191,7 @@ class Writer final : public TableWriter {
     }
     const bool wide =
         std::ranges::any_of(changes, [](const Change& each) { return each.row.size() >= kWideRowBytes; });
-    if ((plan_.is_key_deferrable || ((many || wide) && !probably_new)) && !plan_.update.empty() &&
+    if ((plan_.lacks_arbiter || ((many || wide) && !probably_new)) && !plan_.update.empty() &&
         run(wide ? plan_.update_wide : plan_.update, columns).changed_rows() == changes.size()) {
       return;
     }
