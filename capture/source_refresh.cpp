@@ -12,6 +12,7 @@
 #include "capture/hiding/hiding.h"
 #include "capture/scan/inferred_deletes.h"
 #include "capture/source.h"
+#include "stream/catalog/arrivals.h"
 #include "stream/index/suspect_keys.h"
 
 namespace tailrace::capture {
@@ -61,6 +62,16 @@ bool misses_a_table(const Context& context, const std::vector<Plan>& plans) {
   });
 }
 
+void announce_tables(stream::Stream& stream, const std::vector<Plan>& plans) {
+  std::vector<Schema> tables;
+  for (const Plan& plan : plans) {
+    if (plan.problem) continue;
+    tables.push_back(
+        {.engine = plan.schema.engine, .name = plan.name, .in_default_space = plan.info.in_default_space});
+  }
+  stream::announce_arrivals(stream, std::move(tables));
+}
+
 }  // namespace
 
 void Source::refresh(bool reads_lookups) {
@@ -93,6 +104,7 @@ std::vector<Plan> Source::make_plans() {
   for (int readings = 1; readings < kMostReadings && misses_a_table(context_, plans); ++readings)
     plans = plan_tables(context_);
   accept_hiding(context_, context_.stream, plans);
+  announce_tables(context_.stream, plans);
   accept_fallbacks(context_, context_.stream, plans, tables_);
   return plans;
 }

@@ -9,6 +9,7 @@
 #include "sinks/backfill/backfill_source.h"
 #include "sinks/capabilities.h"
 #include "sinks/delivery/target_state.h"
+#include "sinks/naming/table_naming.h"
 
 namespace tailrace::verify {
 
@@ -26,13 +27,15 @@ void Comparison::look() {
   }
 
   const std::unique_ptr<sinks::Sink> sink = sinks::connect(route_, sinks::Intent::kCheck);
+  const std::optional<StreamOffset> offset = sink->peek();
+  sinks::introduce_tables(*sink, supervisor_.stream());
   const sinks::TargetSpec spec{.schema = schema_.get(),
                                .load = sinks::load_of(plan_.options),
-                               .target = sink->target(*schema_, plan_.options)};
+                               .target = sink->target(*schema_, plan_.options),
+                               .is_ours = true};
   const std::optional<sinks::Contents> contents = sinks::read_contents(*sink, spec);
   if (!contents) return;
   missing_columns_ = contents->missing_columns;
-  const std::optional<StreamOffset> offset = sink->peek();
   is_loaded_ = offset && supervisor_.stream().judge(*offset) == stream::OffsetRelation::kOurs;
   const sinks::TargetState record = sinks::TargetState::of(*sink, spec);
   reached_ = offset && record.is_streaming() ? offset->seq : 0;

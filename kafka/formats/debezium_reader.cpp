@@ -111,7 +111,9 @@ DebeziumReader::Layout& DebeziumReader::layout_of_target(const Decoded& out, std
   std::string name = "target " + out.table.text();
   for (const auto member : row.get_object()) put_string(name, member.key);
   if (const auto found = of_targets_.find(name); found != of_targets_.end()) return *found->second;
-  const Schema target = describe_(out.table, out.in_default_space, out.engine());
+  const std::vector<std::string_view> fields = member_names(row);
+  const Schema target =
+      describe_(out.table, out.in_default_space, out.engine(), {fields.begin(), fields.end()});
   const std::string hint =
       "create the target as the source has the table, on the same kind of server; or publish with schemas";
   if (target.engine != (connector == "mariadb" ? "mysql" : connector))
@@ -146,7 +148,9 @@ std::vector<std::string_view> DebeziumReader::names_in_key(const Record& record)
 // A schema may call bytes and decimals strings, and calls jsonb and hstore JSON. A target that has the
 // source's type must get the values, and not that text.
 void DebeziumReader::refine_by_target(std::vector<Field>& fields, const Decoded& out) const {
-  const Schema target = describe_(out.table, out.in_default_space, out.engine());
+  std::vector<std::string> names;
+  std::ranges::transform(fields, std::back_inserter(names), &Field::name);
+  const Schema target = describe_(out.table, out.in_default_space, out.engine(), names);
   for (Field& field : fields) {
     const auto column = std::ranges::find(target.columns, field.name, &Column::name);
     if (field.is_inferred || column == target.columns.end()) continue;

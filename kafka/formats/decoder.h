@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "kafka/client/record.h"
 #include "kafka/formats/connector_modes.h"
@@ -77,10 +78,11 @@ struct Decoded {
 
 class Decoder {
  public:
-  // For a record that tells no types: the columns of its table's target, with that engine's types. It may
-  // throw.
+  // For a record that tells no types: those of its fields that its table's target has a column for, with that
+  // engine's types. It may throw.
   using DescribeTarget =
-      std::function<Schema(const TableName&, bool in_default_space, const std::string& engine)>;
+      std::function<Schema(const TableName&, bool in_default_space, const std::string& engine,
+                           const std::vector<std::string>& fields)>;
   using Wanted = std::function<bool(const TableName&, bool in_default_space)>;
 
   enum class Content : std::uint8_t { kNothing, kEvent, kUnwantedDelete, kTombstone };

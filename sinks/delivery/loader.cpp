@@ -11,6 +11,7 @@
 #include "sinks/delivery/left_behind.h"
 #include "sinks/delivery/rewind.h"
 #include "sinks/delivery/shard_columns.h"
+#include "sinks/naming/table_naming.h"
 #include "sinks/sql/former_origin.h"
 
 namespace tailrace::sinks {
@@ -175,7 +176,9 @@ void Loader::prepare_tables() {
   runs_.reread_tables();
   std::vector<std::pair<SchemaPtr, config::Options>> due;
   std::vector<TableName> targets;
-  for (const SchemaPtr& schema : catalog.newest()) {
+  const std::vector<SchemaPtr> newest = catalog.newest();
+  introduce_tables(*sink_, stream_);
+  for (const SchemaPtr& schema : newest) {
     const TableId id = schema->table_id;
     if (holds_.is_paused(id) && !holds_.has_cursor(id)) give_cursor(id);
     const bool is_prepared = tables_.contains(id) && tables_.at(id).spec.schema == schema.get();

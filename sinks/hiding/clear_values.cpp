@@ -91,6 +91,8 @@ ClearValues::ClearValues(SqlSink& sink, const TargetSpec& spec, const stream::St
       prepared_(prepared_version(state_, spec, stream)),
       table_(database_.find_table(spec.target)) {
   if (!table_) return;
+  names_ = sink.column_names(spec, *table_);
+  newest_ = names_.in_target(*spec.schema);
   shape_ = stored_shape(sink.metadata("shape/" + digest(spec.target.text() + spec.shard_suffix())), *table_);
   if (shape_.lineage == spec.lineage) return;
   for (Shape::Place& place : shape_.places) place.id = 0;
@@ -100,9 +102,10 @@ std::vector<ClearColumn> ClearValues::find(const TracedColumn& traced,
                                            const HidingProgress::Entry* recorded) const {
   std::vector<ClearColumn> found;
   if (!table_) return found;
+  const TracedColumn in_target{traced.name, traced.ids, names_.all_of(traced.names)};
   for (const db::ColumnInfo& column : table_->columns) {
     if (column.generated) continue;
-    if (std::optional<ClearColumn> clear = judge(column.name, traced, recorded))
+    if (std::optional<ClearColumn> clear = judge(column.name, in_target, recorded))
       found.push_back(std::move(*clear));
   }
   return found;
@@ -110,7 +113,7 @@ std::vector<ClearColumn> ClearValues::find(const TracedColumn& traced,
 
 std::optional<ClearColumn> ClearValues::judge(const std::string& name, const TracedColumn& traced,
                                               const HidingProgress::Entry* recorded) const {
-  const Schema& newest = *spec_.schema;
+  const Schema& newest = newest_;
   const auto place = std::ranges::find(shape_.places, name, &Shape::Place::name);
   const bool is_ours = place != shape_.places.end();
   const std::uint32_t id = is_ours ? place->id : 0;
@@ -187,7 +190,7 @@ std::string ClearValues::current_rows() const {
 }
 
 std::string ClearValues::own_rows() const {
-  const std::string shard = shard_condition(database_, *table(), *spec_.schema);
+  const std::string shard = shard_condition(database_, *table(), newest_);
   return shard.empty() ? std::string(kEveryRow) : "t." + shard;
 }
 
@@ -244,7 +247,8 @@ std::unique_ptr<db::TableWriter> ClearValues::writer(const Schema& keyed, const 
     const Column& part = keyed.columns[position];
     const Shape::Place* const place = shape_.find(part.id);
     rows.key.push_back(rows.columns.size());
-    rows.columns.push_back({.name = place == nullptr ? part.name : place->name, .type = part.room()});
+    rows.columns.push_back(
+        {.name = place == nullptr ? names_.of(part.name) : place->name, .type = part.room()});
   }
   rows.columns.push_back({.name = column, .type = target.column(column)->type});
   if (column == kDeletedAt) rows.columns.back().type.kind = Kind::kTimestampTz;
@@ -265,7 +269,7 @@ void ClearValues::erase(const ClearColumn& column, Extent rows) {
     return;
   }
   // Not every engine lets a DELETE give its table another name.
-  const std::string own = shard_condition(database_, *table(), *spec_.schema);
+  const std::string own = shard_condition(database_, *table(), newest_);
   database_.execute(fmt::format("DELETE FROM {} WHERE {} IS NOT NULL AND {} AND {}", database_.from(*table()),
                                 database_.quote(column.name), own.empty() ? kEveryRow : own,
                                 extent_of(column, rows)));

@@ -36,6 +36,7 @@ class ClearValues {
 
   // Null if the target is missing.
   [[nodiscard]] const db::TableInfo* table() const { return table_ ? &*table_ : nullptr; }
+  [[nodiscard]] const ColumnNames& names() const { return names_; }
   // As it is stored in the sink.
   [[nodiscard]] const TargetState& state() const { return state_; }
 
@@ -65,6 +66,7 @@ class ClearValues {
   void mark_deleted_rows(Seq after, const std::stop_token& stop);
 
  private:
+  // `traced` has the target's names.
   [[nodiscard]] std::optional<ClearColumn> judge(const std::string& name, const TracedColumn& traced,
                                                  const HidingProgress::Entry* recorded) const;
   [[nodiscard]] bool is_key(const std::string& name) const;
@@ -90,6 +92,8 @@ class ClearValues {
   SchemaPtr prepared_;
   std::optional<db::TableInfo> table_;
   Shape shape_;
+  ColumnNames names_;
+  Schema newest_;  // With the target's names.
 };
 
 // The version for which the spec's target was last prepared. Null if this stream does not know it.

@@ -91,7 +91,7 @@ class SinkPurge {
     HidingProgress hiding(*sink_, spec);
     if (values.table() == nullptr) return;
     const std::vector<ViewsOnCopy> on_copies =
-        find_views_on_copies(sql()->database(), *values.table(), newest_);
+        find_views_on_copies(sql()->database(), *values.table(), values.names().in_target(newest_));
     std::vector<ViewsOnCopy> moves;
     std::vector<ClearColumn> columns;
     const std::size_t first = found_.targets.size();

@@ -34,7 +34,8 @@ std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink
       sql == nullptr || !spec.is_ours ? std::nullopt : sql->database().find_table(spec.target);
   std::vector<std::string> messages;
   if (!target) return messages;
-  for (const ViewsOnCopy& each : find_views_on_copies(sql->database(), *target, *spec.schema)) {
+  const Schema newest = sql->column_names(spec, *target).in_target(*spec.schema);
+  for (const ViewsOnCopy& each : find_views_on_copies(sql->database(), *target, newest)) {
     messages.push_back(fmt::format(
         R"(column "{0}" of target {1} is no longer written, but is read by the view{2} {3}; to move the view{2} to )"
         R"(column "{4}", run `{5}`, or else define the view{2} again on "{4}")",

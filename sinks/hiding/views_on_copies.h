@@ -16,7 +16,7 @@ struct ViewsOnCopy {
   std::vector<std::string> views;
 };
 
-// `newest` is the newest version of the table that `target` is loaded from.
+// `newest` is the newest version of the table that `target` is loaded from, with the target's names.
 [[nodiscard]] std::vector<ViewsOnCopy> find_views_on_copies(db::Database& database,
                                                             const db::TableInfo& target,
                                                             const Schema& newest);

@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "config/target.h"
 #include "db/engine.h"
 #include "kafka/client/producer.h"
 #include "kafka/formats/encoder.h"
 #include "sinks/capabilities.h"
 #include "sinks/kafka/offset_topic.h"
+#include "sinks/naming/table_naming.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -21,9 +21,10 @@ constexpr std::size_t kFramingBytes = 128;
 constexpr std::size_t kUsualLimit = 1'048'588;
 constexpr std::size_t kUsualBatchBytes = 1'000'000;
 
+constexpr std::size_t kLongestTopic = 249;
+
 // As Debezium does.
 std::string as_topic(std::string name) {
-  constexpr std::size_t kLongestTopic = 249;
   std::erase_if(name, [](unsigned char each) { return (each & 0xc0U) == 0x80U; });
   std::ranges::replace_if(
       name, [](unsigned char each) { return std::isalnum(each) == 0 && each != '.' && each != '-'; }, '_');
@@ -38,10 +39,11 @@ SinkTraits kafka_traits(const config::Options& options) {
       .flush = {.batch_bytes = std::size_t{1} << 20U}};
 }
 
-class KafkaSink final : public Sink, public RowIsolation {
+class KafkaSink final : public Sink, public RowIsolation, public TableNaming {
  public:
   explicit KafkaSink(const Route& route)
       : Sink(kafka_traits(route.sink.options)),
+        TableNaming(route, *this, false),
         route_(route),
         options_(route.sink.options),
         prefix_(options_.text("topic_prefix", route.source.name)),
@@ -56,15 +58,11 @@ class KafkaSink final : public Sink, public RowIsolation {
   }
 
   [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
-    const std::string pattern = table.text("target", options_.text("target", prefix_ + ".{schema}.{table}"));
-    return {.table = as_topic(config::fill_target(pattern, route_.source.name, schema.name, false).table)};
+    return name_target(schema, table);
   }
 
-  // Kafka does not tell . from _ in the names of topics.
   std::string identify(const TableName& target) override {
-    std::string name = target.table;
-    std::ranges::replace(name, '.', '_');
-    return route_.sink.url.substr(route_.sink.url.find_last_of("/@") + 1) + " " + name;
+    return route_.sink.url.substr(route_.sink.url.find_last_of("/@") + 1) + " " + fold_name(target).table;
   }
 
   // Once it is open, only a lost topic or fencing can move the offset, and the latter shows at the next
@@ -165,6 +163,28 @@ class KafkaSink final : public Sink, public RowIsolation {
     Schema first;                            // The first version that was published with this key.
     std::unique_ptr<kafka::Encoder> router;  // For that, if it spells keys otherwise.
   };
+
+  [[nodiscard]] std::string target_pattern(const Schema& /*schema*/,
+                                           const config::Options& table) const override {
+    return table.text("target", options_.text("target", prefix_ + ".{schema}.{table}"));
+  }
+
+  [[nodiscard]] AllowsName allows_name() const override {
+    return [](std::string_view name) { return name.size() <= kLongestTopic; };
+  }
+
+  [[nodiscard]] TableName adapt_name(TableName name) const override {
+    return {.table = as_topic(std::move(name.table))};
+  }
+
+  // Kafka does not tell . from _ in the names of topics.
+  [[nodiscard]] TableName fold_name(const TableName& name) const override {
+    TableName folded = name;
+    std::ranges::replace(folded.table, '.', '_');
+    return folded;
+  }
+
+  [[nodiscard]] bool has_target(const TableName& name) const override { return known_.contains(name.table); }
 
   static std::string key_metadata(const std::string& topic) {
     return fmt::format("key/{}/", digest(topic, 16));
@@ -324,6 +344,7 @@ SinkKind kafka_sink() {
        {.name = "target",
         .default_help = "`\"PREFIX.{schema}.{table}\"`",
         .help = "A topic's name. Characters that Kafka forbids become `_`."},
+       names_option(),
        {.name = "topic_prefix",
         .default_help = "The source's name",
         .help = "The `PREFIX` in the default `target`."},

@@ -47,14 +47,17 @@ bool move_from_former_origin(Sink& sink, const stream::Stream& stream, const Tar
   db::Database& database = sql->database();
   const SchemaPtr former = find_former_origin(sink, stream, spec);
   const std::optional<db::TableInfo> table = former ? database.find_table(spec.target) : std::nullopt;
+  if (!table) return false;
+  const ColumnNames names =
+      sql->column_names({.schema = former.get(), .target = spec.target, .is_ours = true}, *table);
+  const NamedSpec named(names, spec);
+  const std::string former_rows = shard_condition(database, *table, names.in_target(*former));
   // Rows that have the new origin already are another's, and on_existing decides about them.
-  if (!table || shard_condition(database, *table, *former).empty() ||
-      count_target_rows(database, *table, spec, {.limit = 1}) > 0)
+  if (former_rows.empty() || count_target_rows(database, *table, named.spec(), {.limit = 1}) > 0)
     return false;
   sql->begin();
   database.execute(fmt::format("UPDATE {} SET {} WHERE {}", database.quote_table(table->name),
-                               shard_condition(database, *table, *spec.schema),
-                               shard_condition(database, *table, *former)));
+                               shard_condition(database, *table, *named.spec().schema), former_rows));
   move_metadata(sink, {.schema = former.get(), .target = spec.target}, spec);
   // The events that it has not had would write rows with the old origin.
   TargetState state = TargetState::of(sink, spec);

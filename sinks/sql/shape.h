@@ -20,6 +20,7 @@ struct Shape {
     bool is_masked = false;     // It was written with a transform's values, in place of the source's.
     bool was_replaced = false;  // It has held another column of the same name.
     std::uint32_t number = 0;   // The source's own, where it has one.
+    std::string source;         // The source's name for it, if that is another.
     Type type;                  // The source's. It is not stored, so only a shape from reshape() has it.
 
     [[nodiscard]] bool is_fitted_to(const Type& source_type) const;
@@ -33,6 +34,7 @@ struct Shape {
       field(6, self.is_masked);
       field(7, self.was_replaced);
       field(8, self.number);
+      field(9, self.source);
     }
   };
 

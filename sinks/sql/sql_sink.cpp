@@ -9,10 +9,10 @@
 #include <map>
 
 #include "base/text.h"
-#include "config/target.h"
 #include "db/database.h"
 #include "db/metadata_table.h"
 #include "db/offset_table.h"
+#include "sinks/naming/table_naming.h"
 #include "sinks/sql/sql_tables.h"
 #include "sinks/sql/target_rows.h"
 #include "sinks/sql/version_writer.h"
@@ -24,10 +24,11 @@ std::string metadata_key(std::string_view kind, const TargetSpec& spec) {
   return fmt::format("{}/{}", kind, digest(spec.target.text() + spec.shard_suffix()));
 }
 
-class DatabaseSink final : public SqlSink {
+class DatabaseSink final : public SqlSink, public TableNaming {
  public:
   DatabaseSink(const Route& route, Intent intent)
-      : route_(route),
+      : TableNaming(route, *this, db::engine_of(route.sink).spaces != db::Spaces::kNone),
+        route_(route),
         engine_(db::engine_of(route.sink)),
         database_(db::connect(route.sink,
                               intent == Intent::kCheck ? db::Purpose::kTargetCheck : db::Purpose::kTarget,
@@ -46,11 +47,11 @@ class DatabaseSink final : public SqlSink {
   }
 
   [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
-    const std::string_view usual =
-        engine_.spaces == db::Spaces::kSchemas && schema.engine == route_.sink.engine ? "{schema}.{table}"
-                                                                                      : "{table}";
-    return config::fill_target(table.text("target", route_.sink.options.text("target", usual)),
-                               route_.source.name, schema.name, engine_.spaces != db::Spaces::kNone);
+    return name_target(schema, table);
+  }
+
+  [[nodiscard]] ColumnNames column_names(const TargetSpec& spec, const db::TableInfo& table) const override {
+    return tables_.column_names(spec, metadata(metadata_key("shape", spec)), table);
   }
 
   std::string identify(const TableName& target) override { return database_->identify(target); }
@@ -83,8 +84,12 @@ class DatabaseSink final : public SqlSink {
   TargetFacts inspect(const TargetSpec& spec) override {
     return tables_.inspect(spec, metadata(metadata_key("shape", spec)));
   }
-  std::vector<Mapping> map_types(const TargetSpec& spec) override { return tables_.map_types(spec); }
-  std::optional<Contents> contents(const TargetSpec& spec) override { return tables_.contents(spec); }
+  std::vector<Mapping> map_types(const TargetSpec& spec) override {
+    return tables_.map_types(spec, metadata(metadata_key("shape", spec)));
+  }
+  std::optional<Contents> contents(const TargetSpec& spec) override {
+    return tables_.contents(spec, metadata(metadata_key("shape", spec)));
+  }
 
   StreamOffset open(const StreamOffset& initial) override {
     const std::optional<StreamOffset> stored = peek();
@@ -100,7 +105,7 @@ class DatabaseSink final : public SqlSink {
 
   void prepare(const TargetSpec& spec) override {
     const std::string name = metadata_key("shape", spec);
-    const auto [altered, shape] =
+    const auto [altered, shape, names] =
         tables_.fit(spec, metadata(name), [&](const std::string& next) { save_metadata(name, next); });
     const std::string is_past =
         spec.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
@@ -109,12 +114,14 @@ class DatabaseSink final : public SqlSink {
         spec.load,
         altered,
         shape,
+        names,
         stored_latest(metadata_key("latest", spec)),
         std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
   }
 
   std::optional<std::uint64_t> count_rows(const TargetSpec& spec, const RowCount& query) override {
-    return count_target_rows(*database_, targets_.at(spec.schema->table_id).table, spec, query);
+    const Target& target = targets_.at(spec.schema->table_id);
+    return count_target_rows(*database_, target.table, NamedSpec(target.names, spec).spec(), query);
   }
 
   bool is_locked(const TargetSpec& spec) override {
@@ -122,9 +129,16 @@ class DatabaseSink final : public SqlSink {
   }
 
   void vacate(const TargetSpec& spec, const std::vector<VacatedColumn>& columns) override {
-    Shape shape = targets_.at(spec.schema->table_id).shape;
+    const Target& target = targets_.at(spec.schema->table_id);
+    Shape shape = target.shape;
+    // A column whose name has passed to another spelling is still being written.
+    std::vector<VacatedColumn> named;
+    for (const VacatedColumn& column : columns) {
+      if (target.names.has(column.name))
+        named.push_back({column.id, target.names.of(column.name), column.keeps_copy});
+    }
     const std::vector<std::string> statements =
-        prepare_vacating(*database_, route_.sink.engine, spec, columns, shape);
+        prepare_vacating(*database_, route_.sink.engine, NamedSpec(target.names, spec).spec(), named, shape);
     begin();
     set_metadata(metadata_key("shape", spec), encode_shape(shape));
     for (const std::string& statement : statements) database_->execute(statement);
@@ -205,10 +219,30 @@ class DatabaseSink final : public SqlSink {
     Load load = Load::kUpsert;
     db::TableInfo table;
     Shape shape;
+    ColumnNames names;
     Instant latest = 0;
     std::unique_ptr<Collisions> collisions;
+    std::map<SchemaId, Schema> versions;  // With the target's names.
     std::map<SchemaId, std::unique_ptr<VersionWriter>> writers;
   };
+
+  [[nodiscard]] std::string target_pattern(const Schema& schema,
+                                           const config::Options& table) const override {
+    const bool keeps_space = engine_.spaces == db::Spaces::kSchemas && schema.engine == route_.sink.engine;
+    return table.text("target",
+                      route_.sink.options.text("target", keeps_space ? "{schema}.{table}" : "{table}"));
+  }
+
+  [[nodiscard]] AllowsName allows_name() const override { return database_->ddl().name_rules().allows; }
+
+  [[nodiscard]] TableName fold_name(const TableName& name) const override {
+    if (!database_->ddl().name_rules().folds_tables) return name;
+    return {fold_case(name.space), fold_case(name.table)};
+  }
+
+  [[nodiscard]] bool has_target(const TableName& name) const override {
+    return database_->find_table(name).has_value();
+  }
 
   [[nodiscard]] std::string owner() const {
     return fmt::format("sink/{}/{}/{}", route_.config.name, route_.source.name, route_.sink.name);
@@ -229,10 +263,12 @@ class DatabaseSink final : public SqlSink {
       Target& target = targets_.at(version.table_id);
       std::unique_ptr<VersionWriter>& writer = target.writers[version.id];
       try {
-        if (!writer)
-          writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, version,
-                                                   lay_out(version, target.load, engine_), target.load,
+        if (!writer) {
+          const Schema& named = target.versions[version.id] = target.names.in_target(version);
+          writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, named,
+                                                   lay_out(named, target.load, engine_), target.load,
                                                    *target.collisions);
+        }
         Instant latest = target.latest;
         writer->plan(table_batch, pass, latest, steps);
         set_latest(target, latest);
@@ -288,6 +324,7 @@ std::vector<SinkKind> sql_sinks() {
            return connect_sql(route, intent);
          }});
     kinds.back().spec.options.push_back({.name = "target", .help = "The default `target` of all tables."});
+    kinds.back().spec.options.push_back(names_option());
     kinds.back().spec.options.push_back(on_existing_option());
     kinds.back().spec.options.push_back(on_error_option());
   }

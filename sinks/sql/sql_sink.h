@@ -2,6 +2,7 @@
 
 #include "db/database.h"
 #include "sinks/capabilities.h"
+#include "sinks/naming/column_names.h"
 
 namespace tailrace::sinks {
 
@@ -11,6 +12,9 @@ class SqlSink : public Sink, public ReadBack, public RowIsolation, public TableC
   SqlSink() : Sink({.atomicity = Atomicity::kTransaction}) {}
 
   virtual db::Database& database() = 0;
+  // `table` is the spec's target, and has no columns if that is missing. The metadata must have been read.
+  [[nodiscard]] virtual ColumnNames column_names(const TargetSpec& spec,
+                                                 const db::TableInfo& table) const = 0;
   // Begins the transaction that flush() commits, unless it has begun.
   virtual void begin() = 0;
 };

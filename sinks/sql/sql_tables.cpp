@@ -46,9 +46,17 @@ void update_views(const Route& route, db::Database& database, const std::vector<
 
 }  // namespace
 
-TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& stored) {
+ColumnNames SqlTables::column_names(const TargetSpec& spec, const std::string& stored,
+                                    const db::TableInfo& table) const {
+  return {name_style(route_.sink.options), database_.ddl().name_rules(), *spec.schema, table,
+          shape_of(spec, stored, table)};
+}
+
+TargetFacts SqlTables::inspect(const TargetSpec& source_spec, const std::string& stored) {
+  const std::optional<db::TableInfo> table = find(source_spec.target);
+  const NamedSpec named(column_names(source_spec, stored, table.value_or(db::TableInfo())), source_spec);
+  const TargetSpec& spec = named.spec();
   const Schema layout = lay_out(*spec.schema, spec.load, engine_);
-  const std::optional<db::TableInfo> table = find(spec.target);
   database_.writing().check_writable(spec.target, table.has_value());
   if (!table && layout.columns.size() > engine_.most_columns) {
     throw Error(Fault::kOperatorAction,
@@ -79,9 +87,11 @@ TargetFacts SqlTables::inspect(const TargetSpec& spec, const std::string& stored
   return facts;
 }
 
-std::vector<Mapping> SqlTables::map_types(const TargetSpec& spec) {
+std::vector<Mapping> SqlTables::map_types(const TargetSpec& source_spec, const std::string& stored) {
+  const db::TableInfo table = database_.find_table(source_spec.target).value_or(db::TableInfo());
+  const NamedSpec named(column_names(source_spec, stored, table), source_spec);
+  const TargetSpec& spec = named.spec();
   const std::vector<std::string> types = database_.ddl().types_for(lay_out(*spec.schema, spec.load, engine_));
-  const db::TableInfo table = database_.find_table(spec.target).value_or(db::TableInfo());
   std::vector<Mapping> mappings;
   for (const Column& column : spec.schema->columns) {
     const std::string& usual = types[mappings.size()];
@@ -98,9 +108,12 @@ std::vector<Mapping> SqlTables::map_types(const TargetSpec& spec) {
   return mappings;
 }
 
-std::optional<Contents> SqlTables::contents(const TargetSpec& spec) {
-  if (spec.load == Load::kAppend) return std::nullopt;
-  const db::TableInfo table = database_.find_table(spec.target).value_or(db::TableInfo());
+std::optional<Contents> SqlTables::contents(const TargetSpec& source_spec, const std::string& stored) {
+  if (source_spec.load == Load::kAppend) return std::nullopt;
+  const db::TableInfo table = database_.find_table(source_spec.target).value_or(db::TableInfo());
+  const ColumnNames names = column_names(source_spec, stored, table);
+  const NamedSpec named(names, source_spec);
+  const TargetSpec& spec = named.spec();
   Contents result{.engine = route_.sink.engine};
   Schema read;
   std::vector<bool> is_read;
@@ -109,7 +122,7 @@ std::optional<Contents> SqlTables::contents(const TargetSpec& spec) {
     is_read.push_back(found != nullptr);
     result.types.push_back(found != nullptr ? found->type : column.type);
     if (found == nullptr) {
-      result.missing_columns.push_back(column.name);
+      result.missing_columns.push_back(source_spec.schema->columns[is_read.size() - 1].name);
     } else {
       read.columns.push_back({.name = column.name, .type = found->type});
     }
@@ -169,19 +182,24 @@ db::TableInfo SqlTables::describe(const TableName& name) {
   throw Error(Fault::kTransient, fmt::format("target {} was dropped just now", name.text()));
 }
 
-SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, const SaveShape& save) {
-  const Schema layout = lay_out(*spec.schema, spec.load, engine_);
+SqlTables::Fitted SqlTables::fit(const TargetSpec& source_spec, std::string stored, const SaveShape& save) {
   // The shards of one target are loaded by several threads, and each may add columns to it.
   static std::mutex sharing;
   std::unique_lock turn(sharing, std::defer_lock);
-  if (!layout.shard.empty()) {
+  if (!source_spec.schema->shard.empty()) {
     turn.lock();
-    prefetched_.erase(spec.target);
+    prefetched_.erase(source_spec.target);
   }
-  const std::optional<db::TableInfo> found = find(spec.target);
+  const std::optional<db::TableInfo> found = find(source_spec.target);
+  const ColumnNames names = column_names(source_spec, stored, found.value_or(db::TableInfo()));
+  const NamedSpec named(names, source_spec);
+  const TargetSpec& spec = named.spec();
+  const Schema layout = lay_out(*spec.schema, spec.load, engine_);
   prefetched_.erase(spec.target);
   if (!found) {
-    stored = encode_shape(first_shape(layout, spec.lineage));
+    Shape first = first_shape(layout, spec.lineage);
+    names.record(first);
+    stored = encode_shape(first);
     save(stored);
     database_.ddl().create_table(spec.target, layout);
   }
@@ -190,7 +208,8 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, con
   update_views(route_, database_, stored_view_updates(stored, table));
   const Shape before = shape_of(spec, stored, table);
   if (widen_dropped(spec, table, before)) table = describe(spec.target);
-  const Reshaping next = plan(spec, table, before, layout);
+  Reshaping next = plan(spec, table, before, layout);
+  names.record(next.shape);
   if (!next.change.empty()) {
     const std::vector<std::string> view_updates = database_.ddl().view_updates(table, next.change);
     save(encode_shape(before, table, next.shape, view_updates));
@@ -204,7 +223,7 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& spec, std::string stored, con
     update_views(route_, database_, view_updates);
   }
   save(encode_shape(next.shape));
-  Fitted fitted{next.change.empty() ? table : describe(spec.target), next.shape};
+  Fitted fitted{next.change.empty() ? table : describe(spec.target), next.shape, names};
   if (spec.load == Load::kHistory) index_open_versions(spec, fitted.table);
   return fitted;
 }

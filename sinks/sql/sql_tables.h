@@ -2,6 +2,7 @@
 
 #include "db/database.h"
 #include "sinks/capabilities.h"
+#include "sinks/naming/column_names.h"
 #include "sinks/sql/shape.h"
 
 namespace tailrace::sinks {
@@ -13,6 +14,7 @@ class SqlTables {
   struct Fitted {
     db::TableInfo table;
     Shape shape;
+    ColumnNames names;
   };
   // Commits a new metadata entry.
   using SaveShape = std::function<void(const std::string& stored)>;
@@ -22,12 +24,14 @@ class SqlTables {
 
   // As those of the sink.
   void prefetch(const std::vector<TableName>& targets);
-  TargetFacts inspect(const TargetSpec& spec, const std::string& stored);
-  std::vector<Mapping> map_types(const TargetSpec& spec);
-  std::optional<Contents> contents(const TargetSpec& spec);
+  TargetFacts inspect(const TargetSpec& source_spec, const std::string& stored);
+  std::vector<Mapping> map_types(const TargetSpec& source_spec, const std::string& stored);
+  std::optional<Contents> contents(const TargetSpec& source_spec, const std::string& stored);
+  [[nodiscard]] ColumnNames column_names(const TargetSpec& spec, const std::string& stored,
+                                         const db::TableInfo& table) const;
 
   // Creates the target, or makes it fit the spec.
-  Fitted fit(const TargetSpec& spec, std::string stored, const SaveShape& save);
+  Fitted fit(const TargetSpec& source_spec, std::string stored, const SaveShape& save);
 
  private:
   std::optional<db::TableInfo> find(const TableName& name);

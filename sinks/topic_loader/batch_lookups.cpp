@@ -47,7 +47,7 @@ void TopicBatch::consult_target(SharedTarget& target, bool takes_nulls_as_unchan
   for (auto& [table, lookup] : lookups) {
     const SharedTarget::TableRoute& table_route = *lookup.table_route;
     lookup.rows =
-        read_held_rows(target.sink().database(), {&table_route.schema, table_route.load, table_route.target},
+        read_held_rows(target.sink(), {&table_route.schema, table_route.load, table_route.target, true},
                        lookup.columns, lookup.keys);
   }
   for (Entry& entry : entries_) {

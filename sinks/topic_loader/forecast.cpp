@@ -18,14 +18,16 @@ class TopicForecast {
         sink_(connect_sql(route, Intent::kCheck)),
         offsets_(sink_->database(), topic_owner(route)),
         decoder_(kafka::ConnectorModes(route.source.options), std::bind_front(is_loaded_table, route),
-                 [this](const TableName& table, bool in_default_space, const std::string& engine) {
-                   return describe_topic_target(route_, *sink_, table, in_default_space, engine);
+                 [this](const TableName& table, bool in_default_space, const std::string& engine,
+                        const std::vector<std::string>& fields) {
+                   return describe_topic_target(route_, *sink_, table, in_default_space, engine, fields);
                  }) {}
 
   std::vector<Error> run(const std::map<std::string, int>& topics) {
     const Metadata metadata = db::MetadataRows(sink_->database(), topic_owner(route_)).read();
     // The sink never commits these. They may be of an earlier format, as no loader need have run since.
     for (const auto& [name, record] : metadata) sink_->set_metadata(name, upgrade::sink_record(name, record));
+    introduce_topic_tables(*sink_);
     const bool has_offsets = sink_->database().find_table(db::PartitionOffsetRows::table()).has_value();
     std::map<kafka::Partition, std::int64_t> oldest;
     std::map<kafka::Partition, std::int64_t> next;

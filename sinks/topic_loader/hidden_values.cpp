@@ -32,8 +32,7 @@ HiddenValues::HiddenValues(const Route& route, SqlSink& sink, const StoredVersio
                        [&](const Column& column) { return !seen.hides(column.name); });
   const db::TableInfo* const table = values_.emplace(sink, spec_, nullptr).table();
   for (const std::string& column : table == nullptr ? std::vector<std::string>() : table->column_names()) {
-    const std::string original = original_of_copy(column);
-    const std::string& name = original.empty() ? column : original;
+    const std::string name = values_->names().source_of(column);
     const HidingProgress::Entry* const entry = hiding_.find(traced_by_name(name));
     if (seen.hides(name) && (entry == nullptr || entry->stage != HidingProgress::Stage::kGone))
       names_.insert(name);
@@ -51,8 +50,8 @@ std::vector<ClearColumn> HiddenValues::columns_of(const std::string& name) const
 // The condition for the rows whose values the source still has. Among rows that others have written, nothing
 // tells ours.
 std::string HiddenValues::current_rows(const std::string& name, const ClearColumn& column) const {
-  if (column.name != name || seen_.is_dropped(name) || spec_.load >= Load::kHistory ||
-      route_.keeps_other_rows())
+  if (!values_ || column.name != values_->names().of(name) || seen_.is_dropped(name) ||
+      spec_.load >= Load::kHistory || route_.keeps_other_rows())
     return "1 = 0";
   return spec_.load == Load::kSoftDelete ? fmt::format("{} IS NULL", kDeletedAt) : "1 = 1";
 }

@@ -21,14 +21,16 @@ std::string spelt_key(RowReader& values, std::size_t count) {
 class HeldRowReader {
  public:
   HeldRowReader(db::Database& database, const db::TableInfo& table, const TargetSpec& spec,
-                const std::set<std::string>& columns)
-      : read_(table.schema_of(spec.schema->key_names())) {
+                const ColumnNames& spelling, const std::set<std::string>& columns)
+      : read_(table.schema_of(spelling.in_target(*spec.schema).key_names())) {
     std::vector<std::string> names(columns.begin(), columns.end());
     if (spec.load >= Load::kHistory) names.emplace_back(kSeq);
     if (spec.load == Load::kAppend) names.emplace_back(kLabelColumn);
     for (const std::string& name : names) {
-      if (const db::ColumnInfo* const column = table.column(name))
-        read_.columns.push_back({.name = name, .type = column->type});
+      const db::ColumnInfo* const column = table.column(spelling.of(name));
+      if (column == nullptr) continue;
+      read_.columns.push_back({.name = column->name, .type = column->type});
+      names_.push_back(name);
     }
     reader_ = database.reader(table, read_);
   }
@@ -65,7 +67,7 @@ class HeldRowReader {
   void keep_latest(RowReader& values, HeldRow& latest) const {
     HeldRow row;
     for (std::size_t at = read_.key.size(); !values.done(); ++at)
-      row.values[read_.columns[at].name] = values.next_encoded();
+      row.values[names_[at - read_.key.size()]] = values.next_encoded();
     row.is_deleted = value_in(row, kLabelColumn).bytes == label_name(Label::kDeleted);
     if (value_in(row, kSeq).number + (row.is_deleted ? 1 : 0) > value_in(latest, kSeq).number ||
         latest.values.empty())
@@ -73,19 +75,20 @@ class HeldRowReader {
   }
 
   Schema read_;
+  std::vector<std::string> names_;  // The source's, for the columns after the key.
   std::unique_ptr<db::TableReader> reader_;
 };
 
 }  // namespace
 
-std::map<std::string_view, HeldRow> read_held_rows(db::Database& database, const TargetSpec& spec,
+std::map<std::string_view, HeldRow> read_held_rows(SqlSink& sink, const TargetSpec& spec,
                                                    const std::set<std::string>& columns,
                                                    const std::set<std::string_view>& keys) {
   constexpr std::size_t kKeysPerQuery = 2000;
   std::map<std::string_view, HeldRow> rows;
-  const std::optional<db::TableInfo> table = database.find_table(spec.target);
+  const std::optional<db::TableInfo> table = sink.database().find_table(spec.target);
   if (!table) return rows;
-  HeldRowReader reader(database, *table, spec, columns);
+  HeldRowReader reader(sink.database(), *table, spec, sink.column_names(spec, *table), columns);
   const std::vector<std::string_view> all(keys.begin(), keys.end());
   std::size_t count = kKeysPerQuery;
   for (std::span<const std::string_view> rest = all; !rest.empty();) {

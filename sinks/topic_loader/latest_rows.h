@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
-#include "db/database.h"
 #include "sinks/sink.h"
+#include "sinks/sql/sql_sink.h"
 
 namespace tailrace::sinks {
 
@@ -16,8 +16,7 @@ struct HeldRow {
 };
 
 // Outside a transaction. Reads these columns of the rows that the spec's target has under `keys`.
-[[nodiscard]] std::map<std::string_view, HeldRow> read_held_rows(db::Database& database,
-                                                                 const TargetSpec& spec,
+[[nodiscard]] std::map<std::string_view, HeldRow> read_held_rows(SqlSink& sink, const TargetSpec& spec,
                                                                  const std::set<std::string>& columns,
                                                                  const std::set<std::string_view>& keys);
 

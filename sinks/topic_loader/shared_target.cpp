@@ -113,6 +113,7 @@ SharedTarget::SharedTarget(const Route& route, TargetClaims& claims)
       offsets_(database_, owner_) {
   const ShapingLock lock(database_, owner_);
   sink_->open({});
+  introduce_topic_tables(*sink_);
   offsets_.create();
 }
 
@@ -225,7 +226,9 @@ std::vector<std::string_view> SharedTarget::lacking(const TableRoute& table_rout
   constexpr std::size_t kKeysPerQuery = 2000;
   const std::optional<db::TableInfo> table = database_.find_table(table_route.target);
   if (!table) return {keys.begin(), keys.end()};
-  const Schema read = table->schema_of(table_route.schema.key_names());
+  const ColumnNames names = sink_->column_names(
+      {.schema = &table_route.schema, .target = table_route.target, .is_ours = true}, *table);
+  const Schema read = table->schema_of(names.in_target(table_route.schema).key_names());
   const std::unique_ptr<db::TableReader> reader = database_.reader(*table, read);
   std::vector<std::string_view> missing;
   for (std::size_t count = kKeysPerQuery; !keys.empty();) {
@@ -268,6 +271,7 @@ const SharedTarget::TableRoute* SharedTarget::open_table_route(const kafka::Deco
   const config::Options options = topic_table_options(route_, event.table, event.in_default_space);
   const ShapingLock lock(database_, owner_);
   sink_->peek();
+  introduce_topic_tables(*sink_);
   TargetSpec spec{
       .load = load_of(options),
       .target = topic_target(route_, *sink_, event.table, event.in_default_space, event.engine())};

@@ -9,6 +9,7 @@
 #include "base/tagged.h"
 #include "base/text.h"
 #include "config/values.h"
+#include "sinks/naming/table_naming.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -56,17 +57,30 @@ bool is_loaded_table(const Route& route, const TableName& table, bool in_default
 
 TableName topic_target(const Route& route, const Sink& sink, const TableName& table, bool in_default_space,
                        const std::string& engine) {
-  return sink.target({.engine = engine, .name = table}, topic_table_options(route, table, in_default_space));
+  return sink.target({.engine = engine, .name = table, .in_default_space = in_default_space},
+                     topic_table_options(route, table, in_default_space));
+}
+
+void introduce_topic_tables(SqlSink& sink) {
+  const auto* const naming = capability<TableNaming>(sink);
+  if (naming == nullptr) return;
+  for (const StoredVersion& stored : StoredVersion::all(sink.all_metadata()))
+    naming->introduce(stored.schema);
 }
 
 Schema describe_topic_target(const Route& route, SqlSink& sink, const TableName& table, bool in_default_space,
-                             const std::string& engine) {
-  const db::TableInfo info = sink.database()
-                                 .find_table(topic_target(route, sink, table, in_default_space, engine))
-                                 .value_or(db::TableInfo());
-  Schema schema = info.schema_of(info.column_names());
-  schema.engine = route.sink.engine;
-  return schema;
+                             const std::string& engine, const std::vector<std::string>& fields) {
+  const TableName target = topic_target(route, sink, table, in_default_space, engine);
+  const db::TableInfo info = sink.database().find_table(target).value_or(db::TableInfo());
+  Schema wanted;
+  for (const std::string& field : fields) wanted.columns.push_back({.name = field});
+  const ColumnNames names = sink.column_names({.schema = &wanted, .target = target, .is_ours = true}, info);
+  Schema found{.engine = route.sink.engine, .name = info.name};
+  for (const std::string& field : fields) {
+    if (const db::ColumnInfo* const column = info.column(names.of(field)))
+      found.columns.push_back({.name = field, .type = column->type});
+  }
+  return found;
 }
 
 std::string StoredVersion::name_for(const TableName& target) {

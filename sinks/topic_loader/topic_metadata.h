@@ -22,9 +22,12 @@ constexpr std::string_view kByNames = "names";
 [[nodiscard]] bool is_loaded_table(const Route& route, const TableName& table, bool in_default_space);
 [[nodiscard]] TableName topic_target(const Route& route, const Sink& sink, const TableName& table,
                                      bool in_default_space, const std::string& engine);
-// The columns of the table's target, or none.
+// Introduces the tables that the sink's metadata shows to have targets.
+void introduce_topic_tables(SqlSink& sink);
+// Those of the fields that the table's target has a column for, with its types.
 [[nodiscard]] Schema describe_topic_target(const Route& route, SqlSink& sink, const TableName& table,
-                                           bool in_default_space, const std::string& engine);
+                                           bool in_default_space, const std::string& engine,
+                                           const std::vector<std::string>& fields);
 
 // The version that a target has.
 struct StoredVersion {

@@ -1,0 +1,158 @@
+#include "sinks/naming/column_names.h"
+
+#include <algorithm>
+#include <functional>
+#include <tuple>
+#include <vector>
+
+#include "sinks/hiding/traced_column.h"
+
+namespace tailrace::sinks {
+
+// Names the columns of the newest version. Each round serves those that the earlier ones have left.
+class ColumnNames::Chooser {
+ public:
+  Chooser(ColumnNames& names, const Schema& newest, const db::TableInfo& table, const Shape& shape)
+      : names_(names), table_(table), unnamed_(newest.column_names()) {
+    for (const Shape::Place& place : shape.places) {
+      if (place.name.ends_with(distinct_suffix(place.source))) gave_way_.insert(place.source);
+      // One shard must not rename the column of the others.
+      if (place.source.empty() && newest.shard.empty()) follows_source_.insert(place.name);
+    }
+  }
+
+  void run() {
+    round([&](const std::string& source) { return names_.has(source) ? names_.of(source) : ""; });
+    if (unnamed_.empty()) return;
+    std::ranges::sort(unnamed_, std::greater(), [&](const std::string& source) {
+      return std::tuple(!gave_way_.contains(source), names_.usual(source) == source, source);
+    });
+    round([&](const std::string& source) { return if_vacant(names_.distinct(source)); });
+    round([&](const std::string& source) { return if_vacant(names_.usual(source)); });
+    round([&](const std::string& source) { return if_vacant(source); });
+    for (const db::ColumnInfo& column : table_.columns) {
+      if (!taken_.contains(key_of(column.name)) && !follows_source_.contains(column.name))
+        others_.emplace(fold_case(column.name), column.name);
+    }
+    for (const std::string& source : unnamed_) ++contenders_[fold_case(names_.usual(source))];
+    round([&](const std::string& source) { return in_another_case(source); });
+    round([&](const std::string& source) { return new_name(source); });
+  }
+
+ private:
+  // `choose` returns an empty name to leave a column to a later round.
+  void round(const std::function<std::string(const std::string& source)>& choose) {
+    std::vector<std::string> rest;
+    for (const std::string& source : unnamed_) {
+      const std::string name = choose(source);
+      if (name.empty()) {
+        rest.push_back(source);
+        continue;
+      }
+      // A column that is gone has had this name until now.
+      if (const auto former = names_.sources_.find(name);
+          former != names_.sources_.end() && names_.has(former->second) && names_.of(former->second) == name)
+        names_.targets_.erase(former->second);
+      taken_.insert(key_of(name));
+      names_.targets_[source] = name;
+      names_.sources_[name] = source;
+    }
+    unnamed_ = std::move(rest);
+  }
+
+  [[nodiscard]] std::string key_of(const std::string& name) const {
+    return names_.rules_.folds_columns ? fold_case(name) : name;
+  }
+
+  [[nodiscard]] std::string if_vacant(const std::string& name) const {
+    return table_.column(name) != nullptr && !taken_.contains(key_of(name)) ? name : "";
+  }
+
+  [[nodiscard]] std::string in_another_case(const std::string& source) const {
+    const std::string styled = fold_case(names_.usual(source));
+    const std::string wanted = others_.contains(styled) ? styled : fold_case(source);
+    return others_.count(wanted) == 1 && contenders_.at(styled) == 1 ? if_vacant(others_.find(wanted)->second)
+                                                                     : "";
+  }
+
+  [[nodiscard]] std::string new_name(const std::string& source) const {
+    const std::string name = names_.usual(source);
+    const bool is_taken =
+        taken_.contains(key_of(name)) || (names_.rules_.folds_columns && others_.contains(fold_case(name)));
+    return is_taken ? names_.distinct(source) : name;
+  }
+
+  ColumnNames& names_;
+  const db::TableInfo& table_;
+  std::vector<std::string> unnamed_;
+  std::set<std::string> taken_;  // By key_of().
+  // Those that had a distinct name in a target that has since been dropped, and so get one again.
+  std::set<std::string> gave_way_;
+  // The target's columns that are spelt as in the source, and so are renamed when only that case changes.
+  std::set<std::string> follows_source_;
+  std::multimap<std::string, std::string> others_;  // The target's other columns, by fold_case().
+  std::map<std::string, int> contenders_;
+};
+
+ColumnNames::ColumnNames(NameStyle style, const db::NameRules& rules, const Schema& newest,
+                         const db::TableInfo& table, const Shape& shape)
+    : style_(style), rules_(rules) {
+  for (const Shape::Place& place : shape.places) {
+    if (table.column(place.name) == nullptr) continue;
+    const std::string original = place.is_dropped ? original_of_copy(place.name) : "";
+    const std::string& unstyled = original.empty() ? place.name : original;
+    const std::string& source = place.source.empty() ? unstyled : place.source;
+    sources_[place.name] = source;
+    if (original.empty() && (!place.is_dropped || !has(source))) targets_[source] = place.name;
+  }
+  Chooser(*this, newest, table, shape).run();
+}
+
+std::string ColumnNames::distinct(const std::string& source) const {
+  return distinct_name(in_style(source, style_), source, rules_.allows);
+}
+
+std::string ColumnNames::usual(const std::string& source) const {
+  const std::string styled = in_style(source, style_);
+  return rules_.allows == nullptr || rules_.allows(styled) ? styled : distinct(source);
+}
+
+std::string ColumnNames::of(const std::string& source) const {
+  const auto found = targets_.find(source);
+  return found == targets_.end() ? usual(source) : found->second;
+}
+
+Schema ColumnNames::in_target(Schema version) const {
+  for (Column& column : version.columns) column.name = of(column.name);
+  return version;
+}
+
+std::set<std::string> ColumnNames::all_of(const std::set<std::string>& sources) const {
+  std::set<std::string> names;
+  for (const std::string& source : sources) {
+    names.insert(of(source));
+    if (!has(source)) names.insert({source, distinct(source)});
+  }
+  for (const auto& [column, source] : sources_) {
+    if (sources.contains(source)) names.insert(original_of_copy(column));
+  }
+  names.erase("");
+  return names;
+}
+
+std::string ColumnNames::source_of(const std::string& column) const {
+  const std::string original = sources_.contains(column) ? "" : original_of_copy(column);
+  const std::string& name = original.empty() ? column : original;
+  const auto found = sources_.find(name);
+  return found == sources_.end() ? name : found->second;
+}
+
+void ColumnNames::record(Shape& shape) const {
+  for (Shape::Place& place : shape.places) {
+    const auto found = sources_.find(place.name);
+    if (!place.is_dropped && found != sources_.end() && found->second != place.name)
+      place.source = found->second;
+  }
+}
+
+}  // namespace tailrace::sinks
