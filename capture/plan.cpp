@@ -35,6 +35,21 @@ bool apply_without_key(Plan& plan) {
   return choice != "skip";
 }
 
+// The other strategies learn of a change by the key of its row.
+void check_works_without_key(const Plan& plan) {
+  const std::string strategy = plan.strategy();
+  const bool reads_log = std::ranges::any_of(
+      strategies(), [&](const StrategyKind& kind) { return kind.reads_log && kind.spec.name == strategy; });
+  const bool is_wildcard = config::is_wildcard(plan.options.text("name"));
+  const bool is_refused = is_wildcard && plan.options.text("without_key") == "error";
+  if (strategy == "reload" || (!is_refused && (reads_log || strategy == "compare"))) return;
+  const std::string_view other = is_wildcard ? R"(fallback = "compare")" : R"(capture = "compare")";
+  throw plan.options.error(
+      "name", "there is no primary key, and no unique index on NOT NULL columns",
+      fmt::format(R"(add one, or name the columns that tell rows apart: key = ["..."]; or write {})",
+                  is_refused ? R"(without_key = "capture" or "skip")" : other));
+}
+
 void check_strategy(const SourceContext& context, const StrategyKind& kind, const std::vector<Plan*>& plans) {
   if (context.source.options.number("max_connections", kind.connections) < kind.connections) {
     throw context.source.options.error(
@@ -174,6 +189,7 @@ void plan_columns(const SourceContext& context, Plan& plan) {
   if (plan.strategy().empty())
     throw plan.options.error("name", "this table needs a capture", "add one to its entry");
   plan.options = transform::fit_hiding(std::move(plan.options), plan.info.column_names());
+  if (transform::find_key(plan.options, plan.info).empty()) check_works_without_key(plan);
   plan.transform = transform::plan_transform(context.source, context.database, plan.options, plan.info);
   plan.schema = plan.transform ? plan.transform->input
                                : transform::plain_schema(plan.options, plan.info, context.source.engine);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -13,6 +14,8 @@
 #include "transform/evaluator.h"
 
 namespace tailrace::capture {
+
+class PendingRows;
 
 // Stands for what decides which rows a table has, apart from the source's own writes. After a change to any
 // of it, missing rows may be the result of a mistake.
@@ -121,6 +124,7 @@ struct Table {
     std::uint64_t rows = 0;
     std::uint64_t left_out = 0;                  // By its transform, of those rows.
     std::optional<Clock::time_point> locked_at;  // When the table was last found locked, if it still is.
+    std::weak_ptr<PendingRows> pending_rows;     // Of a table without a key, while they wait for the log.
   };
 
   Plan plan;

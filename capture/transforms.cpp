@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "capture/scan/inferred_deletes.h"
 #include "model/row.h"
+#include "model/row_id.h"
 
 namespace tailrace::capture {
 
@@ -118,6 +119,8 @@ ReportBatch Transforms::rewrite(ReportBatch batch, const Spill& spill) {
     } else if (report.is_table_wide()) {
       if (report.kind == ReportKind::kReset) found->second.member->rows = 0;
       out.add(report);
+    } else if (is_numbered(*found->second.emitted)) {
+      transform_keyless(found->second, report, reports.origins[origin], out);
     } else {
       transform_row(found->second, report, reports.origins[origin], out, previous_rows);
     }

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "capture/keyless/pending_rows.h"
 #include "capture/partial_rows.h"
 #include "capture/rereader.h"
 #include "capture/table.h"
@@ -53,6 +54,8 @@ class Transforms final : public BatchBuilder::BatchTransformer {
 
   void transform_row(const Version& version, const Report& report, const Origin& origin, ReportBatch& out,
                      PreviousRows& previous_rows);
+  void transform_keyless(const Version& version, const Report& report, const Origin& origin,
+                         ReportBatch& out);
   void transform_partial_row(const Version& version, const Report& report, const Origin& origin,
                              ReportBatch& out, PreviousRows& previous_rows);
   const transform::Outcome& evaluate(const Version& version, std::string_view row, const Origin& origin);
@@ -76,6 +79,8 @@ class Transforms final : public BatchBuilder::BatchTransformer {
   std::string key_;
   std::string old_key_;
   std::string arranged_;
+  KeylessRow gone_;
+  KeylessRow added_;
 };
 
 }  // namespace tailrace::capture

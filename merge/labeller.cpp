@@ -50,7 +50,7 @@ std::span<const Report> in_one_version(const stream::Catalog& catalog, std::span
 
 std::size_t Labeller::label(std::span<const Report> run, std::span<const Origin> origins,
                             std::size_t max_bytes) {
-  run = in_one_version(stream_.catalog(), run);
+  run = row_numbers_.number(in_one_version(stream_.catalog(), run));
   const std::vector<Report> rekeyed = by_target_keys(run);
   if (!rekeyed.empty()) run = run.first(rekeyed.size());
   const bool dense = origins[run.front().origin].scan && rekeyed.empty();

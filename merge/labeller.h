@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "merge/gate.h"
+#include "merge/row_numbers.h"
 #include "merge/workspace.h"
 
 namespace tailrace::merge {
@@ -21,7 +22,7 @@ using Reread =
 class Labeller {
  public:
   Labeller(const stream::Stream& stream, const Reread& reread, stream::Checkpoint& checkpoint)
-      : stream_(stream), reread_(reread), checkpoint_(checkpoint) {}
+      : stream_(stream), reread_(reread), checkpoint_(checkpoint), row_numbers_(stream, checkpoint) {}
 
   // Labels from the front of `run` until about `max_bytes` are in use, and returns how many reports that
   // took: at least one. `run` holds no table-wide report. Call it once.
@@ -48,6 +49,7 @@ class Labeller {
   const stream::Stream& stream_;
   const Reread& reread_;
   stream::Checkpoint& checkpoint_;
+  RowNumbers row_numbers_;
   std::unique_ptr<Workspace> workspace_;
   std::deque<std::string> target_keys_;
   std::size_t completed_bytes_ = 0;

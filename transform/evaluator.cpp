@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/row.h"
+#include "model/row_id.h"
 
 namespace tailrace::transform {
 
@@ -61,14 +62,35 @@ const Outcome& Evaluator::apply(std::string_view row, Instant now) {
       fail("target_key", std::max(transform.on_bad_value, OnFail::kQuarantine),
            BadValue("a part of it is NULL"));
   }
-  for (const std::size_t slot : transform.output_slots) put_value(outcome_.row, frame_.slots[slot]);
+  encode_output();
   if (outcome_.row.size() > kMostRowBytes) {
     fail("derive", std::max(transform.on_bad_value, OnFail::kQuarantine),
          BadValue(fmt::format("the row would have more than {} MiB", kMostRowBytes >> 20U)));
     outcome_.row = std::string();
-    for (std::size_t at = 0; at < transform.output_slots.size(); ++at) put_value(outcome_.row, {});
+    for (std::size_t at = 0; at < transform.output_slots.size(); ++at) {
+      if (!is_numbered(transform.output) || !transform.output.is_key(at))
+        frame_.slots[transform.output_slots[at]] = {};
+    }
+    encode_output();
   }
   return outcome_;
+}
+
+// A row id is made of what is emitted, so it tells nothing of a hidden value, and rows that differ only in
+// such values are equal.
+void Evaluator::encode_output() {
+  const Schema& output = transform_->output;
+  const std::vector<std::size_t>& slots = transform_->output_slots;
+  if (is_numbered(output)) {
+    for (const std::size_t at : output.compared) {
+      if (at < output.key.back()) put_value(outcome_.row, frame_.slots[slots[at]]);
+    }
+    row_id_.clear();
+    put_row_id(row_id_, outcome_.row, !outcome_.goes_on());
+    frame_.slots[slots[output.key.back()]] = Value::of(Kind::kBytes, row_id_);
+    outcome_.row.clear();
+  }
+  for (const std::size_t slot : slots) put_value(outcome_.row, frame_.slots[slot]);
 }
 
 void Evaluator::join() {

@@ -46,6 +46,7 @@ class Evaluator {
 
  private:
   void join();
+  void encode_output();
   [[nodiscard]] bool passes_filter();
   void check(const Step& rule);
   void fail(const std::string& rule, OnFail action, const std::string& reason);
@@ -57,6 +58,7 @@ class Evaluator {
   std::vector<Reference> references_;
   Frame frame_;
   Outcome outcome_;
+  std::string row_id_;
 };
 
 }  // namespace tailrace::transform

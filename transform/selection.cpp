@@ -30,6 +30,13 @@ std::vector<std::string> find_key(const config::Options& options, const db::Tabl
   return {};
 }
 
+bool needs_row_ids(const config::Options& options, const db::TableInfo& info) {
+  const bool is_reloaded =
+      options.text("capture") == "reload" ||
+      (config::is_wildcard(options.text("name")) && options.text("without_key") == "reload");
+  return !is_reloaded && find_key(options, info).empty();
+}
+
 void check_column_names(const config::Options& options, std::string_view option,
                         const std::vector<std::string>& known) {
   for (const std::string& name : options.names(option)) {
@@ -63,13 +70,6 @@ Schema schema_to_read(const config::Options& options, const db::TableInfo& info,
     throw options.error("source_value", "source_value needs source_column",
                         R"(add source_column = "origin")");
   const std::vector<std::string> key = find_key(options, info);
-  if (key.empty() && options.text("capture") != "reload") {
-    throw options.error(
-        "name", "there is no primary key, and no unique index on NOT NULL columns",
-        fmt::format(R"(add one, or name the columns that tell rows apart: key = ["..."]; or write {})",
-                    config::is_wildcard(options.text("name")) ? R"(without_key = "skip" or "reload")"
-                                                              : R"(capture = "reload")"));
-  }
   Schema schema{.engine = std::string(engine),
                 .name = info.name,
                 .in_default_space = info.in_default_space,

@@ -13,6 +13,9 @@ namespace tailrace::transform {
 // Empty if the table has none.
 [[nodiscard]] std::vector<std::string> find_key(const config::Options& options, const db::TableInfo& info);
 
+// Whether the table has no key and is not reloaded, so that its rows get ids; see model/row_id.h.
+[[nodiscard]] bool needs_row_ids(const config::Options& options, const db::TableInfo& info);
+
 // Throws if `option` names one that is not among `known`.
 void check_column_names(const config::Options& options, std::string_view option,
                         const std::vector<std::string>& known);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/target.h"
 #include "model/row.h"
+#include "model/row_id.h"
 #include "transform/expression/casts.h"
 #include "transform/hiding/inheritance.h"
 #include "transform/options.h"
@@ -273,7 +274,11 @@ class TransformPlanner {
     }
     if (output.columns.empty())
       throw options_.error("name", "there is no column to capture", "keep at least one");
-    plan_key();
+    if (needs_row_ids(options_, info_)) {
+      add_row_id();
+    } else {
+      plan_key();
+    }
     if (!options_.text("source_column").empty()) add_shard();
   }
 
@@ -302,6 +307,31 @@ class TransformPlanner {
           R"(column "{}" is in the source's key, so the state folder and messages hold its values although no sink gets them; if they are secret, choose another key)",
           name));
     }
+  }
+
+  // A row is found again by its values, so all of them must count, and must come out the same each time.
+  void add_row_id() {
+    const auto refuse = [&](const std::string& option, std::string_view fault) {
+      return options_.error(
+          option, fmt::format("{} {}, and the table has none", option, fault),
+          R"(name the columns that tell rows apart with key = ["..."], or write capture = "reload")");
+    };
+    for (const char* option : {"compare", "target_key"}) {
+      if (!options_.names(option).empty()) throw refuse(option, "needs a key");
+    }
+    for (const Offer& offer : offers_) {
+      if (offer.computed && offer.computed->varies && !only_ages(offer))
+        throw refuse("derive." + offer.name, "depends on the time and on a hidden column, which needs a key");
+    }
+    Schema& output = transform_.output;
+    if (std::ranges::count(output.column_names(), kRowIdName, lower_case) > 0)
+      throw options_.error("name", fmt::format(R"(two columns would be called "{}")", kRowIdName),
+                           "the table has no key, and so gets one of that name: rename or exclude its own");
+    output.key.push_back(output.columns.size());
+    output.compared.push_back(output.columns.size());
+    output.columns.emplace_back(row_id_column()).id = ++output.last_column_id;
+    transform_.output_slots.push_back(scope_.new_slot());
+    transform_.output_reads.emplace_back();
   }
 
   void add_shard() {
@@ -345,7 +375,7 @@ std::string_view TransformPlan::source_key(std::string_view reported_key) const 
 TransformPlanPtr plan_transform(const config::Endpoint& source, db::Database& database,
                                 const config::Options& options, const db::TableInfo& info) {
   const config::Options fitted = fit_hiding(options, info.column_names());
-  if (!is_transformed(fitted)) return nullptr;
+  if (!is_transformed(fitted) && !needs_row_ids(fitted, info)) return nullptr;
   return std::make_shared<TransformPlan>(TransformPlanner(source, database, fitted, info).run());
 }
 

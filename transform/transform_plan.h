@@ -63,7 +63,8 @@ struct TransformPlan {
 
 using TransformPlanPtr = std::shared_ptr<const TransformPlan>;
 
-// Null for a table that is not transformed. It reads the catalog for lookups, and throws on any mistake.
+// Null for a table that is not transformed and needs no row ids. It reads the catalog for lookups, and throws
+// on any mistake.
 [[nodiscard]] TransformPlanPtr plan_transform(const config::Endpoint& source, db::Database& database,
                                               const config::Options& options, const db::TableInfo& info);
 

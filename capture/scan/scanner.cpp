@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/scan/inferred_deletes.h"
+#include "model/row_id.h"
 
 namespace tailrace::capture {
 namespace {
@@ -34,31 +35,6 @@ bool fill(const Context& context, const Table& table, Chunk& chunk) {
   return has_room && chunk.rows() < limit;
 }
 
-// A read that waited for a lock would hold up every other table of the source.
-bool must_wait_for_lock(const Context& context, Table& table) {
-  constexpr Duration kAskEvery(500);
-  std::optional<Clock::time_point>& locked_at = table.scan.locked_at;
-  if (locked_at && Clock::now() < *locked_at + kAskEvery) return true;
-  if (!context.database.is_locked(table.plan.info)) {
-    locked_at.reset();
-    return false;
-  }
-  const bool was_locked = locked_at.has_value();
-  locked_at = Clock::now();
-  if (!was_locked) {
-    log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context.source.name,
-                          table.plan.name.text()));
-  }
-  return true;
-}
-
-void show_progress(const Context& context, const Table& table) {
-  const std::uint64_t estimate = table.plan.info.estimated_rows;
-  log::show_progress(fmt::format("{}: scanning {}: {} rows{}", context.source.name, table.plan.name.text(),
-                                 table.scan.rows,
-                                 estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
-}
-
 // Returns the table's state once all that was reported is durable.
 stream::TableState finish(const Context& context, Table& table) {
   table.progress.scan_state.apply(ScanEvent::kFinish);
@@ -73,24 +49,11 @@ stream::TableState finish(const Context& context, Table& table) {
   log::show_progress({});
   const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
   if (state.held_deletes == 0) accept_selection(table, context.builder);
-  if (state.scans_begun == 1) {
+  if (state.scans_begun == (is_numbered(*table.stored) ? 2U : 1U)) {  // Without a key, each begins twice.
     log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.source.name,
                           table.plan.name.text(), state.rows()));
   }
   return state;
-}
-
-void end_scan(const Context& context, Table& table) {
-  if (!table.progress.partitions.empty()) {  // One may have gone since the catalog was read.
-    const std::optional<db::TableInfo> now = context.database.find_table(table.plan.name);
-    if (now && now->id == table.plan.info.id)
-      notice_dropped_partitions(table, now->partitions, context.builder);
-  }
-  context.builder.batch().origin({.time = wall_clock(), .scan = true});
-  context.builder.batch().scan_end(table.schema->id, scan_limit(table, context.stream));
-  const stream::TableState state = finish(context, table);
-  if (state.held_deletes > 0)
-    table.trouble = stream::DeletesHeld("the scan found", state.held_deletes, state.rows_before_scan);
 }
 
 // Leaves the transaction open in the batch builder.
@@ -120,6 +83,44 @@ void report_all_rows(const Context& context, Table& table) {
 }
 
 }  // namespace
+
+bool must_wait_for_lock(const Context& context, Table& table) {
+  constexpr Duration kAskEvery(500);
+  std::optional<Clock::time_point>& locked_at = table.scan.locked_at;
+  if (locked_at && Clock::now() < *locked_at + kAskEvery) return true;
+  if (!context.database.is_locked(table.plan.info)) {
+    locked_at.reset();
+    return false;
+  }
+  const bool was_locked = locked_at.has_value();
+  locked_at = Clock::now();
+  if (!was_locked) {
+    log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context.source.name,
+                          table.plan.name.text()));
+  }
+  return true;
+}
+
+void show_progress(const Context& context, const Table& table) {
+  const std::uint64_t estimate = table.plan.info.estimated_rows;
+  log::show_progress(fmt::format("{}: scanning {}: {} rows{}", context.source.name, table.plan.name.text(),
+                                 table.scan.rows,
+                                 estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
+}
+
+void end_scan(const Context& context, Table& table, Deletes deletes) {
+  if (!table.progress.partitions.empty()) {  // One may have gone since the catalog was read.
+    const std::optional<db::TableInfo> now = context.database.find_table(table.plan.name);
+    if (now && now->id == table.plan.info.id)
+      notice_dropped_partitions(table, now->partitions, context.builder);
+  }
+  context.builder.batch().origin({.time = wall_clock(), .scan = true});
+  context.builder.batch().scan_end(
+      table.schema->id, deletes == Deletes::kTrusted ? DeleteLimit() : scan_limit(table, context.stream));
+  const stream::TableState state = finish(context, table);
+  if (state.held_deletes > 0)
+    table.trouble = stream::DeletesHeld("the scan found", state.held_deletes, state.rows_before_scan);
+}
 
 // Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
 void verify_key(db::Database& database, const Table& table) {
@@ -185,7 +186,7 @@ bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
     context.builder.flush();
     show_progress(context, table);
   }
-  if (is_last && table.is_live()) end_scan(context, table);
+  if (is_last && table.is_live()) end_scan(context, table, Deletes::kGuarded);
   return true;
 }
 

@@ -16,4 +16,11 @@ void verify_key(db::Database& database, const Table& table);
 // The same as scan_chunk() in one step and from one snapshot, as a reset and then every row.
 bool scan_whole(const Context& context, Table& table);
 
+// These three are steps that every kind of scan has.
+// A read that waited for a lock would hold up every other table of the source.
+[[nodiscard]] bool must_wait_for_lock(const Context& context, Table& table);
+void show_progress(const Context& context, const Table& table);
+// Deletes the rows that were not reported since the scan began.
+void end_scan(const Context& context, Table& table, Deletes deletes);
+
 }  // namespace tailrace::capture

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "capture/schema/column_names.h"
 #include "capture/schema/renames.h"
+#include "model/row_id.h"
 #include "model/widening.h"
 
 namespace tailrace::capture {
@@ -84,6 +85,19 @@ void continue_key(const Schema& stored, const Schema& planned, Ancestors& ancest
   }
 }
 
+// The ids of rows without a key are made of their values. Once a value may be hidden, the ids become another
+// key, or the deletes of the old ones would let it be guessed.
+void renew_row_id(const Schema& stored, const Plan& plan, Schema& next) {
+  if (!is_numbered(stored) || !is_numbered(next)) return;
+  const auto may_be_hidden = [&](const Column& old) {
+    const Column* const now = next.column(old.id);
+    if (now != nullptr) return stream::derivation_of(*now) != stream::derivation_of(old);
+    return !stream::derivation_of(old).empty() || plan.hides_columns();
+  };
+  if (std::ranges::any_of(stored.columns, may_be_hidden))
+    next.columns[next.key.back()].id = ++next.last_column_id;
+}
+
 }  // namespace
 
 Schema evolve(const Schema& last, const Plan& plan, db::Database& database, const stream::Stream& stream,
@@ -114,6 +128,7 @@ Schema evolve(const Schema& last, const Plan& plan, db::Database& database, cons
     column.id = goes_on ? old->id : ++next.last_column_id;
     if (goes_on && narrows) column.wider = old->room();
   }
+  renew_row_id(last, plan, next);
   return next;
 }
 

@@ -119,7 +119,8 @@ class ValueEvidence {
     const auto kind_in = [](const Schema& schema) {
       return [&schema](std::size_t at) { return schema.columns[at].type.kind; };
     };
-    if (planned.key.empty() || planned.source_key != stored_.source_key || planned.shard != stored_.shard ||
+    if (plan_.schema.key.empty() || planned.source_key != stored_.source_key ||
+        planned.shard != stored_.shard ||
         !std::ranges::equal(stored_.key, planned.key, {}, kind_in(stored_), kind_in(planned)))
       return rows;
     std::vector<std::string> keys;

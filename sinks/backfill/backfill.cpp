@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "model/row.h"
+#include "model/row_id.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 constexpr std::size_t kWriteBytes = std::size_t{12} << 20U;
 constexpr std::size_t kWriteEvents = 50'000;
 constexpr std::size_t kKeysPerLookup = 2000;
+// The source can find row ids only by reading the whole table.
+constexpr std::size_t kRowIdsPerLookup = 250'000;
 
 class Dispatch {
  public:
@@ -67,16 +70,19 @@ void send_rows(BackfillSource& backfill_source, Label label, std::vector<std::st
   keys.clear();
 }
 
-void check_deletes(const Route& route, Sides& sides, DeleteLimit max_deletes) {
+// Without a key, a row that was updated is a deleted one and a new one.
+void check_deletes(const Route& route, const Schema& schema, Sides& sides, DeleteLimit max_deletes) {
   const LabelCounts counts = PartitionedHashFile::compare(
       sides.wanted, sides.found, [](Label, const PartitionedHashFile::Line&) {}, route.stop);
-  const std::uint64_t gone = counts[Label::kDeleted];
+  std::uint64_t gone = counts[Label::kDeleted];
   const std::uint64_t before = gone + counts[Label::kChanged] + counts[Label::kIdentical];
+  if (is_numbered(schema) && max_deletes.has_floor) gone -= std::min(gone, counts[Label::kNew]);
   if (!max_deletes.allows(gone, before))
     throw stream::DeletesHeld("comparing the target found", gone, before);
 }
 
-void send_differences(const Route& route, Sides& sides, BackfillSource& backfill_source, Dispatch& out) {
+void send_differences(const Route& route, const Schema& schema, Sides& sides, BackfillSource& backfill_source,
+                      Dispatch& out) {
   // Rows leave first, and free the values of unique indexes.
   if (!route.keeps_other_rows()) {
     PartitionedHashFile::compare(
@@ -87,13 +93,14 @@ void send_differences(const Route& route, Sides& sides, BackfillSource& backfill
         route.stop);
     out.flush();
   }
+  const std::size_t most = is_numbered(schema) ? kRowIdsPerLookup : kKeysPerLookup;
   std::map<Label, std::vector<std::string>> waiting;
   PartitionedHashFile::compare(
       sides.wanted, sides.found,
       [&](Label label, const PartitionedHashFile::Line& line) {
         if (label == Label::kDeleted) return;
         waiting[label].emplace_back(line.spelling);
-        if (waiting[label].size() == kKeysPerLookup) send_rows(backfill_source, label, waiting[label], out);
+        if (waiting[label].size() == most) send_rows(backfill_source, label, waiting[label], out);
       },
       route.stop);
   for (auto& [label, keys] : waiting) send_rows(backfill_source, label, keys, out);
@@ -113,9 +120,9 @@ LabelCounts backfill(const Route& route, Sink& sink, const TargetSpec& spec, Bac
     std::iota(all.begin(), all.end(), 0);
     Sides sides(route, backfill_source, *contents,
                 RowNormalizer(schema, *contents, schema.fingerprints ? schema.compared : all));
-    if (max_deletes.share < 1 && !route.keeps_other_rows()) check_deletes(route, sides, max_deletes);
+    if (max_deletes.share < 1 && !route.keeps_other_rows()) check_deletes(route, schema, sides, max_deletes);
     if (keeps_versions) backfill_source.leave_out_newer_rows();
-    send_differences(route, sides, backfill_source, out);
+    send_differences(route, schema, sides, backfill_source, out);
   } else {
     if (!contents) out.add(Label::kReset, {});
     if (keeps_versions) backfill_source.leave_out_newer_rows();

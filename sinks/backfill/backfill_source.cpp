@@ -10,6 +10,8 @@
 #include "db/database.h"
 #include "db/inheritance.h"
 #include "model/row.h"
+#include "model/row_id.h"
+#include "sinks/backfill/numbered_source.h"
 #include "sinks/backfill/transformed_source.h"
 #include "stream/index/suspect_keys.h"
 #include "stream/index/upgrader.h"
@@ -220,9 +222,11 @@ std::unique_ptr<BackfillSource> from_source(const Route& route, const Schema& sc
     throw Error(Fault::kTransient, "the table or its transform has changed just now");
   transform::Evaluator evaluator(transform);
   evaluator.read_references(*database);
-  return through_transform(
+  std::unique_ptr<BackfillSource> rows = through_transform(
       std::make_unique<TableBackfillSource>(route, std::move(database), *table, transform->input),
       std::move(evaluator), snapshot);
+  if (!is_numbered(schema)) return rows;
+  return with_row_numbers(std::move(rows), schema, route.config.state_dir);
 }
 
 Sides::Sides(const Route& route, BackfillSource& backfill_source, const Contents& contents,

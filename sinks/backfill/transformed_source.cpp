@@ -1,6 +1,7 @@
 #include "sinks/backfill/transformed_source.h"
 
 #include "model/row.h"
+#include "model/row_id.h"
 #include "stream/index/upgrader.h"
 
 namespace tailrace::sinks {
@@ -60,7 +61,7 @@ class TransformedBackfillSource final : public BackfillSource {
   }
 
   void hand_over_last_good(const VisitRow& visit) {
-    if (!stored_ || stored_->key.empty()) return;
+    if (!stored_ || stored_->key.empty() || is_numbered(*stored_)) return;
     if (transform_.computes_key())
       key_ =
           transform_state_.get(stream::TransformKeySpace::kTargetKeys, stored_->table_id, key_).value_or("");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/row_id.h"
 #include "model/widening.h"
 #include "sinks/hiding/traced_column.h"
 #include "sinks/sql/version_writer.h"
@@ -97,6 +98,7 @@ class ReplacementPlanner {
 
   // Whether a value would be lost that the source cannot give again.
   [[nodiscard]] bool needs_copy(const Handover& handover) const {
+    if (is_row_id(layout_.columns[handover.position])) return false;
     const bool has_other_rows = spec_.load != Load::kUpsert || route_.keeps_other_rows();
     if (handover.is_retype && (!has_other_rows || !ours_.empty())) return false;
     std::string condition = database_.quote(handover.old.name) + " IS NOT NULL";

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/row.h"
+#include "model/row_id.h"
 #include "sinks/hiding/traced_column.h"
 
 namespace tailrace::sinks {
@@ -39,7 +40,7 @@ std::vector<Column> own_columns(Load load, const db::Engine& engine) {
 }  // namespace
 
 Schema lay_out(const Schema& schema, Load load, const db::Engine& engine) {
-  if (schema.key.empty() && !end_column(load).empty()) {
+  if ((schema.key.empty() || is_numbered(schema)) && !end_column(load).empty()) {
     throw Error(Fault::kConfig, fmt::format(R"(load = "{}" needs a key)", load_name(load)),
                 R"(name one with key = ["..."], or choose "upsert" or "append")");
   }

@@ -4,6 +4,7 @@
 
 #include "model/report.h"
 #include "model/row.h"
+#include "model/row_id.h"
 
 namespace tailrace::stream {
 
@@ -27,7 +28,8 @@ Redactor::Cells Redactor::locate(const Schema& version) const {
     } else {
       cells.hidden.push_back(at);
       if (!hidden.mask.empty()) cells.owed.push_back(at);
-      if (version.is_key(at)) cells.has_key = true;
+      // A row id is made of all the other values.
+      if (version.is_key(at) || is_numbered(version)) cells.has_key = true;
     }
   }
   return cells;

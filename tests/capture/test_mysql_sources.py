@@ -143,7 +143,9 @@ def test_a_key_that_is_partly_hidden_from_the_user_is_no_key(pipeline, server):
         source=server.flavour,
     )
     run.source.url = run.source.url.replace("root@", "partial@")
-    assert "there is no primary key" in run.configure({"name": "t", "capture": "compare"}).fails(2)
+    assert "there is no primary key" in run.configure(
+        {"name": "*", "capture": "compare", "without_key": "error"}
+    ).fails(2)
 
 
 def test_a_first_load_takes_no_lock_and_waits_for_no_query_or_writer(pipeline, database, server):

@@ -67,7 +67,7 @@ def test_a_reader_that_is_held_back_keeps_its_connection_and_confirms_only_what_
 
 def test_a_table_without_a_key_stays_writable_beside_published_ones(pipeline):
     run = pipeline("wal", TABLE, "CREATE TABLE keyless AS SELECT 1 AS n", target="sqlite", name="*")
-    assert "there is no primary key" in run.fails(status=2)
+    assert "REPLICA IDENTITY FULL" in run.fails()
     assert run.source("SELECT tablename FROM pg_publication_tables") == [("t",)]
     assert run.source("UPDATE keyless SET n = 2 RETURNING n") == [(2,)]
 

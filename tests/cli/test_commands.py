@@ -68,7 +68,7 @@ def test_bad_usage_exits_with_2(words, complaint, tmp_path):
         ({"name": "T"}, 8, 'did you mean "t"?'),
         ({"name": "t", "exclude": ["vv"]}, 10, 'did you mean "v"?'),
         ({"name": "t", "exclude": ["id"]}, 10, "the key needs it"),
-        ({"name": "keyless"}, 8, "no primary key"),
+        ({"name": "keyless", "capture": "trigger"}, 8, "no primary key"),
         ({"name": "t", "wehre": "id > 1"}, 10, 'has no option "wehre"'),
     ],
 )

@@ -1,0 +1,80 @@
+#include "capture/keyless/pending_rows.h"
+
+#include <algorithm>
+
+#include "model/row.h"
+#include "model/row_id.h"
+
+namespace tailrace::capture {
+
+void KeylessRow::assign(const Schema& output, const transform::Outcome& outcome) {
+  key.clear();
+  violation.clear();
+  if (outcome.disposition == transform::RowDisposition::kLeftOut) return;
+  row = outcome.row;
+  project_row(row, output.key, key);
+  if (outcome.disposition != transform::RowDisposition::kPasses) violation = outcome.violation.encode();
+}
+
+void KeylessRow::report(SchemaId version, ReportBatch& batch) const {
+  const ReportKind kind = violation.empty() ? ReportKind::kRow : ReportKind::kWarnedRow;
+  batch.row(version, key, row, violation, is_of_held_row(key) ? ReportKind::kHeldRow : kind);
+}
+
+void PendingRows::begin_read() {
+  ++reads_;
+  visibility_ = nullptr;
+  for (auto& [key, recount] : recounts_) {
+    if (recount.is_in_doubt) recount = {.read = reads_, .is_in_doubt = false};
+  }
+}
+
+void PendingRows::add(const KeylessRow& row) {
+  if (reads_ == 1) {
+    count(row, 1);
+  } else if (const auto found = recounts_.find(row.key);
+             found != recounts_.end() && found->second.read == reads_) {
+    ++found->second.count;
+  }
+}
+
+// The log was read past each earlier read before the next began, so those have seen none of this.
+void PendingRows::hear(const KeylessRow& row, int change, const Origin& origin) {
+  if (reads_ == 0) return;
+  const auto found = recounts_.find(row.key);
+  const bool is_recounted = found != recounts_.end();
+  const bool is_of_last_read = (is_recounted ? found->second.read : 1) == reads_;
+  const Visibility visibility = is_of_last_read ? visibility_(origin) : Visibility::kUnseen;
+  if (visibility == Visibility::kUnknown) {
+    count(row, 0);  // The first read may have missed the row altogether.
+    recounts_[row.key] = {.read = reads_};
+  } else if (visibility == Visibility::kUnseen && is_recounted) {
+    found->second.count += change;
+  } else if (visibility == Visibility::kUnseen) {
+    count(row, change);
+  }
+}
+
+bool PendingRows::has_doubts() const {
+  return std::ranges::any_of(recounts_, [](const auto& each) { return each.second.is_in_doubt; });
+}
+
+void PendingRows::count(const KeylessRow& row, int change) {
+  scratch_.clear();
+  put_string(scratch_, row.violation);
+  counts_.add(row.key, scratch_ += row.row, change);
+}
+
+void PendingRows::each(const Visit& visit) {
+  KeylessRow row;
+  counts_.each([&](std::string_view key, std::string_view stored, std::int64_t count) {
+    ByteReader in(stored);
+    row.key = key;
+    row.violation = in.string();
+    row.row = in.rest();
+    const auto found = recounts_.find(key);
+    visit(row, found == recounts_.end() ? count : found->second.count);
+  });
+}
+
+}  // namespace tailrace::capture

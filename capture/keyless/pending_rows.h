@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "capture/keyless/log_snapshot.h"
+#include "model/report.h"
+#include "stream/row_counts.h"
+#include "transform/evaluator.h"
+
+namespace tailrace::capture {
+
+// A row of a table without a key as its transform leaves it, with the number 0.
+struct KeylessRow {
+  std::string key;  // Empty if the row is left out.
+  std::string row;
+  std::string violation;
+
+  void assign(const Schema& output, const transform::Outcome& outcome);
+  void report(SchemaId version, ReportBatch& batch) const;
+};
+
+// The rows of a table without a key, held from their read until the log has caught up with it.
+//
+// Reporting such a row twice is not harmless, so the log's changes are counted in: each one that the read has
+// not seen. The result is the table as of the place that the log has reached. Where it is unknown whether a
+// change was seen, the count of those rows is in doubt, and another read must count them again.
+class PendingRows {
+ public:
+  using Visit = std::function<void(KeylessRow& row, std::int64_t count)>;
+
+  explicit PendingRows(std::filesystem::path folder) : counts_(std::move(folder)) {}
+
+  // Each read begins, adds all rows, and is tied to the log. The log's changes come between reads.
+  void begin_read();
+  void add(const KeylessRow& row);
+  void tie(VisibilityOf visibility) { visibility_ = std::move(visibility); }
+  // `change` is 1 for a row more, and -1 for one fewer.
+  void hear(const KeylessRow& row, int change, const Origin& origin);
+
+  [[nodiscard]] bool has_doubts() const;
+  // In the order of their keys. Call it once, when there are no doubts.
+  void each(const Visit& visit);
+
+ private:
+  struct Recount {
+    int read = 0;  // The one that `count` is from.
+    std::int64_t count = 0;
+    bool is_in_doubt = true;
+  };
+
+  void count(const KeylessRow& row, int change);
+
+  stream::RowCounts counts_;
+  std::map<std::string, Recount, std::less<>> recounts_;  // These take the place of those counts.
+  int reads_ = 0;
+  VisibilityOf visibility_;
+  std::string scratch_;
+};
+
+}  // namespace tailrace::capture
