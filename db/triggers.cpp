@@ -21,7 +21,7 @@ class ServerDelta final : public DeltaTable {
         name_(std::move(name)),
         installation_(digest(installation)),
         removal_(std::move(removal)) {
-    for (const std::size_t position : schema.key) kinds_.push_back(schema.columns[position].type.kind);
+    for (const std::size_t position : schema.key) types_.push_back(schema.columns[position].type);
   }
 
   std::vector<std::string> peek(std::size_t limit) override {
@@ -32,9 +32,9 @@ class ServerDelta final : public DeltaTable {
       RowReader values(row);
       peeked_.push_back(values.next().number);
       keys.emplace_back();
-      for (const Kind kind : kinds_) {
+      for (const Type& type : types_) {
         Value value = values.next();
-        if (kind == Kind::kOther && !value.is_null()) value.kind = kind;  // It may be kept as text.
+        if (type.kind == Kind::kOther && !value.is_null()) value.kind = type.kind;  // It may be kept as text.
         put_value(keys.back(), value);
       }
       return true;
@@ -67,8 +67,12 @@ class ServerDelta final : public DeltaTable {
 
   TableReader& reader() {
     if (reader_) return *reader_;
-    const std::optional<TableInfo> table = database_.find_table(name_);
+    std::optional<TableInfo> table = database_.find_table(name_);
     if (!table) throw Error(Fault::kTransient, fmt::format("{} was dropped", name_.text()));
+    // The text of an amount says nothing of its decimals, which only the key's own type knows.
+    for (std::size_t at = 0; at < types_.size(); ++at) {
+      if (types_[at].family == TypeFamily::kMoney) table->columns.at(at + 1).type = types_[at];
+    }
     return *(reader_ = database_.reader(*table, table->schema_of(table->column_names())));
   }
 
@@ -76,7 +80,7 @@ class ServerDelta final : public DeltaTable {
   TableName name_;
   std::string installation_;
   std::function<std::string(const std::string&)> removal_;
-  std::vector<Kind> kinds_;
+  std::vector<Type> types_;
   std::unique_ptr<TableReader> reader_;
   std::vector<std::int64_t> peeked_;
   std::vector<std::int64_t> consumed_;

@@ -31,6 +31,7 @@ void TypeSpelling::apply_sizes(Type& type) const {
     case kTimestampTz:
     case kInterval:
     case kYear:
+    case kMoney:
       type.precision = first;
       break;
     case kBits:

@@ -336,13 +336,15 @@ components:
         - $ref: "#/components/schemas/Condition"
         - $ref: "#/components/schemas/Counts"
         - type: object
-          required: [sink, seq, waiting, quarantined, held, warnings]
+          required: [sink, seq, waiting, quarantined, zero_dates, unfit_values, held, warnings]
           properties:
             warnings: { type: array, items: { type: string } }
             sink: { type: string }
             seq: { type: integer }
             waiting: { type: integer }
             quarantined: { type: integer }
+            zero_dates: { type: integer, description: The zero dates that became NULL. }
+            unfit_values: { type: integer, description: The values that the option of this name has replaced. }
             held:
               type: array
               items:

@@ -23,6 +23,9 @@ struct Contents {
   std::vector<std::string> missing_columns;  // They read as NULL, which may be all that the source has there.
   bool is_empty = false;
   std::function<void(const VisitRow&)> each;
+  // If set, gives a row of the source as the target would store it, until the next call. Each thread needs a
+  // copy of its own.
+  std::function<std::string_view(std::string_view row)> as_stored;
 };
 
 // Which rows of a target to count. Those of other shards never are.

@@ -59,6 +59,8 @@ Json sink_json(const daemon::SinkStatus& sink) {
       .add({{"seq", sink.loaded},
             {"waiting", sink.waiting},
             {"quarantined", sink.quarantined},
+            {"zero_dates", sink.replaced.zero_dates},
+            {"unfit_values", sink.replaced.unfit_values},
             {"held", Json::array_of(sink.held, held_table_json)},
             {"warnings", sink.warnings}});
 }
@@ -127,6 +129,7 @@ std::string status_tables(const daemon::Status& status) {
                      std::to_string(sink.waiting), std::to_string(sink.quarantined)});
     add_counts(sinks.back(), sink.counts);
     remark("sink " + sink.name, sink.error);
+    remarks += describe_replaced({sink.source, sink.name, sink.replaced});
     for (const std::string& warning : sink.warnings)
       remarks += fmt::format("\nsink {}: note: {}\n", sink.name, warning);
     for (const daemon::HeldTable& table : sink.held) {

@@ -23,9 +23,10 @@ int run_once(const config::Config& config, const std::stop_token& stop, bool jso
   const api::ControlServer control(config.state_dir, api::answering(service));
   try {
     const std::vector<daemon::TableCounts> before = service.counts();
+    const std::vector<api::SinkReplacements> replaced = api::count_replaced(service);
     const std::optional<Error> error = service.run_once();
     log::show_progress({});
-    print_result(api::format_counts(service.counts(before), json));
+    print_result(api::format_counts(service.counts(before), json, api::count_replaced(service, replaced)));
     return error ? daemon::exit_status(error->fault()) : 0;
   } catch (const Interrupted&) {
     log::show_progress({});

@@ -195,6 +195,7 @@ std::optional<Error> Pipeline::load(const sinks::Route& route, const std::vector
   const std::string& name = route.sink.name;
   sinks::Loader loader(route, context_.stream, context_.claims, start_);
   const auto report = [&] {
+    context_.registry.count(name, loader.take_replaced());
     context_.registry.report(name, loader.loaded(), loader.take_counts(), loader.holds());
   };
   for (bool is_last_round = capture_ended_;;) {

@@ -57,6 +57,7 @@ std::optional<Error> load_topics(const PipelineContext& context, const sinks::Ro
       for (const Label label : kLabels) sum[label] += tally.counts[label];
     }
     const sinks::TopicLoader::Standing standing = loader.standing();
+    context.registry.count(route.sink.name, loader.take_replaced());
     context.registry.report(route.sink.name, sum, standing.stopped, standing.behind_since, standing.waiting);
     // The last records may have brought a barrier to its end, which the next round finds.
     const bool stays_at_end = was_at_end && standing.is_at_end;

@@ -86,6 +86,9 @@ std::string format_metrics(const Status& status, const std::vector<JobStatus>& j
     out.add("sink_failing_tables", "Tables that an error holds.", tags,
             std::ranges::count(sink.held, "error", &HeldTable::state));
     out.add("sink_quarantined_rows", "Rows in quarantine.", tags, sink.quarantined);
+    out.add("sink_zero_dates_total", "Zero dates that became NULL.", tags, sink.replaced.zero_dates);
+    out.add("sink_unfit_values_total", "Values that unfit_values has replaced.", tags,
+            sink.replaced.unfit_values);
     out.add_counts("sink_events_total", "Loaded rows by label.", tags, sink.counts);
   }
   for (const JobStatus& job : jobs) {

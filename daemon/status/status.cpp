@@ -145,6 +145,7 @@ class SupervisorStatus {
                       .loaded = sink.loaded,
                       .waiting = head_.whole - std::min(head_.whole, sink.loaded),
                       .counts = sink.counts,
+                      .replaced = sink.replaced,
                       .warnings = sinks::reported_left_behind(stream_, endpoint.name)};
     if (sink.behind_since != 0) status.lag = std::max(status.lag, seconds_between(sink.behind_since, now_));
     status.waiting += sink.waiting_records;

@@ -9,6 +9,7 @@
 #include "daemon/jobs/job_status.h"
 #include "daemon/selection.h"
 #include "daemon/service.h"
+#include "sinks/replaced_values.h"
 
 // How everything is doing. docs/monitoring.md explains the states and the lags, which are in seconds.
 namespace tailrace::daemon {
@@ -57,6 +58,7 @@ struct SinkStatus {
   std::uint64_t waiting = 0;
   LabelCounts counts;
   std::uint64_t quarantined = 0;
+  sinks::ReplacedValues replaced;
   std::vector<HeldTable> held;
   std::vector<std::string> warnings;
 };

@@ -119,6 +119,13 @@ void StatusRegistry::report(const std::string& sink, const LabelCounts& more,
   each.busy_since = 0;
 }
 
+void StatusRegistry::count(const std::string& sink, const sinks::ReplacedValues& more) {
+  if (!more.any()) return;
+  const std::scoped_lock lock(mutex_);
+  view_.sinks[sink].replaced += more;
+  needs_saving_ = true;
+}
+
 void StatusRegistry::fail(const std::string& sink, const Error& error) {
   const std::scoped_lock lock(mutex_);
   Sink& each = view_.sinks[sink];

@@ -8,6 +8,7 @@
 
 #include "capture/capture_status.h"
 #include "sinks/delivery/held_tables.h"
+#include "sinks/replaced_values.h"
 #include "stream/stream.h"
 
 namespace tailrace::daemon {
@@ -57,6 +58,7 @@ class StatusRegistry {
     LabelCounts counts;
     LastError error;
     std::map<TableId, Held> holds;
+    sinks::ReplacedValues replaced;
 
     std::optional<Error> failure;  // Of the sink as a whole, while it lasts.
     bool has_begun = false;
@@ -72,6 +74,7 @@ class StatusRegistry {
       field(2, self.counts);
       field(3, self.error);
       field(4, self.holds);
+      field(5, self.replaced);
     }
   };
   struct View {
@@ -110,6 +113,7 @@ class StatusRegistry {
   void report(const std::string& sink, const LabelCounts& more,
               const std::map<std::string, Error>& stopped_partitions, Instant behind_since,
               std::uint64_t waiting_records);
+  void count(const std::string& sink, const sinks::ReplacedValues& more);
   void fail(const std::string& sink, const Error& error);
 
   // Unless `always`, only if something that is stored has changed.

@@ -45,11 +45,24 @@ std::map<std::string, int> known_collations(Mysql& database, const Schema& schem
   return widths;
 }
 
+bool is_vector(const Type& type) { return type.builtin.starts_with("vector"); }
+
+// They came with MySQL 9 and MariaDB 11.7.
+bool has_vectors(Mysql& database) {
+  const std::string version = database.query("SELECT VERSION()")[0][0];
+  const std::vector<std::string_view> parts = split(version, '.');
+  const std::pair number(parse_number<int>(parts.at(0)).value_or(0),
+                         parse_number<int>(parts.at(1)).value_or(0));
+  return number >= (database.is_mariadb() ? std::pair(11, 7) : std::pair(9, 0));
+}
+
 class TypeChooser {
  public:
   TypeChooser(Mysql& database, const Schema& schema, int short_text_bytes)
       : schema_(schema),
         is_mariadb_(database.is_mariadb()),
+        keeps_vectors_(std::ranges::any_of(schema.columns, is_vector, &Column::type) &&
+                       has_vectors(database)),
         collations_(known_collations(database, schema)),
         short_text_room_(short_text_bytes) {
     // Modest columns get what they want of the index, and the others share the rest.
@@ -78,6 +91,7 @@ class TypeChooser {
     if (schema_.engine != kEngine || type.is_computed) return false;
     if (type.kind == Kind::kUuid || type.kind == Kind::kOther) return is_mariadb_;
     if (type.kind == Kind::kJson) return !is_mariadb_;  // MariaDB's is text that may nest less deeply.
+    if (is_vector(type)) return keeps_vectors_;
     // As the catalog shows some characters.
     if (type.has_labels() && type.builtin.find('?') != std::string::npos) return false;
     return type.collation.empty() || collations_.contains(type.collation);
@@ -150,6 +164,7 @@ class TypeChooser {
 
   const Schema& schema_;
   bool is_mariadb_;
+  bool keeps_vectors_;
   std::map<std::string, int> collations_;
   std::map<std::size_t, int> key_bytes_;  // By position.
   int short_text_room_;

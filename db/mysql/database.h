@@ -3,6 +3,7 @@
 #include "db/database.h"
 #include "db/mysql/client/connection.h"
 #include "db/mysql/grants.h"
+#include "db/roles/value_checking.h"
 
 namespace tailrace::db::mysql {
 
@@ -12,7 +13,7 @@ constexpr std::string_view kEngine = "mysql";
 [[nodiscard]] Engine engine();
 [[nodiscard]] const Dialect& dialect();
 
-class Mysql final : public Database, public Writing, public Ddl, public Triggering {
+class Mysql final : public Database, public Writing, public Ddl, public Triggering, public ValueChecking {
  public:
   Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop);
 
@@ -64,6 +65,7 @@ class Mysql final : public Database, public Writing, public Ddl, public Triggeri
   void create_table(const TableName& name, const Schema& schema) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
+  std::vector<ValueCheck> value_checks(const TableInfo& table, const Schema& rows) override;
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;
   std::unique_ptr<Activity> activity() override;
 

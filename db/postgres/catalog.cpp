@@ -3,6 +3,7 @@
 #include <map>
 
 #include "db/postgres/database.h"
+#include "db/postgres/money.h"
 #include "db/postgres/type_mapping.h"
 #include "db/postgres/types.h"
 
@@ -29,16 +30,27 @@ void add_columns(Connection& connection, const std::string& ids, TablesById& tab
              NOT a.attnotnull OR attrelid IN (SELECT ftrelid FROM pg_foreign_table) OR (attrelid, attnum) IN (
                SELECT conrelid, conkey[1] FROM pg_constraint WHERE conrelid = ANY ($1::oid[]) AND contype = 'n' AND NOT convalidated),
              a.attgenerated <> '', attnum, a.atttypid, type, modifier, format_type(a.atttypid, -1), t.typtype = 'e',
-             (SELECT collname FROM pg_collation WHERE oid = a.attcollation AND collname <> 'default')
+             (SELECT collname FROM pg_collation WHERE oid = a.attcollation AND collname <> 'default'),
+             CASE WHEN t.typcategory = 'A' AND t.typnamespace <> 'pg_catalog'::regnamespace THEN (
+               WITH RECURSIVE element (id, size) AS (
+                 SELECT t.typelem, -1
+                 UNION ALL SELECT typbasetype, typtypmod FROM element JOIN pg_type d ON d.oid = id AND d.typtype = 'd')
+               SELECT CASE WHEN e.typnamespace = 'pg_catalog'::regnamespace AND e.typcategory <> 'A'
+                           THEN format_type(id, size) ELSE 'text' END
+               FROM element JOIN pg_type e ON e.oid = id AND e.typtype <> 'd') END
       FROM under JOIN pg_type t ON t.oid = type AND t.typtype <> 'd' JOIN pg_attribute a USING (attrelid, attnum)
       ORDER BY attrelid, attnum)",
                                        {ids});
+  MoneySpeller money(connection);
   for (int row = 0; row < result.rows(); ++row) {
     const Kind kind =
         result.flag(row, 11) ? Kind::kText : kind_of(result.oid(row, 8));  // An enum sends its label.
+    Type type = make_type(kind, result.text(row, 2), money.spell(result.text(row, 3)));
+    if (const std::string element = result.text(row, 13); !element.empty())
+      describe_elements(type, money.spell(element));
     tables[result.oid(row, 0)].columns.push_back(
         {.name = result.text(row, 1),
-         .type = make_type(kind, result.text(row, 2), result.text(row, 3)),
+         .type = std::move(type),
          .nullable = result.flag(row, 4),
          .generated = result.flag(row, 5),
          .number = result.oid(row, 6),
@@ -148,7 +160,7 @@ TableInfo Postgres::describe_query(const std::string& sql) {
         connection_.run("SELECT format_type($1, $2)", {std::to_string(id), std::to_string(modifier)})
             .text(0, 0);
     table.columns.push_back({.name = shape.column_name(at),
-                             .type = make_type(kind_of(id), name, name),
+                             .type = make_type(kind_of(id), name, MoneySpeller(connection_).spell(name)),
                              .type_id = id,
                              .base_id = id,
                              .modifier = modifier});

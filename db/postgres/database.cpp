@@ -10,6 +10,7 @@
 #include "db/postgres/snapshot.h"
 #include "db/postgres/type_mapping.h"
 #include "db/postgres/types.h"
+#include "db/spelt_values.h"
 
 namespace tailrace::db::postgres {
 namespace {
@@ -38,11 +39,13 @@ void check_column_name(const std::string& name) {
               "exclude the column, or capture a view that renames it");
 }
 
-std::string type_for(Connection& connection, const Schema& schema, const Type& type) {
+std::string type_for(Postgres& database, const Schema& schema, const Type& type) {
+  if (is_stored_geometry(type)) return database.spatial_type("geometry").value_or("bytea");
   if (schema.engine != kEngine && !type.is_computed) return std::string(widest_type(type.kind));
-  const bool is_known = !type.is_user_defined ||
-                        connection.run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);
-  return is_known ? type.declared : type.builtin;
+  const bool is_known =
+      !type.is_user_defined ||
+      database.connection().run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);
+  return is_known ? type.declared : database.spatial_type(type.declared).value_or(stand_in(type));
 }
 
 }  // namespace
@@ -173,7 +176,7 @@ std::vector<std::string> Postgres::types_for(const Schema& schema) {
   std::vector<std::string> types;
   for (const Column& column : schema.columns) {
     check_column_name(column.name);
-    types.push_back(type_for(connection_, schema, column.type));
+    types.push_back(type_for(*this, schema, column.type));
   }
   return types;
 }

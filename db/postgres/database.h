@@ -2,6 +2,8 @@
 
 #include "db/database.h"
 #include "db/postgres/connection.h"
+#include "db/roles/enum_types.h"
+#include "db/roles/value_checking.h"
 
 namespace tailrace::db::postgres {
 
@@ -10,7 +12,12 @@ constexpr std::string_view kEngine = "postgresql";
 [[nodiscard]] Engine engine();
 [[nodiscard]] const Dialect& dialect();
 
-class Postgres final : public Database, public Writing, public Ddl, public Triggering {
+class Postgres final : public Database,
+                       public Writing,
+                       public Ddl,
+                       public Triggering,
+                       public ValueChecking,
+                       public EnumTypes {
  public:
   Postgres(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop);
 
@@ -43,6 +50,12 @@ class Postgres final : public Database, public Writing, public Ddl, public Trigg
   void check_deferred() override { execute("SET CONSTRAINTS ALL IMMEDIATE"); }
   [[nodiscard]] bool enforces_foreign_keys() const { return enforces_foreign_keys_; }
 
+  // In user_types.cpp.
+  std::optional<EnumType> enum_under(const Type& type) override;
+  void add_labels(const EnumType& type, const std::vector<std::string>& labels) override;
+  // How this database spells a type of PostGIS, such as geometry(Point,4326). Nothing if it has no such type.
+  std::optional<std::string> spatial_type(std::string_view spelling);
+
   // In alter/.
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) override;
@@ -57,6 +70,7 @@ class Postgres final : public Database, public Writing, public Ddl, public Trigg
   void check_writable(const TableName& name, bool exists) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
+  std::vector<ValueCheck> value_checks(const TableInfo& table, const Schema& rows) override;
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;
   std::unique_ptr<Activity> activity() override;
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "db/postgres/comparison.h"
 #include "db/postgres/database.h"
+#include "db/postgres/money.h"
 #include "db/postgres/types.h"
 #include "model/row.h"
 #include "model/value_text.h"
@@ -27,6 +28,7 @@ class Reader final : public TableReader {
     select_ = join(expressions);
     for (const std::size_t position : schema.key) {
       key_.push_back("t." + database.quote(columns_[position].name));
+      key_types_.push_back(columns_[position].type);
       comparisons_.emplace_back(database.connection(), columns_[position]);
     }
   }
@@ -85,7 +87,10 @@ class Reader final : public TableReader {
     for (RowReader reader(key); !reader.done();) {
       const Value value = reader.next();
       const bool is_typed = with_types || value.kind == Kind::kOther;
-      values.push_back(database_.literal(to_text(value)) +
+      std::string text = to_text(value);
+      if (const Type& type = key_types_[values.size()]; is_rescaled_money(type))
+        text = money_for_server(type, text).value_or(text);
+      values.push_back(database_.literal(text) +
                        (is_typed ? "::" + comparisons_[values.size()].base_type() : ""));
     }
     return values;
@@ -118,6 +123,7 @@ class Reader final : public TableReader {
   Postgres& database_;
   std::string from_;
   std::vector<std::string> key_;
+  std::vector<Type> key_types_;
   std::vector<Comparison> comparisons_;
   std::string select_;
   std::vector<ColumnInfo> columns_;

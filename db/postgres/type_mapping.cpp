@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "db/postgres/types.h"
 #include "db/type_spelling.h"
 
 namespace tailrace::db::postgres {
@@ -12,6 +13,7 @@ Type type_named(std::string_view name) {
   constexpr int kMicrosDigits = 6;
   static const std::map<std::string_view, std::string_view> aliases = {
       {"varchar", "character varying"},
+      {"decimal", "numeric"},
       {"bpchar", "character"},
       {"time", "time without time zone"},
       {"timestamp", "timestamp without time zone"},
@@ -43,6 +45,7 @@ Type type_named(std::string_view name) {
       {"xml", {.family = kXml}},
       {"point", {.family = kPoint}}};
   if (name.starts_with("interval ")) name = "interval";  // Its fields follow.
+  if (name.starts_with("money ")) name = "money";        // Its decimals follow.
   const auto found = types.find(aliases.contains(name) ? aliases.at(name) : name);
   return found == types.end() ? Type{} : found->second;
 }
@@ -75,6 +78,37 @@ Type make_type(Kind kind, std::string declared, std::string builtin) {
   type.declared = std::move(declared);
   type.builtin = std::move(builtin);
   return type;
+}
+
+// The spelling stays as it is, because a table whose types seem to have changed is scanned again.
+void describe_elements(Type& array, const std::string& builtin) {
+  Type described = parse_type(builtin + "[]");
+  const bool is_told =
+      builtin != "text" && (described.element != Kind::kOther || described.family == TypeFamily::kMoney);
+  if (!is_told) {
+    array.element = Kind::kOther;
+    return;
+  }
+  described.declared = array.declared;
+  described.builtin = array.builtin;
+  described.is_user_defined = true;
+  array = std::move(described);
+}
+
+std::string stand_in(const Type& type) {
+  if (!type.element || type.builtin != "text") return type.builtin;
+  switch (type.family) {
+    case TypeFamily::kInteger:
+      return standard_type(Kind::kInt, type.width).builtin + "[]";
+    case TypeFamily::kTime:
+      return "time[]";
+    case TypeFamily::kBinaryJson:
+      return "jsonb[]";
+    case TypeFamily::kMoney:
+      return "money[]";
+    default:
+      return std::string(widest_type(*type.element)) + "[]";
+  }
 }
 
 }  // namespace tailrace::db::postgres

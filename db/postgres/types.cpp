@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "db/postgres/money.h"
 #include "db/postgres/numeric.h"
 #include "model/calendar.h"
 #include "model/row.h"
@@ -79,6 +80,11 @@ std::string_view builtin_name(std::uint32_t base_id) {
   return found->name;
 }
 
+std::uint32_t widest_id(Kind kind) {
+  const auto* const found = std::ranges::find(kBuiltins, kind, &Builtin::kind);
+  return found == kBuiltins.end() ? 0 : found->id;
+}
+
 std::string_view widest_type(Kind kind) {
   if (kind == Kind::kTime) return "interval";  // A time in MySQL can be negative, or longer than a day.
   const auto* const found =
@@ -117,6 +123,9 @@ void put_from_binary(std::string& row, const ColumnInfo& column, std::string_vie
       if (ByteReader(binary).byte() != 1) ByteReader::fail();  // The version of its form.
       value.bytes.remove_prefix(1);
       break;
+    case Kind::kOther:
+      if (is_rescaled_money(column.type)) value.bytes = digits = money_from_server(column.type, binary);
+      break;
     default:
       break;
   }
@@ -150,6 +159,9 @@ void put_from_text(std::string& row, const ColumnInfo& column, std::string_view 
     case Kind::kUuid:
       bytes = parsed(column, from_hex(text.substr(text.starts_with("\\x") ? 2 : 0)));
       value.bytes = bytes;
+      break;
+    case Kind::kOther:
+      if (is_rescaled_money(column.type)) value.bytes = bytes = money_from_server(column.type, text);
       break;
     default:
       break;

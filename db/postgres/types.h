@@ -36,6 +36,8 @@ constexpr std::uint32_t kJsonb = 3802;
 [[nodiscard]] Kind kind_of(std::uint32_t base_id);
 // The built-in name of a listed type.
 [[nodiscard]] std::string_view builtin_name(std::uint32_t base_id);
+// The id of the widest listed type of the kind, or 0.
+[[nodiscard]] std::uint32_t widest_id(Kind kind);
 // The type that holds every value of `kind` from another engine.
 [[nodiscard]] std::string_view widest_type(Kind kind);
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "db/database.h"
+#include "db/roles/value_checking.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -14,7 +15,7 @@ constexpr std::string_view kEngine = "sqlite";
 [[nodiscard]] Engine engine();
 [[nodiscard]] const Dialect& dialect();
 
-class Sqlite final : public Database, public Writing, public Ddl, public Triggering {
+class Sqlite final : public Database, public Writing, public Ddl, public Triggering, public ValueChecking {
  public:
   // An empty path gives a scratch database, which spills into a file that has no name.
   Sqlite(const std::filesystem::path& path, Purpose purpose, std::stop_token stop);
@@ -64,6 +65,7 @@ class Sqlite final : public Database, public Writing, public Ddl, public Trigger
   TableInfo describe_query(const std::string& sql) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
+  std::vector<ValueCheck> value_checks(const TableInfo& table, const Schema& rows) override;
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;
   std::unique_ptr<Activity> activity() override;
 

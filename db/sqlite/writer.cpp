@@ -149,6 +149,9 @@ class Writer final : public TableWriter {
     }
   }
 
+  // Throws if the first column would refuse the value. It does not use the connection.
+  void check(const Value& value) { storable(row_[0], value); }
+
  private:
   struct Target {
     ColumnInfo info;
@@ -228,6 +231,18 @@ std::vector<std::string> Sqlite::required_columns(const TableInfo& table) {
     names.push_back(row[0]);
   }
   return names;
+}
+
+// Each check has a writer of its own, whose scratch text no other thread then uses.
+std::vector<ValueCheck> Sqlite::value_checks(const TableInfo& table, const Schema& rows) {
+  std::vector<ValueCheck> checks;
+  checks.reserve(rows.columns.size());
+  for (const Column& column : rows.columns) {
+    checks.emplace_back([one = Writer(*this, table, {.columns = {column}})](const Value& value) mutable {
+      one.check(value);
+    });
+  }
+  return checks;
 }
 
 std::unique_ptr<TableWriter> Sqlite::writer(const TableInfo& table, const Schema& schema) {

@@ -245,7 +245,11 @@ Sides::Sides(const Route& route, BackfillSource& backfill_source, const Contents
       if (!has_failed.exchange(true)) failure = std::current_exception();
     }
   };
-  std::jthread other([&] { read(wanted, std::bind_front(&BackfillSource::each, &backfill_source)); });
+  const auto each_wanted = [&](const VisitRow& visit) {
+    const auto as_stored = contents.as_stored;
+    backfill_source.each([&](std::string_view row) { visit(as_stored ? as_stored(row) : row); });
+  };
+  std::jthread other([&] { read(wanted, each_wanted); });
   read(found, contents.each);
   const Heartbeat::Rest rest;
   other.join();

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "db/exact.h"
+#include "db/spelt_values.h"
+#include "model/array_text.h"
 #include "model/normal_json.h"
 #include "model/row.h"
 #include "model/value_text.h"
@@ -33,6 +35,8 @@ RowNormalizer::RowNormalizer(const Schema& schema, const Contents& target, std::
 }
 
 RowNormalizer::Rule RowNormalizer::choose(const Type& source, const Type& target) {
+  if (source.family == TypeFamily::kMoney || target.family == TypeFamily::kMoney) return {Form::kMoney};
+  if (db::is_stored_geometry(source) && target.kind == Kind::kOther) return {Form::kGeometry};
   for (const Kind kind : {source.kind, target.kind}) {
     if (is_temporal(kind)) return {Form::kTemporal, kind};
     if (is_number(kind)) return {Form::kNumber, kind};
@@ -77,6 +81,10 @@ void RowNormalizer::put(std::string& out, const Rule& rule, const Value& value) 
     put_number(out, rule.kind, value);
     return;
   }
+  if (rule.form == Form::kMoney) {
+    put_money(out, value);
+    return;
+  }
   if (rule.form == Form::kTemporal) {
     // A time may lie outside a day, and is then known only by its text.
     const bool is_read = is_textual(value) || value.kind == Kind::kTime;
@@ -92,10 +100,22 @@ void RowNormalizer::put(std::string& out, const Rule& rule, const Value& value) 
   if (rule.form == Form::kUuid && is_textual(value))
     text = scratch_ = from_hex(text).value_or(std::string(text));
   if (rule.form == Form::kJson) text = scratch_ = normal_json(text);
+  if (rule.form == Form::kGeometry && value.kind == Kind::kBytes)
+    text = scratch_ = db::extended_wkb(text).value_or(std::string(text));
   put_value(out, Value::text(text));
 }
 
+void RowNormalizer::put_money(std::string& out, const Value& value) {
+  const auto plain = [](std::string_view text) {
+    const std::optional<std::string> amount = db::money_amount(text);
+    return std::string(amount ? without_last_zeros(*amount) : text);
+  };
+  const std::string_view text = db::decimal_digits(value, scratch_);
+  put_value(out, Value::text(text.ends_with('}') ? map_elements(text, plain) : plain(text)));
+}
+
 void RowNormalizer::put_number(std::string& out, Kind kind, Value value) {
+  if (kind == Kind::kBool) value = db::as_boolean(value);
   if (is_textual(value)) {
     const std::string_view text = value.bytes;
     value.kind = Kind::kDecimal;

@@ -21,7 +21,18 @@ class RowNormalizer {
   std::string_view key(std::string_view spelling);
 
  private:
-  enum class Form : std::uint8_t { kAsIs, kText, kPadded, kNumber, kTemporal, kUuid, kBytes, kJson };
+  enum class Form : std::uint8_t {
+    kAsIs,
+    kText,
+    kPadded,
+    kNumber,
+    kTemporal,
+    kUuid,
+    kBytes,
+    kJson,
+    kMoney,
+    kGeometry
+  };
 
   struct Rule {
     Form form = Form::kAsIs;
@@ -30,6 +41,7 @@ class RowNormalizer {
 
   static Rule choose(const Type& source, const Type& target);
   void put(std::string& out, const Rule& rule, const Value& value);
+  void put_money(std::string& out, const Value& value);
   void put_number(std::string& out, Kind kind, Value value);
 
   const Schema& schema_;

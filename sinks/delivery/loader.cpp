@@ -13,6 +13,7 @@
 #include "sinks/delivery/shard_columns.h"
 #include "sinks/naming/table_naming.h"
 #include "sinks/sql/former_origin.h"
+#include "sinks/sql/sql_sink.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -95,6 +96,11 @@ StreamOffset Loader::open(Seq joins_at) {
   }
   if (drop_lost_ranges(*sink_, stream_)) sink_->flush(stored);
   return settle(route_, *sink_, stream_, stored);
+}
+
+ReplacedValues Loader::take_replaced() {
+  auto* const sql_sink = capability<SqlSink>(*sink_);
+  return sql_sink == nullptr ? ReplacedValues() : sql_sink->take_replaced();
 }
 
 bool Loader::load_some() {

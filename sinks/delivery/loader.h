@@ -11,6 +11,7 @@
 #include "sinks/delivery/transaction_runs.h"
 #include "sinks/hiding/hiding_waits.h"
 #include "sinks/quarantine/quarantining_writer.h"
+#include "sinks/replaced_values.h"
 
 namespace tailrace::sinks {
 
@@ -40,6 +41,7 @@ class Loader {
 
   // The events that were committed since the last call.
   LabelCounts take_counts() { return writer_.take_counts(); }
+  ReplacedValues take_replaced();
 
  private:
   StreamOffset open(Seq joins_at);

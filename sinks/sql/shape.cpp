@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/tagged.h"
 #include "base/text.h"
+#include "model/widening.h"
 #include "sinks/hiding/traced_column.h"
 #include "sinks/sql/version_writer.h"
 
@@ -55,6 +56,12 @@ Place place_for(const Schema& wanted, std::size_t position) {
           .is_masked = is_mask(column),
           .number = column.number,
           .type = column.type};
+}
+
+// So it is if the target was made from a schema dump that is older than some of the labels.
+bool lacks_labels(const db::ColumnInfo* present, const Type& wanted) {
+  return present != nullptr && wanted.has_labels() && present->type.family == wanted.family &&
+         present->type.labels.size() < wanted.labels.size() && holds_all_of(wanted, present->type);
 }
 
 class Reshaper {
@@ -113,7 +120,8 @@ class Reshaper {
       // It was the target's own, and no event would replace its values by NULL.
       result_.lacks_values = true;
     }
-    if (old != nullptr ? old->room != now.room : !wanted_.shard.empty())
+    if (old != nullptr ? old->room != now.room
+                       : !wanted_.shard.empty() || lacks_labels(table_.column(column.name), column.type))
       result_.change.widened.push_back(column.name);
   }
 

@@ -87,9 +87,31 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   std::vector<Mapping> map_types(const TargetSpec& spec) override {
     return tables_.map_types(spec, metadata(metadata_key("shape", spec)));
   }
+
   std::optional<Contents> contents(const TargetSpec& spec) override {
-    return tables_.contents(spec, metadata(metadata_key("shape", spec)));
+    std::optional<Contents> found = tables_.contents(spec, metadata(metadata_key("shape", spec)));
+    if (!found || found->is_empty) return found;
+    if (ValueFitter fitter = value_fitter(spec); !fitter.is_idle()) {
+      found->as_stored = [own = std::move(fitter)](std::string_view row) mutable {
+        ReplacedValues uncounted;
+        return own.fit(row, uncounted);
+      };
+    }
+    return found;
   }
+
+  ValueFitter value_fitter(const TargetSpec& spec) override {
+    db::TableInfo table = database_->find_table(spec.target).value_or(db::TableInfo{.name = spec.target});
+    const Schema schema = column_names(spec, table).in_target(*spec.schema);
+    if (table.columns.empty()) {
+      const std::vector<std::string> types = database_->ddl().types_for(lay_out(schema, spec.load, engine_));
+      for (std::size_t at = 0; at < schema.columns.size(); ++at)
+        table.columns.push_back({.name = schema.columns[at].name, .type = engine_.parse_type(types[at])});
+    }
+    return {route_, *database_, table, schema, schema.key_names()};
+  }
+
+  ReplacedValues take_replaced() override { return std::exchange(replaced_, {}); }
 
   StreamOffset open(const StreamOffset& initial) override {
     const std::optional<StreamOffset> stored = peek();
@@ -149,6 +171,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     WriteSteps steps;
     plan(split_by_table(batch.deliveries), batch.pass, steps);
     steps.run(*database_);
+    uncommitted_ += steps.replaced();
     events_ += batch.deliveries.size();
   }
 
@@ -176,6 +199,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
       }
     }
     database_->execute("RELEASE SAVEPOINT sifting");
+    if (!rejection) uncommitted_ += steps.replaced();
     if (!rejection) return std::nullopt;
     return TableError(*rejection, batch.deliveries[0].schema->table_id, only_collides);
   }
@@ -184,6 +208,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     database_->rollback();
     in_transaction_ = false;
     events_ = settle_at_ = 0;
+    uncommitted_ = {};
     restore_metadata(metadata_rows_.read());
     for (auto& [id, target] : targets_) {
       target.collisions->waiting().clear();
@@ -208,6 +233,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     if (!is_shared_) offset_row_.move(offset_, offset);
     for (const auto& [name, value] : take_changed_metadata()) metadata_rows_.write(name, value);
     database_->commit();
+    replaced_ += std::exchange(uncommitted_, {});
     in_transaction_ = false;
     events_ = settle_at_ = 0;
     offset_ = offset;
@@ -265,7 +291,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
       try {
         if (!writer) {
           const Schema& named = target.versions[version.id] = target.names.in_target(version);
-          writer = std::make_unique<VersionWriter>(*database_, target.table, target.shape, named,
+          writer = std::make_unique<VersionWriter>(route_, *database_, target.table, target.shape, named,
                                                    lay_out(named, target.load, engine_), target.load,
                                                    *target.collisions);
         }
@@ -307,6 +333,8 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   bool in_transaction_ = false;
   std::size_t events_ = 0;  // In this transaction.
   std::size_t settle_at_ = 0;
+  ReplacedValues uncommitted_;
+  ReplacedValues replaced_;
 };
 
 }  // namespace
@@ -327,6 +355,7 @@ std::vector<SinkKind> sql_sinks() {
     kinds.back().spec.options.push_back(names_option());
     kinds.back().spec.options.push_back(on_existing_option());
     kinds.back().spec.options.push_back(on_error_option());
+    kinds.back().spec.options.push_back(unfit_values_option());
   }
   return kinds;
 }

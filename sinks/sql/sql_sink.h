@@ -3,6 +3,7 @@
 #include "db/database.h"
 #include "sinks/capabilities.h"
 #include "sinks/naming/column_names.h"
+#include "sinks/sql/values/value_fitter.h"
 
 namespace tailrace::sinks {
 
@@ -17,6 +18,10 @@ class SqlSink : public Sink, public ReadBack, public RowIsolation, public TableC
                                                  const db::TableInfo& table) const = 0;
   // Begins the transaction that flush() commits, unless it has begun.
   virtual void begin() = 0;
+  // For the rows of the spec's schema, in its target as that is or as it would be created.
+  virtual ValueFitter value_fitter(const TargetSpec& spec) = 0;
+  // Those that were committed since the last call.
+  virtual ReplacedValues take_replaced() = 0;
 };
 
 // The route's sink is a database.

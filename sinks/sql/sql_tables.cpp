@@ -10,6 +10,7 @@
 #include "model/row.h"
 #include "model/widening.h"
 #include "sinks/sql/replacements.h"
+#include "sinks/sql/values/equal_types.h"
 #include "sinks/sql/version_writer.h"
 
 namespace tailrace::sinks {
@@ -103,7 +104,8 @@ std::vector<Mapping> SqlTables::map_types(const TargetSpec& source_spec, const s
     const Type wanted = engine_.parse_type(usual);
     const Type found = engine_.parse_type(present->type.declared);
     mappings.push_back({found.declared, engine_.enforces_types && holds_all_of(wanted, found) &&
-                                            !holds_all_of(found, wanted)});
+                                            !holds_all_of(found, wanted) &&
+                                            !holds_declared(engine_, found, column.type)});
   }
   return mappings;
 }

@@ -83,8 +83,9 @@ void check_generated(const db::TableInfo& table, const Schema& schema, const Sch
   }
 }
 
-VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table, const Shape& shape,
-                             const Schema& version, const Schema& layout, Load load, Collisions& collisions)
+VersionWriter::VersionWriter(const Route& route, db::Database& database, const db::TableInfo& table,
+                             const Shape& shape, const Schema& version, const Schema& layout, Load load,
+                             Collisions& collisions)
     : database_(database),
       version_(version),
       load_(load),
@@ -92,6 +93,7 @@ VersionWriter::VersionWriter(db::Database& database, const db::TableInfo& table,
       target_(database.from(table)),
       ours_(shard_condition(database, table, version)),
       columns_(table, shape, version, layout),
+      values_(route, database, table, shape, version, columns_.rows()),
       leaves_columns_out_(table.columns.size() > columns_.rows().columns.size()),
       outlet_{.version = &version, .rows = columns_.rows()} {
   const Schema& rows = outlet_.rows;
@@ -143,6 +145,7 @@ void VersionWriter::plan(const TableBatch& table_batch, Pass pass, Instant& late
     map = [this](std::string_view row, std::string& out) { columns_.put(row, out); };
   RowBuilder rows(steps.arena(), std::move(map));
   RowChanges changes = changes_for(table_batch, pass, latest, rows, steps);
+  values_.fit(changes, steps);
   // In a replay, the versions that are open may be later ones.
   std::optional<Seq> below;
   if (pass == Pass::kReplay && load_ == Load::kHistory)
@@ -215,8 +218,14 @@ std::set<Seq> VersionWriter::present(const TableBatch& table_batch, Pass pass, s
 
 void VersionWriter::add_upserts(Changes changes, bool probably_new, WriteSteps& steps) {
   steps.add(
-      {&version_, outlet_.writer.get(), std::move(changes),
-       [this, probably_new](WriteSteps::Changes some) { collisions_.upsert(outlet_, some, probably_new); }});
+      {&version_, outlet_.writer.get(), std::move(changes), [this, probably_new](WriteSteps::Changes some) {
+         try {
+           collisions_.upsert(outlet_, some, probably_new);
+         } catch (const Error& error) {
+           values_.explain(error, some);
+           throw;
+         }
+       }});
 }
 
 void VersionWriter::add_ends(db::TableWriter& writer, Changes changes, std::optional<Seq> below,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "db/database.h"
+#include "sinks/replaced_values.h"
 
 namespace tailrace::sinks {
 
@@ -26,6 +27,8 @@ class WriteSteps {
   void add(Step step);
   // For bytes that must last as long as the steps.
   std::pmr::memory_resource& arena() { return arena_; }
+  // The values that the steps write in place of others.
+  ReplacedValues& replaced() { return replaced_; }
 
   // Inside the caller's transaction. The error for a rejected row names it, and the transaction is then over.
   void run(db::Database& database) const;
@@ -36,6 +39,7 @@ class WriteSteps {
 
  private:
   std::vector<Step> steps_;
+  ReplacedValues replaced_;
   std::pmr::monotonic_buffer_resource arena_;
 };
 

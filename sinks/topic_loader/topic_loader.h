@@ -36,6 +36,7 @@ class TopicLoader {
   [[nodiscard]] Standing standing() const;
   // The events that were committed since the last call.
   std::map<TableName, Tally> take_tallies() { return std::exchange(tallies_, {}); }
+  ReplacedValues take_replaced() { return target_.sink().take_replaced(); }
 
  private:
   struct Share {

@@ -234,10 +234,11 @@ def test_dates_that_no_calendar_has_are_kept(pipeline, source, target):
 
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
-def test_an_enum_s_invalid_value_is_named(pipeline, flavour):
+def test_an_enum_s_invalid_value_is_kept(pipeline, flavour):
     run = one_row(pipeline, flavour, flavour, [("enum('a')", "'a'")])
     run.source("UPDATE IGNORE t SET c0 = 'b'")
-    assert "t: key id = 7: Data truncated for column 'c0'" in run.fails()
+    run.sync()
+    assert run.target("SELECT c0, c0 + 0 FROM t") == [("", 0)]
 
 
 @pytest.mark.parametrize("target", FLAVOURS)
@@ -270,7 +271,7 @@ def test_json_keeps_its_floats_and_its_depth(pipeline, source, target):
 
 
 UNFIT = [
-    *((each, "postgres", "date", "'0000-00-00'", "a date that no calendar has") for each in FLAVOURS),
+    *((each, "postgres", "date", "'2020-00-15'", "a date that no calendar has") for each in FLAVOURS),
     *((each, "postgres", "text", "'a\\0'", "text with a zero byte") for each in FLAVOURS),
     *(
         (source, target, *rest)

@@ -8,6 +8,7 @@
 #include "db/database.h"
 #include "db/exact.h"
 #include "db/mysql/write/json_literal.h"
+#include "db/spelt_values.h"
 #include "model/calendar.h"
 #include "model/value_text.h"
 
@@ -62,7 +63,10 @@ void put_quoted(std::string& sql, std::string_view bytes) {
 Literals::Literals(ColumnInfo column, const Type& origin)
     : column_(std::move(column)),
       same_type_(origin.builtin == column_.type.builtin),
-      comes_padded_(origin.pads_on_reading() && origin.length) {}
+      comes_padded_(origin.pads_on_reading() && origin.length),
+      comes_as_boolean_(origin.kind == Kind::kBool),
+      takes_empty_enum_(origin.is(TypeFamily::kEnum) && column_.type.is(TypeFamily::kEnum) &&
+                        std::ranges::count(column_.type.labels, "") == 0) {}
 
 void Literals::demand(bool fits, const char* what) const {
   if (!fits) throw unfit_value(column_, what);
@@ -79,7 +83,7 @@ void Literals::put(std::string& sql, const Value& value) const {
   switch (column_.type.kind) {
     case Kind::kInt:
     case Kind::kUnsigned:
-      put_integer(sql, value);
+      put_integer(sql, comes_as_boolean_ ? as_boolean(value) : value);
       break;
     case Kind::kFloat32:
     case Kind::kFloat64:
@@ -198,6 +202,7 @@ void Literals::put_characters(std::string& sql, const Value& value) const {
 // The server would also take a label in another case or by its number, and sort the members of a SET.
 bool Literals::is_labelled(std::string_view text) const {
   const std::string shown = as_catalogued(text);
+  if (takes_empty_enum_ && text.empty()) return true;
   if (column_.cast == "enum") return std::ranges::count(column_.type.labels, shown) > 0;
   if (shown.empty()) return true;
   auto next = column_.type.labels.begin();

@@ -22,6 +22,8 @@ class Literals {
   [[nodiscard]] const ColumnInfo& column() const { return column_; }
   // For a key that may mix kinds of value: converted, 1 and '1' would become one row.
   void refuse_conversions() { refuses_conversions_ = true; }
+  // Whether '' stands for the value that an ENUM has in place of an invalid label.
+  [[nodiscard]] bool takes_empty_enum() const { return takes_empty_enum_; }
   // Throws Fault::kRejected.
   void put(std::string& sql, const Value& value) const;
 
@@ -43,6 +45,8 @@ class Literals {
   ColumnInfo column_;
   bool same_type_;
   bool comes_padded_;
+  bool comes_as_boolean_;
+  bool takes_empty_enum_;
   bool refuses_conversions_ = false;
   bool quotes_ = true;
 };

@@ -61,7 +61,8 @@ Upserts::Upserts(Mysql& database, const TableInfo& table, const Schema& schema, 
       on_duplicate_(on_duplicate(database, table, schema)),
       collision_(collision(table)),
       columns_(std::move(columns)),
-      prepared_rows_(std::min<std::size_t>(kValuesPerPrepared / columns_.size(), 1000)) {
+      prepared_rows_(std::min<std::size_t>(kValuesPerPrepared / columns_.size(), 1000)),
+      empty_enums_(database, columns_) {
   for (const Literals& column : columns_) {
     if (std::optional<Literals> unquoted = column.unquoted()) unquoted_.push_back(std::move(*unquoted));
   }
@@ -74,9 +75,10 @@ void Upserts::write(std::span<const Change> changes) {
   constexpr unsigned kTooManyPrepared = 1461;
   constexpr unsigned kNeedsPreparingAgain = 1615;
   constexpr unsigned kOutOfRange = 1690;
+  const bool has_empty_enums = empty_enums_.occur_in(changes);
   for (std::size_t written = 0; written < changes.size();) {
     try {
-      write_rest(changes, written);
+      has_empty_enums ? write_with_empty_enums(changes, written) : write_rest(changes, written);
     } catch (const Error& error) {
       if (has_code(error, kDuplicate)) throw Collision(error, written);
       if (has_code(error, kOutOfRange) && !on_duplicate_.empty()) throw Collision(collision_, written);
@@ -112,6 +114,15 @@ void Upserts::write_rest(std::span<const Change> changes, std::size_t& written) 
       connection.execute(std::move(statement.bytes));
     }
     written = end;
+  }
+}
+
+void Upserts::write_with_empty_enums(std::span<const Change> changes, std::size_t& written) {
+  const std::size_t most_rows = empty_enums_.make_room_for_warnings();
+  while (written < changes.size()) {
+    Statement statement = spell_some(changes.subspan(written, std::min(most_rows, changes.size() - written)));
+    empty_enums_.execute(std::move(statement.bytes));
+    written += statement.rows;
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "db/mysql/database.h"
+#include "db/mysql/write/empty_enums.h"
 #include "db/mysql/write/literals.h"
 
 namespace tailrace::db::mysql {
@@ -24,6 +25,7 @@ class Upserts {
   };
 
   void write_rest(std::span<const Change> changes, std::size_t& written);
+  void write_with_empty_enums(std::span<const Change> changes, std::size_t& written);
   [[nodiscard]] std::string sql_to_prepare() const;
   // Both take rows from the front. The first gives none if they are too few or too large.
   [[nodiscard]] Statement bind_some(std::span<const Change> changes) const;
@@ -37,6 +39,7 @@ class Upserts {
   std::vector<Literals> columns_;
   std::vector<Literals> unquoted_;  // Empty if nothing can be prepared.
   std::size_t prepared_rows_;
+  EmptyEnums empty_enums_;
 };
 
 }  // namespace tailrace::db::mysql

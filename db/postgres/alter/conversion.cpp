@@ -50,7 +50,7 @@ std::string Conversions::exact(const std::string& value, const Type& from, const
   functions_.push_back(fmt::format("pg_temp.{}{}", kOwnPrefix, random_id()));
   const std::string body = fmt::format(
       "BEGIN RETURN {}; EXCEPTION WHEN data_exception OR integrity_constraint_violation OR syntax_error OR "
-      "feature_not_supported THEN RETURN NULL; END",
+      "feature_not_supported OR internal_error THEN RETURN NULL; END",
       if_equal("$1", from, to));
   database_.execute(fmt::format("CREATE FUNCTION {}({}) RETURNS {} STRICT LANGUAGE plpgsql AS {}",
                                 functions_.back(), from.declared, to, database_.literal(body)));

@@ -8,8 +8,10 @@
 #include "base/text.h"
 #include "db/database.h"
 #include "db/exact.h"
+#include "db/postgres/money.h"
 #include "db/postgres/numeric.h"
 #include "db/postgres/types.h"
+#include "db/spelt_values.h"
 #include "model/calendar.h"
 #include "model/value_text.h"
 
@@ -87,6 +89,9 @@ void Encoder::put_field(std::string& out, const Value& value) {
     case Kind::kUuid:
       put_bytes(out, value);
       break;
+    case Kind::kOther:
+      put_other(out, value);
+      break;
     default:
       put_characters(out, value);
   }
@@ -94,7 +99,7 @@ void Encoder::put_field(std::string& out, const Value& value) {
 }
 
 void Encoder::put_integer(std::string& out, const Value& value) const {
-  const std::optional<std::int64_t> exact = exact_integer(value);
+  const std::optional<std::int64_t> exact = exact_integer(kind_ == Kind::kBool ? as_boolean(value) : value);
   demand(exact.has_value(), "a value that is no whole number in its range");
   const std::int64_t number = exact.value_or(0);
   if (wire_type_ == oid::kBool) {
@@ -130,6 +135,21 @@ void Encoder::put_decimal(std::string& out, const Value& value) {
   demand(fits_numeric(text, static_cast<int>(packed >> 16U), scale), "a number with that many digits");
 }
 
+void Encoder::put_other(std::string& out, const Value& value) {
+  const std::string& type = column_.cast.empty() ? column_.type.declared : column_.cast;
+  if (column_.type.family == TypeFamily::kMoney) {
+    const std::optional<std::string> text = money_for_server(column_.type, decimal_digits(value, scratch_));
+    demand(text && value.kind != Kind::kBytes, "this value without changing it");
+    out += text.value_or("");
+  } else if (value.kind == Kind::kBytes && (type.ends_with("geometry") || type.ends_with("geography"))) {
+    const std::optional<std::string> text = extended_wkb(value.bytes);
+    demand(text.has_value(), "bytes that are no geometry with an SRID below 999000");
+    out += text.value_or("");
+  } else {
+    put_characters(out, value);
+  }
+}
+
 void Encoder::put_characters(std::string& out, const Value& value) const {
   demand(value.kind != Kind::kBytes, "bytes that are not text");
   if (wire_type_ == oid::kJsonb) put_byte(out, 1);  // The format's version.
@@ -148,7 +168,7 @@ void Encoder::put_characters(std::string& out, const Value& value) const {
 
 void Encoder::put_temporal(std::string& out, const Value& value) const {
   const std::optional<Value> exact = exact_temporal(kind_, value);
-  demand(exact.has_value(), value.kind == Kind::kOther ? "a date that no calendar has, such as 0000-00-00"
+  demand(exact.has_value(), value.kind == Kind::kOther ? "a date that no calendar has, such as 2020-00-15"
                                                        : "a value that is not exactly of this type");
   const std::int64_t number = exact.value_or(value).number;
   if (kind_ == Kind::kDate) {

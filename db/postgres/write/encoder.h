@@ -32,6 +32,7 @@ class Encoder {
   void put_integer(std::string& out, const Value& value) const;
   void put_float(std::string& out, const Value& value) const;
   void put_decimal(std::string& out, const Value& value);
+  void put_other(std::string& out, const Value& value);
   void put_characters(std::string& out, const Value& value) const;
   void put_temporal(std::string& out, const Value& value) const;
   void put_bytes(std::string& out, const Value& value) const;

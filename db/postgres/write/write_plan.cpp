@@ -75,15 +75,14 @@ struct Matches {
 std::vector<std::string> signs_of_loss(Connection& connection, const ColumnInfo& column, const Type& origin,
                                        bool is_from_postgres) {
   const std::string& type = column.type.builtin;
-  if (column.type.kind != Kind::kOther || type == "text") return {};
+  if (column.type.kind != Kind::kOther || type == "text" || column.type.family == TypeFamily::kMoney)
+    return {};
   if (is_from_postgres && holds_all_of(parse_type(type), parse_type(origin.builtin))) return {};
   const std::string plain = "x::" + Comparison(connection, column).base_type();
   std::vector<std::string> signs;
   if (column.modifier >= 0) signs.push_back(fmt::format("x::{} <> {}", type, plain));
   if (type == "name" || type == R"("char")" || (is_from_postgres && origin.kind == Kind::kOther))
     signs.push_back(printed(plain) + R"( <> x COLLATE "C")");
-  if (type == "money" && (origin.kind == Kind::kDecimal || holds_number(origin.kind)))
-    signs.emplace_back("x::money::numeric <> x::numeric");
   return signs;
 }
 

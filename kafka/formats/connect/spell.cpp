@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "db/exact.h"
+#include "db/spelt_values.h"
 #include "kafka/formats/connect/numbers.h"
 #include "kafka/formats/connect/postgres_text.h"
 #include "model/calendar.h"
@@ -51,7 +52,7 @@ class Speller {
     }
     switch (field_.form) {
       case Form::kBool:
-        out_ += whole(value) != 0 ? "true" : "false";
+        out_ += whole(db::as_boolean(value)) != 0 ? "true" : "false";
         break;
       case Form::kInteger:
         number(whole(value));

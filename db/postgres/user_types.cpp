@@ -1,0 +1,61 @@
+// The enums and the extensions' types of a target.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "db/postgres/database.h"
+
+namespace tailrace::db::postgres {
+
+std::optional<EnumType> Postgres::enum_under(const Type& type) {
+  if (!type.is_user_defined) return std::nullopt;
+  const Result result = connection_.run(R"(
+      WITH RECURSIVE under (id) AS (
+        SELECT to_regtype($1)::oid
+        UNION SELECT greatest(typbasetype, typelem) FROM under JOIN pg_type t ON t.oid = id)
+      SELECT format_type(id, -1), enumlabel, enumlabel IS NOT NULL
+      FROM under JOIN pg_type t ON t.oid = id AND typtype = 'e' LEFT JOIN pg_enum ON enumtypid = id
+      ORDER BY enumsortorder)",
+                                        {type.declared});
+  if (result.rows() == 0) return std::nullopt;
+  EnumType found{.name = result.text(0, 0)};
+  for (int row = 0; row < result.rows(); ++row) {
+    if (result.flag(row, 2)) found.labels.push_back(result.text(row, 1));
+  }
+  return found;
+}
+
+void Postgres::add_labels(const EnumType& type, const std::vector<std::string>& labels) {
+  std::string place = type.labels.empty() ? "" : " BEFORE " + literal(type.labels[0]);
+  for (const std::string& label : labels) {
+    if (std::ranges::count(type.labels, label) == 0) {
+      const std::string sql =
+          fmt::format("ALTER TYPE {} ADD VALUE IF NOT EXISTS {}{}", type.name, literal(label), place);
+      try {
+        execute(sql);
+      } catch (const Error& error) {
+        if (error.fault() == Fault::kTransient) throw;
+        throw Error(Fault::kRejected,
+                    fmt::format("type {} lacks a label of the source: {}", type.name, error.what()),
+                    "nothing was skipped; as the owner of the type in the target, run: " + sql);
+      }
+    }
+    place = " AFTER " + literal(label);
+  }
+}
+
+// The extension's schema need not be on the search path.
+std::optional<std::string> Postgres::spatial_type(std::string_view spelling) {
+  spelling.remove_prefix(spelling.substr(0, spelling.find('(')).rfind('.') + 1);
+  const std::string name(spelling.substr(0, spelling.find_first_of("([")));
+  if (name != "geometry" && name != "geography") return std::nullopt;
+  const Result found = connection_.run(R"(
+      SELECT format_type(t.oid, NULL) FROM pg_extension JOIN pg_type t ON typnamespace = extnamespace
+      WHERE extname = 'postgis' AND typname = $1 AND has_schema_privilege(extnamespace, 'USAGE'))",
+                                       {name});
+  if (found.rows() == 0) return std::nullopt;
+  return found.text(0, 0).append(spelling.substr(name.size()));
+}
+
+}  // namespace tailrace::db::postgres

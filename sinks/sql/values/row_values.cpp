@@ -1,0 +1,52 @@
+#include "sinks/sql/values/row_values.h"
+
+#include <algorithm>
+
+namespace tailrace::sinks {
+namespace {
+
+// Under `append` the target has no key, but the source's still tells its rows apart.
+std::vector<std::string> key_in_target(const Shape& shape, const Schema& version) {
+  std::vector<std::string> names;
+  for (const std::size_t position : version.key) {
+    if (const Shape::Place* const place = shape.find(version.columns[position].id))
+      names.push_back(place->name);
+  }
+  return names;
+}
+
+}  // namespace
+
+RowValues::RowValues(const Route& route, db::Database& database, const db::TableInfo& table,
+                     const Shape& shape, const Schema& version, const Schema& rows)
+    : fitter_(route, database, table, rows, key_in_target(shape, version)),
+      labels_(route, database, table, rows) {}
+
+void RowValues::fit(RowChanges& changes, WriteSteps& steps) {
+  for (RowChanges::Changes* rows : {&changes.gone, &changes.changed, &changes.added}) fit_rows(*rows, steps);
+  if (labels_.is_idle()) return;
+  for (const RowChanges::Changes* keys : {&changes.removed, &changes.ended, &changes.returning}) {
+    for (const db::Change& change : *keys) labels_.follow({.key = change.key});
+  }
+}
+
+void RowValues::fit_rows(RowChanges::Changes& changes, WriteSteps& steps) {
+  if (fitter_.is_idle() && labels_.is_idle()) return;
+  for (db::Change& change : changes) {
+    if (!labels_.is_idle()) labels_.follow(change);
+    const std::string_view fitted = fitter_.fit(change.row, steps.replaced());
+    if (fitted.data() == change.row.data()) continue;
+    char* const kept = static_cast<char*>(steps.arena().allocate(fitted.size(), 1));
+    std::ranges::copy(fitted, kept);
+    change.row = {kept, fitted.size()};
+  }
+}
+
+void RowValues::explain(const Error& rejection, WriteSteps::Changes changes) {
+  if (rejection.fault() != Fault::kRejected || changes.size() != 1) return;
+  if (const std::optional<Error> refusal = labels_.refusal(changes[0].row)) throw Error(*refusal);
+  const std::vector<ValueFitter::Finding> findings = fitter_.examine(changes[0].row);
+  if (!findings.empty()) throw Error(Fault::kRejected, rejection.what(), findings[0].error.hint());
+}
+
+}  // namespace tailrace::sinks
