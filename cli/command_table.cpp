@@ -55,8 +55,14 @@ Action declare_demo(Arguments& args) {
 
 Action declare_init(Arguments& args) {
   auto& options = args.make<InitOptions>();
-  args.text("--source", "URL", options.source, "The database to capture").required();
-  args.text("--sink", "URL", options.sink, "Where its tables go").required();
+  const Option sources =
+      args.texts("--source", "[NAME=]URL", options.sources, "A database to capture; repeat it for several");
+  sources.one_at_a_time();
+  sources.required();
+  args.text("--sink", "URL", options.sink, "Where the tables go").required();
+  args.texts("--sink-option", "NAME=VALUE", options.sink_options,
+             "An option of the sink, such as on_existing=adopt")
+      .one_at_a_time();
   args.text("--table", "NAME", options.tables, "Only these tables; * is a wildcard");
   args.flag("--ask-passwords", options.asks_passwords,
             "Read each server's password from the terminal or standard input");
@@ -68,15 +74,19 @@ Action declare_check(Arguments& args) {
   auto& selection = args.make<Selection>();
   auto& prints_sql = args.make<bool>();
   auto& lists_types = args.make<bool>();
+  auto& is_verbose = args.make<bool>();
   const Option sql =
       args.flag("--sql", prints_sql, "Print the set-up for an administrator, for create_objects = false");
   args.flag("--types", lists_types, "List each column's type in each target").excludes(sql);
+  args.flag("--verbose", is_verbose, "Give a message for each table, also where many have the same")
+      .excludes(sql);
   args.source(selection, "Only this source; needed for --sql if there are several");
   args.sink(selection).excludes(sql);
   args.table(selection).excludes(sql);
   return [&] {
-    if (prints_sql) return check_command(args.common(), selection, CheckFor::kSql);
-    return check_command(args.common(), selection, lists_types ? CheckFor::kTypes : CheckFor::kProblems);
+    if (prints_sql) return check_command(args.common(), selection, CheckFor::kSql, is_verbose);
+    return check_command(args.common(), selection, lists_types ? CheckFor::kTypes : CheckFor::kProblems,
+                         is_verbose);
   };
 }
 
@@ -314,10 +324,12 @@ std::vector<CommandSpec> command_table() {
        .declare = declare_demo,
        .takes_config = false},
       {.name = "init",
-       .purpose = "Write a configuration, with the best strategy for each table",
+       .purpose = "Write a configuration that captures the sources' present and later tables",
        .examples =
            "  tailrace init --source postgresql://cdc@db1/shop --sink postgresql://loader@dw/analytics "
            "--ask-passwords\n"
+           "  tailrace init --source eu=mysql://cdc@db2/crm --source us=mysql://cdc@db3/crm --sink "
+           "sqlite:crm.db\n"
            "  tailrace init --source sqlite:shop.db --sink jsonl:events --table 'order*' -c shop.toml",
        .declare = declare_init},
       {.name = "check",

@@ -30,16 +30,17 @@ int demo_command();
 int console_demo_command(const std::string& port);
 
 struct InitOptions {
-  std::string source;
+  std::vector<std::string> sources;  // URL or NAME=URL
   std::string sink;
-  std::string tables;  // A wildcard, or empty for all.
+  std::vector<std::string> sink_options;  // NAME=VALUE
+  std::string tables;                     // A wildcard, or empty for all.
   bool asks_passwords = false;
   bool force = false;
 };
 int init_command(const CommonOptions& common, const InitOptions& options);
 
 enum class CheckFor : std::uint8_t { kProblems, kTypes, kSql };
-int check_command(const CommonOptions& common, Selection selection, CheckFor what);
+int check_command(const CommonOptions& common, Selection selection, CheckFor what, bool is_verbose);
 int preview_command(const CommonOptions& common, const Selection& selection, const std::string& rows);
 int quality_command(const CommonOptions& common, const Selection& selection);
 int run_command(const CommonOptions& common, daemon::Mode mode);

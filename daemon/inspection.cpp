@@ -5,18 +5,23 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "capture/fallback.h"
 #include "capture/hiding/hiding.h"
 #include "capture/schema/evolution.h"
 #include "capture/setup/forecast.h"
 #include "capture/setup/warnings.h"
 #include "config/values.h"
 #include "daemon/pipeline/pipeline_context.h"
+#include "daemon/unfit_sampler.h"
 #include "kafka/client/client.h"
+#include "model/row_id.h"
 #include "sinks/capabilities.h"
 #include "sinks/delivery/left_behind.h"
 #include "sinks/delivery/target_state.h"
 #include "sinks/hiding/target_hiding.h"
 #include "sinks/hiding/views_on_copies.h"
+#include "sinks/naming/notes.h"
+#include "sinks/naming/table_naming.h"
 #include "sinks/topic_loader/forecast.h"
 #include "transform/evaluator.h"
 
@@ -59,42 +64,44 @@ class Checker {
   };
 
   // Returns false, and records the error, if `step` throws one.
-  bool passes(const std::string& place, const std::function<void()>& step) {
+  bool passes(const Subject& place, const std::function<void()>& step) {
     try {
       step();
       return true;
     } catch (const Error& error) {
-      found_.messages.push_back(error.within(place).describe());
-      found_.problems.push_back({place, error});
+      found_.findings.push_back({.subject = place, .text = error.describe()});
+      found_.problems.push_back({place.text(), error});
       return false;
     }
   }
 
-  bool table_passes(const std::string& place, const std::function<void()>& step) {
+  bool table_passes(const Subject& place, const std::function<void()>& step) {
     if (passes(place, step)) return true;
     found_.problems.back().concerns_table = true;
     return false;
   }
 
-  void report(const std::string& place, const sinks::TargetHiding::Findings& findings) {
-    for (const std::string& note : findings.notes)
-      found_.messages.push_back(fmt::format("{}: note: {}", place, note));
+  void note(const Subject& place, std::string text) {
+    found_.findings.push_back({.subject = place, .text = std::move(text), .is_note = true});
+  }
+
+  void report(const Subject& place, const sinks::TargetHiding::Findings& findings) {
+    for (const std::string& text : findings.notes) note(place, text);
     for (const Error& problem : findings.problems) passes(place, [&] { throw Error(problem); });
   }
 
   void check_source(const config::Endpoint& source) {
-    const std::string place = fmt::format("source \"{}\"", source.name);
+    const Subject place{fmt::format("source \"{}\"", source.name)};
     std::shared_ptr<const stream::Stream> stream;
     std::vector<Listed> tables;
     selected_.reset();
     passes(place, [&] {
       stream = open_stream_(source.name);
       const std::unique_ptr<db::Database> database = db::connect(source, db::Purpose::kSource, stop_);
-      if (const std::string advice = database->source_advice(); !advice.empty()) {
-        found_.messages.push_back(fmt::format("{}: note: {}", place, advice));
-      }
+      if (const std::string advice = database->source_advice(); !advice.empty()) note(place, advice);
       const capture::SourceContext context{config_, source, *database, stop_};
       std::vector<capture::Plan> plans = capture::plan_tables(context);
+      capture::check_fallbacks(stream.get(), plans);
       capture::check_hiding(context, stream.get(), plans);
       selected_.emplace();
       for (const capture::Plan& plan : plans) selected_->insert(plan.name);
@@ -104,13 +111,12 @@ class Checker {
       std::erase_if(plans, [&](const capture::Plan& plan) {
         return !selection_.names(plan.name, plan.info.in_default_space);
       });
-      for (const std::string& warning : capture::find_warnings(context, plans))
-        found_.messages.push_back(fmt::format("{}: note: {}", place, warning));
+      for (const std::string& warning : capture::find_warnings(context, plans)) note(place, warning);
       // A reload must neither wait for reads of whole tables, nor fail for what the daemon already reports.
       if (purpose_ == InspectFor::kCheck) capture::foresee_refusals(context, plans, stream.get());
-      if (plans.empty()) found_.messages.push_back(place + ": note: no table is selected");
+      if (plans.empty()) note(place, "no table is selected");
       for (capture::Plan& plan : plans) {
-        const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
+        const Subject table_place{place.endpoint, plan.name.text()};
         Schema emitted;
         if (table_passes(table_place,
                          [&] { emitted = check_table(*database, plan, stream.get(), table_place); }))
@@ -121,14 +127,15 @@ class Checker {
       if (selection_.names(*sink)) check_sink({config_, source, *sink, stop_}, stream.get(), tables);
     }
     for (const Listed& table : tables) {
-      found_.tables.push_back({source.name, table.plan.name.text(), table.plan.strategy(),
-                               table.emitted.key.empty() ? "-" : join(table.emitted.key_names()),
-                               table.targets.empty() ? "-" : join(table.targets)});
+      found_.tables.push_back(
+          {source.name, table.plan.name.text(), table.plan.strategy(),
+           table.emitted.key.empty() || is_numbered(table.emitted) ? "-" : join(table.emitted.key_names()),
+           table.targets.empty() ? "-" : join(table.targets)});
     }
   }
 
   void check_topics(const config::Endpoint& source) {
-    const std::string place = fmt::format("source \"{}\"", source.name);
+    const Subject place{fmt::format("source \"{}\"", source.name)};
     std::map<std::string, int> topics;
     passes(place, [&] {
       topics = kafka::Client(source, kafka::Client::Role::kProducer, {}, {}, stop_).topics();
@@ -139,13 +146,12 @@ class Checker {
             found_.tables.push_back(
                 {source.name, name, fmt::format("{} partition(s)", partitions), "-", "-"});
         }
-        if (found_.tables.size() == listed)
-          found_.messages.push_back(fmt::format(R"({}: note: no topic matches "{}" yet)", place, pattern));
+        if (found_.tables.size() == listed) note(place, fmt::format(R"(no topic matches "{}" yet)", pattern));
       }
     });
     for (const config::Endpoint* sink : sinks_of(config_, source)) {
       const sinks::Route route{config_, source, *sink, stop_};
-      const std::string sink_place = fmt::format("sink \"{}\"", sink->name);
+      const Subject sink_place{fmt::format("sink \"{}\"", sink->name)};
       passes(sink_place, [&] {
         sinks::connect(route, sinks::Intent::kCheck)->peek();
         // A reload must take effect, also if a table then waits.
@@ -157,7 +163,7 @@ class Checker {
 
   // Returns what it would emit.
   Schema check_table(db::Database& database, capture::Plan& plan, const stream::Stream* stream,
-                     const std::string& place) {
+                     const Subject& place) {
     if (plan.problem) throw Error(*plan.problem);
     database.reader(plan.info, plan.schema)->read_first(0, {}, [](std::string_view) { return false; });
     if (plan.transform) transform::Evaluator(plan.transform).read_references(database);
@@ -167,31 +173,41 @@ class Checker {
       const std::string change = capture::describe_change(*stored, emitted);
       if (!change.empty()) plan.notes.push_back("since the last run, " + change);
     }
-    for (const std::string& note : plan.notes)
-      found_.messages.push_back(fmt::format("{}: note: {}", place, note));
+    if (plan.fallback)
+      note(plan.fallback->is_source_wide ? Subject{place.endpoint} : place, capture::describe_fallback(plan));
+    for (const std::string& text : plan.notes) note(place, text);
     if (!plan.schema.key.empty() && !plan.info.is_unique(plan.schema.key_names(), false)) {
-      found_.messages.push_back(
-          place +
-          ": note: no unique index covers the key, so each scan checks it and sorts the "
-          "table once per chunk");
+      note(place,
+           "no unique index covers the key, so each scan checks it and sorts the table once per chunk");
     }
     return emitted;
   }
 
+  // A target's name may depend on those of the other tables.
+  static void introduce_tables(sinks::Sink& sink, const stream::Stream* stream,
+                               const std::vector<Listed>& tables) {
+    if (stream != nullptr) sinks::introduce_tables(sink, *stream);
+    if (const auto* const naming = sinks::capability<sinks::TableNaming>(sink)) {
+      for (const Listed& table : tables) naming->introduce(table.emitted);
+    }
+  }
+
   void check_sink(const sinks::Route& route, const stream::Stream* stream, std::vector<Listed>& tables) {
-    const std::string place = fmt::format("sink \"{}\"", route.sink.name);
+    const Subject place{fmt::format("sink \"{}\"", route.sink.name)};
     passes(place, [&] {
       const std::unique_ptr<sinks::Sink> sink = sinks::connect(route, sinks::Intent::kCheck);
       const std::optional<StreamOffset> offset = sink->peek();
       if (offset) sinks::check_offset(*offset, stream);
       const Seq loaded = offset ? offset->seq : 0;
+      introduce_tables(*sink, stream, tables);
+      UnfitSampler sampler(route);
       for (Listed& table : tables) {
         const capture::Plan& plan = table.plan;
         if (!config::goes_to(plan.options, route.sink)) continue;
         const TableName target = sink->target(table.emitted, plan.options);
         table.targets.push_back(target.table.empty() ? route.sink.name
                                                      : route.sink.name + ":" + target.text());
-        const std::string table_place = fmt::format("{}: table {}", place, plan.name.text());
+        const Subject table_place{place.endpoint, plan.name.text()};
         table_passes(table_place, [&] {
           if (std::ranges::count(tables, sink->identify(target), &Listed::identity) > 0)
             throw plan.options.error(
@@ -201,6 +217,8 @@ class Checker {
           const sinks::AssessedTable assessed =
               sinks::assess(route, *sink, table.emitted, plan.options, stream, loaded);
           check_types(route, *sink, assessed.spec, table_place);
+          if (purpose_ == InspectFor::kCheck) report(table_place, sampler.sample(*sink, plan, assessed.spec));
+          report(table_place, {.notes = sinks::describe_names(route, *sink, assessed.spec, plan.options)});
           check_hidden_values(route, *sink, assessed, table, stream, loaded, table_place);
         });
       }
@@ -219,7 +237,7 @@ class Checker {
   // A reload that hides a column must take effect, also if a target then waits.
   void check_hidden_values(const sinks::Route& route, sinks::Sink& sink, const sinks::AssessedTable& assessed,
                            const Listed& table, const stream::Stream* stream, Seq loaded,
-                           const std::string& place) {
+                           const Subject& place) {
     if (purpose_ != InspectFor::kCheck) return;
     report(place, sinks::TargetHiding(route, sink, assessed, table.plan.options, stream, loaded)
                       .inspect(columns_left_out(table.plan, table.emitted)));
@@ -227,16 +245,18 @@ class Checker {
   }
 
   void check_types(const sinks::Route& route, sinks::Sink& sink, const sinks::TargetSpec& spec,
-                   const std::string& place) {
+                   const Subject& place) {
     const std::vector<sinks::Mapping> mappings = sinks::map_types(sink, spec);
     for (std::size_t at = 0; at < mappings.size(); ++at) {
       const Column& column = spec.schema->columns[at];
       found_.types.push_back({route.source.name, spec.schema->name.text(), column.name, column.type.declared,
                               route.sink.name, mappings[at].type});
       if (!mappings[at].is_narrower) continue;
-      found_.messages.push_back(fmt::format(
-          R"({}: note: column "{}" is {} in the source but {} in the target; a value that does not fit is rejected)",
-          place, column.name, column.type.declared, mappings[at].type));
+      note(
+          {place.endpoint, place.table, column.name},
+          fmt::format(
+              R"(column "{}" is {} in the source but {} in the target; a value that does not fit is rejected)",
+              column.name, column.type.declared, mappings[at].type));
     }
   }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/findings.h"
 #include "daemon/selection.h"
 #include "stream/stream.h"
 
@@ -20,7 +21,7 @@ struct Inspection {
 
   std::vector<std::vector<std::string>> tables = {{"source", "table", "capture", "key", "targets"}};
   std::vector<std::vector<std::string>> types = {{"source", "table", "column", "type", "sink", "type there"}};
-  std::vector<std::string> messages;  // The notes and the problems, in the order in which they were found.
+  std::vector<Finding> findings;  // The notes and the problems, in the order in which they were found.
   std::vector<Problem> problems;
   std::vector<SchemaPtr> known;  // Every selected table, with only its name.
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "capture/setup/scripts.h"
 #include "cli/commands.h"
@@ -34,9 +35,22 @@ int print_set_up(const config::Config& config, const config::Endpoint& source) {
   }
 }
 
+void print_findings(const std::vector<daemon::Finding>& findings, bool is_verbose) {
+  std::vector<std::string> messages;
+  if (is_verbose) {
+    std::ranges::transform(findings, std::back_inserter(messages), &daemon::Finding::describe);
+  } else {
+    messages = daemon::summarize(findings);
+  }
+  std::set<std::string> said;
+  for (const std::string& message : messages) {
+    if (said.insert(message).second) fmt::print(stderr, "{}\n", message);
+  }
+}
+
 }  // namespace
 
-int check_command(const CommonOptions& common, Selection selection, CheckFor what) {
+int check_command(const CommonOptions& common, Selection selection, CheckFor what, bool is_verbose) {
   const config::Config config = daemon::load_config(
       common.file, what == CheckFor::kSql ? config::Secrets::kOfSources : config::Secrets::kRead);
   selection.check_names(config);
@@ -61,7 +75,7 @@ int check_command(const CommonOptions& common, Selection selection, CheckFor wha
   }
   const auto& rows = what == CheckFor::kTypes ? found.types : found.tables;
   if (rows.size() > 1) print_result(format_table(rows));
-  for (const std::string& message : found.messages) fmt::print(stderr, "{}\n", message);
+  print_findings(found.findings, is_verbose);
   int status = print_errors(of_jobs);
   for (const daemon::Inspection::Problem& problem : found.problems)
     status = std::max(status, daemon::exit_status(problem.error.fault()));

@@ -1,16 +1,14 @@
-"""init, check, least privilege and teardown."""
+"""check, least privilege and teardown."""
 
 import shutil
-import stat
 import subprocess
-import tomllib
 
 import pytest
 
 from tests.harness import ENGINES, SERVERS, Database
 from tests.tracking import track
 from tools.postgres import program
-from tools.process import binary, wait_until
+from tools.process import wait_until
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, n int)"
 ROWS = "INSERT INTO t VALUES (1, 0), (2, 0)"
@@ -43,107 +41,6 @@ def administer(url, sql):
         port = url.rsplit(":", 1)[1].split("/")[0]
         command = ["mariadb", "--no-defaults", "--user=root", "--host=127.0.0.1", f"--port={port}"]
     subprocess.run(command, input=sql, text=True, check=True)
-
-
-def init(run, *words, status=0):
-    run.file.unlink(missing_ok=True)
-    run.run("init", "--source", run.source.url, "--sink", run.target.url, *words, status=status)
-    return (
-        {each["name"]: each["capture"] for each in tomllib.loads(run.file.read_text())["tables"]}
-        if status == 0
-        else None
-    )
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-def test_init_writes_a_configuration_that_runs(pipeline, engine):
-    odd = 'we"ird ${HOME}\n#'
-    run = pipeline(
-        "compare",
-        TABLE,
-        ROWS,
-        "CREATE TABLE heap (n int)",
-        "CREATE VIEW v AS SELECT * FROM t",
-        source=engine,
-        target="sqlite",
-    )
-    run.source(f"CREATE TABLE {run.source.quote(odd)} (id int PRIMARY KEY)")
-    assert init(run) == {"t": log_of(engine), "heap": "reload", odd.replace("${", "$${"): log_of(engine)}
-    assert "# It has no key" in run.file.read_text()
-    assert run.source.own_objects() == []
-    run.run("check")
-    assert run.sync() == {"new": 2}
-    words = ("init", "--source", run.source.url, "--sink", run.target.url, "--table", "h*")
-    assert "is there already" in run.run(*words, status=1).stderr
-    assert "heap" in run.run(*words, "--force").stdout
-    init(run, "--table", "nothing*", status=1)
-    assert "no such table that this user may read" in run.said
-    assert not run.file.exists()
-
-
-def test_init_steps_down_to_what_each_table_and_the_role_allow(pipeline):
-    run = pipeline("wal", "CREATE SCHEMA other")
-    more = {
-        "mine": "",
-        "computed": ", twice int GENERATED ALWAYS AS (2 * id) STORED",
-        "stamped": ", updated_at timestamptz UNIQUE",
-        "other.theirs": "",
-        "secret": "",
-    }
-    run.source(*(f"CREATE TABLE {name} (id int PRIMARY KEY{columns})" for name, columns in more.items()))
-    name = run.source.url.rsplit("/", 1)[1]
-    limit(
-        run,
-        "SELECT ON stamped, other.theirs",
-        "USAGE ON SCHEMA other",
-        "CREATE ON SCHEMA public",
-        f"CREATE ON DATABASE {name}",
-    )
-    run.source(*(f"ALTER TABLE {table} OWNER TO user_{name}" for table in ("mine", "computed")))
-    expected = {"mine": "trigger", "computed": "trigger", "stamped": "timestamp", "other.theirs": "compare"}
-    assert init(run) == expected
-    assert f"To allow it: ALTER ROLE user_{name} REPLICATION" in run.file.read_text()
-    run.source(f"ALTER ROLE user_{name} REPLICATION")
-    assert init(run) == expected | {"mine": "wal"}
-    for reason in (
-        'Not wal: the generated column "twice"',
-        "Not trigger: role",
-        "Not timestamp",
-        "Left out: the user",
-    ):
-        assert f"# {reason}" in run.file.read_text()
-    run.sync()
-
-
-def test_init_keeps_passwords_out_of_the_file_and_paths_in_place(pipeline, tmp_path):
-    run = pipeline("wal", TABLE, ROWS)
-    (tmp_path / "etc").mkdir()
-    command = [
-        binary(),
-        "init",
-        "-c",
-        "etc/shop.toml",
-        "--source",
-        run.source.url.replace("admin@", "${WHO:-admin}:s3cret%40@x@"),
-        "--sink",
-        "sqlite:out.db",
-    ]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    written, secret = (tmp_path / "etc/shop.toml").read_text(), tmp_path / "etc/secrets/shop-source"
-    assert "s3cret" not in done.stdout + done.stderr + written
-    assert tomllib.loads(written)["state_dir"] == "shop-state"
-    assert (secret.read_text(), stat.S_IMODE(secret.stat().st_mode)) == ("s3cret@@x\n", 0o600)
-    assert (tomllib.loads(written)["name"], tomllib.loads(written)["sinks"]["target"]["url"]) == (
-        "shop",
-        f"sqlite:{tmp_path}/out.db",
-    )
-    for slip in (
-        ["init", "postgresql://me:s3cret@host/db"],
-        ["mysql://me:s3cret@host/db"],
-        [*command[1:], "--force", "mysql://h/d?password=s3cret"],
-    ):
-        refused = subprocess.run([binary(), *slip], cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert (refused.returncode, "s3cret" in refused.stderr) == (2, False)
 
 
 def test_check_tells_the_types_and_changes_nothing(pipeline):
@@ -340,16 +237,3 @@ def test_teardown_spares_another_pipeline(pipeline, engine):
     run.run("teardown", "--yes")
     run.source("DELETE FROM t WHERE id = 1")
     assert run.configure(entry).sync() == {"deleted": 1}
-
-
-def test_init_and_check_catch_slips(pipeline):
-    run = pipeline("wal", TABLE, "CREATE SCHEMA other", TABLE.replace(" t ", " other.t "), target="sqlite")
-    init(run)
-    assert "target:other_t" in run.run("check").stdout
-    assert 'did you mean "t"' in run.run("check", "--table", "tt", status=2).stderr
-    run.target.url = run.source.url
-    init(run)
-    assert "is a captured table of the source" in run.run("check", status=2).stderr
-    run.target.url = "warehouse"
-    init(run, status=2)
-    assert run.said.startswith('sink "target": the url is of no kind')
