@@ -319,6 +319,10 @@ class TransformPlanner {
     for (const char* option : {"compare", "target_key"}) {
       if (!options_.names(option).empty()) throw refuse(option, "needs a key");
     }
+    if (const std::string load = options_.text("load"); load == "history" || load == "soft_delete") {
+      throw options_.error("load", fmt::format(R"(load = "{}" needs a key, and the table has none)", load),
+                           R"(name one with key = ["..."], or choose "upsert" or "append")");
+    }
     for (const Offer& offer : offers_) {
       if (offer.computed && offer.computed->varies && !only_ages(offer))
         throw refuse("derive." + offer.name, "depends on the time and on a hidden column, which needs a key");

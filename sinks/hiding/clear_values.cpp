@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/row.h"
+#include "model/row_id.h"
 #include "sinks/sql/version_writer.h"
 #include "stream/index/snapshot.h"
 
@@ -265,6 +266,9 @@ void ClearValues::stamp_all(const std::string& column, const Value& value, const
 void ClearValues::erase(const ClearColumn& column, Extent rows) {
   sink_.begin();
   if (!column.is_key) {
+    // A row id is made of the row's values. Where it is the key, the rows get new ones.
+    if (const std::string id(kRowIdName); table()->column(id) != nullptr && !is_key(id))
+      stamp_all(id, {}, condition(column, rows));
     stamp_all(column.name, {}, condition(column, rows));
     return;
   }

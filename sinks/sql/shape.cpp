@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/tagged.h"
 #include "base/text.h"
+#include "model/row_id.h"
 #include "model/widening.h"
 #include "sinks/hiding/traced_column.h"
 #include "sinks/sql/version_writer.h"
@@ -89,7 +90,7 @@ class Reshaper {
  private:
   void add(std::size_t position, bool was_loaded) {
     const Column& column = wanted_.columns[position];
-    if (before_.places.empty() && column.name != kDeletedAt &&
+    if (before_.places.empty() && column.name != kDeletedAt && !is_row_id(column) &&
         (wanted_.shard.empty() || wanted_.is_key(position)))
       throw lacks(column);
     result_.change.added.push_back(column.name);
@@ -218,7 +219,12 @@ class Reshaper {
     };
     const bool is_same = std::ranges::all_of(before_.places, stays) &&
                          std::ranges::count(before_.places, true, &Place::is_key) == std::ssize(wanted_.key);
-    if (is_same || before_.places.empty()) return false;
+    // A target that was made like a table without a key gets the row id as its own.
+    if (before_.places.empty()) {
+      return is_numbered(wanted_) && std::ranges::count(result_.change.added, kRowIdName) > 0 &&
+             std::ranges::none_of(table_.keys, &db::UniqueKey::primary);
+    }
+    if (is_same) return false;
     return table_.keys.empty() ? !wanted_.key.empty() : !is_the_key(table_.keys[0]);
   }
 

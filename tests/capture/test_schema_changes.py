@@ -335,7 +335,7 @@ def test_a_table_that_joins_or_cannot_be_followed_leaves_the_others_alone(tables
         "ALTER TABLE more_timestamp RENAME COLUMN stamp TO moment", "ALTER TABLE more_compare DROP COLUMN a"
     )
     more[-2]["columns"] = ["id", "a"]
-    keyless = more[0]["name"]
+    keyless = "more_trigger"
     if engine in SERVERS:
         run.source(
             f"ALTER TABLE {keyless} DROP "

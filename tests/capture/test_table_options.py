@@ -58,7 +58,7 @@ def test_a_bad_option_is_named_with_its_line(pipeline, options, complaint):
 def test_without_key_decides_on_the_tables_of_a_wildcard(pipeline, engine):
     heap = ["CREATE TABLE heap (n int UNIQUE)", "INSERT INTO heap VALUES (NULL), (NULL)"]
     run = pipeline("trigger", TABLE, ROWS, *heap, source=engine, name="*")
-    assert 'without_key = "skip" or "reload"' in run.fails(status=2)
+    assert 'fallback = "compare"' in run.fails(status=2)
     run.assert_equal()
     wildcard = {"name": "*", "capture": "trigger"}
     assert run.configure(wildcard | {"without_key": "skip"}).sync() == {}

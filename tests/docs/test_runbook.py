@@ -47,7 +47,7 @@ def mass_delete(tailrace, **_):
 
 def key_dropped(tailrace, **_):
     tailrace.source("ALTER TABLE t DROP CONSTRAINT t_pkey", "INSERT INTO t VALUES (0, 'meanwhile')")
-    said = tailrace.fails(2)
+    said = tailrace.fails()
     tailrace.source("ALTER TABLE t ADD PRIMARY KEY (id)")
     return said
 
