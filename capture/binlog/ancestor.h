@@ -12,11 +12,13 @@ namespace tailrace::capture::binlog {
 // are only compared as they are logged.
 class Ancestor {
  public:
+  explicit Ancestor(LoggedColumns columns) : columns_(std::move(columns)) {}
+
   // The table stays in use.
   void add_heir(Table& table, const Cause& cause) { heirs_.push_back({&table, cause}); }
 
   // Takes the part of a table map that follows the name.
-  void describe(std::string_view description);
+  void describe(std::string_view description, const MapOrigin& origin);
   // Tells the transaction which tables these rows may have reached.
   void decode(const RowsEvent& event, Transaction& transaction);
 
@@ -26,12 +28,13 @@ class Ancestor {
     Cause cause;
   };
 
+  [[nodiscard]] bool minds_updates() const;
   void compare_rows(const RowsEvent& event);
   [[nodiscard]] bool may_have_updated(const std::string& column) const;
 
   std::vector<Heir> heirs_;
-  std::string description_;
-  std::vector<LoggedColumn> columns_;  // With names in lower case. Empty if the log does not tell them.
+  LoggedColumns columns_;
+  std::vector<std::string> names_;  // In lower case.
   RowImages images_;
   std::vector<bool> is_updated_;  // For each column, in any row of the last event.
 };

@@ -51,11 +51,13 @@ class Binlog final : public Strategy {
         database_(mysql_of(context)),
         followed_(context.stream),
         prepared_(context.stream),
+        layouts_(database_, context.stream, [this] { return ddl_ahead(); }),
         decoder_(context.source.name,
                  {.is_mariadb = database_.is_mariadb(),
                   .resolve = [this](const TableName& name) { return database_.resolve(name); },
                   .query = [this](const std::string& sql) { return database_.query(sql); },
-                  .migrations = &context.migrations},
+                  .migrations = &context.migrations,
+                  .layouts = &layouts_},
                  {.builder = context.builder,
                   .pending = pending_,
                   .followed = followed_,
@@ -71,6 +73,7 @@ class Binlog final : public Strategy {
       start();
     }
     decoder_.watch();
+    layouts_.watch(tables);
     for (Table* table : tables) {
       if (table->departure == Departure::kNone)
         notice_other_cascades(*table, {}, context_.stream, context_.builder);
@@ -108,7 +111,7 @@ class Binlog final : public Strategy {
 
   std::vector<NameChanges> name_changes(const db::TableInfo& earlier, const db::TableInfo& present) override {
     NameHistory& names = decoder_.names();
-    if (!followed_.needs_past() || context_.source.options.number("max_connections", 3) < 3) return {};
+    if (!followed_.needs_past() || !may_read_ahead()) return {};
     names.read_ahead(database_, Position::decode(sent_), replica_id(context_.stream) ^ 1U);
     std::vector<NameChanges> changes = names.since(earlier, names.end());
     names.reflect(present);
@@ -134,11 +137,23 @@ class Binlog final : public Strategy {
   }
 
  private:
+  [[nodiscard]] bool may_read_ahead() const {
+    return context_.source.options.number("max_connections", 3) >= 3;
+  }
+
+  const DdlByPosition* ddl_ahead() {
+    NameHistory& names = decoder_.names();
+    const bool is_read = may_read_ahead() &&
+                         names.read_ahead(database_, reader_->position(), replica_id(context_.stream) ^ 1U);
+    return is_read ? &names.ddl() : nullptr;
+  }
+
   void start() {
     const std::uint32_t id = replica_id(context_.stream);
     if (followed_.needs_past()) {
       const Position stored = Position::decode(sent_);
       reader_ = LogReader::open(database_, stored, id);
+      if (!reader_ || reader_->position().server != stored.server) layouts_.change_server();
       if (reader_) return;
       log::warn(fmt::format(
           "source \"{}\": the binary log no longer has {}: it was purged or reset, or this is another server",
@@ -232,6 +247,8 @@ class Binlog final : public Strategy {
       sent_ = position;
       builder.batch().set_metadata(kPositionKey, position);
     }
+    if (reader_) layouts_.pass(reader_->position().place.at);
+    layouts_.save_changes(builder);
     followed_.save_if_changed(builder);
     prepared_.save_if_changed(builder);
     sent_at_ = Clock::now();
@@ -243,6 +260,7 @@ class Binlog final : public Strategy {
   FollowedTables followed_;
   Prepared prepared_;
   PendingChunk pending_;
+  LayoutHistory layouts_;
   Decoder decoder_;
   std::unique_ptr<LogReader> reader_;  // Null while no table has been fit for the log.
   bool has_read_ = false;

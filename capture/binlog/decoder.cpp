@@ -64,11 +64,13 @@ void Decoder::watch() {
   tables_.clear();
   ancestors_.clear();
   for (Table* table : followed_.tables()) {
-    tables_.try_emplace(
-        mapped_name(table->plan.name), *table,
-        RowDecoder::Server{server_.is_mariadb, charsets_, types_, names_, server_.migrations});
-    for (const Cause& cause : table->plan.cascades.causes)
-      ancestors_[mapped_name(cause.table)].add_heir(*table, cause);
+    tables_.try_emplace(mapped_name(table->plan.name), *table,
+                        RowDecoder::Server{server_.is_mariadb, charsets_, types_, names_, server_.migrations,
+                                           server_.layouts});
+    for (const Cause& cause : table->plan.cascades.causes) {
+      const LoggedColumns columns(cause.table, server_.is_mariadb, server_.layouts);
+      ancestors_.try_emplace(mapped_name(cause.table), columns).first->second.add_heir(*table, cause);
+    }
   }
 }
 
@@ -90,18 +92,16 @@ void Decoder::on_event(const LogEvent& event, const FilePosition& at) {
       open(Opening::parse(event), at);
       break;
     case kFormat:
+      if (server_.layouts != nullptr) server_.layouts->begin_file();
       drop_cut_transaction();
       break;
     case kTableMap:
       on_table_map(event, at);
       break;
     case kQuery:
-    case kCompressedQuery: {
-      const Statement statement = Statement::of(event);
-      names_.add(statement, at);
-      on_statement(statement, event);
+    case kCompressedQuery:
+      on_query(event, at);
       break;
-    }
     case kExecuteLoad:
       on_statement({Statement::Effect::kWrite}, event);
       break;
@@ -143,21 +143,23 @@ void Decoder::drop_cut_transaction() {
 void Decoder::on_table_map(const LogEvent& event, const FilePosition& at) {
   opening();
   ByteReader in(event.body);
-  Mapped& mapped = mapped_[in.little(6)] = {};
+  const MapOrigin origin{.table_id = in.little(6), .at = at, .seconds = event.seconds};
+  if (server_.layouts != nullptr) server_.layouts->pass(at);
+  Mapped& mapped = mapped_[origin.table_id] = {};
   in.take(2);  // Flags.
   const std::string_view start = in.rest();
   for (int part = 0; part < 2; ++part) in.take(std::size_t{in.byte()} + 1);
   const std::string_view name = start.substr(0, start.size() - in.rest().size());
   if (const auto found = ancestors_.find(name); found != ancestors_.end()) {
     mapped.ancestor = &found->second;
-    mapped.ancestor->describe(in.rest());
+    mapped.ancestor->describe(in.rest(), origin);
   }
   const auto found = tables_.find(name);
   if (found == tables_.end() || !followed_.hears(found->second.table())) return;
   mapped.decoder = &found->second;
   const Table& table = mapped.decoder->table();
   const SchemaPtr before = table.schema;
-  mapped.decoder->describe(in.rest(), at);
+  mapped.decoder->describe(in.rest(), origin);
   if (has_migration(table.phase.get())) transaction_.drop_chunk_of(*before);
 }
 
@@ -178,7 +180,7 @@ void Decoder::on_rows(const RowsEvent& event) {
       break;
     case RowDecoder::Result::kUnnamedColumns:
       leave_to_scan(Unknown::kRows,
-                    "rows were logged without binlog_row_metadata = FULL, or with an unknown type");
+                    "rows were logged under a definition that is not known, or with an unknown type");
       break;
     case RowDecoder::Result::kOtherColumns:
       leave_to_scan(Unknown::kIdentity, "rows were logged with columns that cannot be matched to its own");
@@ -187,6 +189,14 @@ void Decoder::on_rows(const RowsEvent& event) {
       leave_to_scan(Unknown::kRows, "a session without binlog_row_image = FULL left the key out of the log");
       break;
   }
+}
+
+void Decoder::on_query(const LogEvent& event, const FilePosition& at) {
+  const Statement statement = Statement::of(event);
+  names_.add(statement, event, at);
+  on_statement(statement, event);
+  if (server_.layouts != nullptr && statement.effect != Statement::Effect::kBegin)
+    server_.layouts->follow(event, at);
 }
 
 void Decoder::on_statement(const Statement& statement, const LogEvent& event) {

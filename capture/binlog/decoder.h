@@ -25,6 +25,7 @@ class Decoder {
     std::function<TableName(const TableName&)> resolve;  // To the name that the server stores.
     Charset::Query query;
     Migrations* migrations = nullptr;  // Without it, only rows that fit a table's plan are reported.
+    LayoutHistory* layouts = nullptr;  // Without it, only rows whose columns the log names are.
   };
 
   // `source` names it in warnings.
@@ -55,6 +56,7 @@ class Decoder {
   void open(Opening opening, const db::mysql::FilePosition& at);
   void on_table_map(const LogEvent& event, const db::mysql::FilePosition& at);
   void on_rows(const RowsEvent& event);
+  void on_query(const LogEvent& event, const db::mysql::FilePosition& at);
   void on_statement(const Statement& statement, const LogEvent& event);
   void on_table_statement(const Statement& statement, const LogEvent& event);
   void on_prepare(const LogEvent& event);

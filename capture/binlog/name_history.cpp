@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "capture/binlog/log_reader.h"
+#include "capture/binlog/query_event.h"
 #include "capture/schema/definitions.h"
 
 namespace tailrace::capture::binlog {
@@ -15,16 +16,25 @@ TableName folded_name(const TableName& name) { return {lower_case(name.space), l
 
 }  // namespace
 
-void NameHistory::add(const Statement& statement, const FilePosition& at) {
-  if (!statement.columns.empty()) statements_[folded_name(statement.tables.at(0))][at] = statement.columns;
+void NameHistory::add(const Statement& statement, const LogEvent& event, const FilePosition& at) {
+  if (statement.columns.empty() || QueryEvent::parse(event).session().alters_nothing_yet) return;
+  statements_[folded_name(statement.tables.at(0))][at] = statement.columns;
 }
 
-void NameHistory::read_ahead(db::mysql::Mysql& database, const Position& from, std::uint32_t replica_id) {
+void NameHistory::add_ahead(const LogEvent& event, const FilePosition& at, bool is_mariadb) {
+  const Statement statement = Statement::of(event);
+  if (statement.effect == Statement::Effect::kBegin) return;
+  add(statement, event, at);
+  if (std::vector<Ddl> parts = ddl_of(event, is_mariadb); !parts.empty()) ddl_[at] = std::move(parts);
+}
+
+bool NameHistory::read_ahead(db::mysql::Mysql& database, const Position& from, std::uint32_t replica_id) {
   const FilePosition goal = log_end(database);
-  if (goal == end()) return;
+  ddl_.erase(ddl_.begin(), ddl_.lower_bound(from.place.at));
+  if (goal == end()) return true;
   const std::unique_ptr<LogReader> reader =
       LogReader::open(database, from.place.at < end() ? read_ : from, replica_id);
-  if (!reader) return;
+  if (!reader) return false;
   while (reader->next() < goal) {
     check_stop(database.connection().stop());
     const std::optional<LogEvent> event = reader->receive();
@@ -35,11 +45,12 @@ void NameHistory::read_ahead(db::mysql::Mysql& database, const Position& from, s
       continue;
     }
     if (event->type == EventType::kQuery || event->type == EventType::kCompressedQuery)
-      add(Statement::of(*event), reader->next());
+      add_ahead(*event, reader->next(), database.is_mariadb());
     reader->pass(*event, false);
   }
   reader->settle({});
   read_ = reader->position();
+  return true;
 }
 
 void NameHistory::reflect(const db::TableInfo& definition) {

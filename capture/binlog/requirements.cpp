@@ -17,14 +17,15 @@ namespace {
 using db::mysql::Mysql;
 using Settings = std::map<std::string, std::string>;
 
-constexpr std::array kNeededSettings = {std::pair{"binlog_format", "ROW"},
-                                        std::pair{"binlog_row_metadata", "FULL"}};
+std::string row_format_statement(const Mysql& database) {
+  return fmt::format("SET {} binlog_format = 'ROW'", database.is_mariadb() ? "GLOBAL" : "PERSIST");
+}
 
 Settings read_settings(Mysql& database) {
   Settings settings;
   for (const auto& row :
        database.query("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', "
-                      "'binlog_row_metadata', 'binlog_row_image', 'gtid_mode', 'log_slave_updates', "
+                      "'binlog_row_image', 'gtid_mode', 'log_slave_updates', "
                       "'log_replica_updates')")) {
     settings[row[0]] = row[1];
   }
@@ -45,13 +46,9 @@ void check_server(Mysql& database, Settings& settings) {
   UnmetRequirements unmet;
   unmet.need(settings["log_bin"] == "ON", "log_bin is OFF",
              "put log_bin in the server's configuration file, and restart it");
-  for (const auto& [name, wanted] : kNeededSettings) {
-    unmet.need(settings[name] == wanted, fmt::format("{} is {}", name, settings[name]),
-               database.is_mariadb()
-                   ? fmt::format("SET GLOBAL {} = '{}', and put that in the server's configuration file",
-                                 name, wanted)
-                   : fmt::format("SET PERSIST {} = '{}'", name, wanted));
-  }
+  unmet.need(settings["binlog_format"] == "ROW", "binlog_format is " + settings["binlog_format"],
+             row_format_statement(database) +
+                 (database.is_mariadb() ? ", and put that in the server's configuration file" : ""));
   const db::mysql::Grants grants = database.grants();
   const std::vector<std::string> missing = missing_privileges(database, grants, settings);
   unmet.need(missing.empty(), fmt::format("user {} lacks {}", grants.account(), join(missing)),
@@ -113,10 +110,9 @@ void set_up_server(const SourceContext& context, const std::vector<Plan*>& /*pla
   Settings settings = read_settings(database);
   if (settings["log_bin"] != "ON")
     script.comment("Put log_bin in the server's configuration file, and restart it.");
-  for (const auto& [name, wanted] : kNeededSettings) {
-    if (settings[name] == wanted) continue;
+  if (settings["binlog_format"] != "ROW") {
     if (database.is_mariadb()) script.comment("Put this in the server's configuration file too.");
-    script.add(fmt::format("SET {} {} = '{}'", database.is_mariadb() ? "GLOBAL" : "PERSIST", name, wanted));
+    script.add(row_format_statement(database));
   }
   const db::mysql::Grants grants = database.grants();
   if (const std::vector<std::string> missing = missing_privileges(database, grants, settings);
@@ -128,6 +124,7 @@ void check_requirements(const SourceContext& context, const std::vector<Plan*>& 
   Mysql& database = mysql_of(context);
   Settings settings = read_settings(database);
   check_server(database, settings);
+  if (plans.empty()) return;
   const db::mysql::LogStatus status = log_status(database);
   check_each(plans, [&](Plan& plan) {
     check_fit_for_log(plan);

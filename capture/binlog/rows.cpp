@@ -83,40 +83,53 @@ void RowImages::read(ByteReader& in, const RowsEvent& event, const std::vector<L
   if (!in.done() && in.rest().size() == unread) unreadable("an event has rows, but names no column of them");
 }
 
-void RowDecoder::describe(std::string_view description, const db::mysql::FilePosition& at) {
-  if (description == description_ && !is_altered_) return;
-  description_ = description;
-  described_at_ = at;
-  columns_ = read_columns(description, server_.is_mariadb).value_or(std::vector<LoggedColumn>());
-  set_binding(columns_.empty() ? std::nullopt : bind(at));
+void RowDecoder::describe(std::string_view description, const MapOrigin& origin) {
+  if (!columns_.describe(description, origin) && !is_altered_) return;
+  described_at_ = origin.at;
+  set_binding(columns_.get().empty() ? std::nullopt : bind(origin.at));
+}
+
+void RowDecoder::find_unique_positions() {
+  unique_positions_.clear();
+  for (const std::size_t part : binding_.schema->key) unique_positions_.push_back(sources_[part].position);
+  for (const db::UniqueKey& key : table_.plan.info.keys) {
+    for (std::size_t at = 0; at < columns_.get().size(); ++at) {
+      if (std::ranges::count(key.columns, columns_.get()[at].name) > 0) unique_positions_.push_back(at);
+    }
+  }
 }
 
 void RowDecoder::set_binding(std::optional<Binding> binding) {
   sources_.clear();
-  fit_ = columns_.empty() ? Result::kUnnamedColumns : Result::kOtherColumns;
+  fit_ = columns_.get().empty() ? Result::kUnnamedColumns : Result::kOtherColumns;
   if (!binding) return;
   fit_ = Result::kReported;
   binding_ = std::move(*binding);
   for (const Binding::Input& input : binding_.inputs) {
     // MariaDB leaves out what REPLACE resets, and what a trigger sets in an upsert.
-    const bool changes_unlogged =
-        input.info.generated || (server_.is_mariadb && !binding_.schema->is_key(sources_.size()));
-    Source& source = sources_.emplace_back(Source{input.position.value_or(0), changes_unlogged});
-    if (input.position) source.converter.emplace(columns_[*input.position], input.info, server_.charsets);
+    const bool may_be_reset = server_.is_mariadb && !binding_.schema->is_key(sources_.size());
+    Source& source =
+        sources_.emplace_back(Source{input.position.value_or(0), input.info.generated, may_be_reset});
+    if (input.position)
+      source.converter.emplace(columns_.get()[*input.position], input.info, server_.charsets);
   }
+  find_unique_positions();
 }
 
 std::optional<Binding> RowDecoder::bind(const db::mysql::FilePosition& at) {
+  const std::vector<LoggedColumn>& columns = columns_.get();
   const bool is_altered = std::exchange(is_altered_, false);
   std::optional<Binding> as_planned =
       Binding::as_planned(table_, [&](const db::ColumnInfo& column) -> std::optional<std::size_t> {
-        const auto logged = std::ranges::find(columns_, column.name, &LoggedColumn::name);
-        if (logged == columns_.end() || !Converter::fits(*logged, column)) return std::nullopt;
-        return logged - columns_.begin();
+        const auto logged = std::ranges::find(columns, column.name, &LoggedColumn::name);
+        if (logged == columns.end()) return std::nullopt;
+        const bool fits = server_.migrations == nullptr ? Converter::fits(*logged, column)
+                                                        : server_.types.has_type(*logged, &column);
+        return fits ? std::optional<std::size_t>(logged - columns.begin()) : std::nullopt;
       });
   std::vector<std::string> names;
-  names.reserve(columns_.size());
-  for (const LoggedColumn& column : columns_) names.push_back(column.name);
+  names.reserve(columns.size());
+  for (const LoggedColumn& column : columns) names.push_back(column.name);
   const bool is_settled =
       !is_altered && !table_.definitions.former && names == table_.plan.info.column_names();
   if (server_.migrations == nullptr || (as_planned && is_settled)) return as_planned;
@@ -131,7 +144,7 @@ std::optional<Binding> RowDecoder::bind(const db::mysql::FilePosition& at) {
                                   match_by_names(names, former, present, server_.names.since(former, at),
                                                  server_.names.until(present, at)),
                                   [&](std::size_t position, const ColumnMatch& match) {
-                                    return server_.types.describe(columns_[position], match);
+                                    return server_.types.describe(columns[position], match);
                                   });
 }
 
@@ -141,7 +154,7 @@ RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& trans
   ByteReader in(event.is_compressed ? expand(event.rows, expanded) : event.rows);
   // A row that is all defaults may take no bytes at all.
   do {
-    images_.read(in, event, columns_);
+    images_.read(in, event, columns_.get());
     Result result = report(event.operation, transaction);
     if (result == Result::kOtherColumns && table_.adaptation == Adaptation::kConverting) {
       table_.adaptation.apply(AdaptationEvent::kValueDidNotFit);
@@ -154,6 +167,7 @@ RowDecoder::Result RowDecoder::decode(const RowsEvent& event, Transaction& trans
 }
 
 RowDecoder::Result RowDecoder::report(Operation operation, Transaction& transaction) {
+  if (binding_.schema->key.empty()) return report_without_key(operation, transaction);
   const SchemaId schema = binding_.schema->id;
   old_key_.clear();
   if (operation != Operation::kInsert && !encode_key(images_.before, old_key_)) return Result::kNoKey;
@@ -161,11 +175,27 @@ RowDecoder::Result RowDecoder::report(Operation operation, Transaction& transact
     transaction.add(table_, {.kind = ReportKind::kGone, .schema = schema, .key = old_key_});
     return Result::kReported;
   }
-  const std::optional<ReportKind> kind = encode_row(operation == Operation::kUpdate);
+  const std::optional<ReportKind> kind = encode_row(images_.after, operation == Operation::kUpdate, row_);
   if (!kind) return Result::kOtherColumns;
   if (!encode_key(images_.after, key_)) return Result::kNoKey;
   if (old_key_ == key_) old_key_.clear();
   transaction.add(table_, {.kind = *kind, .schema = schema, .key = key_, .row = row_, .old_key = old_key_});
+  return Result::kReported;
+}
+
+// Such a row is its own key.
+RowDecoder::Result RowDecoder::report_without_key(Operation operation, Transaction& transaction) {
+  const SchemaId schema = binding_.schema->id;
+  old_key_.clear();
+  if (operation != Operation::kInsert && !encode_row(images_.before, false, old_key_))
+    return Result::kOtherColumns;
+  if (operation == Operation::kDelete) {
+    transaction.add(table_, {.kind = ReportKind::kGone, .schema = schema, .key = old_key_});
+    return Result::kReported;
+  }
+  const std::optional<ReportKind> kind = encode_row(images_.after, operation == Operation::kUpdate, row_);
+  if (!kind) return Result::kOtherColumns;
+  transaction.add(table_, {.kind = *kind, .schema = schema, .row = row_, .old_key = old_key_});
   return Result::kReported;
 }
 
@@ -178,27 +208,39 @@ bool RowDecoder::encode_key(const Image& image, std::string& key) {
   });
 }
 
+// A REPLACE or an upsert becomes an update only by naming a unique value that the row has already.
+bool RowDecoder::may_be_upsert() const {
+  return std::ranges::any_of(unique_positions_, [&](std::size_t at) {
+    const Cell& before = images_.before[at];
+    const Cell& after = images_.after[at];
+    return after.form == Form::kValue && (before.form != Form::kValue || before.stored == after.stored);
+  });
+}
+
 // What an update leaves out has usually stayed the same. What an insert leaves out has its default, which the
 // log does not tell.
-std::optional<ReportKind> RowDecoder::encode_row(bool is_update) {
+std::optional<ReportKind> RowDecoder::encode_row(Image& image, bool is_update, std::string& row) {
   ReportKind kind = ReportKind::kRow;
-  row_.clear();
+  const bool is_plain_update = is_update && !(server_.is_mariadb && may_be_upsert());
+  row.clear();
   for (Source& source : sources_) {
     if (!source.converter) {
-      put_value(row_, {});
+      put_value(row, {});
       continue;
     }
-    Cell& cell = images_.after[source.position];
-    const bool is_same = cell.form == Form::kLeftOut && is_update && !source.changes_unlogged;
+    Cell& cell = image[source.position];
+    const bool is_same =
+        cell.form == Form::kLeftOut && is_update && !source.is_generated &&
+        (!source.may_be_reset || (is_plain_update && images_.before[source.position].form != Form::kLeftOut));
     if (is_same) cell = images_.before[source.position];
     if (cell.form == Form::kNull) {
-      put_value(row_, {});
-    } else if (cell.form != Form::kValue || !source.converter->put(row_, cell.stored)) {
-      put_value(row_, {.kind = Kind::kUnchanged});
+      put_value(row, {});
+    } else if (cell.form != Form::kValue || !source.converter->put(row, cell.stored)) {
+      put_value(row, {.kind = Kind::kUnchanged});
       kind = std::max(kind, is_same ? ReportKind::kPartialRow : ReportKind::kVagueRow);
     }
   }
-  return binding_.is_adapted ? binding_.adapt(row_, kind) : kind;
+  return binding_.is_adapted ? binding_.adapt(row, kind) : kind;
 }
 
 }  // namespace tailrace::capture::binlog

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capture/binlog/log_event.h"
+#include "capture/binlog/logged_columns.h"
 #include "capture/binlog/name_history.h"
 #include "capture/binlog/transaction.h"
 #include "capture/binlog/values/converter.h"
@@ -60,15 +61,17 @@ class RowDecoder {
     LoggedTypes& types;
     const NameHistory& names;
     Migrations* migrations;
+    LayoutHistory* layouts;
   };
 
-  RowDecoder(Table& table, Server server) : table_(table), server_(server) {}
+  RowDecoder(Table& table, Server server)
+      : table_(table), server_(server), columns_(table.plan.name, server.is_mariadb, server.layouts) {}
 
   [[nodiscard]] Table& table() const { return table_; }
   // A statement has altered the table, so the catalog is read before its next rows.
   void expect_migration() { is_altered_ = true; }
   // Takes the part of a table map that follows the name. It may give the table a newer plan.
-  void describe(std::string_view description, const db::mysql::FilePosition& at);
+  void describe(std::string_view description, const MapOrigin& origin);
   // Stops at the first row that it cannot report.
   Result decode(const RowsEvent& event, Transaction& transaction);
 
@@ -76,25 +79,29 @@ class RowDecoder {
   // Where a column of the schema stands in the images.
   struct Source {
     std::size_t position = 0;
-    bool changes_unlogged = false;
+    bool is_generated = false;
+    bool may_be_reset = false;           // By a REPLACE or an upsert, which does not log that.
     std::optional<Converter> converter;  // None if the column did not exist.
   };
 
+  void find_unique_positions();
   void set_binding(std::optional<Binding> binding);
   std::optional<Binding> bind(const db::mysql::FilePosition& at);
   bool encode_key(const Image& image, std::string& key);
-  std::optional<ReportKind> encode_row(bool is_update);
+  [[nodiscard]] bool may_be_upsert() const;
+  std::optional<ReportKind> encode_row(Image& image, bool is_update, std::string& row);
+  Result report_without_key(RowsEvent::Operation operation, Transaction& transaction);
   Result report(RowsEvent::Operation operation, Transaction& transaction);
 
   Table& table_;
   Server server_;
   bool is_altered_ = false;
-  std::string description_;
   db::mysql::FilePosition described_at_;
   Result fit_ = Result::kUnnamedColumns;
-  std::vector<LoggedColumn> columns_;
+  LoggedColumns columns_;
   Binding binding_;
   std::vector<Source> sources_;
+  std::vector<std::size_t> unique_positions_;  // Of the logged columns that are in a unique index.
 
   RowImages images_;
   std::string key_;

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "base/text.h"
-#include "capture/binlog/compression.h"
+#include "capture/binlog/query_event.h"
 #include "db/mysql/words.h"
 
 namespace tailrace::capture::binlog {
@@ -196,17 +196,8 @@ Statement Statement::parse(std::string_view sql, std::string_view database) {
 }
 
 Statement Statement::of(const LogEvent& event) {
-  ByteReader in(event.body);
-  in.take(8);  // The thread, and how long it took.
-  const std::size_t name_length = in.byte();
-  in.take(2);             // An error code.
-  in.take(in.little(2));  // The session's settings.
-  const std::string_view database = in.take(name_length);
-  in.byte();
-  std::string expanded;
-  const std::string_view sql =
-      event.type == EventType::kCompressedQuery ? expand(in.rest(), expanded) : in.rest();
-  return sql == "BEGIN" ? Statement{kBegin} : parse(sql, database);
+  const QueryEvent query = QueryEvent::parse(event);
+  return query.sql == "BEGIN" ? Statement{kBegin} : parse(query.sql, query.database);
 }
 
 bool Statement::may_name(const TableName& table) const {

@@ -131,6 +131,7 @@ void read_signs(std::string_view bits, std::vector<LoggedColumn>& columns) {
     constexpr std::array kNumeric = {kTiny,  kShort,  kMedium,  kLong, kLongLong,
                                      kFloat, kDouble, kDecimal, kYear};
     if (std::ranges::count(kNumeric, column.type) == 0 || at / 8 >= bits.size()) continue;
+    column.has_sign = true;
     column.is_unsigned = (static_cast<std::uint8_t>(bits[at / 8]) & (0x80U >> (at % 8))) != 0;
     ++at;
   }
@@ -172,7 +173,6 @@ std::optional<std::vector<LoggedColumn>> read_columns(std::string_view descripti
     if (!read_layout(layouts, column) || !has_known_size(column)) return std::nullopt;
   }
   in.take((columns.size() + 7) / 8);  // Which may be NULL.
-  bool has_names = false;
   while (!in.done()) {
     const std::uint8_t field = in.byte();
     ByteReader value(read_packed_string(in));
@@ -183,9 +183,7 @@ std::optional<std::vector<LoggedColumn>> read_columns(std::string_view descripti
       read_labels(value, field == kSetLabels ? kSet : kEnum, columns);
     if (field != kNames) continue;
     for (LoggedColumn& column : columns) column.name = read_packed_string(value);
-    has_names = true;
   }
-  if (!has_names) return std::nullopt;
   return columns;
 }
 

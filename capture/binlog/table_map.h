@@ -42,7 +42,7 @@ enum class ColumnType : std::uint8_t {
 
 // A column as it was when the rows that follow were written.
 struct LoggedColumn {
-  std::string name;
+  std::string name;  // Empty if the log does not tell.
   ColumnType type = ColumnType::kTiny;
   bool is_compressed = false;
   std::size_t length_bytes = 0;  // In front of each value; 0 if all have `size` bytes.
@@ -50,16 +50,23 @@ struct LoggedColumn {
   unsigned precision = 0;
   unsigned scale = 0;
   bool is_unsigned = false;
+  bool has_sign = false;            // Whether `is_unsigned` is known.
   std::uint64_t collation = 0;      // Its number, or 0 if the log does not tell.
   std::vector<std::string> labels;  // Of an ENUM or a SET, in the column's character set.
+
+  // These two come from the table's layout.
+  std::string charset;              // In place of `collation`.
+  bool has_catalog_labels = false;  // They are in UTF-8, with "?" for what the catalog cannot spell.
+
+  bool operator==(const LoggedColumn&) const = default;
 
   std::string_view take_value(ByteReader& in) const {
     return in.take(length_bytes == 0 ? size : in.little(length_bytes));
   }
 };
 
-// Reads what follows the table's name in a table map. Returns nothing if the columns have no names there, or
-// if one is of an unknown type or size.
+// Reads what follows the table's name in a table map. Returns nothing if a column is of an unknown type or
+// size.
 [[nodiscard]] std::optional<std::vector<LoggedColumn>> read_columns(std::string_view description,
                                                                     bool is_mariadb = false);
 

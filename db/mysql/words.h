@@ -13,6 +13,7 @@ class Words {
   explicit Words(std::string_view sql) : rest_(sql) { advance(); }
 
   [[nodiscard]] bool done() const { return word_.empty() && !is_quoted_; }
+  [[nodiscard]] bool is_quoted() const { return is_quoted_; }
   // Without its quotes.
   std::string next();
   // Takes the next word if it is unquoted and one of `choices`, which are in lower case.

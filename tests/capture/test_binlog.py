@@ -307,15 +307,15 @@ def test_truncating_a_temporary_table_of_the_same_name_deletes_nothing(following
     run.assert_equal()
 
 
-def test_rows_without_column_names_are_found_by_a_scan(following):
+def test_rows_with_and_without_column_names_alternate(following):
     run = following(TABLE)
     run.source(
         "SET GLOBAL binlog_row_metadata = MINIMAL",
         "INSERT INTO t VALUES (1, 'a')",
         "SET GLOBAL binlog_row_metadata = FULL",
+        "UPDATE t SET v = 'b'",
     )
-    assert "binlog_row_metadata = FULL" in run.run("run", "--once").stderr
-    assert run.changes() == [("new", None, (1, "a"))]
+    assert logged(run) == [("new", 1, "a"), ("changed", 1, "b")]
 
 
 @pytest.mark.parametrize("is_logged", [0, 1])

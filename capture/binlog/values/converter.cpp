@@ -95,7 +95,7 @@ Converter::Converter(LoggedColumn logged, const db::ColumnInfo& column, Charsets
       is_unsigned_(column.type.is_unsigned),
       is_short_year_(column.type.is(TypeFamily::kYear) && column.type.precision == 2),
       charset_(kind_ == Kind::kText ? charsets.of(column.collation) : nullptr) {
-  if (charset_ == nullptr) return;
+  if (charset_ == nullptr || logged_.has_catalog_labels) return;
   for (std::string& label : logged_.labels) label = charset_->to_utf8(label, buffer_);
 }
 
@@ -144,8 +144,7 @@ bool Converter::put(std::string& row, std::string_view stored) {
       break;
     case kEnum:
     case kSet:
-      put_labels(row, in.little(stored.size()));
-      break;
+      return put_labels(row, in.little(stored.size()));
     case kJson:
       buffer_.clear();
       if (!put_json_text(buffer_, stored)) return false;
@@ -179,10 +178,11 @@ void Converter::put_characters(std::string& row, std::string_view stored) {
 }
 
 // An ENUM counts its labels from 1, and has 0 for a value that was none of them. A SET has a bit for each.
-void Converter::put_labels(std::string& row, std::uint64_t number) {
-  const auto label = [&](std::uint64_t at) -> const std::string& {
-    if (at >= logged_.labels.size()) ByteReader::fail();
-    return logged_.labels[at];
+bool Converter::put_labels(std::string& row, std::uint64_t number) {
+  const auto label = [&](std::uint64_t at) -> std::string_view {
+    if (at < logged_.labels.size()) return logged_.labels[at];
+    if (!logged_.has_catalog_labels) ByteReader::fail();
+    return "?";
   };
   buffer_.clear();
   if (logged_.type == kEnum) {
@@ -193,7 +193,9 @@ void Converter::put_labels(std::string& row, std::uint64_t number) {
           .append(label(static_cast<std::uint64_t>(std::countr_zero(number))));
     }
   }
+  if (logged_.has_catalog_labels && buffer_.find('?') != std::string::npos) return false;
   put_value(row, Value::text(buffer_));
+  return true;
 }
 
 }  // namespace tailrace::capture::binlog

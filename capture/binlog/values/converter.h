@@ -23,7 +23,7 @@ class Converter {
  private:
   void put_integer(std::string& row, std::string_view stored) const;
   void put_characters(std::string& row, std::string_view stored);
-  void put_labels(std::string& row, std::uint64_t number);
+  bool put_labels(std::string& row, std::uint64_t number);
 
   LoggedColumn logged_;
   Kind kind_;

@@ -15,7 +15,8 @@ std::optional<db::ColumnInfo> LoggedTypes::describe(const LoggedColumn& logged, 
 
 bool LoggedTypes::has_type(const LoggedColumn& logged, const db::ColumnInfo* column) {
   if (column == nullptr || !Converter::fits(logged, *column)) return false;
-  if (column->type.is(TypeFamily::kInteger)) return logged.is_unsigned == column->type.is_unsigned;
+  if (column->type.is(TypeFamily::kInteger))
+    return !logged.has_sign || logged.is_unsigned == column->type.is_unsigned;
   const bool is_text = column->type.kind == Kind::kText;
   if (!is_text && column->type.kind != Kind::kBytes) return true;
   const std::string& collation = collation_of(logged);
@@ -49,8 +50,9 @@ std::optional<db::ColumnInfo> LoggedTypes::from_log(const LoggedColumn& logged) 
 
 // MariaDB lists its newer collations elsewhere, in a table that has no ids in MySQL.
 const std::string& LoggedTypes::collation_of(const LoggedColumn& logged) {
+  if (logged.collation == 0) return logged.charset;
   const auto [known, is_new] = collations_.try_emplace(logged.collation);
-  if (!is_new || logged.collation == 0) return known->second;
+  if (!is_new) return known->second;
   constexpr std::uint64_t kFirstOfUnicode14 = 2048;
   const db::TextRows rows = query_(fmt::format(
       logged.collation < kFirstOfUnicode14

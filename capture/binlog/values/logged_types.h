@@ -16,8 +16,10 @@ class LoggedTypes {
   // The catalog's description if one fits, and else one from the log alone.
   std::optional<db::ColumnInfo> describe(const LoggedColumn& logged, const ColumnMatch& match);
 
- private:
+  // Whether its values can be decoded as those of `column`, which may be null.
   bool has_type(const LoggedColumn& logged, const db::ColumnInfo* column);
+
+ private:
   std::optional<db::ColumnInfo> from_log(const LoggedColumn& logged);
   // Empty if it is unknown.
   const std::string& collation_of(const LoggedColumn& logged);

@@ -1,0 +1,119 @@
+#include "capture/binlog/layouts/confirmation.h"
+
+#include <algorithm>
+
+#include "capture/binlog/layouts/replay.h"
+#include "capture/plan.h"
+
+namespace tailrace::capture::binlog {
+namespace {
+
+using Verdict = Confirmation::Verdict;
+
+// What the statements between a table map and a reading of the catalog have made of its table.
+struct Sequel {
+  Layouts heirs;  // The table, under whatever name, and its copies.
+  bool is_changed = false;
+  bool has_raced = false;  // The reading may or may not show a statement.
+};
+
+class Confirmer {
+ public:
+  Confirmer(const TableName& table, const Layout& layout, const MapOrigin& origin, db::mysql::Mysql& database)
+      : table_(table), layout_(layout), origin_(origin), database_(database) {}
+
+  // Nothing if a statement got in the way.
+  std::optional<Verdict> judge(const CatalogReading& reading, const ReadAhead& read_ahead) {
+    if (layout_.is_complete() && is_borne_out(layout_, table_, reading)) return Verdict::kConfirmed;
+    const DdlByPosition* const statements = read_ahead();
+    if (statements == nullptr) return Verdict::kRefuted;
+    const Sequel sequel = sequel_of(*statements, reading);
+    if (sequel.has_raced) return std::nullopt;
+    if (!sequel.is_changed && reading.layouts.contains(table_))
+      return is_borne_out(layout_, table_, reading) ? Verdict::kReplaced : Verdict::kRefuted;
+    if (!layout_.is_known()) return Verdict::kRefuted;
+    if (sequel.heirs.empty()) return Verdict::kNoTrace;
+    const auto& [name, heir] =
+        sequel.heirs.contains(table_) ? *sequel.heirs.find(table_) : *sequel.heirs.begin();
+    if (name == table_) return is_borne_out(heir, name, reading) ? Verdict::kConfirmed : Verdict::kRefuted;
+    return judge_by_other_name(name, heir, read_ahead);
+  }
+
+ private:
+  // Every ALTER moves the table's time in the catalog. So an ALTER and its reverse show, even if neither was
+  // logged. They do no harm if both came before the table map.
+  [[nodiscard]] bool is_borne_out(const Layout& layout, const TableName& name,
+                                  const CatalogReading& reading) const {
+    const auto shown = reading.layouts.find(name);
+    return shown != reading.layouts.end() && (!layout.is_known() || layout.agrees_with(shown->second)) &&
+           shown->second.changed_at <= std::max(layout.changed_at, origin_.seconds - 1);
+  }
+
+  std::optional<Verdict> judge_by_other_name(const TableName& name, const Layout& heir,
+                                             const ReadAhead& read_ahead) {
+    const CatalogReading reading = CatalogReading::take(database_, {name});
+    if (is_borne_out(heir, name, reading)) return Verdict::kConfirmed;
+    const DdlByPosition* const statements = read_ahead();
+    if (statements == nullptr) return Verdict::kRefuted;
+    const Sequel sequel = sequel_of(*statements, reading);
+    const auto now = sequel.heirs.find(name);
+    if (sequel.has_raced || now == sequel.heirs.end() || now->second.changed_at != heir.changed_at ||
+        !now->second.agrees_with(heir))
+      return std::nullopt;
+    return reading.layouts.empty() ? Verdict::kNoTrace : Verdict::kRefuted;
+  }
+
+  [[nodiscard]] Sequel sequel_of(const DdlByPosition& statements, const CatalogReading& reading) const {
+    Sequel sequel{.heirs = {{table_, layout_}}};
+    for (auto each = statements.lower_bound(origin_.at); each != statements.end(); ++each) {
+      for (const Ddl& part : each->second)
+        follow(resolved(part, database_), each->first < reading.from, sequel);
+    }
+    return sequel;
+  }
+
+  void follow(const Ddl& ddl, bool is_before_reading, Sequel& sequel) const {
+    const auto is_concerned = [&](const auto& heir) { return ddl.concerns(heir.first); };
+    if (!ddl.concerns(table_) && std::ranges::none_of(sequel.heirs, is_concerned)) return;
+    if (!is_before_reading) {
+      sequel.has_raced = true;
+      return;
+    }
+    sequel.is_changed = true;
+    replay(ddl, sequel.heirs);
+    if (ddl.action == Ddl::Action::kCreate && !ddl.is_conditional) sequel.heirs.erase(ddl.table);
+    std::erase_if(sequel.heirs, [](const auto& heir) { return !heir.second.is_known(); });
+  }
+
+  const TableName& table_;
+  const Layout& layout_;
+  const MapOrigin& origin_;
+  db::mysql::Mysql& database_;
+};
+
+}  // namespace
+
+Confirmation Confirmation::of(const TableName& table, const Layout& layout, const MapOrigin& origin,
+                              db::mysql::Mysql& database, const ReadAhead& read_ahead) {
+  constexpr int kMostReadings = 10;
+  Confirmer confirmer(table, layout, origin, database);
+  Confirmation result;
+  // The catalog and the log do not show a statement at the same instant, so one refutation is not enough.
+  for (int readings = 0, refutations = 0; readings < kMostReadings && refutations < 2; ++readings) {
+    if (readings > 0) static_cast<void>(is_there_after_all(database, table));  // It waits for the statement.
+    result.reading = CatalogReading::take(database, {table});
+    const std::optional<Verdict> verdict = confirmer.judge(result.reading, read_ahead);
+    result.verdict = verdict.value_or(Verdict::kRefuted);
+    if (result.verdict != Verdict::kRefuted) break;
+    if (verdict) ++refutations;
+  }
+  return result;
+}
+
+Ddl resolved(Ddl ddl, const db::mysql::Mysql& database) {
+  ddl.table = database.resolve(ddl.table);
+  if (!ddl.from.table.empty()) ddl.from = database.resolve(ddl.from);
+  return ddl;
+}
+
+}  // namespace tailrace::capture::binlog
