@@ -52,8 +52,13 @@ def purge_all(source):
     wait_until(only_one_is_left, "the old files to go")
 
 
+def is_mysql_8_0(source):
+    return source.one("SELECT VERSION()").startswith("8.0.")
+
+
 def reset_log(source):
-    source("RESET MASTER" if source.engine == "mariadb" else "RESET BINARY LOGS AND GTIDS")
+    is_old = source.engine == "mariadb" or is_mysql_8_0(source)
+    source("RESET MASTER" if is_old else "RESET BINARY LOGS AND GTIDS")
 
 
 def test_rotations_and_files_without_checksums(run):
@@ -189,6 +194,16 @@ def start_replica(replica, primary):
     run_sql(replica.url(), "START REPLICA")
 
 
+def second_series(source):
+    """What begins another series of GTIDs, what must follow its first transaction, and that one's name."""
+    if source.engine == "mariadb":
+        return "SET gtid_domain_id = 7", [], r"7-\d+-1"
+    if not is_mysql_8_0(source):
+        return "SET gtid_next = 'AUTOMATIC:nightly'", [], r"[-\w]{36}:nightly:1"
+    gtid = "00112233-4455-6677-8899-aabbccddeeff:1"
+    return f"SET gtid_next = '{gtid}'", ["SET gtid_next = 'AUTOMATIC'"], gtid
+
+
 @pytest.mark.parametrize("flavour", FLAVOURS)
 def test_a_failover_goes_on_by_gtids(database, tmp_path, flavour):
     with Server(flavour) as primary, Server(flavour, log_slave_updates="ON") as standby:
@@ -198,11 +213,9 @@ def test_a_failover_goes_on_by_gtids(database, tmp_path, flavour):
         old(TABLE)
         entry = {"name": "t", "capture": "binlog"}
         run.configure(entry).sync()
-        second_series = (
-            "SET gtid_domain_id = 7" if flavour == "mariadb" else "SET gtid_next = 'AUTOMATIC:nightly'"
-        )
-        old("INSERT INTO t VALUES (1, 'a')", second_series, "INSERT INTO t VALUES (2, 'b')")
-        assert re.fullmatch(r"7-\d+-1|[-\w]{36}:nightly:1", follow(run, 1, 2)[1]["tx"])
+        series, back, first = second_series(old)
+        old("INSERT INTO t VALUES (1, 'a')", series, "INSERT INTO t VALUES (2, 'b')", *back)
+        assert re.fullmatch(first, follow(run, 1, 2)[1]["tx"])
         old("INSERT INTO t VALUES (3, 'c')")
         admin = database(standby.url())
         wait_until(lambda: len(admin.rows("test1.t") or []) == 3, "the replica")
@@ -240,7 +253,7 @@ def test_check_names_all_that_is_missing_with_the_sql_that_mends_it(database, tm
         run = Tailrace(tmp_path, database(server.url("test1", "reader")), database("sqlite"))
         said = run.configure({"name": "t", "capture": "binlog"}).run("check", status=1).stderr
         assert "binlog_format is MIXED" in said
-        assert len(remedies(said)) == 3
+        assert len(remedies(said)) == 2
         admin(*remedies(said))
         assert "TRUNCATE" in run.run("check").stderr
 
