@@ -105,6 +105,8 @@ bool mixes_kinds(const Schema& schema, std::size_t position) {
 
 bool is_unconverted(const Value& value, Kind kind) {
   if (kind == Kind::kUnsigned) kind = Kind::kInt;
+  // A sink lets only one of the two into a column; see sinks/sql/key_kinds.h.
+  if (kind == Kind::kBytes && value.kind == Kind::kText) return true;
   return value.kind ==
          (kind == Kind::kInt || kind == Kind::kFloat64 || kind == Kind::kBytes ? kind : Kind::kText);
 }

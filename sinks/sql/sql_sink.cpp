@@ -291,8 +291,8 @@ class DatabaseSink final : public SqlSink, public TableNaming {
       try {
         if (!writer) {
           const Schema& named = target.versions[version.id] = target.names.in_target(version);
-          writer = std::make_unique<VersionWriter>(route_, *database_, target.table, target.shape, named,
-                                                   lay_out(named, target.load, engine_), target.load,
+          writer = std::make_unique<VersionWriter>(route_, *this, *database_, target.table, target.shape,
+                                                   named, lay_out(named, target.load, engine_), target.load,
                                                    *target.collisions);
         }
         Instant latest = target.latest;

@@ -83,9 +83,9 @@ void check_generated(const db::TableInfo& table, const Schema& schema, const Sch
   }
 }
 
-VersionWriter::VersionWriter(const Route& route, db::Database& database, const db::TableInfo& table,
-                             const Shape& shape, const Schema& version, const Schema& layout, Load load,
-                             Collisions& collisions)
+VersionWriter::VersionWriter(const Route& route, Sink& sink, db::Database& database,
+                             const db::TableInfo& table, const Shape& shape, const Schema& version,
+                             const Schema& layout, Load load, Collisions& collisions)
     : database_(database),
       version_(version),
       load_(load),
@@ -94,6 +94,7 @@ VersionWriter::VersionWriter(const Route& route, db::Database& database, const d
       ours_(shard_condition(database, table, version)),
       columns_(table, shape, version, layout),
       values_(route, database, table, shape, version, columns_.rows()),
+      key_kinds_(sink, database, table, columns_.rows(), ours_),
       leaves_columns_out_(table.columns.size() > columns_.rows().columns.size()),
       outlet_{.version = &version, .rows = columns_.rows()} {
   const Schema& rows = outlet_.rows;
@@ -154,6 +155,7 @@ void VersionWriter::plan(const TableBatch& table_batch, Pass pass, Instant& late
   db::TableWriter* const writer = outlet_.writer.get();
   if (changes.clears)
     steps.add({&version_, writer, Changes(1), [this](WriteSteps::Changes) { clear_rows(); }});
+  key_kinds_.plan(table_batch, *writer, steps);
   if (changes.all_end_at)
     add_ends(*all_ends_, {{.row = rows.extend({}, instant_value(*changes.all_end_at))}}, below, steps);
   steps.add({&version_, writer, std::move(changes.removed), [this](WriteSteps::Changes some) {

@@ -7,6 +7,7 @@
 #include "sinks/modes/load_modes.h"
 #include "sinks/sql/collisions.h"
 #include "sinks/sql/column_map.h"
+#include "sinks/sql/key_kinds.h"
 #include "sinks/sql/shape.h"
 #include "sinks/sql/values/row_values.h"
 #include "sinks/sql/write_steps.h"
@@ -36,8 +37,9 @@ void check_generated(const db::TableInfo& table, const Schema& schema, const Sch
 class VersionWriter {
  public:
   // `layout` is that of `version`. It may differ from the newest, which `table` and `shape` fit.
-  VersionWriter(const Route& route, db::Database& database, const db::TableInfo& table, const Shape& shape,
-                const Schema& version, const Schema& layout, Load load, Collisions& collisions);
+  VersionWriter(const Route& route, Sink& sink, db::Database& database, const db::TableInfo& table,
+                const Shape& shape, const Schema& version, const Schema& layout, Load load,
+                Collisions& collisions);
 
   // `latest` is as for history_changes().
   void plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps);
@@ -62,6 +64,7 @@ class VersionWriter {
   std::string ours_;  // The shard_condition().
   ColumnMap columns_;
   RowValues values_;
+  KeyKinds key_kinds_;
   bool leaves_columns_out_;  // The target has some that this version does not write.
   Collisions::Outlet outlet_;
   std::unique_ptr<db::TableWriter> key_ends_;  // These two set the end column.
