@@ -93,16 +93,20 @@ void accept_selection(Table& table, BatchBuilder& builder) {
   builder.flush();
 }
 
-// A table that has none left may be another table under the same name.
+// A table that has none left may be another table under the same name. So its id, where it has one, is listed
+// with its partitions.
 void notice_dropped_partitions(Table& table, const std::vector<std::string>& partitions,
                                BatchBuilder& builder) {
   std::vector<std::string>& known = table.progress.partitions;
-  if (known == partitions) return;
-  const std::set<std::string_view> present(partitions.begin(), partitions.end());
+  if (known.empty() && partitions.empty()) return;
+  std::vector<std::string> listed = partitions;
+  if (table.plan.info.id != 0) listed.push_back(fmt::format("table {}", table.plan.info.id));
+  if (known == listed) return;
+  const std::set<std::string_view> present(listed.begin(), listed.end());
   const auto staying =
       std::ranges::count_if(known, [&](const std::string& each) { return present.contains(each); });
   const bool has_lost_some = staying > 0 && staying < std::ssize(known);
-  known = partitions;
+  known = listed;
   if (has_lost_some) table.request_rescan(builder, Deletes::kTrusted);
   table.progress.save(builder, table.stored->table_id);
 }

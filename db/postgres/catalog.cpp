@@ -100,9 +100,11 @@ void add_partitions(Connection& connection, const std::string& ids, TablesById& 
 
 }  // namespace
 
+// An extension fills its own tables, such as PostGIS's spatial_ref_sys, in the target too.
 std::vector<ListedTable> Postgres::list_tables() {
   const Result result = connection_.run(R"(
       SELECT n.nspname, c.relname, n.nspname = current_schema(), c.relkind IN ('r', 'p') AND NOT c.relispartition
+             AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
       ORDER BY 1, 2)");
