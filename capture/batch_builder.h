@@ -40,6 +40,7 @@ class BatchBuilder {
       : consumer_(consumer), transformer_(transformer) {}
 
   ReportBatch& batch() { return batch_; }
+  BatchConsumer& consumer() { return consumer_; }
 
   // Whether a log's batch should go on after the present transaction. The first ones of a backlog are small,
   // so that the later stages start soon.

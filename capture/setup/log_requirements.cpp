@@ -14,11 +14,11 @@ void check_fit_for_log(const Plan& plan) {
   const std::vector<std::string> key = plan.schema.key_names();
   if (plan.info.kind == db::TableKind::kView)
     throw unfit_for_log("a view or foreign table is not in the log", "capture the tables behind it");
-  // Scans find the keys that its heirs repeat. Within one statement, a deferrable key can belong to two rows.
+  // Scans find the keys that its heirs repeat.
   const db::TableInfo alone{.keys = plan.info.keys};
-  if (!alone.is_unique(key, true) || plan.info.any_nullable(key)) {
+  if (!alone.is_unique(key, false) || plan.info.any_nullable(key)) {
     throw unfit_for_log(fmt::format("nothing keeps the key ({}) unique and NOT NULL at all times", join(key)),
-                        "make it the primary key, or add NOT NULL and a unique index that is not deferrable");
+                        "make it the primary key, or add NOT NULL and a unique index");
   }
 }
 

@@ -4,34 +4,19 @@
 
 #include <algorithm>
 
-#include "db/postgres/types.h"
-#include "model/row.h"
+#include "capture/wal/generated/generated_values.h"
 
 namespace tailrace::capture::wal {
 namespace {
 
-template <typename Tuple>
-void read_tuple(ByteReader& in, Tuple& tuple) {
-  tuple.resize(in.fixed<std::uint16_t>());
-  for (auto& cell : tuple) {
-    cell.form = static_cast<char>(in.byte());
-    if (cell.form == 't' || cell.form == 'b') {
-      cell.data = in.take(in.fixed<std::uint32_t>());
-    } else if (cell.form != 'n' && cell.form != 'u') {
-      ByteReader::fail();
-    }
-  }
-}
+constexpr std::size_t kMostDeferredBytes = std::size_t{256} << 20U;
 
-void put_cell(std::string& row, const db::ColumnInfo& column, char form, std::string_view data) {
-  if (form == 'b') {
-    if (column.type.kind == Kind::kOther) ByteReader::fail();  // With such a column, we ask for text.
-    db::postgres::put_from_binary(row, column, data);
-  } else if (form == 't') {
-    db::postgres::put_from_text(row, column, data);
-  } else {
-    put_value(row, {.kind = form == 'u' ? Kind::kUnchanged : Kind::kNull});
-  }
+// Without whole old rows, the key was not deferrable at the time: the table could not have been updated.
+bool may_defer_key(const Relation& relation, const Table& table) {
+  if (!relation.has_full_identity) return false;
+  const std::vector<std::string> key = table.schema->key_names();
+  const std::optional<Definition>& former = table.definitions.former;
+  return is_deferrable(table.plan.info, key) || (former && is_deferrable(former->info, key));
 }
 
 }  // namespace
@@ -76,6 +61,7 @@ bool Decoder::on_message(ByteReader in) {
       expect_transaction(true);
       in.take(1 + sizeof(Lsn));
       commit_.end = {in.fixed<std::uint64_t>()};
+      while (!deferred_.empty()) report_deferred(*deferred_.begin()->second.first);
       in_transaction_ = false;
       return true;
     case 'R':
@@ -149,83 +135,113 @@ Decoder::Described* Decoder::live_relation(std::uint32_t id) {
 void Decoder::bind(Described& described) {
   Table& table = *described.table;
   const SchemaPtr before = table.schema;
-  described.binding = wal::bind(described.relation, table, std::to_string(commit_.xid), lookup_);
+  described.binding = wal::bind(described.relation, table, commit_.xid, lookup_);
+  described.has_deferrable_key = may_defer_key(described.relation, table);
+  if (generated_ != nullptr) generated_->prepare(described.relation, lookup_.is_binary);
   described.bound_for = table.schema;
   if (has_migration(table.phase.get())) pending_.drop_if_of(*before);
+}
+
+bool Decoder::is_bound(const Described& described) const {
+  return described.bound_for == described.table->schema &&
+         std::ranges::all_of(described.relation.computed, [&](const ComputedColumn& column) {
+           return column.expression.applies_to(commit_.xid);
+         });
 }
 
 void Decoder::on_row(char operation, ByteReader& in) {
   Described* const described = live_relation(in.fixed<std::uint32_t>());
   if (described == nullptr) return;
-  old_tuple_.clear();
-  new_tuple_.clear();
-  while (!in.done()) {
-    Tuple& tuple = in.byte() == 'N' ? new_tuple_ : old_tuple_;
-    read_tuple(in, tuple);
-    if (tuple.size() != described->relation.columns.size()) ByteReader::fail();
-  }
-  if ((operation == 'D' ? old_tuple_ : new_tuple_).empty()) ByteReader::fail();
   Table& table = *described->table;
-  if (described->bound_for != table.schema) bind(*described);
-  const auto report = [&] { return described->binding && report_row(operation, table, *described->binding); };
-  if (report()) return;
+  if (!is_bound(*described)) bind(*described);
+  if (!described->relation.computed.empty()) {
+    message_ = in.rest();
+    in = ByteReader(message_);
+  }
+  if (report_change(operation, in, *described)) return;
   if (described->binding && described->binding->is_adapted && table.adaptation == Adaptation::kConverting) {
     table.adaptation.apply(AdaptationEvent::kValueDidNotFit);
     bind(*described);
-    if (report()) return;
+    if (report_change(operation, in, *described)) return;
   }
   table.lose_track(builder_);
 }
 
 // Returns false if the message does not tell the row's key, or if the row is too large or fits no version.
-bool Decoder::report_row(char operation, const Table& table, const Binding& binding) {
-  const Schema& schema = *binding.schema;
-  const auto record_removal = [&] {
-    pending_.touch(schema, old_key_);
-    if (!table.plan.info.heir_ids.empty()) on_removed_(table, old_key_);
-  };
+bool Decoder::report_change(char operation, ByteReader in, Described& described) {
+  const Relation& relation = described.relation;
+  change_.read(operation, in, relation.columns.size());
+  if (!described.binding) return false;
+  Table& table = *described.table;
+  const Binding& binding = *described.binding;
+  if (!relation.computed.empty()) generated_->append(relation, table, binding, commit_.xid, change_);
   old_key_.clear();
-  if (!old_tuple_.empty() && !encode_key(binding, old_tuple_, old_key_)) return false;
-  if (operation == 'D') {
+  if (!change_.before.empty() && !encode_key(binding, change_.before, old_key_)) return false;
+  if (!change_.after.empty() && !encode_key(binding, change_.after, key_)) return false;
+  if (described.has_deferrable_key) return defer_row(table, binding);
+  if (!deferred_.empty()) report_deferred(table);
+  return report_row(table, binding);
+}
+
+bool Decoder::report_row(const Table& table, const Binding& binding) {
+  const Schema& schema = *binding.schema;
+  if (change_.after.empty()) {
     batch().gone(schema.id, old_key_);
-    record_removal();
+    record_removal(table, schema, old_key_);
     return true;
   }
-
-  // An unchanged value that is stored out of line (TOAST) is left out. The old tuple may have it; a NULL
-  // there means only "not sent".
-  std::optional<ReportKind> kind = ReportKind::kRow;
-  row_.clear();
-  for (const Binding::Input& input : binding.inputs) {
-    if (!input.position) {
-      put_value(row_, {});
-      continue;
-    }
-    Cell& cell = new_tuple_[*input.position];
-    if (cell.form == 'u' && !old_tuple_.empty() && old_tuple_[*input.position].form != 'n')
-      cell = old_tuple_[*input.position];
-    if (cell.form == 'u') kind = ReportKind::kPartialRow;
-    put_cell(row_, input.info, cell.form, cell.data);
-  }
-  if (binding.is_adapted) kind = binding.adapt(row_, *kind);
-  if (!kind || row_.size() > kMostRowBytes || !encode_key(binding, new_tuple_, key_)) return false;
+  const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_);
+  if (!kind) return false;
   if (old_key_ == key_) old_key_.clear();
   batch().row(schema.id, key_, row_, old_key_, *kind);
   pending_.touch(schema, key_);
-  if (!old_key_.empty()) record_removal();
+  if (!old_key_.empty()) record_removal(table, schema, old_key_);
   return true;
 }
 
-bool Decoder::encode_key(const Binding& binding, const Tuple& tuple, std::string& key) {
-  key.clear();
-  for (const std::size_t part : binding.schema->key) {
-    const Binding::Input& input = binding.inputs[part];
-    if (!input.position) return false;
-    const Cell& cell = tuple[*input.position];
-    if (cell.form == 'n' || cell.form == 'u') return false;
-    put_cell(key, input.info, cell.form, cell.data);
+bool Decoder::defer_row(Table& table, const Binding& binding) {
+  const TableId id = table.schema->table_id;
+  // The server allows no ALTER while a key is repeated, so the rows before one can go on.
+  if (const auto found = deferred_.find(id); found != deferred_.end()) {
+    const std::optional<DeferredKeys>& earlier = found->second.second;
+    if (earlier && earlier->schema().id != binding.schema->id) report_deferred(table);
+  }
+  std::optional<DeferredKeys>& keys = deferred_.try_emplace(id, &table, binding.schema).first->second.second;
+  if (!keys) return true;
+  std::string first_key;
+  if (!change_.before.empty()) {
+    if (!encode_row(binding, change_.before, row_)) return false;
+    first_key = keys->remove(old_key_, row_);
+  }
+  if (!change_.after.empty()) {
+    const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_);
+    if (!kind) return false;
+    keys->add(key_, row_, *kind, std::move(first_key));
+  }
+  if (keys->bytes() > kMostDeferredBytes) {
+    keys.reset();
+    table.request_rescan(builder_, Deletes::kTrusted);
   }
   return true;
+}
+
+void Decoder::report_deferred(Table& table) {
+  const auto node = deferred_.extract(table.schema->table_id);
+  if (node.empty() || !table.is_live()) return;
+  const std::optional<DeferredKeys>& keys = node.mapped().second;
+  if (!keys) return;
+  const Schema& schema = keys->schema();
+  keys->report([&](const Report& report) {
+    batch().add(report);
+    pending_.touch(schema, report.key);
+    if (report.kind == ReportKind::kGone) record_removal(table, schema, report.key);
+    if (!report.old_key.empty()) record_removal(table, schema, report.old_key);
+  });
+}
+
+void Decoder::record_removal(const Table& table, const Schema& schema, std::string_view key) {
+  pending_.touch(schema, key);
+  if (!table.plan.info.heir_ids.empty()) on_removed_(table, key);
 }
 
 void Decoder::on_truncate(ByteReader& in) {
@@ -235,6 +251,7 @@ void Decoder::on_truncate(ByteReader& in) {
     const Described* const described = live_relation(in.fixed<std::uint32_t>());
     if (described == nullptr) continue;
     Table& table = *described->table;
+    report_deferred(table);
     if (table.plan.info.heir_ids.empty()) {
       batch().truncate(table.schema->id);
     } else {  // Only a part of its rows is gone.

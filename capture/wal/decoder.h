@@ -7,11 +7,15 @@
 
 #include "capture/scan/chunk.h"
 #include "capture/table.h"
+#include "capture/wal/deferred_keys.h"
 #include "capture/wal/lsn.h"
 #include "capture/wal/relation.h"
+#include "capture/wal/tuple.h"
 #include "db/postgres/snapshot.h"
 
 namespace tailrace::capture::wal {
+
+class GeneratedValues;
 
 struct Commit {
   db::postgres::Xid xid = 0;
@@ -29,8 +33,10 @@ class Decoder {
   // Hears of each key that leaves a table with heirs.
   using OnRemoved = std::function<void(const Table&, std::string_view key)>;
 
-  Decoder(BatchBuilder& builder, PendingChunk& pending, OnRemoved on_removed = nullptr)
-      : builder_(builder), pending_(pending), on_removed_(std::move(on_removed)) {}
+  // `generated` is needed if watch() gets a lookup.
+  Decoder(BatchBuilder& builder, PendingChunk& pending, OnRemoved on_removed = nullptr,
+          GeneratedValues* generated = nullptr)
+      : builder_(builder), pending_(pending), on_removed_(std::move(on_removed)), generated_(generated) {}
 
   // The rows of other tables are passed over. `holders` are the known partitions of these.
   void watch(const std::vector<Table*>& tables, std::set<std::uint32_t> holders, CatalogLookup lookup = {});
@@ -48,13 +54,8 @@ class Decoder {
     Table* table = nullptr;
     SchemaPtr bound_for;  // The table's version when it was bound.
     std::optional<Binding> binding;
+    bool has_deferrable_key = false;
   };
-
-  struct Cell {
-    char form = 'n';  // n: NULL, u: unchanged, t: text, b: binary.
-    std::string_view data;
-  };
-  using Tuple = std::vector<Cell>;
 
   bool on_message(ByteReader in);
   void expect_transaction(bool is_open) const;
@@ -65,13 +66,18 @@ class Decoder {
   [[nodiscard]] Table* table_of(const Relation& relation) const;
   Described* live_relation(std::uint32_t id);
   void bind(Described& described);
-  bool report_row(char operation, const Table& table, const Binding& binding);
-  static bool encode_key(const Binding& binding, const Tuple& tuple, std::string& key);
+  [[nodiscard]] bool is_bound(const Described& described) const;
+  bool report_change(char operation, ByteReader in, Described& described);
+  bool report_row(const Table& table, const Binding& binding);
+  bool defer_row(Table& table, const Binding& binding);
+  void report_deferred(Table& table);
+  void record_removal(const Table& table, const Schema& schema, std::string_view key);
   ReportBatch& batch();
 
   BatchBuilder& builder_;
   PendingChunk& pending_;
   OnRemoved on_removed_;
+  GeneratedValues* generated_;
   CatalogLookup lookup_;
   std::multimap<std::uint32_t, Table*> tables_;
   std::set<std::uint32_t> holders_;
@@ -83,8 +89,11 @@ class Decoder {
   Commit commit_;
   Lsn commit_position_;
 
-  Tuple old_tuple_;  // Empty if the message has none.
-  Tuple new_tuple_;
+  // Of this transaction, by their table's id. Nothing for one whose changes were too many to hold.
+  std::map<TableId, std::pair<Table*, std::optional<DeferredKeys>>> deferred_;
+
+  std::string message_;  // A copy, where the stream is read ahead.
+  RowChange change_;
   std::string key_;
   std::string old_key_;
   std::string row_;

@@ -17,8 +17,15 @@ constexpr std::chrono::minutes kScanUnpublishedEvery(1);
 constexpr std::size_t kMostRemovedKeys = 100'000;
 constexpr std::size_t kKeysPerLookup = 5000;
 
-std::string obstacle_to(const SourceContext& context, const Plan& plan, const Part& part) {
-  if (context.creates_objects() && !part.is_ours) return "only its owner may publish it";
+struct PublicationRights {
+  bool is_managed = false;
+  bool has_generated_columns = false;
+};
+
+std::string obstacle_to(const Plan& plan, const Part& part, const PublicationRights& rights) {
+  if (rights.is_managed && !part.is_ours) return "only its owner may publish it";
+  if (part.has_stored_in_identity && !rights.is_managed && !rights.has_generated_columns)
+    return "its replica identity has a generated column, which the publication leaves out";
   try {
     check_part(plan, part);
     return {};
@@ -38,15 +45,21 @@ HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>
     }
   }
   std::map<std::uint32_t, std::vector<Part>> parts;
-  if (!ids.empty()) parts = read_parts(connection_of(context), ids);
+  PublicationRights rights;
+  if (!ids.empty()) {
+    parts = read_parts(connection_of(context), ids);
+    const auto found = find_publication(connection_of(context), Names::of(context).publication);
+    rights = {manages_publication(context), !found || found->has_generated_columns};
+  }
   HeirParts heirs;
   for (const Plan* plan : plans) {
     std::vector<HeirPart>& own = heirs[plan->info.id];
     for (const std::uint32_t id : plan->info.heir_ids) {
       for (const Part& part : parts[id]) {
-        own.push_back({id, part.name,
-                       parents[id] > 1 ? "it inherits from several captured tables"
-                                       : obstacle_to(context, *plan, part)});
+        own.push_back(
+            {id, part.name,
+             parents[id] > 1 ? "it inherits from several captured tables" : obstacle_to(*plan, part, rights),
+             part.has_stored_in_identity});
       }
     }
   }
@@ -56,11 +69,11 @@ HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>
 void explain_scanned_heirs(const SourceContext& context, const std::vector<Plan*>& plans) {
   const HeirParts heirs = read_heir_parts(context, plans);
   std::map<std::uint32_t, std::string> provided;
-  if (!context.creates_objects())
-    provided = published_tables(connection_of(context), Names::of(context).publication);
+  const bool is_managed = manages_publication(context);
+  if (!is_managed) provided = published_tables(connection_of(context), Names::of(context).publication);
   for (Plan* plan : plans) {
     for (const HeirPart& heir : heirs.at(plan->info.id)) {
-      if (heir.obstacle.empty() && (context.creates_objects() || provided.contains(heir.id))) continue;
+      if (heir.obstacle.empty() && (is_managed || provided.contains(heir.id))) continue;
       plan->notes.push_back(fmt::format(
           "the rows of the inheriting table {} are found by scanning every minute, because {}", heir.name,
           heir.obstacle.empty() ? "the publication lacks it; `tailrace check --sql` adds it"

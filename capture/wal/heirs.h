@@ -15,6 +15,7 @@ struct HeirPart {
   std::uint32_t id = 0;
   std::string name;      // Quoted.
   std::string obstacle;  // Why it must not be published; empty if it may be.
+  bool has_stored_in_identity = false;
 };
 
 // By the id of the captured table. Each plan has an entry.

@@ -8,6 +8,7 @@
 #include "capture/table.h"
 #include "capture/wal/heirs.h"
 #include "capture/wal/requirements.h"
+#include "capture/wal/standby.h"
 
 namespace tailrace::capture::wal {
 namespace {
@@ -17,17 +18,25 @@ using db::postgres::Result;
 
 constexpr std::string_view kNamesKey = "wal/objects";
 
-constexpr std::string_view kProvidedComment = "For Tailrace";
-
-enum class SlotState : std::uint8_t { kMissing, kLost, kUnfit, kUsable };
+enum class SlotState : std::uint8_t {
+  kMissing,
+  kLost,
+  kUnfit,
+  kTwoPhase,  // It sends prepared transactions, which may yet be rolled back.
+  kSynced,    // A standby's copy of a failover slot, which cannot be read before the promotion.
+  kUsable,
+};
 
 SlotState slot_state(Connection& connection, const std::string& name) {
-  const Result slot = connection.run(
-      "SELECT plugin = 'pgoutput' AND database = current_database(), wal_status = 'lost' FROM "
-      "pg_replication_slots WHERE slot_name = $1",
-      {name});
+  const Result slot = connection.run(R"(
+      SELECT plugin = 'pgoutput' AND database = current_database(), wal_status = 'lost', two_phase,
+             (to_jsonb(s) ->> 'synced')::bool AND pg_is_in_recovery()
+      FROM pg_replication_slots s WHERE slot_name = $1)",
+                                     {name});
   if (slot.rows() == 0) return SlotState::kMissing;
   if (!slot.flag(0, 0)) return SlotState::kUnfit;
+  if (slot.flag(0, 3)) return SlotState::kSynced;
+  if (slot.flag(0, 2)) return SlotState::kTwoPhase;
   return slot.flag(0, 1) ? SlotState::kLost : SlotState::kUsable;
 }
 
@@ -39,6 +48,77 @@ config::FileError unfit_slot(const SourceContext& context, const std::string& na
 
 std::string slot_removal(const std::string& name) {
   return fmt::format("SELECT pg_drop_replication_slot('{}')", name);
+}
+
+Error synced_slot(const std::string& name) {
+  return {Fault::kTransient,
+          fmt::format("the server is a standby, and its slot {} is a copy of the primary's", name),
+          "promote it, or connect to the primary; to read from the standby, choose another slot"};
+}
+
+// On a standby it is not create_objects that keeps us from doing it ourselves.
+Error unprovided(const SourceContext& context, const std::string& message) {
+  if (!context.creates_objects()) return db::needs_administrator(message);
+  return {Fault::kOperatorAction,
+          message + (is_standby(connection_of(context)) ? ", and the server is a standby"
+                                                        : ", and another role owns it"),
+          "have an administrator run what `tailrace check --sql` prints on the primary"};
+}
+
+// With create_objects, a slot that is missing or lost is made anew.
+void check_provided_slot(const SourceContext& context, const std::string& name) {
+  const SlotState slot = slot_state(connection_of(context), name);
+  if (slot == SlotState::kUnfit) throw unfit_slot(context, name);
+  if (slot == SlotState::kSynced) throw synced_slot(name);
+  if (slot == SlotState::kTwoPhase) {
+    throw Error(Fault::kOperatorAction,
+                fmt::format("the slot {} has two_phase, so it sends transactions before they commit", name),
+                "have an administrator run what `tailrace check --sql` prints, which makes it anew");
+  }
+  if (slot != SlotState::kUsable && !context.creates_objects())
+    throw db::needs_administrator(fmt::format("the slot {} is missing or lost", name));
+}
+
+// The ids of the tables whose updates would fail in a publication without generated columns.
+std::set<std::uint32_t> with_generated_identity(Connection& connection, const std::vector<Plan*>& plans) {
+  std::set<std::uint32_t> found;
+  if (connection.server_version() < kPublishesGeneratedColumns) return found;
+  std::vector<std::string> ids;
+  ids.reserve(plans.size());
+  for (const Plan* plan : plans) ids.push_back(std::to_string(plan->info.id));
+  auto parts = read_parts(connection, ids);
+  for (const Plan* plan : plans) {
+    const auto has_one = [&](const Part& part) {
+      return part.has_stored_in_identity || (part.has_stored && !has_identity_for(*plan, part));
+    };
+    if (std::ranges::any_of(parts[plan->info.id], has_one)) found.insert(plan->info.id);
+  }
+  return found;
+}
+
+// A standby makes its own slot, and waits for the primary to log its open transactions.
+void set_up_slot(const SourceContext& context, const std::string& name, const ServerFacts& server,
+                 db::Script& script) {
+  Connection& connection = connection_of(context);
+  const SlotState slot = slot_state(connection, name);
+  if (slot == SlotState::kUnfit) throw unfit_slot(context, name);
+  if (slot == SlotState::kSynced) throw synced_slot(name);
+  if (server.wal_level != "logical") {
+    script.add("ALTER SYSTEM SET wal_level = logical");
+    script.comment("Restart the server, and use `tailrace check --sql` again for the slot.");
+    return;
+  }
+  if (slot == SlotState::kUsable) return;
+  if (server.is_standby) {
+    if (context.creates_objects() && slot != SlotState::kTwoPhase) return;
+    script.comment(
+        "Run the rest on the standby. If it waits, run SELECT pg_log_standby_snapshot() on the primary.");
+  }
+  if (slot != SlotState::kMissing) script.add(slot_removal(name));
+  script.comment("From here on the server keeps its log until Tailrace has read it.");
+  const bool fails_over = !server.is_standby && connection.server_version() >= kHasFailoverSlots;
+  script.add(fmt::format("SELECT pg_create_logical_replication_slot('{}', 'pgoutput'{})", name,
+                         fails_over ? ", failover => true" : ""));
 }
 
 // A slot's name must be unique in the whole cluster.
@@ -98,23 +178,53 @@ std::optional<Names> Names::load(const stream::Stream& stream) {
 void Names::save(stream::Stream& stream) const { stream.save_metadata(kNamesKey, slot + " " + publication); }
 
 std::optional<PublicationFacts> find_publication(Connection& connection, const std::string& name) {
-  const Result found = connection.run(
-      "SELECT oid, concat(oid, '/', xmin), obj_description(oid, 'pg_publication'), "
-      "pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot FROM pg_publication WHERE "
-      "pubname = $1",
-      {name});
+  const Result found = connection.run(R"(
+      SELECT oid, concat(oid, '/', xmin), obj_description(oid, 'pg_publication'),
+             pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot,
+             to_jsonb(p) ->> 'pubgencols' = 's', pg_has_role(pubowner, 'USAGE')
+      FROM pg_publication p WHERE pubname = $1)",
+                                      {name});
   if (found.rows() == 0) return std::nullopt;
-  return PublicationFacts{found.text(0, 0), found.text(0, 1), found.text(0, 2), found.flag(0, 3)};
+  return PublicationFacts{found.text(0, 0), found.text(0, 1), found.text(0, 2),
+                          found.flag(0, 3), found.flag(0, 4), found.flag(0, 5)};
 }
 
-// PostgreSQL 14 has no row filters or column lists.
+bool manages_publication(const SourceContext& context) {
+  if (!context.creates_objects() || is_standby(connection_of(context))) return false;
+  const std::optional<PublicationFacts> found =
+      find_publication(connection_of(context), Names::of(context).publication);
+  return !found || !found->is_from_our_script() || found->may_be_altered;
+}
+
+// With generated columns, a migration that adds one to a table with REPLICA IDENTITY FULL fails no update.
+std::string publication_creation(const Connection& connection, const std::string& name) {
+  return fmt::format(R"(CREATE PUBLICATION "{}" WITH ({}{}))", name, kPublicationSettings,
+                     connection.server_version() >= kPublishesGeneratedColumns
+                         ? ", publish_generated_columns = stored"
+                         : "");
+}
+
+std::string generated_columns_publishing(const std::string& publication) {
+  return fmt::format(R"(ALTER PUBLICATION "{}" SET (publish_generated_columns = stored))", publication);
+}
+
+// PostgreSQL 14 has no row filters, column lists or published schemas. A table's dependency on its schema is
+// new when it has been moved out and back.
 std::map<std::uint32_t, std::string> published_tables(Connection& connection, const std::string& name) {
-  const Result result = connection.run(R"(
-      SELECT t.relid, r.oid FROM pg_publication p, LATERAL pg_get_publication_tables(p.pubname::text) t
-      LEFT JOIN pg_publication_rel r ON r.prrelid = t.relid AND r.prpubid = (SELECT oid FROM pg_publication WHERE pubname = $1)
-      WHERE p.pubname = $1 AND (p.puballtables OR r.oid IS NOT NULL)
+  constexpr int kPublishesSchemas = 15'00'00;
+  constexpr std::string_view kThroughSchema = R"((
+      SELECT concat(n.oid, '/', d.xmin) FROM pg_depend d JOIN pg_publication_namespace n ON n.pnnspid = d.refobjid
+      WHERE n.pnpubid = p.oid AND d.classid = 'pg_class'::regclass AND d.objid = t.relid
+        AND d.refclassid = 'pg_namespace'::regclass LIMIT 1))";
+  const Result result =
+      connection.run(fmt::format(R"(
+      SELECT t.relid, membership FROM pg_publication p, LATERAL pg_get_publication_tables(p.pubname::text) t
+      LEFT JOIN pg_publication_rel r ON r.prrelid = t.relid AND r.prpubid = (SELECT oid FROM pg_publication WHERE pubname = $1),
+      LATERAL (SELECT coalesce(r.oid::text, {})) m (membership)
+      WHERE p.pubname = $1 AND (p.puballtables OR membership IS NOT NULL)
         AND to_jsonb(r) ->> 'prqual' IS NULL AND to_jsonb(r) ->> 'prattrs' IS NULL)",
-                                       {name});
+                                 connection.server_version() >= kPublishesSchemas ? kThroughSchema : "NULL"),
+                     {name});
   std::map<std::uint32_t, std::string> found;
   for (int row = 0; row < result.rows(); ++row) found[result.oid(row, 0)] = result.text(row, 1);
   return found;
@@ -157,14 +267,13 @@ void check_provided(const SourceContext& context, const std::vector<Plan*>& plan
   Connection& connection = connection_of(context);
   const Names names = Names::of(context);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
-  if (!publication) throw db::needs_administrator("there is no publication " + names.publication);
+  if (!publication) throw unprovided(context, "there is no publication " + names.publication);
   if (!publication->has_settings)
-    throw db::needs_administrator(
-        fmt::format("the publication {} lacks {}", names.publication, kPublicationSettings));
-  const SlotState slot = slot_state(connection, names.slot);
-  if (slot == SlotState::kUnfit) throw unfit_slot(context, names.slot);
-  if (slot != SlotState::kUsable)
-    throw db::needs_administrator(fmt::format("the slot {} is missing or lost", names.slot));
+    throw unprovided(context,
+                     fmt::format("the publication {} lacks {}", names.publication, kPublicationSettings));
+  check_provided_slot(context, names.slot);
+  std::set<std::uint32_t> unfit;
+  if (!publication->has_generated_columns) unfit = with_generated_identity(connection, plans);
   const std::map<std::uint32_t, std::string> published = published_tables(connection, names.publication);
   const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection, names.publication);
   check_each(plans, [&](const Plan& plan) {
@@ -177,8 +286,13 @@ void check_provided(const SourceContext& context, const std::vector<Plan*>& plan
                       join(filter_removal(names.publication, filtered.at(plan.info.id)), "; "));
     }
     if (!published.contains(plan.info.id))
-      throw db::needs_administrator(
-          fmt::format("the publication {} does not have all of it", names.publication));
+      throw unprovided(context, fmt::format("the publication {} does not have all of it", names.publication));
+    if (unfit.contains(plan.info.id)) {
+      throw unprovided(
+          context,
+          fmt::format("its replica identity has a generated column, which the publication {} leaves out",
+                      names.publication));
+    }
   });
 }
 
@@ -186,7 +300,7 @@ void check_usable(const SourceContext& context, const stream::Stream* stream) {
   Connection& connection = connection_of(context);
   const Names names = Names::of(context);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
-  if (publication && context.creates_objects() &&
+  if (publication && !publication->is_from_our_script() && manages_publication(context) &&
       (stream == nullptr ||
        (publication->comment != kStreamComment + stream->id() && !may_take_over(*stream))))
     throw held_by_another_folder("the publication and slot " + names.publication);
@@ -204,23 +318,17 @@ void set_up_objects(const SourceContext& context, const std::vector<Plan*>& plan
   if (!server.may_replicate) script.add(fmt::format("ALTER ROLE {} REPLICATION", server.role));
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
   if (!publication) {
-    script.add(fmt::format(R"(CREATE PUBLICATION "{}" WITH ({}))", names.publication, kPublicationSettings));
+    script.add(publication_creation(connection, names.publication));
     script.add(fmt::format(R"(COMMENT ON PUBLICATION "{}" IS '{}')", names.publication, kProvidedComment));
   } else if (!publication->has_settings) {
     script.add(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", names.publication, kPublicationSettings));
   }
-  check_tables(context, plans);
+  if (publication && !publication->has_generated_columns &&
+      !with_generated_identity(connection, plans).empty())
+    script.add(generated_columns_publishing(names.publication));
+  check_tables(context, plans, &script);
   set_up_members(context, names.publication, plans, script);
-  const SlotState slot = slot_state(connection, names.slot);
-  if (slot == SlotState::kUnfit) throw unfit_slot(context, names.slot);
-  if (server.wal_level != "logical") {
-    script.add("ALTER SYSTEM SET wal_level = logical");
-    script.comment("Restart the server, and use `tailrace check --sql` again for the slot.");
-  } else if (slot != SlotState::kUsable) {
-    if (slot == SlotState::kLost) script.add(slot_removal(names.slot));
-    script.comment("From here on the server keeps its log until Tailrace has read it.");
-    script.add(fmt::format("SELECT pg_create_logical_replication_slot('{}', 'pgoutput')", names.slot));
-  }
+  set_up_slot(context, names.slot, server, script);
 }
 
 void tear_down_objects(const SourceContext& context, db::Script& script) {
@@ -228,18 +336,18 @@ void tear_down_objects(const SourceContext& context, db::Script& script) {
   const Names names = Names::of(context);
   const SlotState slot = slot_state(connection, names.slot);
   const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
-  const bool is_for_us =
-      publication && (publication->is_of_a_stream() || publication->comment == kProvidedComment);
+  const bool is_for_us = publication && (publication->is_of_a_stream() || publication->is_from_our_script());
   const bool slot_is_for_us = is_for_us || !context.source.options.has("slot") || !context.creates_objects();
-  if ((slot == SlotState::kUsable || slot == SlotState::kLost) && slot_is_for_us)
+  if ((slot == SlotState::kUsable || slot == SlotState::kLost || slot == SlotState::kTwoPhase) &&
+      slot_is_for_us)
     script.add(slot_removal(names.slot));
   if (is_for_us) script.add(fmt::format(R"(DROP PUBLICATION "{}")", names.publication));
 }
 
 std::optional<std::uint64_t> retained_bytes(const SourceContext& context, const stream::Stream& stream) {
   const Result slot = connection_of(context).run(
-      "SELECT greatest(pg_current_wal_lsn() - restart_lsn, 0) FROM pg_replication_slots WHERE slot_name = $1 "
-      "AND NOT pg_is_in_recovery()",
+      fmt::format("SELECT greatest({} - restart_lsn, 0) FROM pg_replication_slots WHERE slot_name = $1",
+                  kLogEnd),
       {Names::load(stream).value_or(Names()).slot});
   return slot.rows() == 0 ? std::nullopt : parse_number<std::uint64_t>(slot.text(0, 0));
 }

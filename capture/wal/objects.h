@@ -17,6 +17,13 @@ constexpr std::string_view kPublicationSettings =
 
 constexpr const char* kStreamComment = "Tailrace stream ";
 
+// On the publication that `check --sql` makes.
+constexpr std::string_view kProvidedComment = "For Tailrace";
+
+// The first version of PostgreSQL that can publish generated columns, and that fails the updates of a table
+// whose replica identity has an unpublished one.
+constexpr int kPublishesGeneratedColumns = 18'00'00;
+
 // They need no quoting inside quotes.
 struct Names {
   std::string slot;
@@ -36,11 +43,23 @@ struct PublicationFacts {
   std::string identity;  // Also tells it from itself with other settings.
   std::string comment;
   bool has_settings = false;
+  bool has_generated_columns = false;
+  bool may_be_altered = false;  // By our role.
 
+  [[nodiscard]] bool is_from_our_script() const { return comment == kProvidedComment; }
   [[nodiscard]] bool is_of_a_stream() const { return comment.starts_with(kStreamComment); }
 };
 [[nodiscard]] std::optional<PublicationFacts> find_publication(db::postgres::Connection& connection,
                                                                const std::string& name);
+
+// Whether we make the publication and choose its tables. Otherwise an administrator does: if create_objects
+// is false, on a standby, and if `check --sql` has made one that our role cannot take over.
+[[nodiscard]] bool manages_publication(const SourceContext& context);
+
+[[nodiscard]] std::string publication_creation(const db::postgres::Connection& connection,
+                                               const std::string& name);
+// The SQL that makes a publication send the values of stored generated columns.
+[[nodiscard]] std::string generated_columns_publishing(const std::string& publication);
 
 // The tables that it reports whole and under their own names. Each has an id that is new when it is added
 // again.
@@ -55,11 +74,11 @@ struct PublicationFacts {
 [[nodiscard]] std::vector<std::string> filter_removal(const std::string& publication,
                                                       const std::string& table);
 
-// For create_objects = true. Throws if the configuration names a publication or a slot that no Tailrace has
-// made.
+// For a publication that we manage. Throws if the configuration names a publication or a slot that no
+// Tailrace has made.
 void check_not_of_others(const SourceContext& context);
 
-// For create_objects = false. Throws if the publication or the slot is unfit, and sets the problem of each
+// For one that we do not manage. Throws if the publication or the slot is unfit, and sets the problem of each
 // table that is not published.
 void check_provided(const SourceContext& context, const std::vector<Plan*>& plans);
 

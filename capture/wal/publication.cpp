@@ -31,18 +31,26 @@ std::optional<bool> Publication::is_ours() {
 }
 
 std::string Publication::claim() {
-  const auto inspect = [&] { return find_publication(connection_, name_).value_or(PublicationFacts()); };
-  if (!context_.creates_objects()) return inspect().id;
-  const std::optional<bool> ours = is_ours();
-  check_not_of_others(context_);
-  if (ours == false && !may_take_over(context_.stream))
-    throw held_by_another_folder("the publication and slot " + name_);
-  if (ours != true) {
-    connection_.run(fmt::format(
-        R"(DROP PUBLICATION IF EXISTS "{0}"; CREATE PUBLICATION "{0}" WITH ({1}); COMMENT ON PUBLICATION "{0}" IS '{2}')",
-        name_, kPublicationSettings, comment_));
+  if (manages_publication(context_)) {
+    check_not_of_others(context_);
+    const std::optional<PublicationFacts> found = find_publication(connection_, name_);
+    const std::string mark = fmt::format(R"(COMMENT ON PUBLICATION "{}" IS '{}')", name_, comment_);
+    if (found && found->is_from_our_script()) {
+      connection_.run(mark);
+    } else if (!found || found->comment != comment_) {
+      if (found && !may_take_over(context_.stream))
+        throw held_by_another_folder("the publication and slot " + name_);
+      connection_.run(fmt::format(R"(DROP PUBLICATION IF EXISTS "{}"; {}; {})", name_,
+                                  publication_creation(connection_, name_), mark));
+    }
   }
-  return inspect().id;
+  claimed_id_ = find_publication(connection_, name_).value_or(PublicationFacts()).id;
+  return claimed_id_;
+}
+
+void Publication::check_still_there() {
+  if (find_publication(connection_, name_).value_or(PublicationFacts()).id == claimed_id_) return;
+  throw Error(Fault::kTransient, fmt::format("the publication {} was dropped", name_));
 }
 
 // The id of each published table's membership, which is new each time that the table is added.
@@ -62,6 +70,18 @@ void Publication::restore_settings() {
   log::warn(fmt::format("source \"{}\": the settings of the publication {} were changed, and are set back",
                         context_.source.name, name_));
   connection_.run(fmt::format(R"(ALTER PUBLICATION "{}" SET ({}))", name_, kPublicationSettings));
+}
+
+// A publication from before PostgreSQL 18 lacks the setting. It gets it only once the application's updates
+// depend on it, because any change of the settings has all tables scanned.
+void Publication::publish_generated_columns(const std::map<std::uint32_t, std::vector<Part>>& parts,
+                                            const HeirParts& heirs) {
+  const auto needs_them = [](const auto& table) {
+    return std::ranges::any_of(table.second, [](const auto& part) { return part.has_stored_in_identity; });
+  };
+  if (std::ranges::none_of(parts, needs_them) && std::ranges::none_of(heirs, needs_them)) return;
+  if (!find_publication(connection_, name_).value_or(PublicationFacts()).has_generated_columns)
+    connection_.run(generated_columns_publishing(name_));
 }
 
 // A migration that holds one table must not hold up the others.
@@ -108,16 +128,17 @@ std::set<std::uint32_t> Publication::publish(const std::vector<Table*>& tables) 
     ids.push_back(std::to_string(table->plan.info.id));
   }
   const HeirParts heirs = read_heir_parts(context_, plans);
-  const bool creates = context_.creates_objects();
+  auto parts = read_parts(connection_, ids);
+  const bool creates = manages_publication(context_);
   if (creates) {
     restore_settings();
+    publish_generated_columns(parts, heirs);
     change_members(tables, heirs);
   }
   auto memberships = creates ? members() : published_tables(connection_, name_);
   for (const auto& [id, name] : filtered_tables(connection_, name_)) memberships.erase(id);
   // An administrator may change the settings, and change them back, while we read.
   const std::string settings = find_publication(connection_, name_).value_or(PublicationFacts()).identity;
-  auto parts = read_parts(connection_, ids);
   std::set<std::uint32_t> holders;
   for (Table* table : tables) {
     const std::uint32_t id = table->plan.info.id;

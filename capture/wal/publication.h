@@ -8,6 +8,7 @@
 
 #include "capture/strategy.h"
 #include "capture/wal/heirs.h"
+#include "capture/wal/requirements.h"
 #include "db/postgres/connection.h"
 
 namespace tailrace::capture::wal {
@@ -25,6 +26,10 @@ class Publication {
   // one of the same name.
   std::string claim();
 
+  // Throws a transient fault if the one that was claimed has been dropped, which PostgreSQL 18 answers by
+  // leaving out all changes. The next start heals the gap.
+  void check_still_there();
+
   // Publishes exactly these tables and their fit heirs, with all their changes, and sets their attachments to
   // something that changes whenever the log may have left out a change to them. Returns the ids of the
   // relations that hold their rows, as far as the log reports those.
@@ -35,6 +40,8 @@ class Publication {
  private:
   std::map<std::uint32_t, std::string> members();
   void restore_settings();
+  void publish_generated_columns(const std::map<std::uint32_t, std::vector<Part>>& parts,
+                                 const HeirParts& heirs);
   std::optional<Error> alter(const std::string& statements);
   void change_members(const std::vector<Table*>& tables, const HeirParts& heirs);
 
@@ -42,6 +49,7 @@ class Publication {
   db::postgres::Connection& connection_;
   std::string name_;
   std::string comment_;
+  std::string claimed_id_;
 };
 
 }  // namespace tailrace::capture::wal

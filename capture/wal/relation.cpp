@@ -25,8 +25,12 @@ bool is_as_in_catalog(const Relation& relation, const db::TableInfo& table) {
 std::optional<Binding> bind_as_planned(const Relation& relation, const Table& table) {
   return Binding::as_planned(table, [&](const db::ColumnInfo& column) -> std::optional<std::size_t> {
     const auto logged = std::ranges::find(relation.columns, column.name, &Relation::Column::name);
-    if (logged == relation.columns.end() || logged->type_id != column.type_id) return std::nullopt;
-    return logged - relation.columns.begin();
+    if (logged != relation.columns.end() && logged->type_id == column.type_id)
+      return logged - relation.columns.begin();
+    for (std::size_t at = 0; at < relation.computed.size(); ++at) {
+      if (relation.computed[at].match.present == &column) return relation.columns.size() + at;
+    }
+    return std::nullopt;
   });
 }
 
@@ -45,33 +49,87 @@ std::optional<db::ColumnInfo> describe_logged(const Relation::Column& logged, co
   return error ? std::nullopt : column;
 }
 
-// An inheriting table, or an earlier one of the same name, numbers its columns in its own way.
-std::vector<ColumnMatch> match_columns(const Relation& relation, const Table& table) {
+std::vector<std::string> logged_names(const Relation& relation) {
   std::vector<std::string> names;
   names.reserve(relation.columns.size());
   for (const Relation::Column& column : relation.columns) names.push_back(column.name);
+  return names;
+}
+
+// An inheriting table, or an earlier one of the same name, numbers its columns in its own way. Generated
+// columns stay out of the alignment, because the log may or may not have them.
+std::vector<ColumnMatch> match_columns(const Relation& relation, const Table& table) {
   const db::TableInfo& present = table.plan.info;
   const db::TableInfo& former = table.definitions.former ? table.definitions.former->info : present;
-  if (relation.id != present.id || former.id != present.id) return match_by_names(names, former, present);
-  return match_by_numbers(names, former, present, [&](std::size_t at, const db::ColumnInfo& column) {
-    return has_logged_type(relation.columns[at], column);
+  if (relation.id != present.id || former.id != present.id)
+    return match_by_names(logged_names(relation), former, present);
+  std::vector<ColumnMatch> matches;
+  std::vector<std::string> names;
+  std::vector<std::size_t> positions;
+  for (const Relation::Column& column : relation.columns) {
+    const std::optional<ColumnMatch> generated = match_generated(column.name, former, present);
+    if (!generated) {
+      names.push_back(column.name);
+      positions.push_back(matches.size());
+    }
+    matches.push_back(generated.value_or(ColumnMatch()));
+  }
+  const std::vector<ColumnMatch> aligned =
+      match_by_numbers(names, former, present, [&](std::size_t at, const db::ColumnInfo& column) {
+        return has_logged_type(relation.columns[positions[at]], column);
+      });
+  for (std::size_t at = 0; at < aligned.size(); ++at) matches[positions[at]] = aligned[at];
+  return matches;
+}
+
+std::set<std::string> generated_names(const db::TableInfo& table) {
+  std::set<std::string> names;
+  for (const db::ColumnInfo& column : table.columns) {
+    if (column.generated) names.insert(column.name);
+  }
+  return names;
+}
+
+// Only the catalog shows that a hidden column has taken another's name and place, or what has become of the
+// generated columns. Returns false if the table must lose track.
+bool check_against_catalog(const Relation& relation, Table& table, db::postgres::Xid xid,
+                           const CatalogLookup& lookup) {
+  if (!is_as_in_catalog(relation, table.plan.info) || table.plan.hides_columns() ||
+      lookup.expressions->column_names(relation.id) != generated_names(table.plan.info)) {
+    if (!lookup.migrations->look_again(table, std::to_string(xid))) return false;
+    check_format(*table.schema, lookup.is_binary);
+  }
+  lookup.expressions->refresh(table);
+  return true;
+}
+
+// Whether the rows, which are logged as the catalog says, get just the plan's generated columns.
+bool computes_as_planned(const Relation& relation) {
+  return std::ranges::all_of(relation.computed, [](const ComputedColumn& column) {
+    return column.match.present != nullptr && column.match.present->type == column.info.type;
   });
 }
 
-std::optional<Binding> bind_columns(Relation& relation, Table& table, std::string_view tx,
+std::optional<Binding> bind_columns(Relation& relation, Table& table, db::postgres::Xid xid,
                                     const CatalogLookup& lookup) {
   if (lookup.migrations == nullptr) return bind_as_planned(relation, table);
-  // A hidden column may have taken another's name and place, which only the catalog shows.
-  if (!relation.is_checked && (!is_as_in_catalog(relation, table.plan.info) || table.plan.hides_columns())) {
-    if (!lookup.migrations->look_again(table, tx)) return std::nullopt;
-    check_format(*table.schema, lookup.is_binary);
-  }
+  if (!relation.is_checked && !check_against_catalog(relation, table, xid, lookup)) return std::nullopt;
   relation.is_checked = true;
-  if (is_as_in_catalog(relation, table.plan.info) &&
-      !(table.definitions.former && table.plan.hides_columns()))
-    return bind_as_planned(relation, table);
+  const db::TableInfo& present = table.plan.info;
+  const bool may_be_older = table.definitions.former.has_value();
+  std::vector<ColumnMatch> matches = may_be_older || !is_as_in_catalog(relation, present)
+                                         ? match_columns(relation, table)
+                                         : match_by_names(logged_names(relation), present, present);
+  relation.computed = computed_columns(relation, table, matches, lookup.expressions->of(table), xid);
+  if (is_as_in_catalog(relation, present) && !(may_be_older && table.plan.hides_columns()) &&
+      computes_as_planned(relation)) {
+    if (std::optional<Binding> binding = bind_as_planned(relation, table); binding || !may_be_older)
+      return binding;
+  }
+  for (const ComputedColumn& column : relation.computed) matches.push_back(column.match);
   return lookup.migrations->bind(
-      table, match_columns(relation, table), [&](std::size_t at, const ColumnMatch& match) {
+      table, matches, [&](std::size_t at, const ColumnMatch& match) -> std::optional<db::ColumnInfo> {
+        if (at >= relation.columns.size()) return relation.computed[at - relation.columns.size()].info;
         const std::optional<db::ColumnInfo> column =
             describe_logged(relation.columns[at], match, *lookup.database);
         return column && column->type.kind == Kind::kOther && lookup.is_binary ? std::nullopt : column;
@@ -83,7 +141,7 @@ std::optional<Binding> bind_columns(Relation& relation, Table& table, std::strin
 Relation Relation::read(ByteReader& in) {
   Relation relation{.id = in.fixed<std::uint32_t>(),
                     .name = {std::string(in.terminated()), std::string(in.terminated())}};
-  in.byte();  // The kind of replica identity.
+  relation.has_full_identity = in.byte() == 'f';
   relation.columns.resize(in.fixed<std::uint16_t>());
   for (Column& column : relation.columns) {
     column.in_identity = (in.byte() & 1U) != 0;
@@ -94,13 +152,14 @@ Relation Relation::read(ByteReader& in) {
   return relation;
 }
 
-std::optional<Binding> bind(Relation& relation, Table& table, std::string_view tx,
+std::optional<Binding> bind(Relation& relation, Table& table, db::postgres::Xid xid,
                             const CatalogLookup& lookup) {
-  std::optional<Binding> binding = bind_columns(relation, table, tx, lookup);
+  std::optional<Binding> binding = bind_columns(relation, table, xid, lookup);
   // The identity that counts for a partitioned table is that of each partition.
   if (!binding || table.plan.info.kind == db::TableKind::kPartitioned) return binding;
   const bool has_identity = std::ranges::all_of(binding->schema->key, [&](std::size_t part) {
-    return relation.columns.at(binding->inputs[part].position.value_or(SIZE_MAX)).in_identity;
+    const std::size_t at = binding->inputs[part].position.value_or(SIZE_MAX);
+    return at < relation.columns.size() ? relation.columns[at].in_identity : relation.has_full_identity;
   });
   return has_identity ? binding : std::nullopt;
 }

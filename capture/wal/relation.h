@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "capture/schema/migrations.h"
+#include "capture/wal/generated/computed_column.h"
 
 namespace tailrace::capture::wal {
 
@@ -21,7 +22,10 @@ struct Relation {
   std::uint32_t id = 0;
   TableName name;
   std::vector<Column> columns;
+  bool has_full_identity = false;
   bool is_checked = false;  // Against the catalog.
+  // As of the last binding, whose positions count them after the logged columns.
+  std::vector<ComputedColumn> computed;
 
   static Relation read(ByteReader& in);
 };
@@ -30,11 +34,13 @@ struct Relation {
 struct CatalogLookup {
   Migrations* migrations = nullptr;
   db::Database* database = nullptr;
+  GenerationExpressions* expressions = nullptr;
   bool is_binary = true;  // Whether the log sends values so.
 };
 
-// For rows of the transaction `tx`. It may give the table a newer plan. Nothing if the table must lose track.
-[[nodiscard]] std::optional<Binding> bind(Relation& relation, Table& table, std::string_view tx,
+// For rows of the transaction `xid`. It may give the table a newer plan. Nothing if the table must lose
+// track.
+[[nodiscard]] std::optional<Binding> bind(Relation& relation, Table& table, db::postgres::Xid xid,
                                           const CatalogLookup& lookup);
 
 // Throws a transient fault if the log must be read anew, and as text.

@@ -98,6 +98,25 @@ std::optional<std::string_view> ReplicationStream::next_message() {
 }
 
 std::optional<Frame> ReplicationStream::receive() {
+  if (ahead_.empty()) return next_frame();
+  taken_ = std::move(ahead_.front());
+  ahead_.pop_front();
+  ahead_bytes_ -= sizeof(KeptFrame) + taken_.message.size();
+  return Frame{taken_.message, taken_.sent_up_to, taken_.sent_at};
+}
+
+const std::deque<KeptFrame>& ReplicationStream::read_ahead() {
+  constexpr std::size_t kMostBytesAhead = std::size_t{1} << 20U;
+  while (ahead_bytes_ < kMostBytesAhead) {
+    const std::optional<Frame> frame = next_frame();
+    if (!frame) break;
+    ahead_.push_back({std::string(frame->message), frame->sent_up_to, frame->sent_at});
+    ahead_bytes_ += sizeof(KeptFrame) + frame->message.size();
+  }
+  return ahead_;
+}
+
+std::optional<Frame> ReplicationStream::next_frame() {
   const std::optional<std::string_view> data = next_message();
   if (!data) {
     silent_since_ = silent_since_.value_or(Clock::now());

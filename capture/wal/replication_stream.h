@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -18,6 +19,13 @@ struct Frame {
   Instant sent_at = 0;       // By the server's clock.
 };
 
+// A frame that has been read ahead.
+struct KeptFrame {
+  std::string message;
+  Lsn sent_up_to;
+  Instant sent_at = 0;
+};
+
 // A running replication stream. A thread of its own tells the server our position on a timer, so the
 // server does not hang up while the reader is held back by a large transaction, a scan or a full queue.
 class ReplicationStream {
@@ -28,6 +36,9 @@ class ReplicationStream {
 
   // Never waits. Throws if the connection is lost or has been silent for too long.
   std::optional<Frame> receive();
+  // The frames that receive() will return next, as far as they have arrived, up to a limit. It never waits,
+  // and ends the life of the last frame's message.
+  const std::deque<KeptFrame>& read_ahead();
   // Sends our position, and asks for a keepalive in return.
   void send_status();
 
@@ -40,6 +51,7 @@ class ReplicationStream {
 
  private:
   std::optional<std::string_view> next_message();
+  std::optional<Frame> next_frame();
   bool has_lost_session();
   void beat(const std::stop_token& stop);
 
@@ -52,6 +64,9 @@ class ReplicationStream {
   std::string slot_;
   std::function<Lsn()> durable_;
   std::optional<Clock::time_point> silent_since_;
+  std::deque<KeptFrame> ahead_;
+  std::size_t ahead_bytes_ = 0;
+  KeptFrame taken_;  // The last one that has left `ahead_`.
   std::jthread heart_;
 };
 

@@ -15,10 +15,18 @@ struct Part {
   std::uint32_t id = 0;
   bool logged = true;
   bool has_full_identity = false;
-  std::string identity;   // The columns that a logged delete carries, each between two line breaks.
-  std::string generated;  // One of those that is generated, where the server objects to that.
-  bool is_ours = true;    // Whether our role has the privileges of its owner.
+  std::string identity;  // The columns that a logged delete carries, each between two line breaks.
+  bool is_ours = true;   // Whether our role has the privileges of its owner.
+
+  // The rest is about generated columns, and is set only where the server can publish them.
+  bool logs_stored = false;
+  bool has_stored = false;
+  bool has_stored_in_identity = false;
+  std::string virtual_column;  // Any one of them.
 };
+
+// Whether its logged updates and deletes tell which row they are about.
+[[nodiscard]] bool has_identity_for(const Plan& plan, const Part& part);
 
 // Throws unless the log would report the part's changes with the plan's key.
 void check_part(const Plan& plan, const Part& part);
@@ -31,8 +39,10 @@ void check_part(const Plan& plan, const Part& part);
 
 // StrategyKind::check for the log.
 void check_requirements(const SourceContext& context, const std::vector<Plan*>& plans);
-// The part of that which concerns neither the server nor our role.
-void check_tables(const SourceContext& context, const std::vector<Plan*>& plans);
+// The part of that which concerns neither the server nor our role. With a `script`, a table that only lacks
+// its replica identity gets the ALTER there, and no problem.
+void check_tables(const SourceContext& context, const std::vector<Plan*>& plans,
+                  db::Script* script = nullptr);
 
 struct ServerFacts {
   std::string wal_level;

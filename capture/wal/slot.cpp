@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
+#include "capture/wal/standby.h"
 
 namespace tailrace::capture::wal {
 namespace {
@@ -66,19 +67,60 @@ bool has_same_past(const Context& context, const Names& names, Lsn confirmed) {
   return false;
 }
 
+// Whether the stored position means the same on this server. It does within one cluster's timeline, and in a
+// descendant of that, as after a promotion. Whether the descendant has all that we have read is left to
+// has_same_past().
+bool continues_history(const Context& context, db::postgres::Connection& replication,
+                       const std::string& history, Lsn confirmed) {
+  const std::string stored = stored_history(context.stream);
+  if (stored == history) return true;
+  std::vector<std::string_view> earlier = split(stored, ' ');
+  const std::vector<std::string_view> present = split(history, ' ');
+  if (earlier.size() != present.size()) return false;
+  const std::string_view timeline = std::exchange(earlier[1], present[1]);
+  const std::optional<Lsn> fork =
+      earlier == present ? fork_from(replication, timeline, present[1]) : std::nullopt;
+  if (!fork) return false;
+  if (durable_position(context.stream) <= *fork) return true;
+  const std::optional<std::string> last = context.stream.metadata(kLastCommitKey);
+  // The old primary may have written more, but nothing for us. The new one has other records there.
+  if (last && Lsn::parse(last->substr(0, last->find(' '))) <= *fork && confirmed <= *fork)
+    context.stream.save_metadata(kPositionKey, fork->text());
+  return last.has_value();
+}
+
+// After a restart, a standby replays its log again from some way back.
+bool has_reached_us(const Context& context) {
+  db::postgres::Connection& sql = connection_of(context);
+  const Lsn durable = durable_position(context.stream);
+  if (durable <= log_end(sql)) return true;
+  if (!is_standby(sql)) return false;
+  throw Error(Fault::kTransient,
+              fmt::format("the standby has not yet replayed its log up to {}", durable.text()),
+              "if this lasts, check that it follows its primary");
+}
+
+// A standby that synchronizes slots keeps a copy of such a one. It can have none of its own.
+bool takes_failover_slots(db::postgres::Connection& connection) {
+  return connection.server_version() >= kHasFailoverSlots && !is_standby(connection);
+}
+
 Lsn create_slot(const Context& context, db::postgres::Connection& replication, const std::string& name) {
-  drop_slot(connection_of(context), name);
-  log::info(fmt::format("source \"{}\": creating the slot {}, once open transactions have ended",
-                        context.source.name, name));
+  db::postgres::Connection& sql = connection_of(context);
+  drop_slot(sql, name);
+  log::info(fmt::format(
+      "source \"{}\": creating the slot {}, once open transactions have ended{}", context.source.name, name,
+      is_standby(sql) ? "; if the primary is idle, run SELECT pg_log_standby_snapshot() there" : ""));
+  const char* const options =
+      takes_failover_slots(sql) ? "(SNAPSHOT 'nothing', FAILOVER true)" : "NOEXPORT_SNAPSHOT";
   return Lsn::parse(
-      replication.run(fmt::format(R"(CREATE_REPLICATION_SLOT "{}" LOGICAL pgoutput NOEXPORT_SNAPSHOT)", name))
+      replication.run(fmt::format(R"(CREATE_REPLICATION_SLOT "{}" LOGICAL pgoutput {})", name, options))
           .text(0, 1));
 }
 
 Lsn skip_to_present(db::postgres::Connection& connection, const std::string& name) {
   return Lsn::parse(
-      connection
-          .run("SELECT end_lsn FROM pg_replication_slot_advance($1, pg_current_wal_flush_lsn())", {name})
+      connection.run(fmt::format("SELECT end_lsn FROM pg_replication_slot_advance($1, {})", kLogEnd), {name})
           .text(0, 0));
 }
 
@@ -96,31 +138,32 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
                         const std::string& name, const std::string& publication) {
   stream::Stream& stream = context.stream;
   db::postgres::Connection& sql = connection_of(context);
-  // A position means something only within one cluster's one timeline. And a slot cannot decode the log
-  // from before its publication was made.
+  // A slot cannot decode the log from before its publication was made.
   const db::postgres::Result system = replication.run("IDENTIFY_SYSTEM");
   const std::string history = fmt::format("{} {} {}", system.text(0, 0), system.text(0, 1), publication);
   const db::postgres::Result slot = sql.run(
-      "SELECT confirmed_flush_lsn, active, wal_status = 'lost' FROM pg_replication_slots WHERE slot_name = "
-      "$1",
+      "SELECT confirmed_flush_lsn, active, wal_status = 'lost', (to_jsonb(s) ->> 'failover')::bool FROM "
+      "pg_replication_slots s WHERE slot_name = $1",
       {name});
   if (slot.rows() > 0 && slot.flag(0, 1)) {
     throw Error(Fault::kTransient, fmt::format("the slot {} is still in use", name),
                 "if this lasts, stop the other process that reads it");
   }
 
-  Lsn available;
-  if (slot.rows() > 0 && !slot.flag(0, 2) && stored_history(stream) == history &&
-      durable_position(stream) <= Lsn::parse(system.text(0, 2)) &&
-      has_same_past(context, Names::of(context), Lsn::parse(slot.text(0, 0)))) {
-    available = Lsn::parse(slot.text(0, 0));
+  const bool is_usable = slot.rows() > 0 && !slot.flag(0, 2);
+  Lsn available = is_usable ? Lsn::parse(slot.text(0, 0)) : Lsn();
+  if (is_usable && continues_history(context, replication, history, available) && has_reached_us(context) &&
+      has_same_past(context, Names::of(context), available)) {
+    if (context.creates_objects() && !slot.flag(0, 3) && takes_failover_slots(sql))
+      replication.run(fmt::format(R"(ALTER_REPLICATION_SLOT "{}" (FAILOVER true))", name));
   } else {
     // From position 0, the gap is found again after a crash at any later step.
     start_at(stream, {});
-    available =
-        context.creates_objects() ? create_slot(context, replication, name) : skip_to_present(sql, name);
-    stream.save_metadata(kHistoryKey, history);
+    // A new slot on a standby has to wait for the primary.
+    const bool keeps_slot = !context.creates_objects() || (is_usable && is_standby(sql));
+    available = keeps_slot ? skip_to_present(sql, name) : create_slot(context, replication, name);
   }
+  if (stored_history(stream) != history) stream.save_metadata(kHistoryKey, history);
 
   if (available > durable_position(stream)) {
     if (stream.metadata(kGenerationKey)) {
@@ -135,8 +178,8 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
 
 void drop_slot(db::postgres::Connection& connection, const std::string& name) {
   connection.run(
-      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1 AND "
-      "database = current_database()",
+      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots s WHERE slot_name = $1 AND "
+      "database = current_database() AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{\"synced\": true}')",
       {name});
 }
 

@@ -11,12 +11,14 @@
 #include "capture/setup/warnings.h"
 #include "capture/strategy.h"
 #include "capture/wal/decoder.h"
+#include "capture/wal/generated/generated_values.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/publication.h"
 #include "capture/wal/replication_stream.h"
 #include "capture/wal/requirements.h"
 #include "capture/wal/slot.h"
 #include "capture/wal/slot_limit.h"
+#include "capture/wal/standby.h"
 #include "db/postgres/database.h"
 
 namespace tailrace::capture {
@@ -53,7 +55,8 @@ class Wal final : public Strategy {
         sql_(connection_of(context)),
         names_(Names::of(context)),
         publication_(context, names_.publication),
-        decoder_(context.builder, pending_, std::bind_front(&HeirScans::on_removed, &heir_scans_)) {}
+        decoder_(context.builder, pending_, std::bind_front(&HeirScans::on_removed, &heir_scans_),
+                 &generated_) {}
 
   void attach(const std::vector<Table*>& followed) override {
     std::vector<Table*> tables = followed;
@@ -61,6 +64,7 @@ class Wal final : public Strategy {
     std::set<std::uint32_t> holders;
     if (replication_) {
       for (const Table* table : followed) check_format(*table->schema, binary_);
+      publication_.check_still_there();
       holders = publication_.publish(tables);
       forget_visible(Snapshot::take(sql_));
     } else if (!followed.empty() || (context_.creates_objects() && publication_.is_ours())) {
@@ -70,15 +74,15 @@ class Wal final : public Strategy {
     for (Table* table : tables) table->attachment += " " + generation_;
     save_warning(context_.stream, "wal", replication_ ? slot_limit_warning(context_) : "");
     heir_scans_.attach(tables, holders);
-    decoder_.watch(followed, std::move(holders), {&context_.migrations, &context_.database, binary_});
+    expressions_.attach(followed);
+    decoder_.watch(followed, std::move(holders),
+                   {&context_.migrations, &context_.database, &expressions_, binary_});
   }
 
   bool release() override { return drop(Names::load(context_.stream).value_or(names_)); }
 
   void look_ahead() override {
-    if (replication_)
-      freshness_.look(received_,
-                      [&] { return Lsn::parse(sql_.run("SELECT pg_current_wal_flush_lsn()").text(0, 0)); });
+    if (replication_) freshness_.look(received_, [&] { return log_end(sql_); });
   }
 
   [[nodiscard]] Instant fresh_until(const Table& /*table*/) const override { return freshness_.until(); }
@@ -105,6 +109,11 @@ class Wal final : public Strategy {
   // before the table was published, or that an earlier process has passed. It holds its lock until it
   // is visible.
   void prepare_scan(Table& table) override {
+    Fence& fence = fences_[table.schema->table_id] = {.warn_at = Clock::now() + std::chrono::seconds(5)};
+    if (is_on_standby()) {
+      fence.all_before = next_transaction_id(sql_);
+      return;
+    }
     const std::string query = fmt::format(R"(
         WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
         SELECT DISTINCT own.transactionid::text FROM locks held JOIN locks own USING (virtualtransaction)
@@ -112,7 +121,6 @@ class Wal final : public Strategy {
           AND {})",
                                           db::postgres::kLockIsOnTable);
     const Result writers = sql_.run(query, {std::to_string(table.plan.info.id)});
-    Fence& fence = fences_[table.schema->table_id] = {.warn_at = Clock::now() + std::chrono::seconds(5)};
     for (int row = 0; row < writers.rows(); ++row) fence.writers.push_back(writers.oid(row, 0));
   }
 
@@ -139,14 +147,24 @@ class Wal final : public Strategy {
  private:
   struct Fence {
     std::vector<Xid> writers;
+    std::optional<std::int64_t> all_before;  // On a standby, any transaction before this may be a writer.
     Clock::time_point warn_at;
   };
+
+  // A promotion ends no connection.
+  bool is_on_standby() {
+    was_on_standby_ = was_on_standby_ && is_standby(sql_);
+    return was_on_standby_;
+  }
 
   // Without a publication of ours, a slot is ours only by its usual name, or because we have used it.
   bool drop(const Names& names) {
     if (!context_.creates_objects()) return true;
     const std::optional<PublicationFacts> facts = find_publication(sql_, names.publication);
-    if (facts && !facts->is_of_a_stream()) return true;
+    if (is_standby(sql_) || (facts && !facts->is_of_a_stream())) {
+      if (Names::load(context_.stream) == names) drop_slot(sql_, names.slot);
+      return true;
+    }
     Publication publication(context_, names.publication);
     if (publication.is_ours() == false && !may_take_over(context_.stream)) return false;
     if (facts || !context_.source.options.has("slot") || Names::load(context_.stream) == names)
@@ -159,12 +177,13 @@ class Wal final : public Strategy {
     const std::optional<Names> stored = Names::load(context_.stream);
     if (stored == names_) return;
     if (stored) drop(*stored);
-    if (context_.creates_objects()) check_not_of_others(context_);
+    if (manages_publication(context_)) check_not_of_others(context_);
     names_.save(context_.stream);
   }
 
   std::set<std::uint32_t> start(const std::vector<Table*>& tables) {
     Connection replication(context_.source, Connection::Mode::kReplication, context_.stop);
+    check_same_server(sql_, replication);
     claim_names();
     const std::string identity = publication_.claim();
     std::set<std::uint32_t> holders = publication_.publish(tables);
@@ -198,6 +217,7 @@ class Wal final : public Strategy {
     // Even with no rows the position moves on now and then, or quiet tables would hold back the server's log.
     if (!builder.batch().empty() || builder.has_spilled() || Clock::now() >= sent_at_ + kIdleCheckpointEvery)
       send_position();
+    generated_.end_batch();
     return has_more;
   }
 
@@ -227,6 +247,14 @@ class Wal final : public Strategy {
 
   // Reads every transaction that a query could have seen so far.
   void read_up_to_now() {
+    if (is_on_standby()) {
+      read_up_to(log_end(sql_), [] {});
+    } else {
+      read_up_to_now_on_primary();
+    }
+  }
+
+  void read_up_to_now_on_primary() {
     const auto look = [&] {
       return sql_.run(
           "SELECT pg_current_snapshot(), pg_current_wal_insert_lsn(), pg_current_wal_insert_lsn() > "
@@ -242,18 +270,24 @@ class Wal final : public Strategy {
       now = look();
     }
     const Lsn goal = Lsn::parse(now.text(0, 1));
-    Clock::time_point nudge_at = Clock::now() + Duration(500);
+    read_up_to(goal, [&] {
+      if (log_end(sql_) < goal) nudge();
+    });
+    passed_snapshot_ = now.text(0, 0);
+  }
+
+  void read_up_to(Lsn goal, const std::function<void()>& when_slow) {
+    Clock::time_point slow_at = Clock::now() + Duration(500);
     while (received_ < goal) {
       check_stop(context_.stop);
       if (pump() || received_ >= goal) continue;
-      if (Clock::now() >= nudge_at) {
-        if (Lsn::parse(sql_.run("SELECT pg_current_wal_flush_lsn()").text(0, 0)) < goal) nudge();
-        nudge_at = Clock::now() + Duration(500);
+      if (Clock::now() >= slow_at) {
+        when_slow();
+        slow_at = Clock::now() + Duration(500);
       }
       if (!wait_for_io(replication_->socket(), POLLIN, Clock::now() + Duration(5), context_.stop))
         replication_->send_status();
     }
-    passed_snapshot_ = now.text(0, 0);
   }
 
   void forget_visible(const Snapshot& snapshot) {
@@ -263,6 +297,12 @@ class Wal final : public Strategy {
   bool has_passed_fence(const Table& table, const Snapshot& snapshot) {
     Fence& fence = fences_[table.schema->table_id];
     std::erase_if(fence.writers, [&](Xid xid) { return snapshot.has_ended(xid); });
+    if (fence.all_before) {
+      fence.writers.clear();
+      if (const std::optional<Xid> open = oldest_open_before(sql_, *fence.all_before))
+        fence.writers = {*open};
+      if (fence.writers.empty()) fence.all_before.reset();
+    }
     if (!fence.writers.empty() && Clock::now() >= fence.warn_at) {
       log::warn(fmt::format("source \"{}\": table {}: its scan waits for the open transaction {} to end",
                             context_.source.name, table.plan.name.text(), fence.writers.front()));
@@ -277,9 +317,13 @@ class Wal final : public Strategy {
   Publication publication_;
   HeirScans heir_scans_{context_};
   PendingChunk pending_;
+  GenerationExpressions expressions_{context_};
+  GeneratedValues generated_{context_,
+                             [this]() -> const std::deque<KeptFrame>& { return replication_->read_ahead(); }};
   Decoder decoder_;
   std::unique_ptr<ReplicationStream> replication_;  // Null while no table has ever been fit for the log.
   bool binary_ = true;
+  bool was_on_standby_ = true;  // Until the server has said otherwise.
   std::string generation_;
 
   Lsn received_;  // Every transaction that ends up to here has been decoded.

@@ -50,7 +50,9 @@ TEXT_TYPES = {
 
 
 @pytest.mark.parametrize("types", [BINARY_TYPES, BINARY_TYPES | TEXT_TYPES], ids=["binary", "text"])
-def test_every_type_is_the_same_by_scan_by_log_and_in_the_target(pipeline, types):
+def test_every_type_is_the_same_by_scan_by_log_and_in_the_target(pipeline, database, types):
+    if database("postgres").connection.server_version < 150000:  # It has no negative scales.
+        types = {name: value for name, value in types.items() if name != "numeric(3, -2)"}
     values = ", ".join(written for written, _ in types.values())
     run = pipeline(
         "wal",
@@ -275,10 +277,9 @@ def test_the_log_is_released_while_tables_are_quiet_or_a_sink_is_down(pipeline, 
     [
         (["CREATE TABLE t (id int NOT NULL UNIQUE, v text)"], {}, "REPLICA IDENTITY FULL"),
         ([TABLE, "ALTER TABLE t REPLICA IDENTITY NOTHING"], {}, "REPLICA IDENTITY FULL"),
-        (["CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, v text)"], {}, "not deferrable"),
+        (["CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, v text)"], {}, "its key is deferrable"),
         ([TABLE], {"key": ["v"]}, "nothing keeps the key (v) unique"),
         ([TABLE, "ALTER TABLE t SET UNLOGGED"], {}, "SET LOGGED"),
-        ([TABLE, "ALTER TABLE t ADD g int GENERATED ALWAYS AS (id * 2) STORED"], {}, 'generated column "g"'),
     ],
 )
 def test_an_unfit_table_is_refused_and_never_published(pipeline, statements, options, complaint):
