@@ -139,11 +139,13 @@ void Decoder::bind(Described& described) {
   described.has_deferrable_key = may_defer_key(described.relation, table);
   if (generated_ != nullptr) generated_->prepare(described.relation, lookup_.is_binary);
   described.bound_for = table.schema;
+  described.had_former = table.definitions.former.has_value();
   if (has_migration(table.phase.get())) pending_.drop_if_of(*before);
 }
 
 bool Decoder::is_bound(const Described& described) const {
-  return described.bound_for == described.table->schema &&
+  const Table& table = *described.table;
+  return described.bound_for == table.schema && (!described.had_former || table.definitions.former) &&
          std::ranges::all_of(described.relation.computed, [&](const ComputedColumn& column) {
            return column.expression.applies_to(commit_.xid);
          });

@@ -52,7 +52,8 @@ class Decoder {
   struct Described {
     Relation relation;
     Table* table = nullptr;
-    SchemaPtr bound_for;  // The table's version when it was bound.
+    SchemaPtr bound_for;      // The table's version when it was bound.
+    bool had_former = false;  // Whether the table had a former definition then.
     std::optional<Binding> binding;
     bool has_deferrable_key = false;
   };

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
+
+#include "base/text.h"
 
 namespace tailrace::capture::wal {
 namespace {
@@ -49,6 +52,33 @@ std::optional<db::ColumnInfo> describe_logged(const Relation::Column& logged, co
   return error ? std::nullopt : column;
 }
 
+// The former columns that the source has dropped, and whose names it has used again.
+std::vector<std::string> replaced_numbers(const Table& table) {
+  std::vector<std::string> numbers;
+  if (!table.definitions.former) return numbers;
+  const db::TableInfo& present = table.plan.info;
+  for (const db::ColumnInfo& column : table.definitions.former->info.columns) {
+    if (present.column(column.name) != nullptr &&
+        std::ranges::count(present.columns, column.number, &db::ColumnInfo::number) == 0)
+      numbers.push_back(std::to_string(column.number));
+  }
+  return numbers;
+}
+
+// The log gives no numbers, so rows from before and after such a swap look alike. The catalog keeps the
+// transaction that dropped a column. One that began earlier and wrote later is taken for earlier, and its
+// values still arrive under their names.
+std::set<std::uint32_t> replaced_after(const Table& table, db::postgres::Xid xid, db::Database& database) {
+  std::set<std::uint32_t> numbers;
+  const std::string replaced = join(replaced_numbers(table));
+  if (replaced.empty()) return numbers;
+  for (const auto& row : database.query(fmt::format("SELECT attnum FROM pg_attribute WHERE attrelid = {} AND "
+                                                    "attnum IN ({}) AND age(xmin) < age('{}'::xid)",
+                                                    table.plan.info.id, replaced, xid)))
+    numbers.insert(parse_number<std::uint32_t>(row[0]).value_or(0));
+  return numbers;
+}
+
 std::vector<std::string> logged_names(const Relation& relation) {
   std::vector<std::string> names;
   names.reserve(relation.columns.size());
@@ -58,26 +88,28 @@ std::vector<std::string> logged_names(const Relation& relation) {
 
 // An inheriting table, or an earlier one of the same name, numbers its columns in its own way. Generated
 // columns stay out of the alignment, because the log may or may not have them.
-std::vector<ColumnMatch> match_columns(const Relation& relation, const Table& table) {
+std::vector<ColumnMatch> match_columns(const Relation& relation, const Table& table, db::postgres::Xid xid,
+                                       db::Database& database) {
   const db::TableInfo& present = table.plan.info;
   const db::TableInfo& former = table.definitions.former ? table.definitions.former->info : present;
   if (relation.id != present.id || former.id != present.id)
     return match_by_names(logged_names(relation), former, present);
+  const std::set<std::uint32_t> dropped_later = replaced_after(table, xid, database);
   std::vector<ColumnMatch> matches;
   std::vector<std::string> names;
   std::vector<std::size_t> positions;
   for (const Relation::Column& column : relation.columns) {
-    const std::optional<ColumnMatch> generated = match_generated(column.name, former, present);
+    const std::optional<ColumnMatch> generated = match_generated(column.name, former, present, dropped_later);
     if (!generated) {
       names.push_back(column.name);
       positions.push_back(matches.size());
     }
     matches.push_back(generated.value_or(ColumnMatch()));
   }
-  const std::vector<ColumnMatch> aligned =
-      match_by_numbers(names, former, present, [&](std::size_t at, const db::ColumnInfo& column) {
-        return has_logged_type(relation.columns[positions[at]], column);
-      });
+  const auto has_type = [&](std::size_t at, const db::ColumnInfo& column) {
+    return has_logged_type(relation.columns[positions[at]], column);
+  };
+  const std::vector<ColumnMatch> aligned = match_by_numbers(names, former, present, has_type, dropped_later);
   for (std::size_t at = 0; at < aligned.size(); ++at) matches[positions[at]] = aligned[at];
   return matches;
 }
@@ -118,11 +150,11 @@ std::optional<Binding> bind_columns(Relation& relation, Table& table, db::postgr
   const db::TableInfo& present = table.plan.info;
   const bool may_be_older = table.definitions.former.has_value();
   std::vector<ColumnMatch> matches = may_be_older || !is_as_in_catalog(relation, present)
-                                         ? match_columns(relation, table)
+                                         ? match_columns(relation, table, xid, *lookup.database)
                                          : match_by_names(logged_names(relation), present, present);
   relation.computed = computed_columns(relation, table, matches, lookup.expressions->of(table), xid);
-  if (is_as_in_catalog(relation, present) && !(may_be_older && table.plan.hides_columns()) &&
-      computes_as_planned(relation)) {
+  if (is_as_in_catalog(relation, present) && replaced_numbers(table).empty() &&
+      !(may_be_older && table.plan.hides_columns()) && computes_as_planned(relation)) {
     if (std::optional<Binding> binding = bind_as_planned(relation, table); binding || !may_be_older)
       return binding;
   }

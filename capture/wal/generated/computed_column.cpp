@@ -23,17 +23,18 @@ class GeneratedColumnMatcher {
         logged_(logged),
         goes_by_numbers_(relation.id == present_.id && former_.id == present_.id) {}
 
+  // A column that was dropped comes before one that has taken its name.
   [[nodiscard]] std::vector<ColumnMatch> unlogged() const {
     std::vector<ColumnMatch> found;
-    const auto add = [&](const ColumnMatch& match) {
-      if (!has(logged_, match) && !has(found, match)) found.push_back(match);
-    };
-    for (const db::ColumnInfo& column : present_.columns) {
-      if (column.generated) add({column.name, counterpart(column, former_), &column});
-    }
     for (const db::ColumnInfo& column : former_.columns) {
-      if (column.generated) add({column.name, &column, counterpart(column, present_)});
+      const db::ColumnInfo* const now = counterpart(column, present_);
+      if (column.generated && (now == nullptr || !now->generated))
+        found.push_back({column.name, &column, now});
     }
+    for (const db::ColumnInfo& column : present_.columns) {
+      if (column.generated) found.push_back({column.name, counterpart(column, former_), &column});
+    }
+    std::erase_if(found, [&](const ColumnMatch& match) { return is_logged(match); });
     return found;
   }
 
@@ -56,8 +57,8 @@ class GeneratedColumnMatcher {
   }
 
  private:
-  static bool has(const std::vector<ColumnMatch>& matches, const ColumnMatch& wanted) {
-    return std::ranges::any_of(matches, [&](const ColumnMatch& each) {
+  [[nodiscard]] bool is_logged(const ColumnMatch& wanted) const {
+    return std::ranges::any_of(logged_, [&](const ColumnMatch& each) {
       return each.name == wanted.name || (each.present != nullptr && each.present == wanted.present) ||
              (each.former != nullptr && each.former == wanted.former);
     });
@@ -92,9 +93,12 @@ const db::ColumnInfo* definition_for(const GenerationExpression& expression, con
 }  // namespace
 
 std::optional<ColumnMatch> match_generated(const std::string& name, const db::TableInfo& former,
-                                           const db::TableInfo& present) {
+                                           const db::TableInfo& present,
+                                           const std::set<std::uint32_t>& dropped_later) {
   const db::ColumnInfo* const then = former.column(name);
-  if (then != nullptr && !then->generated) return std::nullopt;
+  if (then != nullptr && dropped_later.contains(then->number)) return std::nullopt;
+  if (then != nullptr && !then->generated && column_numbered(present, then->number) != nullptr)
+    return std::nullopt;
   const db::ColumnInfo* now = present.column(name);
   if ((now == nullptr || !now->generated) && then != nullptr) now = column_numbered(present, then->number);
   if (now == nullptr || !now->generated) return std::nullopt;
@@ -108,6 +112,9 @@ std::vector<ComputedColumn> computed_columns(const Relation& relation, const Tab
   const GeneratedColumnMatcher matcher(relation, table, matches);
   std::vector<ComputedColumn> columns;
   for (const ColumnMatch& match : matcher.unlogged()) {
+    if (std::ranges::any_of(columns,
+                            [&](const ComputedColumn& each) { return each.match.name == match.name; }))
+      continue;
     const auto expression = std::ranges::find_if(known, [&](const GenerationExpression& each) {
       return matcher.is_for(each, match) && each.applies_to(xid);
     });

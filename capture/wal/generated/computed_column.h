@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,8 +26,10 @@ struct ComputedColumn {
 };
 
 // The column that a logged name stands for if that is a generated one, which PostgreSQL 18 can publish.
+// `dropped_later` has the numbers of former columns that were still there, and whose names others have now.
 [[nodiscard]] std::optional<ColumnMatch> match_generated(const std::string& name, const db::TableInfo& former,
-                                                         const db::TableInfo& present);
+                                                         const db::TableInfo& present,
+                                                         const std::set<std::uint32_t>& dropped_later);
 
 // For the rows of the transaction `xid`, whose logged columns are `matches`. The log does not show when a
 // generated column was added, so rows from before that get its value too, provided that they have its inputs.
