@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/text.h"
+#include "db/postgres/hosts.h"
 
 namespace tailrace::db::postgres {
 namespace {
@@ -116,6 +117,11 @@ Handle log_in(const std::string& url, const std::string& password, Connection::M
   // These are PgBouncer's words. It answers a ping also while its server is down.
   if (message.find("unsupported startup parameter: replication") != std::string::npos && is_replication)
     throw pooler_refuses_replication();
+  if (is_about_a_hosts_role(message)) {
+    throw Error(Fault::kTransient,
+                "none of the url's hosts is of the kind that target_session_attrs asks for",
+                "promote a standby, or change the url");
+  }
   if (is_about_a_pools_server(message))
     throw Error(Fault::kTransient, first_line(message), "check that the server behind the pooler is running");
   // A server that is up and still refuses us needs a person.
@@ -128,6 +134,16 @@ Handle log_in(const std::string& url, const std::string& password, Connection::M
   if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
   throw Error(Fault::kOperatorAction, first_line(PQerrorMessage(handle.get())),
               "check the user, password and database in the url, and the server's pg_hba.conf");
+}
+
+// Without a primary, any host will do for reading.
+Handle log_in_to_best_host(const std::string& url, const std::string& password, Connection::Mode mode) {
+  if (!seeks_primary(url)) return log_in(url, password, mode);
+  try {
+    return log_in(for_primary(url), password, mode);
+  } catch (const Error&) {
+    return log_in(url, password, mode);
+  }
 }
 
 // `session` is empty behind a pooler, where the session that we last had may be another client's by now.
@@ -185,7 +201,7 @@ Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_to
   }
   const auto opened = std::make_shared<Handle>(nullptr, PQfinish);
   run_detachably([opened, url = endpoint.url, password = endpoint.password,
-                  mode] { *opened = log_in(url, password, mode); },
+                  mode] { *opened = log_in_to_best_host(url, password, mode); },
                  stop_, [] {});
   connection_ = std::move(*opened);
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);
