@@ -161,10 +161,11 @@ class Wal final : public Strategy {
   bool drop(const Names& names) {
     if (!context_.creates_objects()) return true;
     const std::optional<PublicationFacts> facts = find_publication(sql_, names.publication);
-    if (is_standby(sql_) || (facts && !facts->is_of_a_stream())) {
+    if (is_standby(sql_) || (facts && facts->is_from_our_script())) {
       if (Names::load(context_.stream) == names) drop_slot(sql_, names.slot);
       return true;
     }
+    if (facts && !facts->is_of_a_stream()) return true;
     Publication publication(context_, names.publication);
     if (publication.is_ours() == false && !may_take_over(context_.stream)) return false;
     if (facts || !context_.source.options.has("slot") || Names::load(context_.stream) == names)

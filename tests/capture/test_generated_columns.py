@@ -73,7 +73,7 @@ def test_computed_values_equal_those_that_a_scan_reads(pipeline, more):
         target="postgres",
     )
     run.source(
-        "INSERT INTO t VALUES (1, 'été cats', 'é', 1.25, '{1,2}', '\\x00ff', '{\"a\": [1]}', '2020-01-01', 'ok')",
+        "INSERT INTO t VALUES (1, 'é cats', 'é', 1.25, '{1,2}', '\\x00ff', '{\"a\": [1]}', 'epoch', 'ok')",
         "INSERT INTO t VALUES (2, '', '', 0, '{}', '', '{\"a\": null}', 'infinity', NULL)",
         "INSERT INTO t (id) VALUES (3)",
         "INSERT INTO t (id, price) VALUES (4, 3); DELETE FROM t WHERE id = 4",
@@ -122,11 +122,25 @@ def test_versions_from_before_its_end_have_their_values(pipeline, change, last):
     assert afters(run) == [(1, 2, 4), last]
 
 
+@pytest.mark.parametrize("first", ["DEFAULT 4", "GENERATED ALWAYS AS (net * 2) STORED"])
+def test_it_replaces_a_column_of_the_same_name(pipeline, first):
+    run = loaded(pipeline, f"CREATE TABLE t (id int PRIMARY KEY, net int, gross int {first})", ROW)
+    run.source(
+        "UPDATE t SET net = 2",
+        "ALTER TABLE t DROP gross, ADD gross int GENERATED ALWAYS AS (net * 10) STORED",
+        "UPDATE t SET net = 3",
+        "UPDATE t SET net = 4",
+    )
+    run.sync()
+    assert afters(run) == [(1, 2, 4), (1, 3, 30), (1, 4, 40)]
+    assert run.target("SELECT id, net, gross FROM t") == [(1, 4, 40)]
+
+
 def test_it_may_be_masked_and_its_input_hidden(pipeline):
     run = loaded(pipeline, TABLE, ROW, exclude="net", derive={"gross": "gross % 10"})
-    run.source("UPDATE t SET net = 11", "UPDATE t SET net = 12")
+    run.source("UPDATE t SET net = 13", "UPDATE t SET net = 14")
     run.sync()
-    assert afters(run) == [(1, 2), (1, 4)]
+    assert afters(run) == [(1, 6), (1, 8)]
 
 
 @pytest.mark.parametrize("options", [{}, {"where": "id > 0"}], ids=["plain", "transformed"])

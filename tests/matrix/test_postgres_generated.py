@@ -14,14 +14,21 @@ def afters(run):
 
 
 @pytest.mark.since(postgres=18)
-@pytest.mark.parametrize("kind", ["STORED", "VIRTUAL"])
+@pytest.mark.parametrize("kind", ["STORED", "unpublished", "VIRTUAL"])
 def test_each_version_has_the_expression_of_its_time(pipeline, kind):
-    run = pipeline("wal", TABLE.format(kind), ROWS)
+    run = pipeline("wal", TABLE.format(kind.replace("unpublished", "STORED")), ROWS)
     run.sync()
+    change = "ALTER gross SET EXPRESSION AS (net * 10)"
+    if kind == "VIRTUAL":  # The server allows no other way in a published table.
+        change = "DROP gross, ADD gross int GENERATED ALWAYS AS (net * 10) VIRTUAL"
+    if kind == "unpublished":
+        name = run.source.one("SELECT pubname FROM pg_publication")
+        run.source(f"ALTER PUBLICATION {name} SET (publish_generated_columns = none)")
+        run.sync()
     run.events()
     run.source(
         "UPDATE t SET net = 2 WHERE id = 1",
-        "ALTER TABLE t ALTER gross SET EXPRESSION AS (net * 10)",
+        f"ALTER TABLE t {change}",
         "UPDATE t SET net = 3 WHERE id = 1",
         "UPDATE t SET net = 4 WHERE id = 1",
     )
