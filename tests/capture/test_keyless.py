@@ -7,13 +7,14 @@ from collections import Counter
 import pytest
 
 from tests.harness import ENGINES, repeating, series
+from tools.mysql import FLAVOURS
 from tools.process import wait_until
 
 ID = "_tailrace_id"
 TABLE = "CREATE TABLE t (a int, b text)"
 ROWS = "INSERT INTO t VALUES (1, NULL), (1, NULL), (2, 'x')"
 FULL = "ALTER TABLE t REPLICA IDENTITY FULL"
-LOGS = [("wal", "postgres"), ("binlog", "mariadb"), ("binlog", "mysql")]
+LOGS = [("wal", "postgres"), *(("binlog", flavour) for flavour in FLAVOURS)]
 WAYS = [*LOGS, ("compare", "sqlite")]
 SOME_WAYS = [LOGS[0], LOGS[1], ("compare", "sqlite")]
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from tools.mysql import FLAVOURS
 from tools.process import wait_until
 
-LOGS = pytest.mark.parametrize("engine", ["postgres", "mariadb", "mysql"])
+LOGS = pytest.mark.parametrize("engine", ["postgres", *FLAVOURS])
 LARGE = "(SELECT string_agg(md5((n + {})::text), '') FROM generate_series(1, 400) n)"
 
 
@@ -127,7 +128,7 @@ def test_other_tables_lose_nothing_while_one_is_migrated(pipeline, engine):
     assert tailrace.target.rows("u") == [(1,), (2,)]
 
 
-@pytest.mark.parametrize("engine", ["mariadb", "mysql"])
+@pytest.mark.parametrize("engine", FLAVOURS)
 def test_versions_keep_their_sign_and_their_character_set(pipeline, engine):
     create = (
         "CREATE TABLE t (id int PRIMARY KEY, y year, g point, a int, s varchar(9) CHARSET latin1, u text)"

@@ -10,7 +10,7 @@ ENUMS = "CREATE TABLE t (id int PRIMARY KEY, e enum('a', 'b') NOT NULL, v {})"
 
 @pytest.mark.parametrize(
     ("target", "load"),
-    [("mariadb", "upsert"), ("mysql", "upsert"), ("mariadb", "append"), ("postgres", "upsert")],
+    [*((flavour, "upsert") for flavour in FLAVOURS), ("mariadb", "append"), ("postgres", "upsert")],
 )
 def test_the_empty_value_of_an_enum_loads(pipeline, target, load):
     rows = f"INSERT IGNORE INTO t SELECT n, IF(n % 10 = 0, 'a', 'invalid'), n FROM {series(1, 900)}"

@@ -107,7 +107,13 @@ def test_a_history_without_a_past_does_not_wait(pipeline, hide):
 
 
 @pytest.mark.parametrize(
-    ("target", "hide"), [("sqlite", EXCLUDE), ("postgres", RETYPE), ("mariadb", MASK), ("mysql", EXCLUDE)]
+    ("target", "hide"),
+    [
+        ("sqlite", EXCLUDE),
+        ("postgres", RETYPE),
+        ("mariadb", MASK),
+        *[("mysql", EXCLUDE)] * ("mysql" in ENGINES),
+    ],
 )
 def test_a_history_waits_alone_and_catches_up_after_a_purge(pipeline, target, hide):
     run = with_a_past(pipeline, "history", target)

@@ -35,7 +35,7 @@ def shards(database, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("engine", "load"), [*zip(ENGINES, LOADS, strict=True), *zip(ENGINES, reversed(LOADS), strict=True)]
+    ("engine", "load"), [*zip(ENGINES, LOADS, strict=False), *zip(ENGINES, reversed(LOADS), strict=False)]
 )
 def test_an_emptied_target_is_filled_also_after_new_events(pipeline, engine, load):
     run = pipeline("trigger", TABLE, ROWS, target=engine, load=load)
