@@ -42,6 +42,8 @@ void check_column_name(const std::string& name) {
 std::string type_for(Postgres& database, const Schema& schema, const Type& type) {
   if (is_stored_geometry(type)) return database.spatial_type("geometry").value_or("bytea");
   if (schema.engine != kEngine && !type.is_computed) return std::string(widest_type(type.kind));
+  if (type.element && type.declared == "text")
+    return stand_in(type);  // A loader is not told the array's name.
   const bool is_known =
       !type.is_user_defined ||
       database.connection().run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);

@@ -34,8 +34,14 @@ bool is_plain_postgres_type(std::string_view type) {
 }
 
 Type harmless_postgres_type(const Type& type) {
-  const std::string name = is_plain_postgres_type(type.builtin) ? type.builtin : "text";
+  std::string name = is_plain_postgres_type(type.builtin) ? type.builtin : "text";
+  // Its values are amounts, whatever decimals the spelling adds.
+  if (type.builtin.starts_with("money ")) name = type.element ? "money[]" : "money";
   Type harmless = db::postgres::make_type(type.kind, name, name);
+  if (type.element && type.builtin == "text") {
+    const std::string array = db::postgres::stand_in(type);
+    db::postgres::describe_elements(harmless, array.substr(0, array.find('[')));
+  }
   harmless.is_computed = type.is_computed;
   return harmless;
 }

@@ -226,3 +226,15 @@ def test_check_says_nothing_of_equal_types(pipeline, source, target, equal, narr
     said = run.run("check").stderr
     assert '"narrower"' in said
     assert '"equal' not in said
+
+
+def test_values_are_replaced_in_a_table_without_a_key_and_under_other_names(pipeline):
+    rows = f"INSERT INTO t VALUES ({ZERO}, 'a\\0'), ({ZERO}, 'a\\0'), (NULL, 'a')"
+    made = "CREATE TABLE t (DueAt datetime, Note text)", rows
+    run = mariadb_into(pipeline, "postgres", *made)
+    run.configure({"name": "t", "capture": "compare"}, sink='unfit_values = "nearest"\nnames = "snake_case"')
+    run.sync()
+    run.source("DELETE FROM t WHERE DueAt IS NOT NULL LIMIT 1")
+    run.sync()
+    assert run.target("SELECT due_at, note FROM t") == [(None, "a"), (None, "a")]
+    assert (run.verify(), replaced(run)) == ({"identical": 2}, (2, 2))

@@ -142,7 +142,7 @@ Field scalar_field(const Type& type, bool has_coarse_times, const Modes& modes) 
     case kDecimal:
       return decimal(type.precision, type.scale, modes);
     case kMoney:
-      return decimal(0, 2, modes);
+      return decimal(0, std::max(2, type.precision.value_or(2)), modes);
     case kEnum:
     case kSet:
       return labelled(type);
