@@ -244,6 +244,7 @@ def test_keys_of_any_type_are_scanned_looked_up_and_deleted(pipeline):
 def test_an_index_under_another_collation_is_no_key(pipeline):
     table = ["CREATE TABLE t (k text COLLATE folded NOT NULL)", 'CREATE UNIQUE INDEX ON t (k COLLATE "C")']
     run = pipeline("compare", FOLDED, *table, source="postgres", target="sqlite")
+    run.configure({"name": "*", "capture": "compare", "without_key": "error"})
     assert "there is no primary key" in run.run("check", status=2).stderr
 
 
