@@ -16,7 +16,7 @@ void check_fit_for_log(const Plan& plan) {
     throw unfit_for_log("a view or foreign table is not in the log", "capture the tables behind it");
   // Scans find the keys that its heirs repeat.
   const db::TableInfo alone{.keys = plan.info.keys};
-  if (!alone.is_unique(key, false) || plan.info.any_nullable(key)) {
+  if (!key.empty() && (!alone.is_unique(key, false) || plan.info.any_nullable(key))) {
     throw unfit_for_log(fmt::format("nothing keeps the key ({}) unique and NOT NULL at all times", join(key)),
                         "make it the primary key, or add NOT NULL and a unique index");
   }

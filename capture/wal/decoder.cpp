@@ -178,6 +178,7 @@ bool Decoder::report_change(char operation, ByteReader in, Described& described)
   const Binding& binding = *described.binding;
   if (!relation.computed.empty()) generated_->append(relation, table, binding, commit_.xid, change_);
   old_key_.clear();
+  if (binding.schema->key.empty()) return report_without_key(operation, binding);
   if (!change_.before.empty() && !encode_key(binding, change_.before, old_key_)) return false;
   if (!change_.after.empty() && !encode_key(binding, change_.after, key_)) return false;
   if (described.has_deferrable_key) return defer_row(table, binding);
@@ -199,6 +200,19 @@ bool Decoder::report_row(const Table& table, const Binding& binding) {
   pending_.touch(schema, key_);
   if (!old_key_.empty()) record_removal(table, schema, old_key_);
   return true;
+}
+
+// A row without a key is its own key.
+bool Decoder::report_without_key(char operation, const Binding& binding) {
+  if (operation != 'I' && (!change_.has_whole_before || !encode_row(binding, change_.before, old_key_)))
+    return false;
+  if (operation == 'D') {
+    batch().gone(binding.schema->id, old_key_);
+    return true;
+  }
+  const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_);
+  if (kind) batch().row(binding.schema->id, {}, row_, old_key_, *kind);
+  return kind.has_value();
 }
 
 bool Decoder::defer_row(Table& table, const Binding& binding) {

@@ -70,6 +70,7 @@ class Decoder {
   [[nodiscard]] bool is_bound(const Described& described) const;
   bool report_change(char operation, ByteReader in, Described& described);
   bool report_row(const Table& table, const Binding& binding);
+  bool report_without_key(char operation, const Binding& binding);
   bool defer_row(Table& table, const Binding& binding);
   void report_deferred(Table& table);
   void record_removal(const Table& table, const Schema& schema, std::string_view key);

@@ -189,6 +189,7 @@ std::optional<Binding> bind(Relation& relation, Table& table, db::postgres::Xid 
   std::optional<Binding> binding = bind_columns(relation, table, xid, lookup);
   // The identity that counts for a partitioned table is that of each partition.
   if (!binding || table.plan.info.kind == db::TableKind::kPartitioned) return binding;
+  if (binding->schema->key.empty()) return relation.has_full_identity ? binding : std::nullopt;
   const bool has_identity = std::ranges::all_of(binding->schema->key, [&](std::size_t part) {
     const std::size_t at = binding->inputs[part].position.value_or(SIZE_MAX);
     return at < relation.columns.size() ? relation.columns[at].in_identity : relation.has_full_identity;

@@ -256,6 +256,27 @@ def test_log_without_whole_rows_is_mended_by_a_scan(keyless):
     assert_same(run)
 
 
+def test_log_without_column_names(keyless):
+    run = keyless("binlog", "mysql")
+    run.source("SET GLOBAL binlog_row_metadata = MINIMAL")
+    try:
+        run.sync()
+        run.source("UPDATE t SET a = 2, b = 'x' WHERE a = 1 LIMIT 1")
+        assert run.sync() == {"new": 1, "deleted": 1}
+        assert_same(run)
+    finally:
+        run.source("SET GLOBAL binlog_row_metadata = FULL")
+
+
+def test_generated_column_is_part_of_the_row(keyless):
+    table = "CREATE TABLE t (a int, b int GENERATED ALWAYS AS (2 * a) STORED)"
+    run = keyless("wal", "postgres", table, "INSERT INTO t VALUES (1), (1)")
+    run.sync()
+    run.source(f"UPDATE t SET a = 2 {one(run.source, 'a = 1')}")
+    assert run.sync() == {"new": 1, "deleted": 1}
+    assert counts(run.target) == {(1, 2): 1, (2, 4): 1}
+
+
 def test_max_deletes_counts_how_many_fewer_rows_there_are(keyless):
     run = keyless("compare", "sqlite", TABLE, f"INSERT INTO t SELECT n % 50, 'x' FROM {series(1, 3000)}")
     run.sync()
@@ -336,13 +357,15 @@ def test_target_without_ids_gets_them(keyless, target, made_by):
     assert counts(run.target) == {(1, None): 1, (2, "x"): 1}
 
 
-@pytest.mark.parametrize("way", WAYS, ids=str)
-def test_kills_and_scans_under_writes_end_with_the_right_counts(keyless, database, way):
+@pytest.mark.parametrize(
+    ("way", "storage"), [*((way, "") for way in WAYS), (LOGS[1], " ENGINE = MyISAM")], ids=str
+)
+def test_kills_and_scans_under_writes_end_with_the_right_counts(keyless, database, way, storage):
     chance, writes = random.Random(19), random.Random(20)
-    run = keyless(*way, TABLE, f"INSERT INTO t SELECT n % 40, 'x' FROM {series(1, 1000)}")
+    run = keyless(*way, TABLE + storage, f"INSERT INTO t SELECT n % 40, 'x' FROM {series(1, 1000)}")
     # The limit stretches each read, so that many commits fall into it.
     table = {"name": "t", "capture": way[0], **({"every": "1s"} if way[0] == "compare" else {})}
-    run.configure(table, source="scan_rows_per_second = 4000")
+    run.configure(table, source="scan_rows_per_second = 3000")
     writer = database(run.source.url)
 
     def write(_):
