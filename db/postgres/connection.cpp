@@ -92,23 +92,15 @@ bool is_about_a_pools_server(std::string_view message) {
 Handle log_in(const std::string& url, const std::string& password, Connection::Mode mode) {
   // A pooler refuses this parameter, so it is sent only if it matters.
   const char* const no_replication = url.find("replication") == std::string::npos ? nullptr : "false";
-  // A pooler would leave our name in its sessions, so an ordinary connection gives it only in
-  // start_session().
   const bool is_replication = mode == Connection::Mode::kReplication;
-  // The URL overrides what stands before it.
-  const std::array<const char*, 10> keys = {
-      "connect_timeout", "keepalives_idle", "keepalives_interval", "keepalives_count", "application_name",
-      "password",        "dbname",          "client_encoding",     "replication",      nullptr};
-  const std::array<const char*, 10> values = {"10",
-                                              "30",
-                                              "10",
-                                              "3",
-                                              is_replication ? kApplicationName : nullptr,
-                                              password.c_str(),
-                                              url.c_str(),
-                                              "UTF8",
-                                              is_replication ? "database" : no_replication,
-                                              nullptr};
+  const char* const replication = is_replication ? "database" : no_replication;
+  // The URL overrides what stands before it. A pooler would leave our application_name in its sessions, so
+  // that is set only in start_session().
+  const std::array<const char*, 9> keys = {"connect_timeout",  "keepalives_idle", "keepalives_interval",
+                                           "keepalives_count", "password",        "dbname",
+                                           "client_encoding",  "replication",     nullptr};
+  const std::array<const char*, 9> values = {"10",        "30",   "10",        "3",    password.c_str(),
+                                             url.c_str(), "UTF8", replication, nullptr};
   Handle handle(PQconnectdbParams(keys.data(), values.data(), 1), PQfinish);
   if (PQstatus(handle.get()) == CONNECTION_OK) return handle;
   const std::string message = PQerrorMessage(handle.get());

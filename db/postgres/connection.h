@@ -21,8 +21,6 @@ namespace tailrace::db::postgres {
 // SQL that names a row of pg_stat_activity. A process id alone may be given out again.
 constexpr std::string_view kSessionName = "concat(pid, ' ', extract(epoch FROM backend_start))";
 
-constexpr const char* kApplicationName = "tailrace";
-
 class Result {
  public:
   explicit Result(pg_result* result);

@@ -81,7 +81,7 @@ std::string Connection::start_session(Mode mode) {
       fmt::format("SET LOCAL statement_timeout = 0; SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
                   "SELECT pg_backend_pid(), max({}) FROM pg_stat_activity WHERE pid = pg_backend_pid()",
                   kSessionName));
-  if (!has_application_name(connection_.get())) settings_["application_name"] = kApplicationName;
+  if (!has_application_name(connection_.get())) settings_["application_name"] = "tailrace";
   const bool has_pooler = session.number(0, 0) != PQbackendPID(connection_.get());
   is_pooled_ = has_pooler && mode == Mode::kSql;
   if (is_pooled_) {
