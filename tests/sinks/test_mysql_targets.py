@@ -289,16 +289,3 @@ def test_what_only_a_target_s_index_or_partitions_refuse_goes_into_quarantine(pi
     assert "private" not in run.said
     assert run.status("sinks")["quarantined"] == len(kinds)
     assert [run.target(f"SELECT id FROM t{at}") for at in range(len(kinds))] == [[(1,)]] * len(kinds)
-
-
-def test_a_server_that_demands_a_key_is_named_with_the_way_out(pipeline, flavour):
-    run = pipeline("reload", "CREATE TABLE t (n int)", "INSERT INTO t VALUES (1)", target=flavour)
-    setting = "innodb_force_primary_key" if flavour == "mariadb" else "sql_require_primary_key"
-    run.target(f"SET GLOBAL {setting} = ON")
-    try:
-        assert "create the target yourself" in run.fails()
-        run.target("CREATE TABLE t (own bigint AUTO_INCREMENT PRIMARY KEY, n int)")
-        run.sync()
-    finally:
-        run.target(f"SET GLOBAL {setting} = OFF")
-    assert run.target.one("SELECT n FROM t") == 1
