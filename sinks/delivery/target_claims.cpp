@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "sinks/naming/spelling.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -10,6 +13,15 @@ namespace {
 std::string holder_of(const Route& route, const Schema& schema) {
   return fmt::format(R"(table {} of source "{}" through sink "{}")", schema.name.text(), route.source.name,
                      route.sink.name);
+}
+
+// Shards that spell a column differently share it if the target spells both alike, or ignores the difference.
+bool is_same_key(const Route& route, const std::vector<std::string>& one,
+                 const std::vector<std::string>& other) {
+  const auto spelling = [style = name_style(route.sink.options)](const std::string& name) {
+    return fold_case(in_style(name, style));
+  };
+  return std::ranges::equal(one, other, {}, spelling, spelling);
 }
 
 }  // namespace
@@ -31,7 +43,7 @@ void TargetClaims::claim(const Route& route, Sink& sink, const Schema& schema, c
   Claim& claim = claims_[place];
   std::erase_if(claim.holders, [&](const auto& each) { return each.second == holder; });
   if (claim.holders.empty()) claim = {column, schema.key_names()};
-  if (!column.empty() && claim.column == column && claim.key != schema.key_names()) {
+  if (!column.empty() && claim.column == column && !is_same_key(route, claim.key, schema.key_names())) {
     throw table.error("target",
                       fmt::format("target {} has the key ({}) for {}, and ({}) for this one", target.text(),
                                   join(claim.key), claim.holders.begin()->second, join(schema.key_names())),

@@ -10,6 +10,7 @@
 #include "kafka/formats/encoder.h"
 #include "sinks/capabilities.h"
 #include "sinks/kafka/offset_topic.h"
+#include "sinks/naming/field_names.h"
 #include "sinks/naming/table_naming.h"
 
 namespace tailrace::sinks {
@@ -97,9 +98,11 @@ class KafkaSink final : public Sink, public RowIsolation, public TableNaming {
 
   void prepare(const TargetSpec& spec) override {
     const std::string& name = spec.target.table;
-    if (!known_.contains(name))
+    if (!known_.contains(name)) {
       known_[name] =
           admin_.create_topic(name, static_cast<int>(options_.number("partitions", -1)), replicas(), {});
+      field_names(name).start();
+    }
     kafka::Settings settings = admin_.settings_of(name);
     const Topic& topic = topics_[spec.schema->table_id] = {
         name, parse_number<std::size_t>(settings["max.message.bytes"]).value_or(kUsualLimit),
@@ -159,6 +162,7 @@ class KafkaSink final : public Sink, public RowIsolation, public TableNaming {
 
   // A key stays in its partition when its columns are renamed or widened, although its record's key changes.
   struct Coding {
+    Schema version;  // With the names of the records' fields.
     std::unique_ptr<kafka::Encoder> encoder;
     Schema first;                            // The first version that was published with this key.
     std::unique_ptr<kafka::Encoder> router;  // For that, if it spells keys otherwise.
@@ -215,10 +219,18 @@ class KafkaSink final : public Sink, public RowIsolation, public TableNaming {
     return *(producer_ = std::move(made));
   }
 
-  Coding& coding_of(const Schema& version) {
-    Coding& coding = codings_[version.id];
+  FieldNames field_names(const std::string& topic) { return {*this, name_style(options_), topic}; }
+
+  [[nodiscard]] bool has_published(const std::string& topic) const {
+    const auto stored = all_metadata().lower_bound(key_metadata(topic));
+    return stored != all_metadata().end() && stored->first.starts_with(key_metadata(topic));
+  }
+
+  Coding& coding_of(const Schema& of_stream) {
+    Coding& coding = codings_[of_stream.id];
     if (coding.encoder) return coding;
-    const std::string& topic = topics_.at(version.table_id).name;
+    const std::string& topic = topics_.at(of_stream.table_id).name;
+    const Schema& version = coding.version = field_names(topic).apply(of_stream, has_published(topic));
     const kafka::Provenance provenance{
         route_.source.name, prefix_,
         metadata(kDatabaseKey).empty() ? route_.source.name : metadata(kDatabaseKey), topic};
@@ -226,7 +238,7 @@ class KafkaSink final : public Sink, public RowIsolation, public TableNaming {
       return is_debezium() ? kafka::debezium_encoder(each, provenance, options_)
                            : kafka::own_encoder(each, provenance);
     };
-    const std::string name = key_metadata(topic) + digest(version.key_signature(), 16);
+    const std::string name = key_metadata(topic) + digest(of_stream.key_signature(), 16);
     if (metadata(name).empty()) set_metadata(name, version.encode());
     coding.first = Schema::decode(metadata(name));
     const auto is_alike = [&](std::size_t was, std::size_t is) {
@@ -289,9 +301,7 @@ class KafkaSink final : public Sink, public RowIsolation, public TableNaming {
   void send_reset(const Delivery& reset) {
     const std::string& name = topics_.at(reset.schema->table_id).name;
     const int partitions = admin_.topics()[name];
-    const auto stored = all_metadata().lower_bound(key_metadata(name));
-    bool is_empty = reset.place_in_backfill != 0 &&
-                    (stored == all_metadata().end() || !stored->first.starts_with(key_metadata(name)));
+    bool is_empty = reset.place_in_backfill != 0 && !has_published(name);
     for (int partition = 0; is_empty && partition < partitions; ++partition)
       is_empty = admin_.end_offset(name, partition) == 0;
     if (is_empty) return;

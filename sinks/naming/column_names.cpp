@@ -150,8 +150,8 @@ std::string ColumnNames::source_of(const std::string& column) const {
 void ColumnNames::record(Shape& shape) const {
   for (Shape::Place& place : shape.places) {
     const auto found = sources_.find(place.name);
-    if (!place.is_dropped && found != sources_.end() && found->second != place.name)
-      place.source = found->second;
+    if (!place.is_dropped && found != sources_.end())
+      place.source = found->second == place.name ? "" : found->second;
   }
 }
 

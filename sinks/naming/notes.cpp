@@ -17,7 +17,7 @@ std::vector<std::string> describe_column_names(const Route& route, SqlSink& sink
   std::vector<std::string> pairs;
   for (const Column& column : spec.schema->columns) {
     const std::string name = names.of(column.name);
-    if (name != in_style(column.name, style))
+    if (name != column.name && name != in_style(column.name, style))
       pairs.push_back(fmt::format(R"("{}" as "{}")", column.name, name));
   }
   if (pairs.empty()) return {};
@@ -33,18 +33,17 @@ std::vector<std::string> describe_names(const Route& route, Sink& sink, const Ta
   std::vector<std::string> notes;
   if (sql != nullptr) notes = describe_column_names(route, *sql, spec);
   const auto* const naming = capability<TableNaming>(sink);
-  const TableName usual = naming == nullptr ? spec.target : naming->usual_target(*spec.schema, table);
+  if (naming == nullptr) return notes;
+  const TableName usual = naming->usual_target(*spec.schema, table);
   if (usual == spec.target) return notes;
-  const bool is_restyled =
-      spec.is_ours && naming != nullptr && !naming->is_in_style(*spec.schema, table, spec.target);
-  notes.insert(
-      notes.begin(),
-      is_restyled
-          ? fmt::format("target {} keeps the name that it was created with; drop it, and it is filled "
-                        "anew as {}",
-                        spec.target.text(), usual.text())
-          : fmt::format("its target is {}, because the name {} is taken, or is not allowed there",
-                        spec.target.text(), usual.text()));
+  if (naming->is_in_style(*spec.schema, table, spec.target)) {
+    notes.push_back(fmt::format("its target is {}, because the name {} is taken, or is not allowed there",
+                                spec.target.text(), usual.text()));
+  } else {
+    notes.push_back(
+        fmt::format("target {} keeps the name that it was created with, as names applies only to new ones",
+                    spec.target.text()));
+  }
   return notes;
 }
 
