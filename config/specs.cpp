@@ -122,7 +122,8 @@ OptionSpecs common_table_options(const Vocabulary& vocabulary) {
       {.name = "target",
        .default_help = "The table's name; from PostgreSQL to PostgreSQL, its schema too",
        .help = "The target's name, with the placeholders `{source}`, `{schema}` and `{table}`, such as "
-               "`\"raw_{source}.{table}\"`."},
+               "`\"raw_{source}.{table}\"`. `{qualified}` is `{table}` in the source's default schema, and "
+               "`{schema}_{table}` in the others."},
       {.name = "remember",
        .type = kChoice,
        .choices = {"rows", "fingerprints"},

@@ -7,6 +7,8 @@
 namespace tailrace::config {
 namespace {
 
+constexpr std::string_view kQualified = "{qualified}";
+
 std::string fill(std::string_view pattern, std::string_view source, const TableName& table) {
   std::string filled;
   for (std::size_t start = pattern.find('{'); start != std::string_view::npos; start = pattern.find('{')) {
@@ -20,9 +22,11 @@ std::string fill(std::string_view pattern, std::string_view source, const TableN
       filled += table.space.empty() ? "main" : table.space;
     } else if (placeholder == "{table}") {
       filled += table.table;
+    } else if (placeholder == kQualified) {
+      filled += table.space + "_" + table.table;
     } else {
       throw Error(Fault::kConfig, fmt::format("target has no placeholder {}", placeholder),
-                  suggest(placeholder, {"{source}", "{schema}", "{table}"}));
+                  suggest(placeholder, {"{source}", "{schema}", "{table}", std::string(kQualified)}));
     }
     pattern.remove_prefix(placeholder.size());
   }
@@ -30,6 +34,13 @@ std::string fill(std::string_view pattern, std::string_view source, const TableN
 }
 
 }  // namespace
+
+std::string fit_to_space(std::string pattern, bool in_default_space) {
+  if (!in_default_space) return pattern;
+  for (std::size_t at = pattern.find(kQualified); at != std::string::npos; at = pattern.find(kQualified, at))
+    pattern.replace(at, kQualified.size(), "{table}");
+  return pattern;
+}
 
 TableName fill_target(std::string_view pattern, std::string_view source, const TableName& table,
                       bool has_spaces) {

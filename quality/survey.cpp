@@ -16,7 +16,9 @@ std::string shared_target_of(const SourceTable& table) {
       sinks, [&](const config::Endpoint& each) { return config::goes_to(options, each); });
   const std::string pattern =
       options.text("target", sink == sinks.end() ? "{table}" : sink->options.text("target", "{table}"));
-  return config::fill_target(pattern, table.context.source.name, table.plan.name, false).table;
+  return config::fill_target(config::fit_to_space(pattern, table.plan.info.in_default_space),
+                             table.context.source.name, table.plan.name, false)
+      .table;
 }
 
 }  // namespace

@@ -340,7 +340,8 @@ class TransformPlanner {
 
   void add_shard() {
     Schema& output = transform_.output;
-    output.shard = config::fill_target(options_.text("source_value"), source_.name, info_.name, false).table;
+    const std::string pattern = config::fit_to_space(options_.text("source_value"), info_.in_default_space);
+    output.shard = config::fill_target(pattern, source_.name, info_.name, false).table;
     if (output.shard.empty() || output.shard.size() > kLongestShard)
       throw options_.error("source_value", fmt::format("source_value must have 1 to {} bytes", kLongestShard),
                            R"(write "{source}.{table}", or a name)");

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/text.h"
 #include "cli/commands.h"
@@ -53,25 +52,24 @@ SourceAdvice advise_on(const Draft& draft, const NewEndpoint& source, const std:
   }
 }
 
-bool repeats_a_table_name(const SourceAdvice& advice) {
-  std::set<std::string> names;
-  for (const auto& [table, strategy] : advice.strategies) names.insert(table.table);
-  return names.size() < advice.strategies.size();
-}
-
 // The values for the sink's `target` that keep the tables apart, with the best first. An empty one is the
 // default. A schema for each source takes a privilege that a prefix does not, and under a short prefix the
 // table "b_c" of the source "a" would meet the table "c" of "a_b".
 std::vector<std::string> target_patterns(const Draft& draft) {
-  const db::Engine* const engine = db::find_engine(draft.load().sinks.at(0).engine);
+  const config::Config config = draft.load();
+  const db::Engine* const engine = db::find_engine(config.sinks.at(0).engine);
   if (engine == nullptr || draft.sink_options.contains("target")) return {""};
   const bool has_schemas = engine->spaces == db::Spaces::kSchemas;
-  const bool repeats = std::ranges::any_of(draft.advice, repeats_a_table_name);
-  if (draft.advice.size() == 1) return {repeats && !has_schemas ? "{schema}_{table}" : ""};
-  std::vector<std::string> patterns;
-  if (has_schemas) patterns.emplace_back(repeats ? "{source}_{schema}.{table}" : "{source}.{table}");
-  patterns.emplace_back(repeats ? "{source}_{schema}_{table}" : "{source}_{table}");
-  patterns.emplace_back(repeats ? "{source}__{schema}__{table}" : "{source}__{table}");
+  // A later schema may repeat a table's name.
+  const bool spans_spaces = std::ranges::any_of(
+      draft.advice, [](const SourceAdvice& each) { return each.pattern.find('.') != std::string::npos; });
+  const std::string table = spans_spaces ? "{qualified}" : "{table}";
+  if (draft.advice.size() == 1) {
+    const bool keeps_schemas = has_schemas && config.sources.at(0).engine == engine->spec.name;
+    return {spans_spaces && !keeps_schemas ? table : ""};
+  }
+  std::vector<std::string> patterns = {"{source}_" + table, "{source}__" + table};
+  if (has_schemas) patterns.insert(patterns.begin(), "{source}." + table);
   return patterns;
 }
 

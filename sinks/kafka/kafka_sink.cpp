@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/target.h"
 #include "db/engine.h"
 #include "kafka/client/producer.h"
 #include "kafka/formats/encoder.h"
@@ -168,9 +169,10 @@ class KafkaSink final : public Sink, public RowIsolation, public TableNaming {
     std::unique_ptr<kafka::Encoder> router;  // For that, if it spells keys otherwise.
   };
 
-  [[nodiscard]] std::string target_pattern(const Schema& /*schema*/,
+  [[nodiscard]] std::string target_pattern(const Schema& schema,
                                            const config::Options& table) const override {
-    return table.text("target", options_.text("target", prefix_ + ".{schema}.{table}"));
+    const std::string usual = options_.text("target", prefix_ + ".{schema}.{table}");
+    return config::fit_to_space(table.text("target", usual), schema.in_default_space);
   }
 
   [[nodiscard]] AllowsName allows_name() const override {

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "config/target.h"
 #include "db/database.h"
 #include "db/metadata_table.h"
 #include "db/offset_table.h"
@@ -255,8 +256,9 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   [[nodiscard]] std::string target_pattern(const Schema& schema,
                                            const config::Options& table) const override {
     const bool keeps_space = engine_.spaces == db::Spaces::kSchemas && schema.engine == route_.sink.engine;
-    return table.text("target",
-                      route_.sink.options.text("target", keeps_space ? "{schema}.{table}" : "{table}"));
+    const std::string usual =
+        route_.sink.options.text("target", keeps_space ? "{schema}.{table}" : "{table}");
+    return config::fit_to_space(table.text("target", usual), schema.in_default_space);
   }
 
   [[nodiscard]] AllowsName allows_name() const override { return database_->ddl().name_rules().allows; }

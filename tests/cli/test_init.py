@@ -203,6 +203,9 @@ def test_several_sources_get_targets_of_their_own(database, tmp_path, sink, sepa
     assert run.sync() == {"new": 3}
     names = [sources[0].url.rsplit("/", 1)[1], "shop", "eu"]
     assert [run.target.rows(f"{name}{separator}t") for name in names] == [[(1, 0)], [(1, 1)], [(1, 2)]]
+    sources[0]("CREATE SCHEMA later", TABLE.replace(" t ", " later.t "), "INSERT INTO later.t VALUES (2, 2)")
+    assert run.sync() == {"new": 1}
+    assert run.target.rows(f"{names[0]}{separator}later_t") == [(2, 2)]
     run.run("verify")
 
 
@@ -303,7 +306,7 @@ def test_nothing_is_written_that_run_would_refuse(pipeline, tmp_path):
     run = pipeline(
         "wal", TABLE, ROWS, "CREATE SCHEMA other", TABLE.replace(" t ", " other.t "), target="sqlite"
     )
-    run.target(TABLE.replace(" t ", " public_t "), "INSERT INTO public_t VALUES (9, 9)")
+    run.target(TABLE, "INSERT INTO t VALUES (9, 9)")
     assert init(run, status=1) == ""
     assert "on_existing" in run.said
     assert "was not written" in run.said
@@ -311,7 +314,7 @@ def test_nothing_is_written_that_run_would_refuse(pipeline, tmp_path):
     assert "target:other_t" in run.run("check").stdout
     assert 'did you mean "t"' in run.run("check", "--table", "tt", status=2).stderr
     run.sync()
-    assert run.target.rows("public_t") == [(1, 0), (2, 0), (9, 9)]
+    assert run.target.rows("t") == [(1, 0), (2, 0), (9, 9)]
 
     (tmp_path / "second").mkdir()
     second = Tailrace(tmp_path / "second", run.source, Database(f"sqlite:{tmp_path}/second/out.db"))
