@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+
+#include "base/text.h"
 
 namespace tailrace::db::mysql {
 namespace {
@@ -16,6 +19,21 @@ std::string without_value(std::string_view message) {
                      close == std::string_view::npos || close <= open ? "'" : message.substr(close));
 }
 
+// The library has one code for every failure of TLS, so only its text tells a lost connection from a refusal.
+bool is_lost_connection(std::string_view message) {
+  const std::string text = lower_case(message);
+  constexpr std::array kSigns = {"connection reset",
+                                 "broken pipe",
+                                 "unexpected eof",
+                                 "timed out",
+                                 "connection abort",
+                                 "not properly terminated",
+                                 "error in the pull function",
+                                 "error in the push function",
+                                 "success"};
+  return std::ranges::any_of(kSigns, [&](const char* sign) { return text.find(sign) != std::string::npos; });
+}
+
 }  // namespace
 
 Error server_error(unsigned code, std::string_view message, bool while_connecting) {
@@ -27,7 +45,7 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
   const std::string text = fmt::format("{} (error {})", reason.substr(0, reason.find('\n')), code);
   if (is_any({2002, 2003, 2005}))
     return {Fault::kTransient, text, "check that the server is running, and the host and port in the url"};
-  if (code == 2026 && while_connecting)
+  if (code == 2026 && while_connecting && !is_lost_connection(message))
     return {Fault::kOperatorAction, text,
             "check ssl-mode, ssl-ca and the host in the url against the server's certificate"};
   // A lost or killed connection; a lock or a deadlock; too many connections; a full disk; a table in change.
