@@ -67,12 +67,34 @@ void add_keys(Mysql& database, const std::string& where, TablesByName& tables) {
   }
 }
 
-// Their names would not do, as a table that is dropped and made again has the same. Without ids, the rows of
-// a dropped partition pass max_deletes like any others.
+// A table that is dropped and made again has partitions of the same names, but starts empty. So these stand
+// for partitions only while the table has a row.
+std::vector<std::string> partitions_by_name(Mysql& database, const TableInfo& table) {
+  try {
+    if (database.is_locked(table) || database.query_first(1, "SELECT 1 FROM " + database.from(table)).empty())
+      return {};
+  } catch (const Error& error) {  // Our user may not read it, or it has just been dropped.
+    if (error.fault() == Fault::kTransient) throw;
+    return {};
+  }
+  std::vector<std::string> partitions;
+  for (const auto& row : database.query(fmt::format(
+           "SELECT DISTINCT PARTITION_NAME, PARTITION_DESCRIPTION FROM information_schema.PARTITIONS "
+           "WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} AND PARTITION_DESCRIPTION IS NOT NULL ORDER BY 1",
+           database.literal(table.name.space), database.literal(table.name.table)))) {
+    partitions.push_back(digest(row[0] + '\0' + row[1]));
+  }
+  return partitions;
+}
+
+// InnoDB's ids also show a partition that was truncated, but reading them needs PROCESS.
 void add_partitions(Mysql& database, const std::vector<TableInfo*>& tables) {
-  if (tables.empty() || !database.grants().has("PROCESS")) return;
-  const StorageIds ids(database);
-  for (TableInfo* table : tables) table->partitions = ids.of_partitions(database, table->name);
+  if (tables.empty()) return;
+  const StorageIds ids = database.grants().has("PROCESS") ? StorageIds(database) : StorageIds();
+  for (TableInfo* table : tables) {
+    table->partitions = ids.of_partitions(database, table->name);
+    if (table->partitions.empty()) table->partitions = partitions_by_name(database, *table);
+  }
 }
 
 TablesByName describe_in(Mysql& database, const std::string& space, const std::set<std::string>& names) {
