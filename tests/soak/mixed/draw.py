@@ -45,6 +45,7 @@ class Author:
         self.dice = random.Random(seed)
         self.timing = random.Random(f"timing {seed}")
         self.scenario = draw_pipeline(self.dice)
+        self.scenario.logs_column_names = random.Random(f"metadata {seed}").random() < 0.3
         self.model = Model(self.scenario)
         self.table = self.model.tables["a"]
         self.numbers = itertools.count(1)

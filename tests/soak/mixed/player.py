@@ -32,6 +32,9 @@ class Player(contextlib.ExitStack):
     def set_up(self):
         for source, (engine, _) in self.scenario.sources.items():
             self.open(source, engine)
+            if self.databases[source].is_mysql:
+                metadata = "FULL" if self.scenario.logs_column_names else "DEFAULT"
+                self.databases[source](f"SET GLOBAL binlog_row_metadata = {metadata}")
         for sink, engine in self.scenario.sinks.items():
             self.open(sink, engine)
         for table in self.model.tables.values():

@@ -14,6 +14,7 @@ class Scenario:
     remember: str
     wildcard: bool  # Whether an entry "*" selects the tables, beside the exact entry of "t".
     steps: list  # Each is the name of a method of the model, and its arguments.
+    logs_column_names: bool = True  # Otherwise binlog_row_metadata has the server's default.
 
     def text(self):
         head = {name: value for name, value in asdict(self).items() if name != "steps"}
