@@ -182,7 +182,7 @@ def test_a_row_larger_than_a_batch_is_read_and_written(pipeline, flavour):
     rows = "INSERT INTO t VALUES (1, 'a'), (2, repeat('a\\\\''b', 7000000)), (3, 'c')"
     run = pipeline("compare", "CREATE TABLE t (id int PRIMARY KEY, v longblob)", rows, source=flavour)
     assert run.sync() == {"new": 3}
-    digests = "SELECT id, sha1(v) FROM t ORDER BY id"
+    digests = "SELECT id, sha2(v, 256) FROM t ORDER BY id"
     assert run.target(digests) == run.source(digests)
 
 
