@@ -116,6 +116,28 @@ def test_a_scan_of_a_standby_waits_for_a_write_from_before_the_publication(datab
             run.await_rows([(1,)], "u")
 
 
+@pytest.mark.since(postgres=16)
+def test_a_standby_is_scanned_while_its_primary_is_written_to(database, tmp_path):
+    with pair() as (primary, standby):
+        writer = database(primary.url())
+        writer("CREATE TABLE bag (v int)", "ALTER TABLE bag REPLICA IDENTITY FULL")
+        writer("INSERT INTO t SELECT generate_series(2, 5000), 0", "INSERT INTO bag SELECT id % 50 FROM t")
+        await_replay(primary, standby)
+        run = Tailrace(tmp_path, database(standby.url()), database("sqlite")).configure(ENTRY | {"name": "*"})
+        writer(run.run("check", "--sql").stdout)
+        await_replay(primary, standby)
+
+        def write(n):
+            writer(f"UPDATE t SET v = {n} WHERE id = {n * 97 % 5000}; INSERT INTO bag VALUES ({n % 60})")
+
+        with logging_snapshots(primary), repeating(write):
+            run.sync()
+        await_replay(primary, standby)
+        assert run.heal() == 0
+        run.assert_equal()
+        assert run.target("SELECT v FROM bag ORDER BY v") == writer("SELECT v FROM bag ORDER BY v")
+
+
 @pytest.mark.since(postgres=17)
 def test_a_promotion_loses_no_version(database, tmp_path):
     with pair() as (primary, standby):
