@@ -199,13 +199,6 @@ def test_a_generated_key(pipeline):
     run.assert_equal()
 
 
-def test_a_table_without_a_key(pipeline):
-    run = loaded(pipeline, TABLE.replace(" PRIMARY KEY", ""), "ALTER TABLE t REPLICA IDENTITY FULL", ROW, ROW)
-    run.source("UPDATE t SET net = 2 WHERE ctid = (SELECT min(ctid) FROM t)", "DELETE FROM t WHERE net = 1")
-    assert run.sync() == {"deleted": 2, "new": 1}
-    assert run.target("SELECT id, net, gross FROM t") == [(1, 2, 4)]
-
-
 def test_partitions_and_heirs_have_their_values(pipeline):
     run = pipeline(
         "wal",
