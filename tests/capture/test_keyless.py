@@ -357,12 +357,10 @@ def test_target_without_ids_gets_them(keyless, target, made_by):
     assert counts(run.target) == {(1, None): 1, (2, "x"): 1}
 
 
-@pytest.mark.parametrize(
-    ("way", "storage"), [*((way, "") for way in WAYS), (LOGS[1], " ENGINE = MyISAM")], ids=str
-)
-def test_kills_and_scans_under_writes_end_with_the_right_counts(keyless, database, way, storage):
+@pytest.mark.parametrize("way", WAYS, ids=str)
+def test_kills_and_scans_under_writes_end_with_the_right_counts(keyless, database, way):
     chance, writes = random.Random(19), random.Random(20)
-    run = keyless(*way, TABLE + storage, f"INSERT INTO t SELECT n % 40, 'x' FROM {series(1, 1000)}")
+    run = keyless(*way, TABLE, f"INSERT INTO t SELECT n % 40, 'x' FROM {series(1, 1000)}")
     # The limit stretches each read, so that many commits fall into it.
     table = {"name": "t", "capture": way[0], **({"every": "1s"} if way[0] == "compare" else {})}
     run.configure(table, source="scan_rows_per_second = 3000")
@@ -402,3 +400,19 @@ def test_kills_and_scans_under_writes_end_with_the_right_counts(keyless, databas
         assert (event["key"][ID] in rows) == (event["label"] == "deleted")
         rows ^= {event["key"][ID]}
     assert len(rows) == run.source.one("SELECT count(*) FROM t")
+
+
+def test_rows_in_doubt_are_counted_again(keyless, database):
+    """MyISAM has no snapshots, so every change during a read is in doubt."""
+    rows = f"INSERT INTO t SELECT -n, 'x' FROM {series(1, 1000)}"
+    run = keyless("binlog", "mariadb", TABLE + " ENGINE = MyISAM", rows)
+    run.configure({"name": "t", "capture": "binlog"}, source="scan_rows_per_second = 3000")
+    writer = database(run.source.url)
+
+    def write(n):
+        writer(f"INSERT INTO t VALUES ({n}, 'x'), ({n}, 'x')", f"DELETE FROM t WHERE a = {n - 5} LIMIT 1")
+
+    with repeating(write):
+        run.sync()
+    assert run.heal() == 0
+    assert_same(run)
