@@ -68,7 +68,7 @@ class Activity {
 
   virtual CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) = 0;
   virtual ServerClock clock() = 0;
-  // When the server was started, to within a second or two. 0 where there is none.
+  // When the server was started, which is the same at each reading. 0 where there is none.
   virtual Instant started_at() { return 0; }
   // Why this connection cannot see open work, and the remedy. Empty if it can.
   virtual std::string blind_spot() = 0;

@@ -20,8 +20,6 @@ constexpr std::size_t kSmallWindowRows = 5000;
 // A first scan waits this long for open transactions. After that it goes ahead, and is repeated later.
 constexpr std::chrono::seconds kFirstScanPatience(4);
 constexpr Duration kLookAgainAfter(200);
-// Two readings of one server's start differ by less than this.
-constexpr Instant kStartTolerance = 2 * kMicrosPerSecond;
 
 // A value that is on its way to being final.
 struct Candidate {
@@ -241,8 +239,7 @@ class Cursor final : public Strategy {
   // new start of the server, without which there is no restore.
   bool seems_restored(const Followed& each) {
     const auto stored = parse_number<Instant>(context_.stream.metadata(server_key(*each.table)).value_or(""));
-    return stored && std::abs(*stored - server_start_.value_or(0)) >= kStartTolerance &&
-           !each.cursor_column->has_newest(each.state.reach);
+    return stored && stored != server_start_ && !each.cursor_column->has_newest(each.state.reach);
   }
 
   void save_server_start(Followed& each) {

@@ -68,9 +68,18 @@ class MysqlActivity final : public Activity {
             .offset = parse_number<std::int64_t>(now[1]).value_or(0) * kMicrosPerSecond};
   }
 
+  // The uptime is in whole seconds, so it is exact only beside a reading of the clock from the same second.
   Instant started_at() override {
-    const std::string uptime = database_.query("SHOW GLOBAL STATUS LIKE 'Uptime'").at(0)[1];
-    return clock().now - (parse_number<std::int64_t>(uptime).value_or(0) * kMicrosPerSecond);
+    constexpr int kMostTries = 5;
+    const auto number = [&](const std::string& sql) {
+      return parse_number<std::int64_t>(database_.query(sql).at(0).back()).value_or(0);
+    };
+    for (int tries = 1;; ++tries) {
+      const std::int64_t now = number("SELECT UNIX_TIMESTAMP()");
+      const std::int64_t uptime = number("SHOW GLOBAL STATUS LIKE 'Uptime'");
+      if (tries == kMostTries || number("SELECT UNIX_TIMESTAMP()") == now)
+        return kUnixEpoch + ((now - uptime) * kMicrosPerSecond);
+    }
   }
 
   std::string blind_spot() override {
