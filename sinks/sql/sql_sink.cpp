@@ -92,7 +92,8 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   std::optional<Contents> contents(const TargetSpec& spec) override {
     std::optional<Contents> found = tables_.contents(spec, metadata(metadata_key("shape", spec)));
     if (!found || found->is_empty) return found;
-    if (ValueFitter fitter = value_fitter(spec); !fitter.is_idle()) {
+    const db::TableInfo table = database_->find_table(spec.target).value_or(db::TableInfo());
+    if (ValueFitter fitter = fitter_for(table, column_names(spec, table), spec); !fitter.is_idle()) {
       found->as_stored = [own = std::move(fitter)](std::string_view row) mutable {
         ReplacedValues uncounted;
         return own.fit(row, uncounted);
@@ -102,14 +103,9 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   }
 
   ValueFitter value_fitter(const TargetSpec& spec) override {
-    db::TableInfo table = database_->find_table(spec.target).value_or(db::TableInfo{.name = spec.target});
-    const Schema schema = column_names(spec, table).in_target(*spec.schema);
-    if (table.columns.empty()) {
-      const std::vector<std::string> types = database_->ddl().types_for(lay_out(schema, spec.load, engine_));
-      for (std::size_t at = 0; at < schema.columns.size(); ++at)
-        table.columns.push_back({.name = schema.columns[at].name, .type = engine_.parse_type(types[at])});
-    }
-    return {route_, *database_, table, schema, schema.key_names()};
+    const db::TableInfo present = database_->find_table(spec.target).value_or(db::TableInfo());
+    return fitter_for(tables_.foresee(spec, metadata(metadata_key("shape", spec))),
+                      column_names(spec, present), spec);
   }
 
   ReplacedValues take_replaced() override { return std::exchange(replaced_, {}); }
@@ -274,6 +270,11 @@ class DatabaseSink final : public SqlSink, public TableNaming {
 
   [[nodiscard]] std::string owner() const {
     return fmt::format("sink/{}/{}/{}", route_.config.name, route_.source.name, route_.sink.name);
+  }
+
+  ValueFitter fitter_for(const db::TableInfo& table, const ColumnNames& names, const TargetSpec& spec) {
+    const Schema schema = names.in_target(*spec.schema);
+    return {route_, *database_, table, schema, schema.key_names()};
   }
 
   // The error for a row that still collides.

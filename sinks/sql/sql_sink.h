@@ -18,7 +18,7 @@ class SqlSink : public Sink, public ReadBack, public RowIsolation, public TableC
                                                  const db::TableInfo& table) const = 0;
   // Begins the transaction that flush() commits, unless it has begun.
   virtual void begin() = 0;
-  // For the rows of the spec's schema, in its target as that is or as it would be created.
+  // For the rows of the spec's schema, in its target as prepare() would leave that. It changes nothing.
   virtual ValueFitter value_fitter(const TargetSpec& spec) = 0;
   // Those that were committed since the last call.
   virtual ReplacedValues take_replaced() = 0;

@@ -110,6 +110,32 @@ std::vector<Mapping> SqlTables::map_types(const TargetSpec& source_spec, const s
   return mappings;
 }
 
+db::TableInfo SqlTables::foresee(const TargetSpec& source_spec, const std::string& stored) {
+  db::TableInfo table = find(source_spec.target).value_or(db::TableInfo{.name = source_spec.target});
+  const NamedSpec named(column_names(source_spec, stored, table), source_spec);
+  const TargetSpec& spec = named.spec();
+  const Schema layout = lay_out(*spec.schema, spec.load, engine_);
+  db::Alteration change;
+  if (!table.columns.empty()) {
+    change = plan(spec, table, shape_of(spec, stored, table), layout).change;
+    if (change.empty()) return table;
+  }
+  for (db::ColumnInfo& column : table.columns) column.name = std::string(change.new_name(column.name));
+  const std::vector<std::string> types = database_.ddl().types_for(layout);
+  std::vector<db::ColumnInfo> loaded;
+  for (const Column& column : spec.schema->columns) {
+    const db::Replacement* const replacement = change.replacement(column.name);
+    const Type wanted = engine_.parse_type(replacement != nullptr ? replacement->type : types[loaded.size()]);
+    const db::ColumnInfo* const present = table.column(column.name);
+    const bool stays =
+        present != nullptr && replacement == nullptr &&
+        (std::ranges::count(change.widened, column.name) == 0 || holds_all_of(present->type, wanted));
+    loaded.push_back(stays ? *present : db::ColumnInfo{.name = column.name, .type = wanted});
+  }
+  table.columns = std::move(loaded);
+  return table;
+}
+
 std::optional<Contents> SqlTables::contents(const TargetSpec& source_spec, const std::string& stored) {
   if (source_spec.load == Load::kAppend) return std::nullopt;
   const db::TableInfo table = database_.find_table(source_spec.target).value_or(db::TableInfo());

@@ -30,6 +30,9 @@ class SqlTables {
   [[nodiscard]] ColumnNames column_names(const TargetSpec& spec, const std::string& stored,
                                          const db::TableInfo& table) const;
 
+  // The target with the loaded columns that fit() would leave it. Those that it would make or change have
+  // only a name and a type.
+  db::TableInfo foresee(const TargetSpec& source_spec, const std::string& stored);
   // Creates the target, or makes it fit the spec.
   Fitted fit(const TargetSpec& source_spec, std::string stored, const SaveShape& save);
 

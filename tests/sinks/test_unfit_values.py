@@ -238,3 +238,40 @@ def test_values_are_replaced_in_a_table_without_a_key_and_under_other_names(pipe
     run.sync()
     assert run.target("SELECT due_at, note FROM t") == [(None, "a"), (None, "a")]
     assert (run.verify(), replaced(run)) == ({"identical": 2}, (2, 2))
+
+
+@pytest.mark.parametrize("target", ["postgres", "mariadb"])
+def test_check_samples_against_the_columns_that_a_run_would_make(pipeline, target):
+    made = (
+        "CREATE TABLE t (id int PRIMARY KEY, a int, b varchar(2), c int)",
+        "INSERT INTO t VALUES (1, 1, 'b', 1)",
+    )
+    run = pipeline("wal", *made, target=target)
+    run.sync()
+    run.source(
+        "ALTER TABLE t ALTER a TYPE text, ALTER b TYPE varchar(9), ADD d date",
+        "ALTER TABLE t RENAME c TO e",
+        "UPDATE t SET a = 'text', b = 'longer'",
+    )
+    run.run("check")
+    if target == "mariadb":
+        run.source("UPDATE t SET d = 'infinity'")
+        assert 'column "d" (date) cannot hold' in run.run("check", status=1).stderr
+
+
+def test_check_knows_that_shards_share_a_column_of_dates_as_timestamps(pipeline):
+    run = pipeline(
+        "wal",
+        "CREATE TABLE t (id int PRIMARY KEY, v timestamp)",
+        "CREATE TABLE u (id int PRIMARY KEY, v date)",
+    )
+    run.source("INSERT INTO t VALUES (1, '2020-01-02 03:00')", "INSERT INTO u VALUES (1, '2020-01-02')")
+    shard = {"capture": "wal", "target": "all_rows", "source_column": "origin"}
+    run.configure(*({"name": name, "source_value": name} | shard for name in "tu"))
+    run.target("CREATE TABLE all_rows (id int, v timestamp, origin text, PRIMARY KEY (origin, id))")
+    run.run("check")
+    run.sync()
+    assert run.target("SELECT v FROM all_rows ORDER BY origin") == [
+        (datetime(2020, 1, 2, 3),),
+        (datetime(2020, 1, 2),),
+    ]

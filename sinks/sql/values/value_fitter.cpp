@@ -35,7 +35,8 @@ config::OptionSpec unfit_values_option() {
 }
 
 ValueFitter::ValueFitter(const Route& route, db::Database& database, const db::TableInfo& table,
-                         const Schema& rows, const std::vector<std::string>& key) {
+                         const Schema& rows, const std::vector<std::string>& key)
+    : is_shard_(!rows.shard.empty()) {
   const std::string policy(route.sink.options.text(unfit_values_option()));
   if (policy != "error") policy_ = policy == "null" ? Policy::kNull : Policy::kNearest;
   auto* const checking = dynamic_cast<db::ValueChecking*>(&database);
@@ -90,13 +91,15 @@ std::optional<Value> ValueFitter::replacement(const Checked& checked, const Valu
     const Value amount = Value::of(Kind::kDecimal, scratch_ = db::money_amount(value.bytes).value_or(""));
     if (!checked.refusal(amount)) return amount;
   }
-  if (policy_ == Policy::kError || !checked.refusal(value)) return std::nullopt;
+  if ((policy_ == Policy::kError && !(is_shard_ && has_dates(value.kind))) || !checked.refusal(value))
+    return std::nullopt;
   const auto holds = [&](const Value& other) { return !checked.refusal(other); };
   // A column that shards share holds the dates of one as timestamps, and those are no loss.
   if (has_dates(value.kind) && has_dates(column.type.kind)) {
     const std::optional<Value> same = convert_exactly(value, column.type, scratch_);
     if (same && holds(*same)) return same;
   }
+  if (policy_ == Policy::kError) return std::nullopt;
   const Value other = policy_ == Policy::kNull ? Value() : nearest_value(value, column.type, holds, scratch_);
   if (other.is_null() && !column.nullable) return std::nullopt;
   ++replaced.unfit_values;

@@ -58,6 +58,7 @@ class ValueFitter {
   [[nodiscard]] std::string hint_for(const Checked& checked, const Value& value) const;
 
   Policy policy_ = Policy::kError;
+  bool is_shard_;
   std::vector<Checked> columns_;      // Those that may refuse a value, in the order of the row.
   std::vector<std::size_t> watched_;  // Those among them whose values may be replaced.
   std::string row_;
