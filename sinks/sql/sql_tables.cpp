@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "model/row.h"
+#include "model/row_id.h"
 #include "model/widening.h"
 #include "sinks/sql/replacements.h"
 #include "sinks/sql/values/equal_types.h"
@@ -72,6 +73,15 @@ TargetFacts SqlTables::inspect(const TargetSpec& source_spec, const std::string&
   if (facts.has_rows && !spec.is_ours && route_.sink.options.text(on_existing_option()) == "refuse")
     return facts;
   const Reshaping next = plan(spec, *table, shape_of(spec, stored, *table), layout);
+  // Only emptying it would give its rows ids, and nothing would guard those deletes.
+  if (facts.has_rows && next.change.has_new_key && is_numbered(layout) &&
+      (!spec.is_ours || route_.keeps_other_rows())) {
+    throw Error(
+        Fault::kOperatorAction,
+        fmt::format("the table has no key, so nothing tells which of the rows in target {} are its own",
+                    spec.target.text()),
+        R"(empty the target, or name the columns that tell rows apart with key = ["..."])");
+  }
   check_generated(*table, *spec.schema, layout);
   check_own_columns(*table, next);
   try {
@@ -310,7 +320,9 @@ void SqlTables::alter(const TargetSpec& spec, const db::TableInfo& table, const 
   } catch (const Error& error) {
     if (!changes_key || error.fault() != Fault::kRejected)
       throw error.within("altering target " + spec.target.text());
-    if (next.holds_more || spec.load != Load::kUpsert || route_.keeps_other_rows() || !layout.shard.empty())
+    // Each reload has emptied a target that has no key, with whatever else its rows held.
+    const bool holds_more = next.holds_more && !(is_numbered(layout) && table.keys.empty());
+    if (holds_more || spec.load != Load::kUpsert || route_.keeps_other_rows() || !layout.shard.empty())
       throw stuck("holds rows that it does not tell apart");
     db::Transaction emptying(database_);  // All of the rows are loaded again.
     database_.writing().writer(table, table.schema_of({table.columns[0].name}))->clear();

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.harness import ENGINES, repeating, series
+from tests.harness import ENGINES, SERVERS, repeating, series
 from tools.mysql import FLAVOURS
 from tools.process import wait_until
 
@@ -257,7 +257,7 @@ def test_log_without_whole_rows_is_mended_by_a_scan(keyless):
 
 
 def test_log_without_column_names(keyless):
-    run = keyless("binlog", "mysql")
+    run = keyless(*LOGS[-1])
     run.source("SET GLOBAL binlog_row_metadata = MINIMAL")
     try:
         run.sync()
@@ -351,10 +351,40 @@ def test_target_without_ids_gets_them(keyless, target, made_by):
     else:
         run.sync()
         assert run.target.columns("t") == ["a", "b"]
+        run.target("ALTER TABLE t ADD own int")
     run.configure({"name": "t", "capture": "compare"}).sync()
     run.source(f"DELETE FROM t {one(run.source, 'a = 1')}")
     run.sync()
     assert counts(run.target) == {(1, None): 1, (2, "x"): 1}
+
+
+@pytest.mark.parametrize("choice", ["adopt", "keep"])
+def test_rows_of_others_are_not_emptied_to_make_room_for_ids(keyless, choice):
+    run = keyless("compare", "sqlite")
+    run.target(TABLE, "INSERT INTO t VALUES (7, 'theirs')")
+    run.configure({"name": "t", "capture": "compare"}, sink=f'on_existing = "{choice}"')
+    assert "empty the target" in run.run("check", status=1).stderr
+    assert "empty the target" in run.fails()
+    assert run.target.rows("t") == [(7, "theirs")]
+
+
+def test_spooled_transaction_of_many_equal_rows(keyless):
+    run = keyless("wal", "postgres")
+    run.sync()
+    run.source("INSERT INTO t SELECT 3 + n % 3, repeat('x', 1000) FROM generate_series(1, 9000) n")
+    assert run.sync() == {"new": 9000}
+    run.source("DELETE FROM t WHERE a = 3 OR ctid IN (SELECT ctid FROM t WHERE a = 4 LIMIT 777)")
+    assert run.sync() == {"deleted": 3777}
+    assert_same(run)
+
+
+def test_purge_takes_the_ids_of_the_erased_values(keyless):
+    run = keyless("compare", "sqlite", load="append")
+    run.sync()
+    run.configure({"name": "t", "capture": "compare", "load": "append", "exclude": ["b"]})
+    assert "purge" in run.fails()
+    run.run("purge", "--table", "t", "--column", "b", "--yes")
+    assert run.target(f"SELECT b, {ID} FROM t WHERE a = 2") == [(None, None)]
 
 
 @pytest.mark.parametrize("way", WAYS, ids=str)
