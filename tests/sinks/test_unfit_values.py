@@ -232,7 +232,9 @@ def test_values_are_replaced_in_a_table_without_a_key_and_under_other_names(pipe
     rows = f"INSERT INTO t VALUES ({ZERO}, 'a\\0'), ({ZERO}, 'a\\0'), (NULL, 'a')"
     made = "CREATE TABLE t (DueAt datetime, Note text)", rows
     run = mariadb_into(pipeline, "postgres", *made)
+    assert 'column "Note" (text) cannot hold text with a zero byte' in run.run("check", status=1).stderr
     run.configure({"name": "t", "capture": "compare"}, sink='unfit_values = "nearest"\nnames = "snake_case"')
+    assert "the zero dates (0000-00-00) in due_at become NULL" in run.run("check").stderr
     run.sync()
     run.source("DELETE FROM t WHERE DueAt IS NOT NULL LIMIT 1")
     run.sync()
