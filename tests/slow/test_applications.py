@@ -107,4 +107,4 @@ def test_django_migrates_under_the_daemon(database, tmp_path, engine):
         assert list(verified(run).values()) == [EXACT[engine]] * 14
     users = run.target("SELECT username, last_login IS NULL FROM auth_user ORDER BY id")
     assert users == [("ada", False), (long_name, True)]
-    assert " error: " not in run.log.read_text()
+    assert " error " not in run.log.read_text()
