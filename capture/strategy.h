@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "capture/batch_builder.h"
+#include "capture/keyless/visibility.h"
 #include "capture/scan/chunk.h"
 #include "capture/scan/rate_limiter.h"
 #include "capture/schema/alignment.h"
@@ -73,6 +74,13 @@ class Strategy {
   virtual bool read_chunk(Table& /*table*/, Chunk& /*chunk*/, const std::function<void()>& read) {
     read();
     return true;
+  }
+  // For a table without a key, within read_chunk(): calls `read`, which reads the whole table once. A
+  // strategy that reads a log returns which of the transactions that it reports afterwards that read has
+  // seen.
+  virtual VisibilityOf read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) {
+    read();
+    return nullptr;
   }
 };
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "capture/binlog/decoder.h"
 #include "capture/binlog/log_reader.h"
+#include "capture/binlog/log_snapshot.h"
 #include "capture/binlog/requirements.h"
 #include "capture/freshness.h"
 #include "capture/polling/poll_schedule.h"
@@ -134,6 +135,10 @@ class Binlog final : public Strategy {
     read_up_to_now();
     const bool is_kept = pending_.release();
     return is_kept && table.is_live();
+  }
+
+  VisibilityOf read_at_snapshot(const Table& table, const std::function<void()>& read) override {
+    return read_beside_log(context_, table.plan.name, read);
   }
 
  private:

@@ -1,4 +1,4 @@
-#include "capture/keyless/log_snapshot.h"
+#include "capture/binlog/log_snapshot.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include "capture/binlog/requirements.h"
 #include "db/mysql/log_position.h"
 
-namespace tailrace::capture {
+namespace tailrace::capture::binlog {
 namespace {
 
 // A read has seen the transactions that begin before `first`, and none of those from `last` on.
@@ -53,10 +53,10 @@ LogWindow take_snapshot(db::mysql::Mysql& database) {
 
 }  // namespace
 
-VisibilityOf read_beside_binlog(const SourceContext& context, const Plan& plan,
-                                const std::function<void()>& read) {
-  db::mysql::Mysql& database = binlog::mysql_of(context);
-  const bool is_consistent = has_snapshots(database, plan.name);
+VisibilityOf read_beside_log(const SourceContext& context, const TableName& table,
+                             const std::function<void()>& read) {
+  db::mysql::Mysql& database = mysql_of(context);
+  const bool is_consistent = has_snapshots(database, table);
   db::Transaction transaction(database);
   LogWindow window = take_snapshot(database);
   read();
@@ -69,4 +69,4 @@ VisibilityOf read_beside_binlog(const SourceContext& context, const Plan& plan,
   };
 }
 
-}  // namespace tailrace::capture
+}  // namespace tailrace::capture::binlog

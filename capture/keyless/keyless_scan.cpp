@@ -72,13 +72,7 @@ class KeylessScan {
     context_.builder.flush();  // What the log has reported so far is heard before this read begins.
     is_in_strategy_ = false;
     rows_->begin_read();
-    const std::string capture = table_.plan.strategy();
-    if (capture == "compare") {
-      read();
-    } else {
-      const auto read_beside_log = capture == "wal" ? read_beside_wal : read_beside_binlog;
-      rows_->tie(read_beside_log(context_, table_.plan, [&] { read(); }));
-    }
+    rows_->tie(strategy_.read_at_snapshot(table_, [&] { read(); }));
     confirm_hiding(context_.database, table_.plan);
     is_in_strategy_ = true;
   }

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "capture/keyless/log_snapshot.h"
+#include "capture/keyless/visibility.h"
 #include "model/report.h"
 #include "stream/row_counts.h"
 #include "transform/evaluator.h"

@@ -1,15 +1,14 @@
-#include "capture/keyless/log_snapshot.h"
+#include "capture/wal/log_snapshot.h"
 
 #include "base/text.h"
 #include "capture/wal/requirements.h"
 #include "db/postgres/snapshot.h"
 
-namespace tailrace::capture {
+namespace tailrace::capture::wal {
 
-VisibilityOf read_beside_wal(const SourceContext& context, const Plan& /*plan*/,
-                             const std::function<void()>& read) {
+VisibilityOf read_beside_log(const SourceContext& context, const std::function<void()>& read) {
   using db::postgres::Xid;
-  db::postgres::Connection& connection = wal::connection_of(context);
+  db::postgres::Connection& connection = connection_of(context);
   db::Transaction transaction(context.database);
   connection.run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
   const db::postgres::Result taken = connection.run(
@@ -33,4 +32,4 @@ VisibilityOf read_beside_wal(const SourceContext& context, const Plan& /*plan*/,
   };
 }
 
-}  // namespace tailrace::capture
+}  // namespace tailrace::capture::wal

@@ -12,6 +12,7 @@
 #include "capture/strategy.h"
 #include "capture/wal/decoder.h"
 #include "capture/wal/generated/generated_values.h"
+#include "capture/wal/log_snapshot.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/publication.h"
 #include "capture/wal/replication_stream.h"
@@ -142,6 +143,10 @@ class Wal final : public Strategy {
     read_up_to_now();
     const bool is_kept = pending_.release();
     return is_kept && table.is_live();
+  }
+
+  VisibilityOf read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) override {
+    return read_beside_log(context_, read);
   }
 
  private:

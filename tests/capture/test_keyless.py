@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.harness import ENGINES, SERVERS, repeating, series
+from tests.harness import ENGINES, repeating, series
 from tools.mysql import FLAVOURS
 from tools.process import wait_until
 
