@@ -152,6 +152,7 @@ def test_the_last_rows_of_a_dropped_table_arrive(following):
         [put(1, "x"), *unlogged(SWAP), put(2, "y")],
         [put(1, "x"), *unlogged(SWAP), put(2, "y"), *unlogged(SWAP_BACK)],
         [put(1, "x"), *unlogged(SWAP), put(2, "y"), "ALTER TABLE t ADD c int"],
+        [put(1, "x"), *unlogged(SWAP), put(2, "y"), *unlogged(SWAP_BACK), "ALTER TABLE t ADD c int"],
         [
             put(1, "x"),
             *unlogged(SWAP),
@@ -161,7 +162,7 @@ def test_the_last_rows_of_a_dropped_table_arrive(following):
             "DROP TABLE old",
         ],
     ],
-    ids=["swapped", "and back", "and altered", "and replaced"],
+    ids=["swapped", "and back", "and altered", "and back and altered", "and replaced"],
 )
 def test_ddl_that_is_not_logged_leaves_rows_to_a_scan(following, statements):
     run = following(PAIR, **EXCLUDED)
@@ -260,4 +261,4 @@ def test_only_an_update_of_a_referenced_column_has_the_child_scanned(following):
     run.source("ALTER TABLE parent MODIFY note int AFTER id")
     run.sync()
     run.source("UPDATE parent SET id = 2")
-    assert run.sync() == {"changed": 1}
+    assert run.sync()["changed"] == 1

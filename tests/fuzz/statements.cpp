@@ -1,5 +1,6 @@
 // The input is a statement as the binary log has it.
 
+#include "capture/binlog/layouts/replay.h"
 #include "capture/binlog/statement.h"
 #include "tests/fuzz/target.h"
 
@@ -9,8 +10,17 @@ namespace {
 
 using capture::binlog::Statement;
 
+void replay_on_a_table(std::string_view input) {
+  capture::binlog::Layouts layouts;
+  for (const std::string_view sql : {std::string_view("CREATE TABLE t (a int, b text)"), input}) {
+    for (const auto& ddl : capture::binlog::parse_ddl(sql, "shop", true))
+      capture::binlog::replay(ddl, layouts);
+  }
+}
+
 std::string play(std::string_view input) {
   using enum Statement::Effect;
+  replay_on_a_table(input);
   const Statement statement = Statement::parse(input, "shop");
   const bool is_of_tables = statement.effect == kTruncate || statement.effect == kAlter ||
                             statement.effect == kRename || statement.effect == kRemove;

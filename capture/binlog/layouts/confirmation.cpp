@@ -35,7 +35,7 @@ class Confirmer {
     if (sequel.heirs.empty()) return Verdict::kNoTrace;
     const auto& [name, heir] =
         sequel.heirs.contains(table_) ? *sequel.heirs.find(table_) : *sequel.heirs.begin();
-    if (name == table_) return is_borne_out(heir, name, reading) ? Verdict::kConfirmed : Verdict::kRefuted;
+    if (name == table_) return is_borne_out(heir, name, reading) ? Verdict::kConsistent : Verdict::kRefuted;
     return judge_by_other_name(name, heir, read_ahead);
   }
 
@@ -52,7 +52,7 @@ class Confirmer {
   std::optional<Verdict> judge_by_other_name(const TableName& name, const Layout& heir,
                                              const ReadAhead& read_ahead) {
     const CatalogReading reading = CatalogReading::take(database_, {name});
-    if (is_borne_out(heir, name, reading)) return Verdict::kConfirmed;
+    if (is_borne_out(heir, name, reading)) return Verdict::kConsistent;
     const DdlByPosition* const statements = read_ahead();
     if (statements == nullptr) return Verdict::kRefuted;
     const Sequel sequel = sequel_of(*statements, reading);

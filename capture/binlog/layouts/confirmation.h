@@ -21,9 +21,10 @@ using ReadAhead = std::function<const DdlByPosition*()>;
 // happened, since a session can keep its DDL out of the log.
 struct Confirmation {
   enum class Verdict : std::uint8_t {
-    kConfirmed,  // The later statements lead from the layout to what the catalog shows.
-    kReplaced,   // The layout had gaps, and the one in `reading` has held since the table map.
-    kNoTrace,    // The catalog has nothing that stems from the table any more.
+    kConfirmed,   // The catalog shows the layout.
+    kConsistent,  // Later statements lead from the layout to what the catalog shows.
+    kReplaced,    // The layout had gaps, and the one in `reading` has held since the table map.
+    kNoTrace,     // The catalog has nothing that stems from the table any more.
     kRefuted,
   };
 

@@ -151,17 +151,19 @@ bool LayoutHistory::is_confirmed(const TableName& table, const MapOrigin& origin
   Layout& layout = layouts_[table];
   const LoggedTableId id{origin.at.file, origin.table_id};
   if (layout.refused_id == id) return false;
-  if (layout.confirmed_id == id || (layout.is_complete() && origin.at < layout.confirmed_until)) return true;
+  if (layout.confirmed_id == id) return true;
+  // A new id that no statement explains may come from a flush of the server's caches, or from DDL that was
+  // not logged. A later statement can have wiped out the trace of that, and hidden values are not staked on
+  // it.
+  const bool needs_proof = layout.confirmed_id.file == id.file && watched_[table].hides_columns;
+  if (!needs_proof && layout.is_complete() && origin.at < layout.confirmed_until) return true;
   Confirmation confirmation = Confirmation::of(table, layout, origin, database_, read_ahead_);
-  if (confirmation.verdict == kReplaced) adopt(table, confirmation.reading.layouts.at(table));
-  if (confirmation.verdict == kReplaced || confirmation.verdict == kConfirmed) {
-    layout.confirmed_until = confirmation.reading.from;
+  const Confirmation::Verdict verdict = confirmation.verdict;
+  if (verdict == kReplaced) adopt(table, confirmation.reading.layouts.at(table));
+  if (verdict == kReplaced || verdict == kConfirmed || (verdict != kRefuted && !needs_proof)) {
+    if (verdict != kNoTrace) layout.confirmed_until = confirmation.reading.from;
     return true;
   }
-  // Only the log is left to go by. A new id that no statement explains may come from a flush of the server's
-  // caches, or from DDL that was not logged. Hidden values are not staked on that.
-  const bool is_in_doubt = layout.confirmed_id.file == id.file && watched_[table].hides_columns;
-  if (confirmation.verdict == kNoTrace && !is_in_doubt) return true;
   layout.refused_id = id;
   if (!awaits_reading(table)) readings_.push_back(std::move(confirmation.reading));
   return false;
