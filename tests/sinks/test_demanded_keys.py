@@ -2,14 +2,16 @@
 
 import pytest
 
+from tools.mysql import FLAVOURS
+
+SETTINGS = {
+    "mariadb": ["innodb_force_primary_key"],
+    "mysql": ["sql_require_primary_key", "sql_generate_invisible_primary_key"],
+}
+
 
 @pytest.mark.parametrize(
-    ("engine", "setting"),
-    [
-        ("mariadb", "innodb_force_primary_key"),
-        ("mysql", "sql_require_primary_key"),
-        ("mysql", "sql_generate_invisible_primary_key"),
-    ],
+    ("engine", "setting"), [(flavour, setting) for flavour in FLAVOURS for setting in SETTINGS[flavour]]
 )
 def test_targets_without_a_key_load_where_the_server_wants_one(pipeline, engine, setting):
     run = pipeline(
