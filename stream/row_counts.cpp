@@ -18,6 +18,8 @@ namespace {
 constexpr std::size_t kRunBlockBytes = std::size_t{32} << 10U;
 constexpr const char* kScratchFile = "a scratch file in the state folder";
 
+}  // namespace
+
 struct CountedLine {
   std::string_view key;
   std::string_view row;
@@ -25,8 +27,6 @@ struct CountedLine {
 
   static CountedLine read(ByteReader& in) { return {in.string(), in.string(), in.fixed<std::int32_t>()}; }
 };
-
-}  // namespace
 
 // The lines of `first`, and then those of the blocks.
 class RowCounts::RunReader {
