@@ -78,9 +78,9 @@ class Strategy {
   // For a table without a key, within read_chunk(): calls `read`, which reads the whole table once. A
   // strategy that reads a log returns which of the transactions that it reports afterwards that read has
   // seen.
-  virtual VisibilityOf read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) {
+  virtual LogTie read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) {
     read();
-    return nullptr;
+    return {};
   }
 };
 

@@ -137,7 +137,7 @@ class Binlog final : public Strategy {
     return is_kept && table.is_live();
   }
 
-  VisibilityOf read_at_snapshot(const Table& table, const std::function<void()>& read) override {
+  LogTie read_at_snapshot(const Table& table, const std::function<void()>& read) override {
     return read_beside_log(context_, table.plan.name, read);
   }
 

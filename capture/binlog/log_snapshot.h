@@ -8,7 +8,7 @@
 namespace tailrace::capture::binlog {
 
 // As Strategy::read_at_snapshot().
-[[nodiscard]] VisibilityOf read_beside_log(const SourceContext& context, const TableName& table,
-                                           const std::function<void()>& read);
+[[nodiscard]] LogTie read_beside_log(const SourceContext& context, const TableName& table,
+                                     const std::function<void()>& read);
 
 }  // namespace tailrace::capture::binlog

@@ -64,6 +64,7 @@ class KeylessScan {
       if (!is_kept || table_.phase != Phase::kFollowing || table_.stored != version_ ||
           table_.scan.pending_rows.expired())
         return false;
+      rows_->end_read();
     }
     return true;
   }
@@ -72,7 +73,8 @@ class KeylessScan {
     context_.builder.flush();  // What the log has reported so far is heard before this read begins.
     is_in_strategy_ = false;
     rows_->begin_read();
-    rows_->tie(strategy_.read_at_snapshot(table_, [&] { read(); }));
+    LogTie tie = strategy_.read_at_snapshot(table_, [&] { read(); });
+    rows_->tie(std::move(tie), static_cast<std::int64_t>(table_.scan.rows));
     confirm_hiding(context_.database, table_.plan);
     is_in_strategy_ = true;
   }

@@ -20,6 +20,8 @@ void Transforms::transform_keyless(const Version& version, const Report& report,
     version.member->is_unsaved = true;
   };
   const std::string_view before = report.kind == ReportKind::kGone ? report.key : report.old_key;
+  const std::shared_ptr<PendingRows> pending = table.scan.pending_rows.lock();
+  if (pending) pending->begin_change((report.row.empty() ? 0 : 1) - (before.empty() ? 0 : 1), origin);
   // There is no key by which to look up a value that the log has left out.
   if (row_has(before, Kind::kUnchanged) || row_has(report.row, Kind::kUnchanged)) {
     request_scan();
@@ -37,7 +39,6 @@ void Transforms::transform_keyless(const Version& version, const Report& report,
   }
   if (gone_.key == added_.key) return;
 
-  const std::shared_ptr<PendingRows> pending = table.scan.pending_rows.lock();
   if (!gone_.key.empty()) {
     if (pending) pending->hear(gone_, -1, origin);
     out.gone(report.schema, gone_.key);

@@ -38,13 +38,53 @@ void PendingRows::add(const KeylessRow& row) {
   }
 }
 
+void PendingRows::tie(LogTie tie, std::int64_t rows_read) {
+  visibility_ = std::move(tie.visibility);
+  search_ = {.missing_rows = rows_read - tie.rows_before};
+}
+
+void PendingRows::begin_change(int growth, const Origin& origin) {
+  if (!visibility_) return;
+  const Visibility visibility = visibility_(origin);
+  if (visibility == Visibility::kUnknown) search_.has_known_start = false;
+  if (visibility != Visibility::kByRowCount) return;
+  look_for_match();
+  search_.missing_rows -= growth;
+}
+
+void PendingRows::end_read() {
+  look_for_match();
+  if (!search_.is_past_match) doubt_searched_keys();
+  search_ = {};
+}
+
+void PendingRows::look_for_match() {
+  if (search_.missing_rows != 0) return;
+  if (search_.is_past_match) doubt_searched_keys();
+  search_.keys.clear();
+  search_.is_past_match = true;
+}
+
+void PendingRows::doubt_searched_keys() {
+  for (const std::string& key : search_.keys) recounts_[key] = {.read = reads_};
+}
+
+// It takes the first match for the read's place. The row comes into doubt later if there is none, or another.
+Visibility PendingRows::guess_by_row_count(const KeylessRow& row) {
+  if (!search_.has_known_start) return Visibility::kUnknown;
+  count(row, 0);
+  search_.keys.push_back(row.key);
+  return search_.is_past_match ? Visibility::kUnseen : Visibility::kSeen;
+}
+
 // The log was read past each earlier read before the next began, so those have seen none of this.
 void PendingRows::hear(const KeylessRow& row, int change, const Origin& origin) {
   if (reads_ == 0) return;
   const auto found = recounts_.find(row.key);
   const bool is_recounted = found != recounts_.end();
   const bool is_of_last_read = (is_recounted ? found->second.read : 1) == reads_;
-  const Visibility visibility = is_of_last_read ? visibility_(origin) : Visibility::kUnseen;
+  Visibility visibility = is_of_last_read ? visibility_(origin) : Visibility::kUnseen;
+  if (visibility == Visibility::kByRowCount) visibility = guess_by_row_count(row);
   if (visibility == Visibility::kUnknown) {
     count(row, 0);  // The first read may have missed the row altogether.
     recounts_[row.key] = {.read = reads_};

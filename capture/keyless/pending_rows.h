@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "capture/keyless/visibility.h"
 #include "model/report.h"
@@ -34,12 +35,17 @@ class PendingRows {
 
   explicit PendingRows(std::filesystem::path folder) : counts_(std::move(folder)) {}
 
-  // Each read begins, adds all rows, and is tied to the log. The log's changes come between reads.
+  // Each read begins, adds all rows, and is tied to the log. The log's changes come next, and then it ends.
   void begin_read();
   void add(const KeylessRow& row);
-  void tie(VisibilityOf visibility) { visibility_ = std::move(visibility); }
+  // `rows_read` includes those that the transform has left out.
+  void tie(LogTie tie, std::int64_t rows_read);
+  // Comes before the rows of each logged change, even if the transform leaves them out. `growth` is 1 for an
+  // insert, 0 for an update and -1 for a delete.
+  void begin_change(int growth, const Origin& origin);
   // `change` is 1 for a row more, and -1 for one fewer.
   void hear(const KeylessRow& row, int change, const Origin& origin);
+  void end_read();
 
   [[nodiscard]] bool has_doubts() const;
   // In the order of their keys. Call it once, when there are no doubts.
@@ -52,12 +58,25 @@ class PendingRows {
     bool is_in_doubt = true;
   };
 
+  // Follows the changes that are Visibility::kByRowCount. The read stands at a place among them where the
+  // table had as many rows as were read. If there are several, the changes between them are in doubt.
+  struct RowCountSearch {
+    std::int64_t missing_rows = 0;  // How many more were read than the table has at the log's place.
+    bool has_known_start = true;
+    bool is_past_match = false;
+    std::vector<std::string> keys;  // Those that were changed since the last match.
+  };
+
   void count(const KeylessRow& row, int change);
+  [[nodiscard]] Visibility guess_by_row_count(const KeylessRow& row);
+  void look_for_match();
+  void doubt_searched_keys();
 
   stream::RowCounts counts_;
   std::map<std::string, Recount, std::less<>> recounts_;  // These take the place of those counts.
   int reads_ = 0;
   VisibilityOf visibility_;
+  RowCountSearch search_;
   std::string scratch_;
 };
 

@@ -145,8 +145,8 @@ class Wal final : public Strategy {
     return is_kept && table.is_live();
   }
 
-  VisibilityOf read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) override {
-    return read_beside_log(context_, read);
+  LogTie read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) override {
+    return {.visibility = read_beside_log(context_, read)};
   }
 
  private:

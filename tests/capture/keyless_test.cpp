@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <numeric>
 #include <random>
 #include <string>
 
@@ -32,7 +33,13 @@ TEST(RowCounts, SumsEachKeyOverManyRunsAndInOrder) {
   EXPECT_TRUE(std::ranges::equal(found, expected));
 }
 
-// Each read stands somewhere in a run of changes, and cannot tell of those right beside it.
+std::int64_t growth_before(const std::vector<std::pair<KeylessRow, int>>& changes, Instant time) {
+  return std::accumulate(changes.begin(), changes.begin() + time, std::int64_t{0},
+                         [](std::int64_t sum, const auto& each) { return sum + each.second; });
+}
+
+// Each read stands somewhere in a run of changes. It cannot tell of those right beside it, or knows only how
+// many rows it has read.
 TEST(PendingRows, EndWithTheCountsOfTheLogsPlaceWhateverIsInDoubt) {
   const test::Folder folder;
   int rereads = 0;
@@ -55,12 +62,18 @@ TEST(PendingRows, EndWithTheCountsOfTheLogsPlaceWhateverIsInDoubt) {
         table[key] += change;
         changes.emplace_back(KeylessRow{.key = key}, change);
       }
-      pending.tie([read_at](const Origin& origin) {
+      const auto visibility = [read_at, is_counted = seed % 2 == 0](const Origin& origin) {
+        if (is_counted) return Visibility::kByRowCount;
         if (origin.time < read_at - 1) return Visibility::kSeen;
         return origin.time > read_at ? Visibility::kUnseen : Visibility::kUnknown;
-      });
+      };
+      pending.tie({.visibility = visibility, .rows_before = 100}, 100 + growth_before(changes, read_at));
       Instant time = 0;
-      for (const auto& [row, change] : changes) pending.hear(row, change, {.time = time++});
+      for (const auto& [row, change] : changes) {
+        pending.begin_change(change, {.time = time});
+        pending.hear(row, change, {.time = time++});
+      }
+      pending.end_read();
     }
     pending.each([&](const KeylessRow& row, std::int64_t count) { table[row.key] -= count; });
     for (const auto& [key, missing] : table) EXPECT_EQ(missing, 0) << key;
