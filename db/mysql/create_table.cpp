@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/text.h"
 #include "db/mysql/client/errors.h"
 #include "db/mysql/column_types.h"
 #include "db/mysql/surrogate_key.h"
@@ -38,10 +39,18 @@ bool is_allowed_name(std::string_view name) {
          (name.empty() || std::isspace(static_cast<unsigned char>(name.back())) == 0);
 }
 
+bool is_innodb_column(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower == "db_row_id" || lower == "db_trx_id" || lower == "db_roll_ptr" || lower == "fts_doc_id";
+}
+
 }  // namespace
 
 NameRules Mysql::name_rules() const {
-  return {.allows = is_allowed_name, .folds_tables = folds_names_, .folds_columns = true};
+  return {.allows = is_allowed_name,
+          .folds_tables = folds_names_,
+          .folds_columns = true,
+          .reserves_column = is_innodb_column};
 }
 
 std::vector<std::string> Mysql::types_for(const Schema& schema) {

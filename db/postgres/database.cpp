@@ -30,13 +30,17 @@ void set_planner(Connection& connection, const std::optional<std::string>& value
   connection.set({{"enable_hashjoin", value}, {"enable_mergejoin", value}, {"enable_seqscan", value}});
 }
 
-void check_column_name(const std::string& name) {
+bool is_system_column(std::string_view name) {
   constexpr std::array<std::string_view, 6> kTaken = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
+  return std::ranges::count(kTaken, name) > 0;
+}
+
+void check_column_name(const std::string& name) {
   check_name_length(name);
-  if (std::ranges::count(kTaken, name) == 0) return;
+  if (!is_system_column(name)) return;
   throw Error(Fault::kOperatorAction,
               fmt::format(R"(PostgreSQL keeps the column name "{}" for itself)", name),
-              "exclude the column, or capture a view that renames it");
+              "give the column another name");
 }
 
 std::string type_for(Postgres& database, const Schema& schema, const Type& type) {
@@ -171,7 +175,8 @@ std::vector<std::string> Postgres::required_columns(const TableInfo& table) {
 }
 
 NameRules Postgres::name_rules() const {
-  return {.allows = [](std::string_view name) { return name.size() <= kLongestName; }};
+  return {.allows = [](std::string_view name) { return name.size() <= kLongestName; },
+          .reserves_column = is_system_column};
 }
 
 std::vector<std::string> Postgres::types_for(const Schema& schema) {

@@ -15,6 +15,7 @@ struct NameRules {
   bool (*allows)(std::string_view name) = nullptr;  // Null if it takes any.
   bool folds_tables = false;                        // Names that differ only by their case are one.
   bool folds_columns = false;
+  bool (*reserves_column)(std::string_view name) = nullptr;  // Null if the server keeps no name for itself.
 };
 
 // Creates and alters tables. A SQL sink needs this role, and so does a flow that creates its table.

@@ -114,7 +114,9 @@ std::string ColumnNames::distinct(const std::string& source) const {
 
 std::string ColumnNames::usual(const std::string& source) const {
   const std::string styled = in_style(source, style_);
-  return rules_.allows == nullptr || rules_.allows(styled) ? styled : distinct(source);
+  const bool is_allowed = rules_.allows == nullptr || rules_.allows(styled);
+  const bool is_reserved = rules_.reserves_column != nullptr && rules_.reserves_column(styled);
+  return is_allowed && !is_reserved ? styled : distinct(source);
 }
 
 std::string ColumnNames::of(const std::string& source) const {

@@ -386,15 +386,12 @@ def test_tables_that_would_lose_changes_or_fail_writes_are_refused(pipeline):
     )
 
 
-def test_targets_that_would_lose_rows_or_cannot_be_made_are_refused(pipeline):
-    run = pipeline(
-        "compare", TABLE, "CREATE TABLE box (id int PRIMARY KEY, xmin real)", target="postgres", name="*"
-    )
+def test_targets_that_would_lose_rows_are_refused(pipeline):
+    run = pipeline("compare", TABLE, target="postgres")
     run.target(f"{TABLE} PARTITION BY HASH (id)")
     run.target("CREATE UNLOGGED TABLE part PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
     said = run.run("check", status=1).stderr
     assert "ALTER TABLE part SET LOGGED" in said
-    assert 'keeps the column name "xmin" for itself' in said
 
 
 # The types of the source and of the target, a value that fits, and one that the server would change.
