@@ -68,7 +68,8 @@ Error server_error(unsigned code, std::string_view message, bool while_connectin
     return {Fault::kOperatorAction, text, "choose another target or key, or exclude columns"};
   if (is_any({1173, 3750})) {
     return {Fault::kOperatorAction, text,
-            "the server demands a primary key: create the target yourself, with one that is AUTO_INCREMENT"};
+            "the server demands a primary key of every table: give this one a key, or an AUTO_INCREMENT "
+            "column as its key"};
   }
   if (while_connecting)
     return {Fault::kOperatorAction, text, "check the user, password and database in the url"};
