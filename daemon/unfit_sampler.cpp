@@ -40,8 +40,8 @@ sinks::TargetHiding::Findings UnfitSampler::sample(sinks::Sink& sink, const capt
       } else if (finding.is_replaced) {
         found.notes.push_back(fmt::format("{}; unfit_values replaces such a value", error.what()));
       } else if (quarantines) {
-        found.notes.push_back(
-            fmt::format("{}; such a row goes into quarantine, unless unfit_values mends it", error.what()));
+        found.notes.push_back(fmt::format("{}; such a row goes into quarantine{}", error.what(),
+                                          finding.is_key ? "" : ", unless unfit_values mends it"));
       } else {
         found.problems.push_back(error);
       }

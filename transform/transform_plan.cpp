@@ -202,7 +202,9 @@ class TransformPlanner {
       throw Mistake(0, fmt::format("{} cannot become {}", from.type.text(), wanted.text()),
                     "derive the column instead");
     });
-    if (offer.computed || !db::enforces_types(source_.engine))
+    // Text holds even those of MySQL's dates that no calendar has, which an expression cannot read.
+    const bool keeps_spelling = is_dated(from.type.kind) && type.kind == Kind::kText;
+    if (offer.computed || keeps_spelling || !db::enforces_types(source_.engine))
       from.run = [slot = offer.slot](Frame& frame) { return frame.slots[slot]; };
     if (!offer.computed) offer.dependencies = {.slots = {offer.slot}};
     offer.slot = scope_.new_slot();
@@ -219,7 +221,7 @@ class TransformPlanner {
       if (scope_.is_used(at) || std::ranges::count(offers_, at, &Offer::slot) > 0)
         read.push_back(info_.columns[at].name);
     }
-    if (read.empty()) read.push_back(info_.columns.at(0).name);
+    if (read.empty() && !info_.columns.empty()) read.push_back(info_.columns.at(0).name);
     transform_.input = schema_to_read(options_, info_, source_.engine, read);
     for (const Column& column : transform_.input.columns) {
       transform_.input_slots.push_back(

@@ -16,9 +16,6 @@ namespace {
 bool is_numeric(Kind kind) {
   return (kind >= Kind::kInt && kind <= Kind::kFloat64) || kind == Kind::kDecimal;
 }
-bool is_dated(Kind kind) {
-  return kind == Kind::kDate || kind == Kind::kTimestamp || kind == Kind::kTimestampTz;
-}
 bool is_written(Kind kind) { return kind == Kind::kText || kind == Kind::kOther; }
 
 BadValue is_no(Kind kind) { return BadValue("a value is no " + ValueType{kind}.text()); }
@@ -153,6 +150,10 @@ bool is_same(const Value& before, const Value& after, Frame& frame) {
 }
 
 }  // namespace
+
+bool is_dated(Kind kind) {
+  return kind == Kind::kDate || kind == Kind::kTimestamp || kind == Kind::kTimestampTz;
+}
 
 bool can_cast(Kind from, Kind to) {
   if (from == to || from == Kind::kNull || from == Kind::kText || to == Kind::kText) return true;

@@ -5,6 +5,8 @@
 
 namespace tailrace::transform {
 
+[[nodiscard]] bool is_dated(Kind kind);
+
 [[nodiscard]] bool can_cast(Kind from, Kind to);
 
 // As PostgreSQL's: it rounds numbers and cuts text to fit. It takes a value of any kind, and throws BadValue.

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "config/options.h"
+#include "db/spelt_values.h"
 #include "model/value_text.h"
 #include "transform/expression/casts.h"
 #include "transform/expression/decimal.h"
@@ -196,7 +197,9 @@ Expression read_column(std::size_t slot, const Type& type, bool is_enforced) {
   }
   return {as, [slot, kind = as.kind](Frame& frame) {
             const Value& value = frame.slots[slot];
-            return value.kind == kind || value.is_null() ? value : cast_exactly(value, {kind}, frame);
+            if (value.kind == kind || value.is_null()) return value;
+            if (is_dated(kind) && db::is_zero_date(value)) return Value();
+            return cast_exactly(value, {kind}, frame);
           }};
 }
 

@@ -34,7 +34,7 @@ class Scope {
 [[nodiscard]] Expression promoted(Expression expression, Kind to);
 
 // Reads a slot that holds a column's value. SQLite may hold one of any kind there, which is converted
-// exactly.
+// exactly. MySQL's zero date is read as NULL.
 [[nodiscard]] Expression read_column(std::size_t slot, const Type& type, bool is_enforced);
 
 // Those of the registry and of the special forms, without the operators.

@@ -168,6 +168,7 @@ void Encoder::put_characters(std::string& out, const Value& value) const {
 
 void Encoder::put_temporal(std::string& out, const Value& value) const {
   const std::optional<Value> exact = exact_temporal(kind_, value);
+  demand(exact.has_value() || !is_zero_date(value), "a zero date");
   demand(exact.has_value(), value.kind == Kind::kOther ? "a date that no calendar has, such as 2020-00-15"
                                                        : "a value that is not exactly of this type");
   const std::int64_t number = exact.value_or(value).number;

@@ -139,6 +139,7 @@ std::vector<ValueFitter::Finding> ValueFitter::examine(std::string_view row) {
     if (is_replaced && !replaced.any()) continue;  // It is only spelt differently.
     findings.push_back({.column = checked.column.name,
                         .error = {Fault::kRejected, refusal->what(), hint_for(checked, value)},
+                        .is_key = checked.is_key,
                         .is_zero_date = checked.lacks_zero_date && db::is_zero_date(value),
                         .is_replaced = is_replaced});
   }
@@ -146,10 +147,13 @@ std::vector<ValueFitter::Finding> ValueFitter::examine(std::string_view row) {
 }
 
 std::string ValueFitter::hint_for(const Checked& checked, const Value& value) const {
+  if (checked.is_key && checked.lacks_zero_date && db::is_zero_date(value)) {
+    return "a key cannot be NULL, so change the value in the source, or give the table "
+           R"(types = { COLUMN = "text" }; nothing was skipped)";
+  }
   if (checked.is_key) {
     return "change the value in the source, or the column in the target, as unfit_values never changes a "
-           "key; "
-           "nothing was skipped";
+           "key; nothing was skipped";
   }
   if (checked.lacks_zero_date && db::is_zero_date(value))
     return "a zero date becomes NULL, so let the column in the target accept NULL; nothing was skipped";

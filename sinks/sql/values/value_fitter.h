@@ -22,6 +22,7 @@ class ValueFitter {
   struct Finding {
     std::string column;
     Error error;  // With the hint for it.
+    bool is_key = false;
     bool is_zero_date = false;
     bool is_replaced = false;
   };
