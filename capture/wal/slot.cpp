@@ -14,6 +14,7 @@ namespace {
 constexpr std::string_view kHistoryKey = "wal/history";
 constexpr std::string_view kGenerationKey = "wal/generation";
 constexpr std::string_view kLastCommitKey = "wal/last_commit";
+constexpr std::string_view kOnStandbyKey = "wal/on_standby";
 constexpr std::string_view kNoCommit = "0/0";
 
 std::string spell_commit(Lsn end, Instant time) { return fmt::format("{} {}", end.text(), time); }
@@ -83,10 +84,14 @@ bool continues_history(const Context& context, db::postgres::Connection& replica
   if (!fork) return false;
   if (durable_position(context.stream) <= *fork) return true;
   const std::optional<std::string> last = context.stream.metadata(kLastCommitKey);
+  if (!last) return false;
   // The old primary may have written more, but nothing for us. The new one has other records there.
-  if (last && Lsn::parse(last->substr(0, last->find(' '))) <= *fork && confirmed <= *fork)
+  if (Lsn::parse(last->substr(0, last->find(' '))) <= *fork && confirmed <= *fork) {
     context.stream.save_metadata(kPositionKey, fork->text());
-  return last.has_value();
+    return true;
+  }
+  // Only a standby changes its timeline while we read, so that what we read past the fork is the new one's.
+  return context.stream.metadata(kOnStandbyKey) == "1";
 }
 
 // After a restart, a standby replays its log again from some way back.
@@ -138,6 +143,8 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
                         const std::string& name, const std::string& publication) {
   stream::Stream& stream = context.stream;
   db::postgres::Connection& sql = connection_of(context);
+  const std::string on_standby =
+      is_standby(sql) ? "1" : "";  // Before the timeline, which a promotion changes.
   // A slot cannot decode the log from before its publication was made.
   const db::postgres::Result system = replication.run("IDENTIFY_SYSTEM");
   const std::string history = fmt::format("{} {} {}", system.text(0, 0), system.text(0, 1), publication);
@@ -163,7 +170,8 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
     const bool keeps_slot = !context.creates_objects() || (is_usable && is_standby(sql));
     available = keeps_slot ? skip_to_present(sql, name) : create_slot(context, replication, name);
   }
-  if (stored_history(stream) != history) stream.save_metadata(kHistoryKey, history);
+  if (stored_history(stream) != history || stream.metadata(kOnStandbyKey).value_or("") != on_standby)
+    stream.save_metadata({{std::string(kHistoryKey), history}, {std::string(kOnStandbyKey), on_standby}});
 
   if (available > durable_position(stream)) {
     if (stream.metadata(kGenerationKey)) {

@@ -48,3 +48,28 @@ def test_the_daemon_heals_after_a_standby_that_lags_is_promoted(database, tmp_pa
             run.await_equal()
             run.await_message("changes may have been missed")
         assert sorted(run.changes()) == [("deleted", (3, "c"), None), ("new", None, (1, "a"))]
+
+
+def test_a_slot_that_was_made_after_a_promotion_does_not_hide_the_gap(database, tmp_path):
+    """The old primary's log went further, so the new slot is behind the stored position."""
+    with Cluster() as server:
+        run = Tailrace(tmp_path, database(server.create_database()), database("sqlite")).configure(ENTRY)
+        run.source(TABLE, ROWS, "CREATE TABLE other (n int)")
+        run.sync()
+        slot = run.source.one("SELECT slot_name FROM pg_replication_slots")
+        server.copy_as_standby(server.folder / "standby")
+        run.source("SELECT pg_switch_wal()", "INSERT INTO other SELECT generate_series(1, 9999)")
+        run.sync()
+        end = run.source.one("SELECT pg_current_wal_lsn()")
+        server.crash()
+        shutil.rmtree(server.folder / "data")
+        (server.folder / "standby").rename(server.folder / "data")
+        server.start()
+        server.call("pg_ctl", "promote")
+        run.source = database(run.source.url)
+        run.source("DELETE FROM t WHERE id = 3")
+        run.source(f"SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput')")
+        while run.source.one(f"SELECT pg_current_wal_lsn() < '{end}'"):
+            run.source("SELECT pg_switch_wal()", "INSERT INTO other VALUES (1)")
+        assert run.heal() == 1
+        run.assert_equal()
