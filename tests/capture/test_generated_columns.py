@@ -230,3 +230,24 @@ def test_another_role_s_function_never_runs_with_our_privileges(pipeline):
     if run.source.connection.server_version < 180000:
         checked = run.run("check")
         assert "another role's code" in checked.stdout + checked.stderr
+
+
+def test_an_expression_follows_the_renaming_of_what_it_uses(pipeline):
+    run = loaded(
+        pipeline,
+        "CREATE TYPE mood AS ENUM ('ok', 'sad')",
+        "CREATE FUNCTION scaled(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2 * $1'",
+        "CREATE TABLE t (id int PRIMARY KEY, m mood, fine bool GENERATED ALWAYS AS (m = 'ok') STORED, "
+        "n int GENERATED ALWAYS AS (scaled(id)) STORED)",
+    )
+    for key, migration in enumerate(
+        [
+            "ALTER FUNCTION scaled RENAME TO doubled; "
+            "CREATE FUNCTION scaled(int) RETURNS int LANGUAGE sql AS 'SELECT -1'",
+            "ALTER TYPE mood RENAME TO temper; CREATE TYPE mood AS ENUM ('other')",
+            "ALTER TYPE temper RENAME VALUE 'ok' TO 'good'",
+        ]
+    ):
+        run.source(migration, f"INSERT INTO t VALUES ({key}, 'sad')")
+        run.sync()
+        assert afters(run)[0] == (key, "sad", False, 2 * key)

@@ -52,6 +52,18 @@ constexpr std::string_view kRunsForeignCode = R"(
           UNION ALL
           SELECT type FROM base WHERE base.attrelid = a.attrelid AND (base.attnum = a.attnum OR base.attnum = ANY (inputs))))))";
 
+// The present names of what the expression `d` uses. Its tree has ids, but its SQL has names, which after a
+// renaming would fail or stand for something else. PostgreSQL 14 lists the dependencies under the column.
+constexpr std::string_view kUsedNames = R"(
+    ARRAY(SELECT concat((pg_identify_object(refclassid, refobjid, 0)).identity,
+                        ARRAY(SELECT enumlabel FROM pg_type t JOIN pg_enum ON enumtypid IN (t.oid, t.typelem)
+                              WHERE refclassid = 'pg_type'::regclass AND t.oid = refobjid ORDER BY enumsortorder))
+          FROM pg_depend WHERE refclassid <> 'pg_class'::regclass
+            AND (classid, objid, objsubid) IN (('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, a.attrelid, a.attnum))
+          ORDER BY 1),
+    ARRAY(SELECT format_type(type, -1) FROM base
+          WHERE base.attrelid = a.attrelid AND (base.attnum = a.attnum OR base.attnum = ANY (inputs)) ORDER BY base.attnum))";
+
 // An expression as far as it can be read without a lock, so without its SQL and its inputs.
 struct ListedExpression {
   GenerationExpression outline;
@@ -59,16 +71,17 @@ struct ListedExpression {
 };
 
 std::vector<ListedExpression> list_expressions(Connection& connection, const std::vector<std::string>& ids) {
-  const Result result = connection.run(fmt::format(R"({}
+  const Result result =
+      connection.run(fmt::format(R"({}
       SELECT a.attrelid, a.attnum, a.attname, a.atttypid, d.xmin, {},
-             hashtextextended(concat(d.adbin, a.attname, a.atttypid, a.atttypmod,
-               ARRAY(SELECT concat(i.attname, i.atttypid) FROM pg_attribute i
+             hashtextextended(concat(d.adbin, a.attname, a.atttypid, a.atttypmod, {},
+               ARRAY(SELECT concat(i.attname, i.atttypid, i.attcollation::regcollation) FROM pg_attribute i
                      WHERE i.attrelid = a.attrelid AND i.attnum = ANY (inputs) ORDER BY i.attnum),
                ARRAY(SELECT DISTINCT tree {} ORDER BY 1)), 0)
       FROM pg_attribute a JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum, LATERAL (SELECT ARRAY({})) i (inputs)
       WHERE a.attrelid = ANY ($1::oid[]) AND a.attgenerated <> '' AND NOT a.attisdropped ORDER BY 1, 2)",
-                                                   kBaseTypes, kRunsForeignCode, kOtherTrees, kInputNumbers),
-                                       {db::postgres::array_literal(ids)});
+                                 kBaseTypes, kRunsForeignCode, kUsedNames, kOtherTrees, kInputNumbers),
+                     {db::postgres::array_literal(ids)});
   std::vector<ListedExpression> listed;
   listed.reserve(static_cast<std::size_t>(result.rows()));
   for (int row = 0; row < result.rows(); ++row) {
