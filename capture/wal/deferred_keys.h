@@ -37,13 +37,17 @@ class DeferredKeys {
 
  private:
   struct Arrival {
-    std::string row;
+    std::size_t order = 0;
     ReportKind kind = ReportKind::kRow;
     std::string first_key;
   };
+  // By their rows, since a statement may give all rows of a table one key.
+  using Arrivals = std::multimap<std::string, Arrival, std::less<>>;
   struct KeyChanges {
-    std::vector<Arrival> arrivals;  // Those that are still here.
-    bool is_vacated = false;        // By the row that had the key before the transaction.
+    Arrivals arrivals;        // Those that are still here.
+    bool is_vacated = false;  // By the row that had the key before the transaction.
+
+    [[nodiscard]] const Arrivals::value_type& last() const;
   };
 
   KeyChanges& changes_to(const std::string& key);
@@ -52,6 +56,7 @@ class DeferredKeys {
   SchemaPtr schema_;
   std::map<std::string, KeyChanges> keys_;
   std::size_t bytes_ = 0;
+  std::size_t added_ = 0;
 };
 
 }  // namespace tailrace::capture::wal
