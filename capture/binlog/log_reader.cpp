@@ -22,10 +22,11 @@ std::string identity_of(Mysql& database) {
 
 DumpRequest request_at(const FilePosition& at, std::uint32_t replica_id) {
   DumpRequest request{
-      // Without the capability, MariaDB sends no GTIDs. Heartbeats are in nanoseconds.
+      // Without the capability, MariaDB sends no GTIDs. Heartbeats are in nanoseconds. The log waits unread
+      // while a table without a key is read, and a scan whose log was cut off meanwhile must begin again.
       .statements = {"SET @master_binlog_checksum = 'CRC32', @source_binlog_checksum = 'CRC32', "
                      "@master_heartbeat_period = 1000000000, @source_heartbeat_period = 1000000000, "
-                     "@mariadb_slave_capability = 4, net_write_timeout = 3600"},
+                     "@mariadb_slave_capability = 4, net_write_timeout = 86400"},
       .command = kDumpCommand};
   put_little(request.payload, at.offset, 4);
   put_little(request.payload, 0, 2);
