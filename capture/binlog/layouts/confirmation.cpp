@@ -11,8 +11,8 @@ namespace {
 using Verdict = Confirmation::Verdict;
 
 // What the statements between a table map and a reading of the catalog have made of its table.
-struct Sequel {
-  Layouts heirs;  // The table, under whatever name, and its copies.
+struct LaterDdl {
+  Layouts successors;  // The table, under whatever name, and its copies.
   bool is_changed = false;
   bool has_raced = false;  // The reading may or may not show a statement.
 };
@@ -24,65 +24,67 @@ class Confirmer {
 
   // Nothing if a statement got in the way.
   std::optional<Verdict> judge(const CatalogReading& reading, const ReadAhead& read_ahead) {
-    if (layout_.is_complete() && is_borne_out(layout_, table_, reading)) return Verdict::kConfirmed;
+    if (layout_.is_complete() && is_shown_by_catalog(layout_, table_, reading)) return Verdict::kConfirmed;
     const DdlByPosition* const statements = read_ahead();
     if (statements == nullptr) return Verdict::kRefuted;
-    const Sequel sequel = sequel_of(*statements, reading);
-    if (sequel.has_raced) return std::nullopt;
-    if (!sequel.is_changed && reading.layouts.contains(table_))
-      return is_borne_out(layout_, table_, reading) ? Verdict::kReplaced : Verdict::kRefuted;
+    const LaterDdl later = follow_later_ddl(*statements, reading);
+    if (later.has_raced) return std::nullopt;
+    if (!later.is_changed && reading.layouts.contains(table_))
+      return is_shown_by_catalog(layout_, table_, reading) ? Verdict::kReplaced : Verdict::kRefuted;
     if (!layout_.is_known()) return Verdict::kRefuted;
-    if (sequel.heirs.empty()) return Verdict::kNoTrace;
-    const auto& [name, heir] =
-        sequel.heirs.contains(table_) ? *sequel.heirs.find(table_) : *sequel.heirs.begin();
-    if (name == table_) return is_borne_out(heir, name, reading) ? Verdict::kConsistent : Verdict::kRefuted;
-    return judge_by_other_name(name, heir, read_ahead);
+    if (later.successors.empty()) return Verdict::kNoTrace;
+    const auto& [name, successor] =
+        later.successors.contains(table_) ? *later.successors.find(table_) : *later.successors.begin();
+    if (name == table_)
+      return is_shown_by_catalog(successor, name, reading) ? Verdict::kConsistent : Verdict::kRefuted;
+    return judge_by_other_name(name, successor, read_ahead);
   }
 
  private:
   // Every ALTER moves the table's time in the catalog. So an ALTER and its reverse show, even if neither was
   // logged. They do no harm if both came before the table map.
-  [[nodiscard]] bool is_borne_out(const Layout& layout, const TableName& name,
-                                  const CatalogReading& reading) const {
+  [[nodiscard]] bool is_shown_by_catalog(const Layout& layout, const TableName& name,
+                                         const CatalogReading& reading) const {
     const auto shown = reading.layouts.find(name);
     return shown != reading.layouts.end() && (!layout.is_known() || layout.agrees_with(shown->second)) &&
            shown->second.changed_at <= std::max(layout.changed_at, origin_.seconds - 1);
   }
 
-  std::optional<Verdict> judge_by_other_name(const TableName& name, const Layout& heir,
+  std::optional<Verdict> judge_by_other_name(const TableName& name, const Layout& successor,
                                              const ReadAhead& read_ahead) {
     const CatalogReading reading = CatalogReading::take(database_, {name});
-    if (is_borne_out(heir, name, reading)) return Verdict::kConsistent;
+    if (is_shown_by_catalog(successor, name, reading)) return Verdict::kConsistent;
     const DdlByPosition* const statements = read_ahead();
     if (statements == nullptr) return Verdict::kRefuted;
-    const Sequel sequel = sequel_of(*statements, reading);
-    const auto now = sequel.heirs.find(name);
-    if (sequel.has_raced || now == sequel.heirs.end() || now->second.changed_at != heir.changed_at ||
-        !now->second.agrees_with(heir))
+    const LaterDdl later = follow_later_ddl(*statements, reading);
+    const auto now = later.successors.find(name);
+    if (later.has_raced || now == later.successors.end() || now->second.changed_at != successor.changed_at ||
+        !now->second.agrees_with(successor))
       return std::nullopt;
     return reading.layouts.empty() ? Verdict::kNoTrace : Verdict::kRefuted;
   }
 
-  [[nodiscard]] Sequel sequel_of(const DdlByPosition& statements, const CatalogReading& reading) const {
-    Sequel sequel{.heirs = {{table_, layout_}}};
+  [[nodiscard]] LaterDdl follow_later_ddl(const DdlByPosition& statements,
+                                          const CatalogReading& reading) const {
+    LaterDdl later{.successors = {{table_, layout_}}};
     for (auto each = statements.lower_bound(origin_.at); each != statements.end(); ++each) {
       for (const Ddl& part : each->second)
-        follow(resolved(part, database_), each->first < reading.from, sequel);
+        follow(resolved(part, database_), each->first < reading.from, later);
     }
-    return sequel;
+    return later;
   }
 
-  void follow(const Ddl& ddl, bool is_before_reading, Sequel& sequel) const {
-    const auto is_concerned = [&](const auto& heir) { return ddl.concerns(heir.first); };
-    if (!ddl.concerns(table_) && std::ranges::none_of(sequel.heirs, is_concerned)) return;
+  void follow(const Ddl& ddl, bool is_before_reading, LaterDdl& later) const {
+    const auto is_concerned = [&](const auto& successor) { return ddl.concerns(successor.first); };
+    if (!ddl.concerns(table_) && std::ranges::none_of(later.successors, is_concerned)) return;
     if (!is_before_reading) {
-      sequel.has_raced = true;
+      later.has_raced = true;
       return;
     }
-    sequel.is_changed = true;
-    replay(ddl, sequel.heirs);
-    if (ddl.action == Ddl::Action::kCreate && !ddl.is_conditional) sequel.heirs.erase(ddl.table);
-    std::erase_if(sequel.heirs, [](const auto& heir) { return !heir.second.is_known(); });
+    later.is_changed = true;
+    replay(ddl, later.successors);
+    if (ddl.action == Ddl::Action::kCreate && !ddl.is_conditional) later.successors.erase(ddl.table);
+    std::erase_if(later.successors, [](const auto& successor) { return !successor.second.is_known(); });
   }
 
   const TableName& table_;
