@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "db/mysql/client/sessions.h"
 #include "db/mysql/database.h"
 #include "db/mysql/storage.h"
 
@@ -128,13 +129,20 @@ class MysqlActivity final : public Activity {
   // A statement fixes NOW() when it starts, which may be long before it has a transaction. Its start is
   // known only to the second, so it gets the names of the seconds around that.
   std::set<std::string> statements() {
+    const auto now = [&] {
+      return parse_number<std::int64_t>(database_.query("SELECT UNIX_TIMESTAMP()").at(0).at(0)).value_or(0);
+    };
+    const std::string own_id = database_.query("SELECT CONNECTION_ID()").at(0).at(0);
+    const std::int64_t before = now();
+    const std::vector<ListedSession> sessions = sessions_of(database_);
+    const std::int64_t after = now();
     std::set<std::string> names;
-    for (const auto& row : database_.query(
-             "SELECT ID, UNIX_TIMESTAMP() - TIME FROM information_schema.PROCESSLIST "
-             "WHERE ID <> CONNECTION_ID() AND (INFO IS NOT NULL OR COMMAND IN ('Query', 'Execute'))")) {
-      const std::int64_t start = parse_number<std::int64_t>(row[1]).value_or(0);
-      for (const std::int64_t second : {start - 1, start, start + 1})
-        names.insert(fmt::format("{}@{}", row[0], second));
+    for (const ListedSession& session : sessions) {
+      const bool is_busy =
+          session.has_statement || session.command == "Query" || session.command == "Execute";
+      if (!is_busy || session.id == own_id) continue;
+      for (std::int64_t second = before - 1; second <= after + 1; ++second)
+        names.insert(fmt::format("{}@{}", session.id, second - session.seconds));
     }
     return names;
   }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "db/mysql/client/errors.h"
+#include "db/mysql/client/sessions.h"
 #include "db/mysql/database.h"
 
 namespace tailrace::db::mysql {
@@ -36,9 +37,10 @@ std::set<std::string> committing(Mysql& database) {
     }
     return names;
   }
-  for (const auto& row : database.query("SELECT ID FROM information_schema.PROCESSLIST WHERE STATE LIKE "
-                                        "'%handler commit%' OR STATE LIKE '%semi-sync ACK%'")) {
-    names.insert(row[0]);
+  for (const ListedSession& session : sessions_of(database)) {
+    const std::string state = lower_case(session.state);
+    if (state.find("handler commit") != std::string::npos || state.find("semi-sync ack") != std::string::npos)
+      names.insert(session.id);
   }
   return names;
 }

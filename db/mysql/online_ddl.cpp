@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "db/mysql/client/errors.h"
+#include "db/mysql/client/sessions.h"
 #include "db/triggers.h"
 
 namespace tailrace::db::mysql {
@@ -116,12 +117,11 @@ class QueuedDdl {
 
   // Every wait counts as a danger, and each attempt is a small one, so they are few.
   bool run_blindly() {
-    const std::string is_waiting = fmt::format(
-        "SELECT 1 FROM information_schema.PROCESSLIST WHERE ID = {} AND STATE = 'Waiting for table metadata "
-        "lock'",
-        id_);
+    const auto is_waiting = [&](const ListedSession& session) {
+      return session.id == id_ && session.state == "Waiting for table metadata lock";
+    };
     for (const Clock::time_point deadline = Clock::now() + kTryFor; Clock::now() < deadline;) {
-      if (attempt([&] { return !watcher_->query(is_waiting).empty(); })) return true;
+      if (attempt([&] { return std::ranges::any_of(sessions_of(*watcher_), is_waiting); })) return true;
       pause_for(Duration(100), database_.connection().stop());
     }
     return false;

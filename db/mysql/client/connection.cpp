@@ -16,6 +16,7 @@
 #include "base/bytes.h"
 #include "db/mysql/client/errors.h"
 #include "db/mysql/client/login_guard.h"
+#include "db/mysql/client/sessions.h"
 
 namespace tailrace::db::mysql {
 namespace {
@@ -54,7 +55,13 @@ sql::ConnectOptionsMap options_for(const Address& address) {
 }
 
 // A server that was restarted gives out the same ids again, but not to the same client port.
-constexpr std::string_view kSessionName = "CONCAT(ID, ' ', HEX(HOST))";
+std::string name_of(const ListedSession& session) { return session.id + " " + session.host; }
+
+bool waits_for_client(const ListedSession& session) {
+  constexpr std::array kStates = {"Sending to client", "Receiving from client", "Writing to net",
+                                  "Reading from net"};
+  return session.command == "Sleep" || std::ranges::count(kStates, session.state) > 0;
+}
 
 // `session` is empty where a proxy hides it.
 Finding look_at(const Address& address, const std::string& session, bool ends_idle,
@@ -63,14 +70,12 @@ Finding look_at(const Address& address, const std::string& session, bool ends_id
   try {
     Connection other(address, stop);
     if (session.empty()) return finding;
-    const TextRows found = other.query(fmt::format(
-        "SELECT ID, COMMAND = 'Sleep' OR STATE IN ('Sending to client', 'Receiving from client', "
-        "'Writing to net', 'Reading from net') FROM information_schema.PROCESSLIST WHERE {} = '{}'",
-        kSessionName, session));
-    if (found.empty()) return Finding::kGone;
-    if (found[0][1] != "1") return finding;
+    const std::vector<ListedSession> sessions = sessions_of(other);
+    const auto found = std::ranges::find(sessions, session, name_of);
+    if (found == sessions.end()) return Finding::kGone;
+    if (!waits_for_client(*found)) return finding;
     finding = Finding::kIdle;
-    if (ends_idle) other.execute("KILL " + found[0][0]);
+    if (ends_idle) other.execute("KILL " + found->id);
   } catch (const Error& error) {
     const auto is_it = [&](unsigned code) { return has_code(error, code); };
     if (std::ranges::any_of(std::array{2002U, 2003U, 2005U, 2006U, 2013U}, is_it)) return Finding::kNoAnswer;
@@ -119,11 +124,26 @@ struct Connection::State {
     sql::ConnectOptionsMap options = options_for(address);
     client = guard_login(address, [&] { connection.reset(driver().connect(options)); });
     statement.reset(connection->createStatement());
-    start(
-        fmt::format("SELECT {} FROM information_schema.PROCESSLIST WHERE ID = CONNECTION_ID()", kSessionName),
-        false);
-    if (result->next()) session = result->getString(1).asStdString();
+    const std::string id = query("SELECT CONNECTION_ID()").at(0).at(0);
+    for (const ListedSession& listed : list_sessions([this](const std::string& sql) { return query(sql); })) {
+      if (listed.id == id) session = name_of(listed);
+    }
+  }
+
+  // For the login, before the connection is watched.
+  TextRows query(const std::string& sql) {
+    TextRows rows;
+    translate_errors(
+        [&] {
+          for (start(sql, false); result->next();) {
+            std::vector<std::string>& row = rows.emplace_back();
+            for (unsigned column = 1; column <= columns; ++column)
+              row.push_back(result->isNull(column) ? "" : result->getString(column).asStdString());
+          }
+        },
+        true);
     result.reset();
+    return rows;
   }
 
   void start(const std::string& sql, bool streamed) {
