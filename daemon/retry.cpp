@@ -36,6 +36,12 @@ std::optional<Error> failure_of(const std::function<void()>& attempt) {
   } catch (const std::filesystem::filesystem_error& error) {
     return Error(Fault::kOperatorAction, error.what(),
                  "check that the path exists and that this user may use it");
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {  // It would end its stage unnoticed, while the others wait for it.
+    return Error(
+        Fault::kOperatorAction, fmt::format("unexpected failure: {}", error.what()),
+        "unless the machine is short of memory or threads, this is a bug in Tailrace: please report it");
   }
 }
 
