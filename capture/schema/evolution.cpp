@@ -135,6 +135,7 @@ Schema evolve(const Schema& last, const Plan& plan, db::Database& database, cons
 std::string describe_change(const Schema& before, const Schema& after) {
   std::vector<std::string> changes;
   for (const Column& old : before.columns) {
+    if (is_row_id(old)) continue;
     const Column* const now = after.column(old.id);
     if (now == nullptr) {
       changes.push_back(fmt::format(R"(column "{}" is gone)", old.name));
@@ -149,15 +150,17 @@ std::string describe_change(const Schema& before, const Schema& after) {
     }
   }
   for (const Column& column : after.columns) {
-    if (before.column(column.id) == nullptr)
+    if (before.column(column.id) == nullptr && !is_row_id(column))
       changes.push_back(fmt::format(R"(column "{}" is new)", column.name));
   }
   if (before.shard != after.shard && !before.shard.empty())
     changes.push_back(fmt::format(R"(its origin is no longer "{}")", before.shard));
   if (before.transform != after.transform && changes.empty())
     changes.emplace_back("its transform has changed");
-  if (before.key_signature() != after.key_signature())
-    changes.push_back(fmt::format("the key is now ({})", join(after.key_names())));
+  if (before.key_signature() != after.key_signature()) {
+    changes.push_back(is_numbered(after) ? "it has no key, and its rows get new ids"
+                                         : fmt::format("the key is now ({})", join(after.key_names())));
+  }
   return join(changes);
 }
 

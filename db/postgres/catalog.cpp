@@ -3,6 +3,7 @@
 #include <map>
 
 #include "db/postgres/database.h"
+#include "db/postgres/key_index.h"
 #include "db/postgres/money.h"
 #include "db/postgres/type_mapping.h"
 #include "db/postgres/types.h"
@@ -65,16 +66,17 @@ void add_columns(Connection& connection, const std::string& ids, TablesById& tab
 // An index that tells apart what its column's collation equates is no key: rows would tie in a scan.
 void add_keys(Connection& connection, const std::string& ids, TablesById& tables) {
   const Result result = connection.run(R"(
-      SELECT i.indrelid, k.place = 1, i.indisprimary, NOT i.indimmediate, a.attname
-      FROM pg_index i, unnest(i.indkey::int2[]) WITH ORDINALITY k (attnum, place), pg_attribute a
-      WHERE i.indrelid = ANY ($1::oid[]) AND i.indisunique AND i.indisvalid AND i.indpred IS NULL
+      SELECT i.indrelid, k.place = 1, i.indisprimary OR stands_in, NOT i.indimmediate OR stands_in, a.attname
+      FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid, starts_with(x.relname, $2) stands_in,
+        unnest(i.indkey::int2[]) WITH ORDINALITY k (attnum, place), pg_attribute a
+      WHERE i.indrelid = ANY ($1::oid[]) AND (i.indisunique OR stands_in) AND i.indisvalid AND i.indpred IS NULL
         AND i.indexprs IS NULL AND k.place <= i.indnkeyatts AND a.attrelid = i.indrelid AND a.attnum = k.attnum
         AND NOT EXISTS (
           SELECT FROM unnest(i.indkey::int2[], i.indcollation::oid[]) part (attnum, collated)
           JOIN pg_attribute b ON b.attrelid = i.indrelid AND b.attnum = part.attnum AND b.attcollation <> collated
           JOIN pg_collation c ON c.oid = b.attcollation AND NOT c.collisdeterministic)
-      ORDER BY i.indrelid, i.indisprimary DESC, i.indisreplident DESC, i.indexrelid, k.place)",
-                                       {ids});
+      ORDER BY i.indrelid, i.indisprimary DESC, stands_in DESC, i.indisreplident DESC, i.indexrelid, k.place)",
+                                       {ids, std::string(kKeyIndexPrefix)});
   for (int row = 0; row < result.rows(); ++row) {
     std::vector<UniqueKey>& keys = tables[result.oid(row, 0)].keys;
     if (result.flag(row, 1))
@@ -100,11 +102,13 @@ void add_partitions(Connection& connection, const std::string& ids, TablesById& 
 
 }  // namespace
 
-// An extension fills its own tables, such as PostGIS's spatial_ref_sys, in the target too.
+// An extension fills its own tables, such as PostGIS's spatial_ref_sys, in the target too. A table without
+// columns has nothing to capture until it gets one.
 std::vector<ListedTable> Postgres::list_tables() {
   const Result result = connection_.run(R"(
       SELECT n.nspname, c.relname, n.nspname = current_schema(), c.relkind IN ('r', 'p') AND NOT c.relispartition
              AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e')
+             AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped)
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
       WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
       ORDER BY 1, 2)");

@@ -45,6 +45,11 @@ Error server_error(const PGresult* result) {
   if (state == "XX000" &&
       (message.starts_with("could not open relation with OID") || message.starts_with("cache lookup failed")))
     return {Fault::kTransient, message, hint};
+  if (state == "23514" && field(result, PG_DIAG_SOURCE_FUNCTION) == "ExecFindPartition") {
+    return {
+        Fault::kRejected, message,
+        "give the table a partition for the row, or a DEFAULT one for all later rows; nothing was skipped"};
+  }
   if (is_any({"21", "22", "23", "54"})) {
     return {Fault::kRejected, message,
             "change the column or constraint so that the row fits; nothing was skipped"};

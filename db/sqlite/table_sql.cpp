@@ -79,6 +79,17 @@ void TableSql::forbid_null(std::size_t column) {
   definitions_.at(column).insert(definitions_[column].end(), {"NOT", "NULL"});
 }
 
+void TableSql::stop_computing(std::size_t column) {
+  Words& words = definitions_.at(column);
+  auto start = std::find_if(words.begin() + 1, words.end(),
+                            [](const std::string& word) { return is_any(word, {"as"}); });
+  if (words.end() - start < 2) return;
+  auto end = start + 2;
+  if (end != words.end() && is_any(*end, {"stored", "virtual"})) ++end;
+  if (start - words.begin() > 2 && is_any(start[-2], {"generated"})) start -= 2;
+  words.erase(start, end);
+}
+
 void TableSql::remove_column(std::size_t column) {
   definitions_.erase(definitions_.begin() + static_cast<std::ptrdiff_t>(column));
 }

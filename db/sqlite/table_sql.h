@@ -15,6 +15,7 @@ class TableSql {
   void set_type(std::size_t column, const std::string& type);
   void allow_null(std::size_t column);
   void forbid_null(std::size_t column);
+  void stop_computing(std::size_t column);
   // The later columns move up.
   void remove_column(std::size_t column);
   // `columns` is quoted SQL. If it is empty, the table has no primary key.

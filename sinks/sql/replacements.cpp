@@ -36,7 +36,8 @@ class ReplacementPlanner {
     const Column& column = layout_.columns[handover.position];
     db::Replacement replacement{.name = column.name, .type = type_for(handover.position, column.type)};
     if (!handover.twin.empty()) replacement.twin = next_.change.move(handover.twin, column.name);
-    if (present.generated) return;
+    // The target's expression stood for the column that is gone, and says nothing of its successor.
+    if (present.generated && (!ours_.empty() || (handover.is_retype && !is_mask(column)))) return;
     const bool is_hidden = is_mask(column) && !handover.old.is_masked;
     // Our own clear values have left by now, unless they are kept. Those in others' rows are not ours to
     // lose.
@@ -52,6 +53,22 @@ class ReplacementPlanner {
       if (replacement.type == present.type.declared && replacement.copy.empty()) return;
     }
     next_.change.replaced.push_back(std::move(replacement));
+  }
+
+  // A target that was made from a schema dump would go on computing the clear values.
+  void mask_generated() {
+    for (const ColumnInfo& present : table_.columns) {
+      const std::string& name = next_.change.new_name(present.name);
+      const auto column = std::ranges::find(layout_.columns, name, &Column::name);
+      if (!present.generated || column == layout_.columns.end() || !is_mask(*column) ||
+          next_.change.replacement(name) != nullptr)
+        continue;
+      next_.change.replaced.push_back(
+          {.name = name,
+           .type = type_for(static_cast<std::size_t>(column - layout_.columns.begin()), column->type),
+           .converted_rows = keeps_hidden_past() ? "true" : "false"});
+      next_.lacks_values = true;
+    }
   }
 
   // The source's catalog may prove the twin. If not, its values do.
@@ -168,6 +185,7 @@ void plan_replacements(const Route& route, db::Database& database, const db::Tab
                        const TargetSpec& spec, const Schema& layout, Reshaping& next) {
   ReplacementPlanner planner(route, database, table, spec, layout, next);
   for (const Handover& handover : next.handovers) planner.replace(handover);
+  if (layout.shard.empty()) planner.mask_generated();
   for (const KeyTwin& twin : next.key_twins) planner.join_key(twin);
 }
 

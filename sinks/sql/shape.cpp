@@ -219,10 +219,12 @@ class Reshaper {
     };
     const bool is_same = std::ranges::all_of(before_.places, stays) &&
                          std::ranges::count(before_.places, true, &Place::is_key) == std::ssize(wanted_.key);
-    // A target that was made like a table without a key gets the row id as its own.
+    // A target that was made like a table without a key gets the row id as its own. It may have the column
+    // already, from a table that it inherits from.
     if (before_.places.empty()) {
-      return is_numbered(wanted_) && std::ranges::count(result_.change.added, kRowIdName) > 0 &&
-             std::ranges::none_of(table_.keys, &db::UniqueKey::primary);
+      return is_numbered(wanted_) && std::ranges::none_of(table_.keys, [&](const db::UniqueKey& key) {
+               return key.primary || is_the_key(key);
+             });
     }
     if (is_same) return false;
     return table_.keys.empty() ? !wanted_.key.empty() : !is_the_key(table_.keys[0]);

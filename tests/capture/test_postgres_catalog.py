@@ -97,3 +97,11 @@ def test_the_daemon_heals_a_dropped_publication(pipeline):
         run.await_equal()
         run.source("INSERT INTO t VALUES (3)")
         run.await_equal()
+
+
+def test_a_wildcard_takes_a_table_once_it_has_a_column(pipeline):
+    run = pipeline("wal", "CREATE TABLE t ()", "INSERT INTO t DEFAULT VALUES", "CREATE TABLE u (a int)")
+    assert run.configure({"name": "*", "capture": "compare"}).sync() == {}
+    run.source("ALTER TABLE t ADD a int DEFAULT 7")
+    run.sync()
+    assert run.target("SELECT a FROM t") == [(7,)]

@@ -10,6 +10,7 @@
 #include "db/mysql/client/errors.h"
 #include "db/mysql/surrogate_key.h"
 #include "db/mysql/type_mapping.h"
+#include "model/row_id.h"
 
 namespace tailrace::db::mysql {
 namespace {
@@ -159,7 +160,8 @@ class AlterStatement {
     const std::string& name = change_.new_name(column.name);
     const std::string old = database_.quote(column.name);
     const bool is_replaced = change_.replacement(name) != nullptr;
-    const std::string definition = definition_of(column, keeps_attributes || !is_replaced);
+    const std::string definition =
+        definition_of(column, !is_replaced || (keeps_attributes && !column.generated));
     if (is_replaced)
       return fmt::format("DROP {}, CHANGE {} {} {}", old, staged_name(name), definition, position);
     if (remade_.contains(column.name)) return fmt::format("DROP {}, ADD {} {}", old, definition, position);
@@ -202,6 +204,19 @@ void drop_staged_if_possible(Mysql& database, const TableName& table) {
   }
 }
 
+// Each unique key must have the partitioning columns, and an upsert needs one on the row id alone.
+void check_takes_row_ids(Mysql& database, const TableName& table) {
+  if (database
+          .query(fmt::format("SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = {} AND "
+                             "TABLE_NAME = {} AND CREATE_OPTIONS LIKE '%partitioned%'",
+                             database.literal(table.space), database.literal(table.table)))
+          .empty())
+    return;
+  throw Error(Fault::kOperatorAction,
+              "the table has no key, and a partitioned target cannot take its row id for one",
+              fmt::format("ALTER TABLE {} REMOVE PARTITIONING", database.quote_table(table)));
+}
+
 }  // namespace
 
 void Mysql::alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) {
@@ -231,6 +246,7 @@ void Mysql::alter_table(const TableInfo& table, const Schema& schema, const Alte
 void Mysql::check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) {
   AlterStatement statement(*this, table, schema, change);
   if (statement.changes_columns()) grants().demand({"ALTER"}, table.name, "alter table " + table.name.text());
+  if (change.has_new_key && is_numbered(schema)) check_takes_row_ids(*this, table.name);
   statement.check_foreign_keys();
   view_updates(table, change);
 }

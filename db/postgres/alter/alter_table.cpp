@@ -9,7 +9,9 @@
 #include "db/postgres/alter/attempt.h"
 #include "db/postgres/alter/conversion.h"
 #include "db/postgres/alter/dependents.h"
+#include "db/postgres/key_index.h"
 #include "db/postgres/type_mapping.h"
+#include "model/row_id.h"
 #include "model/widening.h"
 
 namespace tailrace::db::postgres {
@@ -63,6 +65,7 @@ class TableAlterer {
     database_.execute(fmt::format("{}{}", kImpatience, kUsualSettings));
     lock();
     if (!renames.empty()) database_.execute(renames);
+    stop_computing();
     std::vector<std::string> names;
     names.reserve(retyped_.size());
     for (const auto& [name, type] : retyped_) names.push_back(name);
@@ -114,6 +117,13 @@ class TableAlterer {
     if (!clauses.empty()) database_.execute(fmt::format("ALTER TABLE {} {}", name_, join(clauses)));
   }
 
+  void stop_computing() {
+    for (const Replacement& each : change_.replaced) {
+      if (column(each.name).generated)
+        alter({fmt::format("ALTER {} DROP EXPRESSION", database_.quote(each.name))});
+    }
+  }
+
   // The expressions of one ALTER all see the row as it was, and no trigger fires for them.
   void change_columns() {
     if (change_.has_new_key) drop_key();
@@ -121,9 +131,12 @@ class TableAlterer {
       clauses_.push_back(fmt::format("ADD {} {}", database_.quote(name), wanted_.at(name)));
     for (const auto& [name, type] : retyped_) retype(name, type);
     relax();
-    if (change_.has_new_key && !schema_.key.empty())
+    const bool adds_key = change_.has_new_key && !schema_.key.empty();
+    const bool needs_stand_in = adds_key && table_.kind == TableKind::kPartitioned && is_numbered(schema_);
+    if (adds_key && !needs_stand_in)
       clauses_.push_back(fmt::format("ADD PRIMARY KEY ({})", database_.quote_all(schema_.key_names())));
     alter(clauses_);
+    if (needs_stand_in) add_key_index();
     conversions_.clean_up();
     // A default that the new type cannot hold is left out. We write the column in every row.
     for (const std::string& sql : defaults_) try_statement(database_, sql);
@@ -138,6 +151,19 @@ class TableAlterer {
              "SELECT quote_ident(conname) FROM pg_constraint WHERE conrelid = {} AND contype = 'p'",
              table_.id)))
       clauses_.push_back("DROP CONSTRAINT " + row[0]);
+    for (const auto& row : database_.query(
+             fmt::format("SELECT indexrelid::regclass FROM pg_index JOIN pg_class c ON c.oid = indexrelid "
+                         "WHERE indrelid = {} AND starts_with(relname, '{}')",
+                         table_.id, kKeyIndexPrefix)))
+      database_.execute("DROP INDEX " + row[0]);
+  }
+
+  // Like a primary key, it is refused while the table has rows without ids.
+  void add_key_index() {
+    for (const std::string& name : schema_.key_names())
+      alter({fmt::format("ALTER {} SET NOT NULL", database_.quote(name))});
+    database_.execute(fmt::format("CREATE INDEX {}{} ON {} ({})", kKeyIndexPrefix, random_id(), name_,
+                                  database_.quote_all(schema_.key_names())));
   }
 
   void retype(const std::string& name, const std::string& type) {

@@ -97,6 +97,7 @@ class Rebuild {
     // An INTEGER PRIMARY KEY would make up a number for NULL.
     if (is_key ? has_row(value + " IS NULL") : loses && each.must_convert) throw inexact_conversion(each);
     if (loses) sql_.allow_null(at);
+    sql_.stop_computing(at);
     sql_.set_type(at, database_.is_strict(table_.name) ? strict_type(each.type) : each.type);
     values_[each.name] = value;
     if (!each.copy.empty())
@@ -110,7 +111,7 @@ class Rebuild {
     std::vector<std::string> stored;
     std::vector<std::string> values;
     for (const ColumnInfo& column : table_.columns) {
-      if (column.generated || is_dropped(column.name)) continue;
+      if ((column.generated && !values_.contains(column.name)) || is_dropped(column.name)) continue;
       stored.push_back(database_.quote(column.name));
       values.push_back(values_.contains(column.name) ? values_.at(column.name) : stored.back());
     }
