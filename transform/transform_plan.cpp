@@ -329,6 +329,16 @@ class TransformPlanner {
       if (offer.computed && offer.computed->varies && !only_ages(offer))
         throw refuse("derive." + offer.name, "depends on the time and on a hidden column, which needs a key");
     }
+    // A row that went on would count as a held one later, and its delete would not find it.
+    for (const Step& rule : transform_.rules) {
+      if (rule.expression.varies && rule.on_fail != OnFail::kWarn) {
+        throw options_.error(
+            "rules",
+            fmt::format(R"(rule "{}" depends on the time, which needs a key, and the table has none)",
+                        rule.name),
+            R"(name one with key = ["..."], or write on_fail = "warn")");
+      }
+    }
     Schema& output = transform_.output;
     if (std::ranges::count(output.column_names(), kRowIdName, lower_case) > 0)
       throw options_.error("name", fmt::format(R"(two columns would be called "{}")", kRowIdName),

@@ -85,14 +85,15 @@ void continue_key(const Schema& stored, const Schema& planned, Ancestors& ancest
   }
 }
 
-// The ids of rows without a key are made of their values. Once a value may be hidden, the ids become another
-// key, or the deletes of the old ones would let it be guessed.
+// The ids of rows without a key are made of their values. Once a value may be hidden, or is dropped and may
+// be purged later, the ids become another key, or the deletes of the old ones would let it be guessed.
 void renew_row_id(const Schema& stored, const Plan& plan, Schema& next) {
   if (!is_numbered(stored) || !is_numbered(next)) return;
   const auto may_be_hidden = [&](const Column& old) {
     const Column* const now = next.column(old.id);
     if (now != nullptr) return stream::derivation_of(*now) != stream::derivation_of(old);
-    return !stream::derivation_of(old).empty() || plan.hides_columns();
+    return !stream::derivation_of(old).empty() || plan.hides_columns() ||
+           std::ranges::count(next.columns, old.name, &Column::name) == 0;
   };
   if (std::ranges::any_of(stored.columns, may_be_hidden))
     next.columns[next.key.back()].id = ++next.last_column_id;

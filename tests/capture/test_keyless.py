@@ -299,6 +299,7 @@ def test_max_deletes_counts_how_many_fewer_rows_there_are(keyless):
         ({"load": "soft_delete"}, 'load = "soft_delete" needs a key'),
         ({"compare": ["a"]}, "compare needs a key"),
         ({"target_key": ["a"]}, "target_key needs a key"),
+        ({"rules": [{"name": "r", "check": "now() IS NOT NULL", "on_fail": "quarantine"}]}, "needs a key"),
         ({"capture": "trigger"}, "there is no primary key"),
         ({"name": "*", "without_key": "error"}, "there is no primary key"),
     ],
@@ -385,6 +386,20 @@ def test_purge_takes_the_ids_of_the_erased_values(keyless):
     assert "purge" in run.fails()
     run.run("purge", "--table", "t", "--column", "b", "--yes")
     assert run.target(f"SELECT b, {ID} FROM t WHERE a = 2") == [(None, None)]
+
+
+@pytest.mark.parametrize("load", ["upsert", "append"])
+def test_purge_of_a_dropped_column_takes_the_ids_too(keyless, load):
+    run = keyless("wal", "postgres", load=load)
+    run.sync()
+    (before,) = (event["key"][ID] for event in run.events() if event["after"]["b"])
+    run.source("ALTER TABLE t DROP b")
+    run.sync()
+    run.run("purge", "--table", "t", "--column", "b", "--yes")
+    assert before[2:] not in run.run("tail", "--from", 0).stdout
+    ids = [each for (each,) in run.target(f"SELECT lower(hex({ID})) FROM t WHERE a = 2") if each]
+    assert len(ids) == 1
+    assert before[2:] not in ids
 
 
 @pytest.mark.parametrize("way", WAYS, ids=str)
