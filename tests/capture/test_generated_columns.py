@@ -251,3 +251,21 @@ def test_an_expression_follows_the_renaming_of_what_it_uses(pipeline):
         run.source(migration, f"INSERT INTO t VALUES ({key}, 'sad')")
         run.sync()
         assert afters(run)[0] == (key, "sad", False, 2 * key)
+
+
+def test_a_running_daemon_does_not_call_what_has_taken_a_function_s_name(pipeline):
+    run = loaded(
+        pipeline,
+        "CREATE FUNCTION scaled(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2 * $1'",
+        "CREATE TABLE t (id int PRIMARY KEY, n int GENERATED ALWAYS AS (scaled(id)) STORED)",
+    )
+    with run.daemon():
+        run.source("INSERT INTO t VALUES (1)")
+        run.await_rows([(1, 2)])
+        run.source(
+            "ALTER FUNCTION scaled RENAME TO doubled",
+            "CREATE FUNCTION scaled(int) RETURNS int LANGUAGE sql AS 'SELECT -1'",
+            "INSERT INTO t VALUES (2)",
+        )
+        run.await_rows([(1, 2), (2, 4)])
+    assert afters(run) == [(1, 2), (2, 4)]

@@ -85,6 +85,10 @@ void Calculator::compute_ahead(const Tuple& first, const Upcoming& upcoming) {
 // front, which tells an empty one from NULL.
 std::optional<Error> Calculator::run(const Batch& batch, std::vector<OwnedCell>& values) const {
   const GenerationExpression& expression = column_.expression;
+  if (has_outdated_names(*context_, expression)) {
+    values.resize(batch.keys.size());
+    return std::nullopt;
+  }
   std::string names;
   std::string collated;
   for (const GenerationExpression::Input& input : expression.inputs) {

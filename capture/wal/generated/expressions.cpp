@@ -52,15 +52,18 @@ constexpr std::string_view kRunsForeignCode = R"(
           UNION ALL
           SELECT type FROM base WHERE base.attrelid = a.attrelid AND (base.attnum = a.attnum OR base.attnum = ANY (inputs))))))";
 
-// The present names of what the expression `d` uses. Its tree has ids, but its SQL has names, which after a
-// renaming would fail or stand for something else. PostgreSQL 14 lists the dependencies under the column.
+// What the expression `d` uses that is not built in. PostgreSQL 14 lists that under the column.
+constexpr std::string_view kDependencies = R"(
+    FROM pg_depend WHERE refclassid <> 'pg_class'::regclass
+      AND (classid, objid, objsubid) IN (('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, a.attrelid, a.attnum)))";
+
+// Their present names. The tree has ids, but the SQL has names, which after a renaming would fail or stand
+// for something else.
 constexpr std::string_view kUsedNames = R"(
     ARRAY(SELECT concat((pg_identify_object(refclassid, refobjid, 0)).identity,
                         ARRAY(SELECT enumlabel FROM pg_type t JOIN pg_enum ON enumtypid IN (t.oid, t.typelem)
                               WHERE refclassid = 'pg_type'::regclass AND t.oid = refobjid ORDER BY enumsortorder))
-          FROM pg_depend WHERE refclassid <> 'pg_class'::regclass
-            AND (classid, objid, objsubid) IN (('pg_attrdef'::regclass, d.oid, 0), ('pg_class'::regclass, a.attrelid, a.attnum))
-          ORDER BY 1),
+          {} ORDER BY 1),
     ARRAY(SELECT format_type(type, -1) FROM base
           WHERE base.attrelid = a.attrelid AND (base.attnum = a.attnum OR base.attnum = ANY (inputs)) ORDER BY base.attnum))";
 
@@ -77,10 +80,12 @@ std::vector<ListedExpression> list_expressions(Connection& connection, const std
              hashtextextended(concat(d.adbin, a.attname, a.atttypid, a.atttypmod, {},
                ARRAY(SELECT concat(i.attname, i.atttypid, i.attcollation::regcollation) FROM pg_attribute i
                      WHERE i.attrelid = a.attrelid AND i.attnum = ANY (inputs) ORDER BY i.attnum),
-               ARRAY(SELECT DISTINCT tree {} ORDER BY 1)), 0)
+               ARRAY(SELECT DISTINCT tree {} ORDER BY 1)), 0),
+             EXISTS (SELECT {})
       FROM pg_attribute a JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum, LATERAL (SELECT ARRAY({})) i (inputs)
       WHERE a.attrelid = ANY ($1::oid[]) AND a.attgenerated <> '' AND NOT a.attisdropped ORDER BY 1, 2)",
-                                 kBaseTypes, kRunsForeignCode, kUsedNames, kOtherTrees, kInputNumbers),
+                                 kBaseTypes, kRunsForeignCode, fmt::format(kUsedNames, kDependencies),
+                                 kOtherTrees, kDependencies, kInputNumbers),
                      {db::postgres::array_literal(ids)});
   std::vector<ListedExpression> listed;
   listed.reserve(static_cast<std::size_t>(result.rows()));
@@ -90,7 +95,8 @@ std::vector<ListedExpression> list_expressions(Connection& connection, const std
                        .name = result.text(row, 2),
                        .type_id = result.oid(row, 3),
                        .signature = result.text(row, 5) + result.text(row, 6),
-                       .set_by = result.oid(row, 4)},
+                       .set_by = result.oid(row, 4),
+                       .uses_renamable = result.flag(row, 7)},
                       result.flag(row, 5)});
   }
   return listed;
@@ -193,6 +199,16 @@ std::string expressions_key(const Table& table) {
 }
 
 }  // namespace
+
+bool has_outdated_names(const SourceContext& context, const GenerationExpression& expression) {
+  if (!expression.uses_renamable) return false;
+  const auto is_respelt = [&](const ListedExpression& now) {
+    return is_of_same_column(now.outline, expression) && now.outline.set_by == expression.set_by &&
+           now.outline.signature != expression.signature;
+  };
+  return std::ranges::any_of(list_expressions(connection_of(context), {std::to_string(expression.relation)}),
+                             is_respelt);
+}
 
 void GenerationExpressions::attach(const std::vector<Table*>& tables) {
   Connection& connection = connection_of(context_);

@@ -39,6 +39,7 @@ struct GenerationExpression {
   db::postgres::Xid ended_by = 0;  // The one that has replaced or dropped it, or 0.
   std::string sql;                 // Empty if the values must be read from the table.
   std::vector<Input> inputs;
+  bool uses_renamable = false;  // A function or type that is not built in.
 
   // The log does not show the change, so the order of the transactions' ids stands in for that of their
   // commits. The scan that follows each change mends the rare row for which the two differ.
@@ -56,8 +57,12 @@ struct GenerationExpression {
     field(7, self.ended_by);
     field(8, self.sql);
     field(9, self.inputs);
+    field(10, self.uses_renamable);
   }
 };
+
+// Whether something that it uses has been renamed since it was read, so that its SQL may mean another thing.
+[[nodiscard]] bool has_outdated_names(const SourceContext& context, const GenerationExpression& expression);
 
 // The expressions of the captured generated columns. The catalog shows only the present ones, so each is
 // stored until the log has been read past the migration that has ended it. A new expression for a column
