@@ -6,17 +6,12 @@
 
 #include "base/text.h"
 #include "capture/binlog/requirements.h"
-#include "capture/table.h"
 #include "db/mysql/log_position.h"
 
 namespace tailrace::capture::binlog {
 namespace {
 
-// A read has seen the transactions that begin before `first`, and none of those from `last` on.
-struct LogWindow {
-  db::mysql::FilePosition first;
-  db::mysql::FilePosition last;
-};
+using db::mysql::LogWindow;
 
 db::mysql::FilePosition parse_log_position(std::string_view text) {
   const std::size_t colon = text.rfind(':');
@@ -41,6 +36,17 @@ Storage storage_of(db::mysql::Mysql& database, const TableName& table) {
   return found[0][1] == "1" ? Storage::kCounted : Storage::kOther;
 }
 
+// Unlike survive(), this leaves the transaction open.
+bool is_refused(const std::function<void()>& statement) {
+  try {
+    statement();
+    return false;
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kTransient) throw;
+    return true;
+  }
+}
+
 // It only tells whether another try is worth while. The log's reader decides what is in doubt.
 bool may_change_table(db::mysql::Mysql& database, const LogWindow& window, const TableName& table) {
   constexpr int kMostEvents = 500;
@@ -50,7 +56,7 @@ bool may_change_table(db::mysql::Mysql& database, const LogWindow& window, const
       fmt::format("SHOW BINLOG EVENTS IN {} FROM {} LIMIT {}", database.literal(window.first.file),
                   window.first.offset, kMostEvents);
   db::TextRows events;
-  if (survive(database, [&] { events = database.query(question); })) return true;
+  if (is_refused([&] { events = database.query(question); })) return true;
   const std::string name = fmt::format("({}.{})", table.space, table.table);
   for (const std::vector<std::string>& event : events) {
     if (event.at(2) == "Table_map" && event.at(5).ends_with(name)) return true;
@@ -59,38 +65,54 @@ bool may_change_table(db::mysql::Mysql& database, const LogWindow& window, const
   return true;
 }
 
-// MySQL would need a lock that stops the application's commits to tell where in the log a query stands. So
-// `look` runs between two looks at the log's end, and again while it fails or the table is written meanwhile.
-LogWindow look_between_writes(db::mysql::Mysql& database, const TableName& table,
-                              const std::function<bool()>& look) {
+using Try = std::function<std::optional<LogWindow>()>;
+
+// MySQL would need a lock that stops the application's commits to tell where in the log a query stands. So it
+// runs between two looks at the log's end, and again while it fails or the table is written meanwhile.
+std::optional<LogWindow> try_between_writes(db::mysql::Mysql& database, const TableName& table,
+                                            const Try& once) {
   constexpr int kLeastTries = 20;
   constexpr Duration kBetweenTries(2);
   const Clock::time_point give_up_at = Clock::now() + std::chrono::seconds(2);
-  for (int tries = 1;; ++tries) {
-    LogWindow window{.first = log_end(database)};
-    const bool has_looked = look();
-    window.last = log_end(database);
-    if ((tries >= kLeastTries && Clock::now() >= give_up_at) ||
-        (has_looked && !may_change_table(database, window, table)))
-      return window;
+  for (int tries = 0; tries < kLeastTries || Clock::now() < give_up_at; ++tries) {
+    std::optional<LogWindow> window = once();
+    if (window && !may_change_table(database, *window, table)) return window;
     pause_for(kBetweenTries, database.connection().stop());
   }
+  return std::nullopt;
+}
+
+void start_snapshot(db::mysql::Mysql& database) {
+  database.await_visible({});
+  database.execute("COMMIT");
+  database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+  database.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT");
 }
 
 // Only MariaDB tells where in the log a snapshot stands.
 LogWindow take_snapshot(db::mysql::Mysql& database, const TableName& table) {
-  const auto take = [&] {
-    database.await_visible({});
-    database.execute("COMMIT");
-    database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
-    database.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT");
-    return true;
+  if (database.is_mariadb()) {
+    start_snapshot(database);
+    const db::TextRows status = database.query("SHOW STATUS LIKE 'binlog_snapshot_%'");
+    const db::mysql::FilePosition at = parse_log_position(status.at(0)[1] + ":" + status.at(1)[1]);
+    return {at, at};
+  }
+  const auto take_after_commits = [&] {
+    LogWindow window{.first = log_end(database)};
+    start_snapshot(database);
+    window.last = log_end(database);
+    return window;
   };
-  if (!database.is_mariadb()) return look_between_writes(database, table, take);
-  take();
-  const db::TextRows status = database.query("SHOW STATUS LIKE 'binlog_snapshot_%'");
-  const db::mysql::FilePosition at = parse_log_position(status.at(0)[1] + ":" + status.at(1)[1]);
-  return {at, at};
+  // Waiting for the commits that are under way suits a busy server, and not waiting suits a busy table.
+  constexpr int kTriesPerWait = 10;
+  int tries = 0;
+  const std::optional<LogWindow> found = try_between_writes(database, table, [&] {
+    std::optional<LogWindow> window;
+    const bool waits = tries++ % kTriesPerWait == 0;
+    if (waits || is_refused([&] { window = snapshot_at_once(database); })) window = take_after_commits();
+    return window;
+  });
+  return found ? *found : take_after_commits();
 }
 
 // Without snapshots a statement is logged first, and shows once it has let go of the table. So there is no
@@ -119,15 +141,21 @@ LogTie read_beside_log(const SourceContext& context, const TableName& table,
                        const std::function<void()>& read) {
   db::mysql::Mysql& database = mysql_of(context);
   const Storage storage = storage_of(database, table);
-  db::Transaction transaction(database);
   std::optional<std::int64_t> rows_before;
-  const auto count = [&] { return (rows_before = count_unused(database, table)).has_value(); };
-  LogWindow window = storage == Storage::kCounted ? look_between_writes(database, table, count)
-                                                  : take_snapshot(database, table);
+  const auto count = [&] {
+    LogWindow window{.first = log_end(database)};
+    rows_before = count_unused(database, table);
+    window.last = log_end(database);
+    return rows_before ? std::optional(window) : std::nullopt;
+  };
+  const std::optional<LogWindow> counted =
+      storage == Storage::kCounted ? try_between_writes(database, table, count) : std::nullopt;
+  db::Transaction transaction(database);
+  LogWindow window = counted ? *counted : take_snapshot(database, table);
   read();
   transaction.commit();
   const db::mysql::FilePosition end = storage == Storage::kSnapshots ? window.last : log_end(database);
-  if (!rows_before) window.last = end;
+  if (!counted) window.last = end;
   return {.visibility = visibility_by(window, end), .rows_before = rows_before.value_or(0)};
 }
 

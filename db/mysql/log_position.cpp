@@ -1,5 +1,7 @@
 #include "db/mysql/log_position.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -13,6 +15,7 @@ namespace tailrace::db::mysql {
 namespace {
 
 constexpr Duration kLookAgainAfter(2);
+constexpr unsigned kSyntaxError = 1064;
 
 FilePosition position_of(const std::string& file, const std::string& offset) {
   return {file.substr(file.rfind('/') + 1), parse_number<std::uint64_t>(offset).value_or(0)};
@@ -48,7 +51,6 @@ std::set<std::string> committing(Mysql& database) {
 }  // namespace
 
 LogStatus log_status(Mysql& database) {
-  constexpr unsigned kSyntaxError = 1064;
   TextRows status;
   try {
     status = database.query(database.is_mariadb() ? "SHOW MASTER STATUS" : "SHOW BINARY LOG STATUS");
@@ -60,6 +62,31 @@ LogStatus log_status(Mysql& database) {
   return {.end = position_of(status[0][0], status[0][1]),
           .only_databases = status[0][2],
           .ignored_databases = status[0][3]};
+}
+
+std::optional<LogWindow> snapshot_at_once(Mysql& database) {
+  // The SELECT asks whether committing() would find any.
+  const auto take = [&](std::string_view show_end) {
+    return database.connection().query_together(fmt::format(
+        "COMMIT; {0}; SELECT IF(@@global.gtid_mode = 'ON', @@global.gtid_owned LIKE '%#%', EXISTS (SELECT 1 "
+        "FROM "
+        "information_schema.PROCESSLIST WHERE STATE LIKE '%handler commit%' OR STATE LIKE '%semi-sync "
+        "ACK%')); "
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT; {0}",
+        show_end));
+  };
+  std::vector<TextRows> results;
+  try {
+    results = take("SHOW BINARY LOG STATUS");
+  } catch (const Error& error) {
+    if (!has_code(error, kSyntaxError)) throw;
+    results = take("SHOW MASTER STATUS");  // Before MySQL 8.2.
+  }
+  if (results.at(1).at(0).at(0) != "0") return std::nullopt;
+  const auto end_in = [](const TextRows& status) {
+    return position_of(status.at(0).at(0), status.at(0).at(1));
+  };
+  return LogWindow{end_in(results.at(0)), end_in(results.at(2))};
 }
 
 bool is_replica(Mysql& database) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace tailrace::db::mysql {
@@ -29,6 +30,16 @@ struct LogStatus {
 
 [[nodiscard]] LogStatus log_status(Mysql& database);
 [[nodiscard]] inline FilePosition log_end(Mysql& database) { return log_status(database).end; }
+
+// A read has seen the transactions that begin before `first`, and none of those from `last` on.
+struct LogWindow {
+  FilePosition first;
+  FilePosition last;
+};
+
+// In MySQL: ends the open transaction, and starts one with a snapshot between two looks at the log's end. It
+// is one round trip, so the window is as narrow on a distant server. Nothing if a commit was under way.
+[[nodiscard]] std::optional<LogWindow> snapshot_at_once(Mysql& database);
 
 // Whether the server takes changes from another one. False if it does not tell this user.
 [[nodiscard]] bool is_replica(Mysql& database);

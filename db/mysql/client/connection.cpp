@@ -117,6 +117,28 @@ std::vector<std::string> describe_field(const MYSQL_FIELD& field) {
   return {field.name, base, full};
 }
 
+TextRows rows_of(MYSQL_RES& result) {
+  TextRows rows;
+  while (char* const* const cells = mysql_fetch_row(&result)) {
+    rows.emplace_back();
+    for (const char* cell : std::span(cells, mysql_num_fields(&result)))
+      rows.back().emplace_back(cell == nullptr ? "" : cell);
+  }
+  return rows;
+}
+
+// Returns false if one of the statements has failed.
+bool run_together(MYSQL* client, const std::string& statements, std::vector<TextRows>& results) {
+  int status = mysql_real_query(client, statements.data(), statements.size()) == 0 ? 0 : 1;
+  for (; status == 0; status = mysql_next_result(client)) {
+    const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_store_result(client),
+                                                                  mysql_free_result);
+    if (mysql_errno(client) != 0) return false;
+    if (result) results.push_back(rows_of(*result));
+  }
+  return status < 0;
+}
+
 }  // namespace
 
 struct Connection::State {
@@ -275,6 +297,23 @@ TextRows Connection::describe(std::string sql) {
       columns->push_back(describe_field(*field));
   });
   return *columns;
+}
+
+// At any other time the server refuses a second statement, which guards against a mistake in quoting.
+std::vector<TextRows> Connection::query_together(std::string statements) {
+  const auto results = std::make_shared<std::vector<TextRows>>();
+  call([statements = std::move(statements), results](State& state) {
+    state.result.reset();
+    const auto last_error = [&] {
+      return server_error(mysql_errno(state.client), mysql_error(state.client));
+    };
+    if (mysql_set_server_option(state.client, MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0) throw last_error();
+    std::optional<Error> failure;
+    if (!run_together(state.client, statements, *results)) failure = last_error();
+    if (mysql_set_server_option(state.client, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0) throw last_error();
+    if (failure) throw Error(*failure);
+  });
+  return *results;
 }
 
 TextRows Connection::query(std::string sql) {

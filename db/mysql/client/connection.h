@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "db/database.h"
 #include "db/mysql/client/address.h"
@@ -32,6 +33,8 @@ class Connection {
   void prepare(std::string sql);
   void execute_prepared(std::string values);
   TextRows query(std::string sql);
+  // Runs several statements in one round trip, and returns the results of those that have one.
+  std::vector<TextRows> query_together(std::string statements);
   // For each column of the result: its name, its DATA_TYPE and its COLUMN_TYPE, as far as a result tells
   // them.
   TextRows describe(std::string sql);
