@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "base/text.h"
 #include "sinks/hiding/traced_column.h"
 
 namespace tailrace::sinks {
@@ -13,11 +14,15 @@ namespace tailrace::sinks {
 class ColumnNames::Chooser {
  public:
   Chooser(ColumnNames& names, const Schema& newest, const db::TableInfo& table, const Shape& shape)
-      : names_(names), table_(table), unnamed_(newest.column_names()) {
+      : names_(names), newest_(newest), table_(table), unnamed_(newest.column_names()) {
+    const std::set<std::string> present(unnamed_.begin(), unnamed_.end());
     for (const Shape::Place& place : shape.places) {
       if (place.name.ends_with(distinct_suffix(place.source))) gave_way_.insert(place.source);
       // One shard must not rename the column of the others.
       if (place.source.empty() && newest.shard.empty()) follows_source_.insert(place.name);
+      const auto source = names_.sources_.find(place.name);
+      if (source != names_.sources_.end() && !present.contains(source->second))
+        former_.emplace(fold_case(place.name), Former{place.id, source->second});
     }
   }
 
@@ -27,9 +32,9 @@ class ColumnNames::Chooser {
     std::ranges::sort(unnamed_, std::greater(), [&](const std::string& source) {
       return std::tuple(!gave_way_.contains(source), names_.usual(source) == source, source);
     });
-    round([&](const std::string& source) { return if_vacant(names_.distinct(source)); });
-    round([&](const std::string& source) { return if_vacant(names_.usual(source)); });
-    round([&](const std::string& source) { return if_vacant(source); });
+    round([&](const std::string& source) { return if_vacant(names_.distinct(source), source); });
+    round([&](const std::string& source) { return if_vacant(names_.usual(source), source); });
+    round([&](const std::string& source) { return if_vacant(source, source); });
     for (const db::ColumnInfo& column : table_.columns) {
       if (!taken_.contains(key_of(column.name)) && !follows_source_.contains(column.name))
         others_.emplace(fold_case(column.name), column.name);
@@ -40,6 +45,12 @@ class ColumnNames::Chooser {
   }
 
  private:
+  // A column of the target whose source has been dropped or renamed.
+  struct Former {
+    std::uint32_t id = 0;
+    std::string source;
+  };
+
   // `choose` returns an empty name to leave a column to a later round.
   void round(const std::function<std::string(const std::string& source)>& choose) {
     std::vector<std::string> rest;
@@ -64,25 +75,41 @@ class ColumnNames::Chooser {
     return names_.rules_.folds_columns ? fold_case(name) : name;
   }
 
-  [[nodiscard]] std::string if_vacant(const std::string& name) const {
-    return table_.column(name) != nullptr && !taken_.contains(key_of(name)) ? name : "";
+  // Whether the name holds the values of another column, which `source` would inherit. Capture takes only a
+  // column of the same name, in any case, for a replacement. A renamed one takes its values along, unless it
+  // is a shard's.
+  [[nodiscard]] bool holds_another(const std::string& name, const std::string& source) const {
+    const std::uint32_t own = std::ranges::find(newest_.columns, source, &Column::name)->id;
+    const auto [first, end] = former_.equal_range(fold_case(name));
+    return std::any_of(first, end, [&](const auto& each) {
+      const Former& former = each.second;
+      if (former.id != 0 && newest_.column(former.id) != nullptr)
+        return former.id != own && !newest_.shard.empty();
+      return lower_case(former.source) != lower_case(source);
+    });
+  }
+
+  [[nodiscard]] std::string if_vacant(const std::string& name, const std::string& source) const {
+    const bool is_vacant = table_.column(name) != nullptr && !taken_.contains(key_of(name));
+    return is_vacant && !holds_another(name, source) ? name : "";
   }
 
   [[nodiscard]] std::string in_another_case(const std::string& source) const {
     const std::string styled = fold_case(names_.usual(source));
     const std::string wanted = others_.contains(styled) ? styled : fold_case(source);
-    return others_.count(wanted) == 1 && contenders_.at(styled) == 1 ? if_vacant(others_.find(wanted)->second)
-                                                                     : "";
+    if (others_.count(wanted) != 1 || contenders_.at(styled) != 1) return "";
+    return if_vacant(others_.find(wanted)->second, source);
   }
 
   [[nodiscard]] std::string new_name(const std::string& source) const {
     const std::string name = names_.usual(source);
     const bool is_taken =
         taken_.contains(key_of(name)) || (names_.rules_.folds_columns && others_.contains(fold_case(name)));
-    return is_taken ? names_.distinct(source) : name;
+    return is_taken || holds_another(name, source) ? names_.distinct(source) : name;
   }
 
   ColumnNames& names_;
+  const Schema& newest_;
   const db::TableInfo& table_;
   std::vector<std::string> unnamed_;
   std::set<std::string> taken_;  // By key_of().
@@ -91,6 +118,7 @@ class ColumnNames::Chooser {
   // The target's columns that are spelt as in the source, and so are renamed when only that case changes.
   std::set<std::string> follows_source_;
   std::multimap<std::string, std::string> others_;  // The target's other columns, by fold_case().
+  std::multimap<std::string, Former> former_;       // By fold_case() of the target's name.
   std::map<std::string, int> contenders_;
 };
 
@@ -125,7 +153,17 @@ std::string ColumnNames::of(const std::string& source) const {
 }
 
 Schema ColumnNames::in_target(Schema version) const {
-  for (Column& column : version.columns) column.name = of(column.name);
+  const std::vector<std::string> sources = version.column_names();
+  for (Column& column : version.columns) {
+    const std::string name = of(column.name);
+    // A column that the target never got must not pass for an earlier form of one that is only spelt alike.
+    const auto holder = has(column.name) ? sources_.end() : sources_.find(name);
+    const bool is_origin = !version.shard.empty() && &column == &version.columns.back();
+    const bool is_anothers = holder != sources_.end() && !is_origin && holder->second != column.name &&
+                             (lower_case(holder->second) != lower_case(column.name) ||
+                              std::ranges::count(sources, holder->second) > 0);
+    column.name = is_anothers ? distinct(column.name) : name;
+  }
   return version;
 }
 

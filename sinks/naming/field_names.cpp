@@ -1,5 +1,6 @@
 #include "sinks/naming/field_names.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/tagged.h"
@@ -29,6 +30,7 @@ Schema FieldNames::apply(const Schema& version, bool has_records) {
   Schema named = names.in_target(version);
   for (const Column& column : named.columns) {
     if (!shape.owns(column.name)) shape.places.push_back({.name = column.name});
+    std::ranges::find(shape.places, column.name, &Shape::Place::name)->id = column.id;
   }
   names.record(shape);
   sink_.set_metadata(key_, encode_record(shape));

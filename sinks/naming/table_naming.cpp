@@ -144,7 +144,8 @@ TableName TableNaming::new_target(const Known& own, const std::string& pattern) 
     if (fold_name(kept) != fold_name(wanted.plain) && !has_target(wanted.plain) && has_target(kept))
       return kept;
   }
-  if (pattern.find("{table}") == std::string::npos) return wanted.plain;
+  if (pattern.find("{table}") == std::string::npos && pattern.find("{qualified}") == std::string::npos)
+    return wanted.plain;
   const bool has_rival = std::ranges::any_of(
       namesakes(schema), [&](const Known* other) { return gives_way(own, wanted, *other); });
   return has_rival ? wanted.distinct : wanted.plain;

@@ -264,3 +264,54 @@ def test_shards_share_a_target_and_its_columns_however_they_spell_them(start, da
         ("two", 2, 2, "secret2"),
     ]
     run.run("verify")
+
+
+def test_names_that_collide_outside_the_default_schema_get_a_suffix_under_qualified(start):
+    run = start("CREATE SCHEMA shop", source="postgres")
+    for name in ("Account", "account"):
+        run.source(f'CREATE TABLE shop."{name}" (name text PRIMARY KEY)')
+        run.source(f"INSERT INTO shop.\"{name}\" VALUES ('{name}')")
+    run.configure(ALL | {"name": "*.*", "target": "{qualified}"}).sync()
+    found = contents_of(run.target)
+    assert found.pop("shop_account") == [{"name": "account"}]
+    assert list(found.values()) == [[{"name": "Account"}]]
+
+
+def test_a_column_that_came_and_went_gives_no_values_to_one_that_is_spelt_alike(start):
+    run = start("CREATE TABLE t (id int PRIMARY KEY)", source="postgres")
+    run.configure(ALL | {"load": "history"}, sink=LOWER).sync()
+    run.target("ALTER TABLE t ADD own int NOT NULL")  # The sink falls behind.
+    run.source('ALTER TABLE t ADD "Note" text, ADD note text', "INSERT INTO t VALUES (1, 'another', NULL)")
+    run.fails()
+    run.source('ALTER TABLE t DROP "Note"')
+    run.fails()
+    run.target("ALTER TABLE t DROP own")
+    run.sync()
+    assert set(run.target("SELECT id, note FROM t")) == {(1, None)}
+
+
+@pytest.mark.parametrize("load", ["upsert", "history"])
+def test_a_new_column_does_not_inherit_from_a_dropped_one_that_is_spelt_alike(start, load):
+    run = start(ORDERS, ORDER.format(1), source="postgres")
+    run.configure(ALL | {"load": load}, sink=SNAKE).sync()
+    run.source(
+        'ALTER TABLE "OrderLine" DROP "CardNumber", ADD card_number text',
+        'ALTER TABLE "OrderLine" RENAME "unitPrice" TO unit_price',
+    )
+    run.sync()
+    assert run.verify() == {"identical": 1}
+    run.run("purge", "--table", "OrderLine", "--column", "CardNumber", "--yes")
+    assert "secret" not in str(contents_of(run.target))
+    assert [name for name in run.target.columns("order_line") if "price" in name] == ["unit_price"]
+
+
+def test_a_shard_s_past_follows_a_renamed_column_whose_name_another_would_get(start):
+    run = start(ORDERS, ORDER.format(1), source="postgres")
+    run.configure(ALL | {"load": "history", "source_column": "origin"}, sink=LOWER).sync()
+    run.source('UPDATE "OrderLine" SET "unitPrice" = 2')
+    run.sync()
+    run.source(
+        'ALTER TABLE "OrderLine" RENAME "CardNumber" TO card', 'ALTER TABLE "OrderLine" ADD cardnumber text'
+    )
+    run.sync()
+    assert run.target("SELECT card, cardnumber FROM orderline") == [("secret1", None)] * 2
