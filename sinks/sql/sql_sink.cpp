@@ -274,7 +274,9 @@ class DatabaseSink final : public SqlSink, public TableNaming {
 
   ValueFitter fitter_for(const db::TableInfo& table, const ColumnNames& names, const TargetSpec& spec) {
     const Schema schema = names.in_target(*spec.schema);
-    return {route_, *database_, table, schema, schema.key_names()};
+    std::vector<std::string> key = schema.key_names();
+    if (!schema.shard.empty()) key.push_back(schema.columns.back().name);
+    return {route_, *database_, table, schema, key};
   }
 
   // The error for a row that still collides.

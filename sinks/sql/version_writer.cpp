@@ -93,7 +93,7 @@ VersionWriter::VersionWriter(const Route& route, Sink& sink, db::Database& datab
       target_(database.from(table)),
       ours_(shard_condition(database, table, version)),
       columns_(table, shape, version, layout),
-      values_(route, database, table, shape, version, columns_.rows()),
+      values_(route, database, table, shape, version, layout, columns_.rows()),
       key_kinds_(sink, database, table, columns_.rows(), ours_),
       leaves_columns_out_(table.columns.size() > columns_.rows().columns.size()),
       outlet_{.version = &version, .rows = columns_.rows()} {

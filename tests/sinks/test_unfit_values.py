@@ -277,3 +277,12 @@ def test_check_knows_that_shards_share_a_column_of_dates_as_timestamps(pipeline)
         (datetime(2020, 1, 2, 3),),
         (datetime(2020, 1, 2),),
     ]
+
+
+def test_the_end_of_a_version_is_never_replaced(pipeline):
+    run = pipeline("wal", "CREATE TABLE t (id int PRIMARY KEY)")
+    run.target("CREATE TABLE t (id int PRIMARY KEY, _deleted_at date)")
+    run.configure({"name": "t", "capture": "wal", "load": "soft_delete"}, sink='unfit_values = "null"').sync()
+    run.source("INSERT INTO t VALUES (1)", "DELETE FROM t")
+    assert 'column "_deleted_at" (date) cannot hold' in run.fails()
+    assert run.target.rows("t") == []

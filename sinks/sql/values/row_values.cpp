@@ -5,12 +5,15 @@
 namespace tailrace::sinks {
 namespace {
 
-// Under `append` the target has no key, but the source's still tells its rows apart.
-std::vector<std::string> key_in_target(const Shape& shape, const Schema& version) {
+// The columns that tell rows apart, or say whose and how current they are. Under `append` the target has no
+// key, but the source's still counts.
+std::vector<std::string> irreplaceable_columns(const Shape& shape, const Schema& version,
+                                               const Schema& layout) {
+  const std::size_t first_added = version.columns.size() - (version.shard.empty() ? 0 : 1);
   std::vector<std::string> names;
-  for (const std::size_t position : version.key) {
-    if (const Shape::Place* const place = shape.find(version.columns[position].id))
-      names.push_back(place->name);
+  for (std::size_t at = 0; at < layout.columns.size(); ++at) {
+    const Shape::Place* const place = shape.find(layout.columns[at].id);
+    if (place != nullptr && (at >= first_added || version.is_key(at))) names.push_back(place->name);
   }
   return names;
 }
@@ -18,8 +21,8 @@ std::vector<std::string> key_in_target(const Shape& shape, const Schema& version
 }  // namespace
 
 RowValues::RowValues(const Route& route, db::Database& database, const db::TableInfo& table,
-                     const Shape& shape, const Schema& version, const Schema& rows)
-    : fitter_(route, database, table, rows, key_in_target(shape, version)),
+                     const Shape& shape, const Schema& version, const Schema& layout, const Schema& rows)
+    : fitter_(route, database, table, rows, irreplaceable_columns(shape, version, layout)),
       labels_(route, database, table, rows) {}
 
 void RowValues::fit(RowChanges& changes, WriteSteps& steps) {

@@ -11,9 +11,9 @@ namespace tailrace::sinks {
 // Sees to it that the columns of a target take the values of one version's rows.
 class RowValues {
  public:
-  // `rows` are those of `version`, as they are written.
+  // `layout` is that of `version`, and `rows` are its rows as they are written.
   RowValues(const Route& route, db::Database& database, const db::TableInfo& table, const Shape& shape,
-            const Schema& version, const Schema& rows);
+            const Schema& version, const Schema& layout, const Schema& rows);
 
   // Adds new labels to the target, and replaces the values that do not fit. `steps` counts and keeps those.
   void fit(RowChanges& changes, WriteSteps& steps);
