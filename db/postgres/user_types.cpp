@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "db/postgres/database.h"
 
 namespace tailrace::db::postgres {
@@ -27,21 +28,22 @@ std::optional<EnumType> Postgres::enum_under(const Type& type) {
 }
 
 void Postgres::add_labels(const EnumType& type, const std::vector<std::string>& labels) {
+  std::vector<std::string> statements;
   std::string place = type.labels.empty() ? "" : " BEFORE " + literal(type.labels[0]);
   for (const std::string& label : labels) {
     if (std::ranges::count(type.labels, label) == 0) {
-      const std::string sql =
-          fmt::format("ALTER TYPE {} ADD VALUE IF NOT EXISTS {}{}", type.name, literal(label), place);
-      try {
-        execute(sql);
-      } catch (const Error& error) {
-        if (error.fault() == Fault::kTransient) throw;
-        throw Error(Fault::kRejected,
-                    fmt::format("type {} lacks a label of the source: {}", type.name, error.what()),
-                    "nothing was skipped; as the owner of the type in the target, run: " + sql);
-      }
+      statements.push_back(
+          fmt::format("ALTER TYPE {} ADD VALUE IF NOT EXISTS {}{}", type.name, literal(label), place));
     }
     place = " AFTER " + literal(label);
+  }
+  try {
+    for (const std::string& sql : statements) execute(sql);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kTransient) throw;
+    throw Error(
+        Fault::kRejected, fmt::format("type {} lacks a label of the source: {}", type.name, error.what()),
+        "nothing was skipped; as the owner of the type in the target, run: " + join(statements, "; "));
   }
 }
 

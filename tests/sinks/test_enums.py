@@ -81,7 +81,8 @@ def test_new_labels_reach_the_types_of_a_schema_dump_in_their_order(pipeline):
 
 
 def test_a_label_that_the_role_may_not_add_is_named_with_its_sql(pipeline):
-    run = pipeline("wal", *DUMP, "ALTER TYPE mood ADD VALUE 'glad'", "INSERT INTO t VALUES (1, 's', 'glad')")
+    labels = [f"ALTER TYPE mood ADD VALUE '{label}'" for label in ("fine", "glad")]
+    run = pipeline("wal", *DUMP, *labels, "INSERT INTO t VALUES (1, 's', 'glad')")
     run.target(
         *DUMP, "CREATE ROLE loader LOGIN", "GRANT ALL ON t TO loader", "GRANT ALL ON SCHEMA public TO loader"
     )

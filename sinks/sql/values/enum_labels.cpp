@@ -51,9 +51,9 @@ void EnumLabels::follow(const db::Change& change) {
   split_row(change.row.empty() ? change.key : change.row, cells_);
   for (Labelled& column : columns_) {
     const std::optional<std::size_t> position = change.row.empty() ? column.key_position : column.position;
-    while (position && *position < cells_.size() && !column.failure) {
+    while (position && *position < cells_.size()) {
       const std::optional<std::string> label = column.unknown_label(cells_[*position]);
-      if (!label) break;
+      if (!label || column.failures.contains(*label)) break;
       add(column, *label);
     }
   }
@@ -63,7 +63,8 @@ std::optional<Error> EnumLabels::refusal(std::string_view row) const {
   std::vector<std::string_view> cells;
   split_row(row, cells);
   for (const Labelled& column : columns_) {
-    if (column.failure && column.unknown_label(cells.at(column.position))) return column.failure;
+    const std::optional<std::string> label = column.unknown_label(cells.at(column.position));
+    if (label && column.failures.contains(*label)) return column.failures.at(*label);
   }
   return std::nullopt;
 }
@@ -84,7 +85,7 @@ void EnumLabels::add(Labelled& column, const std::string& label) const {
     dynamic_cast<db::EnumTypes&>(*target).add_labels(*type, wanted);
   } catch (const Error& error) {
     if (error.fault() != Fault::kRejected) throw;
-    column.failure = error;
+    column.failures.emplace(label, error);
     return;
   }
   column.known.insert(wanted.begin(), wanted.end());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -31,7 +32,7 @@ class EnumLabels {
     Type in_source;
     Type in_target;
     std::set<std::string, std::less<>> known;
-    std::optional<Error> failure;
+    std::map<std::string, Error> failures;  // By the label that could not be added.
 
     [[nodiscard]] std::optional<std::string> unknown_label(std::string_view cell) const;
   };
