@@ -67,8 +67,8 @@ class Connection {
   // Takes and releases an advisory lock that outlasts transactions.
   void lock(const std::string& name);
   void unlock(const std::string& name);
-  // Inside a transaction, before SQL that may change the session, as a user's may. Behind a pooler, the
-  // session is reset as this transaction ends.
+  // After a plain BEGIN, and before SQL that may change the session, as a user's may. Behind a pooler, the
+  // session is put back as this transaction ends.
   void expect_session_state() { has_session_state_ = true; }
   // Whether the server's session may serve others too. If so, nothing may be kept in it from one transaction
   // to the next, such as a named prepared statement. This is the only place that knows.
@@ -120,6 +120,7 @@ class Connection {
   bool is_read_only_ = false;  // As a new session would be.
   bool is_in_callers_transaction_ = false;
   bool has_session_state_ = false;
+  std::string found_settings_;  // SQL that gives a reset session those which it had as the transaction began.
   int held_locks_ = 0;
 };
 

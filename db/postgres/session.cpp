@@ -30,6 +30,16 @@ constexpr const char* kResetSession = R"(
     DISCARD TEMP; DISCARD SEQUENCES; SELECT pg_advisory_unlock_all();
     SELECT string_agg(format('DEALLOCATE %I;', name), '') FROM pg_prepared_statements WHERE from_sql)";
 
+// The pool's other clients may count on these, as on those of a connect_query, so a reset must not lose them.
+// The role comes last, as it may be unable to set the others.
+constexpr const char* kFoundSettings = R"(
+    SELECT string_agg(format('SELECT pg_catalog.set_config(%L, %L, false);', name, setting), '' ORDER BY step)
+    FROM (SELECT 1 AS step, name, setting FROM pg_catalog.pg_settings
+          WHERE source = 'session' AND name <> ALL ('{temp_buffers, transaction_isolation, transaction_read_only,
+            transaction_deferrable}')
+          UNION ALL SELECT 2, 'session_authorization', current_setting('session_authorization')
+          UNION ALL SELECT 3, 'role', current_setting('role')) found)";
+
 // A role's or a server's defaults must not change how values are spelt, hide rows, or cut work short.
 std::string fixed_settings(bool is_local) {
   constexpr const char* kSettings =
@@ -62,6 +72,8 @@ std::string chosen_settings(const SettingValues& settings, bool is_local) {
   }
   return sql;
 }
+
+const char* access_mode(bool is_read_only) { return is_read_only ? "READ ONLY" : "READ WRITE"; }
 
 bool has_application_name(PGconn* connection) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfo(connection),
@@ -108,9 +120,8 @@ void Connection::check_replicates() {
 }
 
 std::string Connection::pooled_settings() const {
-  return fmt::format("SET LOCAL statement_timeout = 0; SET TRANSACTION READ {}; {}{}",
-                     is_read_only_ ? "ONLY" : "WRITE", fixed_settings(true),
-                     chosen_settings(settings_, true));
+  return fmt::format("SET LOCAL statement_timeout = 0; SET TRANSACTION {}; {}{}", access_mode(is_read_only_),
+                     fixed_settings(true), chosen_settings(settings_, true));
 }
 
 void Connection::set(const SettingValues& settings) {
@@ -139,6 +150,14 @@ Result Connection::run_pooled(const std::string& sql, const std::vector<std::str
   if (sql == "COMMIT" || sql == "ROLLBACK") {
     end_pooled(sql);
     return result;
+  }
+  if (sql == "BEGIN" && PQtransactionStatus(connection_.get()) == PQTRANS_IDLE) {
+    is_in_callers_transaction_ = true;
+    // Our own settings would hide them.
+    found_settings_ = exchange(fmt::format("BEGIN ISOLATION LEVEL READ COMMITTED, {}; {}",
+                                           access_mode(is_read_only_), kFoundSettings))
+                          .text(0, 0);
+    return exchange(pooled_settings());
   }
   const bool is_alone = !in_transaction() && held_locks_ == 0;
   const auto statement = [&] {
@@ -177,11 +196,12 @@ void Connection::with_settings(const std::function<void()>& statement) {
 void Connection::end_pooled(const std::string& verb) {
   is_in_callers_transaction_ = false;
   const bool resets = std::exchange(has_session_state_, false);
+  const std::string found = std::exchange(found_settings_, {});
   if (PQtransactionStatus(connection_.get()) == PQTRANS_IDLE) return;
   if (held_locks_ > 0) {
     exchange(verb + " AND CHAIN; " + pooled_settings());
   } else if (resets) {  // In a chained transaction, so that no other client comes between.
-    exchange(exchange(verb + " AND CHAIN; " + kResetSession).text(0, 0) + "COMMIT");
+    exchange(exchange(verb + " AND CHAIN; " + kResetSession).text(0, 0) + found + "COMMIT");
   } else {
     exchange(verb);
   }

@@ -125,6 +125,22 @@ def test_a_flow_s_own_sql_leaves_nothing_in_the_pool(database, pooled, tmp_path,
     assert {row[:2] for row in run_sql(target.url, SESSION)} == {row[:2] for row in before}
 
 
+def test_a_flow_leaves_the_pool_s_own_settings_and_role_in_place(database, pooled, tmp_path):
+    """A connect_query sets them once for all clients."""
+    target, flow = database("postgres"), Flow(tmp_path)
+    target.url = pooled(target.url)
+    run_sql(
+        target.url,
+        r"""SET search_path = "it's\", public; SET work_mem = '5MB'; SET statement_timeout = '1min';"""
+        "SET default_transaction_read_only = on; SET ROLE pg_monitor",
+    )
+    looks = [SESSION, "SELECT current_user"]
+    before = [run_sql(target.url, look) for look in looks]
+    flow.connect(target)
+    flow.write(step("sql", connection="db", sql=f"SET work_mem = '77MB'; {TABLE}")).call("run")
+    assert [run_sql(target.url, look) for look in looks] == before
+
+
 @pytest.mark.parametrize("mode", ["session", "transaction"])
 def test_polled_tables_and_their_targets_follow_a_migration_through_a_pool(pipeline, cluster, mode):
     run = pipeline("compare", source="postgres")
