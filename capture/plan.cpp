@@ -217,8 +217,10 @@ std::vector<Plan> describe_tables(const SourceContext& context) {
     try {
       if (!infos.contains(plan.name)) throw Error(Fault::kTransient, "the table was dropped just now");
       // Reading a view that no longer works tells why.
-      if (plan.info.columns.empty())
+      if (plan.info.columns.empty()) {
         context.database.query_first(0, "SELECT * FROM " + context.database.from(plan.info));
+        throw plan.options.error("name", "the table has no columns", "add one, or remove its entry");
+      }
       plan_columns(context, plan);
     } catch (const Error& error) {
       plan.problem = error;
