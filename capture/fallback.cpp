@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "capture/schema/definitions.h"
+#include "capture/setup/warnings.h"
 
 namespace tailrace::capture {
 namespace {
@@ -27,6 +28,29 @@ void drop_altered_plans(db::Database& database, std::vector<Plan>& candidates) {
     return plan.fallback && !plan.fallback->is_source_wide &&
            !is_same_definition(present[plan.name], plan.info);
   });
+}
+
+// The remedy of a refusal, without the advice to choose another strategy.
+std::string own_remedy(const Error& refusal) {
+  const std::string& hint = refusal.hint();
+  return hint.substr(0, std::min(hint.find("; or use capture"), hint.find("; or write ")));
+}
+
+// Mending the fallback is the quicker way to a table that is captured, so its remedy is the one that is
+// given.
+Error with_failed_fallback(const Error& refusal, const Error& of_fallback) {
+  if (std::string_view(refusal.what()) == of_fallback.what()) return refusal;
+  return {refusal.fault(), fmt::format("{}; its fallback fails too: {}", refusal.what(), of_fallback.what()),
+          of_fallback.hint()};
+}
+
+// For `status`, which shows each table's strategy but not why it has it.
+std::string summarize_fallbacks(const std::vector<Plan>& plans) {
+  const auto fallen =
+      std::ranges::count_if(plans, [](const Plan& plan) { return !plan.problem && plan.fallback; });
+  if (fallen == 0) return {};
+  return fmt::format("the fallback captures {} of its {} table(s); `tailrace check` says which, and why",
+                     fallen, plans.size());
 }
 
 }  // namespace
@@ -77,7 +101,11 @@ void apply_fallbacks(const SourceContext& context, std::vector<Plan>& plans,
   for (Plan& candidate : candidates) {
     Plan& refused = *by_name.at(candidate.name);
     // What is wrong with the table says more than what is wrong with the source.
-    if (!candidate.problem || refused.fallback) refused = std::move(candidate);
+    if (!candidate.problem || refused.fallback) {
+      refused = std::move(candidate);
+    } else if (refused.problem) {
+      refused.problem = with_failed_fallback(*refused.problem, *candidate.problem);
+    }
   }
 }
 
@@ -109,6 +137,7 @@ void accept_fallbacks(const SourceContext& context, stream::Stream& stream, cons
     warnings.insert(fmt::format("source \"{}\": {}{}", context.source.name, table, describe_fallback(plan)));
   }
   for (const std::string& warning : warnings) log::warn(warning);
+  save_warning(stream, kFallbackWarning, summarize_fallbacks(plans));
   for (const std::string& strategy : working) {
     if (!stream.metadata(worked_key(strategy))) stream.save_metadata(worked_key(strategy), "1");
   }
@@ -123,8 +152,7 @@ std::string describe_fallback(const Plan& plan) {
                         plan.fallback->wanted)
           : fmt::format(R"({}; so it is captured by "{}" in place of "{}")", reason.what(), plan.strategy(),
                         plan.fallback->wanted);
-  return Error(reason.fault(), message, reason.hint().substr(0, reason.hint().find("; or use capture")))
-      .describe();
+  return Error(reason.fault(), message, own_remedy(reason)).describe();
 }
 
 }  // namespace tailrace::capture

@@ -108,7 +108,8 @@ class Loader {
     for (const Node& node : list->children) {
       const Node* const name = node.child("name");
       const std::string owner = name == nullptr ? "this table" : fmt::format("table \"{}\"", name->text);
-      const Options options = read_options(node, specs, {}, owner, problems_);
+      const Options options =
+          read_options(node, specs, refuse_sink_options(node, specs, owner), owner, problems_);
       config_.tables.push_back({options.text("source", only_source), options.text("name"), options});
     }
     for (std::size_t at = 0; at < config_.tables.size(); ++at) {
@@ -120,6 +121,24 @@ class Loader {
         check_strategy(config_.tables[at], list->children[at]);
       }
     }
+  }
+
+  // Returns their names. A guess among the table's own options would only mislead.
+  std::vector<std::string> refuse_sink_options(const Node& entry, const OptionSpecs& specs,
+                                               const std::string& owner) {
+    std::vector<std::string> misplaced;
+    for (const Node& child : entry.children) {
+      const auto has_it = [&](const EngineSpec& sink) {
+        return std::ranges::count(sink.options, child.key, &OptionSpec::name) > 0;
+      };
+      if (std::ranges::count(specs, child.key, &OptionSpec::name) > 0 ||
+          std::ranges::none_of(vocabulary_.sinks, has_it))
+        continue;
+      problems_.add(child, fmt::format(R"({} has no option "{}")", owner, child.key),
+                    "it is an option of a sink, so move it under [sinks.NAME]");
+      misplaced.push_back(child.key);
+    }
+    return misplaced;
   }
 
   void check_references(const TableEntry& entry, const Node& node) {

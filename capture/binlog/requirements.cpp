@@ -96,7 +96,7 @@ void check_storage(Mysql& database, const std::vector<Plan*>& plans) {
   if (!database.is_mariadb()) return;
   refuse("TABLES", "''", "TABLE_TYPE = 'SYSTEM VERSIONED'",
          "the log does not tell the rows of a versioned table from their history",
-         "ALTER TABLE {} DROP SYSTEM VERSIONING");
+         "if its history may be deleted, ALTER TABLE {} DROP SYSTEM VERSIONING");
   // The log does not say how long such values are.
   refuse("COLUMNS", "COLUMN_NAME", "COLUMN_TYPE LIKE '%/* mariadb-5.3 */'",
          R"(column "{}" is stored in the format of MariaDB 5.3)",

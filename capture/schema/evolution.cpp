@@ -99,6 +99,13 @@ void renew_row_id(const Schema& stored, const Plan& plan, Schema& next) {
     next.columns[next.key.back()].id = ++next.last_column_id;
 }
 
+// Whether `version` has a column of that name which `own`, the version of `column`, lacks.
+bool has_other_of_its_name(const Schema& version, const Column& column, const Schema& own) {
+  return std::ranges::any_of(version.columns, [&](const Column& each) {
+    return each.name == column.name && own.column(each.id) == nullptr;
+  });
+}
+
 }  // namespace
 
 Schema evolve(const Schema& last, const Plan& plan, db::Database& database, const stream::Stream& stream,
@@ -139,7 +146,8 @@ std::string describe_change(const Schema& before, const Schema& after) {
     if (is_row_id(old)) continue;
     const Column* const now = after.column(old.id);
     if (now == nullptr) {
-      changes.push_back(fmt::format(R"(column "{}" is gone)", old.name));
+      if (!has_other_of_its_name(after, old, before))
+        changes.push_back(fmt::format(R"(column "{}" is gone)", old.name));
       continue;
     }
     if (now->name != old.name)
@@ -151,8 +159,9 @@ std::string describe_change(const Schema& before, const Schema& after) {
     }
   }
   for (const Column& column : after.columns) {
-    if (before.column(column.id) == nullptr && !is_row_id(column))
-      changes.push_back(fmt::format(R"(column "{}" is new)", column.name));
+    if (before.column(column.id) != nullptr || is_row_id(column)) continue;
+    changes.push_back(fmt::format(R"(column "{}" is {})", column.name,
+                                  has_other_of_its_name(before, column, after) ? "replaced" : "new"));
   }
   if (before.shard != after.shard && !before.shard.empty())
     changes.push_back(fmt::format(R"(its origin is no longer "{}")", before.shard));

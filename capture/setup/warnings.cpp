@@ -37,6 +37,7 @@ std::vector<std::string> saved_warnings(const stream::Stream& stream) {
     const bool is_in_use = !stream.metadata(owner_key(kind)).value_or("").empty();
     if (is_in_use) warnings.push_back(stream.metadata(warning_key(kind.spec.name)).value_or(""));
   }
+  warnings.push_back(stream.metadata(warning_key(kFallbackWarning)).value_or(""));
   std::erase(warnings, "");
   return warnings;
 }

@@ -15,6 +15,9 @@ namespace tailrace::capture {
 [[nodiscard]] std::vector<std::string> find_warnings(const SourceContext& context,
                                                      const std::vector<Plan>& plans);
 
+// In place of a strategy's name, for the warning that tables are captured by their fallback.
+constexpr std::string_view kFallbackWarning = "fallback";
+
 // A strategy keeps its warning in the stream, as it matters most while no daemon runs. An empty one is none.
 void save_warning(stream::Stream& stream, std::string_view strategy, const std::string& warning);
 [[nodiscard]] std::vector<std::string> saved_warnings(const stream::Stream& stream);

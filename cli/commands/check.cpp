@@ -23,7 +23,9 @@ int print_set_up(const config::Config& config, const config::Endpoint& source) {
     print_result(fmt::format("-- For an administrator of the {}, to be run in its database\n{}", place,
                              set_up.sql.empty() ? "-- Nothing is missing.\n" : set_up.sql));
     if (context.creates_objects())
-      fmt::print(stderr, "{}: note: to use these objects, give it create_objects = false\n", place);
+      fmt::print(stderr,
+                 "{}: note: Tailrace makes its own objects there, unless it has create_objects = false\n",
+                 place);
     for (const Error& error : set_up.left_out) fmt::print(stderr, "{}\n", error.within(place).describe());
     if (set_up.left_out.empty()) return 0;
     fmt::print(
