@@ -64,6 +64,7 @@ Action declare_init(Arguments& args) {
              "An option of the sink, such as on_existing=adopt")
       .one_at_a_time();
   args.text("--table", "NAME", options.tables, "Only these tables; * is a wildcard");
+  args.texts("--skip", "NAME", options.skipped, "Not these tables; * is a wildcard").one_at_a_time();
   args.flag("--ask-passwords", options.asks_passwords,
             "Read each server's password from the terminal or standard input");
   args.flag("--force", options.force, "Replace the file");

@@ -34,6 +34,7 @@ struct InitOptions {
   std::string sink;
   std::vector<std::string> sink_options;  // NAME=VALUE
   std::string tables;                     // A wildcard, or empty for all.
+  std::vector<std::string> skipped;       // Patterns.
   bool asks_passwords = false;
   bool force = false;
 };

@@ -54,13 +54,15 @@ struct Attempt {
 
 class Adviser {
  public:
-  Adviser(const std::string& source, const std::string& pattern, const LoadAdvice& load)
+  Adviser(const std::string& source, const std::string& pattern, const std::vector<std::string>& skipped,
+          const LoadAdvice& load)
       : load_(load),
         advice_{.source = source, .pattern = pattern.empty() ? "*" : pattern, .capture = "compare"},
         endpoint_(load(advice_).sources.at(0)),
         database_(db::connect(endpoint_, db::Purpose::kSource, {})),
         takes_all_(pattern.empty()) {
     if (takes_all_ && db::engine_of(endpoint_).spaces == db::Spaces::kSchemas) advice_.pattern = "*.*";
+    for (const std::string& each : skipped) advice_.skipped[each] = "`init` was told so by --skip.";
   }
 
   SourceAdvice run() {
@@ -238,6 +240,7 @@ class Adviser {
   void offer_masks(const std::vector<Plan>& plans) {
     advice_.personal = find_personal_columns(plans);
     if (advice_.personal.empty()) return;
+    advice_.generated = find_generated_beside_personal(plans);
     SourceAdvice trial = advice_;
     trial.hides_personal = true;
     for (const Plan& each : plan(trial)) {
@@ -258,8 +261,9 @@ class Adviser {
 
 }  // namespace
 
-SourceAdvice advise(const std::string& source, const std::string& pattern, const LoadAdvice& load) {
-  return Adviser(source, pattern, load).run();
+SourceAdvice advise(const std::string& source, const std::string& pattern,
+                    const std::vector<std::string>& skipped, const LoadAdvice& load) {
+  return Adviser(source, pattern, skipped, load).run();
 }
 
 }  // namespace tailrace::cli

@@ -21,7 +21,8 @@ struct SourceAdvice {
   std::map<std::string, std::string> skipped;  // Each pattern with its reason.
   std::map<std::string, std::string> stamped;  // Tables to poll in place of comparing, each with its column.
   std::vector<PersonalColumn> personal;
-  bool hides_personal = false;  // Only a trial does.
+  std::vector<std::string> generated;  // The generated columns of their tables.
+  bool hides_personal = false;         // Only a trial does.
 
   // What comes of it.
   std::map<TableName, std::string> strategies;
@@ -34,6 +35,6 @@ using LoadAdvice = std::function<config::Config(const SourceAdvice&)>;
 // Chooses the best strategy that the server and our user allow, by planning the source under each. It changes
 // nothing there. An empty `pattern` selects every table, of which there may be none yet.
 [[nodiscard]] SourceAdvice advise(const std::string& source, const std::string& pattern,
-                                  const LoadAdvice& load);
+                                  const std::vector<std::string>& skipped, const LoadAdvice& load);
 
 }  // namespace tailrace::cli

@@ -64,6 +64,10 @@ std::string format_masks(const SourceAdvice& advice) {
     }
   }
   if (!excluded.empty()) masks += fmt::format("{}exclude = [{}]\n", mark, join(excluded));
+  if (!advice.generated.empty()) {
+    others += as_comment(fmt::format(
+        "Generated columns may repeat such values, and must be hidden by name: {}.", join(advice.generated)));
+  }
   if (masks.empty()) return others;
   return "# These columns look personal or secret. Uncomment a line to hide them, also in later tables.\n" +
          masks + others;
@@ -185,7 +189,8 @@ config::Config Draft::load() const {
 void Draft::write() const {
   for (const NewEndpoint& source : endpoints.sources) write_password(*this, source);
   write_password(*this, endpoints.sink);
-  write_new(file, format_draft(*this, true), false);
+  // A symbolic link stays one.
+  write_new(std::filesystem::weakly_canonical(file), format_draft(*this, true), false);
 }
 
 std::string Draft::without_places(std::string message) const {

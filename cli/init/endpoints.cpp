@@ -64,6 +64,8 @@ void complete_endpoint(NewEndpoint& endpoint, const std::filesystem::path& file,
   std::string& url = endpoint.url;
   if (is_server_url(url) && asks && endpoint.password.empty())
     endpoint.password = ask_password(endpoint.name);
+  // A password file loses them when it is read, and the trials must use what the run will.
+  endpoint.password.erase(endpoint.password.find_last_not_of("\r\n") + 1);
   const std::size_t colon = url.find(':');
   // In the file, a relative path starts at the file's folder.
   if (is_file_url(url) && file.has_parent_path() && url.find_first_of("/~$", colon + 1) != colon + 1)

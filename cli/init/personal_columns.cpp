@@ -85,4 +85,16 @@ std::vector<PersonalColumn> find_personal_columns(const std::vector<capture::Pla
   return columns;
 }
 
+std::vector<std::string> find_generated_beside_personal(const std::vector<capture::Plan>& plans) {
+  const auto is_personal = [](const db::ColumnInfo& column) { return personal_kind(column) != nullptr; };
+  std::vector<std::string> names;
+  for (const capture::Plan& plan : plans) {
+    if (std::ranges::none_of(plan.info.columns, is_personal)) continue;
+    for (const db::ColumnInfo& column : plan.info.columns) {
+      if (column.generated && !is_personal(column)) names.push_back(plan.name.text() + "." + column.name);
+    }
+  }
+  return names;
+}
+
 }  // namespace tailrace::cli

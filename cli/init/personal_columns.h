@@ -18,4 +18,9 @@ struct PersonalColumn {
 // Judges by names and types, and reads no row.
 [[nodiscard]] std::vector<PersonalColumn> find_personal_columns(const std::vector<capture::Plan>& plans);
 
+// The other generated columns of the tables that have such a column, as TABLE.COLUMN. They may repeat its
+// values, as a search vector does.
+[[nodiscard]] std::vector<std::string> find_generated_beside_personal(
+    const std::vector<capture::Plan>& plans);
+
 }  // namespace tailrace::cli

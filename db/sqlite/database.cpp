@@ -184,7 +184,13 @@ std::string Sqlite::identify(const TableName& name) {
   return std::filesystem::weakly_canonical(path_) / lower_case(name.table);
 }
 
-void Sqlite::check_writable(const TableName& /*name*/, bool /*exists*/) {
+void Sqlite::check_writable(const TableName& name, bool exists) {
+  if (!exists && lower_case(name.table).starts_with("sqlite_")) {
+    throw Error(
+        Fault::kOperatorAction,
+        fmt::format(R"(SQLite keeps the name {} for itself, as it begins with "sqlite_")", name.table),
+        "give the table another target");
+  }
   const std::filesystem::path folder = path_.parent_path();
   if (access(folder.c_str(), W_OK) != 0) throw os_error("write in " + folder.string());
   if (access(path_.c_str(), W_OK) != 0 && errno != ENOENT) throw os_error("write to " + path_.string());

@@ -48,7 +48,7 @@ def test_one_wildcard_takes_the_present_and_the_later_tables(pipeline, engine):
     assert run.target("SELECT n FROM heap ORDER BY n") == [(1,), (1,), (3,)]
     exact = dict.fromkeys(["t", odd, "later"], log_of(engine))
     assert strategies(run) == exact | {"heap": "binlog" if run.source.is_mysql else "compare"}
-    run.run("check")
+    assert "or write" not in run.run("check").stderr
     run.run("verify")
 
 
@@ -92,6 +92,7 @@ def test_a_rails_schema_gets_neither_reloads_nor_triggers(pipeline):
     assert run.sync() == {"new": 6}
     by_log = dict.fromkeys(["schema_migrations", "ar_internal_metadata", "parts"], "wal")
     assert strategies(run) == by_log | {"assemblies_parts": "compare"}
+    assert "the fallback captures 1 of its 4 table(s)" in run.run("status").stdout
     assert run.source("SELECT tgname FROM pg_trigger WHERE NOT tgisinternal") == []
     run.source("DELETE FROM assemblies_parts WHERE part_id = 1", "UPDATE parts SET net = 5 WHERE id = 1")
     assert run.sync() == {"identical": 2, "changed": 1, "deleted": 1}
@@ -100,6 +101,7 @@ def test_a_rails_schema_gets_neither_reloads_nor_triggers(pipeline):
     run.source("ALTER TABLE assemblies_parts REPLICA IDENTITY FULL")
     assert run.sync() == {"identical": 2}
     assert strategies(run) == by_log | {"assemblies_parts": "wal"}
+    assert "fallback" not in run.run("status").stdout
     run.source("UPDATE assemblies_parts SET assembly_id = 2")
     run.sync()
     assert run.target("SELECT assembly_id, part_id FROM assemblies_parts") == [(2, 2), (2, 2)]
@@ -163,6 +165,8 @@ def test_the_daemon_moves_to_the_log_by_itself(pipeline):
         wait_until(lambda: strategies(run) == {"t": "wal"}, "the log to be read")
         run.source("DELETE FROM t WHERE id = 1")
         run.await_equal()
+    run.source("CREATE TABLE later (id int PRIMARY KEY)")
+    assert "may not read public.later\n  hint: GRANT SELECT" in run.run("check", status=1).stderr
 
 
 def test_init_steps_down_to_what_the_role_allows(pipeline):
@@ -285,13 +289,13 @@ def test_each_of_several_passwords_gets_its_file(pipeline, database, tmp_path):
     other = database("postgres").url
     words = ["--source", f"a={run.source.url}", "--source", f"b={other}", "--sink", run.target.url]
     command = [binary(), "init", "--ask-passwords", *words]
-    typed = "s3cret a\ns3cret b\ns3cret c\n"
+    typed = "s3cret a\r\ns3cret b\ns3cret c\n"
     done = subprocess.run(
         command + ["--force"], cwd=tmp_path, input=typed, capture_output=True, text=True, check=True
     )
     assert "s3cret" not in done.stdout + done.stderr + run.file.read_text()
-    kept = [(tmp_path / f"secrets/tailrace-{name}").read_text() for name in ("a", "b", "target")]
-    assert "".join(kept) == typed
+    kept = [(tmp_path / f"secrets/tailrace-{name}").read_bytes() for name in ("a", "b", "target")]
+    assert kept == [b"s3cret a\n", b"s3cret b\n", b"s3cret c\n"]
     for slip in (
         "me:s3cret",
         "host=h password=s3cret",
@@ -326,3 +330,74 @@ def test_nothing_is_written_that_run_would_refuse(pipeline, tmp_path):
     run.target.url = "warehouse"
     init(run, status=2)
     assert run.said.startswith('sink "target": the url is of no kind')
+
+
+def test_a_value_that_does_not_fit_is_refused_with_the_ways_out(pipeline):
+    texts = (
+        "CREATE TABLE notes (id int PRIMARY KEY, s text)",
+        "INSERT INTO notes VALUES (1, 'a' || char(0))",
+    )
+    run = pipeline("trigger", TABLE, ROWS, *texts, target="postgres")
+    init(run, status=1)
+    assert "--sink-option unfit_values=nearest" in run.said
+    init(run, "--skip", "no*")
+    assert entries(run)[0]["skip"] == ["no*"]
+    init(run, "--sink-option", "on_error=quarantine")
+    init(run, "--sink-option", "unfit_values=nearest")
+    run.sync()
+    assert run.target.rows("notes") == [(1, "a")]
+
+
+def test_targets_get_names_that_differ_and_that_sqlite_allows(pipeline):
+    run = pipeline("wal", "CREATE SCHEMA a", target="sqlite")
+    for number, name in enumerate(("a.b", "a_b", "sqlite_notes")):
+        run.source(TABLE.replace(" t ", f" {name} "), f"INSERT INTO {name} VALUES (1, {number})")
+    init(run, "--table", "sqlite*", status=1)
+    assert "SQLite keeps" in run.said
+    init(run)
+    run.sync()
+    rows = [run.target.rows(name) for name in ("a__b", "public__a_b", "public__sqlite_notes")]
+    assert rows == [[(1, 0)], [(1, 1)], [(1, 2)]]
+
+
+def test_a_table_without_columns_arrives_with_its_first(pipeline):
+    run = pipeline("wal", TABLE, ROWS, "CREATE TABLE bare ()", target="sqlite")
+    init(run)
+    assert run.sync() == {"new": 2}
+    run.source("ALTER TABLE bare ADD id int PRIMARY KEY", "INSERT INTO bare VALUES (1)")
+    assert run.sync() == {"new": 1}
+    run.source("ALTER TABLE bare DROP id", "UPDATE t SET n = 1 WHERE id = 1")
+    assert run.sync() == {"changed": 1}
+    assert "the table has no columns" in run.configure({"name": "bare", "capture": "compare"}).fails(2)
+
+
+def test_postgis_on_both_sides_needs_no_edit(pipeline):
+    run = pipeline("wal", "CREATE EXTENSION postgis", "CREATE TABLE t (id int PRIMARY KEY, g geometry)")
+    run.source("INSERT INTO t VALUES (1, 'POINT(1 2)')")
+    run.target("CREATE EXTENSION postgis")
+    assert "spatial_ref_sys" not in init(run)
+    assert run.sync() == {"new": 1}
+    assert run.target("SELECT pg_typeof(g)::text, ST_AsText(g) FROM t") == [("geometry", "POINT(1 2)")]
+
+
+def test_masks_that_are_uncommented_after_a_run(pipeline):
+    run = pipeline(
+        "binlog",
+        "CREATE TABLE resets (email varchar(50), lowered varchar(50) AS (lower(email)))",
+        "INSERT INTO resets (email) VALUES ('Ada@example.org')",
+        target="sqlite",
+    )
+    init(run)
+    assert re.search(r"must be hidden by name: \w+\.resets\.lowered\.", run.file.read_text())
+    run.sync()
+    run.file.write_text(run.file.read_text().replace("# derive", "derive"))
+    assert 'last run, column "email" is replaced, its rows get new ids\n' in run.run("check").stderr
+    run.sync()
+    assert run.target("SELECT email FROM resets") == [("A**@example.org",)]
+
+
+def test_an_option_of_the_sink_that_is_added_at_the_end_is_sent_back(pipeline):
+    run = pipeline("compare", TABLE)
+    init(run)
+    run.file.write_text(run.file.read_text() + 'names = "lower"\n')
+    assert 'has no option "names"\n  hint: it is an option of a sink' in run.fails(2)
