@@ -28,6 +28,7 @@ sinks::TargetHiding::Findings UnfitSampler::sample(sinks::Sink& sink, const capt
   std::vector<std::string> with_zero_dates;
   std::set<std::pair<std::string, bool>> told;  // A column, and whether it was for a zero date.
   const bool quarantines = route_.sink.options.text(sinks::on_error_option()) == "quarantine";
+  // Each note names its column last, so that `check` folds those of many tables by their common opening.
   read_sample(plan, [&](std::string_view row) {
     for (const sinks::ValueFitter::Finding& finding : fitter.examine(row)) {
       if (!told.emplace(finding.column, finding.is_zero_date).second) continue;
@@ -38,18 +39,23 @@ sinks::TargetHiding::Findings UnfitSampler::sample(sinks::Sink& sink, const capt
       if (finding.is_replaced && finding.is_zero_date) {
         with_zero_dates.push_back(finding.column);
       } else if (finding.is_replaced) {
-        found.notes.push_back(fmt::format("{}; unfit_values replaces such a value", error.what()));
+        found.notes.push_back(fmt::format(
+            "unfit_values replaces each value that its column in the target cannot hold: {}", error.what()));
       } else if (quarantines) {
-        found.notes.push_back(fmt::format("{}; such a row goes into quarantine{}", error.what(),
-                                          finding.is_key ? "" : ", unless unfit_values mends it"));
+        found.notes.push_back(fmt::format(
+            "a value does not fit its column in the target, and such a row goes into quarantine{}: {}",
+            finding.is_key ? "" : ", unless unfit_values mends it", error.what()));
       } else {
         found.problems.push_back(error);
       }
     }
   });
-  if (!with_zero_dates.empty())
+  if (!with_zero_dates.empty()) {
     found.notes.push_back(
-        fmt::format("the zero dates (0000-00-00) in {} become NULL", join(with_zero_dates)));
+        fmt::format(R"(the target has no all-zero date, which stands for "no date" in the source, so the )"
+                    "zero dates (0000-00-00) in {} become NULL",
+                    join(with_zero_dates)));
+  }
   return found;
 }
 

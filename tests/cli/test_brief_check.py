@@ -58,3 +58,14 @@ def test_notes_that_differ_in_details_are_folded(pipeline):
     said = run.configure({"name": "*", "capture": "binlog"}).run("check").stderr
     assert said.count("is scanned after") == 1
     assert "likewise for 7 more tables" in said
+
+
+def test_notes_on_values_are_folded_whatever_their_columns_are_called(pipeline):
+    run = pipeline("compare", "SET sql_mode = ''", source="mariadb", target="postgres")
+    for n in range(5):
+        run.source(f"CREATE TABLE t{n} (id int PRIMARY KEY, zero{n} date, odd{n} date)")
+        run.source(f"INSERT INTO t{n} VALUES ({n}, '0000-00-00', '2020-00-15')")
+    said = (
+        run.configure({"name": "*", "capture": "compare"}, sink='unfit_values = "null"').run("check").stderr
+    )
+    assert (said.count("note:"), said.count("likewise for 4 more tables")) == (2, 2)
