@@ -63,6 +63,8 @@ std::string format_masks(const SourceAdvice& advice) {
           fmt::format("{}derive.{} = {}  # In {}\n", mark, column.name, toml_literal(column.mask), tables);
     }
   }
+  if (!masks.empty())
+    others += "# A mask makes different values equal, so a target must have no unique index on its column.\n";
   if (!excluded.empty()) masks += fmt::format("{}exclude = [{}]\n", mark, join(excluded));
   if (!advice.generated.empty()) {
     others += as_comment(fmt::format(

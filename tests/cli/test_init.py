@@ -391,7 +391,7 @@ def test_masks_that_are_uncommented_after_a_run(pipeline):
     assert re.search(r"must be hidden by name: \w+\.resets\.lowered\.", run.file.read_text())
     run.sync()
     run.file.write_text(run.file.read_text().replace("# derive", "derive"))
-    assert 'last run, column "email" is replaced, its rows get new ids\n' in run.run("check").stderr
+    assert 'last run, column "email" is replaced, it has no key' in run.run("check").stderr
     run.sync()
     assert run.target("SELECT email FROM resets") == [("A**@example.org",)]
 
