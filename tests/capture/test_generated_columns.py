@@ -143,6 +143,17 @@ def test_it_may_be_masked_and_its_input_hidden(pipeline):
     assert afters(run) == [(1, 6), (1, 8)]
 
 
+def test_check_names_one_that_may_show_a_hidden_input(pipeline):
+    run = pipeline("wal", TABLE)
+    for options, is_named in (
+        ({}, False),
+        ({"exclude": "net"}, True),
+        ({"exclude": "net", "include": "gross"}, False),
+    ):
+        said = run.configure({"name": "t", "capture": "wal", **options}).run("check").stderr
+        assert ('generated column "gross" is not hidden' in said) == is_named
+
+
 @pytest.mark.parametrize("options", [{}, {"where": "id > 0"}], ids=["plain", "transformed"])
 def test_an_input_that_the_log_leaves_out_is_the_one_of_its_time(pipeline, options):
     run = loaded(

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <stdexcept>
 #include <thread>
 
 #include "daemon/pipeline/batch_queue.h"
@@ -19,6 +20,13 @@ TEST(Retry, ATransientFaultWaitsTwiceAsLongEachTimeUpToALimit) {
     delays.push_back(retry_delay(Fault::kTransient, failures, Mode::kFollow).value_or(Duration(-1)).count());
   }
   EXPECT_EQ(delays, (std::vector<std::int64_t>{50, 100, 200, 12'800, 15'000, 15'000, 15'000}));
+}
+
+TEST(Retry, AnyExceptionButAStopIsAFailure) {
+  const Error failure =
+      daemon::failure_of([] { throw std::out_of_range("far"); }).value_or(Error(Fault::kTransient, ""));
+  EXPECT_STREQ(failure.what(), "unexpected failure: far");
+  EXPECT_THROW(static_cast<void>(daemon::failure_of([] { throw Interrupted(); })), Interrupted);
 }
 
 TEST(Retry, ADaemonNeverGivesUpButASingleRunDoes) {
