@@ -68,12 +68,10 @@ std::vector<std::string> target_patterns(const Draft& draft) {
   const std::string table = spans_spaces ? "{qualified}" : "{table}";
   if (draft.advice.size() == 1) {
     const bool keeps_schemas = has_schemas && config.sources.at(0).engine == engine->spec.name;
-    if (!spans_spaces || keeps_schemas) return {""};
-    return {table, "{schema}__{table}"};
+    return {spans_spaces && !keeps_schemas ? table : ""};
   }
   std::vector<std::string> patterns = {"{source}_" + table, "{source}__" + table};
   if (has_schemas) patterns.insert(patterns.begin(), "{source}." + table);
-  if (spans_spaces) patterns.emplace_back("{source}__{schema}__{table}");
   return patterns;
 }
 

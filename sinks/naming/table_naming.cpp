@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <iterator>
 #include <tuple>
 
 #include "config/target.h"
@@ -18,6 +19,10 @@ std::string loose_name(std::string_view name) {
   std::string loose = fold_case(name);
   std::erase_if(loose, [](unsigned char each) { return each < 0x80 && std::isalnum(each) == 0; });
   return loose;
+}
+
+std::string prefixed_loose_name(const Schema& schema) {
+  return loose_name(schema.in_default_space ? schema.name.table : schema.name.text());
 }
 
 }  // namespace
@@ -108,6 +113,24 @@ std::vector<const TableNaming::Known*> TableNaming::namesakes(const Schema& sche
       if (each->second.schema.name != schema.name) found.push_back(&each->second);
     }
   }
+  std::ranges::copy(prefixed_namesakes(schema), std::back_inserter(found));
+  return found;
+}
+
+// Where a schema becomes a prefix, "sales.orders" meets "sales_orders".
+std::vector<const TableNaming::Known*> TableNaming::prefixed_namesakes(const Schema& schema) const {
+  if (!schema.shard.empty()) return {};
+  std::vector<const Known*> found;
+  const std::string whole = prefixed_loose_name(schema);
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    const auto ending = known_tables_.find(whole.substr(at));
+    if (ending == known_tables_.end() || ending->first == loose_name(schema.name.table)) continue;
+    for (const auto& [spelling, tables] : ending->second) {
+      for (const auto& [its_space, other] : tables) {
+        if (other.schema.shard.empty() && prefixed_loose_name(other.schema) == whole) found.push_back(&other);
+      }
+    }
+  }
   return found;
 }
 
@@ -119,7 +142,8 @@ bool TableNaming::gives_way(const Known& own, const Spellings& wanted, const Kno
   const bool contends = other.is_present && options && config::goes_to(*options, naming_route_.sink);
   const std::string pattern = target_pattern(rival, options.value_or(config.table_defaults));
   const Spellings its = spell(pattern, rival.name, style_);
-  if (its.unstyled == wanted.unstyled) return false;
+  const bool meets_by_prefix = loose_name(rival.name.table) != loose_name(own.schema.name.table);
+  if (its.unstyled == wanted.unstyled && !meets_by_prefix) return false;
   const auto is_wanted = [&](const TableName& name) { return fold_name(name) == fold_name(wanted.plain); };
   // A table that was renamed goes on in the target of its old name.
   const bool is_itself = rival.source_id != 0 && rival.source_id == own.schema.source_id;
@@ -129,10 +153,10 @@ bool TableNaming::gives_way(const Known& own, const Spellings& wanted, const Kno
   if (other.given) return is_wanted(*other.given);
   // Without the metadata, the targets themselves still tell which table gave way.
   if (has_target(wanted.distinct) || its.plain == its.distinct) return true;
-  const auto rank = [](const Spellings& each) {
-    return std::tuple(each.plain == each.unstyled, each.unstyled);
+  const auto rank = [](const Spellings& each, const Schema& table) {
+    return std::tuple(each.plain == each.unstyled, each.unstyled, table.name.table.size());
   };
-  return !has_target(its.distinct) && rank(wanted) < rank(its);
+  return !has_target(its.distinct) && rank(wanted, own.schema) < rank(its, rival);
 }
 
 TableName TableNaming::new_target(const Known& own, const std::string& pattern) const {

@@ -65,6 +65,7 @@ class TableNaming {
                                                        const std::string& pattern) const;
   [[nodiscard]] TableName new_target(const Known& own, const std::string& pattern) const;
   [[nodiscard]] std::vector<const Known*> namesakes(const Schema& schema) const;
+  [[nodiscard]] std::vector<const Known*> prefixed_namesakes(const Schema& schema) const;
   [[nodiscard]] bool gives_way(const Known& own, const Spellings& wanted, const Known& other) const;
   Known& entry_for(const Schema& schema) const;
 

@@ -348,16 +348,23 @@ def test_a_value_that_does_not_fit_is_refused_with_the_ways_out(pipeline):
     assert run.target.rows("notes") == [(1, "a")]
 
 
-def test_targets_get_names_that_differ_and_that_sqlite_allows(pipeline):
-    run = pipeline("wal", "CREATE SCHEMA a", target="sqlite")
-    for number, name in enumerate(("a.b", "a_b", "sqlite_notes")):
+def test_a_table_whose_schema_makes_another_tables_name_gets_a_suffix(pipeline):
+    run = pipeline("wal", "CREATE SCHEMA a", "CREATE TABLE sqlite_notes (n int)", target="sqlite")
+
+    def add(number, name):
         run.source(TABLE.replace(" t ", f" {name} "), f"INSERT INTO {name} VALUES (1, {number})")
-    init(run, "--table", "sqlite*", status=1)
-    assert "SQLite keeps" in run.said
-    init(run)
+
+    for number, name in enumerate(("a.b", "a_b", "a.c")):
+        add(number, name)
+    init(run, status=1)
+    assert "SQLite keeps the name sqlite_notes" in run.said
+    init(run, "--skip", "sqlite*")
     run.sync()
-    rows = [run.target.rows(name) for name in ("a__b", "public__a_b", "public__sqlite_notes")]
-    assert rows == [[(1, 0)], [(1, 1)], [(1, 2)]]
+    add(3, "a_c")
+    run.sync()
+    targets = [line.split(":")[1] for line in run.run("check").stdout.splitlines()[1:]]
+    assert [re.sub("_[0-9a-f]{8}$", "_*", name) for name in targets] == ["a_b_*", "a_c", "a_b", "a_c_*"]
+    assert [run.target.rows(name) for name in targets] == [[(1, 0)], [(1, 2)], [(1, 1)], [(1, 3)]]
 
 
 def test_a_table_without_columns_arrives_with_its_first(pipeline):
