@@ -408,3 +408,12 @@ def test_an_option_of_the_sink_that_is_added_at_the_end_is_sent_back(pipeline):
     init(run)
     run.file.write_text(run.file.read_text() + 'names = "lower"\n')
     assert 'has no option "names"\n  hint: it is an option of a sink' in run.fails(2)
+
+
+def test_no_second_target_is_started_beside_one_that_holds_rows(pipeline, database):
+    run = pipeline("compare", TABLE, ROWS)
+    run.target(TABLE.replace(" t ", " eu_t "), "INSERT INTO eu_t VALUES (9, 9)")
+    other = database("sqlite")
+    other(TABLE)
+    init(run, "--source", f"eu={other.url}", status=1)
+    assert "target eu_t already holds rows" in run.said
