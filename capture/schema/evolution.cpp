@@ -106,6 +106,27 @@ bool has_other_of_its_name(const Schema& version, const Column& column, const Sc
   });
 }
 
+std::vector<std::string> changes_to_columns_of(const Schema& before, const Schema& after) {
+  std::vector<std::string> changes;
+  for (const Column& old : before.columns) {
+    if (is_row_id(old)) continue;
+    const Column* const now = after.column(old.id);
+    if (now == nullptr) {
+      if (!has_other_of_its_name(after, old, before))
+        changes.push_back(fmt::format(R"(column "{}" is gone)", old.name));
+      continue;
+    }
+    if (now->name != old.name)
+      changes.push_back(fmt::format(R"(column "{}" is now "{}")", old.name, now->name));
+    if (now->formula != old.formula) {
+      changes.push_back(fmt::format(R"(column "{}" has another transform)", now->name));
+    } else if (now->type != old.type) {
+      changes.push_back(fmt::format(R"(column "{}" is now {})", now->name, now->type.declared));
+    }
+  }
+  return changes;
+}
+
 }  // namespace
 
 Schema evolve(const Schema& last, const Plan& plan, db::Database& database, const stream::Stream& stream,
@@ -141,23 +162,7 @@ Schema evolve(const Schema& last, const Plan& plan, db::Database& database, cons
 }
 
 std::string describe_change(const Schema& before, const Schema& after) {
-  std::vector<std::string> changes;
-  for (const Column& old : before.columns) {
-    if (is_row_id(old)) continue;
-    const Column* const now = after.column(old.id);
-    if (now == nullptr) {
-      if (!has_other_of_its_name(after, old, before))
-        changes.push_back(fmt::format(R"(column "{}" is gone)", old.name));
-      continue;
-    }
-    if (now->name != old.name)
-      changes.push_back(fmt::format(R"(column "{}" is now "{}")", old.name, now->name));
-    if (now->formula != old.formula) {
-      changes.push_back(fmt::format(R"(column "{}" has another transform)", now->name));
-    } else if (now->type != old.type) {
-      changes.push_back(fmt::format(R"(column "{}" is now {})", now->name, now->type.declared));
-    }
-  }
+  std::vector<std::string> changes = changes_to_columns_of(before, after);
   for (const Column& column : after.columns) {
     if (before.column(column.id) != nullptr || is_row_id(column)) continue;
     changes.push_back(fmt::format(R"(column "{}" is {})", column.name,

@@ -20,7 +20,8 @@ EmptyEnums::EmptyEnums(Mysql& database, const std::vector<Literals>& columns)
 }
 
 bool EmptyEnums::occur_in(std::span<const Change> changes) const {
-  return !positions_.empty() && std::ranges::any_of(changes, [&](const Change& change) {
+  if (positions_.empty()) return false;
+  return std::ranges::any_of(changes, [&](const Change& change) {
     RowReader values(change.row);
     std::size_t next = 0;
     return std::ranges::any_of(positions_, [&](std::size_t position) {

@@ -45,8 +45,8 @@ constexpr std::string_view kViewBlockers = R"(
 }
 
 // A common table expression that hides the table from a view's query.
-std::string stand_in(Postgres& database, const TableInfo& table,
-                     const std::map<std::string, std::string>& types) {
+std::string retyped_table(Postgres& database, const TableInfo& table,
+                          const std::map<std::string, std::string>& types) {
   std::vector<std::string> columns;
   columns.reserve(table.columns.size());
   for (const ColumnInfo& column : table.columns) {
@@ -117,7 +117,7 @@ void check_views(Postgres& database, const TableInfo& table,
     const auto parse = [&](const std::map<std::string, std::string>& assumed) {
       return try_statement(
           database, fmt::format("PREPARE _tailrace_trial AS WITH {}{} SELECT; DEALLOCATE _tailrace_trial",
-                                stand_in(database, table, assumed), below));
+                                retyped_table(database, table, assumed), below));
     };
     if (const std::optional<Error> error = parse(types); error && !parse({})) refuse(view, error->what());
   }
