@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "capture/fallback.h"
+#include "capture/hiding/generated_copies.h"
 #include "capture/schema/column_names.h"
 #include "capture/schema/definitions.h"
 #include "capture/schema/scratch_tables.h"
@@ -50,24 +51,6 @@ void check_works_without_key(const Plan& plan) {
                   is_refused ? R"(without_key = "capture" or "skip")" : other));
 }
 
-// Such a column is often a copy in another form, as a lowercased address or a search vector is.
-void note_generated_beside_hidden(Plan& plan) {
-  const auto is_clear = [&](const db::ColumnInfo& column) {
-    return transform::exposure_of(plan.options, column.name) == transform::Exposure::kClear;
-  };
-  const auto may_be_hidden_input = [&](const db::ColumnInfo& column) {
-    return !column.generated && !is_clear(column);
-  };
-  if (std::ranges::none_of(plan.info.columns, may_be_hidden_input)) return;
-  const std::vector<std::string> included = plan.options.names("include");
-  for (const db::ColumnInfo& column : plan.info.columns) {
-    if (!column.generated || !is_clear(column) || std::ranges::count(included, column.name) > 0) continue;
-    plan.notes.push_back(fmt::format(
-        R"(the generated column "{}" is not hidden, and may be computed from a column that is; hide it too, or name it in include)",
-        column.name));
-  }
-}
-
 void check_strategy(const SourceContext& context, const StrategyKind& kind, const std::vector<Plan*>& plans) {
   if (context.source.options.number("max_connections", kind.connections) < kind.connections) {
     throw context.source.options.error(
@@ -94,6 +77,7 @@ void check_plans(const SourceContext& context, std::vector<Plan>& plans) {
     const std::vector<Plan*> users = users_of(kind.spec.name, plans);
     if (!users.empty()) check_strategy(context, kind, users);
     check_each(users, [&](const Plan& plan) {
+      check_generated_copies(context.database, plan);
       check_readable(*activity, plan.name, plan.schema.column_names());
       if (!plan.transform) return;
       for (const transform::Lookup& lookup : plan.transform->lookups)
@@ -212,7 +196,6 @@ void plan_columns(const SourceContext& context, Plan& plan) {
   plan.schema = plan.transform ? plan.transform->input
                                : transform::plain_schema(plan.options, plan.info, context.source.engine);
   if (plan.transform) plan.notes = plan.transform->notes;
-  note_generated_beside_hidden(plan);
 }
 
 std::vector<Plan> describe_tables(const SourceContext& context) {

@@ -238,9 +238,8 @@ class Adviser {
   }
 
   void offer_masks(const std::vector<Plan>& plans) {
-    advice_.personal = find_personal_columns(plans);
+    advice_.personal = find_personal_columns(*database_, plans);
     if (advice_.personal.empty()) return;
-    advice_.generated = find_generated_beside_personal(plans);
     SourceAdvice trial = advice_;
     trial.hides_personal = true;
     for (const Plan& each : plan(trial)) {

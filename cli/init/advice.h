@@ -21,8 +21,7 @@ struct SourceAdvice {
   std::map<std::string, std::string> skipped;  // Each pattern with its reason.
   std::map<std::string, std::string> stamped;  // Tables to poll in place of comparing, each with its column.
   std::vector<PersonalColumn> personal;
-  std::vector<std::string> generated;  // The generated columns of their tables.
-  bool hides_personal = false;         // Only a trial does.
+  bool hides_personal = false;  // Only a trial does.
 
   // What comes of it.
   std::map<TableName, std::string> strategies;

@@ -45,7 +45,7 @@ std::string format_skipped(const SourceAdvice& advice) {
   return text + "]\n";
 }
 
-// Each line works by itself, and the wildcard carries it to later tables with such a column.
+// The wildcard carries each line to later tables with such a column.
 std::string format_masks(const SourceAdvice& advice) {
   const std::string_view mark = advice.hides_personal ? "" : "# ";
   std::string masks;
@@ -58,6 +58,10 @@ std::string format_masks(const SourceAdvice& advice) {
           "The column {} of {} looks personal, but takes more than a line to hide.", column.name, tables));
     } else if (column.mask.empty()) {
       excluded.push_back(toml_literal(column.name));
+      if (column.is_copy)
+        others += as_comment(fmt::format(
+            "The column {} of {} is generated from such values, so a mask needs the exclude line too.",
+            column.name, tables));
     } else {
       masks +=
           fmt::format("{}derive.{} = {}  # In {}\n", mark, column.name, toml_literal(column.mask), tables);
@@ -66,10 +70,6 @@ std::string format_masks(const SourceAdvice& advice) {
   if (!masks.empty())
     others += "# A mask makes different values equal, so a target must have no unique index on its column.\n";
   if (!excluded.empty()) masks += fmt::format("{}exclude = [{}]\n", mark, join(excluded));
-  if (!advice.generated.empty()) {
-    others += as_comment(fmt::format(
-        "Generated columns may repeat such values, and must be hidden by name: {}.", join(advice.generated)));
-  }
   if (masks.empty()) return others;
   return "# These columns look personal or secret. Uncomment a line to hide them, also in later tables.\n" +
          masks + others;

@@ -62,19 +62,31 @@ bool is_bare_name(const std::string& name) {
          std::ranges::all_of(name, [](unsigned char each) { return std::isalnum(each) != 0 || each == '_'; });
 }
 
+bool is_generated_from_personal(db::Database& database, const db::TableInfo& table,
+                                const db::ColumnInfo& column) {
+  if (!column.generated) return false;
+  return std::ranges::any_of(database.generation_inputs(table, column), [&](const std::string& input) {
+    return personal_kind(*table.column(input)) != nullptr;
+  });
+}
+
 }  // namespace
 
-std::vector<PersonalColumn> find_personal_columns(const std::vector<capture::Plan>& plans) {
+std::vector<PersonalColumn> find_personal_columns(db::Database& database,
+                                                  const std::vector<capture::Plan>& plans) {
   std::map<std::string, PersonalColumn> by_name;
   for (const capture::Plan& plan : plans) {
     for (const db::ColumnInfo& column : plan.info.columns) {
       const PersonalKind* const kind = personal_kind(column);
-      if (kind == nullptr) continue;
+      const bool is_copy = is_generated_from_personal(database, plan.info, column);
+      if (kind == nullptr && !is_copy) continue;
       PersonalColumn& found = by_name[lower_case(column.name)];
       if (found.tables.empty())
-        found = {.name = column.name, .mask = fmt::format(fmt::runtime(kind->mask), column.name)};
+        found = {.name = column.name,
+                 .mask = is_copy ? "" : fmt::format(fmt::runtime(kind->mask), column.name)};
+      found.is_copy = found.is_copy || is_copy;
       found.tables.push_back(plan.name.text());
-      if (column.type.kind != Kind::kText || !is_bare_name(column.name)) found.mask.clear();
+      if (is_copy || column.type.kind != Kind::kText || !is_bare_name(column.name)) found.mask.clear();
       // A mask would make many rows share one key.
       if (std::ranges::count(plan.schema.key_names(), column.name) > 0) found.can_hide = false;
     }
@@ -83,18 +95,6 @@ std::vector<PersonalColumn> find_personal_columns(const std::vector<capture::Pla
   columns.reserve(by_name.size());
   for (auto& [name, column] : by_name) columns.push_back(std::move(column));
   return columns;
-}
-
-std::vector<std::string> find_generated_beside_personal(const std::vector<capture::Plan>& plans) {
-  const auto is_personal = [](const db::ColumnInfo& column) { return personal_kind(column) != nullptr; };
-  std::vector<std::string> names;
-  for (const capture::Plan& plan : plans) {
-    if (std::ranges::none_of(plan.info.columns, is_personal)) continue;
-    for (const db::ColumnInfo& column : plan.info.columns) {
-      if (column.generated && !is_personal(column)) names.push_back(plan.name.text() + "." + column.name);
-    }
-  }
-  return names;
 }
 
 }  // namespace tailrace::cli

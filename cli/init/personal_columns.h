@@ -13,14 +13,11 @@ struct PersonalColumn {
   std::vector<std::string> tables;
   std::string mask;      // An expression. Empty if it is better left out, or is not text in every table.
   bool can_hide = true;  // False if hiding it takes more than one line, as for a key.
+  bool is_copy = false;  // It is generated from another, which cannot be hidden without it.
 };
 
-// Judges by names and types, and reads no row.
-[[nodiscard]] std::vector<PersonalColumn> find_personal_columns(const std::vector<capture::Plan>& plans);
-
-// The other generated columns of the tables that have such a column, as TABLE.COLUMN. They may repeat its
-// values, as a search vector does.
-[[nodiscard]] std::vector<std::string> find_generated_beside_personal(
-    const std::vector<capture::Plan>& plans);
+// Judges by names and types, and reads no row. A column that is generated from such a one counts too.
+[[nodiscard]] std::vector<PersonalColumn> find_personal_columns(db::Database& database,
+                                                                const std::vector<capture::Plan>& plans);
 
 }  // namespace tailrace::cli

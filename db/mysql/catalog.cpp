@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "db/dialect.h"
+#include "db/mysql/alter/table_text.h"
 #include "db/mysql/database.h"
 #include "db/mysql/storage.h"
 #include "db/mysql/type_mapping.h"
@@ -171,6 +172,13 @@ TableInfo Mysql::describe_query(const std::string& sql) {
     table.query = sql;
   }
   return table;
+}
+
+std::vector<std::string> Mysql::generation_inputs(const TableInfo& table, const ColumnInfo& column) {
+  const TableText text(*this, table);
+  std::vector<std::string> inputs = table.column_names();
+  std::erase_if(inputs, [&](const std::string& name) { return !text.is_computed_from(column, {name}); });
+  return inputs;
 }
 
 }  // namespace tailrace::db::mysql

@@ -47,6 +47,7 @@ class Mysql final : public Database, public Writing, public Ddl, public Triggeri
   void end_session(const std::string& name) override;
   void lock(const std::string& name) override;
   void unlock(const std::string& name) override;
+  std::vector<std::string> generation_inputs(const TableInfo& table, const ColumnInfo& column) override;
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
   std::vector<std::string> required_columns(const TableInfo& table) override;

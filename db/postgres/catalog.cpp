@@ -174,4 +174,17 @@ TableInfo Postgres::describe_query(const std::string& sql) {
   return table;
 }
 
+std::vector<std::string> Postgres::generation_inputs(const TableInfo& table, const ColumnInfo& column) {
+  const Result read = connection_.run(
+      R"(SELECT m[1]::int FROM pg_attrdef, regexp_matches(adbin::text, ':varattno (\d+)', 'g') m
+         WHERE adrelid = $1::oid AND adnum = $2::int2)",
+      {std::to_string(table.id), std::to_string(column.number)});
+  std::vector<std::string> inputs;
+  for (int row = 0; row < read.rows(); ++row) {
+    const auto input = std::ranges::find(table.columns, read.oid(row, 0), &ColumnInfo::number);
+    if (input != table.columns.end()) inputs.push_back(input->name);
+  }
+  return inputs;
+}
+
 }  // namespace tailrace::db::postgres

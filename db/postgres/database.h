@@ -36,6 +36,7 @@ class Postgres final : public Database,
   void end_session(const std::string& name) override;
   void lock(const std::string& name) override;
   void unlock(const std::string& name) override;
+  std::vector<std::string> generation_inputs(const TableInfo& table, const ColumnInfo& column) override;
   std::string identify(const TableName& name) override;
   std::string identity() override;
   void await_visible(std::string_view tx) override;

@@ -24,6 +24,11 @@ class Catalog {
   // The result of a SELECT, for Reading::reader(). It reads no row.
   virtual TableInfo describe_query(const std::string& sql);
 
+  // The columns that a generated one may be computed from.
+  virtual std::vector<std::string> generation_inputs(const TableInfo& table, const ColumnInfo& /*column*/) {
+    return table.column_names();
+  }
+
   // The foreign keys from a table, as describe() names it. Their columns keep their case, and their actions
   // are not read.
   virtual std::vector<ForeignKey> foreign_keys(const TableName& /*table*/) { return {}; }

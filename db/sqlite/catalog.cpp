@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "db/sqlite/database.h"
+#include "db/sqlite/table_sql.h"
 #include "db/sqlite/unsigned.h"
 
 namespace tailrace::db::sqlite {
@@ -124,6 +125,17 @@ TableInfo Sqlite::describe_query(const std::string& sql) {
     table.columns.push_back({.name = statement.name(at), .type = {kind_of(declared), declared}});
   }
   return table;
+}
+
+std::vector<std::string> Sqlite::generation_inputs(const TableInfo& table, const ColumnInfo& column) {
+  const TableSql sql(
+      query("SELECT sql FROM sqlite_master WHERE type = 'table' AND name = " + literal(table.name.table))
+          .at(0)[0]);
+  const std::set<std::string> names =
+      sql.names_in_expression(static_cast<std::size_t>(table.column(column.name) - table.columns.data()));
+  std::vector<std::string> inputs = table.column_names();
+  std::erase_if(inputs, [&](const std::string& name) { return !names.contains(lower_case(name)); });
+  return inputs;
 }
 
 }  // namespace tailrace::db::sqlite

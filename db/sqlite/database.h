@@ -37,6 +37,7 @@ class Sqlite final : public Database, public Writing, public Ddl, public Trigger
   bool has_utf8() override { return query("PRAGMA encoding")[0][0] == "UTF-8"; }
   bool resolves_conflicts(const TableName& table) override;
   std::string source_advice() override;
+  std::vector<std::string> generation_inputs(const TableInfo& table, const ColumnInfo& column) override;
   std::string identify(const TableName& name) override;
   void check_writable(const TableName& name, bool exists) override;
   std::vector<std::string> required_columns(const TableInfo& table) override;

@@ -1,7 +1,9 @@
 #include "db/sqlite/table_sql.h"
 
 #include <algorithm>
+#include <cctype>
 #include <initializer_list>
+#include <utility>
 
 #include "base/text.h"
 #include "db/sqlite/tokens.h"
@@ -98,6 +100,29 @@ void TableSql::set_key(const std::string& columns) {
   for (Words& words : definitions_) remove_constraint(words, "primary", "key");
   std::erase(definitions_, Words());
   if (!columns.empty()) definitions_.push_back({"PRIMARY", "KEY", "(" + columns + ")"});
+}
+
+std::set<std::string> TableSql::names_in_expression(std::size_t column) const {
+  const Words& words = definitions_.at(column);
+  const auto as = std::find_if(words.begin() + 1, words.end(),
+                               [](const std::string& word) { return is_any(word, {"as"}); });
+  std::set<std::string> names;
+  std::string name;
+  char last = ' ';  // The first character of the token before.
+  for (std::string_view rest = words.end() - as < 2 ? std::string_view() : as[1]; !rest.empty();) {
+    const std::string_view token = take_token(rest);
+    const auto first = static_cast<unsigned char>(token[0]);
+    if (token.size() > 1 && first != '\'') {
+      if (last == token[0]) name += last;  // A quote that is doubled.
+      name += token.substr(1, token.size() - 2);
+    } else if (std::isalnum(first) != 0 || first == '_' || first == '$' || first >= 0x80) {
+      name += token;
+    } else {
+      names.insert(lower_case(std::exchange(name, {})));
+    }
+    last = token[0];
+  }
+  return names;
 }
 
 std::string TableSql::text() const {

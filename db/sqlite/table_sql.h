@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,9 @@ class TableSql {
   void remove_column(std::size_t column);
   // `columns` is quoted SQL. If it is empty, the table has no primary key.
   void set_key(const std::string& columns);
+
+  // The words and the quoted names in a generated column's expression, in lower case.
+  [[nodiscard]] std::set<std::string> names_in_expression(std::size_t column) const;
 
   // What follows the table's name.
   [[nodiscard]] std::string text() const;

@@ -70,6 +70,7 @@ def test_computed_values_equal_those_that_a_scan_reads(pipeline, more):
         'CREATE TABLE t (id int PRIMARY KEY, "a\'b" varchar(30), plain text COLLATE "C", price price, '
         f"list int[], raw bytea, doc jsonb, at timestamp, mood mood, {columns}{more})",
         exclude="list",
+        include="g8",
         target="postgres",
     )
     run.source(
@@ -143,17 +144,6 @@ def test_it_may_be_masked_and_its_input_hidden(pipeline):
     assert afters(run) == [(1, 6), (1, 8)]
 
 
-def test_check_names_one_that_may_show_a_hidden_input(pipeline):
-    run = pipeline("wal", TABLE)
-    for options, is_named in (
-        ({}, False),
-        ({"exclude": "net"}, True),
-        ({"exclude": "net", "include": "gross"}, False),
-    ):
-        said = run.configure({"name": "t", "capture": "wal", **options}).run("check").stderr
-        assert ('generated column "gross" is not hidden' in said) == is_named
-
-
 @pytest.mark.parametrize("options", [{}, {"where": "id > 0"}], ids=["plain", "transformed"])
 def test_an_input_that_the_log_leaves_out_is_the_one_of_its_time(pipeline, options):
     run = loaded(
@@ -190,6 +180,7 @@ def test_a_hidden_input_that_the_log_leaves_out_is_read_from_the_source(pipeline
         "line text GENERATED ALWAYS AS (title || left(body, 4)) STORED)",
         f"INSERT INTO t VALUES (1, 'a', 'old.' || {LARGE.format(0)})",
         exclude="body",
+        include="line",
     )
     run.source("UPDATE t SET title = 'b'", "UPDATE t SET title = 'c'")
     run.sync()

@@ -395,12 +395,13 @@ def test_masks_that_are_uncommented_after_a_run(pipeline):
         target="sqlite",
     )
     init(run)
-    assert re.search(r"must be hidden by name: \w+\.resets\.lowered\.", run.file.read_text())
+    assert re.search(r"lowered of \w+\.resets is generated from such values", run.file.read_text())
     run.sync()
-    run.file.write_text(run.file.read_text().replace("# derive", "derive"))
-    assert 'last run, column "email" is replaced, it has no key' in run.run("check").stderr
+    run.file.write_text(run.file.read_text().replace("# derive", "derive").replace("# exclude", "exclude"))
+    assert 'column "email" is replaced, it has no key' in run.run("check").stderr
     run.sync()
     assert run.target("SELECT email FROM resets") == [("A**@example.org",)]
+    assert "ada" not in str(run.target.rows("resets"))
 
 
 def test_an_option_of_the_sink_that_is_added_at_the_end_is_sent_back(pipeline):
