@@ -104,10 +104,11 @@ class Checker {
       capture::check_fallbacks(stream.get(), plans);
       capture::check_hiding(context, stream.get(), plans);
       selected_.emplace();
-      for (const capture::Plan& plan : plans) selected_->insert(plan.name);
-      for (const capture::Plan& plan : plans)
+      for (const capture::Plan& plan : plans) {
+        selected_->insert(plan.name);
         found_.known.push_back(std::make_shared<Schema>(
             Schema{.name = plan.name, .in_default_space = plan.info.in_default_space}));
+      }
       std::erase_if(plans, [&](const capture::Plan& plan) {
         return !selection_.names(plan.name, plan.info.in_default_space);
       });

@@ -1,5 +1,6 @@
 // Reads PostgreSQL's catalog. None of these queries takes a lock on a user's table.
 
+#include <algorithm>
 #include <map>
 
 #include "db/postgres/database.h"

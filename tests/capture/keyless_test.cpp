@@ -38,8 +38,35 @@ std::int64_t growth_before(const std::vector<std::pair<KeylessRow, int>>& change
                          [](std::int64_t sum, const auto& each) { return sum + each.second; });
 }
 
-// Each read stands somewhere in a run of changes. It cannot tell of those right beside it, or knows only how
+// The read stands somewhere in a run of changes. It cannot tell of those right beside it, or knows only how
 // many rows it has read.
+void read_amid_changes(PendingRows& pending, CountsByKey& table, std::mt19937& random, bool is_counted) {
+  pending.begin_read();
+  const auto read_at = static_cast<Instant>(random() % 8);
+  std::vector<std::pair<KeylessRow, int>> changes;
+  for (Instant time = 0; time < 8; ++time) {
+    for (const auto& [key, count] : time == read_at ? table : CountsByKey()) {
+      for (std::int64_t each = 0; each < count; ++each) pending.add({.key = key});
+    }
+    const std::string key = std::to_string(random() % 6);
+    const int change = table[key] > 0 && random() % 2 == 0 ? -1 : 1;
+    table[key] += change;
+    changes.emplace_back(KeylessRow{.key = key}, change);
+  }
+  const auto visibility = [read_at, is_counted](const Origin& origin) {
+    if (is_counted) return Visibility::kByRowCount;
+    if (origin.time < read_at - 1) return Visibility::kSeen;
+    return origin.time > read_at ? Visibility::kUnseen : Visibility::kUnknown;
+  };
+  pending.tie({.visibility = visibility, .rows_before = 100}, 100 + growth_before(changes, read_at));
+  Instant time = 0;
+  for (const auto& [row, change] : changes) {
+    pending.begin_change(change, {.time = time});
+    pending.hear(row, change, {.time = time++});
+  }
+  pending.end_read();
+}
+
 TEST(PendingRows, EndWithTheCountsOfTheLogsPlaceWhateverIsInDoubt) {
   const test::Folder folder;
   int rereads = 0;
@@ -50,30 +77,7 @@ TEST(PendingRows, EndWithTheCountsOfTheLogsPlaceWhateverIsInDoubt) {
     PendingRows pending(folder / "");
     for (int reads = 0; reads == 0 || pending.has_doubts(); ++reads) {
       rereads += std::min(reads, 1);
-      pending.begin_read();
-      const auto read_at = static_cast<Instant>(random() % 8);
-      std::vector<std::pair<KeylessRow, int>> changes;
-      for (Instant time = 0; time < 8; ++time) {
-        for (const auto& [key, count] : time == read_at ? table : CountsByKey()) {
-          for (std::int64_t each = 0; each < count; ++each) pending.add({.key = key});
-        }
-        const std::string key = std::to_string(random() % 6);
-        const int change = table[key] > 0 && random() % 2 == 0 ? -1 : 1;
-        table[key] += change;
-        changes.emplace_back(KeylessRow{.key = key}, change);
-      }
-      const auto visibility = [read_at, is_counted = seed % 2 == 0](const Origin& origin) {
-        if (is_counted) return Visibility::kByRowCount;
-        if (origin.time < read_at - 1) return Visibility::kSeen;
-        return origin.time > read_at ? Visibility::kUnseen : Visibility::kUnknown;
-      };
-      pending.tie({.visibility = visibility, .rows_before = 100}, 100 + growth_before(changes, read_at));
-      Instant time = 0;
-      for (const auto& [row, change] : changes) {
-        pending.begin_change(change, {.time = time});
-        pending.hear(row, change, {.time = time++});
-      }
-      pending.end_read();
+      read_amid_changes(pending, table, random, seed % 2 == 0);
     }
     pending.each([&](const KeylessRow& row, std::int64_t count) { table[row.key] -= count; });
     for (const auto& [key, missing] : table) EXPECT_EQ(missing, 0) << key;
