@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kNanosPerSecond = 1'000'000'000;
 std::atomic<std::int64_t> nanos = 1'800'000'000 * kNanosPerSecond;
-thread_local std::function<void()> sync_hook;
+thread_local SyncHook sync_hook;
 
 struct Synced {
   Descriptor pin;  // Keeps the inode's number from being used again.
@@ -42,7 +42,7 @@ void count_as_synced(int descriptor) {
 }
 
 int sync_file(int descriptor) {
-  if (sync_hook) sync_hook();
+  if (sync_hook) sync_hook(fs::read_symlink("/proc/self/fd/" + std::to_string(descriptor)).filename());
   count_as_synced(descriptor);
   return 0;
 }
@@ -51,7 +51,7 @@ int sync_file(int descriptor) {
 
 void pass(Duration time) { nanos += std::chrono::nanoseconds(time).count(); }
 
-void before_each_sync(std::function<void()> hook) { sync_hook = std::move(hook); }
+void before_each_sync(SyncHook hook) { sync_hook = std::move(hook); }
 
 // RocksDB's own threads go on up to their next sync. A file that they remove meanwhile is no longer needed.
 void cut_power(const fs::path& folder, const fs::path& image, unsigned seed) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <string>
 
 #include "base/system.h"
 
@@ -12,8 +13,9 @@ namespace tailrace::simulation::machine {
 
 void pass(Duration time);
 
-// Has `hook` called before each sync of the calling thread. It must not throw.
-void before_each_sync(std::function<void()> hook);
+// Has `hook` called with the file's name before each sync of the calling thread. It must not throw.
+using SyncHook = std::function<void(const std::string& file)>;
+void before_each_sync(SyncHook hook);
 
 // Fills the new folder `image` with what a loss of power would leave of `folder`. Each file keeps its synced
 // bytes, and perhaps some of the others.

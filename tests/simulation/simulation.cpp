@@ -47,7 +47,11 @@ class Simulation {
     world() = &world_;
     world_.commits_per_table = scenario.commits_per_table;
     world_.step = [this] { step(); };
-    machine::before_each_sync([this] { may_crash(); });
+    // Whichever thread comes first syncs RocksDB's manifest, so dice that counted those syncs would not
+    // repeat. A run that crashes at a chosen step still counts them.
+    machine::before_each_sync([this](const std::string& file) {
+      if (scenario_.crash_at != 0 || !file.starts_with("MANIFEST")) may_crash();
+    });
     std::filesystem::create_directory(folder_ / "stream");
   }
   Simulation(const Simulation&) = delete;
