@@ -28,12 +28,19 @@ bool is_server_url(const std::string& url) {
   return url.find("://") != std::string::npos && !is_file_url(url);
 }
 
+// Where the options begin, as in /shop?user=me@host. A password as typed may have a ? too.
+std::size_t options_start(const std::string& url, std::size_t host) {
+  const std::size_t mark = url.find('?', url.find('/', host));
+  const std::size_t sign = url.find('=', mark);
+  return sign != std::string::npos && sign < url.find('@', mark) ? mark : std::string::npos;
+}
+
 // A variable stays where it is.
 void take_password_from_url(NewEndpoint& endpoint, std::string_view role) {
   std::string& url = endpoint.url;
   if (!is_server_url(url)) return;
   const std::size_t start = url.find("://") + 3;
-  const std::size_t at = url.rfind('@');
+  const std::size_t at = url.rfind('@', options_start(url, start));
   std::size_t colon = url.find(':', start);
   if (url.find("${", start) < colon) colon = url.find(':', url.find('}', start));
   const std::string lower = lower_case(url);

@@ -284,6 +284,15 @@ def test_init_keeps_passwords_out_of_the_file_and_paths_in_place(pipeline, tmp_p
         assert (refused.returncode, "s3cret" in refused.stderr) == (2, False)
 
 
+def test_an_at_sign_among_the_options_ends_no_password(pipeline):
+    run = pipeline("wal", TABLE, target="sqlite")
+    url = run.source.url.replace("admin@", "admin:s3cret@") + "?application_name=me@127.0.0.1"
+    run.file.unlink()
+    run.run("init", "--source", url, "--sink", run.target.url, status=2)
+    assert "write @ as %40" in run.said
+    assert "s3cret" not in run.said
+
+
 def test_each_of_several_passwords_gets_its_file(pipeline, database, tmp_path):
     run = pipeline("wal", TABLE)
     other = database("postgres").url
