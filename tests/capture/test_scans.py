@@ -67,7 +67,8 @@ def test_compare_follows_a_view(pipeline, engine):
     view = "CREATE VIEW v AS SELECT t.id, name, size FROM t JOIN sizes ON sizes.id = t.id WHERE size > 0"
     sizes = ["CREATE TABLE sizes (id int, size int)", "INSERT INTO sizes VALUES (1, 10), (2, 20), (3, 0)"]
     run = pipeline("compare", TABLE, ROWS, *sizes, view, source=engine, name="v")
-    assert 'key = ["..."]' in run.fails(status=2)
+    assert run.sync() == {"new": 2}
+    assert run.target("SELECT id, size FROM v ORDER BY id") == [(1, 10), (2, 20)]
     assert run.configure({"name": "v", "capture": "compare", "key": ["id"]}).sync() == {"new": 2}
     run.events()
     run.source("UPDATE sizes SET size = id - 1")
@@ -77,7 +78,7 @@ def test_compare_follows_a_view(pipeline, engine):
         ("new", None, (3, "c", 2)),
         ("deleted", (1, "a", 10), None),
     ]
-    run.assert_equal("v")
+    assert run.target("SELECT id, name, size FROM v ORDER BY id") == [(2, "b", 1), (3, "c", 2)]
 
 
 @every_engine
