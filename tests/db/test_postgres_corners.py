@@ -379,7 +379,7 @@ def test_tables_that_would_lose_changes_or_fail_writes_are_refused(pipeline):
     ).fails(status=2)
     assert "a new partition would have no replica identity" in said
     assert "its partition abroad is a foreign table" in said
-    assert "there is no column to capture" in said
+    assert "the table has no columns" in said
     assert "table public.whole: first load read" in said
     run.source(
         "CREATE TABLE part PARTITION OF parted DEFAULT", "UPDATE parted SET id = 1", "UPDATE whole SET id = 1"
