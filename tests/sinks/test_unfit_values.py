@@ -79,11 +79,15 @@ def test_a_zero_date_needs_a_column_that_accepts_null(pipeline):
 
 
 @pytest.mark.parametrize("load", ["upsert", "append"])
-@pytest.mark.parametrize(("kind", "value"), [("date", ZERO), ("varchar(9)", "'a\\0'")])
-def test_a_key_is_never_replaced(pipeline, load, kind, value):
+@pytest.mark.parametrize(
+    ("kind", "value", "hint"),
+    [("date", ZERO, "cannot be NULL"), ("varchar(9)", "'a\\0'", "unfit_values never changes a key")],
+    ids=["zero date", "zero byte"],
+)
+def test_a_key_is_never_replaced(pipeline, load, kind, value, hint):
     made = f"CREATE TABLE t (k {kind} PRIMARY KEY)", f"INSERT INTO t VALUES ({value})"
     run = mariadb_into(pipeline, "postgres", *made, sink='unfit_values = "nearest"', load=load)
-    assert "unfit_values never changes a key" in run.fails()
+    assert hint in run.fails()
     assert run.target.rows("t") == []
 
 
