@@ -1,7 +1,7 @@
 """The pytest plug-in of tools/matrix.py, which keeps only the cases that use the server under test.
 
 A case asks for its servers as it runs, so neither its name nor its fixtures tell which they are. Each case is
-therefore begun. If it comes to start Tailrace without having used the server, and the rest of its code opens
+therefore begun. If it first starts Tailrace without having used the server, and the rest of its code opens
 no database, it is ended there. A case that has not used the server is reported as deselected.
 """
 
@@ -98,6 +98,8 @@ class Selector:
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and not self.has_used_server(self.running) and not self.may_open_database():
             pytest.skip("it does not use the server under test")
+        # Ended halfway, it could leave a prepared transaction behind, which blocks later cases.
+        self.running = None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef):

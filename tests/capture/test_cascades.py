@@ -5,8 +5,9 @@ import time
 
 import pytest
 
+from tests.conftest import ODD_MYSQL_SETTINGS
 from tests.harness import repeating, series
-from tools.mysql import FLAVOURS
+from tools.mysql import FLAVOURS, Server
 
 BOTH = "ON DELETE CASCADE ON UPDATE CASCADE"
 PARENT = (
@@ -32,6 +33,13 @@ BY_CODE = (
     f" FOREIGN KEY (code) REFERENCES parent (code) {BOTH})",
     "INSERT INTO t VALUES (1, 'a'), (2, 'b'), (3, 'c')",
 )
+
+
+@pytest.fixture(scope="module")
+def mysql():
+    """From version 9.6 on, the server cascades by itself and logs that, unless it is told otherwise."""
+    with Server("mysql", loose_innodb_native_foreign_keys="ON", **ODD_MYSQL_SETTINGS) as started:
+        yield started
 
 
 @pytest.fixture
