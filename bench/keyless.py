@@ -41,8 +41,8 @@ def changes_per_second(running: Servers, orders: Orders, has_key: bool, rounds: 
     return orders.changes / statistics.median(seconds)
 
 
-def backlog(rounds: int, sizes: tuple[Orders, ...] = (SMALL, LARGE)) -> None:
-    for orders in sizes:
+def backlog(rounds: int) -> None:
+    for orders in (SMALL, LARGE):
         print(f"keyless: {orders.changes:,} changes to {orders.rows:,} rows", flush=True)
         rates = {}
         for has_key in (True, False):
