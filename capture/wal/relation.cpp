@@ -126,6 +126,8 @@ std::set<std::string> generated_names(const db::TableInfo& table) {
 // generated columns. Returns false if the table must lose track.
 bool check_against_catalog(const Relation& relation, Table& table, db::postgres::Xid xid,
                            const CatalogLookup& lookup) {
+  // A migration is in the log before the catalog shows it, and holds its lock until then.
+  if (lookup.database->is_locked(table.plan.info)) lookup.database->await_visible(std::to_string(xid));
   if (!is_as_in_catalog(relation, table.plan.info) || table.plan.hides_columns() ||
       lookup.expressions->column_names(relation.id) != generated_names(table.plan.info)) {
     if (!lookup.migrations->look_again(table, std::to_string(xid))) return false;

@@ -1,8 +1,12 @@
 """Under `wal`, each version of a row has the values of its generated columns, which the log may lack."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from tests.harness import series
+from tests.harness import Tailrace, series
+from tools.postgres import Cluster
+from tools.process import wait_until
 
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, net int, gross int GENERATED ALWAYS AS (net * 2) STORED)"
 ROW = "INSERT INTO t (id, net) VALUES (1, 1)"
@@ -271,3 +275,28 @@ def test_a_running_daemon_does_not_call_what_has_taken_a_function_s_name(pipelin
         )
         run.await_rows([(1, 2), (2, 4)])
     assert afters(run) == [(1, 2), (2, 4)]
+
+
+def test_a_migration_that_is_logged_before_the_catalog_shows_it(database, tmp_path):
+    # Only the migration waits for a standby, which never comes.
+    with Cluster(synchronous_standby_names="absent", synchronous_commit="local") as waiting:
+        run = Tailrace(tmp_path, database(waiting.create_database()), database("sqlite"))
+        run.source("CREATE TABLE t (id int PRIMARY KEY, net int)", ROW)
+        run.configure({"name": "t", "capture": "wal"}).sync()
+        run.events()
+        writer = database(run.source.url)
+        pid = writer.one("SELECT pg_backend_pid()")
+        migration = "ALTER TABLE t ADD gross int GENERATED ALWAYS AS (net * 2) STORED; UPDATE t SET net = 3"
+        has_looked = f"""SELECT 1 FROM pg_stat_activity ours, pg_stat_activity writer
+            WHERE writer.pid = {pid} AND writer.wait_event = 'SyncRep' AND ours.application_name ~* 'tailrace'
+              AND ours.backend_type = 'client backend' AND ours.query_start > writer.query_start"""
+        with run.daemon(), ThreadPoolExecutor() as pool:
+            run.await_message("capturing")
+            commit = pool.submit(writer, "SET synchronous_commit = on", migration)
+            try:
+                wait_until(lambda: run.source(has_looked), "the daemon to look at the catalog")
+            finally:
+                run.source(f"SELECT pg_cancel_backend({pid})")
+            commit.result()
+            run.await_equal()
+        assert afters(run) == [(1, 3, 6)]
