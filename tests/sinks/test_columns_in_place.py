@@ -198,7 +198,7 @@ def test_a_history_finds_the_open_version_by_an_index(pipeline, target):
     run = loaded(pipeline, target, "int", 0, load="history")
     run.source("DO $$ BEGIN FOR n IN 1..300 LOOP UPDATE t SET v = n; END LOOP; END $$")
     run.sync()
-    explain = "EXPLAIN QUERY PLAN" if run.target.is_sqlite else "EXPLAIN"
+    explain = "EXPLAIN QUERY PLAN" if run.target.is_sqlite else "EXPLAIN FORMAT=TRADITIONAL"
     plan = run.target(f"{explain} UPDATE t SET _valid_to = '2030-01-01' WHERE id = 1 AND _valid_to IS NULL")
     assert plan[0][3 if run.target.is_sqlite else 6 if target == "mysql" else 5].count("_tailrace_open_") == 1
 
