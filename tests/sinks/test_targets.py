@@ -202,6 +202,7 @@ def test_starting_again_as_the_docs_say(pipeline, capture):
     run.assert_equal()
 
 
+@pytest.mark.since(postgres=15)  # The matrix's build of version 14 has no ICU.
 def test_a_large_value_is_written_to_postgres_only_if_it_differs(pipeline):
     table = "CREATE TABLE t (id int PRIMARY KEY, n int, a text {}, b bytea)"
     large = f"(SELECT string_agg(md5(n::text), '') FROM {series(1, 500)})"
