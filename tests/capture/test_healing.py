@@ -28,6 +28,15 @@ def test_an_invalidated_slot_is_healed(database, tmp_path):
         assert run.heal() == 0
 
 
+def promote_standby(server):
+    """The copy in the folder "standby" takes the server's place."""
+    server.crash()
+    shutil.rmtree(server.folder / "data")
+    (server.folder / "standby").rename(server.folder / "data")
+    server.start()
+    server.call("pg_ctl", "promote")
+
+
 def test_the_daemon_heals_after_a_standby_that_lags_is_promoted(database, tmp_path):
     with Cluster() as server:
         run = Tailrace(tmp_path, database(server.create_database()), database("sqlite")).configure(ENTRY)
@@ -38,11 +47,7 @@ def test_the_daemon_heals_after_a_standby_that_lags_is_promoted(database, tmp_pa
             run.source("DELETE FROM t WHERE id = 1")
             run.await_equal()
             run.events()
-            server.crash()
-            shutil.rmtree(server.folder / "data")
-            (server.folder / "standby").rename(server.folder / "data")
-            server.start()
-            server.call("pg_ctl", "promote")
+            promote_standby(server)
             run.source = database(run.source.url)
             run.source("DELETE FROM t WHERE id = 3")
             run.await_equal()
@@ -61,11 +66,7 @@ def test_a_slot_that_was_made_after_a_promotion_does_not_hide_the_gap(database, 
         run.source("SELECT pg_switch_wal()", "INSERT INTO other SELECT generate_series(1, 9999)")
         run.sync()
         end = run.source.one("SELECT pg_current_wal_lsn()")
-        server.crash()
-        shutil.rmtree(server.folder / "data")
-        (server.folder / "standby").rename(server.folder / "data")
-        server.start()
-        server.call("pg_ctl", "promote")
+        promote_standby(server)
         run.source = database(run.source.url)
         run.source("DELETE FROM t WHERE id = 3")
         run.source(f"SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput')")
