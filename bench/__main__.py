@@ -5,6 +5,7 @@ import argparse
 from bench import (
     chart,
     console,
+    far,
     files,
     flows,
     idle,
@@ -29,6 +30,9 @@ def main() -> None:
         "binlog-to-files": files.from_binlog,
         "compare": scans.compare,
         "latency": live.latency,
+        "far-lag": far.lag,
+        "far-start": far.start,
+        "far-backlog": far.backlog,
         "shapes": postgres.shapes,
         "keyless": keyless.backlog,
         "polling": polling.polling,

@@ -10,6 +10,7 @@
 
 #include "base/heartbeat.h"
 #include "base/log.h"
+#include "base/thread_name.h"
 #include "capture/rereader.h"
 #include "daemon/pipeline/topic_stages.h"
 #include "sinks/delivery/loader.h"
@@ -102,6 +103,7 @@ std::optional<Error> Pipeline::keep_capturing(const std::function<void(capture::
 }
 
 void Pipeline::capture(const std::function<void(capture::Source&)>& use) {
+  name_thread("capture");
   std::stop_source attempt;
   const std::stop_callback pass_on_stop(stop_, [&] { attempt.request_stop(); });
   capture::Rereader rereader(context_.source, attempt.get_token());
@@ -136,6 +138,7 @@ void Pipeline::capture(const std::function<void(capture::Source&)>& use) {
 }
 
 void Pipeline::merge(merge::Merger& merger, BatchQueue& queue, const std::stop_token& stop) {
+  name_thread("merge");
   const Heartbeat heartbeat(who() + ": merging");
   for (Clock::time_point trim_at = Clock::now() + kTrimEvery;;) {
     if (const std::optional<ReportBatch> batch = queue.take(kTrimEvery)) {
@@ -155,6 +158,7 @@ void Pipeline::merge(merge::Merger& merger, BatchQueue& queue, const std::stop_t
 
 std::optional<Error> Pipeline::keep_loading(const config::Endpoint& sink,
                                             const std::vector<TableName>& mended) {
+  name_thread("sink");
   const sinks::Route route{context_.config, context_.source, sink, stop_};
   std::optional<Error> of_a_table;
   const auto attempt = [&] {
