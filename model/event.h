@@ -63,6 +63,9 @@ using Seq = std::uint64_t;
 struct Event {
   Seq seq = 0;
   Label label = Label::kNew;
+  // Whether `before` is exactly the row that the key's earlier events have left, in this version of the
+  // table. A target that has had them all then lacks only the columns that differ.
+  bool is_incremental = false;
   SchemaId schema = 0;
   std::string_view key;
   std::string_view before;
@@ -70,6 +73,8 @@ struct Event {
   Origin origin;
   std::string_view
       other_key;  // Where a key was changed: the new one in the delete, and the old one in the insert.
+  // Of an incremental event that was read from the log: see model/row_difference.h.
+  std::string_view difference;
 
   static void fields(auto& self, auto& field) {
     field(1, self.seq);

@@ -23,6 +23,18 @@ void put_number(std::string& row, Kind kind, std::int64_t number) {
   row.append(head, length + 1);
 }
 
+// By a value's first byte: the size of a number, or 0 for any other value.
+constexpr auto kNumberSizes = [] {
+  constexpr unsigned kNumberKinds = static_cast<unsigned>(Kind::kDecimal) - kFirstNumberKind;
+  std::array<std::uint8_t, 256> sizes{};
+  for (unsigned head = 0; head < kNumberKinds * kHeadsPerKind; ++head) {
+    const unsigned form = head % kHeadsPerKind;
+    sizes.at(kFirstNumberHead + head) =
+        static_cast<std::uint8_t>(1 + (form < kFirstPositive ? 8 - form : form - kFirstPositive));
+  }
+  return sizes;
+}();
+
 }  // namespace
 
 void put_value(std::string& row, const Value& value) {
@@ -54,10 +66,19 @@ Value RowReader::next() {
   return Value::of(kind, static_cast<std::int64_t>(number));
 }
 
-std::string_view RowReader::next_encoded() {
-  const std::string_view before = bytes_.rest();
-  next();
-  return before.substr(0, before.size() - bytes_.rest().size());
+std::string_view RowReader::next_encoded() { return bytes_.take(first_value_size(bytes_.rest())); }
+
+std::size_t first_value_size(std::string_view row) {
+  ByteReader in(row);
+  const std::uint8_t head = in.byte();
+  if (const std::size_t size = kNumberSizes.at(head); size > 0) {
+    in.take(size - 1);
+    return size;
+  }
+  const auto kind = static_cast<Kind>(head);
+  if (kind > Kind::kOther || holds_number(kind)) ByteReader::fail();
+  if (holds_bytes(kind)) in.string();
+  return row.size() - in.rest().size();
 }
 
 void split_row(std::string_view row, std::vector<std::string_view>& cells) {
@@ -73,7 +94,7 @@ void project_row(std::string_view row, std::span<const std::size_t> positions, s
       reader = RowReader(row);
       at = 0;
     }
-    for (; at < position; ++at) reader.next();
+    for (; at < position; ++at) reader.next_encoded();
     out += reader.next_encoded();
     ++at;
   }

@@ -29,6 +29,9 @@ class RowReader {
   ByteReader bytes_;
 };
 
+// The bytes that the row's first value takes. It is much faster than reading the value.
+[[nodiscard]] std::size_t first_value_size(std::string_view row);
+
 // Replaces `cells` with the encoded values of `row`.
 void split_row(std::string_view row, std::vector<std::string_view>& cells);
 

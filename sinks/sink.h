@@ -118,6 +118,7 @@ struct FlushPolicy {
 struct SinkTraits {
   Atomicity atomicity = Atomicity::kTable;
   bool keeps_events = false;  // It stores each event, under every load mode.
+  bool reads_before = true;   // If not, an incremental event may come with only its difference.
   FlushPolicy flush;
 };
 

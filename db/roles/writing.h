@@ -16,6 +16,10 @@ namespace tailrace::db {
 struct Change {
   std::string_view key;
   std::string_view row;  // Empty for a removal.
+  // For an upsert. If it is not empty, and the table has a row under the key, that differs from `row` at most
+  // in these positions, which are ascending and outside the key. A writer may then assign only them, but
+  // still has to insert a missing row. The changes of one call share a few masks, told apart by data().
+  std::span<const std::size_t> mask;
 };
 
 // A row is rejected only because another holds its place in a unique index, which that row may yet give up.

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "model/row_difference.h"
+
 namespace tailrace::sinks {
 
 QuarantineIndex::QuarantineIndex(stream::Stream& stream, const std::string& sink)
@@ -24,7 +26,13 @@ void QuarantineIndex::put(const std::string& id, const Event& event, std::string
           .label = event.label,
           .is_rejected = !error.empty(),
           .ended_at = item.ended_at};
-  edits_.put(id, {.event = event, .error = error, .ended_at = item.ended_at});
+  Event whole = event;
+  std::string before;
+  if (event.is_incremental) {
+    restore_before(event.after, event.difference, before);
+    whole.before = before;
+  }
+  edits_.put(id, {.event = whole, .error = error, .ended_at = item.ended_at});
 }
 
 void QuarantineIndex::end(const std::string& id, Instant time) {

@@ -74,6 +74,8 @@ Event Redactor::event(Event stored) {
   for (const auto& [at, until] : cells.befores) {
     if (stored.seq <= until) positions_.push_back(at);
   }
+  // A target may have got the values that are taken out here.
+  if (!positions_.empty()) stored.is_incremental = false;
   stored.before = blank(stored.before, positions_, before_);
   stored.after = blank(stored.after, cells.hidden, after_);
   return stored;

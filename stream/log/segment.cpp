@@ -1,8 +1,11 @@
 #include "stream/log/segment.h"
 
+#include <algorithm>
 #include <array>
 #include <tuple>
 #include <utility>
+
+#include "model/row_difference.h"
 
 namespace tailrace::stream {
 namespace {
@@ -11,7 +14,8 @@ constexpr std::size_t kHeaderBytes = 8 + 4 + 8 + 1;
 // Added to an event's label.
 constexpr unsigned kOriginFollows = 0x80;
 constexpr unsigned kHasOtherKey = 0x40;
-constexpr unsigned kLabelBits = ~(kOriginFollows | kHasOtherKey);
+constexpr unsigned kIncremental = 0x20;  // A difference stands in place of `before`.
+constexpr unsigned kLabelBits = ~(kOriginFollows | kHasOtherKey | kIncremental);
 // Stands alone for an event that was taken out.
 constexpr unsigned kSkipped = 0x3f;
 
@@ -48,8 +52,8 @@ Segment Segment::edited(const std::function<std::optional<Event>(const Event&)>&
   return Segment(builder.header(first_seq_, stored_at_, ends_whole_).append(builder.body()));
 }
 
-Segment::Reader::Reader(const Segment& segment)
-    : in_(std::string_view(segment.bytes_).substr(kHeaderBytes)), event_{.seq = segment.first_seq_ - 1} {}
+Segment::Reader::Reader(const Segment& segment, std::pmr::memory_resource* befores)
+    : in_(segment.encoded().substr(kHeaderBytes)), event_{.seq = segment.first_seq_ - 1}, befores_(befores) {}
 
 const Event* Segment::Reader::next() {
   if (in_.done()) return nullptr;
@@ -64,21 +68,36 @@ const Event* Segment::Reader::next() {
   event_.label = static_cast<Label>(head & kLabelBits);
   event_.schema = in_.varint<SchemaId>();
   event_.key = in_.string();
-  event_.before = in_.string();
+  const std::string_view before = in_.string();
   event_.after = in_.string();
+  event_.is_incremental = (head & kIncremental) != 0;
+  event_.difference = event_.is_incremental ? before : std::string_view();
+  event_.before = event_.is_incremental ? restored_before() : before;
   event_.other_key = (head & kHasOtherKey) != 0 ? in_.string() : std::string_view();
   return &event_;
 }
 
+std::string_view Segment::Reader::restored_before() {
+  if (befores_ == nullptr) return {};
+  if (event_.difference.empty()) return event_.after;
+  restore_before(event_.after, event_.difference, scratch_);
+  char* const copy = static_cast<char*>(befores_->allocate(scratch_.size(), 1));
+  std::ranges::copy(scratch_, copy);
+  return {copy, scratch_.size()};
+}
+
 void SegmentBuilder::add(const Origin& origin, const Event& event) {
+  difference_.clear();
+  const bool is_incremental =
+      event.is_incremental && !event.before.empty() && put_difference(difference_, event.before, event.after);
   const bool new_origin = origin_ != &origin;
   origin_ = &origin;
   put_byte(body_, static_cast<unsigned>(event.label) | (new_origin ? kOriginFollows : 0) |
-                      (event.other_key.empty() ? 0 : kHasOtherKey));
+                      (event.other_key.empty() ? 0 : kHasOtherKey) | (is_incremental ? kIncremental : 0));
   if (new_origin) origin.encode(body_);
   put_varint(body_, event.schema);
   put_string(body_, event.key);
-  put_string(body_, event.before);
+  put_string(body_, is_incremental ? std::string_view(difference_) : event.before);
   put_string(body_, event.after);
   if (!event.other_key.empty()) put_string(body_, event.other_key);
   ++count_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,16 +26,24 @@ class Segment {
   // A copy with what `edit` makes of each event. Where that is nothing, readers skip the event's number.
   [[nodiscard]] Segment edited(const std::function<std::optional<Event>(const Event&)>& edit) const;
 
-  // Events borrow from the segment.
+  // Events borrow from the segment, except for the `before` of an incremental one, which has to be restored.
   class Reader {
    public:
-    explicit Reader(const Segment& segment);
+    // Restored rows last as long as the reader.
+    explicit Reader(const Segment& segment) : Reader(segment, nullptr) { befores_ = &own_befores_; }
+    // They last as long as `befores`. If that is null, they are left out, which is cheaper.
+    Reader(const Segment& segment, std::pmr::memory_resource* befores);
     // Null at the end. The event lasts until the next call.
     const Event* next();
 
    private:
+    std::string_view restored_before();
+
     ByteReader in_;
     Event event_;
+    std::pmr::monotonic_buffer_resource own_befores_;
+    std::pmr::memory_resource* befores_;
+    std::string scratch_;
   };
 
  private:
@@ -47,7 +56,8 @@ class Segment {
 
 class SegmentBuilder {
  public:
-  // Successive events share an origin if they pass the same object. `event.seq` is ignored.
+  // Successive events share an origin if they pass the same object. `event.seq` and `event.difference` are
+  // ignored.
   void add(const Origin& origin, const Event& event);
 
   // Uses up a number without an event.
@@ -61,6 +71,7 @@ class SegmentBuilder {
 
  private:
   std::string body_;
+  std::string difference_;
   std::uint32_t count_ = 0;
   const Origin* origin_ = nullptr;
 };
