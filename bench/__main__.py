@@ -1,6 +1,8 @@
 """Runs the benchmark cases. Each checks its result, and prints what it measured."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 
 from bench import (
     chart,
@@ -8,6 +10,7 @@ from bench import (
     far,
     files,
     flows,
+    growth,
     idle,
     jobs,
     kafka,
@@ -22,7 +25,7 @@ from bench import (
 
 
 def main() -> None:
-    cases = {
+    cases: dict[str, Callable[[int], None]] = {
         "backlog": postgres.backlog,
         "first-load": postgres.first_load,
         "binlog": mysql.backlog,
@@ -33,12 +36,13 @@ def main() -> None:
         "far-lag": far.lag,
         "far-start": far.start,
         "far-backlog": far.backlog,
-        "shapes": postgres.shapes,
+        **{name: partial(postgres.shape, name) for name in postgres.SHAPES},
         "keyless": keyless.backlog,
         "polling": polling.polling,
         "triggers": live.triggers,
         "transform": transform.transform,
-        "tenfold": postgres.tenfold,
+        "tenfold": growth.rows,
+        "tenfold-tables": growth.tables,
         "huge-transaction": postgres.huge_transaction,
         "heal": scans.heal,
         "verify": scans.verify,

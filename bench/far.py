@@ -117,8 +117,8 @@ def lag(rounds: int, table_counts: tuple[int, ...] = (100, 500)) -> None:
                 assert rows_of(target.connect, url, orders) == rows_of(connect_postgres, source, orders)
                 trips = sorted(each / relay.round_trip_seconds for each in medians)
                 print(
-                    f"  {target.engine}, {tables} tables: median lag {statistics.median(trips):.1f} round trips "
-                    f"({trips[0]:.1f} to {trips[-1]:.1f})",
+                    f"  {target.engine}, {tables} tables: median lag {statistics.median(trips):.1f} "
+                    f"round trips ({trips[0]:.1f} to {trips[-1]:.1f})",
                     flush=True,
                 )
 

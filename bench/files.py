@@ -13,6 +13,7 @@ from bench import mysql
 from bench.orders import PLAIN, write_config
 from bench.race import race, record
 from bench.servers import DURABLE, settle
+from bench.stages import with_stages
 from tools import mysql as mysql_server
 from tools import postgres
 from tools.kafka import connector_settings, peer, write_properties
@@ -90,7 +91,7 @@ def race_to_files(
             assert sum(1 for _ in lines) == PLAIN.changes
         return usage
 
-    ratios = race(rounds, theirs, lambda number: measure_run_once(configs[number]))
+    ratios = race(rounds, theirs, lambda number: with_stages(lambda: measure_run_once(configs[number])))
     for config in configs:
         check_events(config.with_name("events"), source, run_sql)
     return ratios

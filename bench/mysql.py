@@ -8,6 +8,7 @@ from pathlib import Path
 from bench.orders import PLAIN, write_config
 from bench.race import race, record
 from bench.servers import with_servers
+from bench.stages import with_stages
 from tools.mysql import Server, run_sql
 from tools.process import Usage, measure_run_once, wait_until
 from tools.replica import point_at
@@ -121,6 +122,6 @@ def backlog(rounds: int) -> None:
             return timed(theirs, lambda: drain_natively(source, theirs))
 
         def ours(number: int) -> Usage:
-            return timed(targets[number], lambda: measure_run_once(configs[number]))
+            return timed(targets[number], lambda: with_stages(lambda: measure_run_once(configs[number])))
 
         record("binlog", race(rounds, peer, ours))

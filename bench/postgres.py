@@ -6,8 +6,9 @@ from functools import partial
 from bench.orders import PLAIN, Orders, write_config
 from bench.race import describe, race, record
 from bench.servers import Servers, Subscription, servers, settle
+from bench.stages import with_stages
 from tools.postgres import run_sql
-from tools.process import Usage, measure_run_once
+from tools.process import Usage, measure_command, measure_run_once
 
 HUGE_ROWS = 5_000_000
 SMALL = Orders(rows=200_000, changes=200_000)
@@ -44,12 +45,15 @@ class Course:
             write_config(running.folder / f"round{number}", self.source, target)
             for number, target in enumerate(self.targets)
         ]
+        self.usages: dict[int, Usage] = {}  # Of our last run in each round.
 
     def all_targets(self) -> list[str]:
         return self.targets + [peer.url for peer in self.peers]
 
     def run_ours(self, number: int) -> Usage:
-        return self.servers.watch(lambda: measure_run_once(self.configs[number]))
+        usage = self.servers.watch(lambda: with_stages(lambda: measure_run_once(self.configs[number])))
+        self.usages[number] = usage
+        return usage
 
     def load(self) -> None:
         for peer, config in zip(self.peers, self.configs, strict=True):
@@ -102,32 +106,27 @@ def backlog(rounds: int) -> None:
     record("backlog", race_backlog("backlog", PLAIN, rounds))
 
 
+def copy_with_pgcopydb(course: Course, number: int) -> Usage:
+    target, folder = course.servers.target.create_database(), course.servers.folder / f"pgcopydb{number}"
+    command = ["pgcopydb", "clone", f"--source={course.source}", f"--target={target}", f"--dir={folder}"]
+    usage = course.servers.watch(lambda: measure_command(command, folder.with_suffix(".log")))
+    assert course.orders.checksum(target) == course.orders.checksum(course.source)
+    return usage
+
+
 def first_load(rounds: int) -> None:
-    print(f"first-load: {PLAIN.rows:,} rows, beside the table sync of a subscription", flush=True)
-    with servers() as running:
-        course = Course(running, PLAIN, rounds)
-        ratios = course.race_first_load()
-        course.check()
-    record("first-load", ratios)
-
-
-def shapes(rounds: int) -> None:
-    for name, orders in SHAPES.items():
-        race_backlog(name, orders, rounds)
-
-
-def tenfold(_rounds: int) -> None:
-    for orders in (PLAIN, Orders(rows=10 * PLAIN.rows, changes=10 * PLAIN.changes)):
-        print(f"tenfold: {orders.changes:,} changes to {orders.rows:,} rows", flush=True)
+    for name, orders in (("first-load", PLAIN), ("first-load-100-tables", replace(PLAIN, tables=100))):
+        print(f"{name}: {orders.rows:,} rows, beside the table sync of a subscription", flush=True)
         with servers() as running:
-            source, target = running.source.create_database(), running.target.create_database()
-            orders.load(source)
-            config = write_config(running.folder, source, target)
-            print(f"  first load: {describe(measure_run_once(config))}", flush=True)
-            orders.write_backlog(source)
-            settle(target)
-            print(f"  backlog: {describe(running.watch(partial(measure_run_once, config)))}", flush=True)
-            assert orders.checksum(target) == orders.checksum(source)
+            course = Course(running, orders, rounds)
+            record(name, course.race_first_load())
+            course.check()
+            print(f"{name}: beside pgcopydb, which copies once and does not follow", flush=True)
+            race(rounds, partial(copy_with_pgcopydb, course), course.usages.__getitem__)
+
+
+def shape(name: str, rounds: int) -> None:
+    race_backlog(name, SHAPES[name], rounds)
 
 
 def huge_transaction(_rounds: int) -> None:

@@ -11,7 +11,8 @@ RESULTS = Path(__file__).resolve().parents[1] / "build/bench.json"
 
 
 def describe(usage: Usage) -> str:
-    parts = [f"{usage.cpu_seconds:.1f} CPU-s"] if usage.cpu_seconds else []
+    stages = " + ".join(f"{name} {time:.1f}" for name, time in usage.stage_seconds.items() if time >= 0.05)
+    parts = [f"{usage.cpu_seconds:.1f} CPU-s" + (stages and f" = {stages}")] if usage.cpu_seconds else []
     parts += [f"{name} {seconds:.1f}" for name, seconds in usage.server_seconds.items()]
     parts += [f"peak {usage.peak_megabytes:.0f} MB"] if usage.peak_megabytes else []
     return f"{usage.seconds:.2f} s" + (f" ({', '.join(parts)})" if parts else "")

@@ -64,6 +64,7 @@ class Usage:
     cpu_seconds: float = 0
     peak_megabytes: float = 0
     server_seconds: dict[str, float] = field(default_factory=dict)
+    stage_seconds: dict[str, float] = field(default_factory=dict)  # Parts of cpu_seconds.
 
 
 def measure_run_once(config: Path) -> Usage:
