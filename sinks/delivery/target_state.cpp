@@ -144,6 +144,7 @@ void TargetState::apply(TargetTransition transition, Seq loaded_once) {
       break;
     case TargetTransition::kStartedBlank:
       phase_ = TargetPhase::kStreaming;
+      tracks_stale_rows_ = true;
       break;
     case TargetTransition::kMissedEvents:
       phase_ = TargetPhase::kAwaitingBackfill;
@@ -163,8 +164,13 @@ void TargetState::apply(TargetTransition transition, Seq loaded_once) {
       phase_ = TargetPhase::kStreaming;
       ownership_ = Ownership::kOurs;
       held_at_.reset();
+      tracks_stale_rows_ = true;
       break;
   }
+}
+
+bool TargetState::knows_stale_rows() const {
+  return tracks_stale_rows_ && (phase_ == TargetPhase::kStreaming || phase_ == TargetPhase::kHeld);
 }
 
 TargetState::Flags TargetState::to_flags() const {

@@ -72,6 +72,8 @@ class TargetState {
   [[nodiscard]] bool is_streaming() const { return is_whole() && !is_held(); }
   [[nodiscard]] bool is_being_created() const { return ownership_ == Ownership::kBeingCreated; }
   [[nodiscard]] bool wants_backfill() const { return !is_whole() || phase_ == TargetPhase::kAwaitingRepair; }
+  // Whether each row is what its events have left, unless StaleRows names it.
+  [[nodiscard]] bool knows_stale_rows() const;
 
   // An empty one if the sink has none.
   static TargetState of(const Sink& sink, const TargetSpec& spec);
@@ -100,6 +102,7 @@ class TargetState {
     field(13, self.held_at_);
     field(14, flags.is_being_created);
     field(15, flags.needs_repair);
+    field(16, self.tracks_stale_rows_);
     if constexpr (!std::is_const_v<Self>) self.restore(flags);
   }
 
@@ -117,6 +120,7 @@ class TargetState {
   TargetPhase phase_ = TargetPhase::kAwaitingBackfill;
   Ownership ownership_ = Ownership::kOurs;
   std::optional<Seq> held_at_;
+  bool tracks_stale_rows_ = false;  // Not so in a target as an earlier release has left it.
 };
 
 // Throws unless a sink that stands at `offset` belongs to `stream`, which is null if there is none yet.

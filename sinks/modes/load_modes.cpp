@@ -22,6 +22,11 @@ std::string row_of_key(const Schema& version, std::string_view key) {
   return row;
 }
 
+void add_update(TableBatch::Events events, std::string_view row, ColumnMasks* masks, RowChanges& out) {
+  out.changed.push_back({events[0]->key, row});
+  if (masks != nullptr) masks->add(events, row);
+}
+
 }  // namespace
 
 std::string_view RowBuilder::row(std::string_view values, std::initializer_list<Value> own) {
@@ -44,20 +49,26 @@ std::string_view RowBuilder::keep_scratch() {
   return {copy, scratch_.size()};
 }
 
-RowChanges upsert_changes(const TableBatch& batch, bool has_other_columns, RowBuilder& rows) {
+RowChanges upsert_changes(const TableBatch& batch, bool has_other_columns, RowBuilder& rows,
+                          ColumnMasks* masks) {
   RowChanges out{.clears = batch.reset != nullptr};
   batch.each_key([&](TableBatch::Events events) {
     const Event& last = *events.back();
     const bool is_reborn = has_other_columns && has_label(events, Label::kDeleted);
     if (last.label == Label::kDeleted || is_reborn) out.removed.push_back({.key = last.key});
     if (last.label == Label::kDeleted) return;
-    (events[0]->label == Label::kNew || is_reborn ? out.added : out.changed)
-        .push_back({last.key, rows.row(last.after)});
+    const std::string_view row = rows.row(last.after);
+    if (events[0]->label == Label::kNew || is_reborn) {
+      out.added.push_back({last.key, row});
+    } else {
+      add_update(events, row, masks, out);
+    }
   });
   return out;
 }
 
-RowChanges soft_delete_changes(const TableBatch& batch, bool has_other_columns, RowBuilder& rows) {
+RowChanges soft_delete_changes(const TableBatch& batch, bool has_other_columns, RowBuilder& rows,
+                               ColumnMasks* masks) {
   RowChanges out;
   if (batch.reset != nullptr) out.all_end_at = batch.reset->origin.time;
   batch.each_key([&](TableBatch::Events events) {
@@ -69,9 +80,10 @@ RowChanges soft_delete_changes(const TableBatch& batch, bool has_other_columns, 
       out.ended.push_back({last.key, rows.extend(last.key, end)});
     } else if (!end.is_null()) {
       out.gone.push_back({last.key, rows.row(with_row.after, {end})});
+    } else if (events[0]->label == Label::kNew) {
+      out.added.push_back({last.key, rows.row(with_row.after, {end})});
     } else {
-      (events[0]->label == Label::kNew ? out.added : out.changed)
-          .push_back({last.key, rows.row(with_row.after, {end})});
+      add_update(events, rows.row(with_row.after, {end}), masks, out);
     }
   });
   return out;

@@ -8,6 +8,7 @@
 
 #include "db/database.h"
 #include "model/row.h"
+#include "sinks/modes/column_masks.h"
 #include "sinks/modes/table_batch.h"
 
 // The load modes, as functions from a table's events to changes of its target's rows. They touch no target.
@@ -51,11 +52,13 @@ struct RowChanges {
 };
 
 // With `has_other_columns`, the target has columns that the batch does not write. A key that comes back is a
-// new row, and must not inherit the old one's values there.
-[[nodiscard]] RowChanges upsert_changes(const TableBatch& batch, bool has_other_columns, RowBuilder& rows);
+// new row, and must not inherit the old one's values there. `masks`, if set, is told of each row in
+// `changed`.
+[[nodiscard]] RowChanges upsert_changes(const TableBatch& batch, bool has_other_columns, RowBuilder& rows,
+                                        ColumnMasks* masks = nullptr);
 // Each row ends in _deleted_at.
 [[nodiscard]] RowChanges soft_delete_changes(const TableBatch& batch, bool has_other_columns,
-                                             RowBuilder& rows);
+                                             RowBuilder& rows, ColumnMasks* masks = nullptr);
 
 // These two leave out the events that are `present` in the target.
 // Each row ends in _seq, _valid_from and _valid_to. A history's times never run backwards, which a scan's

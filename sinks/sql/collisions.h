@@ -31,6 +31,8 @@ class Collisions {
   void upsert(const Outlet& outlet, WriteSteps::Changes changes, bool probably_new);
   // Every other change to the target must be made to these as well.
   [[nodiscard]] db::WaitingRows& waiting() { return waiting_; }
+  // Since the last settle(). Unlike the rows that wait, this outlasts a step that is undone and run again.
+  [[nodiscard]] bool has_had_waiting_rows() const { return !outlets_.empty(); }
 
   // Writes the rows that wait. Or returns the error that names one, and they wait on.
   [[nodiscard]] std::optional<Error> settle();

@@ -83,6 +83,23 @@ void ColumnMap::add_replaced(const db::TableInfo& table, const Shape& shape, con
   }
 }
 
+// The index may have taken a value outside `compare` without an event, so the target need not have it.
+MaskLayout ColumnMap::mask_layout(const Schema& version) const {
+  MaskLayout layout{.width = rows_.columns.size(), .key_width = rows_.key.size()};
+  layout.written_at.resize(version.columns.size());
+  for (std::size_t at = 0; at < layout.width; ++at) {
+    if (rows_.is_key(at)) continue;
+    const std::optional<std::size_t> own =
+        at < sources_.size() && !sources_[at].former ? sources_[at].own : std::nullopt;
+    if (own && std::ranges::binary_search(version.compared, *own)) {
+      layout.written_at[*own] = at;
+    } else {
+      layout.always_assigned.push_back(at);
+    }
+  }
+  return layout;
+}
+
 void ColumnMap::put(std::string_view row, std::string& out) {
   split_row(row, cells_);
   for (const Source& source : sources_) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sinks/modes/column_masks.h"
 #include "sinks/sql/shape.h"
 
 namespace tailrace::sinks {
@@ -23,6 +24,7 @@ class ColumnMap {
   [[nodiscard]] bool is_identity() const { return is_identity_; }
   // Appends the values for a row of the version.
   void put(std::string_view row, std::string& out);
+  [[nodiscard]] MaskLayout mask_layout(const Schema& version) const;
 
  private:
   // Positions are those in the version.

@@ -15,6 +15,7 @@
 #include "db/offset_table.h"
 #include "sinks/naming/table_naming.h"
 #include "sinks/sql/sql_tables.h"
+#include "sinks/sql/stale_rows.h"
 #include "sinks/sql/target_rows.h"
 #include "sinks/sql/version_writer.h"
 
@@ -135,7 +136,9 @@ class DatabaseSink final : public SqlSink, public TableNaming {
         shape,
         names,
         stored_latest(metadata_key("latest", spec)),
-        std::make_unique<Collisions>(*database_, altered, is_past, route_.stop)};
+        std::make_unique<Collisions>(*database_, altered, is_past, route_.stop),
+        spec.schema->id,
+        is_shared_ || spec.load >= Load::kHistory ? nullptr : std::make_unique<StaleRows>(*this, spec)};
   }
 
   std::optional<std::uint64_t> count_rows(const TargetSpec& spec, const RowCount& query) override {
@@ -166,7 +169,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   void write(const EventBatch& batch) override {
     begin();
     WriteSteps steps;
-    plan(split_by_table(batch.deliveries), batch.pass, steps);
+    plan(split_by_table(batch.deliveries), batch.pass, batch.pass == Pass::kFirst, steps);
     steps.run(*database_);
     uncommitted_ += steps.replaced();
     events_ += batch.deliveries.size();
@@ -181,7 +184,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
       latest[&target] = target.latest;
     }
     WriteSteps steps;
-    plan(table_batches, batch.pass, steps);
+    plan(table_batches, batch.pass, false, steps);
     database_->execute("SAVEPOINT sifting");
     std::optional<Error> rejection = steps.try_run(*database_, batch.deliveries.size() == 1);
     const bool only_collides = !rejection;
@@ -198,6 +201,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     database_->execute("RELEASE SAVEPOINT sifting");
     if (!rejection) uncommitted_ += steps.replaced();
     if (!rejection) return std::nullopt;
+    if (batch.deliveries.size() == 1) mark_stale(batch.deliveries[0]);
     return TableError(*rejection, batch.deliveries[0].schema->table_id, only_collides);
   }
 
@@ -245,7 +249,9 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     ColumnNames names;
     Instant latest = 0;
     std::unique_ptr<Collisions> collisions;
-    std::map<SchemaId, Schema> versions;  // With the target's names.
+    SchemaId newest = 0;
+    std::unique_ptr<StaleRows> stale_rows;  // Null if no update gets a mask.
+    std::map<SchemaId, Schema> versions;    // With the target's names.
     std::map<SchemaId, std::unique_ptr<VersionWriter>> writers;
   };
 
@@ -288,7 +294,13 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     return std::nullopt;
   }
 
-  void plan(const std::vector<TableBatch>& table_batches, Pass pass, WriteSteps& steps) {
+  // The caller may go on without this event.
+  void mark_stale(const Delivery& rejected) {
+    const Target& target = targets_.at(rejected.schema->table_id);
+    if (target.stale_rows) target.stale_rows->add_rejected(rejected.event.key);
+  }
+
+  void plan(const std::vector<TableBatch>& table_batches, Pass pass, bool may_mask, WriteSteps& steps) {
     for (const TableBatch& table_batch : table_batches) {
       const Schema& version = *table_batch.schema;
       Target& target = targets_.at(version.table_id);
@@ -298,10 +310,10 @@ class DatabaseSink final : public SqlSink, public TableNaming {
           const Schema& named = target.versions[version.id] = target.names.in_target(version);
           writer = std::make_unique<VersionWriter>(route_, *this, *database_, target.table, target.shape,
                                                    named, lay_out(named, target.load, engine_), target.load,
-                                                   *target.collisions);
+                                                   *target.collisions, target.stale_rows.get());
         }
         Instant latest = target.latest;
-        writer->plan(table_batch, pass, latest, steps);
+        writer->plan(table_batch, pass, may_mask && version.id == target.newest, latest, steps);
         set_latest(target, latest);
       } catch (const Error& error) {
         throw TableError(error.within("table " + version.name.text()), version.table_id);

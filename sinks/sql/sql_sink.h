@@ -10,7 +10,7 @@ namespace tailrace::sinks {
 // A sink in a SQL database, for the code that writes beside its rows: hiding, purging and the topic loader.
 class SqlSink : public Sink, public ReadBack, public RowIsolation, public TableCatalog {
  public:
-  SqlSink() : Sink({.atomicity = Atomicity::kTransaction}) {}
+  SqlSink() : Sink({.atomicity = Atomicity::kTransaction, .reads_before = false}) {}
 
   virtual db::Database& database() = 0;
   // `table` is the spec's target, and has no columns if that is missing. The metadata must have been read.

@@ -37,6 +37,12 @@ std::vector<Column> own_columns(Load load, const db::Engine& engine) {
   }
 }
 
+std::vector<db::Change> without_masks(WriteSteps::Changes changes) {
+  std::vector<db::Change> whole(changes.begin(), changes.end());
+  for (db::Change& change : whole) change.mask = {};
+  return whole;
+}
+
 }  // namespace
 
 Schema lay_out(const Schema& schema, Load load, const db::Engine& engine) {
@@ -85,14 +91,16 @@ void check_generated(const db::TableInfo& table, const Schema& schema, const Sch
 
 VersionWriter::VersionWriter(const Route& route, Sink& sink, db::Database& database,
                              const db::TableInfo& table, const Shape& shape, const Schema& version,
-                             const Schema& layout, Load load, Collisions& collisions)
+                             const Schema& layout, Load load, Collisions& collisions, StaleRows* stale_rows)
     : database_(database),
       version_(version),
       load_(load),
       collisions_(collisions),
+      stale_rows_(stale_rows),
       target_(database.from(table)),
       ours_(shard_condition(database, table, version)),
       columns_(table, shape, version, layout),
+      mask_layout_(columns_.mask_layout(version)),
       values_(route, database, table, shape, version, layout, columns_.rows()),
       key_kinds_(sink, database, table, columns_.rows(), ours_),
       leaves_columns_out_(table.columns.size() > columns_.rows().columns.size()),
@@ -140,13 +148,16 @@ void VersionWriter::find_dropped(const db::TableInfo& table, const Shape& shape)
   if (dropped_count_ > 0) dropped_ = database_.writing().writer(keyless, cleared);
 }
 
-void VersionWriter::plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps) {
+void VersionWriter::plan(const TableBatch& table_batch, Pass pass, bool may_mask, Instant& latest,
+                         WriteSteps& steps) {
   RowBuilder::MapColumns map;
   if (!columns_.is_identity())
     map = [this](std::string_view row, std::string& out) { columns_.put(row, out); };
   RowBuilder rows(steps.arena(), std::move(map));
-  RowChanges changes = changes_for(table_batch, pass, latest, rows, steps);
-  values_.fit(changes, steps);
+  RowChanges changes = load_ < Load::kHistory ? current_rows_for(table_batch, may_mask, rows, steps)
+                                              : versions_for(table_batch, pass, latest, rows, steps);
+  const std::vector<std::string_view> refitted = values_.fit(changes, steps);
+  if (stale_rows_ != nullptr) stale_rows_->add_replaced(refitted);
   // In a replay, the versions that are open may be later ones.
   std::optional<Seq> below;
   if (pass == Pass::kReplay && load_ == Load::kHistory)
@@ -171,10 +182,22 @@ void VersionWriter::plan(const TableBatch& table_batch, Pass pass, Instant& late
   add_upserts(std::move(changes.added), true, steps);
 }
 
-RowChanges VersionWriter::changes_for(const TableBatch& table_batch, Pass pass, Instant& latest,
-                                      RowBuilder& rows, WriteSteps& steps) {
-  if (load_ == Load::kUpsert) return upsert_changes(table_batch, leaves_columns_out_, rows);
-  if (load_ == Load::kSoftDelete) return soft_delete_changes(table_batch, dropped_ != nullptr, rows);
+RowChanges VersionWriter::current_rows_for(const TableBatch& table_batch, bool may_mask, RowBuilder& rows,
+                                           WriteSteps& steps) {
+  const bool wants_masks =
+      may_mask && stale_rows_ != nullptr && std::ranges::any_of(table_batch.events, &Event::is_incremental);
+  const ColumnMasks::IsStale is_stale = wants_masks ? stale_rows_->test() : nullptr;
+  ColumnMasks found(mask_layout_, is_stale);
+  ColumnMasks* const masks = is_stale ? &found : nullptr;
+  RowChanges changes = load_ == Load::kUpsert
+                           ? upsert_changes(table_batch, leaves_columns_out_, rows, masks)
+                           : soft_delete_changes(table_batch, dropped_ != nullptr, rows, masks);
+  if (masks != nullptr) masks->assign(changes.changed, steps.arena());
+  return changes;
+}
+
+RowChanges VersionWriter::versions_for(const TableBatch& table_batch, Pass pass, Instant& latest,
+                                       RowBuilder& rows, WriteSteps& steps) {
   const std::set<Seq> loaded = present(table_batch, pass);
   if (load_ == Load::kAppend) return append_changes(table_batch, loaded, rows);
   if (!loaded.empty()) end_outlived_versions(table_batch, rows, steps);
@@ -222,7 +245,9 @@ void VersionWriter::add_upserts(Changes changes, bool probably_new, WriteSteps& 
   steps.add(
       {&version_, outlet_.writer.get(), std::move(changes), [this, probably_new](WriteSteps::Changes some) {
          try {
-           collisions_.upsert(outlet_, some, probably_new);
+           // A row that waits has not reached the target, which so lacks more than its next event changes.
+           const Changes whole = collisions_.has_had_waiting_rows() ? without_masks(some) : Changes();
+           collisions_.upsert(outlet_, whole.empty() ? some : WriteSteps::Changes(whole), probably_new);
          } catch (const Error& error) {
            values_.explain(error, some);
            throw;

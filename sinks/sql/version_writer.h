@@ -9,6 +9,7 @@
 #include "sinks/sql/column_map.h"
 #include "sinks/sql/key_kinds.h"
 #include "sinks/sql/shape.h"
+#include "sinks/sql/stale_rows.h"
 #include "sinks/sql/values/row_values.h"
 #include "sinks/sql/write_steps.h"
 
@@ -36,20 +37,24 @@ void check_generated(const db::TableInfo& table, const Schema& schema, const Sch
 // Writes the events of one version of a table.
 class VersionWriter {
  public:
-  // `layout` is that of `version`. It may differ from the newest, which `table` and `shape` fit.
+  // `layout` is that of `version`. It may differ from the newest, which `table` and `shape` fit. Without
+  // `stale_rows`, every update assigns all columns.
   VersionWriter(const Route& route, Sink& sink, db::Database& database, const db::TableInfo& table,
                 const Shape& shape, const Schema& version, const Schema& layout, Load load,
-                Collisions& collisions);
+                Collisions& collisions, StaleRows* stale_rows);
 
-  // `latest` is as for history_changes().
-  void plan(const TableBatch& table_batch, Pass pass, Instant& latest, WriteSteps& steps);
+  // `latest` is as for history_changes(). With `may_mask`, the target has had each event before the batch
+  // and none after it, so an update need only assign the columns that have changed.
+  void plan(const TableBatch& table_batch, Pass pass, bool may_mask, Instant& latest, WriteSteps& steps);
 
  private:
   using Changes = std::vector<db::Change>;
 
   void find_dropped(const db::TableInfo& table, const Shape& shape);
-  RowChanges changes_for(const TableBatch& table_batch, Pass pass, Instant& latest, RowBuilder& rows,
-                         WriteSteps& steps);
+  RowChanges versions_for(const TableBatch& table_batch, Pass pass, Instant& latest, RowBuilder& rows,
+                          WriteSteps& steps);
+  RowChanges current_rows_for(const TableBatch& table_batch, bool may_mask, RowBuilder& rows,
+                              WriteSteps& steps);
   void end_outlived_versions(const TableBatch& table_batch, RowBuilder& rows, WriteSteps& steps);
   void clear_rows();
   std::set<Seq> present(const TableBatch& table_batch, Pass pass, std::string_view condition = "true");
@@ -60,9 +65,11 @@ class VersionWriter {
   const Schema& version_;
   Load load_;
   Collisions& collisions_;
+  StaleRows* stale_rows_;
   std::string target_;
   std::string ours_;  // The shard_condition().
   ColumnMap columns_;
+  MaskLayout mask_layout_;
   RowValues values_;
   KeyKinds key_kinds_;
   bool leaves_columns_out_;  // The target has some that this version does not write.

@@ -60,6 +60,15 @@ bool has_temporal_key(Postgres& database, const TableInfo& table) {
               .empty();
 }
 
+// Those that fire before each row is updated.
+std::string find_update_triggers(const TableInfo& table) {
+  constexpr int kBeforeEachUpdate = 19;
+  return fmt::format("SELECT 1 FROM pg_trigger WHERE tgrelid = ANY ({0}) AND tgtype & {1} = {1}",
+                     table.kind == TableKind::kPartitioned ? with_partitions(table.id)
+                                                           : fmt::format("'{{{}}}'::oid[]", table.id),
+                     kBeforeEachUpdate);
+}
+
 // Conditions that relate the row `t` of the target to a row or a key `v`.
 struct Matches {
   std::vector<std::string> row;
@@ -159,6 +168,7 @@ class Planner {
     std::vector<std::string> from_array;
     std::vector<std::string> from_array_sparingly;
     std::vector<std::string> from_conflict;
+    std::vector<std::string> by_position(plan_.row.size());
     for (std::size_t at = 0; at < plan_.row.size(); ++at) {
       if (schema.is_key(at) && !has_loose_equality(plan_.row[at].column())) continue;
       const std::string name = database_.quote(plan_.row[at].column().name);
@@ -167,7 +177,7 @@ class Planner {
         matches_.same_as_row.push_back(fmt::format("t.{} = v.c{}", name, at));
         matches_.same_as_excluded.push_back(fmt::format("t.{0} = excluded.{0}", name));
       } else {
-        from_array.push_back(fmt::format("{} = v.c{}", name, at));
+        by_position[at] = from_array.emplace_back(fmt::format("{} = v.c{}", name, at));
         from_array_sparingly.push_back(fmt::format(
             "{} = {}", name, sparing(plan_.row[at].column(), "t." + name, fmt::format("v.c{}", at))));
         from_conflict.push_back(fmt::format("{0} = excluded.{0}", name));
@@ -177,13 +187,17 @@ class Planner {
     const std::string names = database_.quote_all(schema.column_names());
     plan_.upsert = fmt::format("INSERT INTO {} AS t ({}) OVERRIDING SYSTEM VALUE SELECT * FROM {}", target,
                                names, unnested(plan_.row));
+    plan_.insert = plan_.upsert;
     // ON CONFLICT refuses such a key, and COPY may not notice that a row is there.
     plan_.lacks_arbiter =
         has_temporal_key_ || std::ranges::any_of(table.keys, [&](const UniqueKey& key) {
           return key.deferrable && std::ranges::is_permutation(key.columns, schema.key_names());
         });
-    if (!plan_.lacks_arbiter && std::ranges::none_of(plan_.row, &Encoder::needs_cast))
-      plan_.copy = fmt::format("COPY {} ({}) FROM STDIN (FORMAT binary)", target, names);
+    plan_.copies_text = std::ranges::any_of(plan_.row, &Encoder::needs_cast);
+    if (!plan_.lacks_arbiter) {
+      plan_.copy = fmt::format("COPY {} ({}) FROM STDIN (FORMAT {})", target, names,
+                               plan_.copies_text ? "text" : "binary");
+    }
     if (plan_.key.empty()) return;
 
     if (plan_.lacks_arbiter) {
@@ -203,6 +217,21 @@ class Planner {
     };
     plan_.update = update(from_array);
     plan_.update_wide = update(from_array_sparingly);
+    plan_masking(table, schema, std::move(by_position));
+  }
+
+  // A trigger that rewrites a value would be given its own result, where it expects the source's value. So
+  // once there is one, the statement changes nothing. Only an upsert with an arbiter can then step in.
+  void plan_masking(const TableInfo& table, const Schema& schema, std::vector<std::string> assignments) {
+    if (plan_.lacks_arbiter || !database_.query(find_update_triggers(table) + " LIMIT 1").empty()) return;
+    WritePlan::Masking& masking = plan_.masking;
+    for (std::size_t at = 0; at < assignments.size(); ++at) {
+      if (schema.is_key(at) || assignments[at].empty()) masking.always_sent.push_back(at);
+    }
+    masking.table = from_;
+    masking.assignments = std::move(assignments);
+    masking.condition = fmt::format("{} AND {} AND NOT EXISTS ({})", all_of(matches_.row),
+                                    all_of(matches_.same_as_row), find_update_triggers(table));
   }
 
   void plan_checks(const TableInfo& table) {
@@ -240,17 +269,6 @@ class Planner {
 
 WritePlan plan_writes(Postgres& database, const TableInfo& table, const Schema& schema) {
   return Planner(database, table).run(table, schema);
-}
-
-std::string unnested(const Encoders& encoders, bool numbered) {
-  std::vector<std::string> columns;
-  for (const Encoder& encoder : encoders) {
-    columns.push_back(fmt::format("unnest(${}::{}[]){} AS c{}", columns.size() + 1,
-                                  builtin_name(encoder.wire_type()),
-                                  encoder.needs_cast() ? "::" + encoder.column().cast : "", columns.size()));
-  }
-  if (numbered) columns.emplace_back("generate_subscripts($1, 1) AS n");
-  return fmt::format("(SELECT {}) v", join(columns));
 }
 
 }  // namespace tailrace::db::postgres

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "db/postgres/database.h"
 #include "db/postgres/types.h"
+#include "db/postgres/write/copy_data.h"
 #include "db/postgres/write/foreign_keys.h"
+#include "db/postgres/write/updates.h"
 #include "db/postgres/write/write_plan.h"
 #include "model/row.h"
 
@@ -16,31 +19,9 @@ namespace {
 // Below this many rows, one upsert beats a faster statement that may need a second one.
 constexpr std::size_t kFewRows = 200;
 
-// From about this size, the server moves a row's values out of line.
-constexpr std::size_t kWideRowBytes = 2000;
-
-std::vector<std::string> arrays(Encoders& encoders, std::span<const Change> changes,
-                                std::string_view Change::* part) {
-  std::vector<std::string> columns(encoders.size());
-  for (std::size_t at = 0; at < encoders.size(); ++at) {
-    // Dimensions, "may hold NULL", the element type, the length and the first index.
-    for (const std::size_t field : {1UL, 1UL, std::size_t{encoders[at].wire_type()}, changes.size(), 1UL}) {
-      put_fixed(columns[at], static_cast<std::uint32_t>(field));
-    }
-  }
-  for (const Change& change : changes) {
-    // In key order, the rows lie all over the memory.
-    if (constexpr std::ptrdiff_t kAhead = 8; &changes.back() - &change > kAhead)
-      __builtin_prefetch(((&change)[kAhead].*part).data());
-    RowReader reader(change.*part);
-    for (std::size_t at = 0; at < encoders.size(); ++at) encoders[at].put_field(columns[at], reader.next());
-  }
-  return columns;
-}
-
 bool can_hold(Encoders& encoders, const Change& change) {
   try {
-    arrays(encoders, {&change, 1}, &Change::key);
+    std::ignore = arrays(encoders, {&change, 1}, &Change::key);
     return true;
   } catch (const Error&) {
     return false;
@@ -182,19 +163,15 @@ class Writer final : public TableWriter {
   }
 
   void write(std::span<const Change> changes, bool probably_new) {
-    const bool many = changes.size() >= kFewRows;
-    if (many && probably_new && !plan_.copy.empty() && try_copy(changes)) return;
-    const std::vector<std::string> columns = arrays(plan_.row, changes, &Change::row);
     for (const WritePlan::Lossy& each : plan_.lossy) {
-      if (run(each.find_loss, {columns[each.position]}).rows() > 0)
+      if (run(each.find_loss, arrays_at(plan_.row, {&each.position, 1}, changes)).rows() > 0)
         throw unfit_value(plan_.row[each.position].column(), "this value without changing it");
     }
-    const bool wide =
-        std::ranges::any_of(changes, [](const Change& each) { return each.row.size() >= kWideRowBytes; });
-    if ((plan_.lacks_arbiter || ((many || wide) && !probably_new)) && !plan_.update.empty() &&
-        run(wide ? plan_.update_wide : plan_.update, columns).changed_rows() == changes.size()) {
+    const bool is_bulk = changes.size() >= kFewRows || has_wide_row(changes);
+    if (is_bulk && probably_new && !plan_.copy.empty() && try_copy(changes)) return;
+    if ((plan_.lacks_arbiter || (is_bulk && !probably_new)) && !plan_.update.empty() && try_update(changes))
       return;
-    }
+    const std::vector<std::string> columns = arrays(plan_.row, changes, &Change::row);
     if (run(plan_.upsert, columns).changed_rows() == changes.size() || plan_.find_folded.empty() ||
         run(plan_.find_folded, columns).rows() == 0) {
       return;
@@ -203,26 +180,18 @@ class Writer final : public TableWriter {
                      "give its columns a type that tells the rows apart; nothing was skipped"});
   }
 
+  // False if a row is missing.
+  bool try_update(std::span<const Change> changes) {
+    return std::ranges::all_of(updates_for(plan_, changes), [&](const Update& update) {
+      return run(update.sql, update.columns).changed_rows() == update.rows;
+    });
+  }
+
   // False if a row was refused, as it is when its key is already there.
   bool try_copy(std::span<const Change> changes) {
-    using namespace std::string_view_literals;
-    std::string data("PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0"sv);
-    // The server loads one piece while the next is made.
-    const auto next_piece = [&, is_first = true]() mutable -> std::string_view {
-      constexpr std::size_t kPieceBytes = std::size_t{128} * 1024;
-      if (!is_first) data.clear();
-      is_first = false;
-      while (!changes.empty() && data.size() < kPieceBytes) {
-        put_fixed(data, static_cast<std::int16_t>(plan_.row.size()));
-        RowReader reader(changes[0].row);
-        for (Encoder& encoder : plan_.row) encoder.put_field(data, reader.next());
-        changes = changes.subspan(1);
-        if (changes.empty()) put_fixed(data, std::int16_t{-1});
-      }
-      return data;
-    };
+    CopyData data(plan_, changes);
     try {
-      connection_.copy_in("SAVEPOINT copy; " + plan_.copy + "; RELEASE copy", next_piece);
+      connection_.copy_in("SAVEPOINT copy; " + plan_.copy + "; RELEASE copy", [&] { return data.next(); });
       return true;
     } catch (const Error& error) {
       if (error.fault() != Fault::kRejected) throw;

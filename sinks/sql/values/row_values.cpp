@@ -25,15 +25,19 @@ RowValues::RowValues(const Route& route, db::Database& database, const db::Table
     : fitter_(route, database, table, rows, irreplaceable_columns(shape, version, layout)),
       labels_(route, database, table, rows) {}
 
-void RowValues::fit(RowChanges& changes, WriteSteps& steps) {
-  for (RowChanges::Changes* rows : {&changes.gone, &changes.changed, &changes.added}) fit_rows(*rows, steps);
-  if (labels_.is_idle()) return;
+std::vector<std::string_view> RowValues::fit(RowChanges& changes, WriteSteps& steps) {
+  std::vector<std::string_view> refitted;
+  for (RowChanges::Changes* rows : {&changes.gone, &changes.changed, &changes.added})
+    fit_rows(*rows, steps, refitted);
+  if (labels_.is_idle()) return refitted;
   for (const RowChanges::Changes* keys : {&changes.removed, &changes.ended, &changes.returning}) {
     for (const db::Change& change : *keys) labels_.follow({.key = change.key});
   }
+  return refitted;
 }
 
-void RowValues::fit_rows(RowChanges::Changes& changes, WriteSteps& steps) {
+void RowValues::fit_rows(RowChanges::Changes& changes, WriteSteps& steps,
+                         std::vector<std::string_view>& refitted) {
   if (fitter_.is_idle() && labels_.is_idle()) return;
   for (db::Change& change : changes) {
     if (!labels_.is_idle()) labels_.follow(change);
@@ -42,6 +46,7 @@ void RowValues::fit_rows(RowChanges::Changes& changes, WriteSteps& steps) {
     char* const kept = static_cast<char*>(steps.arena().allocate(fitted.size(), 1));
     std::ranges::copy(fitted, kept);
     change.row = {kept, fitted.size()};
+    refitted.push_back(change.key);
   }
 }
 

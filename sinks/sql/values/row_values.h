@@ -16,13 +16,14 @@ class RowValues {
             const Schema& version, const Schema& layout, const Schema& rows);
 
   // Adds new labels to the target, and replaces the values that do not fit. `steps` counts and keeps those.
-  void fit(RowChanges& changes, WriteSteps& steps);
+  // Returns the keys of the rows that had any.
+  std::vector<std::string_view> fit(RowChanges& changes, WriteSteps& steps);
   // After the target has rejected these rows: if it is one, and a value is the cause, throws an error that
   // says what to do about it.
   void explain(const Error& rejection, WriteSteps::Changes changes);
 
  private:
-  void fit_rows(RowChanges::Changes& changes, WriteSteps& steps);
+  void fit_rows(RowChanges::Changes& changes, WriteSteps& steps, std::vector<std::string_view>& refitted);
 
   ValueFitter fitter_;
   EnumLabels labels_;
