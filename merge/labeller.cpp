@@ -219,6 +219,7 @@ bool Labeller::put(Slot& slot, const Schema& schema, const Origin& origin, std::
   }
   checkpoint_.add(schema, origin,
                   {.label = label,
+                   .is_incremental = !old.row().empty() && !aged.has_other_version && !old.is_withheld,
                    .schema = schema.id,
                    .key = slot.key,
                    .before = old.row(),

@@ -65,8 +65,9 @@ void TransactionRuns::hand_over(const std::deque<stream::Segment>& segments, Seq
   deliveries_.clear();
   const Schema* schema = nullptr;
   Seq taken_after = 0;
+  std::pmr::monotonic_buffer_resource befores;
   for (const stream::Segment& segment : segments) {
-    stream::Segment::Reader reader(segment);
+    stream::Segment::Reader reader(segment, sink_.traits().reads_before ? &befores : nullptr);
     while (const Event* event = reader.next()) {
       if (event->seq <= range.after) continue;
       if (schema == nullptr || schema->id != event->schema) {

@@ -18,6 +18,7 @@ void Upgrader::compare(SchemaId from, const Schema& to) {
     return [&schema](std::size_t at) { return schema.columns[at].id; };
   };
   gap_ = {
+      .has_other_version = true,
       .has_other_transform = old.transform != to.transform,
       .compares_other_columns = !std::ranges::equal(old.compared, to.compared, {}, id_in(old), id_in(to))};
   for (const Column& column : to.columns) {

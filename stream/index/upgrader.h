@@ -11,6 +11,7 @@ namespace tailrace::stream {
 
 // What has changed about a table since a row was stored.
 struct VersionGap {
+  bool has_other_version = false;
   bool has_other_transform = false;
   bool has_other_formula = false;       // Of a column that goes on.
   bool compares_other_columns = false;  // So an equal fingerprint does not mean an equal row.
