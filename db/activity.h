@@ -48,6 +48,12 @@ struct Heir {
   bool ordinary = true;  // As in ListedTable.
 };
 
+// Room for further connections of the same user, which read beside the one that was asked.
+struct ConnectionRoom {
+  std::int64_t free = 0;   // Under the tightest of the server's limits.
+  bool is_pooled = false;  // A pooler has a limit too, which it does not tell.
+};
+
 // What a connection can see of its source, and above all what it takes to know when no more rows can
 // appear below a cursor. It borrows the connection.
 class Activity {
@@ -65,6 +71,9 @@ class Activity {
   virtual std::string grant_to_observe() { return {}; }
   // Where our own tables go.
   virtual std::string own_space() { return {}; }
+
+  // None where another connection's read would block this one.
+  virtual ConnectionRoom connection_room() { return {}; }
 
   virtual CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) = 0;
   virtual ServerClock clock() = 0;

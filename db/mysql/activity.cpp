@@ -43,6 +43,22 @@ class MysqlActivity final : public Activity {
 
   std::string own_space() override { return database_.default_space(); }
 
+  // A user's limit of 0 is none. Any user sees its own sessions.
+  ConnectionRoom connection_room() override {
+    const auto number = [](const std::string& text) { return parse_number<std::int64_t>(text).value_or(0); };
+    const std::vector<std::string> limits =
+        database_
+            .query(
+                "SELECT @@max_connections, @@max_user_connections, COUNT(*) FROM "
+                "information_schema.PROCESSLIST WHERE USER = SUBSTRING_INDEX(USER(), '@', 1)")
+            .at(0);
+    const TextRows connected = database_.query("SHOW GLOBAL STATUS LIKE 'Threads_connected'");
+    if (connected.empty()) return {};
+    const std::int64_t free = number(limits.at(0)) - number(connected[0].at(1));
+    const std::int64_t of_user = number(limits.at(1));
+    return {.free = of_user == 0 ? free : std::min(free, of_user - number(limits.at(2)))};
+  }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const std::string where =
         fmt::format("WHERE TABLE_SCHEMA = {} AND TABLE_NAME = {} AND COLUMN_NAME = {}",

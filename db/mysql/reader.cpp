@@ -47,22 +47,12 @@ class Reader final : public TableReader {
   }
 
   void read_first(std::uint64_t limit, std::string_view clauses, const VisitRow& visit) override {
-    connection_.stream(dialect().limited(select_ + std::string(clauses), limit),
-                       [&](Connection::Cells cells) {
-                         row_.clear();
-                         for (std::size_t at = 0; at < cells.size(); ++at) {
-                           if (!cells[at]) {
-                             put_value(row_, {});
-                           } else if (!put_from_text(row_, columns_[at], cells[at].value_or(""))) {
-                             throw changed_column(columns_[at].name);
-                           }
-                         }
-                         return visit(row_);
-                       });
+    read(dialect().limited(select_ + std::string(clauses), limit), visit);
   }
 
   void read_page(const Page& page, const VisitRow& visit) override {
-    read_first(page.limit, page_clauses(page, past(page.after), join(order_)), visit);
+    const std::string clauses = page_clauses(page, past(page.after), join(order_));
+    read(dialect().limited(select_ + clauses, page.limit) + skip_clause(page), visit);
   }
 
   void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {
@@ -75,6 +65,20 @@ class Reader final : public TableReader {
   }
 
  private:
+  void read(std::string sql, const VisitRow& visit) {
+    connection_.stream(std::move(sql), [&](Connection::Cells cells) {
+      row_.clear();
+      for (std::size_t at = 0; at < cells.size(); ++at) {
+        if (!cells[at]) {
+          put_value(row_, {});
+        } else if (!put_from_text(row_, columns_[at], cells[at].value_or(""))) {
+          throw changed_column(columns_[at].name);
+        }
+      }
+      return visit(row_);
+    });
+  }
+
   // Spelt out, because the server uses no index for (a, b) > (x, y).
   [[nodiscard]] std::string past(std::string_view key) const {
     std::vector<std::string> choices;

@@ -38,6 +38,20 @@ class PostgresActivity final : public Activity {
 
   std::string own_space() override { return connection_.run("SELECT current_schema()").text(0, 0); }
 
+  // A limit of -1 is none, and least() passes over NULL.
+  ConnectionRoom connection_room() override {
+    const Result room = connection_.run(R"(
+        SELECT least(
+          current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
+            - coalesce(current_setting('reserved_connections', true)::int, 0) - count(*),
+          (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user)
+            - count(*) FILTER (WHERE usename = session_user),
+          (SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database())
+            - count(*) FILTER (WHERE datname = current_database()))
+        FROM pg_stat_activity WHERE datid IS NOT NULL)");
+    return {.free = room.number(0, 0), .is_pooled = connection_.is_pooled()};
+  }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const Result facts = connection_.run(R"(
         WITH def AS (SELECT oid, pg_get_expr(adbin, 0) AS sql FROM pg_attrdef WHERE adrelid = $1::oid AND adnum = $2::int2),

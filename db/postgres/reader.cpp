@@ -34,20 +34,13 @@ class Reader final : public TableReader {
   }
 
   void read_first(std::uint64_t limit, std::string_view clauses, const VisitRow& visit) override {
-    try {
-      copy(database_.dialect().limited(fmt::format("SELECT {} FROM {} {}", select_, from_, clauses), limit),
-           visit);
-    } catch (const Error& error) {
-      if (!is_about_encoding(error)) throw;
-      throw Error(Fault::kOperatorAction, error.what(),
-                  "mend the text that has no form in UTF-8, or exclude its column");
-    }
+    read(query(limit, clauses), visit);
   }
 
   void read_page(const Page& page, const VisitRow& visit) override {
     const std::string past =
         page.after.empty() ? "" : sorts_after(comparisons_, key_, literals(page.after, false));
-    read_first(page.limit, page_clauses(page, past, join(key_)), visit);
+    read(query(page.limit, page_clauses(page, past, join(key_))) + skip_clause(page), visit);
   }
 
   // The first row of the list gives the others their types.
@@ -65,7 +58,21 @@ class Reader final : public TableReader {
   }
 
  private:
-  void copy(const std::string& query, const VisitRow& visit) {
+  [[nodiscard]] std::string query(std::uint64_t limit, std::string_view clauses) const {
+    return database_.dialect().limited(fmt::format("SELECT {} FROM {} {}", select_, from_, clauses), limit);
+  }
+
+  void read(const std::string& sql, const VisitRow& visit) {
+    try {
+      copy(sql, visit);
+    } catch (const Error& error) {
+      if (!is_about_encoding(error)) throw;
+      throw Error(Fault::kOperatorAction, error.what(),
+                  "mend the text that has no form in UTF-8, or exclude its column");
+    }
+  }
+
+  void copy(const std::string& sql, const VisitRow& visit) {
     constexpr std::size_t kHeaderBytes = 19;
     std::optional<Transaction> transaction;
     if (!database_.connection().in_transaction()) transaction.emplace(database_);
@@ -73,7 +80,7 @@ class Reader final : public TableReader {
     std::size_t skip = kHeaderBytes;
     bool wanted = true;
     database_.connection().copy_out(
-        fmt::format("COPY ({}) TO STDOUT (FORMAT binary)", query), [&](std::string_view message) {
+        fmt::format("COPY ({}) TO STDOUT (FORMAT binary)", sql), [&](std::string_view message) {
           ByteReader fields(message);
           fields.take(std::exchange(skip, 0));
           wanted = wanted && fields.fixed<std::int16_t>() >= 0 && visit(decode(fields));

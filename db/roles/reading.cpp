@@ -6,6 +6,10 @@
 
 namespace tailrace::db {
 
+std::string TableReader::skip_clause(const Page& page) {
+  return page.skip == 0 ? "" : fmt::format(" OFFSET {}", page.skip);
+}
+
 std::string TableReader::page_clauses(const Page& page, const std::string& past, std::string_view order) {
   std::vector<std::string> conditions;
   if (!page.after.empty()) conditions.push_back(fmt::format("({})", past));

@@ -18,6 +18,7 @@ struct Page {
   std::string_view after;  // A key, or empty for the start.
   std::size_t limit = 0;
   std::string_view filter;  // A condition, or empty.
+  std::size_t skip = 0;     // How many rows are passed over before the first.
 };
 
 // Reads the columns of a schema from its table, as encoded rows that last for one call of the visitor.
@@ -37,6 +38,8 @@ class TableReader {
   virtual void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) = 0;
 
  protected:
+  // What follows the limit of a page's SELECT.
+  static std::string skip_clause(const Page& page);
   // The clauses for read_first(). `past` is the condition for `page.after`.
   static std::string page_clauses(const Page& page, const std::string& past, std::string_view order);
 };

@@ -16,6 +16,11 @@ class SqliteActivity final : public Activity {
     return {};
   }
 
+  // With a rollback journal, a read blocks every commit, and so no table can change meanwhile.
+  ConnectionRoom connection_room() override {
+    return {.free = database_.query("PRAGMA journal_mode").at(0).at(0) == "wal" ? INT32_MAX : 0};
+  }
+
   CursorFacts cursor_facts(const TableInfo& table, const ColumnInfo& column) override {
     const auto facts =
         database_.query(fmt::format(R"(

@@ -17,11 +17,12 @@ class Reader final : public TableReader {
         marks_(placeholders(schema.key.size())) {}
 
   void read_first(std::uint64_t limit, std::string_view clauses, const VisitRow& visit) override {
-    read(limit, clauses, {}, visit);
+    read(query(limit, clauses), {}, visit);
   }
 
   void read_page(const Page& page, const VisitRow& visit) override {
-    read(page.limit, page_clauses(page, fmt::format("({}) > ({})", key_, marks_), key_), page.after, visit);
+    const std::string clauses = page_clauses(page, fmt::format("({}) > ({})", key_, marks_), key_);
+    read(query(page.limit, clauses) + skip_clause(page), page.after, visit);
   }
 
   void read_keys(std::span<const std::string_view> keys, const VisitRow& visit) override {
@@ -41,9 +42,12 @@ class Reader final : public TableReader {
   }
 
  private:
-  void read(std::uint64_t limit, std::string_view clauses, std::string_view parameters,
-            const VisitRow& visit) {
-    Statement statement(database_, dialect().limited(fmt::format("{} {}", select_, clauses), limit));
+  [[nodiscard]] std::string query(std::uint64_t limit, std::string_view clauses) const {
+    return dialect().limited(fmt::format("{} {}", select_, clauses), limit);
+  }
+
+  void read(const std::string& sql, std::string_view parameters, const VisitRow& visit) {
+    Statement statement(database_, sql);
     statement.bind_row(parameters);
     statement.run([&] {
       statement.encode(row_);
