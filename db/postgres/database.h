@@ -3,6 +3,7 @@
 #include "db/database.h"
 #include "db/postgres/connection.h"
 #include "db/roles/enum_types.h"
+#include "db/roles/key_deferring.h"
 #include "db/roles/value_checking.h"
 
 namespace tailrace::db::postgres {
@@ -16,6 +17,7 @@ class Postgres final : public Database,
                        public Writing,
                        public Ddl,
                        public Triggering,
+                       public KeyDeferring,
                        public ValueChecking,
                        public EnumTypes {
  public:
@@ -50,6 +52,12 @@ class Postgres final : public Database,
   std::vector<ForeignKey> foreign_keys(const TableName& table) override;
   void check_deferred() override { execute("SET CONSTRAINTS ALL IMMEDIATE"); }
   [[nodiscard]] bool enforces_foreign_keys() const { return enforces_foreign_keys_; }
+
+  // In write/deferred_key.cpp.
+  std::vector<DeferredKey> deferred_keys(std::string_view owner) override;
+  std::vector<DeferredKey> defer_keys(const std::vector<TableName>& tables, std::string_view owner) override;
+  KeyProgress build_key(std::uint32_t table_id, KeyProgress so_far) override;
+  void remove_duplicates(std::uint32_t table_id) override;
 
   // In user_types.cpp.
   std::optional<EnumType> enum_under(const Type& type) override;
