@@ -95,6 +95,7 @@ Mysql::Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_
   default_space_ = facts[1];
   folds_names_ = facts[2] == "1";
   longest_statement_ = parse_number<std::size_t>(facts[3]).value_or(0) - kPacketOverhead;
+  connection_.set_longest_request(longest_statement_);
   // Targets are loaded table by table, so their foreign keys must neither object nor cascade.
   connection_.execute(
       fmt::format("{}, lock_wait_timeout = {}, foreign_key_checks = {}, {}", kSessionSettings,
@@ -138,6 +139,7 @@ void Mysql::execute_impatiently(const std::string& sql, std::chrono::seconds pat
 void Mysql::begin() {
   execute("START TRANSACTION");
   in_transaction_ = true;
+  is_committing_ = false;
 }
 
 void Mysql::commit() {
@@ -148,6 +150,7 @@ void Mysql::commit() {
 void Mysql::rollback() {
   if (in_transaction_) {
     in_transaction_ = false;
+    connection_.drop_queue();
     execute("ROLLBACK");
   }
 }

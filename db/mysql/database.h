@@ -3,6 +3,7 @@
 #include "db/database.h"
 #include "db/mysql/client/connection.h"
 #include "db/mysql/grants.h"
+#include "db/roles/pipelining.h"
 #include "db/roles/value_checking.h"
 
 namespace tailrace::db::mysql {
@@ -13,7 +14,12 @@ constexpr std::string_view kEngine = "mysql";
 [[nodiscard]] Engine engine();
 [[nodiscard]] const Dialect& dialect();
 
-class Mysql final : public Database, public Writing, public Ddl, public Triggering, public ValueChecking {
+class Mysql final : public Database,
+                    public Writing,
+                    public Ddl,
+                    public Triggering,
+                    public ValueChecking,
+                    public Pipelining {
  public:
   Mysql(const config::Endpoint& endpoint, Purpose purpose, const std::stop_token& stop);
 
@@ -70,6 +76,19 @@ class Mysql final : public Database, public Writing, public Ddl, public Triggeri
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;
   std::unique_ptr<Activity> activity() override;
 
+  // In write/queueing.cpp.
+  void queue(const std::string& sql, std::optional<std::uint64_t> rows) override;
+  void queue_begin() override;
+  void queue_commit() override;
+  [[nodiscard]] std::uint64_t position() const override { return connection_.position(); }
+  void await() override { connection_.await(); }
+  // A writer's statement: queued if queues_writes(), and otherwise awaited.
+  void write(std::string sql);
+  // Whether the catalog lists the table's triggers for our user, going by the grants at the first call.
+  [[nodiscard]] bool sees_triggers_of(const TableName& table);
+  // Set once rows that were probably new have met old ones. Such rows are upserted from then on.
+  [[nodiscard]] const std::shared_ptr<bool>& has_failed_insert() const { return has_failed_insert_; }
+
   // In alter/.
   void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) override;
   void check_alteration(const TableInfo& table, const Schema& schema, const Alteration& change) override;
@@ -84,6 +103,9 @@ class Mysql final : public Database, public Writing, public Ddl, public Triggeri
   bool is_mariadb_ = false;
   bool folds_names_ = false;
   bool in_transaction_ = false;
+  bool is_committing_ = false;
+  std::optional<Grants> writer_grants_;
+  std::shared_ptr<bool> has_failed_insert_ = std::make_shared<bool>(false);
   std::string default_space_;
   std::size_t longest_statement_ = 0;
 };

@@ -117,24 +117,13 @@ std::vector<std::string> describe_field(const MYSQL_FIELD& field) {
   return {field.name, base, full};
 }
 
-TextRows rows_of(MYSQL_RES& result) {
-  TextRows rows;
-  while (char* const* const cells = mysql_fetch_row(&result)) {
-    rows.emplace_back();
-    for (const char* cell : std::span(cells, mysql_num_fields(&result)))
-      rows.back().emplace_back(cell == nullptr ? "" : cell);
-  }
-  return rows;
-}
-
 // Returns false if one of the statements has failed.
-bool run_together(MYSQL* client, const std::string& statements, std::vector<TextRows>& results) {
+bool run_statements(MYSQL* client, const std::string& statements, std::vector<TextRows>& results) {
   int status = mysql_real_query(client, statements.data(), statements.size()) == 0 ? 0 : 1;
   for (; status == 0; status = mysql_next_result(client)) {
-    const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_store_result(client),
-                                                                  mysql_free_result);
+    std::optional<TextRows> result = take_result(client);
     if (mysql_errno(client) != 0) return false;
-    if (result) results.push_back(rows_of(*result));
+    if (result) results.push_back(std::move(*result));
   }
   return status < 0;
 }
@@ -150,6 +139,11 @@ struct Connection::State {
     for (const ListedSession& listed : list_sessions([this](const std::string& sql) { return query(sql); })) {
       if (listed.id == id) session = name_of(listed);
     }
+    // A server that offers bulk operations also takes requests ahead, as its own client library relies on.
+    unsigned long offered = 0;  // NOLINT(google-runtime-int): the library's type.
+    mariadb_get_info(client, MARIADB_CONNECTION_EXTENDED_SERVER_CAPABILITIES, &offered);
+    is_plain_mariadb = !session.empty() && (offered & (MARIADB_CLIENT_STMT_BULK_OPERATIONS >> 32U)) != 0;
+    is_on_tcp = address.socket.empty();
   }
 
   // For the login, before the connection is watched.
@@ -176,28 +170,6 @@ struct Connection::State {
     columns = result->getMetaData()->getColumnCount();
   }
 
-  void check_prepared(bool has_failed) const {
-    if (has_failed) throw server_error(mysql_stmt_errno(prepared.get()), mysql_stmt_error(prepared.get()));
-  }
-
-  void execute_prepared(std::string& values) const {
-    std::vector<MYSQL_BIND> parameters;
-    parameters.reserve(mysql_stmt_param_count(prepared.get()));
-    for (ByteReader in(values); !in.done();) {
-      const auto form = static_cast<Bound>(in.byte());
-      const std::size_t size = in.fixed<std::uint32_t>();
-      MYSQL_BIND& parameter = parameters.emplace_back();
-      parameter.buffer_type = form == Bound::kBytes ? MYSQL_TYPE_BLOB : MYSQL_TYPE_STRING;
-      if (form == Bound::kNull) parameter.buffer_type = MYSQL_TYPE_NULL;
-      parameter.buffer = &values[values.size() - in.rest().size()];
-      parameter.buffer_length = in.take(size).size();
-    }
-    require(parameters.size() == mysql_stmt_param_count(prepared.get()));
-    for (MYSQL_BIND& parameter : parameters) parameter.length = &parameter.buffer_length;
-    check_prepared(mysql_stmt_bind_param(prepared.get(), parameters.data()) != 0 ||
-                   mysql_stmt_execute(prepared.get()) != 0);
-  }
-
   // Refills `cells`, and closes the result at its end.
   void fetch() {
     constexpr std::size_t kBytesPerFetch = std::size_t{1} << 20U;
@@ -220,9 +192,10 @@ struct Connection::State {
   // came after max_error_count warnings.
   MYSQL* client = nullptr;
   std::string session;
+  bool is_plain_mariadb = false;
+  bool is_on_tcp = false;
   std::unique_ptr<sql::Statement> statement;
   std::unique_ptr<sql::ResultSet> result;
-  std::unique_ptr<MYSQL_STMT, decltype(&mysql_stmt_close)> prepared{nullptr, mysql_stmt_close};
   unsigned columns = 0;
   std::string cells;
   std::uint64_t matched = 0;
@@ -234,10 +207,15 @@ Connection::Connection(const Address& address, std::stop_token stop)
                  stop_, login_deadline());
   watch_ = std::make_unique<SilenceWatch>(mysql_get_socket(state_->client),
                                           std::bind_front(look_at, address, state_->session), stop_);
+  pipeline_ = std::make_unique<Pipeline>(std::shared_ptr<MYSQL>(state_, state_->client), [this] {
+    check_stop(stop_);
+    watch_->check();
+  });
 }
 
 // Closing a result reads all the rest of it, for which the server may never send anything.
 Connection::~Connection() {
+  pipeline_.reset();
   if (stop_.stop_requested() || (state_.use_count() == 1 && state_->result))
     std::thread([state = std::move(state_)] {}).detach();
 }
@@ -248,7 +226,81 @@ void Connection::call(std::function<void(State&)> work) {
                  stop_, [this] { watch_->check(); });
 }
 
+// Only what is meant to hold several statements may, which guards against a mistake in quoting.
+void Connection::allow(Statements statements) {
+  if (allowed_ == statements) return;
+  await();
+  call([statements](State& state) {
+    state.result.reset();
+    const auto option = statements == Statements::kSeveral ? MYSQL_OPTION_MULTI_STATEMENTS_ON
+                                                           : MYSQL_OPTION_MULTI_STATEMENTS_OFF;
+    if (mysql_set_server_option(state.client, option) != 0)
+      throw server_error(mysql_errno(state.client), mysql_error(state.client));
+  });
+  allowed_ = statements;
+}
+
+void Connection::start_call(Statements statements) {
+  await();
+  allow(statements);
+  if (sends_ahead_ && (state_->client->server_status & SERVER_STATUS_IN_TRANS) == 0) set_sends_ahead(false);
+}
+
+void Connection::start_queueing() {
+  check_stop(stop_);
+  watch_->begin();
+  if (pipeline_->is_empty() && state_->result) call([](State& state) { state.result.reset(); });
+}
+
+void Connection::queue(std::string sql, Expectation expectation, Pipeline::Order order) {
+  allow(Statements::kSeveral);
+  start_queueing();
+  pipeline_->add_text(std::move(sql), std::move(expectation), order);
+}
+
+bool Connection::can_prepare() const { return state_->is_plain_mariadb && !*has_failed_to_prepare_; }
+
+void Connection::queue_prepare(std::string sql, std::size_t parameters) {
+  start_queueing();
+  pipeline_->add_prepare(std::move(sql), parameters, {.has_failed = has_failed_to_prepare_});
+}
+
+void Connection::queue_execute(std::string payload, Expectation expectation) {
+  start_queueing();
+  pipeline_->add_execute(std::move(payload), std::move(expectation));
+}
+
+void Connection::await() {
+  if (!pipeline_->is_empty()) watch_->begin();
+  pipeline_->await();
+}
+
+void Connection::drop_queue() {
+  if (!pipeline_->is_empty()) watch_->begin();
+  pipeline_->drop();
+}
+
+// A Unix socket has no distance to bridge, and holds few small replies.
+void Connection::send_ahead() {
+  if (!sends_ahead_ && state_->is_plain_mariadb && state_->is_on_tcp) set_sends_ahead(true);
+}
+
+void Connection::restore_autocommit() {
+  if (sends_ahead_) set_sends_ahead(false);
+}
+
+void Connection::set_sends_ahead(bool sends_ahead) {
+  await();
+  call([sends_ahead](State& state) {
+    state.result.reset();
+    state.statement->execute(sends_ahead ? "SET autocommit = 0" : "SET autocommit = 1");
+  });
+  sends_ahead_ = sends_ahead;
+  pipeline_->set_sends_ahead(sends_ahead);
+}
+
 std::uint64_t Connection::execute(std::string sql) {
+  start_call(Statements::kOne);
   call([sql = std::move(sql)](State& state) {
     state.result.reset();
     state.statement->execute(sql);
@@ -257,20 +309,8 @@ std::uint64_t Connection::execute(std::string sql) {
   return state_->matched;
 }
 
-void Connection::prepare(std::string sql) {
-  call([sql = std::move(sql)](State& state) {
-    state.result.reset();
-    state.prepared.reset(mysql_stmt_init(state.client));
-    if (!state.prepared) throw server_error(mysql_errno(state.client), mysql_error(state.client));
-    state.check_prepared(mysql_stmt_prepare(state.prepared.get(), sql.data(), sql.size()) != 0);
-  });
-}
-
-void Connection::execute_prepared(std::string values) {
-  call([values = std::move(values)](State& state) mutable { state.execute_prepared(values); });
-}
-
 void Connection::read(std::string sql, bool streamed, const std::function<bool(Cells)>& visit) {
+  start_call(Statements::kOne);
   call([sql = std::move(sql), streamed](State& state) {
     state.start(sql, streamed);
     state.fetch();
@@ -286,6 +326,7 @@ void Connection::read(std::string sql, bool streamed, const std::function<bool(C
 
 // The connector cannot name some types, and throws for some collations.
 TextRows Connection::describe(std::string sql) {
+  start_call(Statements::kOne);
   const auto columns = std::make_shared<TextRows>();
   call([sql = std::move(sql), columns](State& state) {
     state.result.reset();
@@ -299,21 +340,24 @@ TextRows Connection::describe(std::string sql) {
   return *columns;
 }
 
-// At any other time the server refuses a second statement, which guards against a mistake in quoting.
-std::vector<TextRows> Connection::query_together(std::string statements) {
+std::vector<TextRows> Connection::run_together(std::string statements, bool throws_refusal) {
+  start_call(Statements::kSeveral);
   const auto results = std::make_shared<std::vector<TextRows>>();
-  call([statements = std::move(statements), results](State& state) {
+  call([statements = std::move(statements), results, throws_refusal](State& state) {
     state.result.reset();
-    const auto last_error = [&] {
-      return server_error(mysql_errno(state.client), mysql_error(state.client));
-    };
-    if (mysql_set_server_option(state.client, MYSQL_OPTION_MULTI_STATEMENTS_ON) != 0) throw last_error();
-    std::optional<Error> failure;
-    if (!run_together(state.client, statements, *results)) failure = last_error();
-    if (mysql_set_server_option(state.client, MYSQL_OPTION_MULTI_STATEMENTS_OFF) != 0) throw last_error();
-    if (failure) throw Error(*failure);
+    if (run_statements(state.client, statements, *results)) return;
+    const Error error = server_error(mysql_errno(state.client), mysql_error(state.client));
+    if (throws_refusal || error.fault() == Fault::kTransient) throw Error(error);
   });
-  return *results;
+  return std::move(*results);
+}
+
+std::vector<TextRows> Connection::query_together(std::string statements) {
+  return run_together(std::move(statements), true);
+}
+
+std::vector<TextRows> Connection::query_until_error(std::string statements) {
+  return run_together(std::move(statements), false);
 }
 
 TextRows Connection::query(std::string sql) {

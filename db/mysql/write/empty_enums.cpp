@@ -9,6 +9,28 @@
 #include "model/row.h"
 
 namespace tailrace::db::mysql {
+namespace {
+
+constexpr const char* kBeLax = "SET sql_mode = REPLACE(@@sql_mode, 'STRICT_ALL_TABLES,', '')";
+constexpr const char* kBeStrict = "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')";
+
+std::optional<Error> error_among(const TextRows& warnings, const std::vector<std::string>& expected,
+                                 std::size_t most_warnings) {
+  for (const auto& row : warnings) {
+    const std::string& message = row[2];
+    if (std::ranges::any_of(expected, [&](const std::string& start) { return message.starts_with(start); }))
+      continue;
+    // The others are about the statement, such as its deprecated syntax.
+    const Error error = server_error(parse_number<unsigned>(row[1]).value_or(0), message, false);
+    if (row[0] != "Note" && error.fault() == Fault::kRejected) return error;
+  }
+  if (warnings.size() < most_warnings) return std::nullopt;
+  return Error(Fault::kRejected,
+               "the server keeps too few warnings to show that only an enum's value was empty",
+               "nothing was skipped; in the target, run: SET GLOBAL max_error_count = 65535");
+}
+
+}  // namespace
 
 EmptyEnums::EmptyEnums(Mysql& database, const std::vector<Literals>& columns)
     : database_(database), columns_(columns.size()) {
@@ -48,8 +70,7 @@ std::size_t EmptyEnums::make_room_for_warnings() {
 }
 
 void EmptyEnums::execute(std::string sql) const {
-  constexpr const char* kBeStrict = "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')";
-  database_.execute("SET sql_mode = REPLACE(@@sql_mode, 'STRICT_ALL_TABLES,', '')");
+  database_.execute(kBeLax);
   TextRows warnings;
   try {
     database_.connection().execute(std::move(sql));
@@ -59,18 +80,21 @@ void EmptyEnums::execute(std::string sql) const {
     throw;
   }
   database_.execute(kBeStrict);
-  for (const auto& row : warnings) {
-    const std::string& message = row[2];
-    if (std::ranges::any_of(expected_, [&](const std::string& start) { return message.starts_with(start); }))
-      continue;
-    // The others are about the statement, such as its deprecated syntax.
-    const Error error = server_error(parse_number<unsigned>(row[1]).value_or(0), message, false);
-    if (row[0] != "Note" && error.fault() == Fault::kRejected) throw Error(error);
-  }
-  if (warnings.size() < most_warnings_.value_or(0)) return;
-  throw Error(Fault::kRejected,
-              "the server keeps too few warnings to show that only an enum's value was empty",
-              "nothing was skipped; in the target, run: SET GLOBAL max_error_count = 65535");
+  if (const std::optional<Error> error = error_among(warnings, expected_, most_warnings_.value_or(0)))
+    throw Error(*error);
+}
+
+void EmptyEnums::queue(std::string sql) const {
+  Connection& connection = database_.connection();
+  connection.queue(kBeLax, {});
+  connection.undo_on_failure(kBeStrict);
+  connection.queue(std::move(sql), {});
+  connection.queue(
+      "SHOW WARNINGS",
+      {.of_result = [expected = expected_, most = most_warnings_.value_or(0)](const TextRows& warnings) {
+        return !error_among(warnings, expected, most);
+      }});
+  connection.queue(kBeStrict, {});
 }
 
 }  // namespace tailrace::db::mysql

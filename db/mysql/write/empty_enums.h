@@ -21,6 +21,8 @@ class EmptyEnums {
   [[nodiscard]] std::size_t make_room_for_warnings();
   // Throws Fault::kRejected if it has changed any other value. The caller must then roll back.
   void execute(std::string sql) const;
+  // The same, but the statement then counts as failed.
+  void queue(std::string sql) const;
 
  private:
   Mysql& database_;

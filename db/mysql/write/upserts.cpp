@@ -12,9 +12,6 @@
 namespace tailrace::db::mysql {
 namespace {
 
-constexpr std::size_t kValuesPerPrepared = 7000;
-constexpr std::size_t kRunsWorthPreparing = 3;
-
 // ON DUPLICATE KEY acts on any row that any unique index finds equal: also on one under another key, or
 // under a key that only the target's collation equates. Overwriting that row would lose it, so the first
 // assignment then overflows on purpose.
@@ -61,12 +58,12 @@ Upserts::Upserts(Mysql& database, const TableInfo& table, const Schema& schema, 
       on_duplicate_(on_duplicate(database, table, schema)),
       collision_(collision(table)),
       columns_(std::move(columns)),
-      prepared_rows_(std::min<std::size_t>(kValuesPerPrepared / columns_.size(), 1000)),
       empty_enums_(database, columns_) {
   for (const Literals& column : columns_) {
     if (std::optional<Literals> unquoted = column.unquoted()) unquoted_.push_back(std::move(*unquoted));
+    is_binary_.push_back(column.column().type.kind == Kind::kBytes);
   }
-  if (!database.is_mariadb() || unquoted_.size() < columns_.size()) unquoted_.clear();
+  if (unquoted_.size() < columns_.size()) unquoted_.clear();
 }
 
 // A statement that fails undoes only itself.
@@ -75,6 +72,7 @@ void Upserts::write(std::span<const Change> changes) {
   constexpr unsigned kTooManyPrepared = 1461;
   constexpr unsigned kNeedsPreparingAgain = 1615;
   constexpr unsigned kOutOfRange = 1690;
+  database_.await();
   const bool has_empty_enums = empty_enums_.occur_in(changes);
   for (std::size_t written = 0; written < changes.size();) {
     try {
@@ -92,67 +90,132 @@ void Upserts::write(std::span<const Change> changes) {
 // Parsing takes a third of the server's time, so a large write prepares its statement. Each statement is made
 // while the server runs the one before.
 void Upserts::write_rest(std::span<const Change> changes, std::size_t& written) {
-  Connection& connection = database_.connection();
-  bool binds = !unquoted_.empty() && changes.size() - written >= kRunsWorthPreparing * prepared_rows_;
-  if (binds) {
-    std::string sql = sql_to_prepare();
-    binds = sql.size() <= database_.longest_statement();
-    if (binds) connection.prepare(std::move(sql));
+  constexpr std::size_t kValuesPerPrepared = 7000;
+  constexpr std::size_t kRunsWorthPreparing = 3;
+  const std::size_t rows = std::min<std::size_t>(kValuesPerPrepared / columns_.size(), 1000);
+  const Form form =
+      form_for(on_duplicate_, changes.size() - written >= kRunsWorthPreparing * rows ? rows : 0);
+  if (form.prepared_rows > 0) {
+    run_prepared([&](Connection& connection) {
+      connection.queue_prepare(form.sql_to_prepare, rows * columns_.size());
+    });
   }
-  const auto statement_from = [&](std::size_t first) {
-    if (Statement bound = binds ? bind_some(changes.subspan(first)) : Statement(); bound.rows > 0)
-      return bound;
-    return spell_some(changes.subspan(first));
-  };
+  const auto statement_from = [&](std::size_t first) { return statement_for(changes.subspan(first), form); };
   for (std::future<Statement> next; written < changes.size();) {
     Statement statement = next.valid() ? next.get() : statement_from(written);
     const std::size_t end = written + statement.rows;
     if (end < changes.size()) next = std::async(std::launch::async, statement_from, end);
     if (statement.is_prepared) {
-      connection.execute_prepared(std::move(statement.bytes));
+      run_prepared([&](Connection& connection) { connection.queue_execute(std::move(statement.bytes), {}); });
     } else {
-      connection.execute(std::move(statement.bytes));
+      database_.connection().execute(std::move(statement.bytes));
     }
     written = end;
+  }
+}
+
+void Upserts::run_prepared(const std::function<void(Connection&)>& queue) {
+  try {
+    queue(database_.connection());
+    database_.await();
+  } catch (const PipelineFailure& failure) {
+    throw failure.statements()[0].error.value_or(Error(failure));
   }
 }
 
 void Upserts::write_with_empty_enums(std::span<const Change> changes, std::size_t& written) {
   const std::size_t most_rows = empty_enums_.make_room_for_warnings();
   while (written < changes.size()) {
-    Statement statement = spell_some(changes.subspan(written, std::min(most_rows, changes.size() - written)));
-    empty_enums_.execute(std::move(statement.bytes));
+    Statement statement =
+        spell_some(changes.subspan(written, std::min(most_rows, changes.size() - written)), on_duplicate_);
+    if (database_.queues_writes()) {
+      empty_enums_.queue(std::move(statement.bytes));
+    } else {
+      empty_enums_.execute(std::move(statement.bytes));
+    }
     written += statement.rows;
   }
 }
 
-std::string Upserts::sql_to_prepare() const {
-  const std::string row = "(" + join(std::vector<std::string>(columns_.size(), "?"), ",") + ")";
-  return insert_ + join(std::vector(prepared_rows_, row), ",") + on_duplicate_;
+// A plain INSERT costs the server a sixth less, until one meets an old row.
+void Upserts::queue(std::span<const Change> changes, bool probably_new) {
+  if (empty_enums_.occur_in(changes)) {
+    std::size_t written = 0;
+    write_with_empty_enums(changes, written);
+    return;
+  }
+  const bool inserts = probably_new && !on_duplicate_.empty() && !*database_.has_failed_insert();
+  const Expectation expectation{.has_failed = inserts ? database_.has_failed_insert() : nullptr};
+  const Form form = form_for(inserts ? "" : std::string_view(on_duplicate_), rows_to_prepare_ahead(changes));
+  Connection& connection = database_.connection();
+  if (form.prepared_rows > 0) {
+    connection.send_ahead();
+    connection.queue_prepare(form.sql_to_prepare, form.prepared_rows * columns_.size());
+  }
+  while (!changes.empty()) {
+    Statement statement = statement_for(changes, form);
+    if (statement.is_prepared) {
+      connection.queue_execute(std::move(statement.bytes), expectation);
+    } else {
+      connection.queue(std::move(statement.bytes), expectation);
+    }
+    changes = changes.subspan(statement.rows);
+  }
 }
 
-Upserts::Statement Upserts::bind_some(std::span<const Change> changes) const {
-  using Bound = Connection::Bound;
-  if (changes.size() < prepared_rows_) return {};
-  const std::size_t room = database_.room_beside(0) / 2;  // The protocol spells a length in up to 9 bytes.
-  std::string values;
-  for (const Change& change : changes.first(prepared_rows_)) {
+// Sent ahead, a run costs no round trip. Short ones stay in the server's processor cache, and the reply to
+// their preparation stays small.
+std::size_t Upserts::rows_to_prepare_ahead(std::span<const Change> changes) const {
+  constexpr std::size_t kValuesPerRun = 1000;
+  constexpr std::size_t kBytesPerRun = std::size_t{256} << 10U;
+  constexpr std::size_t kFewestRuns = 16;
+  constexpr std::size_t kValuesWorthPreparing = 4000;
+  constexpr std::size_t kRowsOfWideRun = 8;
+  std::size_t bytes = 0;
+  for (const Change& change : changes) bytes += change.row.size();
+  if (changes.size() * columns_.size() < kValuesWorthPreparing && bytes < kBytesPerRun) return 0;
+  const std::size_t rows = std::min({std::max(kValuesPerRun / columns_.size(), kRowsOfWideRun),
+                                     changes.size() / kFewestRuns, kBytesPerRun * changes.size() / bytes});
+  return std::max<std::size_t>(rows, 1);
+}
+
+Upserts::Form Upserts::form_for(std::string_view ending, std::size_t prepared_rows) const {
+  if (unquoted_.empty() || prepared_rows == 0 || !database_.connection().can_prepare())
+    return {.ending = ending};
+  const std::string row = "(" + join(std::vector<std::string>(columns_.size(), "?"), ",") + ")";
+  std::string sql = fmt::format("{}{}{}", insert_, join(std::vector(prepared_rows, row), ","), ending);
+  if (sql.size() > database_.longest_statement()) return {.ending = ending};
+  return {.ending = ending, .sql_to_prepare = std::move(sql), .prepared_rows = prepared_rows};
+}
+
+Upserts::Statement Upserts::statement_for(std::span<const Change> changes, const Form& form) const {
+  if (Statement bound = bind_some(changes, form.prepared_rows); bound.rows > 0) return bound;
+  return spell_some(changes, form.ending);
+}
+
+Upserts::Statement Upserts::bind_some(std::span<const Change> changes, std::size_t rows) const {
+  if (rows == 0 || changes.size() < rows) return {};
+  const std::size_t room = database_.room_beside(0);
+  Parameters parameters(is_binary_, rows);
+  for (const Change& change : changes.first(rows)) {
+    if (parameters.size() + change.row.size() > room) return {};
     RowReader reader(change.row);
     for (const Literals& column : unquoted_) {
       const Value value = reader.next();
-      const Bound form = column.column().type.kind == Kind::kBytes ? Bound::kBytes : Bound::kText;
-      put_byte(values, static_cast<unsigned>(value.is_null() ? Bound::kNull : form));
-      put_fixed(values, std::uint32_t{0});
-      const std::size_t start = values.size();
-      column.put(values, value);
-      store_fixed(&values[start - 4], static_cast<std::uint32_t>(values.size() - start));
+      if (value.is_null() && column.column().nullable) {
+        parameters.add_null();
+        continue;
+      }
+      column.put(parameters.begin_value(), value);
+      parameters.end_value();
     }
-    if (values.size() > room) return {};
   }
-  return {.bytes = std::move(values), .rows = prepared_rows_, .is_prepared = true};
+  if (parameters.size() > room) return {};
+  return {.bytes = parameters.take(), .rows = rows, .is_prepared = true};
 }
 
-Upserts::Statement Upserts::spell_some(std::span<const Change> changes) const {
+Upserts::Statement Upserts::spell_some(std::span<const Change> changes, std::string_view ending) const {
+  // A row that only a plain INSERT has room for could not be updated later.
   const std::size_t frame = insert_.size() + on_duplicate_.size();
   const std::size_t full = insert_.size() + database_.room_beside(frame);
   Statement statement{.bytes = insert_};
@@ -174,7 +237,7 @@ Upserts::Statement Upserts::spell_some(std::span<const Change> changes) const {
     ++statement.rows;
   }
   sql.pop_back();
-  sql += on_duplicate_;
+  sql += ending;
   return statement;
 }
 

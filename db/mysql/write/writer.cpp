@@ -9,6 +9,7 @@
 #include "db/mysql/database.h"
 #include "db/mysql/keys.h"
 #include "db/mysql/types.h"
+#include "db/mysql/write/masked_updates.h"
 #include "db/mysql/write/upserts.h"
 #include "model/row.h"
 
@@ -53,11 +54,13 @@ class Writer final : public TableWriter {
         table_(table),
         target_(database.quote_table(table.name)),
         row_(literals_for(table, schema)),
+        key_size_(schema.key.size()),
         key_(database.connection(), key_among(row_, schema)),
-        upserts_(database, table, schema, row_) {}
+        upserts_(database, table, schema, row_),
+        masked_(database, table_, row_, key_) {}
 
   // TRUNCATE would commit.
-  void clear() override { database_.execute("DELETE FROM " + target_); }
+  void clear() override { database_.write("DELETE FROM " + target_); }
 
   // A scan reports the new spelling of a key before it deletes the old one, which must not hit the new.
   void remove(std::span<const Change> changes) override {
@@ -65,17 +68,30 @@ class Writer final : public TableWriter {
     keys.reserve(changes.size());
     for (const Change& change : changes) keys.push_back(change.key);
     key_.match(keys, Match::kExact, database_.room_beside(target_.size()), [&](const std::string& condition) {
-      database_.execute(fmt::format("DELETE t FROM {} t WHERE {}", target_, condition));
+      database_.write(fmt::format("DELETE t FROM {} t WHERE {}", target_, condition));
       return true;
     });
   }
 
-  void upsert(std::span<const Change> changes, bool /*probably_new*/) override { upserts_.write(changes); }
+  void upsert(std::span<const Change> changes, bool probably_new) override {
+    if (!database_.queues_writes()) {
+      upserts_.write(changes);
+      return;
+    }
+    std::vector<Change> rest;
+    if (masked_.queue(changes, rest)) changes = rest;
+    upserts_.queue(changes, probably_new);
+  }
 
   void stamp(std::span<const Change> changes, std::string_view condition) override {
-    set_columns(changes,
-                kept_ ? *kept_ : kept_.emplace(keeping_times(database_, table_, row_.back().column().name)),
-                condition);
+    std::string kept;
+    for (const ColumnInfo& column : table_.columns) {
+      const auto is_it = [&](const Literals& each) { return each.column().name == column.name; };
+      const bool is_set = std::ranges::any_of(std::span(row_).subspan(key_size_), is_it);
+      if (may_record_updates(column) && !is_set)
+        kept += fmt::format(", t.{0} = t.{0}", database_.quote(column.name));
+    }
+    set_columns(changes, kept, condition);
   }
 
   void update(std::span<const Change> changes) override { set_columns(changes, {}, "true"); }
@@ -150,8 +166,8 @@ class Writer final : public TableWriter {
         assignments.push_back(
             fmt::format("t.{} = CASE{} END", database_.quote(row_[at].column().name), cases[at]));
       match(keys, [&](const std::string& is_any) {
-        database_.execute(fmt::format("UPDATE {} t SET {}{} WHERE ({}) AND {}", target_, join(assignments),
-                                      kept, is_any, condition));
+        database_.write(fmt::format("UPDATE {} t SET {}{} WHERE ({}) AND {}", target_, join(assignments),
+                                    kept, is_any, condition));
       });
     }
   }
@@ -160,9 +176,10 @@ class Writer final : public TableWriter {
   TableInfo table_;
   std::string target_;
   std::vector<Literals> row_;
+  std::size_t key_size_;
   KeyMatcher key_;
   Upserts upserts_;
-  std::optional<std::string> kept_;  // Once a row has been stamped.
+  MaskedUpdates masked_;
 };
 
 }  // namespace
