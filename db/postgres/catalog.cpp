@@ -1,9 +1,12 @@
 // Reads PostgreSQL's catalog. None of these queries takes a lock on a user's table.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
 #include "db/postgres/database.h"
+#include "db/postgres/expression_inputs.h"
 #include "db/postgres/key_index.h"
 #include "db/postgres/money.h"
 #include "db/postgres/type_mapping.h"
@@ -176,10 +179,10 @@ TableInfo Postgres::describe_query(const std::string& sql) {
 }
 
 std::vector<std::string> Postgres::generation_inputs(const TableInfo& table, const ColumnInfo& column) {
-  const Result read = connection_.run(
-      R"(SELECT m[1]::int FROM pg_attrdef, regexp_matches(adbin::text, ':varattno (\d+)', 'g') m
-         WHERE adrelid = $1::oid AND adnum = $2::int2)",
-      {std::to_string(table.id), std::to_string(column.number)});
+  const Result read = connection_.run(fmt::format("SELECT input FROM pg_attrdef d, LATERAL ({}) i (input) "
+                                                  "WHERE adrelid = $1::oid AND adnum = $2::int2",
+                                                  kInputNumbers),
+                                      {std::to_string(table.id), std::to_string(column.number)});
   std::vector<std::string> inputs;
   for (int row = 0; row < read.rows(); ++row) {
     const auto input = std::ranges::find(table.columns, read.oid(row, 0), &ColumnInfo::number);
