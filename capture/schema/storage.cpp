@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <set>
 
 #include "base/bytes.h"
@@ -21,7 +22,9 @@ struct StorageState {
   }
 };
 
-std::string token_of(stream::Stream& stream, const Table& table, const std::vector<db::StoragePart>& parts) {
+// Adds what must be stored to `changed`.
+std::string token_of(const stream::Stream& stream, const Table& table,
+                     const std::vector<db::StoragePart>& parts, std::map<std::string, std::string>& changed) {
   const std::string key = fmt::format("storage/{}", table.schema->table_id);
   const auto known = decode_record<StorageState>(stream.metadata(key).value_or(""));
   StorageState now{.token = known.token};
@@ -31,7 +34,7 @@ std::string token_of(stream::Stream& stream, const Table& table, const std::vect
     if (!known.marks.contains(part.mark)) is_unbroken = is_unbroken && part.is_unused && part.is_unused();
   }
   if (!is_unbroken || !std::ranges::includes(now.marks, known.marks)) now.token = random_id();
-  if (now.token != known.token || now.marks != known.marks) stream.save_metadata(key, encode_record(now));
+  if (now.token != known.token || now.marks != known.marks) changed[key] = encode_record(now);
   return now.token;
 }
 
@@ -43,10 +46,12 @@ void attach_storage(const Context& context, const std::vector<Table*>& tables) {
   infos.reserve(tables.size());
   for (const Table* table : tables) infos.push_back(&table->plan.info);
   db::Storage storage = context.database.activity()->storage(infos);
+  std::map<std::string, std::string> changed;
   for (Table* table : tables) {
-    table->storage = token_of(context.stream, *table, storage[table->plan.name]);
+    table->storage = token_of(context.stream, *table, storage[table->plan.name], changed);
     table->attachment += " " + table->storage;
   }
+  if (!changed.empty()) context.stream.save_metadata(changed);
 }
 
 }  // namespace tailrace::capture
