@@ -40,12 +40,13 @@ void Checkpoint::erase_entries(TableId table) {
   stage_entries();
   for (const Family family : {Family::kIndex, Family::kSeen})
     batch_.erase_prefix(family, RowIndex::stored_key(table, {}));
+  erased_.push_back(table);
 }
 
 // An entry that is waiting would hide the stored one, and so would its event after a crash.
 void Checkpoint::stage_entries() {
   stream_.write_back_.flush();
-  WriteBack::stage(batch_, std::exchange(entries_, {}));
+  stream_.write_back_.stage(batch_, std::exchange(entries_, {}));
 }
 
 TableState& Checkpoint::table(TableId id) {
@@ -60,22 +61,32 @@ void Checkpoint::set_metadata(std::string_view name, std::string_view value) {
 
 void Checkpoint::close_segment(bool whole) {
   if (segment_.count() == 0) return;
-  const std::string header = segment_.header(head_.last - segment_.count() + 1, now_, whole);
-  batch_.put(Family::kLog, Log::segment_key(head_.last), header, segment_.body());
-  head_.bytes += header.size() + segment_.body().size();
+  closed_.emplace_back(
+      segment_.header(head_.last - segment_.count() + 1, now_, whole).append(segment_.body()));
+  closed_bytes_ += closed_.back().bytes();
   segment_.clear();
+}
+
+// They come last, so that the batch grows only once.
+void Checkpoint::stage_segments() {
+  constexpr std::size_t kSpareBytes = 4096;
+  if (closed_.size() > 1) batch_.reserve(closed_bytes_ + kSpareBytes);
+  for (const Segment& segment : closed_)
+    batch_.put(Family::kLog, Log::segment_key(segment.last_seq()), segment.encoded());
 }
 
 void Checkpoint::commit(bool whole) {
   close_segment(whole);
+  head_.bytes += closed_bytes_;
   if (whole) head_.whole = head_.last;
   Log::stage(batch_, head_);
   for (const auto& [id, state] : tables_) Catalog::stage(batch_, id, state);
   if (has_unlogged_) stage_entries();
   transform_state_.stage(batch_);
-  stream_.write_back_.commit(batch_, std::move(entries_), head_.bytes - stream_.log_.head().bytes);
+  stage_segments();
+  stream_.write_back_.commit(batch_, std::move(entries_), erased_, closed_bytes_);
   stream_.catalog_.publish(tables_);
-  stream_.log_.publish(head_);
+  stream_.log_.append(std::move(closed_), head_);
   stream_.write_back_.flush_if_full();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "stream/stream.h"
 
@@ -32,7 +33,8 @@ class Checkpoint {
   TransformStateStore& transform_state() { return transform_state_; }
 
   [[nodiscard]] std::size_t bytes() const {
-    return batch_.bytes() + segment_.body().size() + entries_.bytes() + transform_state_.bytes();
+    return batch_.bytes() + closed_bytes_ + segment_.body().size() + entries_.bytes() +
+           transform_state_.bytes();
   }
 
   // `whole` says that the events end at the end of a source transaction.
@@ -40,6 +42,7 @@ class Checkpoint {
 
  private:
   void close_segment(bool whole);
+  void stage_segments();
   void stage_entries();
 
   Stream& stream_;
@@ -48,8 +51,11 @@ class Checkpoint {
   TransformStateStore transform_state_;
   Head head_;
   SegmentBuilder segment_;
+  std::vector<Segment> closed_;
+  std::size_t closed_bytes_ = 0;
   RecentEntries::Changes entries_;
   bool has_unlogged_ = false;
+  std::vector<TableId> erased_;
   std::map<TableId, TableState> tables_;
 };
 

@@ -30,19 +30,17 @@ class RollingBatch {
 };
 
 // Returns whether the index has keys that show one of the columns.
-bool erase_from_index(Store& store, TableId table, Redactor& redactor) {
-  RollingBatch batch(store);
+bool erase_from_index(IndexFiles& files, TableId table, Redactor& redactor) {
   bool has_hidden_keys = false;
-  for (auto cursor = store.with_prefix(Family::kIndex, RowIndex::stored_key(table, {})); cursor.valid();
-       cursor.next()) {
-    const Entry entry = Entry::decode(cursor.value());
+  std::string edited;
+  files.rewrite([&](TableId each, std::string_view stored) -> std::string_view {
+    if (each != table) return stored;
+    const Entry entry = Entry::decode(stored);
     if (redactor.hides_key(entry.schema)) has_hidden_keys = true;
-    std::string stored;
-    redactor.entry(entry).encode(stored);
-    if (stored != cursor.value()) batch.get().put(Family::kIndex, cursor.key(), stored);
-    if (batch.is_full()) batch.write();
-  }
-  batch.write();
+    edited.clear();
+    redactor.entry(entry).encode(edited);
+    return edited;
+  });
   return has_hidden_keys;
 }
 
@@ -77,6 +75,7 @@ bool erase_from_held_rows(Store& store, TableId table, Redactor& redactor) {
 }  // namespace
 
 void Log::rewrite(const std::function<Segment(Segment)>& edit) {
+  cache_.drop_through(UINT64_MAX);
   RollingBatch batch(store_);
   Head next = head();
   const auto write = [&] {
@@ -105,9 +104,9 @@ void Stream::erase_columns(TableId table, const std::vector<HiddenColumn>& colum
     throw Error(Fault::kTransient, "a large transaction is still being stored",
                 "let `tailrace run` finish it, and try again");
   }
-  write_back_.flush();
+  write_back_.flush_to_files();
   Redactor redactor(catalog_, table, columns);
-  const bool has_hidden_keys = erase_from_index(store_, table, redactor);
+  const bool has_hidden_keys = erase_from_index(files_, table, redactor);
   const bool holds_hidden_keys = erase_from_held_rows(store_, table, redactor);
   const SchemaPtr newest = catalog_.newest(catalog_.schema(table).name);
   Checkpoint checkpoint(*this, wall_clock());
@@ -124,6 +123,7 @@ void Stream::erase_columns(TableId table, const std::vector<HiddenColumn>& colum
   // If the table is captured again, the index must not stand in for what it has lost.
   if (has_hidden_keys || holds_hidden_keys || redactor.hides_any(newest->id)) state.missed_rows = true;
   checkpoint.commit(false);
+  if (has_hidden_keys) files_.rewrite();
   log_.rewrite([&](Segment segment) { return redactor.segment(std::move(segment)); });
   store_.drop_old_values();
 }

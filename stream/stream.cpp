@@ -22,18 +22,21 @@ Stream::Stream(const std::filesystem::path& folder, Access access, WriteBackLimi
       hidden_(store_, catalog_),
       log_(
           store_, [this](Seq seq) { write_back_.flush_if_needs(seq); }, &hidden_),
-      write_back_(store_, log_, limits),
-      index_(store_, write_back_.entries(), hidden_),
+      files_(store_, access, limits.compaction),
+      write_back_(store_, log_, catalog_, files_, limits),
+      index_(
+          store_, write_back_.entries(), [this] { return files_.current(); }, hidden_),
       spool_(store_),
       id_(store_.get(Family::kMeta, kIdKey).value_or(random_id())),
       epoch_(store_.get(Family::kMeta, kEpochKey).value_or("")) {
   if (access == Access::kRead) return;
   begin_epoch();
-  write_back_.recover(catalog_);
+  write_back_.recover();
 }
 
 void Stream::await_compactions(const std::stop_token& stop) const {
-  while (store_.is_compacting() && !stop.stop_requested()) pause_for(Duration(10), {});
+  while ((store_.is_compacting() || files_.is_compacting()) && !stop.stop_requested())
+    pause_for(Duration(10), {});
 }
 
 void Stream::begin_epoch() {

@@ -86,6 +86,7 @@ class Stream {
   Catalog catalog_;
   HiddenColumns hidden_;
   Log log_;
+  IndexFiles files_;
   WriteBack write_back_;
   RowIndex index_;
   Spool spool_;

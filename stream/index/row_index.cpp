@@ -15,6 +15,50 @@ std::string seen_prefix(ScanId scan) {
   return out;
 }
 
+class RecentLayer final : public EntryCursor {
+ public:
+  RecentLayer(const RecentEntries& entries, TableId table) : cursor_(entries, table) {}
+
+  bool seek(std::string_view key) override {
+    cursor_.seek(key);
+    return cursor_.item() != nullptr;
+  }
+  bool next() override {
+    cursor_.next();
+    return cursor_.item() != nullptr;
+  }
+  [[nodiscard]] std::string_view key() const override { return cursor_.item()->key(); }
+  [[nodiscard]] std::string_view value() const override { return cursor_.item()->value(); }
+
+ private:
+  RecentEntries::Cursor cursor_;
+};
+
+// It ends after `last`, unless that is empty.
+class StoredLayer final : public EntryCursor {
+ public:
+  StoredLayer(const Store& store, TableId table, std::string_view first, std::string_view last)
+      : table_(table),
+        cursor_(store, Family::kIndex, RowIndex::stored_key(table, first),
+                last.empty() ? prefix_end(RowIndex::stored_key(table, {}))
+                             : RowIndex::stored_key(table, last) + '\0') {}
+
+  bool seek(std::string_view sought) override {
+    if (cursor_.valid() && key() < sought) cursor_.seek(RowIndex::stored_key(table_, sought));
+    return cursor_.valid();
+  }
+  bool next() override {
+    cursor_.next();
+    return cursor_.valid();
+  }
+  [[nodiscard]] std::string_view key() const override { return cursor_.key().substr(sizeof(TableId)); }
+  [[nodiscard]] std::string_view value() const override { return cursor_.value(); }
+
+ private:
+  TableId table_;
+  Store::Cursor cursor_;
+};
+
 }  // namespace
 
 class RowIndex::Decoder {
@@ -36,87 +80,98 @@ class RowIndex::Decoder {
 class RowIndex::Walk {
  public:
   Walk(const RowIndex& index, TableId table, std::string_view first, std::string_view last = {})
-      : table_(table),
-        last_(last),
-        stored_(index.store_, Family::kIndex, stored_key(table, first),
-                last.empty() ? prefix_end(stored_key(table, {})) : stored_key(table, last) + '\0'),
-        recent_(index.recent_, table),
+      : last_(last),
+        files_(index.files_()),
+        entries_(layers(index, table, first), first),
         decode_(index.hidden_, table) {
-    recent_.seek(first);
-    settle();
+    skip_tombstones();
   }
 
-  [[nodiscard]] bool valid() const { return is_valid_; }
-  [[nodiscard]] std::string_view key() const { return key_; }
-  [[nodiscard]] Entry entry() { return decode_(is_recent_ ? recent_.item()->value() : stored_.value()); }
+  [[nodiscard]] bool valid() const { return entries_.valid() && (last_.empty() || entries_.key() <= last_); }
+  [[nodiscard]] std::string_view key() const { return entries_.key(); }
+  [[nodiscard]] Entry entry() { return decode_(entries_.value()); }
 
   void next() {
-    if (is_recent_) {
-      recent_.next();
-    } else {
-      stored_.next();
-    }
-    settle();
+    entries_.next();
+    skip_tombstones();
   }
 
   // `key` is past the present one.
   void seek(std::string_view key) {
-    stored_.seek(stored_key(table_, key));
-    recent_.seek(key);
-    settle();
+    entries_.seek(key);
+    skip_tombstones();
   }
 
  private:
-  void settle() {
-    for (;; recent_.next()) {
-      is_valid_ = stored_.valid();
-      if (is_valid_) key_ = stored_.key().substr(sizeof(TableId));
-      const RecentEntries::Item* const item = recent_.item();
-      is_recent_ =
-          item != nullptr && (is_valid_ ? item->key() <= key_ : last_.empty() || item->key() <= last_);
-      if (!is_recent_) return;
-      if (is_valid_ && item->key() == key_) stored_.next();
-      key_ = item->key();
-      is_valid_ = true;
-      if (!item->value().empty()) return;
-    }
+  [[nodiscard]] LayeredCursor::Layers layers(const RowIndex& index, TableId table,
+                                             std::string_view first) const {
+    LayeredCursor::Layers all;
+    all.push_back(std::make_unique<RecentLayer>(index.recent_, table));
+    all.push_back(std::make_unique<StoredLayer>(index.store_, table, first, last_));
+    files_->add_layers(table, all);
+    return all;
   }
 
-  TableId table_;
+  void skip_tombstones() {
+    while (entries_.valid() && entries_.value().empty() && valid()) entries_.next();
+  }
+
   std::string_view last_;
-  Store::Cursor stored_;
-  RecentEntries::Cursor recent_;
+  std::shared_ptr<const FileSet> files_;
+  LayeredCursor entries_;
   Decoder decode_;
-  std::string_view key_;
-  bool is_valid_ = false;
-  bool is_recent_ = false;
 };
 
 void RowIndex::find(TableId table, std::span<const std::string_view> keys, const Found& found) const {
-  constexpr std::size_t kKeysWorthABound = 64;
-  // New rows tend to come past all others, where the store need not be asked.
-  const std::optional<std::string> bound =
-      keys.size() < kKeysWorthABound ? std::nullopt : store_.last_key(Family::kIndex, stored_key(table, {}));
-  std::vector<std::size_t> places;
-  std::string buffer;
   Decoder decode(hidden_, table);
+  const FileSet::Found unless_tombstone = [&](std::size_t at, std::string_view value) {
+    return value.empty() || found(at, decode(value));
+  };
+  std::vector<FileSet::Sought> sought;
+  sought.reserve(keys.size());
   RecentEntries::Cursor recent(recent_, table);
   for (std::size_t at = 0; at < keys.size(); ++at) {
     recent.seek(keys[at]);
-    if (const RecentEntries::Item* const item = recent.item(); item != nullptr && item->key() == keys[at]) {
-      if (!item->value().empty() && !found(at, decode(item->value()))) return;
-    } else if (!bound || keys[at] <= std::string_view(*bound).substr(sizeof(TableId))) {
-      places.push_back(at);
-      put_fixed(buffer, table);
-      buffer += keys[at];
+    const RecentEntries::Item* const item = recent.item();
+    if (item == nullptr || item->key() != keys[at]) {
+      sought.push_back({.key = keys[at], .place = at});
+    } else if (!unless_tombstone(at, item->value())) {
+      return;
     }
   }
+  if (find_stored(table, sought, unless_tombstone))
+    files_()->find(table, std::move(sought), unless_tombstone);
+}
+
+bool RowIndex::find_stored(TableId table, std::vector<FileSet::Sought>& sought,
+                           const FileSet::Found& found) const {
+  constexpr std::size_t kKeysWorthABound = 8;
+  // Under a backlog the store has no entries, and new rows tend to come past all others.
+  const std::optional<std::string> bound = sought.size() < kKeysWorthABound
+                                               ? std::nullopt
+                                               : store_.last_key(Family::kIndex, stored_key(table, {}));
+  const std::span<FileSet::Sought> asked(
+      sought.begin(), std::ranges::partition_point(sought, [&](const FileSet::Sought& each) {
+        return !bound || each.key <= std::string_view(*bound).substr(sizeof(TableId));
+      }));
+  if (asked.empty()) return true;
+  std::string buffer;
+  for (const FileSet::Sought& each : asked) {
+    put_fixed(buffer, table);
+    buffer += each.key;
+  }
   std::vector<std::string_view> stored_keys;
-  stored_keys.reserve(places.size());
+  stored_keys.reserve(asked.size());
   ByteReader in(buffer);
-  for (const std::size_t at : places) stored_keys.push_back(in.take(sizeof(TableId) + keys[at].size()));
-  store_.get_sorted(Family::kIndex, stored_keys,
-                    [&](std::size_t at, std::string_view value) { return found(places[at], decode(value)); });
+  for (const FileSet::Sought& each : asked) stored_keys.push_back(in.take(sizeof(TableId) + each.key.size()));
+  bool goes_on = true;
+  store_.get_sorted(Family::kIndex, stored_keys, [&](std::size_t at, std::string_view value) {
+    asked[at].is_found = true;
+    goes_on = found(asked[at].place, value);
+    return goes_on;
+  });
+  std::erase_if(sought, [](const FileSet::Sought& each) { return each.is_found; });
+  return goes_on;
 }
 
 void RowIndex::find_run(TableId table, std::span<const std::string_view> keys, const Found& found,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "stream/catalog/hidden_columns.h"
+#include "stream/index/file_set.h"
 #include "stream/index/recent_entries.h"
 #include "stream/rocksdb/store.h"
 
@@ -18,15 +19,17 @@ struct ScanId {
   std::uint64_t number = 0;
 };
 
-// Maps each key of each table to its entry: the recent one, or else the stored one. It is read as the
-// Redactor leaves it.
+// Maps each key of each table to its entry: the recent one in memory, or else the one in the store, or else
+// that of the newest sorted file. It is read as the Redactor leaves it.
 //
 // While a table is scanned again, the index also records which keys were seen, as ranges that hold no
 // unseen key. If the source's key order is ours, that is one range per chunk and one per deleted row.
 class RowIndex {
  public:
-  RowIndex(const Store& store, const RecentEntries& recent, const HiddenColumns& hidden)
-      : store_(store), recent_(recent), hidden_(hidden) {}
+  using Files = std::function<std::shared_ptr<const FileSet>()>;
+
+  RowIndex(const Store& store, const RecentEntries& recent, Files files, const HiddenColumns& hidden)
+      : store_(store), recent_(recent), files_(std::move(files)), hidden_(hidden) {}
 
   // Gets a position in `keys` and its entry, which lasts for the call. Returning false ends the lookup.
   using Found = std::function<bool(std::size_t, const Entry&)>;
@@ -54,8 +57,12 @@ class RowIndex {
   class Decoder;
   class Walk;
 
+  // Takes the keys that the store has out of `sought`. Returns false if `found` has.
+  bool find_stored(TableId table, std::vector<FileSet::Sought>& sought, const FileSet::Found& found) const;
+
   const Store& store_;
   const RecentEntries& recent_;
+  Files files_;
   const HiddenColumns& hidden_;
 };
 

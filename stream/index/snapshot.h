@@ -11,11 +11,13 @@ namespace tailrace::stream {
 class Snapshot {
  public:
   explicit Snapshot(const Stream& stream)
-      : recent_(
-            stream.write_back_.copy([&] { store_ = std::make_unique<Store>(Store::Frozen{stream.store_}); })),
+      : recent_(stream.write_back_.copy([&] {
+          store_ = std::make_unique<Store>(Store::Frozen{stream.store_});
+          files_ = stream.files_.current();
+        })),
         head_(Log(*store_).head()),
         hidden_(stream.hidden()),
-        index_(*store_, recent_, hidden_) {}
+        index_(*store_, recent_, [this] { return files_; }, hidden_) {}
 
   // It is read when it is first needed, which takes as long as there are versions.
   [[nodiscard]] const Catalog& catalog() const {
@@ -30,6 +32,7 @@ class Snapshot {
 
  private:
   std::unique_ptr<Store> store_;
+  std::shared_ptr<const FileSet> files_;
   RecentEntries recent_;
   mutable std::once_flag reading_catalog_;
   mutable std::unique_ptr<Catalog> catalog_;

@@ -19,25 +19,20 @@ std::atomic<std::size_t>& buffered_by_process() {
   return bytes;
 }
 
-// `key` starts with the table's prefix.
-std::string_view key_in_store(std::string& key, const RecentEntries::Item& item) {
-  key.resize(sizeof(TableId));
-  return key += item.key();
-}
-
-void put_item(Store::Batch& batch, std::string& key, const RecentEntries::Item& item) {
-  if (item.value().empty()) {
-    batch.erase(Family::kIndex, key_in_store(key, item));
-  } else {
-    batch.put(Family::kIndex, key_in_store(key, item), item.value());
-  }
-}
-
-void put_item(Store::Files& files, std::string& key, const RecentEntries::Item& item) {
-  files.put(key_in_store(key, item), item.value());
-}
+// The keys of rows in the store. Those of the transforms' state come after them.
+constexpr std::string_view kFirstRowKey("\0", 1);
+constexpr std::string_view kRowKeysEnd = "\x10";
 
 }  // namespace
+
+WriteBack::WriteBack(Store& store, const Log& log, const Catalog& catalog, IndexFiles& files,
+                     WriteBackLimits limits)
+    : store_(store),
+      log_(log),
+      catalog_(catalog),
+      files_(files),
+      limits_(limits),
+      stored_bytes_(store.stored_bytes(Family::kIndex, kFirstRowKey, kRowKeysEnd)) {}
 
 WriteBack::~WriteBack() { buffered_by_process() -= entries_.bytes(); }
 
@@ -47,7 +42,7 @@ std::optional<Seq> WriteBack::unindexed_after() const {
 }
 
 // The metadata entry stays until the end, so a crash in between starts over.
-void WriteBack::recover(const Catalog& catalog) {
+void WriteBack::recover() {
   constexpr std::size_t kStepBytes = std::size_t{8} << 20U;
   const std::optional<Seq> after = unindexed_after();
   if (!after) return;
@@ -57,7 +52,7 @@ void WriteBack::recover(const Catalog& catalog) {
   // The index holds rows as they were emitted, with the values that have been hidden since.
   Log(store_).each(*after, log_.head().last, [&](const Event& event) {
     if (event.label == Label::kIdentical || event.key.empty()) return;
-    if (schema == nullptr || schema->id != event.schema) schema = &catalog.schema(event.schema);
+    if (schema == nullptr || schema->id != event.schema) schema = &catalog_.schema(event.schema);
     Entry entry{.form = Entry::Form::kRow, .schema = event.schema, .bytes = event.after};
     std::array<char, 16> hash{};
     if (event.label == Label::kDeleted) {
@@ -75,9 +70,25 @@ void WriteBack::recover(const Catalog& catalog) {
   store_entries(true);
 }
 
-void WriteBack::commit(Store::Batch& batch, RecentEntries::Changes changes, std::uint64_t event_bytes) {
-  const bool is_large = changes.count() >= limits_.fewest_to_hold;
-  if (entries_.empty() && (!is_large || changes.count() == 0)) {
+void WriteBack::commit(Store::Batch& batch, RecentEntries::Changes changes, std::vector<TableId> erased,
+                       std::uint64_t event_bytes) {
+  constexpr std::size_t kLargeBytes = std::size_t{1} << 20U;
+  std::erase_if(erased, [&](TableId table) { return !files_.current()->has(table); });
+  if (!erased.empty()) {
+    require(entries_.empty() && changes.count() == 0);
+    const std::scoped_lock lock(entries_mutex_);
+    files_.erase(erased, batch);
+    has_erased_ = true;
+    return;
+  }
+  const bool is_large = changes.count() >= limits_.fewest_to_hold || changes.bytes() >= kLargeBytes;
+  // The store's entries have to move before these do, and would slow every lookup until then.
+  if (may_have_stored_ && is_large && changes.count() > limits_.fewest_for_files) {
+    const std::unique_lock lock = lock_files();
+    move_all_stored_entries();
+  }
+  if (entries_.empty() && (changes.count() == 0 || (!is_large && direct_bytes_ < kLargeBytes))) {
+    direct_bytes_ += event_bytes;
     stage(batch, changes);
     store_.write(batch);
     return;
@@ -98,8 +109,23 @@ void WriteBack::commit(Store::Batch& batch, RecentEntries::Changes changes, std:
 
 void WriteBack::stage(Store::Batch& batch, const RecentEntries::Changes& changes) {
   for (const auto& [table, items] : changes.tables()) {
-    std::string key = RowIndex::stored_key(table, {});
-    for (const RecentEntries::Item& item : items) put_item(batch, key, item);
+    const bool is_in_files = files_.current()->has(table);
+    for (const RecentEntries::Item& item : items) put_into_store(batch, table, item, is_in_files);
+  }
+}
+
+// Erasing a key from the store would uncover its entry in a file, so then it gets a tombstone.
+void WriteBack::put_into_store(Store::Batch& batch, TableId table, const RecentEntries::Item& item,
+                               bool is_in_files) {
+  key_.clear();
+  put_fixed(key_, table);
+  key_ += item.key();
+  if (item.value().empty() && !is_in_files) {
+    batch.erase(Family::kIndex, key_);
+  } else {
+    batch.put(Family::kIndex, key_, item.value());
+    stored_bytes_ += key_.size() + item.value().size();
+    may_have_stored_ = true;
   }
 }
 
@@ -108,15 +134,22 @@ void WriteBack::buffer(RecentEntries::Changes changes) {
   entries_.add(std::move(changes));
 }
 
+// A copy of the store must get the very files that it records.
+std::unique_lock<std::mutex> WriteBack::lock_files() const {
+  const Heartbeat::Rest rest;
+  return std::unique_lock(files_mutex_);
+}
+
 void WriteBack::flush() {
   if (entries_.empty()) return;
-  // A copy of the store lists its files first, and could then miss both the new ones and the metadata entry.
-  std::unique_lock lock(files_mutex_, std::defer_lock);
-  {
-    const Heartbeat::Rest rest;
-    lock.lock();
-  }
+  const std::unique_lock lock = lock_files();
   store_entries(true);
+}
+
+void WriteBack::flush_to_files() {
+  flush();
+  const std::unique_lock lock = lock_files();
+  move_all_stored_entries();
 }
 
 void WriteBack::flush_if_full() {
@@ -124,11 +157,17 @@ void WriteBack::flush_if_full() {
   if (event_bytes_ >= limits_.log_bytes ||
       (buffered_by_process() >= limits_.bytes && entries_.bytes() >= limits_.bytes / kSmallestShare))
     flush();
+  if (stored_bytes_ >= limits_.stored_bytes) {
+    const std::unique_lock lock = lock_files();
+    move_stored_entries();
+  }
+  if (std::exchange(has_erased_, false)) files_.compact_if_due(catalog_);
 }
 
 void WriteBack::flush_if_calm() {
   const bool was_calm = is_calm_;
   is_calm_ = true;
+  direct_bytes_ = 0;
   if (was_calm) flush();
 }
 
@@ -137,37 +176,79 @@ void WriteBack::flush_if_needs(Seq seq) {
 }
 
 void WriteBack::store_entries(bool is_last) {
-  constexpr std::size_t kMostBatchBytes = std::size_t{8} << 20U;  // The store makes two copies of a batch.
+  constexpr std::size_t kMostBatchBytes = std::size_t{2} << 20U;
+  const bool needs_file = entries_.count() >= limits_.fewest_for_files || entries_.bytes() >= kMostBatchBytes;
   Store::Batch batch(store_);
-  if (entries_.count() >= limits_.fewest_for_files || entries_.bytes() >= kMostBatchBytes) {
-    store_as_files();
+  std::shared_ptr<const SortedFile> file;
+  if (needs_file) {
+    move_all_stored_entries();
+    file = write_file();
   } else {
     for (const TableId table : entries_.tables()) {
-      std::string key = RowIndex::stored_key(table, {});
+      const bool is_in_files = files_.current()->has(table);
       for (RecentEntries::Cursor each(entries_, table); each.item() != nullptr; each.next())
-        put_item(batch, key, *each.item());
+        put_into_store(batch, table, *each.item(), is_in_files);
     }
   }
   if (is_last) batch.erase(Family::kMeta, kUnindexedAfterKey);
-  store_.write(batch);
-  const std::scoped_lock lock(entries_mutex_);
-  buffered_by_process() -= std::exchange(entries_, {}).bytes();
+  {
+    const std::scoped_lock lock(entries_mutex_);
+    files_.add(std::move(file), batch);
+    buffered_by_process() -= std::exchange(entries_, {}).bytes();
+  }
+  if (needs_file) files_.compact_if_due(catalog_);
 }
 
-// Rows past a table's last one get files of their own. Those overlap no others, and need no compaction.
-void WriteBack::store_as_files() {
-  Store::Files files(store_, Family::kIndex);
+std::shared_ptr<const SortedFile> WriteBack::write_file() {
+  SortedFile::Writer writer = files_.new_file();
   for (const TableId table : entries_.tables()) {
-    std::string key = RowIndex::stored_key(table, {});
-    const std::string last = store_.last_key(Family::kIndex, key).value_or(key).substr(key.size());
-    RecentEntries::Cursor each(entries_, table);
-    for (; each.item() != nullptr && each.item()->key() <= last; each.next())
-      put_item(files, key, *each.item());
-    files.may_part();
-    for (; each.item() != nullptr; each.next()) put_item(files, key, *each.item());
-    files.may_part();
+    const bool is_in_files = files_.current()->has(table);
+    for (RecentEntries::Cursor each(entries_, table); each.item() != nullptr; each.next()) {
+      const RecentEntries::Item& item = *each.item();
+      if (is_in_files || !item.value().empty()) writer.put(table, item.key(), item.value());
+    }
   }
-  files.add_to_store();
+  return files_.finish(writer);
+}
+
+void WriteBack::move_all_stored_entries() {
+  while (may_have_stored_) move_stored_entries();
+}
+
+// A store of an earlier format has all entries. They move in steps, each of which frees its disk space.
+void WriteBack::move_stored_entries() {
+  std::string limit(kRowKeysEnd);
+  std::shared_ptr<const SortedFile> file;
+  {
+    Store::Cursor stored(store_, Family::kIndex, kFirstRowKey, limit);
+    if (!stored.valid()) {
+      stored_bytes_ = 0;
+      may_have_stored_ = false;
+      return;
+    }
+    SortedFile::Writer writer = files_.new_file();
+    do {
+      ByteReader key(stored.key());
+      const auto table = key.fixed<TableId>();
+      writer.put(table, key.rest(), stored.value());
+      stored.next();
+    } while (stored.valid() && writer.bytes() < limits_.stored_bytes);
+    if (stored.valid()) limit = stored.key();
+    file = files_.finish(writer);
+  }
+  Store::Batch batch(store_);
+  batch.erase_range(Family::kIndex, kFirstRowKey, limit);
+  {
+    const std::scoped_lock lock(entries_mutex_);
+    files_.add(std::move(file), batch);
+  }
+  may_have_stored_ = limit != kRowKeysEnd;
+  if (!may_have_stored_) stored_bytes_ = 0;
+  {
+    const Heartbeat::Rest rest;
+    store_.compact_range(Family::kIndex, kFirstRowKey, limit);
+  }
+  files_.compact_if_due(catalog_);
 }
 
 RecentEntries WriteBack::copy(const std::function<void()>& freeze) const {
@@ -178,7 +259,7 @@ RecentEntries WriteBack::copy(const std::function<void()>& freeze) const {
 
 void WriteBack::copy_to(const std::filesystem::path& folder) const {
   const std::scoped_lock lock(files_mutex_);
-  store_.copy_to(folder);
+  files_.copy_to(folder);
 }
 
 }  // namespace tailrace::stream

@@ -25,8 +25,17 @@ Head Log::head() const {
 }
 
 std::deque<Segment> Log::read(Seq after, Seq until, std::size_t max_bytes) const {
+  if (after >= until) return {};
+  std::deque<Segment> segments = cache_.read(after, until, max_bytes);
+  if (segments.empty()) segments = read_stored(after, until, max_bytes);
+  if (hidden_ == nullptr || hidden_->is_empty()) return segments;
+  Redactor redactor(*hidden_);
+  for (Segment& segment : segments) segment = redactor.segment(std::move(segment));
+  return segments;
+}
+
+std::deque<Segment> Log::read_stored(Seq after, Seq until, std::size_t max_bytes) const {
   std::deque<Segment> segments;
-  if (after >= until) return segments;
   Store::Cursor cursor(store_, Family::kLog, segment_key(after + 1), segment_key(until + 1));
   // Checked after the cursor has fixed its view, so that a trim in between cannot leave a hole.
   if (const Seq trimmed = head().trimmed; after < trimmed) {
@@ -41,9 +50,6 @@ std::deque<Segment> Log::read(Seq after, Seq until, std::size_t max_bytes) const
     after = segment.last_seq();
     bytes += segment.bytes();
   }
-  if (hidden_ == nullptr || hidden_->is_empty()) return segments;
-  Redactor redactor(*hidden_);
-  for (Segment& segment : segments) segment = redactor.segment(std::move(segment));
   return segments;
 }
 
@@ -71,6 +77,7 @@ void Log::trim(const Retention& retention, Seq loaded, Instant now) {
   Head next = head();
   const Seq before = next.trimmed;
   const Instant too_old = now - std::chrono::microseconds(retention.retain).count();
+  cache_.drop_through(loaded);
   if (loaded <= before) return;
   for (Store::Cursor cursor(store_, Family::kLog, segment_key(before + 1), segment_key(loaded + 1));
        cursor.valid(); cursor.next()) {
@@ -90,6 +97,7 @@ void Log::skip_to(Seq seq, Instant now) {
 
 void Log::cut(const Head& next) {
   before_drop_(next.trimmed);
+  cache_.drop_through(next.trimmed);
   // No tombstones: a file with one at the log's start and events at its end would overlap all the others,
   // and each compaction would rewrite the whole log.
   Store::Batch batch(store_);
@@ -107,6 +115,19 @@ std::string Log::segment_key(Seq last_seq) {
 
 void Log::stage(Store::Batch& batch, const Head& head) {
   batch.put(Family::kMeta, kHeadKey, encode_record(head));
+}
+
+// Under a backlog, compression would take the processor from the stages that are behind.
+void Log::append(std::vector<Segment> segments, const Head& head) {
+  constexpr std::uint64_t kBacklogBytes = std::uint64_t{2} << 20U;
+  constexpr std::chrono::seconds kBacklogLasts(10);
+  if (head.bytes >= this->head().bytes + kBacklogBytes) backlog_until_ = Clock::now() + kBacklogLasts;
+  cache_.add(std::move(segments));
+  publish(head);
+  const bool compresses = Clock::now() >= backlog_until_;
+  if (compresses == is_compressed_) return;
+  store_.set_compressed(Family::kLog, compresses);
+  is_compressed_ = compresses;
 }
 
 void Log::publish(const Head& head) {

@@ -8,7 +8,7 @@
 
 #include "base/system.h"
 #include "stream/catalog/hidden_columns.h"
-#include "stream/log/segment.h"
+#include "stream/log/segment_cache.h"
 #include "stream/rocksdb/store.h"
 
 namespace tailrace::stream {
@@ -67,6 +67,9 @@ class Log {
   friend class Checkpoint;
   static std::string segment_key(Seq last_seq);
   static void stage(Store::Batch& batch, const Head& head);
+  [[nodiscard]] std::deque<Segment> read_stored(Seq after, Seq until, std::size_t max_bytes) const;
+  // Takes the segments of a checkpoint that was stored.
+  void append(std::vector<Segment> segments, const Head& head);
   void publish(const Head& head);
   void cut(const Head& next);
 
@@ -76,6 +79,9 @@ class Log {
   mutable std::mutex mutex_;
   mutable std::condition_variable_any grown_;
   Head head_;
+  SegmentCache cache_;
+  bool is_compressed_ = true;
+  Clock::time_point backlog_until_;
 };
 
 }  // namespace tailrace::stream

@@ -21,8 +21,8 @@ constexpr unsigned kSkipped = 0x3f;
 
 }  // namespace
 
-Segment::Segment(std::string bytes) : bytes_(std::move(bytes)) {
-  ByteReader in(bytes_);
+Segment::Segment(std::string bytes) : bytes_(std::make_shared<const std::string>(std::move(bytes))) {
+  ByteReader in(*bytes_);
   first_seq_ = in.fixed<Seq>();
   count_ = in.fixed<std::uint32_t>();
   stored_at_ = in.fixed<Instant>();

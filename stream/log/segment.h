@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <memory_resource>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 namespace tailrace::stream {
 
 // A run of events with consecutive numbers: the unit in which the log is stored, read and trimmed.
+// Copies share their bytes.
 class Segment {
  public:
   explicit Segment(std::string bytes);
@@ -20,8 +22,8 @@ class Segment {
   [[nodiscard]] Instant stored_at() const { return stored_at_; }
   // If true, the last event ends a source transaction.
   [[nodiscard]] bool ends_whole() const { return ends_whole_; }
-  [[nodiscard]] std::size_t bytes() const { return bytes_.size(); }
-  [[nodiscard]] std::string_view encoded() const { return bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_->size(); }
+  [[nodiscard]] std::string_view encoded() const { return *bytes_; }
 
   // A copy with what `edit` makes of each event. Where that is nothing, readers skip the event's number.
   [[nodiscard]] Segment edited(const std::function<std::optional<Event>(const Event&)>& edit) const;
@@ -47,7 +49,7 @@ class Segment {
   };
 
  private:
-  std::string bytes_;
+  std::shared_ptr<const std::string> bytes_;
   Seq first_seq_;
   std::uint32_t count_;
   Instant stored_at_;

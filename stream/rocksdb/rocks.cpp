@@ -114,8 +114,8 @@ void Store::Rocks::open_for_writing(bool is_new) {
   options.create_if_missing = is_new;
   options.create_missing_column_families = is_new;
   open(Access::kWrite, options, column_families());
-  // A draft that a crash has left may be a link to a live file, which the next one would overwrite.
-  for (const std::filesystem::path& file : files_ending(folder_, kDraftEnding)) std::filesystem::remove(file);
+  // A crash under an earlier format may have left these, with rows that no purge would reach.
+  for (const std::filesystem::path& file : files_ending(folder_, ".draft")) std::filesystem::remove(file);
   durability_ = {.writes = stored_writes()};
   record_durable_files();
   durability_file_ = durability_.create(folder_);
@@ -190,11 +190,11 @@ void Store::Rocks::write_unsynced(rocksdb::WriteBatch& batch) {
   check(db().Write({}, &batch));
 }
 
-void Store::Rocks::ingest(Family family, const std::vector<std::string>& files) {
-  rocksdb::IngestExternalFileOptions options;
-  options.move_files = true;
-  options.write_global_seqno = false;
-  check(db().IngestExternalFile(handle(family), files, options));
+void Store::Rocks::compact(Family family, const rocksdb::Slice& first, const rocksdb::Slice& last) {
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  check(db().CompactRange(options, handle(family), &first, &last));
   const std::scoped_lock lock(writing_);
   record_durable_files();
   durability_.update(durability_file_);

@@ -30,8 +30,8 @@ class Store::Rocks {
 
   void write(rocksdb::WriteBatch& batch);
   void write_unsynced(rocksdb::WriteBatch& batch);
-  void ingest(Family family, const std::vector<std::string>& files);
   void compact();
+  void compact(Family family, const rocksdb::Slice& first, const rocksdb::Slice& last);
   void copy_to(const std::filesystem::path& folder);
 
  private:
@@ -62,8 +62,5 @@ class Store::Rocks {
   Descriptor durability_file_;
   std::size_t written_bytes_ = 0;
 };
-
-// Of the files that are being written for ingest().
-constexpr std::string_view kDraftEnding = ".draft";
 
 }  // namespace tailrace::stream

@@ -24,6 +24,8 @@ Store::Store(Frozen frozen)
 
 Store::~Store() = default;
 
+const std::filesystem::path& Store::folder() const { return rocks_->folder(); }
+
 void Store::copy_to(const std::filesystem::path& folder) const { rocks_->copy_to(folder); }
 
 std::optional<std::string> Store::get(Family family, std::string_view key) const {
@@ -86,6 +88,13 @@ std::optional<std::string> Store::last_key(Family family, const std::string& pre
   return iterator->Valid() ? iterator->key().ToString() : prefix;
 }
 
+std::uint64_t Store::stored_bytes(Family family, std::string_view first, std::string_view limit) const {
+  const rocksdb::Range range(first, limit);
+  std::uint64_t bytes = 0;
+  rocks_->check(rocks_->db().GetApproximateSizes(rocks_->handle(family), &range, 1, &bytes));
+  return bytes;
+}
+
 bool Store::is_compacting() const {
   using Properties = rocksdb::DB::Properties;
   const auto has = [&](const std::string& property) {
@@ -111,6 +120,18 @@ void Store::write(Family family, std::string_view key, std::string_view value) {
 void Store::write_unsynced(Batch& batch) { rocks_->write_unsynced(batch.changes_->batch); }
 
 void Store::drop_old_values() { rocks_->compact(); }
+
+void Store::compact_range(Family family, std::string_view first, std::string_view last) {
+  rocks_->compact(family, first, last);
+}
+
+// A failure leaves the setting as it was, which does no harm.
+void Store::set_compressed(Family family, bool is_compressed) {
+  rocks_->db()
+      .SetOptions(rocks_->handle(family),
+                  {{"compression", is_compressed ? "kLZ4Compression" : "kNoCompression"}})
+      .PermitUncheckedError();
+}
 
 void Store::drop_files_below(Family family, std::string_view limit) {
   const rocksdb::Slice end(limit);
@@ -139,9 +160,18 @@ void Store::Batch::erase_prefix(Family family, std::string_view prefix) {
   for (int erased = 0; cursor.valid() && erased < kMostSingleErases; ++erased, cursor.next()) {
     erase(family, cursor.key());
   }
-  if (!cursor.valid()) return;
-  store_.rocks_->check(
-      changes_->batch.DeleteRange(store_.rocks_->handle(family), prefix, prefix_end(prefix)));
+  if (cursor.valid()) erase_range(family, prefix, prefix_end(prefix));
+}
+
+void Store::Batch::erase_range(Family family, std::string_view first, std::string_view limit) {
+  store_.rocks_->check(changes_->batch.DeleteRange(store_.rocks_->handle(family), first, limit));
+}
+
+void Store::Batch::reserve(std::size_t more_bytes) {
+  std::string larger;
+  larger.reserve(bytes() + more_bytes);
+  larger += changes_->batch.Data();
+  changes_->batch = rocksdb::WriteBatch(std::move(larger));
 }
 
 std::size_t Store::Batch::bytes() const { return changes_->batch.GetDataSize(); }

@@ -39,6 +39,10 @@ class Store {
     void erase(Family family, std::string_view key);
     // Erases the stored keys that start with `prefix`.
     void erase_prefix(Family family, std::string_view prefix);
+    // Erases the keys in [first, limit). That slows later reads until the range is compacted.
+    void erase_range(Family family, std::string_view first, std::string_view limit);
+    // Makes room for so many more bytes at once.
+    void reserve(std::size_t more_bytes);
     [[nodiscard]] std::size_t bytes() const;
 
    private:
@@ -67,27 +71,6 @@ class Store {
     std::unique_ptr<Position> position_;
   };
 
-  // Many changes to one family, in ascending key order. They are written as files, which is much cheaper than
-  // a Batch. A store has one at a time.
-  class Files {
-   public:
-    Files(Store& store, Family family);
-    Files(const Files&) = delete;
-    Files& operator=(const Files&) = delete;
-    ~Files();
-
-    // An empty value erases the key.
-    void put(std::string_view key, std::string_view value);
-    // Says that this is a good place to begin another file.
-    void may_part();
-    // All or none, and durable on return.
-    void add_to_store();
-
-   private:
-    struct Draft;
-    std::unique_ptr<Draft> draft_;
-  };
-
   // Throws if the folder is damaged or of a later format, and then changes nothing in it.
   Store(const std::filesystem::path& folder, Access access);
   Store(const Store&) = delete;
@@ -103,6 +86,8 @@ class Store {
   // For a store that is only read: get() and cursors give its metadata records through `migrate`.
   void read_through(MigrateRecord migrate) { migrate_ = migrate; }
 
+  [[nodiscard]] const std::filesystem::path& folder() const;
+
   // Makes a store in the new `folder` that holds all that is durable now.
   void copy_to(const std::filesystem::path& folder) const;
 
@@ -117,6 +102,10 @@ class Store {
   // The last key with the prefix, or the prefix if there is none. Nothing if it takes long to find.
   [[nodiscard]] std::optional<std::string> last_key(Family family, const std::string& prefix) const;
 
+  // About how much the files hold of the keys in [first, limit).
+  [[nodiscard]] std::uint64_t stored_bytes(Family family, std::string_view first,
+                                           std::string_view limit) const;
+
   // Whether files are being merged, or are due to be.
   [[nodiscard]] bool is_compacting() const;
 
@@ -128,6 +117,11 @@ class Store {
 
   // Writes every file anew, so that none holds a value that was overwritten or erased.
   void drop_old_values();
+  // The same for the keys from `first` to `last`, which may still be in the journal.
+  void compact_range(Family family, std::string_view first, std::string_view last);
+
+  // For the files that are written from now on.
+  void set_compressed(Family family, bool is_compressed);
 
   // Frees the files that hold only keys below `limit`. Other such keys stay for now.
   void drop_files_below(Family family, std::string_view limit);

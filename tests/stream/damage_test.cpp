@@ -60,7 +60,7 @@ struct DamagedStores : testing::Test {
     FAIL() << "the witness never has the whole manifest";
   }
 
-  // Leaves sorted files, two journals that are both needed, and a manifest that ends with an added file.
+  // Leaves sorted files, two journals that are both needed, and a manifest that ends with a compaction.
   void fill_once() const {
     Store(path, Access::kWrite).write(Family::kMeta, "k1", "in a file");
     Store store(path, Access::kWrite);
@@ -69,9 +69,7 @@ struct DamagedStores : testing::Test {
     store.write(Family::kSeen, "k3", std::string(std::size_t{9} << 19U, 'x'));
     store.write(Family::kMeta, "k4", "in the second journal");
     while (files(".sst").size() == files_before) pause_for(Duration(5), {});
-    Store::Files added(store, Family::kIndex);
-    added.put("k5", "in an added file");
-    added.add_to_store();
+    store.compact_range(Family::kSeen, "k3", "k3");
     store.write(Family::kMeta, "k6", "last");
   }
 

@@ -96,16 +96,20 @@ struct HeldEntries : testing::Test {
 TEST_F(HeldEntries, EveryWayOfReadingAgreesWithAMap) {
   std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same history in each run.
   const auto below = [&](int limit) { return static_cast<int>(random() % static_cast<unsigned>(limit)); };
-  for (int step = 0; step < 150; ++step) {
+  for (int step = 0; step < 200; ++step) {
     SCOPED_TRACE("step " + std::to_string(step));
     const int ids = 100 + (4 * step);
     std::map<int, std::string> rows;
     for (int left = 1 << below(8); left > 0; --left)
       rows[below(ids)] = below(3) == 0 ? "" : std::to_string(step);
     change(rows);
-    if (below(12) == 0) stream->write_back().flush();
+    if (below(3) == 0) stream->write_back().flush();
     limits.fewest_for_files = below(2) == 0 ? 1 : SIZE_MAX;
-    if (below(15) == 0) open("stream");
+    limits.compaction = {.most_files = std::size_t{1} << below(4),
+                         .background_bytes = below(2) == 0 ? 0U : 1U << 20U};
+    limits.fewest_to_hold = below(2) == 0 ? 1 : 30;
+    limits.stored_bytes = below(2) == 0 ? 300 : 1U << 20U;
+    if (below(8) == 0) open("stream");
 
     const std::string from = key_of(below(ids));
     ASSERT_EQ(walk(stream->index(), from), Contents(model.lower_bound(from), model.end()));
@@ -185,11 +189,13 @@ TEST_F(HeldEntries, TheyAreStoredAtEitherLimitAndWhenAllIsCalm) {
   EXPECT_EQ(walk(stream->index()), model);
 }
 
-TEST_F(HeldEntries, ADraftThatACrashHasLeftIsRemovedAndNotWrittenThrough) {
+TEST_F(HeldEntries, AFileThatACrashHasLeftIsRemovedAndNotWrittenThrough) {
   std::ofstream(folder / "live") << "kept";
-  std::filesystem::create_hard_link(folder / "live", folder / "stream" / "0.draft");
+  for (const char* name : {"0.draft", "000001.rows"})
+    std::filesystem::create_hard_link(folder / "live", folder / "stream" / name);
   change({{1, "a"}});
   open("stream");
+  EXPECT_EQ(std::filesystem::hard_link_count(folder / "live"), 1U);
   EXPECT_EQ(walk(stream->index()), model);
   EXPECT_EQ(read_file(folder / "live", 100), "kept");
 }

@@ -1,0 +1,225 @@
+#include "stream/index/sorted_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "base/error.h"
+#include "base/tagged.h"
+#include "stream/rocksdb/durability_manifest.h"
+
+namespace tailrace::stream {
+
+SortedFile::SortedFile(const std::filesystem::path& folder, const Record& record)
+    : path_(path_of(folder, record.number)),
+      record_(record),
+      descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (!descriptor_.is_open()) {
+    if (errno == ENOENT) fail("is missing");
+    throw os_error("open " + path_.string());
+  }
+  std::string buffer;
+  contents_ = decode_record<Contents>(
+      verified(read(record.contents_at, record.bytes - record.contents_at, buffer), record.contents_at));
+}
+
+std::filesystem::path SortedFile::path_of(const std::filesystem::path& folder, std::uint64_t number) {
+  return folder / fmt::format("{:06}{}", number, kEnding);
+}
+
+std::uint64_t SortedFile::hash(std::string_view key) { return XXH3_64bits(key.data(), key.size()); }
+
+std::uint64_t SortedFile::checksum(std::string_view payload, std::uint64_t offset) {
+  return hash(payload) ^ offset;
+}
+
+SortedFile::FilterBits SortedFile::filter_bits(std::uint64_t key_hash, std::size_t words) {
+  FilterBits bits{.word = ((key_hash >> 32U) * words) >> 32U};
+  for (unsigned shift = 0; shift < 30; shift += 6)
+    bits.mask |= std::uint64_t{1} << ((key_hash >> shift) & 63U);
+  return bits;
+}
+
+std::string_view SortedFile::read(std::uint64_t offset, std::size_t size, std::string& buffer) const {
+  if (buffer.size() < size) buffer.resize(size);
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t got =
+        pread(descriptor_.get(), &buffer[done], size - done, static_cast<off_t>(offset + done));
+    if (got < 0) throw os_error("read " + path_.string());
+    if (got == 0) fail("is cut short");
+    done += static_cast<std::size_t>(got);
+  }
+  return {buffer.data(), size};
+}
+
+std::string_view SortedFile::verified(std::string_view block, std::uint64_t offset) const {
+  ByteReader in(block);
+  const std::string_view payload = in.take(block.size() - sizeof(std::uint64_t));
+  if (in.fixed<std::uint64_t>() != checksum(payload, offset)) fail("has a wrong checksum");
+  return payload;
+}
+
+void SortedFile::fail(std::string_view sign) const {
+  throw damaged_store(path_.parent_path(), fmt::format("{} {}", path_.filename().string(), sign));
+}
+
+bool SortedFile::Cursor::find(std::span<Sought> sought, const Found& found) {
+  sought = {std::ranges::lower_bound(sought, std::string_view(section_.first_key), {}, &Sought::key),
+            sought.end()};
+  while (!sought.empty() && reach_partition(sought.front().key)) {
+    const std::string_view last = section_.partitions[partition_].last_key;
+    const auto end = std::ranges::upper_bound(sought, last, {}, &Sought::key);
+    if (!find_in_partition({sought.begin(), end}, found)) return false;
+    sought = {end, sought.end()};
+  }
+  return true;
+}
+
+bool SortedFile::Cursor::find_in_partition(std::span<Sought> sought, const Found& found) {
+  candidates_.clear();
+  std::size_t block = 0;
+  for (Sought& each : sought) {
+    if (!may_have(each.hash)) continue;
+    block = block_of(each.key, block);
+    candidates_.push_back({.sought = &each, .block = block});
+  }
+  for (std::span<const Candidate> rest = candidates_; !rest.empty(); rest = rest.subspan(1)) {
+    if (rest[0].block >= buffered_to_) buffer_nearby(rest);
+    if (rest[0].block != block_) enter_block(rest[0].block);
+    Sought& each = *rest[0].sought;
+    while (key_ < each.key) read_entry();
+    each.is_found = key_ == each.key;
+    if (each.is_found && !found(each.place, value_)) return false;
+  }
+  return true;
+}
+
+bool SortedFile::Cursor::may_have(std::uint64_t key_hash) const {
+  const FilterBits bits = filter_bits(key_hash, filter_.size() / sizeof(std::uint64_t));
+  const auto word = ByteReader(filter_.substr(bits.word * sizeof(std::uint64_t))).fixed<std::uint64_t>();
+  return (word & bits.mask) == bits.mask;
+}
+
+std::size_t SortedFile::Cursor::block_of(std::string_view key, std::size_t low) const {
+  for (std::size_t high = blocks() - 1; low < high;) {
+    const std::size_t middle = (low + high) / 2;
+    if (last_key(middle) < key) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+// Reading through a small gap costs less than another system call.
+void SortedFile::Cursor::buffer_nearby(std::span<const Candidate> candidates) {
+  constexpr std::size_t kMostGapBytes = 4096;
+  const std::size_t from = candidates[0].block;
+  std::size_t to = from + 1;
+  for (const Candidate& next : candidates) {
+    if (block_start(next.block) > block_start(to) + kMostGapBytes ||
+        block_start(next.block + 1) > block_start(from) + kMostReadBytes)
+      break;
+    to = next.block + 1;
+  }
+  buffer_blocks(from, to);
+}
+
+void SortedFile::Cursor::buffer_blocks(std::size_t from, std::size_t to) {
+  file_.read(partition_at_ + block_start(from), block_start(to) - block_start(from), buffer_);
+  buffered_from_ = from;
+  buffered_to_ = to;
+}
+
+bool SortedFile::Cursor::seek(std::string_view key) {
+  if (!reach_partition(key)) return false;
+  if (block_ == kNone) {
+    enter_block(block_of(key, 0));
+  } else if (last_key(block_) < key) {
+    enter_block(block_of(key, block_ + 1));
+  }
+  while (key_ < key) read_entry();
+  return true;
+}
+
+bool SortedFile::Cursor::next() {
+  if (!unread_.done()) {
+    read_entry();
+  } else if (block_ + 1 < blocks()) {
+    enter_block(block_ + 1);
+  } else if (partition_ + 1 < section_.partitions.size()) {
+    enter_partition(partition_ + 1);
+    enter_block(0);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool SortedFile::Cursor::reach_partition(std::string_view key) {
+  const std::vector<Partition>& partitions = section_.partitions;
+  if (partition_ != kNone && key <= partitions[partition_].last_key) return true;
+  if (key > partitions.back().last_key) return false;
+  const auto found =
+      std::ranges::partition_point(partitions, [&](const Partition& each) { return each.last_key < key; });
+  enter_partition(static_cast<std::size_t>(found - partitions.begin()));
+  return true;
+}
+
+void SortedFile::Cursor::enter_partition(std::size_t partition) {
+  if (block_ == kNone || buffered_to_ != blocks()) read_ahead_ = 0;
+  const Partition& entered = section_.partitions[partition];
+  ByteReader in(file_.verified(file_.read(entered.directory_at, entered.directory_bytes, directory_),
+                               entered.directory_at));
+  filter_ = in.string();
+  listings_ = in.string();
+  last_keys_ = in.rest();
+  partition_ = partition;
+  partition_at_ = entered.directory_at - block_start(blocks());
+  block_ = kNone;
+  buffered_from_ = buffered_to_ = 0;
+}
+
+// The longer blocks are read one after another, the more are read at once.
+void SortedFile::Cursor::enter_block(std::size_t block) {
+  constexpr std::size_t kReadAheadStep = 512;
+  const std::size_t start = block_start(block);
+  if (block >= buffered_to_) {
+    read_ahead_ = block == buffered_to_ ? std::min(kMostReadBytes, (2 * read_ahead_) + kReadAheadStep) : 0;
+    std::size_t to = block + 1;
+    while (to < blocks() && block_start(to + 1) - start <= read_ahead_) ++to;
+    buffer_blocks(block, to);
+  }
+  const std::string_view stored =
+      std::string_view(buffer_).substr(start - block_start(buffered_from_), block_start(block + 1) - start);
+  unread_ = ByteReader(file_.verified(stored, partition_at_ + start));
+  block_ = block;
+  read_entry();
+}
+
+void SortedFile::Cursor::read_entry() {
+  key_ = unread_.string();
+  value_ = unread_.string();
+}
+
+std::size_t SortedFile::Cursor::block_start(std::size_t block) const {
+  return block == 0 ? 0 : ByteReader(listings_.substr((block - 1) * kListingBytes)).fixed<std::uint32_t>();
+}
+
+std::size_t SortedFile::Cursor::key_start(std::size_t block) const {
+  if (block == 0) return 0;
+  return ByteReader(listings_.substr((block * kListingBytes) - sizeof(std::uint32_t))).fixed<std::uint32_t>();
+}
+
+std::string_view SortedFile::Cursor::last_key(std::size_t block) const {
+  const std::size_t start = key_start(block);
+  return last_keys_.substr(start, key_start(block + 1) - start);
+}
+
+}  // namespace tailrace::stream
