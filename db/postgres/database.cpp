@@ -30,6 +30,15 @@ void set_planner(Connection& connection, const std::optional<std::string>& value
   connection.set({{"enable_hashjoin", value}, {"enable_mergejoin", value}, {"enable_seqscan", value}});
 }
 
+// With pglz, compressing a large value takes the server several times as long as storing it. A method that
+// somebody has chosen, for the server, the role or a column, stays.
+void prefer_lz4(Connection& connection) {
+  constexpr const char* kIsUnchosen = R"(
+      SELECT FROM pg_catalog.pg_settings
+      WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals))";
+  if (connection.run(kIsUnchosen).rows() > 0) connection.set({{"default_toast_compression", "lz4"}});
+}
+
 bool is_system_column(std::string_view name) {
   constexpr std::array<std::string_view, 6> kTaken = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"};
   return std::ranges::count(kTaken, name) > 0;
@@ -82,8 +91,10 @@ Postgres::Postgres(const config::Endpoint& endpoint, Purpose purpose, const std:
     const Result path = connection_.run(kKeepDefaultSchema, {MetadataRows::table().table});
     if (path.rows() > 0) connection_.set({{"search_path", path.text(0, 0)}});
   }
+  if (purpose != Purpose::kTarget) return;
   // Each batch of sorted keys should be looked up in the index. Left alone, the planner scans the table.
-  if (purpose == Purpose::kTarget) set_planner(connection_, "off");
+  set_planner(connection_, "off");
+  prefer_lz4(connection_);
 }
 
 std::uint64_t Postgres::execute_as_user(const std::string& sql) {

@@ -180,3 +180,20 @@ def test_large_values_are_compressed_with_lz4_unless_somebody_has_chosen(pipelin
         tailrace.target(f"ALTER DATABASE {name} SET default_toast_compression = {chosen}")
     tailrace.sync()
     assert tailrace.target("SELECT DISTINCT pg_column_compression(body) FROM t") == [(expected,)]
+
+
+def test_a_target_of_an_earlier_release_gets_whole_rows_until_it_is_compared(pipeline):
+    tailrace = loaded(pipeline)
+    ((name, digits),) = tailrace.target("SELECT name, hex FROM _tailrace_notes WHERE name LIKE 'target/%'")
+    # Field 16 says that the stale rows are known. It is the last one.
+    assert digits.endswith("800101")
+    tailrace.target(f"UPDATE _tailrace_notes SET hex = '{digits[:-1]}0' WHERE name = '{name}'")
+    tailrace.target("UPDATE t SET b = 99")
+    tailrace.source("UPDATE t SET a = 1")
+    tailrace.sync()
+    tailrace.assert_equal()
+    tailrace.run("resync", "--all")
+    tailrace.target("UPDATE t SET b = 99")
+    tailrace.source("UPDATE t SET a = 2")
+    tailrace.sync()
+    assert tailrace.target("SELECT DISTINCT a, b FROM t") == [(2, 99)]
