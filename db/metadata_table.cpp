@@ -37,12 +37,25 @@ void MetadataRows::create() {
       table(), {.columns = {text("owner", 200), text("name", 64), text("hex", 0)}, .key = {0, 1}});
 }
 
-void MetadataRows::write(const std::string& name, const std::string& value) {
-  database_.execute(fmt::format("DELETE FROM {} WHERE owner = {} AND name = {}", table().table, owner_,
-                                database_.literal(name)));
-  if (value.empty()) return;
-  database_.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, '{}')", table().table, owner_,
-                                database_.literal(name), to_hex(value)));
+std::vector<std::string> MetadataRows::writing(const std::map<std::string, std::string>& entries) const {
+  constexpr std::size_t kMostRows = 400;
+  constexpr std::size_t kMostBytes = std::size_t{32} * 1024;
+  std::vector<std::string> statements;
+  for (auto entry = entries.begin(); entry != entries.end();) {
+    std::vector<std::string> names;
+    std::vector<std::string> rows;
+    for (std::size_t bytes = 0; entry != entries.end() && names.size() < kMostRows && bytes < kMostBytes;
+         ++entry) {
+      const std::string& name = names.emplace_back(database_.literal(entry->first));
+      if (entry->second.empty()) continue;
+      bytes += rows.emplace_back(fmt::format("({}, {}, '{}')", owner_, name, to_hex(entry->second))).size();
+    }
+    statements.push_back(
+        fmt::format("DELETE FROM {} WHERE owner = {} AND name IN ({})", table().table, owner_, join(names)));
+    if (!rows.empty())
+      statements.push_back(fmt::format("INSERT INTO {} VALUES {}", table().table, join(rows)));
+  }
+  return statements;
 }
 
 void MetadataRows::clear() {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "db/database.h"
 
@@ -19,8 +20,8 @@ class MetadataRows {
   std::map<std::string, std::string> read();
   // Creates the table if it is missing. It comes before the following, and outside a transaction.
   void create();
-  // An empty value removes the metadata entry.
-  void write(const std::string& name, const std::string& value);
+  // The statements that store the entries. An empty value removes its entry.
+  [[nodiscard]] std::vector<std::string> writing(const std::map<std::string, std::string>& entries) const;
   void clear();
 
  private:

@@ -30,14 +30,20 @@ StreamOffset OffsetRow::read_or_create(const StreamOffset& initial) {
 }
 
 void OffsetRow::move(const StreamOffset& from, const StreamOffset& to) {
-  const std::uint64_t moved = database_.execute(
-      fmt::format("UPDATE {} SET stream = {}, epoch = {}, seq = {} WHERE owner = {} AND stream = {} AND "
-                  "epoch = {} AND seq = {}",
-                  table_, database_.literal(to.stream), database_.literal(to.epoch), to.seq, owner_,
-                  database_.literal(from.stream), database_.literal(from.epoch), from.seq));
-  if (moved == 1) return;
-  throw Error(Fault::kTransient, fmt::format("another process changed the row {} in {}", owner_, table_),
-              "if this repeats, stop the other Tailrace that uses the same names");
+  if (database_.execute(moving(from, to)) != 1) throw moved_by_another();
+}
+
+std::string OffsetRow::moving(const StreamOffset& from, const StreamOffset& to) const {
+  return fmt::format(
+      "UPDATE {} SET stream = {}, epoch = {}, seq = {} WHERE owner = {} AND stream = {} AND "
+      "epoch = {} AND seq = {}",
+      table_, database_.literal(to.stream), database_.literal(to.epoch), to.seq, owner_,
+      database_.literal(from.stream), database_.literal(from.epoch), from.seq);
+}
+
+Error OffsetRow::moved_by_another() const {
+  return {Fault::kTransient, fmt::format("another process changed the row {} in {}", owner_, table_),
+          "if this repeats, stop the other Tailrace that uses the same names"};
 }
 
 void OffsetRow::remove() {

@@ -21,6 +21,9 @@ class OffsetRow {
   StreamOffset read_or_create(const StreamOffset& initial);
   // Throws a transient fault if the row no longer holds `from`: another process moved it.
   void move(const StreamOffset& from, const StreamOffset& to);
+  // For a caller that runs it in its own way: the statement of move(), and the error if it matches no row.
+  [[nodiscard]] std::string moving(const StreamOffset& from, const StreamOffset& to) const;
+  [[nodiscard]] Error moved_by_another() const;
   void remove();
 
   // The statements that create the table in `space`, and that remove the row.

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "db/postgres/hosts.h"
+#include "db/postgres/pipeline.h"
 
 namespace tailrace::db::postgres {
 namespace {
@@ -186,6 +187,14 @@ std::uint64_t Result::changed_rows() const {
   return parse_number<std::uint64_t>(PQcmdTuples(result_.get())).value_or(0);
 }
 
+bool Result::has_failed() const { return result_ && PQresultStatus(result_.get()) == PGRES_FATAL_ERROR; }
+
+bool Result::ends_session() const {
+  return has_failed() && field(result_.get(), PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR";
+}
+
+Error Result::error() const { return server_error(result_.get()); }
+
 Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_token stop)
     : stop_(std::move(stop)), connection_(nullptr, PQfinish), message_(nullptr, PQfreemem) {
   // libpq's own complaint would quote the URL, password and all.
@@ -208,6 +217,10 @@ Connection::Connection(const config::Endpoint& endpoint, Mode mode, std::stop_to
       socket(), [](bool, const std::stop_token&) { return Finding::kNoAnswer; }, stop_);
   const std::string session = start_session(mode);
   watch_ = std::make_unique<SilenceWatch>(socket(), std::bind_front(look_at, endpoint, session), stop_);
+}
+
+void Connection::await_pipeline() {
+  if (pipeline_ != nullptr) pipeline_->await();
 }
 
 void Connection::lost() const {
@@ -233,6 +246,7 @@ void Connection::flush() {
 }
 
 void Connection::submit(const std::string& sql, const std::vector<std::string>& parameters, Format format) {
+  await_pipeline();
   watch_->begin();
   std::vector<const char*> values;
   std::vector<int> lengths;
@@ -269,11 +283,15 @@ Result Connection::finish() {
 
 Result Connection::exchange(const std::string& sql, const std::vector<std::string>& parameters,
                             Format format) {
+  const Clock::time_point began = Clock::now();
   submit(sql, parameters, format);
-  return finish();
+  Result result = finish();
+  round_trip_ = std::min(round_trip_, Clock::now() - began);
+  return result;
 }
 
 Result Connection::run(const std::string& sql, const std::vector<std::string>& parameters, Format format) {
+  await_pipeline();
   return is_pooled_ ? run_pooled(sql, parameters, format) : exchange(sql, parameters, format);
 }
 

@@ -21,6 +21,8 @@ namespace tailrace::db::postgres {
 // SQL that names a row of pg_stat_activity. A process id alone may be given out again.
 constexpr std::string_view kSessionName = "concat(pid, ' ', extract(epoch FROM backend_start))";
 
+class Pipeline;
+
 class Result {
  public:
   explicit Result(pg_result* result);
@@ -41,6 +43,13 @@ class Result {
 
  private:
   friend class Connection;
+  friend class Pipeline;
+
+  [[nodiscard]] bool has_failed() const;
+  // Whether it is an error after which the server hangs up, or has.
+  [[nodiscard]] bool ends_session() const;
+  [[nodiscard]] Error error() const;
+
   std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
 };
 
@@ -61,6 +70,12 @@ class Connection {
   // Without parameters, `sql` may hold several statements; the last one's result is returned.
   Result run(const std::string& sql, const std::vector<std::string>& parameters = {},
              Format format = Format::kText);
+
+  // For statements that are not awaited one by one. Every other call waits for them first. A Pipeline must
+  // have been made for this connection.
+  [[nodiscard]] Pipeline& pipeline() const { return *pipeline_; }
+  // The shortest time in which the server has answered.
+  [[nodiscard]] Clock::duration round_trip() const { return round_trip_; }
 
   // Changes a setting for the rest of this connection. Without a value, it gets its default again.
   void set(const std::map<std::string, std::optional<std::string>>& settings);
@@ -91,6 +106,8 @@ class Connection {
   [[nodiscard]] const std::stop_token& stop() const { return stop_; }
 
  private:
+  friend class Pipeline;
+
   // In session.cpp. It returns the name of the server's session, or nothing behind a pooler.
   std::string start_session(Mode mode);
   Result run_pooled(const std::string& sql, const std::vector<std::string>& parameters, Format format);
@@ -104,6 +121,7 @@ class Connection {
   void receive_copy(const std::function<void(std::string_view)>& visit);
   void send_copy(const std::function<std::string_view()>& next);
   void submit(const std::string& sql, const std::vector<std::string>& parameters, Format format);
+  void await_pipeline();
   void flush();
   void wait(int events);
   Result finish();
@@ -113,6 +131,8 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
   std::unique_ptr<char, void (*)(void*)> message_;
   std::unique_ptr<SilenceWatch> watch_;
+  Pipeline* pipeline_ = nullptr;
+  Clock::duration round_trip_ = std::chrono::seconds(1);
 
   bool is_pooled_ = false;
   // The rest is used only behind a pooler.

@@ -138,6 +138,7 @@ void Postgres::lock(const std::string& name) { connection_.lock(name); }
 void Postgres::unlock(const std::string& name) { connection_.unlock(name); }
 
 void Postgres::rollback() {
+  pipeline_.abandon();
   if (connection_.in_transaction()) execute("ROLLBACK");
 }
 

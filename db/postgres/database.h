@@ -2,8 +2,10 @@
 
 #include "db/database.h"
 #include "db/postgres/connection.h"
+#include "db/postgres/pipeline.h"
 #include "db/roles/enum_types.h"
 #include "db/roles/key_deferring.h"
+#include "db/roles/pipelining.h"
 #include "db/roles/value_checking.h"
 
 namespace tailrace::db::postgres {
@@ -15,6 +17,7 @@ constexpr std::string_view kEngine = "postgresql";
 
 class Postgres final : public Database,
                        public Writing,
+                       public Pipelining,
                        public Ddl,
                        public Triggering,
                        public KeyDeferring,
@@ -46,6 +49,15 @@ class Postgres final : public Database,
   [[nodiscard]] NameRules name_rules() const override;
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
+
+  // In pipeline.cpp.
+  void queue(const std::string& sql, std::optional<std::uint64_t> rows) override;
+  void queue_begin() override;
+  void queue_commit() override;
+  [[nodiscard]] std::uint64_t position() const override;
+  void await() override;
+  // A count that the writers of one table share.
+  [[nodiscard]] std::uint64_t& new_rows(std::uint32_t table_id) { return new_rows_[table_id]; }
 
   // In foreign_keys.cpp.
   void enforce_foreign_keys(bool enforces) override;
@@ -85,6 +97,8 @@ class Postgres final : public Database,
 
  private:
   Connection connection_;
+  Pipeline pipeline_{connection_};
+  std::map<std::uint32_t, std::uint64_t> new_rows_;
   bool enforces_foreign_keys_ = false;
   bool has_left_replica_ = false;
   std::optional<bool> starts_as_replica_;

@@ -125,6 +125,7 @@ std::string Connection::pooled_settings() const {
 }
 
 void Connection::set(const SettingValues& settings) {
+  await_pipeline();
   if (!is_pooled_ || PQtransactionStatus(connection_.get()) != PQTRANS_IDLE)
     exchange(chosen_settings(settings, is_pooled_));
   for (const auto& [name, value] : settings) settings_[name] = value;
@@ -176,6 +177,7 @@ Result Connection::run_pooled(const std::string& sql, const std::vector<std::str
 }
 
 void Connection::with_settings(const std::function<void()>& statement) {
+  await_pipeline();
   if (!is_pooled_ || in_transaction()) {
     statement();
     return;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "db/exact.h"
+#include "db/roles/pipelining.h"
 #include "model/row.h"
 
 namespace tailrace::sinks {
@@ -43,7 +44,10 @@ void KeyKinds::admit(const Guarded& guarded, WriteSteps::Changes changes) {
     const Kind kind = values.next().kind;
     if (kind != Kind::kText && kind != Kind::kBytes) continue;
     if ((kind == Kind::kText) != takes_text) {
-      if (is_settled || !database_.query(database_.dialect().limited(select_ours_, 1)).empty())
+      // A queued step may be run twice, and this choice is not rolled back. The error has it awaited instead.
+      const auto* const pipeline = dynamic_cast<const db::Pipelining*>(&database_);
+      if (is_settled || (pipeline != nullptr && pipeline->queues_writes()) ||
+          !database_.query(database_.dialect().limited(select_ours_, 1)).empty())
         throw db::unfit_value(guarded.column,
                               "a key of another type, which could collide with one of its own");
       takes_text = !takes_text;

@@ -14,6 +14,7 @@
 #include "db/metadata_table.h"
 #include "db/offset_table.h"
 #include "sinks/naming/table_naming.h"
+#include "sinks/sql/sink_transaction.h"
 #include "sinks/sql/sql_tables.h"
 #include "sinks/sql/stale_rows.h"
 #include "sinks/sql/target_rows.h"
@@ -38,15 +39,12 @@ class DatabaseSink final : public SqlSink, public TableNaming {
         tables_(route, *database_),
         offset_row_(*database_, owner()),
         metadata_rows_(*database_, owner()),
-        is_shared_(intent == Intent::kShare) {}
+        is_shared_(intent == Intent::kShare),
+        transaction_(*database_, is_shared_ ? nullptr : &offset_row_) {}
 
   db::Database& database() override { return *database_; }
 
-  void begin() override {
-    if (in_transaction_) return;
-    in_transaction_ = true;
-    database_->begin();
-  }
+  void begin() override { transaction_.begin(); }
 
   [[nodiscard]] TableName target(const Schema& schema, const config::Options& table) const override {
     return name_target(schema, table);
@@ -116,11 +114,12 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     metadata_rows_.create();
     if (is_shared_) return initial;
     if (!stored) metadata_rows_.clear();
-    offset_ = stored ? *stored : offset_row_.read_or_create(initial);
+    const StreamOffset offset = stored ? *stored : offset_row_.read_or_create(initial);
     // The last commit of a killed process may still be under way. This waits for it.
-    offset_row_.move(offset_, offset_);
+    offset_row_.move(offset, offset);
+    transaction_.start_at(offset);
     restore_metadata(metadata_rows_.read());
-    return offset_;
+    return offset;
   }
 
   void prepare(const TargetSpec& spec) override {
@@ -170,7 +169,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     begin();
     WriteSteps steps;
     plan(split_by_table(batch.deliveries), batch.pass, batch.pass == Pass::kFirst, steps);
-    steps.run(*database_);
+    transaction_.write(steps, batch.range ? std::optional(batch.range->until) : std::nullopt);
     uncommitted_ += steps.replaced();
     events_ += batch.deliveries.size();
   }
@@ -185,20 +184,20 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     }
     WriteSteps steps;
     plan(table_batches, batch.pass, false, steps);
-    database_->execute("SAVEPOINT sifting");
-    std::optional<Error> rejection = steps.try_run(*database_, batch.deliveries.size() == 1);
+    transaction_.send("SAVEPOINT sifting");
+    std::optional<Error> rejection = transaction_.try_write(steps, batch.deliveries.size() == 1);
     const bool only_collides = !rejection;
     for (const auto& [target, time] : latest) {
       if (!rejection) rejection = target->collisions->settle();
     }
     if (rejection) {
-      database_->execute("ROLLBACK TO SAVEPOINT sifting");
+      transaction_.send("ROLLBACK TO SAVEPOINT sifting");
       for (const auto& [target, time] : latest) {
         target->collisions->waiting().clear();
         set_latest(*target, time);
       }
     }
-    database_->execute("RELEASE SAVEPOINT sifting");
+    transaction_.send("RELEASE SAVEPOINT sifting");
     if (!rejection) uncommitted_ += steps.replaced();
     if (!rejection) return std::nullopt;
     if (batch.deliveries.size() == 1) mark_stale(batch.deliveries[0]);
@@ -206,8 +205,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   }
 
   void discard() override {
-    database_->rollback();
-    in_transaction_ = false;
+    transaction_.roll_back();
     events_ = settle_at_ = 0;
     uncommitted_ = {};
     restore_metadata(metadata_rows_.read());
@@ -228,16 +226,12 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   void flush(const StreamOffset& offset) override {
     begin();
     if (const std::optional<TableError> rejection = settle()) {
-      database_->rollback();
+      transaction_.roll_back();
       throw TableError(*rejection);
     }
-    if (!is_shared_) offset_row_.move(offset_, offset);
-    for (const auto& [name, value] : take_changed_metadata()) metadata_rows_.write(name, value);
-    database_->commit();
+    transaction_.commit(offset, metadata_rows_.writing(take_changed_metadata()));
     replaced_ += std::exchange(uncommitted_, {});
-    in_transaction_ = false;
     events_ = settle_at_ = 0;
-    offset_ = offset;
   }
 
  private:
@@ -335,7 +329,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   void save_metadata(const std::string& name, const std::string& value) {
     if (metadata(name) == value) return;
     set_metadata(name, value);
-    flush(offset_);
+    flush(transaction_.offset());
   }
 
   Route route_;
@@ -345,9 +339,8 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   db::OffsetRow offset_row_;
   db::MetadataRows metadata_rows_;
   bool is_shared_;
-  StreamOffset offset_;
+  SinkTransaction transaction_;
   std::map<TableId, Target> targets_;
-  bool in_transaction_ = false;
   std::size_t events_ = 0;  // In this transaction.
   std::size_t settle_at_ = 0;
   ReplacedValues uncommitted_;

@@ -50,12 +50,16 @@ std::optional<Rejection> first_rejection(db::Database& database, const Step& ste
   return std::nullopt;
 }
 
-// Goes through the steps again. Nothing is kept.
+// Goes through the steps again, of which the last was rejected. Nothing is kept. Those of its own table are
+// nearly always enough, and each step takes some round trips.
 std::optional<Rejection> find_culprit(db::Database& database, std::span<const Step> steps) {
-  database.rollback();
-  const db::Transaction trial(database);
-  for (const Step& step : steps) {
-    if (std::optional<Rejection> found = first_rejection(database, step)) return found;
+  for (const bool takes_all : {false, true}) {
+    database.rollback();
+    const db::Transaction trial(database);
+    for (const Step& step : steps) {
+      if (!takes_all && step.schema->table_id != steps.back().schema->table_id) continue;
+      if (std::optional<Rejection> found = first_rejection(database, step)) return found;
+    }
   }
   return std::nullopt;
 }
@@ -78,34 +82,32 @@ void WriteSteps::add(Step step) {
 }
 
 void WriteSteps::run(db::Database& database) const {
-  for (const Step& step : steps_) {
-    try {
-      step.write(step.changes);
-    } catch (const Error& error) {
-      const std::optional<Rejection> found = error.fault() == Fault::kRejected
-                                                 ? find_culprit(database, {steps_.data(), &step + 1})
-                                                 : std::nullopt;
-      throw TableError(found ? placed(*found) : error.within("table " + step.schema->name.text()),
-                       (found ? found->step : &step)->schema->table_id);
-    }
+  for (std::size_t index = 0; index < steps_.size(); ++index) run_step(database, index);
+}
+
+void WriteSteps::run_step(db::Database& database, std::size_t index) const {
+  const Step& step = steps_[index];
+  try {
+    step.write(step.changes);
+  } catch (const Error& error) {
+    const std::optional<Rejection> found =
+        error.fault() == Fault::kRejected ? find_culprit(database, steps().first(index + 1)) : std::nullopt;
+    throw TableError(found ? placed(*found) : error.within("table " + step.schema->name.text()),
+                     (found ? found->step : &step)->schema->table_id);
   }
 }
 
-std::optional<Error> WriteSteps::try_run(db::Database& database, bool names_row) const {
-  for (const Step& step : steps_) {
-    try {
-      if (!names_row) {
-        step.write(step.changes);
-      } else if (std::optional<Error> rejection = run_until_rejected(database, step)) {
-        return rejection;
-      }
-    } catch (const Error& error) {
-      if (error.fault() == Fault::kRejected) return error;
-      throw TableError(names_row ? error : error.within("table " + step.schema->name.text()),
-                       step.schema->table_id);
-    }
+std::optional<Error> WriteSteps::try_step(db::Database& database, std::size_t index, bool names_row) const {
+  const Step& step = steps_[index];
+  try {
+    if (names_row) return run_until_rejected(database, step);
+    step.write(step.changes);
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kRejected) return error;
+    throw TableError(names_row ? error : error.within("table " + step.schema->name.text()),
+                     step.schema->table_id);
   }
-  return std::nullopt;
 }
 
 std::optional<Error> run_until_rejected(db::Database& database, const Step& step) {

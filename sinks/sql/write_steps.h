@@ -30,12 +30,16 @@ class WriteSteps {
   // The values that the steps write in place of others.
   ReplacedValues& replaced() { return replaced_; }
 
+  [[nodiscard]] std::span<const Step> steps() const { return steps_; }
+
   // Inside the caller's transaction. The error for a rejected row names it, and the transaction is then over.
   void run(db::Database& database) const;
-
+  // The same for one step, after those before it.
+  void run_step(db::Database& database, std::size_t index) const;
   // The same, but the transaction can be rolled back to a savepoint after the error, which is returned. With
   // `names_row`, it names the row.
-  [[nodiscard]] std::optional<Error> try_run(db::Database& database, bool names_row) const;
+  [[nodiscard]] std::optional<Error> try_step(db::Database& database, std::size_t index,
+                                              bool names_row) const;
 
  private:
   std::vector<Step> steps_;

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/bytes.h"
 #include "db/postgres/database.h"
+#include "db/postgres/pipeline.h"
 
 namespace tailrace::db::postgres {
 namespace {
@@ -75,6 +77,28 @@ void ForeignKeys::bypass(const std::function<void()>& write) const {
     throw;
   }
   connection_.run(kBeOrigin);
+}
+
+// Each change of the role makes the server forget its plans, so tables in a row share one.
+void ForeignKeys::queue_bypass() const {
+  if (are_known_) {
+    connection_.pipeline().enter(kBeReplica, kBeOrigin);
+  } else {
+    connection_.pipeline().leave();
+  }
+}
+
+// The DELETE has locked the table, so none can be added in between. All tables share the statement.
+void ForeignKeys::queue_check() const {
+  if (are_known_) return;
+  static const std::string kWouldAct =
+      "SELECT FROM pg_trigger WHERE tgrelid = ANY (array(SELECT relid::oid FROM pg_partition_tree($1::oid)) "
+      "|| "
+      "$1::oid) AND tgisinternal AND tgconstrrelid <> 0 AND tgenabled <> 'D' AND "
+      "current_setting('session_replication_role') <> 'replica'";
+  std::string table;
+  put_fixed(table, table_id_);
+  connection_.pipeline().queue(kWouldAct, {&table, 1}, {.rows = 0, .generation = 0});
 }
 
 // A role that also loads a sink's targets may be a replica by default, and then no trigger would fire.

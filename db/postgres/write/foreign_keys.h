@@ -21,6 +21,12 @@ class ForeignKeys {
   // Inside one: runs `write` so that those which are known neither check nor cascade.
   void bypass(const std::function<void()>& write) const;
 
+  // The same for the statements that are queued next, up to the next such call for any table.
+  void queue_bypass() const;
+  // After a queued DELETE: a statement that fails if one that was added just now has acted on it.
+  void queue_check() const;
+  [[nodiscard]] bool are_known() const { return are_known_; }
+
   // SQL that is true if one would act now. A DELETE guards with it against one that was added just now.
   [[nodiscard]] const std::string& would_act() const { return would_act_; }
   // Whether there are some, which were not known until this call.

@@ -9,6 +9,7 @@
 #include "db/postgres/types.h"
 #include "db/postgres/write/copy_data.h"
 #include "db/postgres/write/foreign_keys.h"
+#include "db/postgres/write/queued_writes.h"
 #include "db/postgres/write/updates.h"
 #include "db/postgres/write/write_plan.h"
 #include "model/row.h"
@@ -35,9 +36,14 @@ class Writer final : public TableWriter {
         connection_(database.connection()),
         foreign_keys_(connection_, table.id),
         plan_(plan_writes(database, table, schema)),
-        remove_(plan_.remove + " AND NOT " + foreign_keys_.would_act()) {}
+        remove_(plan_.remove + " AND NOT " + foreign_keys_.would_act()),
+        queued_(database, table.id, plan_, foreign_keys_) {}
 
   void clear() override {
+    if (database_.queues_writes()) {
+      queued_.clear();
+      return;
+    }
     foreign_keys_.discover();
     guard([&] { connection_.run(plan_.clear); });
   }
@@ -52,6 +58,10 @@ class Writer final : public TableWriter {
                            [&](const Change& each) { return can_hold(plan_.key, each); });
       columns = arrays(plan_.key, storable, &Change::key);
     }
+    if (database_.queues_writes()) {
+      queued_.remove(columns);
+      return;
+    }
     if (database_.enforces_foreign_keys()) {
       guard([&] { run(plan_.remove, columns); });
       return;
@@ -63,6 +73,11 @@ class Writer final : public TableWriter {
   }
 
   void upsert(std::span<const Change> changes, bool probably_new) override {
+    if (probably_new) queued_.count_new_rows(changes.size());
+    if (database_.queues_writes() && !(probably_new && queued_.is_worth_copying(changes))) {
+      queued_.upsert(changes, probably_new);
+      return;
+    }
     guard([&] {
       if (plan_.may_collide) {
         write_or_undo(changes, probably_new);
@@ -73,7 +88,12 @@ class Writer final : public TableWriter {
   }
 
   void stamp(std::span<const Change> changes, std::string_view condition) override {
-    guard([&] { run(plan_.stamp + std::string(condition), arrays(plan_.row, changes, &Change::row)); });
+    const std::string sql = plan_.stamp + std::string(condition);
+    if (database_.queues_writes()) {
+      queued_.stamp(changes, sql);
+      return;
+    }
+    guard([&] { run(sql, arrays(plan_.row, changes, &Change::row)); });
   }
 
   void take(std::span<const Change> changes, std::span<const ColumnInfo> columns, std::string_view or_alike,
@@ -169,6 +189,10 @@ class Writer final : public TableWriter {
     }
     const bool is_bulk = changes.size() >= kFewRows || has_wide_row(changes);
     if (is_bulk && probably_new && !plan_.copy.empty() && try_copy(changes)) return;
+    if (queued_.only_inserts()) {
+      run(plan_.insert, arrays(plan_.row, changes, &Change::row));
+      return;
+    }
     if ((plan_.lacks_arbiter || (is_bulk && !probably_new)) && !plan_.update.empty() && try_update(changes))
       return;
     const std::vector<std::string> columns = arrays(plan_.row, changes, &Change::row);
@@ -205,6 +229,7 @@ class Writer final : public TableWriter {
   ForeignKeys foreign_keys_;
   WritePlan plan_;
   std::string remove_;
+  QueuedWrites queued_;
 };
 
 }  // namespace
