@@ -172,7 +172,7 @@ def test_a_row_that_waits_for_a_unique_value_keeps_all_its_changes(pipeline):
     assert tailrace.target("SELECT a, b, c FROM t WHERE id < 3 ORDER BY id") == [(2, 7, 8), (1, 0, 0)]
 
 
-@pytest.mark.parametrize("chosen, expected", [(None, "lz4"), ("pglz", "pglz")])
+@pytest.mark.parametrize(("chosen", "expected"), [(None, "lz4"), ("pglz", "pglz")])
 def test_large_values_are_compressed_with_lz4_unless_somebody_has_chosen(pipeline, chosen, expected):
     tailrace = pipeline("wal", TABLE, ROWS)
     if chosen:
