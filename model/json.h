@@ -7,6 +7,7 @@
 #include "base/json_string.h"
 #include "model/event.h"
 #include "model/schema.h"
+#include "model/value.h"
 
 // The JSON that users see. docs/events.md describes it.
 namespace tailrace {
@@ -22,14 +23,27 @@ class EventJson {
   void put_key(std::string& out, std::string_view key) const;
 
  private:
+  class Line;
+
+  struct Member {
+    std::string name;  // What stands before its value.
+    // The last date or time that it had, which is often the next one too.
+    Value time;
+    std::string time_text;
+  };
+
+  static void put_row(Line& line, std::vector<Member>& members, std::string_view row);
   void describe(const Origin& origin);
 
-  std::string names_;                     // What stands between the number and the label.
-  std::vector<std::string> row_members_;  // What stands before each value.
-  std::vector<std::string> key_members_;
-  std::string origin_;  // That of the last event, encoded.
-  std::string ending_;  // For that origin.
-  std::string scratch_;
+  std::string names_;  // What stands between the number and the label.
+  std::vector<Member> row_members_;
+  std::vector<Member> key_members_;
+  // Of the last event.
+  Instant time_ = 0;
+  std::string position_;
+  std::string tx_;
+  bool scan_ = false;
+  std::string ending_;
 };
 
 void put_json_value(std::string& out, const Value& value);

@@ -149,6 +149,9 @@ class JsonlSink final : public Sink {
     }
     if (!fs::exists(file_path())) throw Error(Fault::kTransient, file_path().string() + " was taken away");
     file_.write(buffer_, file_path().string());
+    // The disk begins now, so that the commit has little to wait for.
+    sync_file_range(file_.get(), static_cast<off_t>(file_bytes_), static_cast<off_t>(buffer_.size()),
+                    SYNC_FILE_RANGE_WRITE);
     file_bytes_ += buffer_.size();
     buffer_.clear();
   }
