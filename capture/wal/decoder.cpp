@@ -179,8 +179,9 @@ bool Decoder::report_change(char operation, ByteReader in, Described& described)
   if (!relation.computed.empty()) generated_->append(relation, table, binding, commit_.xid, change_);
   old_key_.clear();
   if (binding.schema->key.empty()) return report_without_key(operation, binding);
-  if (!change_.before.empty() && !encode_key(binding, change_.before, old_key_)) return false;
-  if (!change_.after.empty() && !encode_key(binding, change_.after, key_)) return false;
+  if (!change_.before.empty() && !encode_key(binding, change_.before, old_key_, lookup_.printer))
+    return false;
+  if (!change_.after.empty() && !encode_key(binding, change_.after, key_, lookup_.printer)) return false;
   if (described.has_deferrable_key) return defer_row(table, binding);
   if (!deferred_.empty()) report_deferred(table);
   return report_row(table, binding);
@@ -193,7 +194,7 @@ bool Decoder::report_row(const Table& table, const Binding& binding) {
     record_removal(table, schema, old_key_);
     return true;
   }
-  const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_);
+  const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_, lookup_.printer);
   if (!kind) return false;
   if (old_key_ == key_) old_key_.clear();
   batch().row(schema.id, key_, row_, old_key_, *kind);
@@ -204,13 +205,14 @@ bool Decoder::report_row(const Table& table, const Binding& binding) {
 
 // A row without a key is its own key.
 bool Decoder::report_without_key(char operation, const Binding& binding) {
-  if (operation != 'I' && (!change_.has_whole_before || !encode_row(binding, change_.before, old_key_)))
+  if (operation != 'I' &&
+      (!change_.has_whole_before || !encode_row(binding, change_.before, old_key_, lookup_.printer)))
     return false;
   if (operation == 'D') {
     batch().gone(binding.schema->id, old_key_);
     return true;
   }
-  const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_);
+  const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_, lookup_.printer);
   if (kind) batch().row(binding.schema->id, {}, row_, old_key_, *kind);
   return kind.has_value();
 }
@@ -226,11 +228,11 @@ bool Decoder::defer_row(Table& table, const Binding& binding) {
   if (!keys) return true;
   std::string first_key;
   if (!change_.before.empty()) {
-    if (!encode_row(binding, change_.before, row_)) return false;
+    if (!encode_row(binding, change_.before, row_, lookup_.printer)) return false;
     first_key = keys->remove(old_key_, row_);
   }
   if (!change_.after.empty()) {
-    const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_);
+    const std::optional<ReportKind> kind = encode_row(binding, change_.after, row_, lookup_.printer);
     if (!kind) return false;
     keys->add(key_, row_, *kind, std::move(first_key));
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "capture/polling/poll_schedule.h"
-#include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
 
 namespace tailrace::capture::wal {
@@ -36,7 +35,8 @@ std::string obstacle_to(const Plan& plan, const Part& part, const PublicationRig
 
 }  // namespace
 
-HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>& plans) {
+HeirParts read_heir_parts(const SourceContext& context, const ObjectFacts& objects,
+                          const std::vector<Plan*>& plans) {
   std::vector<std::string> ids;
   std::map<std::uint32_t, int> parents;
   for (const Plan* plan : plans) {
@@ -45,12 +45,9 @@ HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>
     }
   }
   std::map<std::uint32_t, std::vector<Part>> parts;
-  PublicationRights rights;
-  if (!ids.empty()) {
-    parts = read_parts(connection_of(context), ids);
-    const auto found = find_publication(connection_of(context), Names::of(context).publication);
-    rights = {manages_publication(context), !found || found->has_generated_columns};
-  }
+  if (!ids.empty()) parts = read_parts(connection_of(context), ids);
+  const PublicationRights rights{objects.is_managed,
+                                 !objects.publication || objects.publication->has_generated_columns};
   HeirParts heirs;
   for (const Plan* plan : plans) {
     std::vector<HeirPart>& own = heirs[plan->info.id];
@@ -66,11 +63,12 @@ HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>
   return heirs;
 }
 
-void explain_scanned_heirs(const SourceContext& context, const std::vector<Plan*>& plans) {
-  const HeirParts heirs = read_heir_parts(context, plans);
+void explain_scanned_heirs(const SourceContext& context, const ObjectFacts& objects,
+                           const std::vector<Plan*>& plans) {
+  const HeirParts heirs = read_heir_parts(context, objects, plans);
   std::map<std::uint32_t, std::string> provided;
-  const bool is_managed = manages_publication(context);
-  if (!is_managed) provided = published_tables(connection_of(context), Names::of(context).publication);
+  const bool is_managed = objects.is_managed;
+  if (!is_managed) provided = published_tables(connection_of(context), objects.names.publication);
   for (Plan* plan : plans) {
     for (const HeirPart& heir : heirs.at(plan->info.id)) {
       if (heir.obstacle.empty() && (is_managed || provided.contains(heir.id))) continue;

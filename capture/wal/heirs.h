@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capture/strategy.h"
+#include "capture/wal/objects.h"
 
 // Tables that inherit from a captured one and give it their rows. The log reports each under its own id, and
 // only if it is published itself.
@@ -20,10 +21,12 @@ struct HeirPart {
 
 // By the id of the captured table. Each plan has an entry.
 using HeirParts = std::map<std::uint32_t, std::vector<HeirPart>>;
-[[nodiscard]] HeirParts read_heir_parts(const SourceContext& context, const std::vector<Plan*>& plans);
+[[nodiscard]] HeirParts read_heir_parts(const SourceContext& context, const ObjectFacts& objects,
+                                        const std::vector<Plan*>& plans);
 
 // Has `check` tell of the heirs that are not published.
-void explain_scanned_heirs(const SourceContext& context, const std::vector<Plan*>& plans);
+void explain_scanned_heirs(const SourceContext& context, const ObjectFacts& objects,
+                           const std::vector<Plan*>& plans);
 
 // Asks for the scans that make up for what the log does not say about tables with heirs.
 class HeirScans {

@@ -131,8 +131,25 @@ std::string usual_name(const SourceContext& context) {
   return stem + "_" + digest(whole, 8);
 }
 
-void set_up_members(const SourceContext& context, const std::string& publication,
-                    const std::vector<Plan*>& plans, db::Script& script) {
+// It has one row, also if there is no such publication.
+Result ask_about_publication(Connection& connection, const std::string& name) {
+  return connection.run(R"(
+      SELECT oid, concat(oid, '/', p.xmin), obj_description(oid, 'pg_publication'),
+             pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot,
+             to_jsonb(p) ->> 'pubgencols' = 's', pg_has_role(pubowner, 'USAGE'), pg_is_in_recovery()
+      FROM (SELECT) one LEFT JOIN pg_publication p ON pubname = $1)",
+                        {name});
+}
+
+std::optional<PublicationFacts> publication_in(const Result& found) {
+  if (found.oid(0, 0) == 0) return std::nullopt;
+  return PublicationFacts{found.text(0, 0), found.text(0, 1), found.text(0, 2),
+                          found.flag(0, 3), found.flag(0, 4), found.flag(0, 5)};
+}
+
+void set_up_members(const SourceContext& context, const ObjectFacts& objects, const std::vector<Plan*>& plans,
+                    db::Script& script) {
+  const std::string& publication = objects.names.publication;
   const std::map<std::uint32_t, std::string> published =
       published_tables(connection_of(context), publication);
   const std::map<std::uint32_t, std::string> filtered = filtered_tables(connection_of(context), publication);
@@ -143,7 +160,7 @@ void set_up_members(const SourceContext& context, const std::string& publication
       script.add(fmt::format(R"(ALTER PUBLICATION "{}" ADD TABLE ONLY {})", publication, table));
     }
   };
-  const HeirParts heirs = read_heir_parts(context, plans);
+  const HeirParts heirs = read_heir_parts(context, objects, plans);
   check_each(plans, [&](const Plan& plan) {
     add(plan.info.id, context.database.quote_table(plan.name));
     for (const HeirPart& heir : heirs.at(plan.info.id)) {
@@ -178,22 +195,16 @@ std::optional<Names> Names::load(const stream::Stream& stream) {
 void Names::save(stream::Stream& stream) const { stream.save_metadata(kNamesKey, slot + " " + publication); }
 
 std::optional<PublicationFacts> find_publication(Connection& connection, const std::string& name) {
-  const Result found = connection.run(R"(
-      SELECT oid, concat(oid, '/', xmin), obj_description(oid, 'pg_publication'),
-             pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot,
-             to_jsonb(p) ->> 'pubgencols' = 's', pg_has_role(pubowner, 'USAGE')
-      FROM pg_publication p WHERE pubname = $1)",
-                                      {name});
-  if (found.rows() == 0) return std::nullopt;
-  return PublicationFacts{found.text(0, 0), found.text(0, 1), found.text(0, 2),
-                          found.flag(0, 3), found.flag(0, 4), found.flag(0, 5)};
+  return publication_in(ask_about_publication(connection, name));
 }
 
-bool manages_publication(const SourceContext& context) {
-  if (!context.creates_objects() || is_standby(connection_of(context))) return false;
-  const std::optional<PublicationFacts> found =
-      find_publication(connection_of(context), Names::of(context).publication);
-  return !found || !found->is_from_our_script() || found->may_be_altered;
+ObjectFacts ObjectFacts::read(const SourceContext& context, const Names& names) {
+  const Result found = ask_about_publication(connection_of(context), names.publication);
+  ObjectFacts facts{.names = names, .publication = publication_in(found), .is_standby = found.flag(0, 6)};
+  facts.is_managed =
+      context.creates_objects() && !facts.is_standby &&
+      (!facts.publication || !facts.publication->is_from_our_script() || facts.publication->may_be_altered);
+  return facts;
 }
 
 // With generated columns, a migration that adds one to a table with REPLICA IDENTITY FULL fails no update.
@@ -230,15 +241,25 @@ std::map<std::uint32_t, std::string> published_tables(Connection& connection, co
   return found;
 }
 
-std::map<std::uint32_t, std::string> filtered_tables(Connection& connection, const std::string& name) {
+Members read_members(Connection& connection, const std::string& name) {
   const Result result = connection.run(R"(
-      SELECT r.prrelid, format('%s.%I', c.relnamespace::regnamespace, c.relname)
+      SELECT r.prrelid, r.oid, format('%s.%I', c.relnamespace::regnamespace, c.relname),
+             coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL
       FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid JOIN pg_class c ON c.oid = r.prrelid
-      WHERE p.pubname = $1 AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)",
+      WHERE p.pubname = $1)",
                                        {name});
-  std::map<std::uint32_t, std::string> found;
-  for (int row = 0; row < result.rows(); ++row) found[result.oid(row, 0)] = result.text(row, 1);
+  Members found;
+  for (int row = 0; row < result.rows(); ++row) {
+    const std::uint32_t table = result.oid(row, 0);
+    found.ids[table] = result.text(row, 1);
+    found.names[table] = result.text(row, 2);
+    if (result.flag(row, 3)) found.filtered[table] = result.text(row, 2);
+  }
   return found;
+}
+
+std::map<std::uint32_t, std::string> filtered_tables(Connection& connection, const std::string& name) {
+  return read_members(connection, name).filtered;
 }
 
 std::vector<std::string> filter_removal(const std::string& publication, const std::string& table) {
@@ -247,12 +268,11 @@ std::vector<std::string> filter_removal(const std::string& publication, const st
 }
 
 // We make a slot only after its publication.
-void check_not_of_others(const SourceContext& context) {
+void check_not_of_others(const SourceContext& context, const ObjectFacts& objects) {
   const config::Options& options = context.source.options;
   if (!options.has("slot") && !options.has("publication")) return;
-  const Names names = Names::of(context);
-  const std::optional<PublicationFacts> publication =
-      find_publication(connection_of(context), names.publication);
+  const Names& names = objects.names;
+  const std::optional<PublicationFacts>& publication = objects.publication;
   const SlotState slot = slot_state(connection_of(context), names.slot);
   const auto refusal = [&](std::string_view option, const std::string& name) {
     return options.error(option, fmt::format("the {} {} was not made by Tailrace", option, name),
@@ -263,10 +283,11 @@ void check_not_of_others(const SourceContext& context) {
   if (!publication && slot != SlotState::kMissing && options.has("slot")) throw refusal("slot", names.slot);
 }
 
-void check_provided(const SourceContext& context, const std::vector<Plan*>& plans) {
+void check_provided(const SourceContext& context, const ObjectFacts& objects,
+                    const std::vector<Plan*>& plans) {
   Connection& connection = connection_of(context);
-  const Names names = Names::of(context);
-  const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
+  const Names& names = objects.names;
+  const std::optional<PublicationFacts>& publication = objects.publication;
   if (!publication) throw unprovided(context, "there is no publication " + names.publication);
   if (!publication->has_settings)
     throw unprovided(context,
@@ -298,9 +319,10 @@ void check_provided(const SourceContext& context, const std::vector<Plan*>& plan
 
 void check_usable(const SourceContext& context, const stream::Stream* stream) {
   Connection& connection = connection_of(context);
-  const Names names = Names::of(context);
-  const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
-  if (publication && !publication->is_from_our_script() && manages_publication(context) &&
+  const ObjectFacts objects = ObjectFacts::read(context);
+  const Names& names = objects.names;
+  const std::optional<PublicationFacts>& publication = objects.publication;
+  if (publication && !publication->is_from_our_script() && objects.is_managed &&
       (stream == nullptr ||
        (publication->comment != kStreamComment + stream->id() && !may_take_over(*stream))))
     throw held_by_another_folder("the publication and slot " + names.publication);
@@ -313,10 +335,11 @@ void check_usable(const SourceContext& context, const stream::Stream* stream) {
 // A slot cannot decode the log from before its publication was made, so it comes last.
 void set_up_objects(const SourceContext& context, const std::vector<Plan*>& plans, db::Script& script) {
   Connection& connection = connection_of(context);
-  const Names names = Names::of(context);
-  const ServerFacts server = server_facts(context);
+  const ObjectFacts objects = ObjectFacts::read(context);
+  const Names& names = objects.names;
+  const ServerFacts server = server_facts(context, names);
   if (!server.may_replicate) script.add(fmt::format("ALTER ROLE {} REPLICATION", server.role));
-  const std::optional<PublicationFacts> publication = find_publication(connection, names.publication);
+  const std::optional<PublicationFacts>& publication = objects.publication;
   if (!publication) {
     script.add(publication_creation(connection, names.publication));
     script.add(fmt::format(R"(COMMENT ON PUBLICATION "{}" IS '{}')", names.publication, kProvidedComment));
@@ -327,7 +350,7 @@ void set_up_objects(const SourceContext& context, const std::vector<Plan*>& plan
       !with_generated_identity(connection, plans).empty())
     script.add(generated_columns_publishing(names.publication));
   check_tables(context, plans, &script);
-  set_up_members(context, names.publication, plans, script);
+  set_up_members(context, objects, plans, script);
   set_up_slot(context, names.slot, server, script);
 }
 

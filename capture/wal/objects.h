@@ -52,9 +52,18 @@ struct PublicationFacts {
 [[nodiscard]] std::optional<PublicationFacts> find_publication(db::postgres::Connection& connection,
                                                                const std::string& name);
 
-// Whether we make the publication and choose its tables. Otherwise an administrator does: if create_objects
-// is false, on a standby, and if `check --sql` has made one that our role cannot take over.
-[[nodiscard]] bool manages_publication(const SourceContext& context);
+// What most steps need to know. It is read in one round trip, and handed from one step to the next.
+struct ObjectFacts {
+  Names names;
+  std::optional<PublicationFacts> publication;
+  bool is_standby = false;
+  // Whether we make the publication and choose its tables. Otherwise an administrator does: if create_objects
+  // is false, on a standby, and if `check --sql` has made one that our role cannot take over.
+  bool is_managed = false;
+
+  static ObjectFacts read(const SourceContext& context, const Names& names);
+  static ObjectFacts read(const SourceContext& context) { return read(context, Names::of(context)); }
+};
 
 [[nodiscard]] std::string publication_creation(const db::postgres::Connection& connection,
                                                const std::string& name);
@@ -66,6 +75,14 @@ struct PublicationFacts {
 [[nodiscard]] std::map<std::uint32_t, std::string> published_tables(db::postgres::Connection& connection,
                                                                     const std::string& name);
 
+// The tables that were added to it by name.
+struct Members {
+  std::map<std::uint32_t, std::string> ids;       // Each is new when its table is added again.
+  std::map<std::uint32_t, std::string> filtered;  // As filtered_tables().
+  std::map<std::uint32_t, std::string> names;     // Quoted.
+};
+[[nodiscard]] Members read_members(db::postgres::Connection& connection, const std::string& name);
+
 // The tables of which it leaves out rows or columns, with their quoted names.
 [[nodiscard]] std::map<std::uint32_t, std::string> filtered_tables(db::postgres::Connection& connection,
                                                                    const std::string& name);
@@ -76,11 +93,12 @@ struct PublicationFacts {
 
 // For a publication that we manage. Throws if the configuration names a publication or a slot that no
 // Tailrace has made.
-void check_not_of_others(const SourceContext& context);
+void check_not_of_others(const SourceContext& context, const ObjectFacts& objects);
 
 // For one that we do not manage. Throws if the publication or the slot is unfit, and sets the problem of each
 // table that is not published.
-void check_provided(const SourceContext& context, const std::vector<Plan*>& plans);
+void check_provided(const SourceContext& context, const ObjectFacts& objects,
+                    const std::vector<Plan*>& plans);
 
 // Throws if the publication belongs to another stream than `stream`, which may be null, or if the server
 // refuses a replication connection.

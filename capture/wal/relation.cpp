@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "capture/wal/catalog_survey.h"
 
 namespace tailrace::capture::wal {
 namespace {
@@ -58,8 +59,7 @@ std::vector<std::string> replaced_numbers(const Table& table) {
   if (!table.definitions.former) return numbers;
   const db::TableInfo& present = table.plan.info;
   for (const db::ColumnInfo& column : table.definitions.former->info.columns) {
-    if (present.column(column.name) != nullptr &&
-        std::ranges::count(present.columns, column.number, &db::ColumnInfo::number) == 0)
+    if (present.column(column.name) != nullptr && column_numbered(present, column.number) == nullptr)
       numbers.push_back(std::to_string(column.number));
   }
   return numbers;
@@ -114,24 +114,16 @@ std::vector<ColumnMatch> match_columns(const Relation& relation, const Table& ta
   return matches;
 }
 
-std::set<std::string> generated_names(const db::TableInfo& table) {
-  std::set<std::string> names;
-  for (const db::ColumnInfo& column : table.columns) {
-    if (column.generated) names.insert(column.name);
-  }
-  return names;
-}
-
 // Only the catalog shows that a hidden column has taken another's name and place, or what has become of the
 // generated columns. Returns false if the table must lose track.
 bool check_against_catalog(const Relation& relation, Table& table, db::postgres::Xid xid,
                            const CatalogLookup& lookup) {
+  const bool needs_definition = !is_as_in_catalog(relation, table.plan.info) || table.plan.hides_columns();
+  if (lookup.survey->confirms(table, relation.id, needs_definition, xid)) return true;
   // A migration is in the log before the catalog shows it, and holds its lock until then.
   if (lookup.database->is_locked(table.plan.info)) lookup.database->await_visible(std::to_string(xid));
-  if (!is_as_in_catalog(relation, table.plan.info) || table.plan.hides_columns() ||
-      lookup.expressions->column_names(relation.id) != generated_names(table.plan.info)) {
+  if (needs_definition || lookup.expressions->column_names(relation.id) != generated_names(table.plan.info)) {
     if (!lookup.migrations->look_again(table, std::to_string(xid))) return false;
-    check_format(*table.schema, lookup.is_binary);
   }
   lookup.expressions->refresh(table);
   return true;
@@ -164,9 +156,7 @@ std::optional<Binding> bind_columns(Relation& relation, Table& table, db::postgr
   return lookup.migrations->bind(
       table, matches, [&](std::size_t at, const ColumnMatch& match) -> std::optional<db::ColumnInfo> {
         if (at >= relation.columns.size()) return relation.computed[at - relation.columns.size()].info;
-        const std::optional<db::ColumnInfo> column =
-            describe_logged(relation.columns[at], match, *lookup.database);
-        return column && column->type.kind == Kind::kOther && lookup.is_binary ? std::nullopt : column;
+        return describe_logged(relation.columns[at], match, *lookup.database);
       });
 }
 
@@ -197,12 +187,6 @@ std::optional<Binding> bind(Relation& relation, Table& table, db::postgres::Xid 
     return at < relation.columns.size() ? relation.columns[at].in_identity : relation.has_full_identity;
   });
   return has_identity ? binding : std::nullopt;
-}
-
-void check_format(const Schema& schema, bool is_binary) {
-  if (is_binary && std::ranges::count(schema.columns, Kind::kOther,
-                                      [](const Column& column) { return column.type.kind; }) > 0)
-    throw Error(Fault::kTransient, "a new table has a type that must be read as text");
 }
 
 }  // namespace tailrace::capture::wal

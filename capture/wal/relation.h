@@ -7,8 +7,11 @@
 #include "base/bytes.h"
 #include "capture/schema/migrations.h"
 #include "capture/wal/generated/computed_column.h"
+#include "db/postgres/printing/type_printer.h"
 
 namespace tailrace::capture::wal {
+
+class CatalogSurvey;
 
 // A table as of the rows that follow in the log.
 struct Relation {
@@ -35,6 +38,8 @@ struct CatalogLookup {
   Migrations* migrations = nullptr;
   db::Database* database = nullptr;
   GenerationExpressions* expressions = nullptr;
+  CatalogSurvey* survey = nullptr;
+  db::postgres::TypePrinter* printer = nullptr;
   bool is_binary = true;  // Whether the log sends values so.
 };
 
@@ -42,8 +47,5 @@ struct CatalogLookup {
 // track.
 [[nodiscard]] std::optional<Binding> bind(Relation& relation, Table& table, db::postgres::Xid xid,
                                           const CatalogLookup& lookup);
-
-// Throws a transient fault if the log must be read anew, and as text.
-void check_format(const Schema& schema, bool is_binary);
 
 }  // namespace tailrace::capture::wal

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/bytes.h"
+#include "capture/wal/value_format.h"
 #include "db/postgres/database.h"
 
 namespace tailrace::capture::wal {
@@ -46,18 +47,19 @@ void narrow_window_if_local(int socket) {
 
 }  // namespace
 
-ReplicationStream::ReplicationStream(db::postgres::Connection connection, const Names& names, bool binary,
-                                     std::function<Lsn()> durable)
-    : connection_(std::move(connection)),
-      socket_(connection_.socket()),
-      stream_socket_(fcntl(socket_, F_DUPFD_CLOEXEC, 0)),
-      slot_(names.slot),
-      durable_(std::move(durable)) {
-  narrow_window_if_local(socket_);
-  connection_.run(kFitTimeout);
-  connection_.run(fmt::format(
+ReplicationStream::ReplicationStream(db::postgres::Connection connection, SlotAccess access)
+    : access_(std::move(access)), backlog_(BacklogReader::start(connection, access_)) {
+  if (!backlog_) stream_from(access_.durable(), std::move(connection));
+}
+
+void ReplicationStream::stream_from(Lsn position, db::postgres::Connection connection) {
+  connection_ = std::make_unique<db::postgres::Connection>(std::move(connection));
+  stream_socket_ = Descriptor(fcntl(connection_->socket(), F_DUPFD_CLOEXEC, 0));
+  narrow_window_if_local(connection_->socket());
+  connection_->run(kFitTimeout);
+  connection_->run(fmt::format(
       R"(START_REPLICATION SLOT "{0}" LOGICAL {1} (proto_version '1', publication_names '"{3}"', binary '{2}'))",
-      names.slot, durable_().text(), binary, names.publication));
+      access_.names.slot, position.text(), access_.is_binary, access_.names.publication));
   heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
 }
 
@@ -86,14 +88,16 @@ void ReplicationStream::beat(const std::stop_token& stop) {
 std::optional<std::string_view> ReplicationStream::next_message() {
   const std::scoped_lock lock(mutex_);
   try {
-    return connection_.receive();
+    return connection_->receive();
   } catch (const Error& error) {
+    // The server fails for an array or a composite whose parts have no binary form.
+    if (access_.is_binary && db::postgres::has_state(error, "42883")) throw NeedsText();
     if (!db::postgres::is_about_encoding(error)) throw;
     throw Error(Fault::kOperatorAction,
                 fmt::format("the log has text with no form in UTF-8: {}", error.what()),
                 fmt::format("mend that row; then skip the log, for a scan to make up for it: SELECT "
                             "pg_replication_slot_advance('{}', pg_current_wal_lsn())",
-                            slot_));
+                            access_.names.slot));
   }
 }
 
@@ -117,6 +121,13 @@ const std::deque<KeptFrame>& ReplicationStream::read_ahead() {
 }
 
 std::optional<Frame> ReplicationStream::next_frame() {
+  if (backlog_) {
+    const std::optional<Frame> frame = backlog_->receive();
+    if (frame || !backlog_->is_drained()) return frame;
+    BacklogReader::Handover rest = backlog_->hand_over();
+    backlog_.reset();
+    stream_from(rest.position, std::move(rest.connection));
+  }
   const std::optional<std::string_view> data = next_message();
   if (!data) {
     silent_since_ = silent_since_.value_or(Clock::now());
@@ -135,13 +146,19 @@ std::optional<Frame> ReplicationStream::next_frame() {
 }
 
 void ReplicationStream::send_status() {
+  if (backlog_) return;
   const std::scoped_lock lock(mutex_);
-  const Lsn durable = durable_();
+  const Lsn durable = access_.durable();
   std::string status = "r";
   for (int field = 0; field < 3; ++field) put_fixed(status, durable.offset);  // Written, flushed, applied.
   put_fixed(status, wall_clock());
   put_byte(status, 1);
-  connection_.send(status);
+  connection_->send(status);
+}
+
+void ReplicationStream::acknowledge(const std::stop_token& stop) {
+  if (backlog_) backlog_->await_acknowledgement(stop);
+  send_status();
 }
 
 }  // namespace tailrace::capture::wal

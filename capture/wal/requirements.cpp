@@ -19,13 +19,13 @@ namespace {
 
 using db::postgres::Result;
 
-void check_server(const SourceContext& context) {
-  const ServerFacts facts = server_facts(context);
+void check_server(const SourceContext& context, const ObjectFacts& objects) {
+  const ServerFacts facts = server_facts(context, objects.names);
   if (facts.is_standby && db::postgres::seeks_primary(context.source.url)) {
     throw Error(Fault::kTransient, "none of the url's hosts is a primary",
                 "promote one; to read from a standby, add target_session_attrs=standby to the url");
   }
-  const bool is_managed = manages_publication(context);
+  const bool is_managed = objects.is_managed;
   UnmetRequirements unmet;
   unmet.need(facts.wal_level == "logical", "wal_level is " + facts.wal_level,
              "ALTER SYSTEM SET wal_level = logical, and restart the server");
@@ -194,8 +194,7 @@ std::map<std::uint32_t, std::vector<Part>> read_parts(db::postgres::Connection& 
   return parts;
 }
 
-ServerFacts server_facts(const SourceContext& context) {
-  const Names names = Names::of(context);
+ServerFacts server_facts(const SourceContext& context, const Names& names) {
   const Result facts = connection_of(context).run(R"(
       SELECT current_setting('wal_level'), quote_ident(current_user), quote_ident(current_database()), pg_is_in_recovery(),
              rolsuper OR rolreplication
@@ -212,15 +211,16 @@ ServerFacts server_facts(const SourceContext& context) {
 }
 
 void check_requirements(const SourceContext& context, const std::vector<Plan*>& plans) {
-  check_server(context);
+  const ObjectFacts objects = ObjectFacts::read(context);
+  check_server(context, objects);
   check_tables(context, plans);
-  if (manages_publication(context)) {
-    check_not_of_others(context);
+  if (objects.is_managed) {
+    check_not_of_others(context, objects);
     check_owners(context, plans);
   } else {
-    check_provided(context, plans);
+    check_provided(context, objects, plans);
   }
-  explain_scanned_heirs(context, plans);
+  explain_scanned_heirs(context, objects, plans);
   explain_uncomputed_columns(context, plans);
 }
 
@@ -241,6 +241,8 @@ void check_tables(const SourceContext& context, const std::vector<Plan*>& plans,
     }
   }
 
+  const auto is_partitioned = [](const Plan* plan) { return plan->info.kind == db::TableKind::kPartitioned; };
+  if (std::ranges::none_of(plans, is_partitioned)) return;
   const Result nested = connection_of(context).run(R"(
       SELECT c.oid, a.relid FROM pg_class c, pg_partition_ancestors(c.oid) a
       WHERE c.oid = ANY ($1::oid[]) AND a.relid <> c.oid AND a.relid::oid = ANY ($1::oid[]))",

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "capture/plan.h"
+#include "capture/wal/objects.h"
 #include "db/postgres/connection.h"
 
 namespace tailrace::capture::wal {
@@ -55,6 +56,6 @@ struct ServerFacts {
   bool takes_us_for_standby = false;
   bool is_too_read_only = false;  // To create the publication.
 };
-[[nodiscard]] ServerFacts server_facts(const SourceContext& context);
+[[nodiscard]] ServerFacts server_facts(const SourceContext& context, const Names& names);
 
 }  // namespace tailrace::capture::wal

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "capture/wal/objects.h"
 #include "capture/wal/requirements.h"
 #include "capture/wal/standby.h"
 
@@ -140,14 +139,16 @@ void save_last_commit(ReportBatch& batch, Lsn end, Instant time) {
 }
 
 std::string secure_slot(const Context& context, db::postgres::Connection& replication,
-                        const std::string& name, const std::string& publication) {
+                        const ObjectFacts& objects) {
+  const std::string& name = objects.names.slot;
   stream::Stream& stream = context.stream;
   db::postgres::Connection& sql = connection_of(context);
-  const std::string on_standby =
-      is_standby(sql) ? "1" : "";  // Before the timeline, which a promotion changes.
+  // This was read before the timeline, which a promotion changes.
+  const std::string on_standby = objects.is_standby ? "1" : "";
   // A slot cannot decode the log from before its publication was made.
   const db::postgres::Result system = replication.run("IDENTIFY_SYSTEM");
-  const std::string history = fmt::format("{} {} {}", system.text(0, 0), system.text(0, 1), publication);
+  const std::string history = fmt::format("{} {} {} {}", system.text(0, 0), system.text(0, 1),
+                                          objects.publication.value_or(PublicationFacts()).id, name);
   const db::postgres::Result slot = sql.run(
       "SELECT confirmed_flush_lsn, active, wal_status = 'lost', (to_jsonb(s) ->> 'failover')::bool FROM "
       "pg_replication_slots s WHERE slot_name = $1",
@@ -160,7 +161,7 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
   const bool is_usable = slot.rows() > 0 && !slot.flag(0, 2);
   Lsn available = is_usable ? Lsn::parse(slot.text(0, 0)) : Lsn();
   if (is_usable && continues_history(context, replication, history, available) && has_reached_us(context) &&
-      has_same_past(context, Names::of(context), available)) {
+      has_same_past(context, objects.names, available)) {
     if (context.creates_objects() && !slot.flag(0, 3) && takes_failover_slots(sql))
       replication.run(fmt::format(R"(ALTER_REPLICATION_SLOT "{}" (FAILOVER true))", name));
   } else {

@@ -4,6 +4,7 @@
 
 #include "capture/strategy.h"
 #include "capture/wal/lsn.h"
+#include "capture/wal/objects.h"
 #include "db/postgres/connection.h"
 
 namespace tailrace::capture::wal {
@@ -17,13 +18,13 @@ constexpr std::string_view kPositionKey = "wal/position";
 // ends at position 0.
 void save_last_commit(ReportBatch& batch, Lsn end, Instant time);
 
-// Makes sure that the slot `name` holds the log from the durable position on. If it does not, or is
+// Makes sure that the slot holds the log from the durable position on. If it does not, or is
 // missing, or holds another log than the one that was read, the position moves to where a slot does. Returns
 // a token that changes at each such gap.
 //
-// `replication` is a replication connection, and `publication` the result of Publication::claim().
+// `replication` is a replication connection, and `objects` the result of Publication::claim().
 std::string secure_slot(const Context& context, db::postgres::Connection& replication,
-                        const std::string& name, const std::string& publication);
+                        const ObjectFacts& objects);
 
 void drop_slot(db::postgres::Connection& connection, const std::string& name);
 

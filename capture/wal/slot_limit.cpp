@@ -5,14 +5,15 @@
 namespace tailrace::capture::wal {
 
 std::string slot_limit_warning(const SourceContext& context) {
-  const char* const lacks_feedback =
-      "SELECT pg_is_in_recovery() AND NOT current_setting('hot_standby_feedback')::bool";
-  if (connection_of(context).run(lacks_feedback).flag(0, 0)) {
+  const db::postgres::Result settings = connection_of(context).run(
+      "SELECT pg_is_in_recovery() AND NOT current_setting('hot_standby_feedback')::bool, "
+      "current_setting('max_slot_wal_keep_size')");
+  if (settings.flag(0, 0)) {
     return "hot_standby_feedback is off, so a vacuum on the primary can invalidate our slot, and the tables "
            "must then be scanned; on the standby, run: ALTER SYSTEM SET hot_standby_feedback = on; SELECT "
            "pg_reload_conf()";
   }
-  if (connection_of(context).run("SHOW max_slot_wal_keep_size").text(0, 0) != "-1") return {};
+  if (settings.text(0, 1) != "-1") return {};
   return "max_slot_wal_keep_size is not set, so our slot can fill the source's disk while Tailrace is "
          "stopped "
          "or behind; choose a limit that the disk can hold, such as: ALTER SYSTEM SET max_slot_wal_keep_size "

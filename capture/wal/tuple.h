@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "capture/schema/binding.h"
+#include "db/postgres/printing/type_printer.h"
 
 // The rows in pgoutput's messages, and their encoding as ours.
 namespace tailrace::capture::wal {
@@ -39,11 +40,15 @@ struct RowChange {
   void read(char operation, ByteReader in, std::size_t columns);
 };
 
+// These two throw NeedsText for a binary value that `printer` cannot print. It may be null for a stream of
+// text.
+//
 // Replaces `key`. Returns false if the tuple does not tell it.
-[[nodiscard]] bool encode_key(const Binding& binding, const Tuple& tuple, std::string& key);
+[[nodiscard]] bool encode_key(const Binding& binding, const Tuple& tuple, std::string& key,
+                              db::postgres::TypePrinter* printer);
 
 // Replaces `row`. Nothing if it is too large, or does not fit the binding's version.
 [[nodiscard]] std::optional<ReportKind> encode_row(const Binding& binding, const Tuple& tuple,
-                                                   std::string& row);
+                                                   std::string& row, db::postgres::TypePrinter* printer);
 
 }  // namespace tailrace::capture::wal

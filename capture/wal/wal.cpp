@@ -10,6 +10,7 @@
 #include "capture/polling/poll_schedule.h"
 #include "capture/setup/warnings.h"
 #include "capture/strategy.h"
+#include "capture/wal/catalog_survey.h"
 #include "capture/wal/decoder.h"
 #include "capture/wal/generated/generated_values.h"
 #include "capture/wal/log_snapshot.h"
@@ -20,6 +21,7 @@
 #include "capture/wal/slot.h"
 #include "capture/wal/slot_limit.h"
 #include "capture/wal/standby.h"
+#include "capture/wal/value_format.h"
 #include "db/postgres/database.h"
 
 namespace tailrace::capture {
@@ -37,17 +39,8 @@ constexpr std::chrono::seconds kIdleCheckpointEvery(1);
 // small sends. A nap lets the socket fill.
 constexpr Duration kBacklogNap(20);
 constexpr std::chrono::microseconds kBacklogAge = Duration(250);
-
-bool needs_text(const std::vector<Table*>& tables) {
-  const auto has_other_type = [](const Schema& schema) {
-    return std::ranges::any_of(schema.columns,
-                               [](const Column& column) { return column.type.kind == Kind::kOther; });
-  };
-  return std::ranges::any_of(tables, [&](const Table* table) {
-    const std::optional<Definition>& former = table->definitions.former;
-    return has_other_type(*table->schema) || (former && has_other_type(*former->version));
-  });
-}
+// Such a message fills packets by itself, and a nap would only make the server wait.
+constexpr std::size_t kLargeMessage = std::size_t{16} << 10U;
 
 class Wal final : public Strategy {
  public:
@@ -64,20 +57,21 @@ class Wal final : public Strategy {
     std::erase_if(tables, [](const Table* table) { return table->departure != Departure::kNone; });
     std::set<std::uint32_t> holders;
     if (replication_) {
-      for (const Table* table : followed) check_format(*table->schema, binary_);
-      publication_.check_still_there();
-      holders = publication_.publish(tables);
-      forget_visible(Snapshot::take(sql_));
+      const ObjectFacts objects = ObjectFacts::read(context_, names_);
+      publication_.check_still_there(objects);
+      holders = publication_.publish(tables, objects);
+      if (!unseen_commits_.empty()) forget_visible(Snapshot::take(sql_));
     } else if (!followed.empty() || (context_.creates_objects() && publication_.is_ours())) {
-      binary_ = !needs_text(followed);
+      binary_ = can_read_binary(context_, followed, printer_);
       holders = start(tables);
     }
     for (Table* table : tables) table->attachment += " " + generation_;
     save_warning(context_.stream, "wal", replication_ ? slot_limit_warning(context_) : "");
     heir_scans_.attach(tables, holders);
     expressions_.attach(followed);
+    survey_.watch(followed);
     decoder_.watch(followed, std::move(holders),
-                   {&context_.migrations, &context_.database, &expressions_, binary_});
+                   {&context_.migrations, &context_.database, &expressions_, &survey_, &printer_, binary_});
   }
 
   bool release() override { return drop(Names::load(context_.stream).value_or(names_)); }
@@ -93,7 +87,7 @@ class Wal final : public Strategy {
     return Clock::now() + kIdleCheckpointEvery;
   }
 
-  [[nodiscard]] int descriptor() const override { return replication_ ? replication_->socket() : -1; }
+  [[nodiscard]] int descriptor() const override { return replication_ ? replication_->descriptor() : -1; }
 
   void catch_up() override {
     if (!replication_) return;
@@ -103,7 +97,7 @@ class Wal final : public Strategy {
   }
 
   void acknowledge() override {
-    if (replication_) replication_->send_status();
+    if (replication_) replication_->acknowledge(context_.stop);
   }
 
   // A transaction that is writing to the table now may have changes that the log will not report: from
@@ -183,27 +177,44 @@ class Wal final : public Strategy {
     const std::optional<Names> stored = Names::load(context_.stream);
     if (stored == names_) return;
     if (stored) drop(*stored);
-    if (manages_publication(context_)) check_not_of_others(context_);
+    if (const ObjectFacts objects = ObjectFacts::read(context_, names_); objects.is_managed)
+      check_not_of_others(context_, objects);
     names_.save(context_.stream);
   }
 
   std::set<std::uint32_t> start(const std::vector<Table*>& tables) {
-    Connection replication(context_.source, Connection::Mode::kReplication, context_.stop);
+    const auto connect = [&source = context_.source, stop = context_.stop] {
+      return Connection(source, Connection::Mode::kReplication, stop);
+    };
+    Connection replication = connect();
     check_same_server(sql_, replication);
     claim_names();
-    const std::string identity = publication_.claim();
-    std::set<std::uint32_t> holders = publication_.publish(tables);
-    generation_ = secure_slot(context_, replication, names_.slot, identity + " " + names_.slot);
+    const ObjectFacts objects = publication_.claim(names_);
+    std::set<std::uint32_t> holders = publication_.publish(tables, objects);
+    generation_ = secure_slot(context_, replication, objects);
     received_ = sent_ = durable_position(context_.stream);
-    replication_ =
-        std::make_unique<ReplicationStream>(std::move(replication), names_, binary_,
-                                            [&stream = context_.stream] { return durable_position(stream); });
+    replication_ = std::make_unique<ReplicationStream>(
+        std::move(replication),
+        SlotAccess{.names = names_,
+                   .is_binary = binary_,
+                   .may_copy_slot = context_.creates_objects() && !objects.is_standby,
+                   .durable = [&stream = context_.stream] { return durable_position(stream); },
+                   .connect = connect});
     replication_->hang_up_with(sql_);
     return holders;
   }
 
   // Reads whole transactions until the socket is empty or a batch is full. Returns true in the second case.
   bool pump() {
+    try {
+      return read_transactions();
+    } catch (const NeedsText&) {
+      require_text(context_);
+      throw;
+    }
+  }
+
+  bool read_transactions() {
     BatchBuilder& builder = context_.builder;
     bool has_more = true;
     for (int frames = 0; decoder_.in_transaction() || (frames < kMostFramesPerPoll && !builder.is_due());
@@ -214,7 +225,7 @@ class Wal final : public Strategy {
         is_behind_ = false;
         pause_for(kBacklogNap, context_.stop);
       } else if (decoder_.in_transaction()) {
-        wait_for_io(replication_->socket(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.stop);
+        wait_for_io(replication_->descriptor(), POLLIN, Clock::now() + kIdleCheckpointEvery, context_.stop);
       } else {
         has_more = false;
         break;
@@ -230,6 +241,7 @@ class Wal final : public Strategy {
   void accept(const Frame& frame) {
     if (frame.message.empty()) {
       if (!decoder_.in_transaction()) received_ = std::max(received_, frame.sent_up_to);
+      if (frame.sent_at == 0) sent_at_ = {};  // The backlog's reader waits for this position.
       return;
     }
     if (decoder_.decode(frame.message)) {
@@ -237,7 +249,8 @@ class Wal final : public Strategy {
       unseen_commits_.push_back(decoder_.commit().xid);
       freshness_.pass_commit(decoder_.commit().time);
     }
-    is_behind_ = frame.sent_at - decoder_.commit().time > kBacklogAge.count();
+    is_behind_ = frame.message.size() < kLargeMessage && frame.sent_at != 0 &&
+                 frame.sent_at - decoder_.commit().time > kBacklogAge.count();
   }
 
   void send_position() {
@@ -291,7 +304,7 @@ class Wal final : public Strategy {
         when_slow();
         slow_at = Clock::now() + Duration(500);
       }
-      if (!wait_for_io(replication_->socket(), POLLIN, Clock::now() + Duration(5), context_.stop))
+      if (!wait_for_io(replication_->descriptor(), POLLIN, Clock::now() + Duration(5), context_.stop))
         replication_->send_status();
     }
   }
@@ -324,7 +337,9 @@ class Wal final : public Strategy {
   HeirScans heir_scans_{context_};
   PendingChunk pending_;
   GenerationExpressions expressions_{context_};
-  GeneratedValues generated_{context_,
+  CatalogSurvey survey_{context_, expressions_};
+  db::postgres::TypePrinter printer_{sql_};
+  GeneratedValues generated_{context_, printer_,
                              [this]() -> const std::deque<KeptFrame>& { return replication_->read_ahead(); }};
   Decoder decoder_;
   std::unique_ptr<ReplicationStream> replication_;  // Null while no table has ever been fit for the log.

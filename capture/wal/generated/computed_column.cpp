@@ -7,11 +7,6 @@
 namespace tailrace::capture::wal {
 namespace {
 
-const db::ColumnInfo* column_numbered(const db::TableInfo& table, std::uint32_t number) {
-  const auto found = std::ranges::find(table.columns, number, &db::ColumnInfo::number);
-  return found == table.columns.end() ? nullptr : &*found;
-}
-
 // An inheriting table, or an earlier one of the same name, numbers its columns in its own way. Its columns
 // are matched by their names.
 class GeneratedColumnMatcher {
@@ -91,6 +86,11 @@ const db::ColumnInfo* definition_for(const GenerationExpression& expression, con
 }
 
 }  // namespace
+
+const db::ColumnInfo* column_numbered(const db::TableInfo& table, std::uint32_t number) {
+  const auto found = std::ranges::find(table.columns, number, &db::ColumnInfo::number);
+  return found == table.columns.end() ? nullptr : &*found;
+}
 
 std::optional<ColumnMatch> match_generated(const std::string& name, const db::TableInfo& former,
                                            const db::TableInfo& present,

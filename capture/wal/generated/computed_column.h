@@ -25,6 +25,9 @@ struct ComputedColumn {
   std::vector<Input> inputs;  // One for each of the expression's.
 };
 
+// Null if the table has none with that number.
+[[nodiscard]] const db::ColumnInfo* column_numbered(const db::TableInfo& table, std::uint32_t number);
+
 // The column that a logged name stands for if that is a generated one, which PostgreSQL 18 can publish.
 // `dropped_later` has the numbers of former columns that were still there, and whose names others have now.
 [[nodiscard]] std::optional<ColumnMatch> match_generated(const std::string& name, const db::TableInfo& former,

@@ -6,11 +6,13 @@
 
 #include "base/tagged.h"
 #include "capture/wal/requirements.h"
+#include "db/postgres/expression_inputs.h"
 
 namespace tailrace::capture::wal {
 namespace {
 
 using db::postgres::Connection;
+using db::postgres::kInputNumbers;
 using db::postgres::Result;
 using ExpressionList = std::vector<GenerationExpression>;
 
@@ -22,10 +24,6 @@ constexpr std::string_view kBaseTypes = R"(
       UNION ALL
       SELECT attrelid, attnum, t.typbasetype, t.typtypmod FROM under JOIN pg_type t ON t.oid = type AND t.typtype = 'd'),
     base AS (SELECT under.* FROM under JOIN pg_type t ON t.oid = type AND t.typtype <> 'd'))";
-
-// The numbers of the columns that the expression `d` reads.
-constexpr std::string_view kInputNumbers =
-    R"(SELECT m[1]::int2 FROM regexp_matches(d.adbin::text, ':varattno (\d+)', 'g') m)";
 
 // The expressions `p` that the partitions have for the column `a`, if their trees differ from that of `d`.
 constexpr std::string_view kOtherTrees = R"(
@@ -174,6 +172,18 @@ bool is_among(const ExpressionList& known, const GenerationExpression& outline) 
   });
 }
 
+bool has_unknown(const std::vector<ListedExpression>& listed, const ExpressionList& known) {
+  return std::ranges::any_of(listed,
+                             [&](const ListedExpression& each) { return !is_among(known, each.outline); });
+}
+
+std::vector<Plan*> plans_of(const std::vector<Table*>& tables) {
+  std::vector<Plan*> plans;
+  plans.reserve(tables.size());
+  for (Table* table : tables) plans.push_back(&table->plan);
+  return plans;
+}
+
 ExpressionList read_new_expressions(Connection& connection, const std::vector<ListedExpression>& listed,
                                     const ExpressionList& known) {
   ExpressionList found;
@@ -212,15 +222,10 @@ bool has_outdated_names(const SourceContext& context, const GenerationExpression
 
 void GenerationExpressions::attach(const std::vector<Table*>& tables) {
   Connection& connection = connection_of(context_);
-  std::vector<Plan*> plans;
-  plans.reserve(tables.size());
-  for (Table* table : tables) plans.push_back(&table->plan);
-  auto listed = list_read_expressions(connection, plans);
+  auto listed = list_read_expressions(connection, plans_of(tables));
   for (Table* table : tables) {
     const std::vector<ListedExpression>& own = listed[table->plan.info.id];
-    const bool has_news = std::ranges::any_of(
-        own, [&](const ListedExpression& each) { return !is_among(known(*table), each.outline); });
-    if (has_news && context_.database.is_locked(table->plan.info)) continue;
+    if (has_unknown(own, known(*table)) && context_.database.is_locked(table->plan.info)) continue;
     update(*table, read_new_expressions(connection, own, known(*table)));
     if (table->phase == Phase::kFollowing && !table->definitions.former) forget_unused(*table);
   }
@@ -233,6 +238,16 @@ std::set<std::string> GenerationExpressions::column_names(std::uint32_t relation
   std::set<std::string> names;
   for (int row = 0; row < result.rows(); ++row) names.insert(result.text(row, 0));
   return names;
+}
+
+std::set<const Table*> GenerationExpressions::with_news(const std::vector<Table*>& tables) {
+  auto listed = list_read_expressions(connection_of(context_), plans_of(tables));
+  std::set<const Table*> found;
+  for (const Table* table : tables) {
+    const bool may_have_lost_one = table->definitions.former && !known(*table).empty();
+    if (may_have_lost_one || has_unknown(listed[table->plan.info.id], known(*table))) found.insert(table);
+  }
+  return found;
 }
 
 void GenerationExpressions::refresh(Table& table) {

@@ -76,6 +76,8 @@ class GenerationExpressions {
 
   // The names of the generated columns that a relation has now. It takes no lock.
   [[nodiscard]] std::set<std::string> column_names(std::uint32_t relation) const;
+  // The tables among these for which refresh() may have work. It takes no lock.
+  [[nodiscard]] std::set<const Table*> with_news(const std::vector<Table*>& tables);
   // Reads the table's expressions again.
   void refresh(Table& table);
 

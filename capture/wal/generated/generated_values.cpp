@@ -27,8 +27,9 @@ void GeneratedValues::append(const Relation& relation, Table& table, const Bindi
   // A generated key comes with whole old rows, so its table's rows never lack an input.
   Row row{.table = table, .xid = xid};
   if (!change.after.empty() && has_key_in_log(binding, relation)) {
-    if (!encode_key(binding, change.after, row.key)) row.key.clear();
-    if (change.before.empty() || !encode_key(binding, change.before, row.old_key)) row.old_key = row.key;
+    if (!encode_key(binding, change.after, row.key, &printer_)) row.key.clear();
+    if (change.before.empty() || !encode_key(binding, change.before, row.old_key, &printer_))
+      row.old_key = row.key;
   }
 
   old_values_.clear();

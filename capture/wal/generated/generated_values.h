@@ -19,8 +19,8 @@ class GeneratedValues {
   // The frames that have arrived after the one that is being decoded.
   using ReadAhead = std::function<const std::deque<KeptFrame>&()>;
 
-  GeneratedValues(const Context& context, ReadAhead read_ahead)
-      : context_(context), read_ahead_(std::move(read_ahead)), toasted_(context) {}
+  GeneratedValues(const Context& context, db::postgres::TypePrinter& printer, ReadAhead read_ahead)
+      : context_(context), printer_(printer), read_ahead_(std::move(read_ahead)), toasted_(context) {}
 
   // Comes each time that the relation has been bound.
   void prepare(const Relation& relation, bool is_binary);
@@ -49,6 +49,7 @@ class GeneratedValues {
   void remember_inputs(const ComputedColumn& column, const Row& row, const Tuple& logged);
 
   const Context& context_;
+  db::postgres::TypePrinter& printer_;
   ReadAhead read_ahead_;
   ToastedInputs toasted_;
   std::map<std::uint32_t, std::vector<Calculator>> calculators_;  // By relation.

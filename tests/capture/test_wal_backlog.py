@@ -1,0 +1,148 @@
+"""A backlog is read in ranges, and a distant source costs no round trips for each table."""
+
+import contextlib
+import re
+
+import pytest
+
+from tests.harness import Database, Tailrace
+from tools.postgres import Cluster
+from tools.process import wait_until
+from tools.relay import Relay
+
+SLOTS = "FROM pg_replication_slots WHERE database = current_database()"
+STEPS = 300
+ROWS = 20
+
+
+@pytest.fixture(scope="module")
+def logging_cluster():
+    with Cluster(log_statement="all", log_line_prefix="%d ", max_replication_slots="20") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def run(logging_cluster, database, tmp_path):
+    source = Database(logging_cluster.create_database())
+    source("CREATE TABLE t (id int PRIMARY KEY, v int)")
+    tailrace = Tailrace(tmp_path, source, database("sqlite")).configure({"name": "t", "capture": "wal"})
+    tailrace.sync()
+    yield tailrace
+    with contextlib.closing(source.connection):
+        wait_until(lambda: not source(f"SELECT 1 {SLOTS} AND active"), "the slots to be released")
+        source(f"SELECT pg_drop_replication_slot(slot_name) {SLOTS}")
+
+
+def write_backlog(source, first=0):
+    """Each transaction has some rows for us, and 100 KB that are not."""
+    source(f"""DO $$ BEGIN FOR step IN {first} .. {first + STEPS - 1} LOOP
+        INSERT INTO t (id, v) SELECT step * {ROWS} + n, step FROM generate_series(0, {ROWS - 1}) n;
+        PERFORM pg_logical_emit_message(false, 'filler', repeat('x', 100000));
+        COMMIT;
+    END LOOP; END $$""")
+
+
+def ranges_read(cluster, run):
+    name = run.source.one("SELECT current_database()")
+    log = "".join(path.read_text() for path in cluster.folder.glob("*log"))
+    return len(
+        re.findall(rf"^{name} LOG:  statement: \s*COPY \(SELECT data FROM pg_logical_slot_get", log, re.M)
+    )
+
+
+def inserted(run):
+    return [after[0] for label, _, after in run.changes() if label == "new"]
+
+
+def test_each_change_arrives_once_and_the_slot_moves_past_them(run, logging_cluster):
+    late = Database(run.source.url)
+    late("BEGIN", "INSERT INTO t VALUES (-1, 0)")  # It spans all ranges.
+    write_backlog(run.source)
+    late("COMMIT")
+    end = run.source.one("SELECT pg_current_wal_lsn()")
+    assert run.sync() == {"new": STEPS * ROWS + 1}
+    assert ranges_read(logging_cluster, run) > 1
+    assert inserted(run) == [*range(STEPS * ROWS), -1]
+    slots = f"SELECT temporary, confirmed_flush_lsn >= '{end}' {SLOTS}"
+    wait_until(lambda: run.source(slots) == [(False, True)], "one slot, at the end")
+    run.source("UPDATE t SET v = -1 WHERE id = 0")
+    assert run.sync() == {"changed": 1}
+
+
+def test_a_daemon_streams_on_after_a_backlog_with_a_migration(run, logging_cluster):
+    write_backlog(run.source)
+    run.source("ALTER TABLE t ADD w int[] DEFAULT '{1}'")
+    write_backlog(run.source, STEPS)
+    with run.daemon():
+        write_backlog(run.source, 2 * STEPS)
+        wait_until(lambda: "w" in run.target.columns("t"), "the new column")
+        wait_until(lambda: run.target.one("SELECT count(w) FROM t") == 3 * STEPS * ROWS, "all rows")
+        assert run.source(f"SELECT temporary, active {SLOTS}") == [(False, True)]
+    assert ranges_read(logging_cluster, run) > 1
+    assert inserted(run) == list(range(3 * STEPS * ROWS))
+    assert "error" not in run.log.read_text().lower()
+
+
+def test_a_kill_within_a_backlog_loses_nothing(run, logging_cluster):
+    write_backlog(run.source)
+    write_backlog(run.source, STEPS)
+    with run.killed_afterwards():
+        wait_until(lambda: ranges_read(logging_cluster, run) > 1, "the second range")
+    assert run.heal() == 0
+    assert inserted(run) == list(range(2 * STEPS * ROWS))
+
+
+def test_a_range_that_the_server_refuses_is_streamed(run):
+    run.source("ALTER TABLE t ADD pad text DEFAULT repeat('x', 600)")  # Only the first range fits in memory.
+    run.sync()
+    name = run.source.one("SELECT current_database()")
+    run.source(
+        f"ALTER DATABASE {name} SET work_mem = '1MB'", f"ALTER DATABASE {name} SET temp_file_limit = 0"
+    )
+    write_backlog(run.source)
+    assert run.sync() == {"new": STEPS * ROWS}
+    assert "is streamed from" in run.said
+    assert inserted(run) == list(range(STEPS * ROWS))
+
+
+def test_the_last_free_slot_is_left_to_others(run, logging_cluster):
+    run.source(
+        "SELECT pg_create_physical_replication_slot('other' || n, false, true) FROM generate_series(1, 18) n"
+    )
+    write_backlog(run.source)
+    assert run.sync() == {"new": STEPS * ROWS}
+    assert ranges_read(logging_cluster, run) == 0
+    run.source("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE temporary")
+
+
+@pytest.mark.parametrize("options", [{}, {"exclude": ["secret"]}], ids=["plain", "hiding"])
+def test_a_backlog_in_many_tables_costs_no_more_round_trips(database, tmp_path, options):
+    def round_trips(tables):
+        source, folder = database("postgres"), tmp_path / str(tables)
+        folder.mkdir()
+        names = [f"t{number}" for number in range(tables)]
+        source(*(f"CREATE TABLE {name} (id int PRIMARY KEY, secret text)" for name in names))
+        run = Tailrace(folder, source, database("sqlite"))
+        run.configure({"name": "t*", "capture": "wal", **options}).sync()
+        source(*(f"INSERT INTO {name} VALUES (1, 'x')" for name in names))
+        with Relay(source.url, 0.002) as relay:
+            source.url = relay.url
+            assert run.configure({"name": "t*", "capture": "wal", **options}).sync() == {"new": tables}
+            return relay.round_trips
+
+    assert round_trips(60) < round_trips(2) + 30
+
+
+def test_a_locked_table_does_not_keep_the_others_out_of_the_publication(pipeline):
+    run = pipeline("wal", "CREATE TABLE t (id int PRIMARY KEY)")
+    run.sync()
+    run.source(*(f"CREATE TABLE t{number} (id int PRIMARY KEY)" for number in range(9)))
+    run.configure({"name": "t*", "capture": "wal"})
+    migration = Database(run.source.url)
+    migration("BEGIN", "LOCK t4 IN SHARE MODE")
+    published = "SELECT count(*) FROM pg_publication_tables"
+    with run.daemon():
+        wait_until(lambda: run.source.one(published) == 9, "the other tables")
+        migration("COMMIT")
+    run.sync()
+    assert run.source.one(published) == 10
