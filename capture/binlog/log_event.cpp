@@ -1,8 +1,7 @@
 #include "capture/binlog/log_event.h"
 
-#include <zlib.h>
-
 #include "base/error.h"
+#include "capture/binlog/checksum.h"
 
 namespace tailrace::capture::binlog {
 
@@ -29,8 +28,7 @@ LogEvent Checksums::open(std::string_view bytes) {
   if (event.body.size() < kSumBytes) ByteReader::fail();
   event.body.remove_suffix(kSumBytes);
   const std::size_t summed = bytes.size() - kSumBytes;
-  if (crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), summed) !=
-      ByteReader(bytes.substr(summed)).little(kSumBytes)) {
+  if (event_checksum(bytes.substr(0, summed)) != ByteReader(bytes.substr(summed)).little(kSumBytes)) {
     unreadable("an event does not match its checksum");
   }
   return event;

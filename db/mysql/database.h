@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "db/database.h"
 #include "db/mysql/client/connection.h"
 #include "db/mysql/grants.h"
@@ -102,6 +104,8 @@ class Mysql final : public Database,
   Connection connection_;
   bool is_mariadb_ = false;
   bool folds_names_ = false;
+  // From the last with_silent_foreign_keys(). Each is used once, by silent_foreign_keys().
+  std::map<TableName, std::string> read_definitions_;
   bool in_transaction_ = false;
   bool is_committing_ = false;
   std::optional<Grants> writer_grants_;

@@ -34,8 +34,12 @@ std::vector<StorageIds::Part> StorageIds::parts_of(Mysql& database, const TableN
   const auto as_file = [&](const std::string& name) {
     return fmt::format("CAST(CONVERT({} USING filename) AS BINARY)", database.literal(name));
   };
+  const bool has_codes = std::ranges::any_of(table.space + table.table, [](char each) {
+    return each != '_' && (each < '0' || each > '9') && (each < 'a' || each > 'z') &&
+           (each < 'A' || each > 'Z');
+  });
   const std::vector<std::string> names =
-      database.is_mariadb()
+      database.is_mariadb() && has_codes
           ? database.query(fmt::format("SELECT {}, {}", as_file(table.space), as_file(table.table)))[0]
           : std::vector{table.space, table.table};
   const auto found = parts_.find(join(names, "/"));
