@@ -22,8 +22,12 @@ WATCH = (
 
 
 def test_every_value_survives_the_text_format(pipeline):
-    tailrace = pipeline("wal", TABLE, ODD_ROWS, f"INSERT INTO t (id) SELECT n FROM {series(1, 3000)}")
+    tailrace = pipeline("wal", TABLE)
     tailrace.target(TABLE, *WATCH)
+    tailrace.sync()
+    # One batch, so large that COPY is the fastest way even if the server is slow to answer.
+    filler = f"INSERT INTO t (id, words) SELECT n, repeat('x', 200) FROM {series(1, 20_000)}"
+    tailrace.source("BEGIN", ODD_ROWS, filler, "COMMIT")
     tailrace.sync()
     query = "SELECT t::text FROM t ORDER BY id"
     assert tailrace.target(query) == tailrace.source(query)
