@@ -92,18 +92,18 @@ std::string row_id_name(const TableInfo& table) {
 
 }  // namespace
 
-std::vector<std::string> replace_conflicts(Sqlite& database, const TableInfo& table, const Schema& schema) {
+std::vector<std::string> replace_conflicts(Sqlite& database, const TableInfo& table, const Schema& schema,
+                                           const SqlByName& indexes) {
   const std::string name = database.literal(table.name.table);
   const NewRow row(database, table);
   std::vector<std::string> conditions;
   bool key_has_index = false;
-  for (const auto& index :
-       database.query(fmt::format("SELECT i.name, i.origin, m.sql FROM pragma_index_list({}) i LEFT JOIN "
-                                  "sqlite_master m USING (name) "
-                                  "WHERE i.\"unique\" ORDER BY i.name",
-                                  name))) {
+  for (const auto& index : database.query(fmt::format(
+           "SELECT name, origin FROM pragma_index_list({}) WHERE \"unique\" ORDER BY name", name))) {
     key_has_index = key_has_index || index[1] == "pk";
-    conditions.push_back(index_conflict(database, row, index[0], split_index_sql(index[2])));
+    const auto sql = indexes.find(index[0]);
+    if (sql == indexes.end()) throw Error(Fault::kTransient, "the table has got a unique index just now");
+    conditions.push_back(index_conflict(database, row, index[0], split_index_sql(sql->second)));
   }
   const bool key_is_row_id = !key_has_index && !table.keys.empty() && table.keys[0].primary &&
                              table.keys[0].columns == schema.key_names();

@@ -7,13 +7,13 @@
 #include <sqlite3.h>
 
 #include <algorithm>
-#include <map>
 #include <thread>
 
 #include "base/bytes.h"
 #include "base/text.h"
 #include "db/sqlite/conflicts.h"
 #include "db/sqlite/database.h"
+#include "db/sqlite/schema_objects.h"
 
 namespace tailrace::db::sqlite {
 namespace {
@@ -79,7 +79,8 @@ class Delta final : public DeltaTable {
 
 class SqliteTriggers final : public Triggers {
  public:
-  SqliteTriggers(Sqlite& database, std::string_view owner) : database_(database), names_(owner) {}
+  SqliteTriggers(Sqlite& database, std::string_view owner)
+      : database_(database), names_(owner), objects_(database) {}
 
   std::string check(const TableInfo& /*table*/) override { return {}; }
   [[nodiscard]] bool commits_in_order() const override { return true; }
@@ -95,70 +96,47 @@ class SqliteTriggers final : public Triggers {
 
   Installation install(const TableInfo& table, const Schema& schema) override {
     const std::string delta = names_.delta(table.name);
-    const Objects wanted = triggers_for(table, schema, delta);
-    Objects found = objects(delta);
-    std::string definition = found[delta];
-    found.erase(delta);
+    TableObjects found = objects_.of(table, delta);
+    const SqlByName wanted = triggers_for(table, schema, delta, found.indexes);
+    SqlByName triggers = found.ours;
+    std::string definition = triggers[delta];
+    triggers.erase(delta);
     // A change to the table may have changed its rows. A newer trigger fires before ours, and can skip them.
-    const std::string surroundings = digest(surrounding_sql(table));
-    if (definition.find(surroundings) == std::string::npos || found != wanted) {
+    std::string all_sql;
+    for (const auto& [name, sql] : found.definitions) all_sql += sql;
+    const std::string surroundings = digest(all_sql);
+    if (definition.find(surroundings) == std::string::npos || triggers != wanted) {
       std::string columns;
       for (std::size_t at = 0; at < schema.key.size(); ++at) columns += fmt::format(", k{}", at);
       definition = fmt::format("CREATE TABLE {} (id INTEGER PRIMARY KEY{} /* {} {} */)", delta, columns,
                                random_id(), surroundings);
-      std::vector<std::string> statements = removal(objects(delta));
+      std::vector<std::string> statements = removal(found.ours);
       statements.push_back(definition);
       for (const auto& [name, sql] : wanted) statements.push_back(sql);
       run(statements);
+      found = objects_.of(table, delta);
     }
     // SQLite has no TRUNCATE. But a copy that takes the table's place may be given its triggers, ours too.
-    const std::string page =
-        database_.query("SELECT total(rootpage) FROM sqlite_master WHERE type = 'table' AND name = " +
-                        database_.literal(table.name.table))[0][0];
     // And a last column that is dropped and added again leaves the same SQL.
-    const std::string changes = database_.activity()->storage({&table})[table.name][0].mark;
     return {.id = definition,
-            .storage = page + " " + changes,
+            .storage = found.root_page + " " + found.changes,
             .delta = std::make_unique<Delta>(database_, delta, definition)};
   }
 
   void remove_except(const std::vector<TableName>& tables) override {
     const auto is_stray = names_.is_stray(tables);
-    Objects unwanted = objects(names_.prefix());
+    objects_.forget();
+    SqlByName unwanted = objects_.named(names_.prefix());
     std::erase_if(unwanted, [&](const auto& object) { return !is_stray(object.first); });
     if (!unwanted.empty()) run(removal(unwanted));
   }
 
  private:
-  using Objects = std::map<std::string, std::string>;  // The SQL of each, by name.
-
   // Those of other processes. Only a file in WAL mode tells of them.
   [[nodiscard]] bool has_readers() const {
     int has_some = 0;
     sqlite3_file_control(database_.handle(), "main", SQLITE_FCNTL_EXTERNAL_READER, &has_some);
     return has_some != 0;
-  }
-
-  Objects objects(const std::string& prefix) {
-    Objects found;
-    for (const auto& row : database_.query(fmt::format(
-             "SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'trigger') AND name GLOB '{}*'",
-             prefix))) {
-      found[row[0]] = row[1];
-    }
-    return found;
-  }
-
-  std::string surrounding_sql(const TableInfo& table) {
-    std::string all;
-    for (const auto& row :
-         database_.query(fmt::format("SELECT sql FROM sqlite_master WHERE type IN ('table', 'trigger') AND "
-                                     "tbl_name = {} COLLATE NOCASE "
-                                     "AND name NOT GLOB '{}*' ORDER BY name",
-                                     database_.literal(table.name.table), kOwnPrefix))) {
-      all += row[0];
-    }
-    return all;
   }
 
   void run(const std::vector<std::string>& statements) {
@@ -169,7 +147,7 @@ class SqliteTriggers final : public Triggers {
     transaction.commit();
   }
 
-  [[nodiscard]] std::vector<std::string> removal(const Objects& unwanted) const {
+  [[nodiscard]] std::vector<std::string> removal(const SqlByName& unwanted) const {
     std::vector<std::string> statements;
     for (const auto& [name, sql] : unwanted) {
       statements.push_back(fmt::format("DROP {} IF EXISTS {}",
@@ -179,14 +157,15 @@ class SqliteTriggers final : public Triggers {
     return statements;
   }
 
-  Objects triggers_for(const TableInfo& table, const Schema& schema, const std::string& delta) {
+  SqlByName triggers_for(const TableInfo& table, const Schema& schema, const std::string& delta,
+                         const SqlByName& indexes) {
     const std::string name = database_.quote_table(table.name);
     const std::string old_key = database_.quote_all(schema.key_names(), "OLD.");
     const std::string new_key = database_.quote_all(schema.key_names(), "NEW.");
     const auto record = [&](const std::string& keys) {
       return fmt::format("INSERT INTO {} SELECT NULL, {}; ", delta, keys);
     };
-    Objects triggers;
+    SqlByName triggers;
     const auto add = [&](std::string_view suffix, std::string_view event, const std::string& body) {
       const std::string trigger = fmt::format("{}_{}", delta, suffix);
       triggers[trigger] = fmt::format("CREATE TRIGGER {} {} ON {} BEGIN {}END", trigger, event, name, body);
@@ -205,7 +184,7 @@ class SqliteTriggers final : public Triggers {
     // A table named "new" would hide the row NEW.
     const std::string rows = lower_case(table.name.table) == "new" ? name + " AS t" : name;
     std::string displaced;
-    for (const std::string& conflict : replace_conflicts(database_, table, schema)) {
+    for (const std::string& conflict : replace_conflicts(database_, table, schema, indexes)) {
       displaced +=
           record(fmt::format("{} FROM {} WHERE {}", database_.quote_all(schema.key_names()), rows, conflict));
     }
@@ -218,6 +197,7 @@ class SqliteTriggers final : public Triggers {
 
   Sqlite& database_;
   TriggerNames names_;
+  SchemaObjects objects_;
   bool has_lasting_reader_ = false;
 };
 
