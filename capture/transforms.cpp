@@ -19,13 +19,16 @@ void Transforms::prepare(Table& table, bool is_fresh) {
   rereader_.follow_table(table.plan);
   if (!transform) table.evaluator.reset();
   if (transform &&
-      (!table.evaluator || table.evaluator->transform()->output.transform != transform->output.transform))
+      (!table.evaluator || table.evaluator->transform()->output.transform != transform->output.transform)) {
     table.evaluator = std::make_shared<transform::Evaluator>(transform);
+    for (transform::Reference& reference : table.evaluator->references()) references_.share(reference);
+  }
   if (transform) {
     rereader_.follow(table.schema->id, table.evaluator->transform());
     for (transform::Reference& reference : table.evaluator->references()) {
-      if (is_fresh || !table.is_live() || reference.due_at() <= Clock::now())
-        reference.read(context_.database);
+      if (!is_fresh && table.is_live() && reference.due_at() > Clock::now()) continue;
+      has_read_references_ = true;
+      references_.read_once(reference, context_.database);
     }
   }
   const std::string_view key = table.progress.stopped_by;
@@ -48,6 +51,7 @@ void Transforms::attach(std::map<TableName, Table>& tables) {
 }
 
 void Transforms::add_present(Table& table) {
+  end_reading();
   if (!table.schema || table.schema->transform.empty()) return;
   Member& member = members_[table.schema->table_id];
   member.table = &table;
@@ -72,6 +76,19 @@ bool Transforms::update_references(Table& table) {
   return true;
 }
 
+void Transforms::end_reading() {
+  if (!has_read_references_) return;
+  has_read_references_ = false;
+  references_.end_round();
+  update_all_references();
+}
+
+void Transforms::update_all_references() {
+  for (auto& [id, member] : members_) {
+    if (!member.is_stopped && update_references(*member.table)) member.is_unsaved = true;
+  }
+}
+
 Clock::time_point Transforms::poll(BatchBuilder& builder) {
   Clock::time_point soonest = Clock::now() + kForever;
   for (auto& [id, member] : members_) {
@@ -79,16 +96,16 @@ Clock::time_point Transforms::poll(BatchBuilder& builder) {
     if (member.is_stopped || !table.is_wanted() || table.evaluator->references().empty()) continue;
     const std::optional<Error> error = survive(context_.database, [&] {
       for (transform::Reference& reference : table.evaluator->references()) {
-        if (reference.due_at() <= Clock::now()) reference.read(context_.database);
+        if (reference.due_at() <= Clock::now()) {
+          has_read_references_ = true;
+          references_.read_once(reference, context_.database);
+        }
         soonest = std::min(soonest, reference.due_at());
       }
     });
-    if (error) {
-      stop(member, {}, *error);
-    } else if (update_references(table)) {
-      member.is_unsaved = true;
-    }
+    if (error) stop(member, {}, *error);
   }
+  end_reading();
   builder.flush();
   return soonest;
 }
@@ -199,7 +216,7 @@ const Outcome& Transforms::evaluate(const Version& version, std::string_view row
   if (!reference.is_rested() ||
       !rereader_.try_with(origin, [&](db::Database& database) { reference.read(database); }))
     return outcome;
-  if (update_references(*version.member->table)) version.member->is_unsaved = true;
+  update_all_references();
   return evaluator.apply(row, now_);
 }
 

@@ -7,6 +7,7 @@
 #include "capture/partial_rows.h"
 #include "capture/rereader.h"
 #include "capture/table.h"
+#include "transform/shared_references.h"
 
 namespace tailrace::capture {
 
@@ -67,6 +68,10 @@ class Transforms final : public BatchBuilder::BatchTransformer {
   void stop(Member& member, std::string_view key, const Error& error);
   // Returns whether they have changed.
   static bool update_references(Table& table);
+  // Rows that were read for one table are those of the others too.
+  void update_all_references();
+  // Comes after lookups may have been read, once all members are valid again.
+  void end_reading();
 
   SourceContext context_;
   const stream::Stream& stream_;
@@ -74,7 +79,9 @@ class Transforms final : public BatchBuilder::BatchTransformer {
   Rereader& rereader_;
   std::map<TableId, Member> members_;
   std::map<SchemaId, Version> versions_;
-  bool is_spilled_ = false;  // Whether the next batch goes on with a transaction.
+  transform::SharedReferences references_;
+  bool has_read_references_ = false;  // Since end_reading().
+  bool is_spilled_ = false;           // Whether the next batch goes on with a transaction.
   Instant now_ = 0;
   std::string key_;
   std::string old_key_;

@@ -23,7 +23,7 @@
 #include "sinks/naming/notes.h"
 #include "sinks/naming/table_naming.h"
 #include "sinks/topic_loader/forecast.h"
-#include "transform/evaluator.h"
+#include "transform/reference.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -162,12 +162,23 @@ class Checker {
     }
   }
 
+  void check_lookups(db::Database& database, const transform::TransformPlan& transform,
+                     const Subject& place) {
+    for (const transform::Lookup& lookup : transform.lookups) {
+      transform::Reference reference(transform, lookup);
+      std::pair<std::string, std::string> rows(place.endpoint, reference.signature());
+      if (sound_lookups_.contains(rows)) continue;
+      reference.read(database);
+      sound_lookups_.insert(std::move(rows));
+    }
+  }
+
   // Returns what it would emit.
   Schema check_table(db::Database& database, capture::Plan& plan, const stream::Stream* stream,
                      const Subject& place) {
     if (plan.problem) throw Error(*plan.problem);
     database.reader(plan.info, plan.schema)->read_first(0, {}, [](std::string_view) { return false; });
-    if (plan.transform) transform::Evaluator(plan.transform).read_references(database);
+    if (plan.transform) check_lookups(database, *plan.transform, place);
     Schema emitted = plan.emitted();
     if (const SchemaPtr stored = stream == nullptr ? nullptr : stream->catalog().newest(plan.name)) {
       emitted = capture::evolve(*stored, plan, database, *stream);
@@ -268,6 +279,7 @@ class Checker {
   std::stop_token stop_;
   sinks::TargetClaims claims_;
   std::optional<std::set<TableName>> selected_;  // In the present source, if its catalog could be read.
+  std::set<std::pair<std::string, std::string>> sound_lookups_;  // Each source and signature is read once.
   Inspection found_;
 };
 

@@ -8,7 +8,6 @@
 #include "model/row.h"
 #include "sinks/sql/sql_sink.h"
 #include "sinks/sql/values/value_fitter.h"
-#include "transform/evaluator.h"
 
 namespace tailrace::daemon {
 namespace {
@@ -62,12 +61,19 @@ sinks::TargetHiding::Findings UnfitSampler::sample(sinks::Sink& sink, const capt
 void UnfitSampler::read_sample(const capture::Plan& plan,
                                const std::function<void(std::string_view row)>& visit) {
   if (!source_) source_ = db::connect(route_.source, db::Purpose::kSource, route_.stop);
-  std::optional<transform::Evaluator> evaluator;
-  if (plan.transform) evaluator.emplace(plan.transform).read_references(*source_);
+  transform::Evaluator* evaluator = nullptr;
+  if (plan.transform) {
+    auto next = std::make_unique<transform::Evaluator>(plan.transform);
+    for (transform::Reference& reference : next->references()) references_.share(reference);
+    last_ = std::move(next);
+    evaluator = last_.get();
+    for (transform::Reference& reference : evaluator->references())
+      references_.read_once(reference, *source_);
+  }
   const Instant now = wall_clock();
   std::size_t bytes = 0;
   source_->reader(plan.info, plan.schema)->read_first(kSampledRows, {}, [&](std::string_view row) {
-    if (!evaluator) {
+    if (evaluator == nullptr) {
       visit(row);
     } else if (const transform::Outcome& outcome = evaluator->apply(row, now); outcome.goes_on()) {
       visit(outcome.row);

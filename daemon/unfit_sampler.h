@@ -4,6 +4,8 @@
 
 #include "capture/plan.h"
 #include "sinks/hiding/target_hiding.h"
+#include "transform/evaluator.h"
+#include "transform/shared_references.h"
 
 namespace tailrace::daemon {
 
@@ -22,6 +24,8 @@ class UnfitSampler {
 
   const sinks::Route& route_;
   std::unique_ptr<db::Database> source_;  // Once a table needs it.
+  transform::SharedReferences references_;
+  std::unique_ptr<transform::Evaluator> last_;  // It keeps the rows of its lookups for the next table.
 };
 
 }  // namespace tailrace::daemon

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "model/row.h"
 
@@ -25,11 +26,23 @@ bool put_join_key(std::string& key, const std::vector<Expression>& parts, Frame&
 
 }  // namespace
 
+Reference::Reference(const TransformPlan& transform, const Lookup& lookup)
+    : lookup_(lookup), slots_(transform.slots), rows_(std::make_shared<Rows>()) {}
+
+// The columns of the key are the first that are read. Each is promoted to the type that it is compared with.
+std::string Reference::signature() const {
+  std::string out;
+  put_string(out, lookup_.read.signature());
+  put_varint(out, lookup_.theirs.size());
+  for (const Expression& part : lookup_.theirs) put_string(out, part.type.text());
+  return out;
+}
+
 void Reference::read(db::Database& database) {
   const Clock::time_point began = Clock::now();
   // Waiting would hold up every table of the source. The rows that it has serve until the next time.
-  if (read_at_ && database.is_locked(lookup_.table)) {
-    read_at_ = began;
+  if (rows_->read_at && database.is_locked(lookup_.table)) {
+    rows_->read_at = began;
     return;
   }
   const auto unfit = [&](std::string_view problem, const char* hint) {
@@ -62,25 +75,26 @@ void Reference::read(db::Database& database) {
     if (is_new) sum += ByteReader(std::string_view(fingerprint(row).data(), 8)).fixed<std::uint64_t>();
     return true;
   });
-  rows_ = std::move(rows);
-  sum_ = sum;
-  read_at_ = Clock::now();
-  took_ = Clock::now() - began;
+  *rows_ = {std::move(rows), sum, Clock::now(), Clock::now() - began};
 }
 
 Clock::time_point Reference::due_at() const {
-  return read_at_ ? *read_at_ + std::max<Clock::duration>(lookup_.every, kRestPerRead * took_)
-                  : Clock::time_point();
+  const Rows& rows = *rows_;
+  return rows.read_at ? *rows.read_at + std::max<Clock::duration>(lookup_.every, kRestPerRead * rows.took)
+                      : Clock::time_point();
 }
 
-bool Reference::is_rested() const { return !read_at_ || Clock::now() >= *read_at_ + (kRestPerRead * took_); }
+bool Reference::is_rested() const {
+  const Rows& rows = *rows_;
+  return !rows.read_at || Clock::now() >= *rows.read_at + (kRestPerRead * rows.took);
+}
 
 bool Reference::join(Frame& frame) const {
   for (const std::size_t slot : lookup_.slots) frame.slots[slot] = {};
   std::string& key = frame.text();
   if (!put_join_key(key, lookup_.ours, frame)) return true;
-  const auto found = rows_.find(key);
-  if (found == rows_.end()) return false;
+  const auto found = rows_->by_key.find(key);
+  if (found == rows_->by_key.end()) return false;
   RowReader values(found->second);
   for (const std::size_t slot : lookup_.slots) frame.slots[slot] = values.next();
   return true;
