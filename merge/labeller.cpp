@@ -62,6 +62,7 @@ std::size_t Labeller::label(std::span<const Report> run, std::span<const Origin>
   }
   std::size_t done = 0;
   do {
+    workspace_->prefetch_after(done);
     apply(done, run[done], origins[run[done].origin]);
   } while (++done < run.size() && checkpoint_.bytes() + completed_bytes_ < max_bytes);
   workspace_->store(checkpoint_);

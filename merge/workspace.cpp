@@ -84,6 +84,18 @@ bool Workspace::load(const stream::Stream& stream, std::span<const Report> repor
   return bytes <= max_bytes;
 }
 
+void Workspace::prefetch_after(std::size_t at) const {
+  constexpr std::size_t kAhead = 8;
+  constexpr std::size_t kLineBytes = 64;
+  if (slots_.empty() || 2 * (at + (2 * kAhead)) >= places_.size()) return;
+  const Slot& later = slots_[places_[2 * (at + (2 * kAhead))]];
+  __builtin_prefetch(&later);
+  __builtin_prefetch(&later.gap_before);
+  const std::string_view row = slots_[places_[2 * (at + kAhead)]].entry.bytes;
+  __builtin_prefetch(row.data());
+  if (row.size() > kLineBytes) __builtin_prefetch(&row[kLineBytes]);
+}
+
 Workspace::Slot& Workspace::find(TableId table, std::string_view key) {
   const auto found = std::ranges::lower_bound(slots_, std::pair(table, key), {}, [](const Slot& slot) {
     return std::pair(slot.schema->table_id, slot.key);

@@ -37,6 +37,9 @@ class Workspace {
   Slot& slot(std::size_t at) { return slots_[places_[2 * at]]; }
   Slot& old_slot(std::size_t at) { return slots_[places_[(2 * at) + 1]]; }
 
+  // Slots are in key order, so those of successive reports lie far apart. This fetches some that follow `at`.
+  void prefetch_after(std::size_t at) const;
+
   // One of those, by its key.
   Slot& find(TableId table, std::string_view key);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/row.h"
+
 namespace tailrace::stream {
 
 const SortedFile::Section* FileSet::section(const Member& member, TableId table) const {
@@ -23,7 +25,10 @@ void FileSet::add_layers(TableId table, LayeredCursor::Layers& layers) const {
 }
 
 void FileSet::find(TableId table, std::vector<Sought> sought, const Found& found) const {
-  for (Sought& each : sought) each.hash = SortedFile::hash(each.key);
+  for (Sought& each : sought) {
+    each.prefix = sort_prefix(each.key);
+    each.hash = SortedFile::hash(each.key);
+  }
   for (std::size_t at = members.size(); at-- > 0 && !sought.empty();) {
     const SortedFile::Section* const entries = section(members[at], table);
     if (entries == nullptr) continue;

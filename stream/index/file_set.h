@@ -23,7 +23,8 @@ struct FileSet {
   [[nodiscard]] bool has(TableId table) const;
   // Appends a cursor for each file with entries of the table, from new to old.
   void add_layers(TableId table, LayeredCursor::Layers& layers) const;
-  // Finds the newest entry of each of the sorted keys, tombstones included. It sets their hashes.
+  // Finds the newest entry of each of the sorted keys, tombstones included. It sets their prefixes and
+  // hashes.
   void find(TableId table, std::vector<Sought> sought, const Found& found) const;
 
   // The set of `count` files from `first` on.

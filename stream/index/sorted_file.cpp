@@ -11,9 +11,19 @@
 
 #include "base/error.h"
 #include "base/tagged.h"
+#include "model/row.h"
 #include "stream/rocksdb/durability_manifest.h"
 
 namespace tailrace::stream {
+namespace {
+
+// The keys lie scattered in memory, so most are judged by their prefixes alone.
+bool is_past(const SortedFile::Sought& sought, const SortedFile::Partition& partition) {
+  if (sought.prefix != partition.last_prefix) return sought.prefix > partition.last_prefix;
+  return sought.key > partition.last_key;
+}
+
+}  // namespace
 
 SortedFile::SortedFile(const std::filesystem::path& folder, const Record& record)
     : path_(path_of(folder, record.number)),
@@ -23,9 +33,14 @@ SortedFile::SortedFile(const std::filesystem::path& folder, const Record& record
     if (errno == ENOENT) fail("is missing");
     throw os_error("open " + path_.string());
   }
+  // It saves a little on each read, and is refused to all but the file's owner.
+  fcntl(descriptor_.get(), F_SETFL, O_NOATIME);
   std::string buffer;
   contents_ = decode_record<Contents>(
       verified(read(record.contents_at, record.bytes - record.contents_at, buffer), record.contents_at));
+  for (auto& [table, section] : contents_.sections) {
+    for (Partition& partition : section.partitions) partition.last_prefix = sort_prefix(partition.last_key);
+  }
 }
 
 std::filesystem::path SortedFile::path_of(const std::filesystem::path& folder, std::uint64_t number) {
@@ -71,13 +86,36 @@ void SortedFile::fail(std::string_view sign) const {
 bool SortedFile::Cursor::find(std::span<Sought> sought, const Found& found) {
   sought = {std::ranges::lower_bound(sought, std::string_view(section_.first_key), {}, &Sought::key),
             sought.end()};
-  while (!sought.empty() && reach_partition(sought.front().key)) {
-    const std::string_view last = section_.partitions[partition_].last_key;
-    const auto end = std::ranges::upper_bound(sought, last, {}, &Sought::key);
+  const std::vector<Partition>& partitions = section_.partitions;
+  for (auto partition = partitions.begin(); !sought.empty(); ++partition) {
+    const auto is_passed = [&](const Partition& each) { return is_past(sought.front(), each); };
+    if (partition != partitions.end() && is_passed(*partition))
+      partition = std::partition_point(partition, partitions.end(), is_passed);
+    if (partition == partitions.end()) break;
+    const auto number = static_cast<std::size_t>(partition - partitions.begin());
+    buffer_directories(number, sought);
+    enter_partition(number);
+    const auto end =
+        std::ranges::find_if(sought, [&](const Sought& each) { return is_past(each, *partition); });
     if (!find_in_partition({sought.begin(), end}, found)) return false;
     sought = {end, sought.end()};
   }
   return true;
+}
+
+void SortedFile::Cursor::buffer_directories(std::size_t from, std::span<const Sought> sought) {
+  if (from < directories_to_) return;
+  const std::vector<Partition>& partitions = section_.partitions;
+  const auto end_of = [&](std::size_t at) {
+    return partitions[at].directory_at + partitions[at].directory_bytes;
+  };
+  std::size_t to = from + 1;
+  while (to < partitions.size() && partitions[to].directory_at == end_of(to - 1)) ++to;
+  const std::size_t enough_keys = to - from;
+  if (sought.size() < enough_keys || is_past(sought[enough_keys - 1], partitions[to - 1])) to = from + 1;
+  directories_at_ = partitions[from].directory_at;
+  file_.read(directories_at_, end_of(to - 1) - directories_at_, directories_);
+  directories_to_ = to;
 }
 
 bool SortedFile::Cursor::find_in_partition(std::span<Sought> sought, const Found& found) {
@@ -175,13 +213,15 @@ bool SortedFile::Cursor::reach_partition(std::string_view key) {
 void SortedFile::Cursor::enter_partition(std::size_t partition) {
   if (block_ == kNone || buffered_to_ != blocks()) read_ahead_ = 0;
   const Partition& entered = section_.partitions[partition];
-  ByteReader in(file_.verified(file_.read(entered.directory_at, entered.directory_bytes, directory_),
-                               entered.directory_at));
+  buffer_directories(partition, {});
+  ByteReader in(file_.verified(
+      std::string_view(directories_).substr(entered.directory_at - directories_at_, entered.directory_bytes),
+      entered.directory_at));
   filter_ = in.string();
   listings_ = in.string();
   last_keys_ = in.rest();
   partition_ = partition;
-  partition_at_ = entered.directory_at - block_start(blocks());
+  partition_at_ = entered.blocks_at;
   block_ = kNone;
   buffered_from_ = buffered_to_ = 0;
 }

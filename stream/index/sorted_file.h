@@ -40,13 +40,16 @@ class SortedFile {
   };
   struct Partition {
     std::string last_key;
-    std::uint64_t directory_at = 0;  // Its blocks end there.
+    std::uint64_t directory_at = 0;
     std::uint64_t directory_bytes = 0;
+    std::uint64_t blocks_at = 0;
+    std::uint64_t last_prefix = 0;  // Of `last_key`. It is not stored.
 
     static void fields(auto& self, auto& field) {
       field(1, self.last_key);
       field(2, self.directory_at);
       field(3, self.directory_bytes);
+      field(4, self.blocks_at);
     }
   };
   // The entries of one table. There is at least one.
@@ -72,6 +75,7 @@ class SortedFile {
   struct Sought {
     std::string_view key;
     std::size_t place = 0;
+    std::uint64_t prefix = 0;
     std::uint64_t hash = 0;
     bool is_found = false;
   };
@@ -140,6 +144,8 @@ class SortedFile::Cursor final : public EntryCursor {
     std::size_t block = 0;
   };
 
+  // Reads the directories from `from` on that lie together, if most of them have keys to serve.
+  void buffer_directories(std::size_t from, std::span<const Sought> sought);
   bool find_in_partition(std::span<Sought> sought, const Found& found);
   [[nodiscard]] bool may_have(std::uint64_t key_hash) const;
   // The first block from `low` on that reaches the key.
@@ -161,7 +167,9 @@ class SortedFile::Cursor final : public EntryCursor {
 
   std::size_t partition_ = kNone;
   std::uint64_t partition_at_ = 0;
-  std::string directory_;
+  std::string directories_;
+  std::uint64_t directories_at_ = 0;
+  std::size_t directories_to_ = 0;  // The first partition past them.
   std::string_view filter_;
   std::string_view listings_;
   std::string_view last_keys_;
@@ -201,6 +209,7 @@ class SortedFile::Writer {
   void seal();
   void end_block();
   void end_partition();
+  void append_directories();
   void write_out();
 
   std::filesystem::path path_;
@@ -222,6 +231,7 @@ class SortedFile::Writer {
   std::string listings_;
   std::string last_keys_;
   std::vector<std::uint64_t> hashes_;
+  std::vector<std::string> directories_;  // Of the last partitions.
 };
 
 }  // namespace tailrace::stream

@@ -16,6 +16,8 @@ constexpr std::size_t kSortedBlockBytes = 1024;
 constexpr std::size_t kBlocksPerPartition = 128;
 // With large rows, this keeps a partition's offsets within their 32 bits.
 constexpr std::size_t kMostPartitionBytes = std::size_t{16} << 20U;
+// They lie together, so that one read gets them all.
+constexpr std::size_t kDirectoriesTogether = 16;
 constexpr std::size_t kKeysPerFilterWord = 5;
 constexpr std::size_t kWriteBytes = std::size_t{512} << 10U;
 
@@ -34,6 +36,7 @@ SortedFile::Writer::~Writer() {
 void SortedFile::Writer::put(TableId table, std::string_view key, std::string_view value) {
   if (section_ == nullptr || table != table_) {
     end_partition();
+    append_directories();
     table_ = table;
     section_ = &contents_.sections[table];
     section_->first_key = key;
@@ -54,6 +57,7 @@ void SortedFile::Writer::put(TableId table, std::string_view key, std::string_vi
 
 SortedFile::Record SortedFile::Writer::finish() {
   end_partition();
+  append_directories();
   const std::uint64_t contents_at = bytes();
   append(encode_record(contents_));
   seal();
@@ -102,18 +106,29 @@ void SortedFile::Writer::end_partition() {
   std::string words;
   for (const std::uint64_t word : filter) put_fixed(words, word);
 
-  const std::uint64_t directory_at = bytes();
-  append_string(words);
-  append_string(listings_);
-  append(last_keys_);
-  seal();
-  section_->partitions.push_back({.last_key = last_keys_.substr(last_keys_.size() - last_key_bytes_),
-                                  .directory_at = directory_at,
-                                  .directory_bytes = bytes() - directory_at});
+  std::string& directory = directories_.emplace_back();
+  put_string(directory, words);
+  put_string(directory, listings_);
+  directory += last_keys_;
+  section_->partitions.push_back(
+      {.last_key = last_keys_.substr(last_keys_.size() - last_key_bytes_), .blocks_at = partition_at_});
   partition_at_ = bytes();
   hashes_.clear();
   listings_.clear();
   last_keys_.clear();
+  if (directories_.size() == kDirectoriesTogether) append_directories();
+}
+
+void SortedFile::Writer::append_directories() {
+  for (std::size_t at = 0; at < directories_.size(); ++at) {
+    Partition& partition = section_->partitions[section_->partitions.size() - directories_.size() + at];
+    partition.directory_at = bytes();
+    append(directories_[at]);
+    seal();
+    partition.directory_bytes = bytes() - partition.directory_at;
+  }
+  directories_.clear();
+  partition_at_ = bytes();
 }
 
 // The disk starts on each piece at once, so the sync at the end is short, and holds up no checkpoint's.

@@ -88,7 +88,7 @@ struct SortedFiles : testing::Test {
 };
 
 TEST_F(SortedFiles, KeysAreFoundAcrossBlocksPartitionsAndFiles) {
-  set(items, 0, 12'000, std::string(100, 'a'), 2);
+  set(items, 0, 12'000, std::string(400, 'a'), 2);
   set(others, 0, 50, std::string(5000, 'b'));
   set(items, 3, 12'000, "c", 7);
   set(items, 0, 12'000, "", 11);
