@@ -36,7 +36,7 @@ std::string last_commit_before(db::postgres::Connection& sql, const Names& names
   // In a commit message, the time follows the type, the flags and two positions.
   const db::postgres::Result found = sql.run(R"(
       SELECT lsn, ('x' || encode(substr(data, 19, 8), 'hex'))::bit(64)::bigint
-      FROM pg_logical_slot_peek_binary_changes($1, $2, NULL, 'proto_version', '1', 'binary', 'true',
+      FROM pg_logical_slot_peek_binary_changes($1, $2, NULL, 'proto_version', '1',
                                                'publication_names', quote_ident($3))
       WHERE get_byte(data, 0) = ascii('C') ORDER BY lsn DESC LIMIT 1)",
                                              {names.slot, end.text(), names.publication});

@@ -93,16 +93,31 @@ def test_a_kill_within_a_backlog_loses_nothing(run, logging_cluster):
 
 
 def test_a_range_that_the_server_refuses_is_streamed(run):
-    run.source("ALTER TABLE t ADD pad text DEFAULT repeat('x', 600)")  # Only the first range fits in memory.
-    run.sync()
-    name = run.source.one("SELECT current_database()")
-    run.source(
-        f"ALTER DATABASE {name} SET work_mem = '1MB'", f"ALTER DATABASE {name} SET temp_file_limit = 0"
-    )
+    run.source("ALTER FUNCTION pg_logical_slot_get_binary_changes RENAME TO out_of_reach")
     write_backlog(run.source)
     assert run.sync() == {"new": STEPS * ROWS}
     assert "is streamed from" in run.said
     assert inserted(run) == list(range(STEPS * ROWS))
+
+
+def test_a_range_is_given_up_while_capture_is_held_back(run, database, logging_cluster):
+    run.source("ALTER TABLE t ADD pad bytea")
+    run.target = database("postgres")
+    run.configure({"name": "t", "capture": "wal"}, top='max_size = "1MB"')
+    run.sync()
+    run.source("""DO $$ BEGIN FOR step IN 0 .. 99 LOOP
+        INSERT INTO t SELECT step * 1000 + n, step, convert_to(repeat(md5(n::text), 25), 'UTF8')
+        FROM generate_series(0, 999) n;
+        COMMIT;
+    END LOOP; END $$""")
+    blocker = Database(run.target.url)
+    blocker("BEGIN", "LOCK t")
+    with run.daemon():
+        wait_until(lambda: ranges_read(logging_cluster, run) > 1, "the second range")
+        wait_until(lambda: not run.source(f"SELECT 1 {SLOTS} AND temporary"), "the copy to be dropped")
+        blocker("COMMIT")
+        wait_until(lambda: run.target.one("SELECT count(*) FROM t") == 100_000, "all rows")
+        run.await_status("tables", new=100_000, identical=0)
 
 
 def test_the_last_free_slot_is_left_to_others(run, logging_cluster):

@@ -39,13 +39,15 @@ bool decodes_repeatedly(int version) {
 }  // namespace
 
 // The copy must not take the last free slot. Nor would it wait for the standbys that a failover slot waits
-// for.
+// for. And after a crash, the next start decodes all that was not acknowledged in one call, which must not
+// fail for want of temporary files.
 std::unique_ptr<BacklogReader> BacklogReader::start(Connection& connection, const SlotAccess& access) {
   if (!access.may_copy_slot || !decodes_repeatedly(connection.server_version())) return nullptr;
   const Result found = connection.run(fmt::format(R"(
       SELECT pg_current_wal_flush_lsn(), pg_postmaster_start_time() FROM pg_replication_slots
       WHERE slot_name = '{}' AND '{}' - restart_lsn <= {} AND NOT pg_is_in_recovery()
         AND coalesce(current_setting('synchronized_standby_slots', true), '') = ''
+        AND pg_size_bytes(current_setting('temp_file_limit')) NOT BETWEEN 0 AND pg_size_bytes('4GB')
         AND current_setting('max_replication_slots')::int >= (SELECT count(*) + 2 FROM pg_replication_slots))",
                                                   access.names.slot, access.durable().text(),
                                                   kMostReread + (2 * kMostUnacknowledged)));
