@@ -51,7 +51,7 @@ tailrace_library(upgrade USES db)
 tailrace_library(stream USES model NEEDS PkgConfig::libxxhash PkgConfig::rocksdb)
 tailrace_library(transform USES db NEEDS PkgConfig::gmpxx PkgConfig::libcrypto PkgConfig::libutf8proc PkgConfig::re2 ${CCTZ})
 tailrace_library(merge USES stream)
-tailrace_library(capture USES stream transform NEEDS PkgConfig::libzstd PkgConfig::zlib)
+tailrace_library(capture USES stream transform NEEDS PkgConfig::libcrypto PkgConfig::libzstd PkgConfig::zlib)
 tailrace_library(kafka USES upgrade NEEDS PkgConfig::libcrypto PkgConfig::rdkafka simdjson::simdjson)
 tailrace_library(sinks USES kafka stream transform)
 tailrace_library(flows USES stream transform NEEDS PkgConfig::duktape PkgConfig::expat PkgConfig::libcurl PkgConfig::libzip

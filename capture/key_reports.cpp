@@ -57,6 +57,7 @@ std::size_t report_keys(const Context& context, const Table& table, std::span<co
   ReportBatch& batch = context.builder.batch();
   batch.origin({.time = wall_clock()});
   for (const std::string_view key : wanted) {
+    context.pending.touch(*table.schema, key);
     if (const auto found = rows.find(key); found != rows.end()) {
       batch.row(table.schema->id, key, found->second);
       rows.erase(found);
@@ -65,7 +66,10 @@ std::size_t report_keys(const Context& context, const Table& table, std::span<co
     }
   }
   // The source's collation may find 'A' under the key 'a', which to us is another key.
-  for (const auto& [key, row] : rows) batch.row(table.schema->id, key, row);
+  for (const auto& [key, row] : rows) {
+    context.pending.touch(*table.schema, key);
+    batch.row(table.schema->id, key, row);
+  }
   return keys.size();
 }
 

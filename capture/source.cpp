@@ -1,7 +1,6 @@
 #include "capture/source.h"
 
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <set>
@@ -30,10 +29,10 @@ Source::Source(const config::Config& config, const config::Endpoint& endpoint, s
       identity_(digest(database_->identity())),
       transforms_({config, endpoint, *database_, stop}, stream, consumer, rereader),
       builder_(consumer, &transforms_),
-      rate_limiter_(endpoint.options),
+      pending_(config.state_dir),
       migrations_({config, endpoint, *database_, stop}, stream, builder_, transforms_,
                   std::bind_front(&Source::replan, this)),
-      context_{{config, endpoint, *database_, stop}, stream, builder_, rate_limiter_, migrations_},
+      context_{{config, endpoint, *database_, stop}, stream, builder_, pending_, migrations_},
       observer_(std::move(observer)) {}
 
 void Source::run(Wanted wanted, CatchUpQueue& catch_ups) {
@@ -63,10 +62,11 @@ void Source::run(Wanted wanted, CatchUpQueue& catch_ups) {
     begin_pending_scans(kRescanRest);
     if (scan_some()) wake_at = Clock::now();
     if (needs_refresh()) continue;
-    if (catch_up_runner.go_on() || has_scans()) wake_at = std::min(wake_at, Clock::now() + kScanRetry);
+    if (catch_up_runner.go_on() || scanner_.has_scans())
+      wake_at = std::min(wake_at, Clock::now() + kScanRetry);
     report_problems();
     publish_status_if_due();
-    wait_for_io(descriptor, POLLIN, std::min(wake_at, publish_at_), context_.stop);
+    scanner_.wait(descriptor, std::min(wake_at, publish_at_));
   }
 }
 
@@ -143,30 +143,16 @@ void Source::begin_pending_scans(Duration rest) {
   }
 }
 
-bool Source::has_scans() const {
-  return std::ranges::any_of(tables_, [](const auto& each) { return can_scan(each.second); });
-}
-
-// Tables take turns, so that a large one holds up no small one.
 bool Source::scan_some() {
-  if (Clock::now() < rate_limiter_.ready_at()) return false;
-  auto next = tables_.upper_bound(last_scanned_);
-  for (std::size_t tried = 0; tried < tables_.size(); ++tried, ++next) {
-    if (next == tables_.end()) next = tables_.begin();
-    Table& table = next->second;
-    if (!can_scan(table)) continue;
-    last_scanned_ = next->first;
-    if (!strategies_.at(table.plan.strategy())->scan(context_, table)) continue;
-    if (!table.progress.is_scanning()) poll_at_.erase(table.plan.strategy());
-    return true;
-  }
-  return false;
+  const Scanner::Turn turn = scanner_.take_turn();
+  if (turn.has_ended_scan) poll_at_.clear();
+  return turn.has_more;
 }
 
 void Source::finish_scans() {
-  while (has_scans()) {
+  while (scanner_.has_scans()) {
     check_stop(context_.stop);
-    if (!scan_some() && has_scans()) pause_for(kScanRetry, context_.stop);
+    if (!scan_some() && scanner_.has_scans()) scanner_.wait(-1, Clock::now() + kScanRetry);
     for (const auto& [name, strategy] : strategies_) {
       if (strategy->descriptor() >= 0) strategy->poll();
     }

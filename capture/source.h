@@ -7,6 +7,7 @@
 
 #include "capture/capture_status.h"
 #include "capture/catch_up.h"
+#include "capture/scan/scanner.h"
 #include "capture/schema/key_adoption.h"
 #include "capture/schema/migrations.h"
 #include "capture/strategy.h"
@@ -57,28 +58,26 @@ class Source {
   bool drain_log(const std::vector<Table*>& tables);
   void resume(Table& table);
   void begin_pending_scans(Duration rest);
+  // Returns whether to call again at once.
   bool scan_some();
-  [[nodiscard]] bool has_scans() const;
   void finish_scans();
   [[nodiscard]] bool needs_refresh() const;
   std::optional<Error> report_problems();
   void publish_status_if_due();
   [[nodiscard]] Instant fresh_until(const Table& table) const;
 
-  static bool can_scan(const Table& table) { return table.progress.is_scanning() && table.is_ready(); }
-
   std::unique_ptr<db::Database> database_;
   std::string identity_;
   Transforms transforms_;
   BatchBuilder builder_;
-  RateLimiter rate_limiter_;
+  PendingChunks pending_;
   Migrations migrations_;
   Context context_;
   std::map<TableName, Table> tables_;
   std::map<TableName, Plan> newer_plans_;  // Made since the last refresh.
   std::map<std::string, std::unique_ptr<Strategy>> strategies_;
   std::map<std::string, Clock::time_point> poll_at_;  // Cleared whenever tables may have become due.
-  TableName last_scanned_;
+  Scanner scanner_{context_, tables_, strategies_};
   Wanted wanted_;
   Observer observer_;
   Clock::time_point publish_at_;

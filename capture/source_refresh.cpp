@@ -249,11 +249,8 @@ void Source::attach_strategies() {
 bool Source::release(const StrategyKind& kind, const std::string& pipeline) {
   config::Config config = context_.config;
   config.name = pipeline;
-  const Context former{{config, context_.source, *database_, context_.stop},
-                       context_.stream,
-                       builder_,
-                       rate_limiter_,
-                       migrations_};
+  const Context former{
+      {config, context_.source, *database_, context_.stop}, context_.stream, builder_, pending_, migrations_};
   return kind.open(former)->release();
 }
 
@@ -267,6 +264,7 @@ bool Source::begin_drain(Table& table) {
       (!state.is_complete || table.progress.revision == revision_of(table)))
     return false;
   table.phase.apply(PhaseEvent::kBeginDrain);
+  table.scan.reads.reset();  // They would not hear of the rows of other versions.
   watch_selection(context_, table);
   // After a gap, or under another key, the row index cannot complete the rows that the log has in part.
   const SchemaPtr scanned = catalog.find(state.scanned_as);

@@ -2,16 +2,9 @@
 
 #include <algorithm>
 
-#include "capture/keyless/keyless_scan.h"
 #include "capture/polling/poll_schedule.h"
-#include "capture/scan/scanner.h"
-#include "model/row_id.h"
 
 namespace tailrace::capture {
-
-bool Strategy::scan(const Context& context, Table& table) {
-  return is_numbered(*table.stored) ? scan_keyless(context, *this, table) : scan_chunk(context, *this, table);
-}
 
 std::vector<StrategyKind>& strategies() {
   static std::vector<StrategyKind> all = {wal_strategy(),       binlog_strategy(),    trigger_strategy(),

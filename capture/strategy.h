@@ -2,12 +2,12 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "capture/batch_builder.h"
 #include "capture/keyless/visibility.h"
 #include "capture/scan/chunk.h"
-#include "capture/scan/rate_limiter.h"
 #include "capture/schema/alignment.h"
 #include "capture/table.h"
 
@@ -19,8 +19,18 @@ class Migrations;
 struct Context : SourceContext {
   stream::Stream& stream;  // For metadata and the bounds of scans. Rows go through the batch builder.
   BatchBuilder& builder;
-  RateLimiter& rate_limiter;
+  PendingChunks& pending;  // Must hear of every key that is reported.
   Migrations& migrations;
+};
+
+// What a scan's read must do to fit the changes that a strategy reports. Both may be missing. They run on a
+// worker's thread and connection, and so must use nothing of the strategy.
+struct ReadTerms {
+  // Returns once that connection sees everything that was reported before the read began.
+  std::function<void(db::Database&)> await_reported;
+  // For a table without a key: calls `read`, which reads the whole table once. It returns which of the
+  // transactions that are reported after the read began it has seen.
+  LogTie (*read_at_snapshot)(db::Database&, const TableName&, const std::function<void()>& read) = nullptr;
 };
 
 // One way of learning what changed, for all tables of a source that use it.
@@ -65,23 +75,22 @@ class Strategy {
     return {};
   }
 
-  // Takes the table's scan one step further. Returns false if it has to wait.
-  virtual bool scan(const Context& context, Table& table);
-  // Comes before the first chunk that this process reads in a scan.
-  virtual void prepare_scan(Table& /*table*/) {}
-  // Calls `read`, which fills `chunk`, such that reporting the chunk right afterwards takes no key back to
-  // an older state. Returns false if the chunk must be dropped and read again later.
-  virtual bool read_chunk(Table& /*table*/, Chunk& /*chunk*/, const std::function<void()>& read) {
-    read();
-    return true;
-  }
-  // For a table without a key, within read_chunk(): calls `read`, which reads the whole table once. A
-  // strategy that reads a log returns which of the transactions that it reports afterwards that read has
-  // seen.
-  virtual LogTie read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) {
-    read();
-    return {};
-  }
+  // A chunk of a scan must take no key back to an older state, although changes are reported while it is
+  // read. So it sees all that was reported before its read began, all that it can have seen is reported
+  // before it, and it leaves out the keys that were reported in between.
+  //
+  // Comes before the first read that this process makes in these tables' scans.
+  virtual void prepare_scans(const std::vector<Table*>& /*tables*/) {}
+  // Comes right before a read of the table begins. Returns nothing if the scan has to wait.
+  virtual std::optional<ReadTerms> begin_read(Table& /*table*/) { return ReadTerms(); }
+  // Reports every older state of a row that it would otherwise report after the reads that have ended.
+  virtual void pass_reads() {}
+  // Comes right before a chunk of the table is reported.
+  virtual void before_chunk(Table& /*table*/) {}
+  // Comes once the end of the table's scan is durable.
+  virtual void after_scan(Table& /*table*/) {}
+  // Whether a scan replaces all rows at once, and does not look for differences.
+  [[nodiscard]] virtual bool replaces_rows() const { return false; }
 };
 
 struct StrategyKind {

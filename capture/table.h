@@ -16,6 +16,7 @@
 namespace tailrace::capture {
 
 class PendingRows;
+class TableScan;
 
 // Stands for what decides which rows a table has, apart from the source's own writes. After a change to any
 // of it, missing rows may be the result of a mistake.
@@ -113,14 +114,15 @@ enum class Departure : std::uint8_t {
   kReshaped,  // It has a new key, or cannot be captured as it is now.
 };
 
-// A table while its source is being captured. Only the capture thread uses it.
+// A table while its source is being captured. Only the capture thread uses it; a scan's worker gets a copy.
 struct Table {
   // What this process knows of the scan that is under way.
   struct ScanRun {
     Clock::time_point began_at = Clock::now();
     bool is_sweep = false;  // No change is known to be missing.
     bool prepared = false;
-    std::size_t chunk_rows = 1000;
+    bool has_verified_key = false;
+    std::shared_ptr<TableScan> reads;  // Those that are under way. Null if none is.
     std::uint64_t rows = 0;
     std::uint64_t left_out = 0;                  // By its transform, of those rows.
     std::optional<Clock::time_point> locked_at;  // When the table was last found locked, if it still is.
@@ -174,6 +176,14 @@ struct Table {
   [[nodiscard]] const std::optional<Error>& problem() const { return plan.problem ? plan.problem : trouble; }
 
   void set_wanted(bool wanted) { demand.apply(wanted ? DemandEvent::kWant : DemandEvent::kSkip); }
+
+  // Whether a scan has begun, and will see every row as it is now or later.
+  [[nodiscard]] bool is_scan_ahead() const {
+    return progress.is_scanning() && progress.after.empty() && !scan.reads;
+  }
+  [[nodiscard]] bool waits_for_lock(Duration rest) const {
+    return scan.locked_at && Clock::now() < *scan.locked_at + rest;
+  }
 
   // Whether this process has read the first chunk of a scan. A scan that it has only resumed says nothing of
   // the earlier rows as they are now.

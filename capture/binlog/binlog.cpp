@@ -60,7 +60,7 @@ class Binlog final : public Strategy {
                   .migrations = &context.migrations,
                   .layouts = &layouts_},
                  {.builder = context.builder,
-                  .pending = pending_,
+                  .pending = context.pending,
                   .followed = followed_,
                   .send_earlier = [this] { send_position(); }},
                  prepared_),
@@ -119,27 +119,26 @@ class Binlog final : public Strategy {
     return changes;
   }
 
-  // The chunk must be no older than anything reported so far, so it is read once all of that is visible. Then
-  // the log is read up to a later position; for the keys that it touches on the way, its word counts.
-  bool read_chunk(Table& table, Chunk& chunk, const std::function<void()>& read) override {
-    if (followed_.is_muted(table)) {
-      read_up_to_now();
-      if (!table.is_live()) return false;
-      followed_.unmute(table);
-      send_position();
-    }
-    const std::optional<Gtids>& reported = reader_->position().gtids;
-    database_.await_visible(reported ? reported->text() : "");
-    read();
-    pending_.hold(*table.schema, chunk);
+  void prepare_scans(const std::vector<Table*>& tables) override {
+    std::vector<Table*> muted = tables;
+    std::erase_if(muted, [&](const Table* table) { return !followed_.is_muted(*table); });
+    if (muted.empty()) return;
     read_up_to_now();
-    const bool is_kept = pending_.release();
-    return is_kept && table.is_live();
+    for (Table* table : muted) {
+      if (table->is_live()) followed_.unmute(*table);
+    }
+    send_position();
   }
 
-  LogTie read_at_snapshot(const Table& table, const std::function<void()>& read) override {
-    return read_beside_log(context_, table.plan.name, read);
+  std::optional<ReadTerms> begin_read(Table& table) override {
+    prepare_scans({&table});
+    const std::optional<Gtids>& reported = reader_->position().gtids;
+    return ReadTerms{.await_reported = [gtids = reported ? reported->text() : ""](
+                                           db::Database& database) { database.await_visible(gtids); },
+                     .read_at_snapshot = read_beside_log};
   }
+
+  void pass_reads() override { read_up_to_now(); }
 
  private:
   [[nodiscard]] bool may_read_ahead() const {
@@ -264,7 +263,6 @@ class Binlog final : public Strategy {
   db::mysql::Mysql& database_;
   FollowedTables followed_;
   Prepared prepared_;
-  PendingChunk pending_;
   LayoutHistory layouts_;
   Decoder decoder_;
   std::unique_ptr<LogReader> reader_;  // Null while no table has been fit for the log.

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "capture/binlog/requirements.h"
+#include "db/mysql/database.h"
 #include "db/mysql/log_position.h"
 
 namespace tailrace::capture::binlog {
@@ -137,9 +137,8 @@ VisibilityOf visibility_by(const LogWindow& unknown, const db::mysql::FilePositi
 
 }  // namespace
 
-LogTie read_beside_log(const SourceContext& context, const TableName& table,
-                       const std::function<void()>& read) {
-  db::mysql::Mysql& database = mysql_of(context);
+LogTie read_beside_log(db::Database& source, const TableName& table, const std::function<void()>& read) {
+  auto& database = dynamic_cast<db::mysql::Mysql&>(source);
   const Storage storage = storage_of(database, table);
   std::optional<std::int64_t> rows_before;
   const auto count = [&] {

@@ -25,7 +25,7 @@ class Transaction {
  public:
   struct Parts {
     BatchBuilder& builder;
-    PendingChunk& pending;
+    PendingChunks& pending;
     const FollowedTables& followed;
     // Sends the transactions before this one, with their position.
     std::function<void()> send_earlier;

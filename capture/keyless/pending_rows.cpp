@@ -1,7 +1,9 @@
 #include "capture/keyless/pending_rows.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "base/bytes.h"
 #include "model/row.h"
 #include "model/row_id.h"
 
@@ -23,7 +25,7 @@ void KeylessRow::report(SchemaId version, ReportBatch& batch) const {
 
 void PendingRows::begin_read() {
   ++reads_;
-  visibility_ = nullptr;
+  awaits_tie_ = true;
   for (auto& [key, recount] : recounts_) {
     if (recount.is_in_doubt) recount = {.read = reads_, .is_in_doubt = false};
   }
@@ -41,10 +43,45 @@ void PendingRows::add(const KeylessRow& row) {
 void PendingRows::tie(LogTie tie, std::int64_t rows_read) {
   visibility_ = std::move(tie.visibility);
   search_ = {.missing_rows = rows_read - tie.rows_before};
+  awaits_tie_ = false;
+  replay(std::exchange(deferred_, ScratchFile(folder_)));
+}
+
+// Without a row, it stands for begin_change(). No row has an empty key.
+void PendingRows::defer(const KeylessRow* row, int change, const Origin& origin) {
+  std::string& out = deferred_.tail();
+  put_fixed(out, static_cast<std::int16_t>(change));
+  origin.encode(out);
+  put_string(out, row == nullptr ? std::string_view() : row->key);
+  if (row != nullptr) {
+    put_string(out, row->row);
+    put_string(out, row->violation);
+  }
+  deferred_.end_record();
+}
+
+void PendingRows::replay(ScratchFile changes) {
+  KeylessRow row;
+  while (!changes.empty()) {
+    const std::string block = changes.take_block();
+    for (ByteReader in(block); !in.done();) {
+      const int change = in.fixed<std::int16_t>();
+      const Origin origin = Origin::decode(in);
+      row.key = in.string();
+      if (row.key.empty()) {
+        begin_change(change, origin);
+        continue;
+      }
+      row.row = in.string();
+      row.violation = in.string();
+      hear(row, change, origin);
+    }
+  }
 }
 
 void PendingRows::begin_change(int growth, const Origin& origin) {
-  if (!visibility_) return;
+  if (awaits_tie_) defer(nullptr, growth, origin);
+  if (awaits_tie_ || !visibility_) return;
   const Visibility visibility = visibility_(origin);
   if (visibility == Visibility::kUnknown) search_.has_known_start = false;
   if (visibility != Visibility::kByRowCount) return;
@@ -79,7 +116,8 @@ Visibility PendingRows::guess_by_row_count(const KeylessRow& row) {
 
 // The log was read past each earlier read before the next began, so those have seen none of this.
 void PendingRows::hear(const KeylessRow& row, int change, const Origin& origin) {
-  if (reads_ == 0) return;
+  if (awaits_tie_) defer(&row, change, origin);
+  if (awaits_tie_ || reads_ == 0) return;
   const auto found = recounts_.find(row.key);
   const bool is_recounted = found != recounts_.end();
   const bool is_of_last_read = (is_recounted ? found->second.read : 1) == reads_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "capture/keyless/visibility.h"
+#include "capture/scan/scratch_file.h"
 #include "model/report.h"
 #include "stream/row_counts.h"
 #include "transform/evaluator.h"
@@ -33,9 +34,10 @@ class PendingRows {
  public:
   using Visit = std::function<void(KeylessRow& row, std::int64_t count)>;
 
-  explicit PendingRows(std::filesystem::path folder) : counts_(std::move(folder)) {}
+  explicit PendingRows(const std::filesystem::path& folder) : folder_(folder), counts_(folder) {}
 
-  // Each read begins, adds all rows, and is tied to the log. The log's changes come next, and then it ends.
+  // Each read begins, adds all rows, is tied to the log, and ends once the log has been read past it.
+  // The changes that come before the tie wait for it.
   void begin_read();
   void add(const KeylessRow& row);
   // `rows_read` includes those that the transform has left out.
@@ -67,11 +69,16 @@ class PendingRows {
     std::vector<std::string> keys;  // Those that were changed since the last match.
   };
 
+  void defer(const KeylessRow* row, int change, const Origin& origin);
+  void replay(ScratchFile changes);
   void count(const KeylessRow& row, int change);
   [[nodiscard]] Visibility guess_by_row_count(const KeylessRow& row);
   void look_for_match();
   void doubt_searched_keys();
 
+  std::filesystem::path folder_;
+  ScratchFile deferred_{folder_};
+  bool awaits_tie_ = false;
   stream::RowCounts counts_;
   std::map<std::string, Recount, std::less<>> recounts_;  // These take the place of those counts.
   int reads_ = 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "capture/polling/poll_schedule.h"
-#include "capture/scan/scanner.h"
 #include "capture/strategy.h"
 
 namespace tailrace::capture {
@@ -47,7 +46,7 @@ class Reload final : public Compare {
  public:
   using Compare::Compare;
 
-  bool scan(const Context& context, Table& table) override { return scan_whole(context, table); }
+  [[nodiscard]] bool replaces_rows() const override { return true; }
 };
 
 }  // namespace

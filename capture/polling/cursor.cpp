@@ -112,9 +112,9 @@ class Cursor final : public Strategy {
     }
   }
 
-  bool read_chunk(Table& table, Chunk& /*chunk*/, const std::function<void()>& read) override {
+  std::optional<ReadTerms> begin_read(Table& table) override {
     Followed& each = followed_.at(table.plan.name);
-    if (table.progress.after.empty() && waits_for_first(each)) {
+    if (table.is_scan_ahead() && waits_for_first(each)) {
       if (wall_clock() - round_began_ >= std::chrono::microseconds(kLookAgainAfter).count() ||
           round_began_ < each.started_at)
         begin_round();
@@ -124,13 +124,14 @@ class Cursor final : public Strategy {
         context_.builder.flush();
       } else if (std::chrono::microseconds(wall_clock() - each.started_at) < kFirstScanPatience &&
                  each.terms.first_settling < kFirstScanPatience) {
-        return false;
+        return std::nullopt;
       }
     }
     each.cursor_column->forget_reports();
-    read();
-    return true;
+    return ReadTerms();
   }
+
+  void before_chunk(Table& table) override { followed_.at(table.plan.name).cursor_column->forget_reports(); }
 
  private:
   struct Pass {
@@ -283,8 +284,7 @@ class Cursor final : public Strategy {
     std::optional<Candidate>& candidate = each.state.candidate;
     each.window_rows = pass.is_whole ? pass.rows : each.window_rows + pass.rows;
     if (candidate && pass.confirms) {
-      const bool is_scan_ahead = each.table->progress.is_scanning() && each.table->progress.after.empty();
-      if (candidate->is_first && !is_scan_ahead)
+      if (candidate->is_first && !each.table->is_scan_ahead())
         each.table->request_rescan(context_.builder, Deletes::kGuarded);
       reach.final = std::max(reach.final, candidate->value);
     }

@@ -56,7 +56,7 @@ class CursorColumn {
   // A pass puts the changes above `from` into the batch builder, a page at a time.
   virtual void begin_pass(std::int64_t from) = 0;
   virtual Step read_page(Reach& reach) = 0;
-  // The scanner is about to report rows of the table.
+  // The scanner is about to read or to report rows of the table.
   virtual void forget_reports() {}
 };
 

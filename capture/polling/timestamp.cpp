@@ -181,6 +181,7 @@ class StampCursorColumn final : public CursorColumn {
     reported.era = era_;
     context_.builder.batch().origin({.time = wall_clock()});
     context_.builder.batch().append(page.batch);
+    context_.pending.hear(page.batch);
   }
 
   const Context& context_;

@@ -1,73 +1,64 @@
 #pragma once
 
-#include <string>
+#include <filesystem>
+#include <memory>
 #include <string_view>
-#include <unordered_map>
+#include <utility>
 #include <vector>
 
-#include "base/error.h"
+#include "capture/scan/scratch_file.h"
 #include "model/report.h"
+#include "model/schema.h"
 
+// Keeps a chunk of a scan from taking a key back to an older state. Only the capture thread uses these.
 namespace tailrace::capture {
 
-// The rows of one read of the scanner, held until the log has caught up with them.
-class Chunk {
+// The keys that a table's strategy has reported since a read of the table began. For those, its word counts.
+class ChangedKeys {
  public:
-  void add(std::string_view key, std::string_view row);
+  explicit ChangedKeys(std::filesystem::path folder) : keys_(std::move(folder)) {}
 
-  // The log has reported this key since the chunk was read, and its word counts. No add() may follow.
-  void leave_out(std::string_view key);
+  void add(std::string_view key);
+  // The table was emptied or altered, so that nothing of the read counts.
+  void change_all() { has_all_ = true; }
+  [[nodiscard]] bool has_all() const { return has_all_; }
 
-  [[nodiscard]] std::size_t rows() const { return rows_.size(); }
-  [[nodiscard]] std::size_t bytes() const { return bytes_.size(); }
-  [[nodiscard]] std::string_view last_key() const { return key(rows_.back()); }
-
-  void report(SchemaId schema, ReportBatch& batch) const;
+  // Adds the rows of `chunk` that have other keys to `out`. Call it once.
+  void report_others(ReportBatch chunk, ReportBatch& out);
 
  private:
-  struct Row {
-    std::size_t start = 0;
-    std::size_t key_bytes = 0;
-    std::size_t row_bytes = 0;
-    bool left_out = false;
-  };
-
-  [[nodiscard]] std::string_view key(const Row& row) const {
-    return std::string_view(bytes_).substr(row.start, row.key_bytes);
-  }
-
-  std::string bytes_;
-  std::vector<Row> rows_;
-  std::unordered_map<std::string_view, Row*> by_key_;  // Built when it is first needed.
+  ScratchFile keys_;
+  bool has_all_ = false;
 };
 
-// The chunk that is waiting for the log, if there is one. It hears of every key that the log reports.
-class PendingChunk {
+// The reads of a source that are not yet reported. Every strategy tells them of each key that it reports.
+class PendingChunks {
  public:
-  void hold(const Schema& schema, Chunk& chunk) {
-    require(chunk_ == nullptr);  // The earlier chunk would miss the log's keys, and take them back in time.
-    schema_ = schema.id;
-    chunk_ = &chunk;
-  }
-  // Returns false if the chunk was dropped meanwhile.
-  bool release() {
-    const bool was_waiting = chunk_ != nullptr;
-    chunk_ = nullptr;
-    return was_waiting;
-  }
+  explicit PendingChunks(std::filesystem::path scratch_folder) : folder_(std::move(scratch_folder)) {}
+
+  // The result hears of the table's keys for as long as the caller keeps it.
+  [[nodiscard]] std::shared_ptr<ChangedKeys> watch(const Schema& schema);
 
   void touch(const Schema& schema, std::string_view key) {
-    if (chunk_ != nullptr && schema.id == schema_) chunk_->leave_out(key);
+    if (!watches_.empty()) add(schema.id, key);
   }
   // The same for each row of `batch`, and its truncations.
   void hear(const ReportBatch& batch);
-  void drop_if_of(const Schema& schema) {
-    if (schema.id == schema_) release();
-  }
+  void drop_if_of(const Schema& schema) { drop(schema.id); }
+  void forget_ended();
 
  private:
-  SchemaId schema_ = 0;
-  Chunk* chunk_ = nullptr;
+  struct Watch {
+    SchemaId schema = 0;
+    bool has_key = false;
+    std::weak_ptr<ChangedKeys> keys;
+  };
+
+  void add(SchemaId schema, std::string_view key);
+  void drop(SchemaId schema);
+
+  std::filesystem::path folder_;
+  std::vector<Watch> watches_;
 };
 
 }  // namespace tailrace::capture

@@ -3,103 +3,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/log.h"
-#include "base/text.h"
+#include "capture/keyless/keyless_scan.h"
 #include "capture/scan/inferred_deletes.h"
 #include "model/row_id.h"
 
 namespace tailrace::capture {
 namespace {
 
-constexpr std::size_t kChunkBytes = std::size_t{6} << 20U;
-constexpr std::size_t kMostChunkRows = 50'000;
-constexpr int kRestPerFailedRead = 10;
+// No further read begins while the others may hold this much.
+constexpr std::size_t kReadAheadBytes = std::size_t{14} << 20U;
+constexpr std::size_t kMostTablesAtOnce = 32;
+constexpr Duration kAskForLockEvery(500);
 
-// Returns whether the table has no rows past the chunk.
-bool fill(const Context& context, const Table& table, Chunk& chunk) {
-  const std::size_t limit = std::min(table.scan.chunk_rows, context.rate_limiter.burst());
-  const Clock::time_point began = Clock::now();
-  std::string key;
-  bool has_room = true;
-  context.database.reader(table.plan.info, *table.schema)
-      ->read_page({.after = table.progress.after, .limit = limit}, [&](std::string_view row) {
-        table.key_of(row, key);
-        if (chunk.rows() > 0 && key == chunk.last_key())
-          throw table.repeated_key(table.schema->describe_key(key));
-        chunk.add(key, row);
-        return has_room = chunk.bytes() < 2 * kChunkBytes;
-      });
-  confirm_hiding(context.database, table.plan);
-  context.rate_limiter.spend(chunk.rows(), began);
-  return has_room && chunk.rows() < limit;
-}
-
-// Returns the table's state once all that was reported is durable.
-stream::TableState finish(const Context& context, Table& table) {
-  table.progress.scan_state.apply(ScanEvent::kFinish);
-  table.progress.after.clear();
-  table.progress.scanned_at = wall_clock();
-  if (!table.progress.owes_scan()) table.progress.has_stated_deletes = false;
-  table.progress.save(context.builder, table.schema->table_id);
-  context.builder.sync();
-  table.begin_rest();
-  if (table.has_fresh_scan()) table.whole_at = table.scan.began_at;
-
-  log::show_progress({});
-  const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
-  if (state.held_deletes == 0) accept_selection(table, context.builder);
-  if (state.scans_begun == (is_numbered(*table.stored) ? 2U : 1U)) {  // Without a key, each begins twice.
-    log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.source.name,
-                          table.plan.name.text(), state.rows()));
-  }
-  return state;
-}
-
-// Leaves the transaction open in the batch builder.
-void report_all_rows(const Context& context, Table& table) {
-  const Origin origin{.time = wall_clock(), .scan = true};
-  context.builder.batch().origin(origin);
-  context.builder.batch().reset(table.schema->id);
-  const std::size_t burst = std::min(context.rate_limiter.burst(), kMostChunkRows);
-  Clock::time_point began = Clock::now();
-  std::string key;
-  table.scan.rows = table.scan.left_out = 0;
-  context.database.reader(table.plan.info, *table.schema)->read_where({}, [&](std::string_view row) {
-    if (context.builder.spill_if_full()) context.builder.batch().origin(origin);
-    table.key_of(row, key);
-    context.builder.batch().row(table.schema->id, key, row);
-    if (++table.scan.rows % burst == 0) {
-      show_progress(context, table);
-      context.rate_limiter.spend(burst, began);
-      pause_for(context.rate_limiter.ready_at() - Clock::now(), context.stop);
-      began = Clock::now();
-    }
-    return true;
-  });
-  confirm_hiding(context.database, table.plan);
-  context.builder.run_transformer();
-  context.rate_limiter.spend(table.scan.rows % burst, began);
-}
-
-}  // namespace
-
-bool must_wait_for_lock(const Context& context, Table& table) {
-  constexpr Duration kAskEvery(500);
-  std::optional<Clock::time_point>& locked_at = table.scan.locked_at;
-  if (locked_at && Clock::now() < *locked_at + kAskEvery) return true;
-  if (!context.database.is_locked(table.plan.info)) {
-    locked_at.reset();
-    return false;
-  }
-  const bool was_locked = locked_at.has_value();
-  locked_at = Clock::now();
-  if (!was_locked) {
-    log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context.source.name,
-                          table.plan.name.text()));
-  }
-  return true;
-}
+bool can_scan(const Table& table) { return table.progress.is_scanning() && table.is_ready(); }
 
 void show_progress(const Context& context, const Table& table) {
   const std::uint64_t estimate = table.plan.info.estimated_rows;
@@ -108,7 +27,8 @@ void show_progress(const Context& context, const Table& table) {
                                  estimate > table.scan.rows ? fmt::format(" of about {}", estimate) : ""));
 }
 
-void end_scan(const Context& context, Table& table, Deletes deletes) {
+// Deletes the rows that were not reported since the scan began.
+void report_scan_end(const Context& context, Table& table, Deletes deletes) {
   if (!table.progress.partitions.empty()) {  // One may have gone since the catalog was read.
     const std::optional<db::TableInfo> now = context.database.find_table(table.plan.name);
     if (now && now->id == table.plan.info.id)
@@ -117,101 +37,162 @@ void end_scan(const Context& context, Table& table, Deletes deletes) {
   context.builder.batch().origin({.time = wall_clock(), .scan = true});
   context.builder.batch().scan_end(
       table.schema->id, deletes == Deletes::kTrusted ? DeleteLimit() : scan_limit(table, context.stream));
-  const stream::TableState state = finish(context, table);
-  if (state.held_deletes > 0)
+  finish_scan(context.builder, table);
+}
+
+// Comes once the end of the scan is durable.
+void conclude_scan(const Context& context, Table& table) {
+  table.begin_rest();
+  if (table.has_fresh_scan()) table.whole_at = table.scan.began_at;
+  const stream::TableState state = context.stream.catalog().table(table.schema->table_id);
+  if (state.held_deletes == 0) {
+    accept_selection(table, context.builder);
+  } else {
     table.trouble = stream::DeletesHeld("the scan found", state.held_deletes, state.rows_before_scan);
+  }
+  if (state.scans_begun == (is_numbered(*table.stored) ? 2U : 1U)) {  // Without a key, each begins twice.
+    log::info(fmt::format("source \"{}\": table {}: first load read, {} rows", context.source.name,
+                          table.plan.name.text(), state.rows()));
+  }
 }
 
-// Reading "past the last key" would skip a key's twin, and in some engines a NULL key, without a trace.
-void verify_key(db::Database& database, const Table& table) {
-  const std::vector<std::string> names = table.schema->key_names();
-  if (names.empty()) return;
-  const std::string from = database.from(table.plan.info) + " t";
-  if (table.plan.info.any_nullable(names)) {
-    std::vector<std::string> tests;
-    tests.reserve(names.size());
-    for (const std::string& name : names) tests.push_back(fmt::format("t.{} IS NULL", database.quote(name)));
-    if (!database.query_first(1, fmt::format("SELECT 1 FROM {} WHERE {}", from, join(tests, " OR ")))
-             .empty()) {
-      throw table.null_key();
+std::shared_ptr<TableScan> open_scan(ScanContext& context, Strategy& strategy, Table& table) {
+  if (strategy.replaces_rows()) return reload_scan(context, strategy, table);
+  return is_numbered(*table.stored) ? keyless_scan(context, strategy, table)
+                                    : chunked_scan(context, strategy, table);
+}
+
+}  // namespace
+
+Scanner::Scanner(const Context& context, Tables& tables, const Strategies& strategies)
+    : context_(context),
+      tables_(tables),
+      strategies_(strategies),
+      rate_limiter_(context.source.options),
+      workers_(context),
+      shared_{.capture = context, .rate_limiter = rate_limiter_, .workers = workers_} {}
+
+bool Scanner::has_scans() const {
+  return std::ranges::any_of(tables_, [](const auto& each) { return can_scan(each.second); });
+}
+
+// The next reads begin before the finished ones are reported, which may have to wait for the merge stage.
+Scanner::Turn Scanner::take_turn() {
+  const std::vector<Table*> tables = due_tables();
+  if (workers_.are_lacking()) workers_.read_here();
+  std::set<std::string> to_pass;
+  for (const Table* table : tables) {
+    if (table->scan.reads && table->scan.reads->collect()) to_pass.insert(table->plan.strategy());
+  }
+  prepare(tables);
+  begin_reads(tables);
+  workers_.tend();
+  for (const std::string& name : to_pass) strategies_.at(name)->pass_reads();
+
+  Turn turn;
+  std::vector<Ending> endings;
+  for (Table* table : tables) turn.has_more = report(*table, endings) || turn.has_more;
+  if (turn.has_more) context_.builder.flush();
+  turn.has_more = turn.has_more || workers_.are_lacking();
+  turn.has_ended_scan = !endings.empty();
+  if (turn.has_ended_scan) end_scans(std::move(endings));
+  context_.pending.forget_ended();
+  return turn;
+}
+
+std::vector<Table*> Scanner::due_tables() {
+  std::vector<Table*> due;
+  for (auto& [name, table] : tables_) {
+    if (can_scan(table)) {
+      due.push_back(&table);
+    } else {
+      table.scan.reads.reset();
     }
   }
-  if (table.plan.info.is_unique(names, false)) return;
-  const db::TextRows twins =
-      database.query_first(1, fmt::format("SELECT {0} FROM {1} GROUP BY {0} HAVING count(*) > 1",
-                                          database.quote_all(names, "t."), from));
-  if (!twins.empty()) throw table.repeated_key(fmt::format("({})", join(twins[0])));
+  // Tables take turns, so that a large one holds up no small one.
+  std::ranges::rotate(
+      due, std::ranges::find_if(due, [&](const Table* table) { return last_begun_ < table->plan.name; }));
+  return due;
 }
 
-bool scan_chunk(const Context& context, Strategy& strategy, Table& table) {
-  if (must_wait_for_lock(context, table)) return false;
-  // A scan that has read nothing yet can serve a rescan that was requested since it began. It must begin
-  // again for that, so that the keys which were reported meanwhile do not count as seen.
-  if (table.progress.owes_scan() && table.progress.after.empty()) table.begin_scan(context.builder);
-  db::Database& database = context.database;
-  Chunk chunk;
-  bool is_last = false;
-  bool in_strategy = false;  // Faults of the strategy are the source's, not this table's.
-  try {
-    if (!table.scan.prepared) {
-      verify_key(database, table);
-      strategy.prepare_scan(table);
-      table.scan.prepared = true;
+void Scanner::prepare(const std::vector<Table*>& tables) {
+  std::map<std::string, std::vector<Table*>> unprepared;
+  for (Table* table : tables) {
+    // A scan that has read nothing yet can serve a rescan that was requested since it began. It must begin
+    // again for that, so that the keys which were reported meanwhile do not count as seen.
+    if (table->progress.owes_scan() && table->is_scan_ahead() && !table->waits_for_lock(kAskForLockEvery)) {
+      const std::optional<Clock::time_point> locked_at = table->scan.locked_at;
+      table->begin_scan(context_.builder);
+      table->scan.locked_at = locked_at;
     }
-    in_strategy = true;
-    const bool accepted = strategy.read_chunk(table, chunk, [&] {
-      in_strategy = false;
-      is_last = fill(context, table, chunk);
-      in_strategy = true;
-    });
-    if (!accepted) return false;
-  } catch (const Error& error) {
-    if (in_strategy) throw;
-    table.scan.prepared = false;
-    table.fail(error);
+    if (!table->scan.prepared) unprepared[table->plan.strategy()].push_back(table);
+    table->scan.prepared = true;
+  }
+  for (const auto& [name, users] : unprepared) strategies_.at(name)->prepare_scans(users);
+}
+
+void Scanner::begin_reads(const std::vector<Table*>& tables) {
+  std::size_t bytes = 0;
+  std::size_t reading = 0;
+  for (const Table* table : tables) {
+    if (!table->scan.reads) continue;
+    bytes += table->scan.reads->bytes();
+    ++reading;
+  }
+  for (Table* table : tables) {
+    // Waiting for all that a reload has spent since our last read could take for as long as that lasts.
+    if (bytes >= kReadAheadBytes || Clock::now() < std::min(next_read_at_, rate_limiter_.ready_at())) return;
+    const bool is_new = table->scan.reads == nullptr;
+    const std::size_t before = is_new ? 0 : table->scan.reads->bytes();
+    if ((is_new && reading >= kMostTablesAtOnce) || !begin_read(*table)) continue;
+    bytes += std::max(before, table->scan.reads->bytes()) - before;
+    if (is_new) ++reading;
+    last_begun_ = table->plan.name;
+    next_read_at_ = rate_limiter_.ready_at();
+  }
+}
+
+bool Scanner::begin_read(Table& table) {
+  const std::shared_ptr<TableScan> under_way = table.scan.reads;
+  const auto may_read = [&] {
+    return can_scan(table) && table.scan.prepared && table.scan.reads == under_way;
+  };
+  if (!may_read() || (under_way ? !under_way->wants_read() : table.waits_for_lock(kAskForLockEvery)))
     return false;
-  }
-  table.trouble.reset();
-  table.retry_at = {};
-  if (table.progress.after.empty()) table.record_first_chunk();
-
-  if (chunk.rows() > 0) {
-    table.progress.after = chunk.last_key();
-    table.scan.rows += chunk.rows();
-    table.scan.chunk_rows =
-        std::clamp<std::size_t>(kChunkBytes * chunk.rows() / chunk.bytes(), 1, kMostChunkRows);
-    context.builder.batch().origin({.time = wall_clock(), .scan = true});
-    chunk.report(table.schema->id, context.builder.batch());
-    table.progress.save(context.builder, table.schema->table_id);
-    context.builder.flush();
-    show_progress(context, table);
-  }
-  if (is_last && table.is_live()) end_scan(context, table, Deletes::kGuarded);
+  Strategy& strategy = strategy_of(table);
+  std::optional<ReadTerms> terms = strategy.begin_read(table);
+  if (!terms || !may_read()) return false;  // It may have read its log.
+  if (!under_way) table.scan.reads = open_scan(shared_, strategy, table);
+  workers_.submit(table.scan.reads->begin_read(std::move(*terms)));
   return true;
 }
 
-bool scan_whole(const Context& context, Table& table) {
-  if (must_wait_for_lock(context, table)) return false;
-  context.builder.sync();
-  const std::uint64_t before = context.stream.catalog().table(table.schema->table_id).rows();
-  const Clock::time_point began = Clock::now();
-  try {
-    verify_key(context.database, table);
-    report_all_rows(context, table);
-    const std::uint64_t gone = before - std::min(before, table.scan.rows - table.scan.left_out);
-    if (!scan_limit(table, context.stream).allows(gone, before))
-      throw stream::DeletesHeld("the scan found", gone, before);
-  } catch (const Error& error) {
-    context.builder.abandon();
-    table.fail(error);
-    // Each try reads the whole table again.
-    table.retry_at = std::max(table.retry_at, Clock::now() + (kRestPerFailedRead * (Clock::now() - began)));
-    return false;
+bool Scanner::report(Table& table, std::vector<Ending>& endings) {
+  const std::shared_ptr<TableScan> scan = table.scan.reads;
+  if (!scan) return false;
+  const std::uint64_t rows_before = table.scan.rows;
+  scan->count_progress();
+  const ScanStep step = can_scan(table) ? scan->report() : ScanStep::kDiscarded;
+  if (table.scan.rows != rows_before) show_progress(context_, table);
+  if (step >= ScanStep::kDiscarded) table.scan.reads.reset();
+  if (step > ScanStep::kDiscarded) endings.push_back({&table, step});
+  return step != ScanStep::kWaits;
+}
+
+void Scanner::end_scans(std::vector<Ending> endings) {
+  // Its transform may have stopped a table at one of its last rows.
+  std::erase_if(
+      endings, [](const Ending& each) { return each.step != ScanStep::kReplaced && !each.table->is_live(); });
+  for (const auto& [table, step] : endings) {
+    if (step == ScanStep::kReplaced) continue;
+    report_scan_end(context_, *table, step == ScanStep::kEndsTrusted ? Deletes::kTrusted : Deletes::kGuarded);
   }
-  table.trouble.reset();
-  table.record_first_chunk();
-  finish(context, table);
-  return true;
+  context_.builder.sync();
+  log::show_progress({});
+  for (const Ending& each : endings) {
+    conclude_scan(context_, *each.table);
+    strategy_of(*each.table).after_scan(*each.table);
+  }
 }
 
 }  // namespace tailrace::capture

@@ -1,26 +1,63 @@
 #pragma once
 
-#include "capture/strategy.h"
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "capture/scan/rate_limiter.h"
+#include "capture/scan/table_scan.h"
+#include "capture/scan/workers.h"
 
 namespace tailrace::capture {
 
-// Takes the table's scan one chunk further, and ends it after the last. Returns false if it has to wait.
-//
-// Each chunk is one short read in the source's key order, stored together with its last key. So a scan
-// holds no snapshot for long, runs beside the table's strategy, and goes on after a restart.
-bool scan_chunk(const Context& context, Strategy& strategy, Table& table);
+// Takes the scans of a source's tables further: it has workers read them, and reports what they have read.
+// The capture thread makes every call, and its strategies go on between them.
+class Scanner {
+ public:
+  using Tables = std::map<TableName, Table>;
+  using Strategies = std::map<std::string, std::unique_ptr<Strategy>>;
 
-// Throws if a row has NULL in its key, or the key of another.
-void verify_key(db::Database& database, const Table& table);
+  struct Turn {
+    bool has_more = false;  // The next turn should come at once.
+    bool has_ended_scan = false;
+  };
 
-// The same as scan_chunk() in one step and from one snapshot, as a reset and then every row.
-bool scan_whole(const Context& context, Table& table);
+  Scanner(const Context& context, Tables& tables, const Strategies& strategies);
 
-// These three are steps that every kind of scan has.
-// A read that waited for a lock would hold up every other table of the source.
-[[nodiscard]] bool must_wait_for_lock(const Context& context, Table& table);
-void show_progress(const Context& context, const Table& table);
-// Deletes the rows that were not reported since the scan began.
-void end_scan(const Context& context, Table& table, Deletes deletes);
+  // Does a bounded amount of work, and leaves the batch builder empty. What a turn asks of the source on the
+  // capture thread's connection, it asks once for all tables.
+  Turn take_turn();
+  [[nodiscard]] bool has_scans() const;
+  // As wait_for_io() for reading, but it also ends when a turn has something to do.
+  void wait(int descriptor, Clock::time_point deadline) { workers_.wait(descriptor, deadline); }
+
+ private:
+  struct Ending {
+    Table* table = nullptr;
+    ScanStep step = ScanStep::kEndsGuarded;
+  };
+
+  // Those that can be scanned, beginning with the one whose turn it is. The others lose their reads.
+  std::vector<Table*> due_tables();
+  void prepare(const std::vector<Table*>& tables);
+  void begin_reads(const std::vector<Table*>& tables);
+  bool begin_read(Table& table);
+  // Returns whether it has done anything.
+  bool report(Table& table, std::vector<Ending>& endings);
+  void end_scans(std::vector<Ending> endings);
+  [[nodiscard]] Strategy& strategy_of(const Table& table) const {
+    return *strategies_.at(table.plan.strategy());
+  }
+
+  const Context& context_;
+  Tables& tables_;
+  const Strategies& strategies_;
+  RateLimiter rate_limiter_;
+  ScanWorkers workers_;
+  ScanContext shared_;
+  TableName last_begun_;
+  Clock::time_point next_read_at_;
+};
 
 }  // namespace tailrace::capture

@@ -170,10 +170,8 @@ class Trigger final : public Strategy {
   }
 
   // Only the mark would show that the source was restored to before a cascade that this scan has found.
-  bool scan(const Context& context, Table& table) override {
-    const bool went_on = Strategy::scan(context, table);
-    if (!table.progress.is_scanning() && !table.plan.cascades.causes.empty()) is_offset_behind_ = true;
-    return went_on;
+  void after_scan(Table& table) override {
+    if (!table.plan.cascades.causes.empty()) is_offset_behind_ = true;
   }
 
  private:

@@ -34,7 +34,7 @@ class Decoder {
   using OnRemoved = std::function<void(const Table&, std::string_view key)>;
 
   // `generated` is needed if watch() gets a lookup.
-  Decoder(BatchBuilder& builder, PendingChunk& pending, OnRemoved on_removed = nullptr,
+  Decoder(BatchBuilder& builder, PendingChunks& pending, OnRemoved on_removed = nullptr,
           GeneratedValues* generated = nullptr)
       : builder_(builder), pending_(pending), on_removed_(std::move(on_removed)), generated_(generated) {}
 
@@ -77,7 +77,7 @@ class Decoder {
   ReportBatch& batch();
 
   BatchBuilder& builder_;
-  PendingChunk& pending_;
+  PendingChunks& pending_;
   OnRemoved on_removed_;
   GeneratedValues* generated_;
   CatalogLookup lookup_;

@@ -49,7 +49,7 @@ class Wal final : public Strategy {
         sql_(connection_of(context)),
         names_(Names::of(context)),
         publication_(context, names_.publication),
-        decoder_(context.builder, pending_, std::bind_front(&HeirScans::on_removed, &heir_scans_),
+        decoder_(context.builder, context.pending, std::bind_front(&HeirScans::on_removed, &heir_scans_),
                  &generated_) {}
 
   void attach(const std::vector<Table*>& followed) override {
@@ -100,48 +100,32 @@ class Wal final : public Strategy {
     if (replication_) replication_->acknowledge(context_.stop);
   }
 
-  // A transaction that is writing to the table now may have changes that the log will not report: from
+  // A transaction that is writing to a table now may have changes that the log will not report: from
   // before the table was published, or that an earlier process has passed. It holds its lock until it
   // is visible.
-  void prepare_scan(Table& table) override {
-    Fence& fence = fences_[table.schema->table_id] = {.warn_at = Clock::now() + std::chrono::seconds(5)};
+  void prepare_scans(const std::vector<Table*>& tables) override {
+    Fence fence{.warn_at = Clock::now() + std::chrono::seconds(5)};
+    OpenWriters writers;
     if (is_on_standby()) {
       fence.all_before = next_transaction_id(sql_);
-      return;
+    } else {
+      writers = open_writers(sql_, tables);
     }
-    const std::string query = fmt::format(R"(
-        WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
-        SELECT DISTINCT own.transactionid::text FROM locks held JOIN locks own USING (virtualtransaction)
-        WHERE held.mode = 'RowExclusiveLock' AND own.locktype = 'transactionid' AND own.mode = 'ExclusiveLock'
-          AND {})",
-                                          db::postgres::kLockIsOnTable);
-    const Result writers = sql_.run(query, {std::to_string(table.plan.info.id)});
-    for (int row = 0; row < writers.rows(); ++row) fence.writers.push_back(writers.oid(row, 0));
+    for (const Table* table : tables) {
+      fence.writers = writers[table->plan.info.id];
+      fences_[table->schema->table_id] = fence;
+    }
   }
 
-  // The chunk must be no older than anything reported so far, and nothing older than it may follow. So it
-  // is read only once every reported transaction is visible. Then the log is read up to a later position;
-  // for the keys that it touches on the way, its word counts.
-  bool read_chunk(Table& table, Chunk& chunk, const std::function<void()>& read) override {
-    const Snapshot snapshot = Snapshot::take(sql_);
-    forget_visible(snapshot);
-    if (!has_passed_fence(table, snapshot)) {
-      pump();
-      return false;
-    }
-    // Each of these is committed, so the wait is short. Reading on meanwhile would only add more.
-    for (; !unseen_commits_.empty(); forget_visible(Snapshot::take(sql_)))
-      pause_for(Duration(2), context_.stop);
-    read();
-    pending_.hold(*table.schema, chunk);
-    read_up_to_now();
-    const bool is_kept = pending_.release();
-    return is_kept && table.is_live();
+  std::optional<ReadTerms> begin_read(Table& table) override {
+    constexpr std::size_t kMostAwaitedCommits = 10'000;
+    if (!has_passed_fence(table)) return std::nullopt;
+    if (unseen_commits_.size() > kMostAwaitedCommits) forget_visible(Snapshot::take(sql_));
+    return ReadTerms{.await_reported = std::bind_front(await_commits, unseen_commits_),
+                     .read_at_snapshot = read_beside_log};
   }
 
-  LogTie read_at_snapshot(const Table& /*table*/, const std::function<void()>& read) override {
-    return {.visibility = read_beside_log(context_, read)};
-  }
+  void pass_reads() override { read_up_to_now(); }
 
  private:
   struct Fence {
@@ -283,6 +267,7 @@ class Wal final : public Strategy {
     // nothing.
     const auto nudge = [&] { sql_.run("SELECT pg_current_xact_id()"); };
     Result now = look();
+    forget_visible(Snapshot(now.text(0, 0)));
     if (now.text(0, 0) == passed_snapshot_) return;  // No transaction has ended since the last time.
     if (now.flag(0, 2)) {
       nudge();
@@ -313,9 +298,12 @@ class Wal final : public Strategy {
     std::erase_if(unseen_commits_, [&](Xid xid) { return snapshot.has_ended(xid); });
   }
 
-  bool has_passed_fence(const Table& table, const Snapshot& snapshot) {
+  bool has_passed_fence(const Table& table) {
     Fence& fence = fences_[table.schema->table_id];
-    std::erase_if(fence.writers, [&](Xid xid) { return snapshot.has_ended(xid); });
+    if (!fence.writers.empty()) {
+      const Snapshot snapshot = Snapshot::take(sql_);
+      std::erase_if(fence.writers, [&](Xid xid) { return snapshot.has_ended(xid); });
+    }
     if (fence.all_before) {
       fence.writers.clear();
       if (const std::optional<Xid> open = oldest_open_before(sql_, *fence.all_before))
@@ -335,7 +323,6 @@ class Wal final : public Strategy {
   Names names_;
   Publication publication_;
   HeirScans heir_scans_{context_};
-  PendingChunk pending_;
   GenerationExpressions expressions_{context_};
   CatalogSurvey survey_{context_, expressions_};
   db::postgres::TypePrinter printer_{sql_};

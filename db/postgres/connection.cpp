@@ -264,7 +264,7 @@ void Connection::submit(const std::string& sql, const std::vector<std::string>& 
 }
 
 // Collects results up to the end of the command, or to the start of a COPY.
-Result Connection::finish() {
+Result Connection::finish(Result* before_copy) {
   Result last(nullptr);
   while (true) {
     const bool failed = last.result_ && PQresultStatus(last.result_.get()) == PGRES_FATAL_ERROR;
@@ -276,6 +276,7 @@ Result Connection::finish() {
     if (!next.result_ && failed) throw server_error(last.result_.get());
     if (!next.result_) return last;
     const ExecStatusType status = PQresultStatus(next.result_.get());
+    if (status == PGRES_COPY_OUT && before_copy != nullptr) std::swap(*before_copy, last);
     if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) return next;
     if (!failed) last = std::move(next);
   }
@@ -295,16 +296,25 @@ Result Connection::run(const std::string& sql, const std::vector<std::string>& p
   return is_pooled_ ? run_pooled(sql, parameters, format) : exchange(sql, parameters, format);
 }
 
-void Connection::copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit) {
+void Connection::copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit,
+                          const std::function<void(const Result&)>& check) {
   with_settings([&] {
-    exchange(sql);
-    receive_copy(visit);
+    submit(sql, {}, Format::kText);
+    Result before(nullptr);
+    finish(&before);
+    std::exception_ptr failure;
+    try {
+      if (check) check(before);
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    receive_copy(visit, failure);
   });
 }
 
-void Connection::receive_copy(const std::function<void(std::string_view)>& visit) {
-  // A visitor's exception waits for the end of the data, so that the connection stays usable.
-  std::exception_ptr failure;
+// A failure, such as the visitor's, waits for the end of the data, so that the connection stays usable.
+void Connection::receive_copy(const std::function<void(std::string_view)>& visit,
+                              std::exception_ptr failure) {
   while (true) {
     char* buffer = nullptr;
     const int size = PQgetCopyData(connection_.get(), &buffer, 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -89,8 +90,10 @@ class Connection {
   // to the next, such as a named prepared statement. This is the only place that knows.
   [[nodiscard]] bool is_pooled() const { return is_pooled_; }
 
-  // Runs COPY ... TO STDOUT and hands over each message.
-  void copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit);
+  // Runs COPY ... TO STDOUT and hands over each message. `sql` may have a statement before that, whose result
+  // goes to `check` first.
+  void copy_out(const std::string& sql, const std::function<void(std::string_view)>& visit,
+                const std::function<void(const Result&)>& check = nullptr);
   // Runs COPY ... FROM STDIN, with pieces from `next` up to an empty one. If that throws, the statement
   // fails.
   void copy_in(const std::string& sql, const std::function<std::string_view()>& next);
@@ -118,13 +121,13 @@ class Connection {
 
   Result exchange(const std::string& sql, const std::vector<std::string>& parameters = {},
                   Format format = Format::kText);
-  void receive_copy(const std::function<void(std::string_view)>& visit);
+  void receive_copy(const std::function<void(std::string_view)>& visit, std::exception_ptr failure);
   void send_copy(const std::function<std::string_view()>& next);
   void submit(const std::string& sql, const std::vector<std::string>& parameters, Format format);
   void await_pipeline();
   void flush();
   void wait(int events);
-  Result finish();
+  Result finish(Result* before_copy = nullptr);
   [[noreturn]] void lost() const;
 
   std::stop_token stop_;

@@ -72,20 +72,21 @@ class Reader final : public TableReader {
     }
   }
 
+  // Binary fields do not say their types, so a query without rows tells those first. That also locks the
+  // table before COPY takes its snapshot, to which a table that was rewritten in between would look empty.
+  // Sent as one string, the two share a transaction and a round trip.
   void copy(const std::string& sql, const VisitRow& visit) {
     constexpr std::size_t kHeaderBytes = 19;
-    std::optional<Transaction> transaction;
-    if (!database_.connection().in_transaction()) transaction.emplace(database_);
-    lock_and_check_types();
     std::size_t skip = kHeaderBytes;
     bool wanted = true;
     database_.connection().copy_out(
-        fmt::format("COPY ({}) TO STDOUT (FORMAT binary)", sql), [&](std::string_view message) {
+        fmt::format("SELECT {} FROM {} LIMIT 0; COPY ({}) TO STDOUT (FORMAT binary)", select_, from_, sql),
+        [&](std::string_view message) {
           ByteReader fields(message);
           fields.take(std::exchange(skip, 0));
           wanted = wanted && fields.fixed<std::int16_t>() >= 0 && visit(decode(fields));
-        });
-    if (transaction) transaction->commit();
+        },
+        [this](const Result& shape) { check_types(shape); });
   }
 
   // The server cannot tell the type of a composite value from what it is compared with.
@@ -103,10 +104,7 @@ class Reader final : public TableReader {
     return values;
   }
 
-  // Binary fields do not say their types, so those are checked first. That also locks the table before
-  // COPY takes its snapshot, to which a table that was rewritten in between would look empty.
-  void lock_and_check_types() {
-    const Result shape = database_.connection().run(fmt::format("SELECT {} FROM {} LIMIT 0", select_, from_));
+  void check_types(const Result& shape) const {
     int at = 0;
     for (const ColumnInfo& column : columns_) {
       const std::uint32_t type = shape.column_type(at++);

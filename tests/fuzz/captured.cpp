@@ -21,12 +21,8 @@ capture::Table live_table(std::uint32_t id, const TableName& name,
   return table;
 }
 
-Captured::Captured(std::vector<capture::Table> tables) : tables_(std::move(tables)) {
-  std::string key;
-  put_value(key, Value::integer(1));
-  chunk_.add(key, key);
-  pending_.hold(*tables_[0].schema, chunk_);
-}
+Captured::Captured(std::vector<capture::Table> tables)
+    : tables_(std::move(tables)), changes_(pending_.watch(*tables_[0].schema)) {}
 
 std::vector<capture::Table*> Captured::tables() {
   std::vector<capture::Table*> all;

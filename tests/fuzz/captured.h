@@ -20,7 +20,7 @@ class Captured final : public capture::BatchConsumer {
 
   [[nodiscard]] std::vector<capture::Table*> tables();
   [[nodiscard]] capture::BatchBuilder& builder() { return builder_; }
-  [[nodiscard]] capture::PendingChunk& pending() { return pending_; }
+  [[nodiscard]] capture::PendingChunks& pending() { return pending_; }
 
   // The reports, and then the tables that are left to a scan.
   std::string finish();
@@ -33,8 +33,8 @@ class Captured final : public capture::BatchConsumer {
 
   std::vector<capture::Table> tables_;
   capture::BatchBuilder builder_{*this};
-  capture::Chunk chunk_;
-  capture::PendingChunk pending_;
+  capture::PendingChunks pending_{std::filesystem::temp_directory_path()};
+  std::shared_ptr<capture::ChangedKeys> changes_;
   std::vector<std::string> heard_;
 };
 

@@ -43,12 +43,7 @@ class ModelLog final : public capture::Strategy {
     history_.acknowledged = received_;
   }
 
-  bool read_chunk(capture::Table& table, capture::Chunk& chunk, const std::function<void()>& read) override {
-    read();
-    pending_.hold(*table.schema, chunk);
-    catch_up();
-    return pending_.release() && table.is_live();
-  }
+  void pass_reads() override { catch_up(); }
 
  private:
   [[nodiscard]] std::uint64_t stored_position() const {
@@ -93,13 +88,13 @@ class ModelLog final : public capture::Strategy {
   void report(const History::Write& write, const Schema& schema, ReportBatch& batch) {
     if (!write.key) {
       batch.truncate(schema.id);
-      pending_.drop_if_of(schema);
+      context_.pending.drop_if_of(schema);
       return;
     }
     const std::string key = encode_key(*write.key);
     const std::string old_key = write.old_key ? encode_key(*write.old_key) : "";
-    pending_.touch(schema, key);
-    pending_.touch(schema, old_key);
+    context_.pending.touch(schema, key);
+    context_.pending.touch(schema, old_key);
     if (write.cells.empty()) {
       batch.gone(schema.id, key);
     } else {
@@ -113,7 +108,6 @@ class ModelLog final : public capture::Strategy {
   std::string slot_;
   std::uint64_t received_;
   std::map<std::string, capture::Table*> tables_;
-  capture::PendingChunk pending_;
 };
 
 }  // namespace
