@@ -71,6 +71,7 @@ void ScanWorkers::remove_ended() {
     const auto worker = next++;
     if (worker->read && worker->read->is_abandoned() && worker->read->is_slow())
       worker->thread.request_stop();
+    if (worker->state == State::kGone) grow_at_ = {};  // Its connection is free again.
     if (worker->state == State::kRefused) grow_at_ = Clock::now() + kRestAfterRefusal;
     if (worker->state >= State::kRefused) ended.splice(ended.end(), workers_, worker);
   }

@@ -27,11 +27,14 @@ GATES = {
         "SELECT count(*) FROM information_schema.processlist WHERE db = database() AND state = 'User lock'",
     ),
 }
-SESSIONS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'tailrace'"
+SESSIONS = (
+    "SELECT count(*) FROM pg_stat_activity "
+    "WHERE datname = current_database() AND application_name = 'tailrace'"
+)
 
 
 def gated(run, database, views=("v",)):
-    """Makes the views, and returns the session that blocks them and a query for the number of blocked reads."""
+    """Makes the views. Returns the session that blocks them, and a query that counts blocked reads."""
     passes, closes, blocked = GATES[run.source.engine]
     run.source(
         "CREATE TABLE t (id int PRIMARY KEY, body text)",
@@ -122,7 +125,13 @@ def test_a_poll_during_a_read_is_not_taken_back(pipeline, database):
     gate = database(run.source.url)
     gate(closes)
     with run.configure(
-        {"name": "v", "capture": "timestamp", "key": ["id"], "column": "updated_at", "every": "50ms"}
+        {
+            "name": "v",
+            "capture": "timestamp",
+            "key": ["id"],
+            "timestamp_column": "updated_at",
+            "every": "50ms",
+        }
     ).daemon():
         wait_until(lambda: run.source.one(blocked), "the read to be blocked")
         run.source("UPDATE t SET n = 1, updated_at = now() WHERE id = 1")
@@ -140,11 +149,9 @@ def test_ranges_of_a_far_table_are_read_at_once_and_take_no_row_back(pipeline, d
         run.source("SET max_recursive_iterations = 50000")
     run.source(f"INSERT INTO t SELECT 2 * n, 0, repeat('x', 1200) FROM {series(1, rows)}")
     writer, sessions = database(run.source.url), []
-    count = (
-        SESSIONS
-        if engine == "postgres"
-        else "SELECT count(*) - 2 FROM information_schema.processlist WHERE db = database()"
-    )
+    # The workers' sessions. MariaDB's log connection has no database, and the test has two of its own.
+    listed = "SELECT count(*) - 3 FROM information_schema.processlist WHERE db = database()"
+    count = f"SELECT ({SESSIONS}) - 2" if engine == "postgres" else listed
 
     def write(number):
         key = 2 * (number * step % rows)
@@ -156,7 +163,7 @@ def test_ranges_of_a_far_table_are_read_at_once_and_take_no_row_back(pipeline, d
             )
             sessions.append(writer.one(count))
 
-    with far_source(run, 0.06), run.daemon():
+    with far_source(run, 0.1), run.daemon():
         with repeating(write):
             run.await_message("first load read")
         totals = "SELECT count(*), sum(id), sum(n) FROM t"
@@ -164,7 +171,7 @@ def test_ranges_of_a_far_table_are_read_at_once_and_take_no_row_back(pipeline, d
             lambda: run.target.rows("t") and run.target(totals) == run.source(totals), "the last change"
         )
     run.assert_equal()
-    assert max(sessions) >= 4  # The first, the log's and two workers'.
+    assert max(sessions) >= 2
     newest = {}
     for after in filter(None, (event["after"] for event in run.events())):
         assert after["n"] >= newest.get(after["id"], 0)
