@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "capture/fallback.h"
@@ -17,6 +18,7 @@
 #include "model/row_id.h"
 #include "sinks/capabilities.h"
 #include "sinks/delivery/left_behind.h"
+#include "sinks/delivery/target_prefetch.h"
 #include "sinks/delivery/target_state.h"
 #include "sinks/hiding/target_hiding.h"
 #include "sinks/hiding/views_on_copies.h"
@@ -204,6 +206,15 @@ class Checker {
     }
   }
 
+  static std::vector<sinks::ConfiguredTable> going_to(const config::Endpoint& sink,
+                                                      const std::vector<Listed>& tables) {
+    std::vector<sinks::ConfiguredTable> found;
+    for (const Listed& table : tables) {
+      if (config::goes_to(table.plan.options, sink)) found.push_back({&table.emitted, table.plan.options});
+    }
+    return found;
+  }
+
   void check_sink(const sinks::Route& route, const stream::Stream* stream, std::vector<Listed>& tables) {
     const Subject place{fmt::format("sink \"{}\"", route.sink.name)};
     passes(place, [&] {
@@ -213,6 +224,10 @@ class Checker {
       const Seq loaded = offset ? offset->seq : 0;
       introduce_tables(*sink, stream, tables);
       UnfitSampler sampler(route);
+      sinks::TargetPrefetch prefetch(*sink);
+      prefetch.add(going_to(route.sink, tables));
+      std::set<std::string> captured;
+      for (const Listed& table : tables) captured.insert(table.identity);
       for (Listed& table : tables) {
         const capture::Plan& plan = table.plan;
         if (!config::goes_to(plan.options, route.sink)) continue;
@@ -221,7 +236,7 @@ class Checker {
                                                      : route.sink.name + ":" + target.text());
         const Subject table_place{place.endpoint, plan.name.text()};
         table_passes(table_place, [&] {
-          if (std::ranges::count(tables, sink->identify(target), &Listed::identity) > 0)
+          if (captured.contains(sink->identify(target)))
             throw plan.options.error(
                 "target", fmt::format("target {} is a captured table of the source", target.text()),
                 "check the sink's url, or choose another target");

@@ -32,6 +32,29 @@ Triggering& Database::triggering() {
                      "choose another way to capture the table");
 }
 
+std::vector<std::optional<TextRows>> Database::query_each(std::span<const std::string> selects) {
+  constexpr int kMostFailures = 8;  // Each sends the rest again.
+  std::vector<std::optional<TextRows>> results;
+  // A single one gains nothing here, and would wait for a lock twice.
+  for (int failures = 0; results.size() + 1 < selects.size() && failures < kMostFailures; ++failures) {
+    for (TextRows& rows : query_until_error(selects.subspan(results.size())))
+      results.emplace_back(std::move(rows));
+    results.emplace_back();
+  }
+  results.resize(selects.size());
+  return results;
+}
+
+std::vector<TextRows> Database::query_until_error(std::span<const std::string> selects) {
+  std::vector<TextRows> results;
+  try {
+    for (const std::string& select : selects) results.push_back(query(select));
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kTransient) throw;
+  }
+  return results;
+}
+
 std::uint64_t Database::execute(const std::string& /*sql*/) { throw read_only(dialect().traits().engine); }
 
 void Database::begin() { throw read_only(dialect().traits().engine); }

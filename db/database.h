@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "db/catalog_cache.h"
 #include "db/dialect.h"
 #include "db/engine.h"
 #include "db/roles/catalog.h"
@@ -15,8 +18,6 @@
 #include "db/script.h"
 
 namespace tailrace::db {
-
-using TextRows = std::vector<std::vector<std::string>>;  // NULL reads as "".
 
 // One connection, used by one thread. Calls that wait throw Interrupted once a stop is requested.
 // The objects that it makes borrow the connection, and copy what they need of their arguments.
@@ -35,6 +36,10 @@ class Database : public Catalog, public Reading {
   TextRows query_first(std::uint64_t limit, const std::string& select) {
     return query(dialect().limited(select, limit));
   }
+  // Runs many SELECTs in few round trips. One that fails has no result, and query() tells why. After several
+  // failures, the rest have none either.
+  std::vector<std::optional<TextRows>> query_each(std::span<const std::string> selects);
+  [[nodiscard]] CatalogCache& cache() { return cache_; }
   // Returns the number of rows changed. This and begin() throw as writing() does, unless they are overridden.
   virtual std::uint64_t execute(const std::string& sql);
   virtual void begin();
@@ -58,6 +63,12 @@ class Database : public Catalog, public Reading {
   // Outside a transaction: moves the views, indexes and constraints of one column to another. Both keep their
   // values.
   void move_dependents(const TableInfo& table, const std::string& from, const std::string& to);
+
+ private:
+  // The results of the SELECTs before the first that fails.
+  virtual std::vector<TextRows> query_until_error(std::span<const std::string> selects);
+
+  CatalogCache cache_{*this};
 };
 
 // The error for writing through an engine that lacks Writing.

@@ -14,7 +14,7 @@ TableName MetadataRows::table() { return {.table = std::string(kOwnPrefix) + "no
 
 std::map<std::string, std::string> MetadataRows::read() {
   std::map<std::string, std::string> entries;
-  if (!database_.find_table(table())) return entries;
+  if (!database_.cache().find(table())) return entries;
   const std::string ours = fmt::format("{} WHERE owner = {}", table().table, owner_);
   for (const auto& row : database_.query("SELECT name, hex FROM " + ours)) {
     std::optional<std::string> value = from_hex(row[1]);
@@ -29,10 +29,11 @@ std::map<std::string, std::string> MetadataRows::read() {
 }
 
 void MetadataRows::create() {
-  if (database_.find_table(table())) return;
+  if (database_.cache().find(table())) return;
   const auto text = [](const char* name, int length) {
     return Column{.name = name, .type = standard_type(Kind::kText, length)};
   };
+  database_.cache().forget(table());
   database_.ddl().create_table(
       table(), {.columns = {text("owner", 200), text("name", 64), text("hex", 0)}, .key = {0, 1}});
 }

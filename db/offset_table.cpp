@@ -12,7 +12,7 @@ OffsetRow::OffsetRow(Database& database, const std::string& owner)
 TableName OffsetRow::table(const std::string& space) { return {space, std::string(kOwnPrefix) + "marks"}; }
 
 std::optional<StreamOffset> OffsetRow::read() {
-  if (!database_.find_table(table())) return std::nullopt;
+  if (!database_.cache().find(table())) return std::nullopt;
   const TextRows rows =
       database_.query(fmt::format("SELECT stream, epoch, seq FROM {} WHERE owner = {}", table_, owner_));
   if (rows.empty()) return std::nullopt;
@@ -22,7 +22,10 @@ std::optional<StreamOffset> OffsetRow::read() {
 
 StreamOffset OffsetRow::read_or_create(const StreamOffset& initial) {
   if (std::optional<StreamOffset> stored = read()) return std::move(*stored);
-  if (!database_.find_table(table())) database_.ddl().define(definition());
+  if (!database_.cache().find(table())) {
+    database_.cache().forget(table());
+    database_.ddl().define(definition());
+  }
   database_.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, {}, {})", table_, owner_,
                                 database_.literal(initial.stream), database_.literal(initial.epoch),
                                 initial.seq));

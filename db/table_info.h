@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -92,5 +93,7 @@ struct TableInfo {
     field(4, self.keys);
   }
 };
+
+using TableSpan = std::span<const TableInfo* const>;
 
 }  // namespace tailrace::db

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "sinks/sink.h"
 
@@ -35,6 +36,11 @@ struct RowCount {
   std::optional<Seq> last_seq;  // Only the rows of events up to this one.
 };
 
+struct TargetCount {
+  const TargetSpec* spec = nullptr;
+  RowCount rows;
+};
+
 // Reads a target's rows. Without it, `verify` passes over the sink, a backfill is a reset and every row, and
 // nothing notices an emptied target.
 class ReadBack {
@@ -47,8 +53,12 @@ class ReadBack {
   virtual std::optional<std::uint64_t> count_rows(const TargetSpec& /*spec*/, const RowCount& /*query*/) {
     return std::nullopt;
   }
-  // Whether count_rows() would have to wait for somebody's lock.
-  virtual bool is_locked(const TargetSpec& /*spec*/) { return false; }
+  // Outside a transaction: many counts at once. Those that it gives no answer for are left to count_rows().
+  virtual std::vector<std::optional<std::uint64_t>> count_each(const std::vector<TargetCount>& counts) {
+    return std::vector<std::optional<std::uint64_t>>(counts.size());
+  }
+  // The tables for which a count would have to wait for somebody's lock.
+  virtual std::set<TableId> find_locked(const std::vector<const TargetSpec*>& /*specs*/) { return {}; }
 };
 
 // Tells which row the target rejects, and goes on without it. Without it, there is no quarantine, and a
@@ -82,9 +92,16 @@ class TableCatalog {
  public:
   virtual ~TableCatalog() = default;
 
-  // Says that these targets, and no earlier ones, are inspected and prepared next. One look at all of them is
-  // much cheaper than one at each.
-  virtual void prefetch(const std::vector<TableName>& /*targets*/) {}
+  // Says that these targets are looked at next, and that what is found may be kept until end_prefetch(). One
+  // look at all of them is much cheaper than one at each. Only the schema and the target of a spec count.
+  virtual void prefetch(const std::vector<TargetSpec>& specs) = 0;
+  virtual void end_prefetch() = 0;
+  // Stores the metadata, and then creates those of the targets that are missing. One that the database
+  // refuses is left to prepare(), which tells why.
+  virtual void create(const std::vector<TargetSpec>& specs) = 0;
+  // As prepare(), but leaves the metadata to the next flush. Returns false, and does nothing, if the target
+  // is missing or has to be altered.
+  virtual bool prepare_unaltered(const TargetSpec& spec) = 0;
   virtual bool exists(const TableName& target) = 0;
   // One for each column of the schema. Throws if the target cannot have such a table.
   virtual std::vector<Mapping> map_types(const TargetSpec& spec) = 0;

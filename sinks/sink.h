@@ -53,6 +53,7 @@ struct TargetFacts {
   bool has_rows = false;
   bool lacks_values = false;  // The target is missing, or has lost a column that was loaded.
   Seq highest_seq = 0;        // In a history that is not ours.
+  bool is_missing = false;    // Only a sink with a TableCatalog tells this.
 };
 
 struct Delivery {

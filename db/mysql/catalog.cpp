@@ -174,6 +174,23 @@ TableInfo Mysql::describe_query(const std::string& sql) {
   return table;
 }
 
+// An ENUM without a default takes its first label.
+std::vector<std::string> Mysql::required_columns(const TableInfo& table) {
+  const auto select = [&](const TableInfo& each) {
+    return fmt::format(R"(
+        SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = {0} AND TABLE_NAME = {1}
+          AND IS_NULLABLE = 'NO' AND COLUMN_DEFAULT IS NULL AND DATA_TYPE <> 'enum'
+          AND EXTRA NOT LIKE '%auto_increment%' AND COALESCE(GENERATION_EXPRESSION, '') = ''
+          AND NOT EXISTS (SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = {0}
+            AND EVENT_OBJECT_TABLE = {1} AND EVENT_MANIPULATION = 'INSERT' AND ACTION_TIMING = 'BEFORE')
+        ORDER BY ORDINAL_POSITION)",
+                       literal(each.name.space), literal(each.name.table));
+  };
+  std::vector<std::string> names;
+  for (const auto& row : cache().ask_each(table, "required columns", select)) names.push_back(row[0]);
+  return names;
+}
+
 std::vector<std::string> Mysql::generation_inputs(const TableInfo& table, const ColumnInfo& column) {
   const TableText text(*this, table);
   std::vector<std::string> inputs = table.column_names();

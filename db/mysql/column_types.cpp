@@ -30,15 +30,15 @@ std::map<std::string, int> known_collations(Mysql& database, const Schema& schem
   widths.erase("");
   for (auto& [collation, width] : widths) {
     try {  // No one catalog lists them all, on every version.
-      database.execute(fmt::format("DO CONVERT('' USING {}) COLLATE {}",
-                                   database.quote(charset_of(collation)), database.quote(collation)));
+      database.cache().ask(fmt::format("SELECT CONVERT('' USING {}) COLLATE {}",
+                                       database.quote(charset_of(collation)), database.quote(collation)));
     } catch (const Error& error) {
       if (error.fault() == Fault::kTransient) throw;
       continue;
     }
-    const TextRows found =
-        database.query("SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = " +
-                       database.literal(charset_of(collation)));
+    const TextRows found = database.cache().ask(
+        "SELECT MAXLEN FROM information_schema.CHARACTER_SETS WHERE CHARACTER_SET_NAME = " +
+        database.literal(charset_of(collation)));
     width = found.empty() ? kBytesPerCharacter : parse_number<int>(found[0][0]).value_or(kBytesPerCharacter);
   }
   std::erase_if(widths, [](const auto& each) { return each.second == 0; });
@@ -49,7 +49,7 @@ bool is_vector(const Type& type) { return type.builtin.starts_with("vector"); }
 
 // They came with MySQL 9 and MariaDB 11.7.
 bool has_vectors(Mysql& database) {
-  const std::string version = database.query("SELECT VERSION()")[0][0];
+  const std::string version = database.cache().ask("SELECT VERSION()")[0][0];
   const std::vector<std::string_view> parts = split(version, '.');
   const std::pair number(parse_number<int>(parts.at(0)).value_or(0),
                          parse_number<int>(parts.at(1)).value_or(0));

@@ -44,6 +44,42 @@ bool is_innodb_column(std::string_view name) {
   return lower == "db_row_id" || lower == "db_trx_id" || lower == "db_roll_ptr" || lower == "fts_doc_id";
 }
 
+void create_one(Mysql& database, const NewTable& table) {
+  const TableName& name = table.name;
+  const Schema& schema = table.schema;
+  // IF NOT EXISTS alone would still need the right to create the database.
+  const std::string find_space = "SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = " +
+                                 database.literal(database.resolve(name).space);
+  if (!name.space.empty() && database.cache().ask(find_space).empty()) {
+    database.execute("CREATE DATABASE IF NOT EXISTS " + database.quote(name.space));
+    database.cache().forget_answer(find_space);
+  }
+  const bool adds_key = schema.key.empty() && wants_surrogate_key(database);
+  const auto sql = [&](int short_text_bytes) {
+    const std::vector<std::string> types = column_types(database, schema, short_text_bytes);
+    std::string create = dialect().create_table(name, schema, [&](std::size_t position) {
+      return nullable_unless_key(types[position], schema.is_key(position));
+    });
+    if (adds_key) create.insert(create.size() - 1, ", " + surrogate_key_definition());
+    if (!table.null_column.empty()) {
+      create.insert(create.size() - 1,
+                    fmt::format(", INDEX {}{} ({}, {})", kNullsIndexPrefix, random_id(),
+                                database.quote_all(table.null_key), database.quote(table.null_column)));
+    }
+    return create;
+  };
+  if (try_create(database, sql(kShortTextBytes)) || try_create(database, sql(0))) return;
+  // Strict mode refuses a table in which some row might not fit. Without it, only such a row is refused.
+  const Grants granted = database.grants();
+  if (!database.is_mariadb() && !granted.has("SUPER") && !granted.has("SYSTEM_VARIABLES_ADMIN"))
+    granted.demand({"SESSION_VARIABLES_ADMIN"}, {}, "create a table with this many columns");
+  database.execute("SET innodb_strict_mode = OFF");
+  const bool is_created = try_create(database, sql(0));
+  database.execute("SET innodb_strict_mode = DEFAULT");
+  if (!is_created)
+    throw Error(Fault::kOperatorAction, "its rows are too wide for the target", "exclude some columns");
+}
+
 }  // namespace
 
 NameRules Mysql::name_rules() const {
@@ -58,31 +94,18 @@ std::vector<std::string> Mysql::types_for(const Schema& schema) {
 }
 
 void Mysql::create_table(const TableName& name, const Schema& schema) {
-  // IF NOT EXISTS alone would still need the right to create the database.
-  if (!name.space.empty() &&
-      query("SELECT 1 FROM information_schema.SCHEMATA WHERE SCHEMA_NAME = " + literal(resolve(name).space))
-          .empty()) {
-    execute("CREATE DATABASE IF NOT EXISTS " + quote(name.space));
+  create_one(*this, {.name = name, .schema = schema});
+}
+
+// Each is a transaction of its own, which takes the server about as long as a round trip would.
+void Mysql::create_tables(std::span<const NewTable> tables) {
+  for (const NewTable& table : tables) {
+    try {
+      create_one(*this, table);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kTransient) throw;
+    }
   }
-  const bool adds_key = schema.key.empty() && wants_surrogate_key(*this);
-  const auto sql = [&](int short_text_bytes) {
-    const std::vector<std::string> types = column_types(*this, schema, short_text_bytes);
-    std::string create = dialect().create_table(name, schema, [&](std::size_t position) {
-      return nullable_unless_key(types[position], schema.is_key(position));
-    });
-    if (adds_key) create.insert(create.size() - 1, ", " + surrogate_key_definition());
-    return create;
-  };
-  if (try_create(*this, sql(kShortTextBytes)) || try_create(*this, sql(0))) return;
-  // Strict mode refuses a table in which some row might not fit. Without it, only such a row is refused.
-  const Grants granted = grants();
-  if (!is_mariadb() && !granted.has("SUPER") && !granted.has("SYSTEM_VARIABLES_ADMIN"))
-    granted.demand({"SESSION_VARIABLES_ADMIN"}, {}, "create a table with this many columns");
-  execute("SET innodb_strict_mode = OFF");
-  const bool is_created = try_create(*this, sql(0));
-  execute("SET innodb_strict_mode = DEFAULT");
-  if (!is_created)
-    throw Error(Fault::kOperatorAction, "its rows are too wide for the target", "exclude some columns");
 }
 
 }  // namespace tailrace::db::mysql

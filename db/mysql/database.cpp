@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/text.h"
 #include "db/mysql/client/errors.h"
@@ -48,8 +49,8 @@ Connection log_in(const Address& address, Purpose purpose, const std::stop_token
 
 void check_not_read_only(Mysql& database, const Grants& granted) {
   const std::vector<std::string> modes =
-      database.query(database.is_mariadb() ? "SELECT @@read_only NOT IN ('0', 'OFF'), 0"
-                                           : "SELECT @@read_only, @@super_read_only")[0];
+      database.cache().ask(database.is_mariadb() ? "SELECT @@read_only NOT IN ('0', 'OFF'), 0"
+                                                 : "SELECT @@read_only, @@super_read_only")[0];
   const bool is_exempt = modes[1] == "0" && (granted.has("SUPER") || granted.has("CONNECTION_ADMIN") ||
                                              granted.has("READ_ONLY ADMIN"));
   if (modes[0] == "0" || is_exempt) return;
@@ -120,7 +121,18 @@ TableName Mysql::resolve(const TableName& name) const {
   return folds_names_ ? TableName{lower_case(space), lower_case(name.table)} : TableName{space, name.table};
 }
 
-Grants Mysql::grants() { return grants_of(connection_); }
+Grants Mysql::grants() { return {cache().ask("SELECT CURRENT_USER()")[0][0], cache().ask("SHOW GRANTS")}; }
+
+std::vector<TextRows> Mysql::query_until_error(std::span<const std::string> selects) {
+  std::vector<TextRows> results;
+  for (std::size_t end = 0; end < selects.size() && results.size() == end;) {
+    std::string sql = selects[end++];
+    while (end < selects.size() && sql.size() + selects[end].size() < longest_statement_)
+      sql += ';' + selects[end++];
+    std::ranges::move(connection_.query_until_error(std::move(sql)), std::back_inserter(results));
+  }
+  return results;
+}
 
 void Mysql::execute_impatiently(const std::string& sql, std::chrono::seconds patience) {
   const auto wait_for = [&](std::int64_t seconds) {
@@ -177,6 +189,20 @@ bool Mysql::is_locked(const TableInfo& table) {
   }
 }
 
+std::vector<bool> Mysql::are_locked(TableSpan tables) {
+  std::vector<std::string> selects;
+  selects.reserve(tables.size());
+  for (const TableInfo* table : tables)
+    selects.push_back(fmt::format("SELECT 1 FROM {} LIMIT 0", from(*table)));
+  execute(fmt::format("SET lock_wait_timeout = {}", is_mariadb_ ? 0 : 1));
+  const std::vector<std::optional<TextRows>> results = query_each(selects);
+  execute(fmt::format("SET lock_wait_timeout = {}", kLockWaitSeconds));
+  std::vector<bool> locked;
+  locked.reserve(tables.size());
+  for (std::size_t at = 0; at < tables.size(); ++at) locked.push_back(!results[at] && is_locked(*tables[at]));
+  return locked;
+}
+
 // A connection's number is given out again after a restart, so it is known by a lock.
 std::string Mysql::name_session() {
   std::string name = random_id();
@@ -205,7 +231,7 @@ void Mysql::unlock(const std::string& name) {
 }
 
 std::string Mysql::identify(const TableName& name) {
-  return fmt::format("{} {}", join(query("SELECT @@hostname, @@port, @@datadir")[0]),
+  return fmt::format("{} {}", join(cache().ask("SELECT @@hostname, @@port, @@datadir")[0]),
                      quote_table(resolve(name)));
 }
 
@@ -222,11 +248,16 @@ void Mysql::check_writable(const TableName& name, bool exists) {
 }
 
 void Mysql::check_has_transactions(const TableName& table) {
+  const TableInfo* const described = cache().described(table);
+  const TableInfo named{.name = table};
   const TextRows engines =
-      query(fmt::format("SELECT t.ENGINE FROM information_schema.TABLES t JOIN information_schema.ENGINES e "
-                        "ON e.ENGINE = t.ENGINE "
-                        "WHERE t.TABLE_SCHEMA = {} AND t.TABLE_NAME = {} AND e.TRANSACTIONS <> 'YES'",
-                        literal(table.space), literal(table.table)));
+      cache().ask_each(described != nullptr ? *described : named, "engine", [&](const TableInfo& each) {
+        return fmt::format(
+            "SELECT t.ENGINE FROM information_schema.TABLES t JOIN information_schema.ENGINES e "
+            "ON e.ENGINE = t.ENGINE "
+            "WHERE t.TABLE_SCHEMA = {} AND t.TABLE_NAME = {} AND e.TRANSACTIONS <> 'YES'",
+            literal(each.name.space), literal(each.name.table));
+      });
   if (engines.empty()) return;
   throw Error(Fault::kOperatorAction,
               fmt::format("table {} uses {}, which has no transactions", table.text(), engines[0][0]),

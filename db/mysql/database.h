@@ -51,6 +51,7 @@ class Mysql final : public Database,
   bool has_utf8() override { return true; }  // Dialect::bytewise() converts to it.
   std::string spell(const Script& script) override;
   bool is_locked(const TableInfo& table) override;
+  std::vector<bool> are_locked(TableSpan tables) override;
   std::string name_session() override;
   void end_session(const std::string& name) override;
   void lock(const std::string& name) override;
@@ -72,6 +73,7 @@ class Mysql final : public Database,
   [[nodiscard]] NameRules name_rules() const override;
   std::vector<std::string> types_for(const Schema& schema) override;
   void create_table(const TableName& name, const Schema& schema) override;
+  void create_tables(std::span<const NewTable> tables) override;
   std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) override;
   std::unique_ptr<TableWriter> writer(const TableInfo& table, const Schema& schema) override;
   std::vector<ValueCheck> value_checks(const TableInfo& table, const Schema& rows) override;
@@ -100,6 +102,8 @@ class Mysql final : public Database,
                    const std::string& column) override;
 
  private:
+  std::vector<TextRows> query_until_error(std::span<const std::string> selects) override;
+
   Address address_;
   Connection connection_;
   bool is_mariadb_ = false;

@@ -8,7 +8,7 @@ namespace tailrace::db::mysql {
 
 // SHOW passes over the variables that this kind or version of server lacks.
 bool wants_surrogate_key(Mysql& database) {
-  const TextRows settings = database.query(
+  const TextRows settings = database.cache().ask(
       "SHOW VARIABLES WHERE Variable_name IN ('sql_require_primary_key', "
       "'sql_generate_invisible_primary_key', "
       "'innodb_force_primary_key')");

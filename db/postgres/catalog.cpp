@@ -134,7 +134,8 @@ std::vector<TableInfo> Postgres::describe(const std::vector<TableName>& names) {
     bare_names.push_back(name.table);
   }
   const Result result = connection_.run(R"(
-      SELECT c.oid, n.nspname, c.relname, n.nspname = current_schema(), c.relkind, greatest(c.reltuples, 0)::bigint
+      SELECT c.oid, n.nspname, c.relname, n.nspname = current_schema(), c.relkind, greatest(c.reltuples, 0)::bigint,
+             c.relhassubclass
       FROM unnest($1::text[], $2::text[]) wanted (space, name)
       JOIN pg_namespace n ON n.nspname = coalesce(nullif(wanted.space, ''), current_schema())::name
       JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = wanted.name::name
@@ -142,8 +143,10 @@ std::vector<TableInfo> Postgres::describe(const std::vector<TableName>& names) {
                                         {array_literal(spaces), array_literal(bare_names)});
   TablesById tables;
   std::vector<std::string> ids;
+  std::vector<std::string> parent_ids;
   for (int row = 0; row < result.rows(); ++row) {
     ids.push_back(result.text(row, 0));
+    if (result.flag(row, 6)) parent_ids.push_back(ids.back());
     tables[result.oid(row, 0)] = {.name = {result.text(row, 1), result.text(row, 2)},
                                   .in_default_space = result.flag(row, 3),
                                   .kind = table_kind(result.text(row, 4)),
@@ -154,7 +157,7 @@ std::vector<TableInfo> Postgres::describe(const std::vector<TableName>& names) {
   if (ids.empty()) return described;
   add_columns(connection_, array_literal(ids), tables);
   add_keys(connection_, array_literal(ids), tables);
-  add_partitions(connection_, array_literal(ids), tables);
+  if (!parent_ids.empty()) add_partitions(connection_, array_literal(parent_ids), tables);
   for (auto& [id, table] : tables) described.push_back(std::move(table));
   return described;
 }

@@ -9,25 +9,25 @@
 
 namespace tailrace::db::postgres {
 
-Comparison::Comparison(Connection& connection, const ColumnInfo& column) {
+Comparison::Comparison(CatalogCache& cache, const ColumnInfo& column) {
   if (kind_of(column.base_id) != Kind::kOther) {
     base_type_ = builtin_name(column.base_id);
     return;
   }
   // Anyone can define an operator, but only a superuser an operator class.
-  const Result facts = connection.run(R"(
+  const TextRows facts = cache.ask(fmt::format(R"(
       SELECT format_type(t.oid, -1), t.typtype = 'e',
              (SELECT o.oprnamespace::regnamespace
               FROM pg_opclass c JOIN pg_am m ON m.oid = c.opcmethod
               JOIN pg_amop a ON a.amopfamily = c.opcfamily AND a.amoplefttype = t.oid AND a.amoprighttype = t.oid
               JOIN pg_operator o ON o.oid = a.amopopr
               WHERE c.opcintype = t.oid AND c.opcdefault AND m.amname = 'btree' AND NOT pg_operator_is_visible(o.oid) LIMIT 1)
-      FROM pg_type t WHERE t.oid = $1::oid)",
-                                      {std::to_string(column.base_id)});
-  if (facts.rows() == 0) throw Error(Fault::kTransient, "the type of a column was dropped just now");
-  base_type_ = facts.text(0, 0);
-  space_ = facts.text(0, 2);
-  if (facts.flag(0, 1) && column.type_id != column.base_id) cast_ = "::" + base_type_;
+      FROM pg_type t WHERE t.oid = {}::oid)",
+                                               column.base_id));
+  if (facts.empty()) throw Error(Fault::kTransient, "the type of a column was dropped just now");
+  base_type_ = facts[0][0];
+  space_ = facts[0][2];
+  if (facts[0][1] == "t" && column.type_id != column.base_id) cast_ = "::" + base_type_;
 }
 
 std::string Comparison::sql(std::string_view left, std::string_view sign, std::string_view right) const {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "db/postgres/connection.h"
+#include "db/catalog_cache.h"
 #include "db/table_info.h"
 
 namespace tailrace::db::postgres {
@@ -15,7 +15,7 @@ namespace tailrace::db::postgres {
 // text, and a scan would skip rows. And a domain over an enum has no operators at all.
 class Comparison {
  public:
-  Comparison(Connection& connection, const ColumnInfo& column);
+  Comparison(CatalogCache& cache, const ColumnInfo& column);
 
   // The type under all domains, without a length or precision.
   [[nodiscard]] const std::string& base_type() const { return base_type_; }

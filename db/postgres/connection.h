@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -77,6 +78,9 @@ class Connection {
   [[nodiscard]] Pipeline& pipeline() const { return *pipeline_; }
   // The shortest time in which the server has answered.
   [[nodiscard]] Clock::duration round_trip() const { return round_trip_; }
+
+  // Outside a transaction, in select_each.cpp: the results of the SELECTs before the first that fails.
+  std::vector<Result> select_each(std::span<const std::string> selects);
 
   // Changes a setting for the rest of this connection. Without a value, it gets its default again.
   void set(const std::map<std::string, std::optional<std::string>>& settings);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/text.h"
 #include "db/metadata_table.h"
@@ -57,10 +58,36 @@ std::string type_for(Postgres& database, const Schema& schema, const Type& type)
   if (schema.engine != kEngine && !type.is_computed) return std::string(widest_type(type.kind));
   if (type.element && type.declared == "text")
     return stand_in(type);  // A loader is not told the array's name.
-  const bool is_known =
-      !type.is_user_defined ||
-      database.connection().run("SELECT to_regtype($1) IS NOT NULL", {type.declared}).flag(0, 0);
+  const bool is_known = !type.is_user_defined ||
+                        database.cache().ask(fmt::format("SELECT to_regtype({}) IS NOT NULL",
+                                                         database.literal(type.declared)))[0][0] == "t";
   return is_known ? type.declared : database.spatial_type(type.declared).value_or(stand_in(type));
+}
+
+TextRows text_rows(const Result& result) {
+  TextRows rows;
+  for (int row = 0; row < result.rows(); ++row) {
+    rows.emplace_back();
+    for (int column = 0; column < result.columns(); ++column) rows.back().push_back(result.text(row, column));
+  }
+  return rows;
+}
+
+std::string numbered_ids(TableSpan tables) {
+  std::string ids;
+  for (const TableInfo* table : tables) ids += fmt::format("{}{}", ids.empty() ? "" : ",", table->id);
+  return fmt::format("unnest('{{{}}}'::oid[]) WITH ORDINALITY wanted (id, place)", ids);
+}
+
+std::string select_required_columns(TableSpan tables) {
+  constexpr int kBeforeEachInsert = 7;
+  return fmt::format(R"(
+      SELECT place, attname FROM {0} JOIN pg_attribute ON attrelid = id JOIN pg_type y ON y.oid = atttypid
+      WHERE attnum > 0 AND (attnotnull OR typnotnull)
+        AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL
+        AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (parts) AND tgtype & {1} = {1})
+      ORDER BY attnum)",
+                     wanted_tables(tables), kBeforeEachInsert);
 }
 
 }  // namespace
@@ -105,14 +132,14 @@ std::uint64_t Postgres::execute_as_user(const std::string& sql) {
   return rows;
 }
 
-TextRows Postgres::query(const std::string& sql) {
-  const Result result = connection_.run(sql);
-  TextRows rows;
-  for (int row = 0; row < result.rows(); ++row) {
-    rows.emplace_back();
-    for (int column = 0; column < result.columns(); ++column) rows.back().push_back(result.text(row, column));
-  }
-  return rows;
+TextRows Postgres::query(const std::string& sql) { return text_rows(connection_.run(sql)); }
+
+// An error would end the caller's transaction, so within one each is left to query().
+std::vector<TextRows> Postgres::query_until_error(std::span<const std::string> selects) {
+  std::vector<TextRows> results;
+  if (connection_.in_transaction()) return results;
+  for (const Result& result : connection_.select_each(selects)) results.push_back(text_rows(result));
+  return results;
 }
 
 void Postgres::define(const std::string& sql) {
@@ -148,14 +175,26 @@ bool Postgres::is_locked(const TableInfo& table) {
   return connection_.run(query, {std::to_string(table.id)}).rows() > 0;
 }
 
+// A lock on a table that inherits counts for its ancestors.
+std::vector<bool> Postgres::are_locked(TableSpan tables) {
+  const Result result = connection_.run(R"(
+      WITH RECURSIVE above (id) AS (
+        SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL
+          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+        UNION SELECT inhparent FROM pg_inherits JOIN above ON inhrelid = id)
+      SELECT id FROM above)");
+  std::set<std::uint32_t> ids;
+  for (int row = 0; row < result.rows(); ++row) ids.insert(result.oid(row, 0));
+  std::vector<bool> locked;
+  locked.reserve(tables.size());
+  for (const TableInfo* table : tables) locked.push_back(ids.contains(table->id));
+  return locked;
+}
+
 // The start time tells servers apart however their URLs are spelt, and needs no privilege.
 std::string Postgres::identify(const TableName& name) {
-  return connection_
-      .run(
-          "SELECT (pg_postmaster_start_time(), current_database(), coalesce(nullif($1, ''), "
-          "current_schema()), $2::text)",
-          {name.space, name.table})
-      .text(0, 0);
+  const std::vector<std::string> facts = cache().ask(kSessionFacts)[0];
+  return facts[0] + quote_table({name.space.empty() ? facts[1] : name.space, name.table});
 }
 
 std::string Postgres::identity() {
@@ -172,17 +211,9 @@ void Postgres::await_visible(std::string_view tx) {
 }
 
 std::vector<std::string> Postgres::required_columns(const TableInfo& table) {
-  constexpr int kBeforeEachInsert = 7;
   std::vector<std::string> names;
-  for (const auto& row : query(fmt::format(R"(
-      SELECT attname FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
-      WHERE attrelid = {0} AND attnum > 0 AND (attnotnull OR typnotnull)
-        AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL
-        AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY ({1}) AND tgtype & {2} = {2})
-      ORDER BY attnum)",
-                                           table.id, with_partitions(table.id), kBeforeEachInsert))) {
+  for (const auto& row : cache().ask_all(table, "required columns", select_required_columns))
     names.push_back(row[0]);
-  }
   return names;
 }
 
@@ -200,14 +231,24 @@ std::vector<std::string> Postgres::types_for(const Schema& schema) {
   return types;
 }
 
-void Postgres::create_table(const TableName& name, const Schema& schema) {
-  const std::vector<std::string> types = types_for(schema);
-  // IF NOT EXISTS alone would still need the right to create schemas.
-  if (!name.space.empty() &&
-      connection_.run("SELECT FROM pg_namespace WHERE nspname = $1", {name.space}).rows() == 0) {
-    define("CREATE SCHEMA IF NOT EXISTS " + quote(name.space));
-  }
-  define(dialect().create_table(name, schema, [&](std::size_t position) { return types[position]; }));
+std::string wanted_tables(TableSpan tables) {
+  return fmt::format("{} CROSS JOIN {}", numbered_ids(tables), lateral_parts("wanted.id"));
+}
+
+// OFFSET keeps the planner from computing the array again for each of its uses.
+std::string lateral_parts(std::string_view id) {
+  return fmt::format(R"(LATERAL (SELECT array(
+      WITH RECURSIVE below (part) AS (
+        SELECT {} UNION ALL SELECT inhrelid FROM below JOIN pg_inherits ON inhparent = part
+        WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid))
+      SELECT part FROM below) OFFSET 0) tree (parts))",
+                     id);
+}
+
+std::string nulls_index_sql(const TableName& table, const std::vector<std::string>& key,
+                            const std::string& column) {
+  return fmt::format("CREATE INDEX {}{} ON {} ({}) WHERE {} IS NULL", kNullsIndexPrefix, random_id(),
+                     dialect().quote_table(table), dialect().quote_all(key), dialect().quote(column));
 }
 
 std::string with_partitions(std::uint32_t table_id) {

@@ -37,6 +37,7 @@ class Postgres final : public Database,
   [[nodiscard]] const Dialect& dialect() const override { return postgres::dialect(); }
   bool has_utf8() override { return query("SHOW server_encoding")[0][0] == "UTF8"; }
   bool is_locked(const TableInfo& table) override;
+  std::vector<bool> are_locked(TableSpan tables) override;
   std::string name_session() override;
   void end_session(const std::string& name) override;
   void lock(const std::string& name) override;
@@ -48,7 +49,10 @@ class Postgres final : public Database,
   std::vector<std::string> required_columns(const TableInfo& table) override;
   [[nodiscard]] NameRules name_rules() const override;
   std::vector<std::string> types_for(const Schema& schema) override;
+
+  // In create_table.cpp.
   void create_table(const TableName& name, const Schema& schema) override;
+  void create_tables(std::span<const NewTable> tables) override;
 
   // In pipeline.cpp.
   void queue(const std::string& sql, std::optional<std::uint64_t> rows) override;
@@ -96,6 +100,8 @@ class Postgres final : public Database,
   std::unique_ptr<Activity> activity() override;
 
  private:
+  std::vector<TextRows> query_until_error(std::span<const std::string> selects) override;
+
   Connection connection_;
   Pipeline pipeline_{connection_};
   std::map<std::uint32_t, std::uint64_t> new_rows_;
@@ -110,6 +116,21 @@ constexpr std::string_view kLockIsOnTable =
     "held.database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND "
     "held.relation IN (WITH RECURSIVE below (id) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits "
     "JOIN below ON inhparent = id) SELECT id FROM below)";
+
+// What identify() and check_writable() ask of the session. It is one query so that it takes one round trip.
+constexpr const char* kSessionFacts = R"(
+    SELECT (pg_postmaster_start_time(), current_database()), current_schema(), quote_ident(session_user),
+           pg_is_in_recovery(), current_setting('transaction_read_only')::bool)";
+
+// For CatalogCache::ask_all(): a FROM item with the `place` and the `id` of each table, and in `parts` the
+// ids of itself and of its partitions. It locks none of them.
+[[nodiscard]] std::string wanted_tables(TableSpan tables);
+// A FROM item that adds `parts` for the table with this id.
+[[nodiscard]] std::string lateral_parts(std::string_view id);
+
+// The statement that creates the index of index_nulls().
+[[nodiscard]] std::string nulls_index_sql(const TableName& table, const std::vector<std::string>& key,
+                                          const std::string& column);
 
 // SQL for an array of the ids of a table and of all its partitions.
 [[nodiscard]] std::string with_partitions(std::uint32_t table_id);

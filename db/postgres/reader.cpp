@@ -29,7 +29,7 @@ class Reader final : public TableReader {
     for (const std::size_t position : schema.key) {
       key_.push_back("t." + database.quote(columns_[position].name));
       key_types_.push_back(columns_[position].type);
-      comparisons_.emplace_back(database.connection(), columns_[position]);
+      comparisons_.emplace_back(database.cache(), columns_[position]);
     }
   }
 

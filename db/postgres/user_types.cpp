@@ -11,18 +11,18 @@ namespace tailrace::db::postgres {
 
 std::optional<EnumType> Postgres::enum_under(const Type& type) {
   if (!type.is_user_defined) return std::nullopt;
-  const Result result = connection_.run(R"(
+  const TextRows rows = cache().ask(fmt::format(R"(
       WITH RECURSIVE under (id) AS (
-        SELECT to_regtype($1)::oid
+        SELECT to_regtype({})::oid
         UNION SELECT greatest(typbasetype, typelem) FROM under JOIN pg_type t ON t.oid = id)
       SELECT format_type(id, -1), enumlabel, enumlabel IS NOT NULL
       FROM under JOIN pg_type t ON t.oid = id AND typtype = 'e' LEFT JOIN pg_enum ON enumtypid = id
       ORDER BY enumsortorder)",
-                                        {type.declared});
-  if (result.rows() == 0) return std::nullopt;
-  EnumType found{.name = result.text(0, 0)};
-  for (int row = 0; row < result.rows(); ++row) {
-    if (result.flag(row, 2)) found.labels.push_back(result.text(row, 1));
+                                                literal(type.declared)));
+  if (rows.empty()) return std::nullopt;
+  EnumType found{.name = rows[0][0]};
+  for (const auto& row : rows) {
+    if (row[2] == "t") found.labels.push_back(row[1]);
   }
   return found;
 }
@@ -52,12 +52,12 @@ std::optional<std::string> Postgres::spatial_type(std::string_view spelling) {
   spelling.remove_prefix(spelling.substr(0, spelling.find('(')).rfind('.') + 1);
   const std::string name(spelling.substr(0, spelling.find_first_of("([")));
   if (name != "geometry" && name != "geography") return std::nullopt;
-  const Result found = connection_.run(R"(
+  TextRows found = cache().ask(fmt::format(R"(
       SELECT format_type(t.oid, NULL) FROM pg_extension JOIN pg_type t ON typnamespace = extnamespace
-      WHERE extname = 'postgis' AND typname = $1 AND has_schema_privilege(extnamespace, 'USAGE'))",
-                                       {name});
-  if (found.rows() == 0) return std::nullopt;
-  return found.text(0, 0).append(spelling.substr(name.size()));
+      WHERE extname = 'postgis' AND typname = {} AND has_schema_privilege(extnamespace, 'USAGE'))",
+                                           literal(name)));
+  if (found.empty()) return std::nullopt;
+  return found[0][0].append(spelling.substr(name.size()));
 }
 
 }  // namespace tailrace::db::postgres

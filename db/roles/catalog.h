@@ -12,6 +12,8 @@
 
 namespace tailrace::db {
 
+using TextRows = std::vector<std::vector<std::string>>;  // NULL reads as "".
+
 // What a database tells of itself and of its tables. Nothing here changes it. Every engine has this role.
 class Catalog {
  public:

@@ -7,6 +7,16 @@
 
 namespace tailrace::db {
 
+void Ddl::create_tables(std::span<const NewTable> tables) {
+  for (const NewTable& table : tables) {
+    try {
+      create_table(table.name, table.schema);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kTransient) throw;
+    }
+  }
+}
+
 bool should_widen(const Type& present, const Type& wanted) {
   const bool collates_alike = present.collation.empty() || wanted.collation == present.collation;
   return holds_all_of(wanted, present) && (!holds_all_of(present, wanted) || !collates_alike);

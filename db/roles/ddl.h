@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,14 @@ struct NameRules {
   bool (*reserves_column)(std::string_view name) = nullptr;  // Null if the server keeps no name for itself.
 };
 
+struct NewTable {
+  TableName name;
+  Schema schema;
+  // If it is to have the index of Ddl::index_nulls(), which an engine may leave to that call.
+  std::vector<std::string> null_key;
+  std::string null_column;
+};
+
 // Creates and alters tables. A SQL sink needs this role, and so does a flow that creates its table.
 class Ddl {
  public:
@@ -30,6 +39,9 @@ class Ddl {
   virtual std::vector<std::string> types_for(const Schema& schema) = 0;
   // Creates a table that holds every value of `schema` exactly, with its key as the primary key.
   virtual void create_table(const TableName& name, const Schema& schema) = 0;
+  // The same for many, in few round trips. One that the server refuses is left out, and create_table() tells
+  // why.
+  virtual void create_tables(std::span<const NewTable> tables);
   // Makes all of the change or none, outside a transaction. Types and key are those that create_table() would
   // choose for `schema`.
   virtual void alter_table(const TableInfo& table, const Schema& schema, const Alteration& change) = 0;

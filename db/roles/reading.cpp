@@ -18,6 +18,13 @@ std::string TableReader::page_clauses(const Page& page, const std::string& past,
                      order);
 }
 
+std::vector<bool> Reading::are_locked(TableSpan tables) {
+  std::vector<bool> locked;
+  locked.reserve(tables.size());
+  for (const TableInfo* table : tables) locked.push_back(is_locked(*table));
+  return locked;
+}
+
 Error changed_column(std::string_view name) {
   return {Fault::kOperatorAction, fmt::format("column \"{}\" was changed while it was being read", name),
           "run again: the table is then read in its new shape"};

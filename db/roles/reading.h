@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "db/dialect.h"
@@ -52,6 +53,8 @@ class Reading {
   virtual std::unique_ptr<TableReader> reader(const TableInfo& table, const Schema& schema) = 0;
   // Whether a read of the table would have to wait, as it does for a migration.
   virtual bool is_locked(const TableInfo& /*table*/) { return false; }
+  // The same for each of many.
+  virtual std::vector<bool> are_locked(TableSpan tables);
   // Returns once later reads see the transaction that the log named `tx`.
   virtual void await_visible(std::string_view /*tx*/) {}
 };

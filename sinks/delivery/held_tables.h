@@ -30,6 +30,7 @@ class HeldTables {
   [[nodiscard]] bool is_paused(TableId table) const { return paused_.contains(table); }
   [[nodiscard]] bool is_waiting(TableId table) const;
   [[nodiscard]] bool has_cursor(TableId table) const { return cursors_.contains(table); }
+  [[nodiscard]] bool has_cursors() const { return !cursors_.empty(); }
   // Ends the waits that are over, or all of them. Returns whether there were any.
   bool wake(bool all);
 

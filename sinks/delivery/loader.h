@@ -1,16 +1,10 @@
 #pragma once
 
 #include <map>
-#include <memory>
-#include <optional>
 
-#include "sinks/backfill/backfill_source.h"
-#include "sinks/delivery/held_tables.h"
-#include "sinks/delivery/row_census.h"
-#include "sinks/delivery/target_claims.h"
-#include "sinks/delivery/transaction_runs.h"
-#include "sinks/hiding/hiding_waits.h"
-#include "sinks/quarantine/quarantining_writer.h"
+#include "sinks/delivery/sink_session.h"
+#include "sinks/delivery/target_backfiller.h"
+#include "sinks/delivery/target_preparer.h"
 #include "sinks/replaced_values.h"
 
 namespace tailrace::sinks {
@@ -35,28 +29,19 @@ class Loader {
   void wait_for_work(Duration longest) const;
 
   // Every table that is not held has its events up to here.
-  [[nodiscard]] Seq loaded() const { return loaded_; }
+  [[nodiscard]] Seq loaded() const { return session_.loaded(); }
   // Their errors have been logged.
-  [[nodiscard]] std::map<TableId, HeldTable> holds() const { return holds_.list(); }
+  [[nodiscard]] std::map<TableId, HeldTable> holds() const { return session_.holds().list(); }
 
   // The events that were committed since the last call.
-  LabelCounts take_counts() { return writer_.take_counts(); }
+  LabelCounts take_counts() { return session_.writer().take_counts(); }
   ReplacedValues take_replaced();
 
  private:
-  StreamOffset open(Seq joins_at);
   bool step();
   void review();
   bool count_rows();
-  void prepare_tables();
-  [[nodiscard]] bool is_over(TableId table) const;
-  void prepare(const Schema& schema, const config::Options& table);
-  void follow_version(AssessedTable& assessed);
-  void save(const AssessedTable& assessed);
   bool backfill_targets();
-  void backfill_target(TableId table, const stream::Snapshot& snapshot, Instant time);
-  std::unique_ptr<BackfillSource> backfill_source_for(const AssessedTable& assessed,
-                                                      const stream::Snapshot& snapshot);
   // The head up to which events are left to gather, as the sink has asked.
   [[nodiscard]] Seq gathers_until() const;
   void load_run(Seq whole);
@@ -64,39 +49,11 @@ class Loader {
   EventRange fixed(EventRange range);
   bool catch_up_a_table();
 
-  // Runs `transaction`, which ends in a commit. If a rejected row may go into quarantine, or a later
-  // event may mend it, it runs it again, sifting.
-  void attempt(const std::function<void(bool sifts)>& transaction, bool has_later_events = true);
-  // Runs `work`. If it fails for one table, that is held unless on_error says to stop.
-  void holding_on_error(const std::function<void()>& work);
-  // Runs `work`, which looks at a table's target or changes its shape. If it fails, the table is held
-  // whatever on_error says. Returns whether it has succeeded.
-  bool for_table_or_hold(const Schema& schema, const std::function<void()>& work);
-  void hold(const TableError& error, Clock::time_point began, bool needs_event = false);
-  // Gives the table a cursor of its own. It takes no event until it is prepared again.
-  void suspend(TableId table);
-  void give_cursor(TableId table);
-  void roll_back();
-  // Commits the table's new target state, with whatever was written.
-  void commit(AssessedTable& assessed, const TargetState& state);
-  void commit(Seq seq);
-
   Route route_;
   stream::Stream& stream_;
-  TargetClaims& claims_;
-  std::string on_error_;
-  std::unique_ptr<Sink> sink_;
-  TableCatalog* target_catalog_;  // Null if the sink has none.
-  StreamOffset offset_;
-  Seq loaded_;
-  Seq furthest_;
-  std::map<TableId, AssessedTable> tables_;
-  QuarantiningWriter writer_;
-  TransactionRuns runs_;
-  HeldTables holds_;
-  HidingWaits hiding_;
-  RowCensus census_;
-  std::uint64_t catalog_version_ = 0;
+  SinkSession session_;
+  TargetPreparer preparer_;
+  TargetBackfiller backfiller_;
   Clock::time_point review_at_;
   Clock::time_point flush_at_;
   bool is_finishing_ = false;

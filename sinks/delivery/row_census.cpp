@@ -54,6 +54,18 @@ struct RowCensus::Baseline {
   }
 };
 
+struct RowCensus::Count {
+  const AssessedTable* assessed = nullptr;
+  stream::TableState state;
+  Baseline baseline;
+  bool is_emptied = false;
+  bool is_unreadable = false;
+
+  [[nodiscard]] TableId table() const { return assessed->spec.schema->table_id; }
+  [[nodiscard]] std::uint64_t wanted() const { return surplus(state.rows(), baseline.left_out); }
+  [[nodiscard]] std::uint64_t written() const { return surplus(rows_written(state), baseline.written); }
+};
+
 RowCensus::RowCensus(const Route& route, Sink& sink, const stream::Stream& stream,
                      const std::map<TableId, AssessedTable>& tables)
     : route_(route),
@@ -89,17 +101,23 @@ void RowCensus::plan(Seq whole) {
 RowCensus::Result RowCensus::count() {
   const Clock::time_point began = Clock::now();
   Result result;
-  for (const auto& [table, state] : std::exchange(planned_, {})) {
-    without_rows_.erase(table);
-    const auto assessed = tables_.find(table);
-    if (assessed == tables_.end() || assessed->second.state.phase() != TargetPhase::kStreaming ||
-        stream_.catalog().is_retired(table))
-      continue;
-    try {
-      count_table(assessed->second, state, result);
-    } catch (const Error& error) {
-      if (error.fault() == Fault::kTransient) throw;
-      result.unreadable.push_back(table);
+  std::vector<Count> counts = take_planned();
+  leave_out_locked(counts);
+  for (Count& each : counts) {
+    found_empty_.erase(each.table());
+    // A target that was never counted may come from an earlier release, which kept no tally of rejected rows.
+    if (each.baseline.seq != 0 || each.state.rows() == 0) continue;
+    each.baseline.left_out =
+        std::max(each.baseline.left_out, count_quarantined(stream_, route_.sink.name, each.table()));
+  }
+  find_emptied(counts);
+  for (Count& each : counts) {
+    if (each.is_unreadable) {
+      result.unreadable.push_back(each.table());
+    } else if (each.is_emptied) {
+      result.emptied.push_back(each.table());
+    } else if (record(each)) {
+      result.has_metadata = true;
     }
   }
   if (!is_due_) return result;
@@ -110,47 +128,96 @@ RowCensus::Result RowCensus::count() {
   return result;
 }
 
-void RowCensus::count_table(const AssessedTable& assessed, const stream::TableState& state, Result& result) {
-  const TableId table = assessed.spec.schema->table_id;
-  Baseline baseline = Baseline::of(sink_, assessed.spec);
-  const bool is_long = baseline.had_rows && surplus(rows_written(state), baseline.written) > kLongCount;
-  const bool may_take_long = found_empty_.contains(table) || Clock::now() >= next_long_count_at_ ||
-                             state.last_seq <= assessed.prepared_at;
-  if ((is_long && !may_take_long) || (state.rows() > 0 && reader_->is_locked(assessed.spec))) return;
-  found_empty_.erase(table);
-  // A target that was never counted may come from an earlier release, which kept no tally of rejected rows.
-  if (baseline.seq == 0 && state.rows() > 0)
-    baseline.left_out = std::max(baseline.left_out, count_quarantined(stream_, route_.sink.name, table));
-  if (is_emptied(assessed, state, baseline)) {
-    result.emptied.push_back(table);
-    return;
+std::vector<RowCensus::Count> RowCensus::take_planned() {
+  std::vector<Count> counts;
+  for (auto& [table, state] : std::exchange(planned_, {})) {
+    without_rows_.erase(table);
+    const auto found = tables_.find(table);
+    if (found == tables_.end() || found->second.state.phase() != TargetPhase::kStreaming ||
+        stream_.catalog().is_retired(table))
+      continue;
+    const AssessedTable& assessed = found->second;
+    Count each{
+        .assessed = &assessed, .state = std::move(state), .baseline = Baseline::of(sink_, assessed.spec)};
+    const bool is_long = each.baseline.had_rows && each.written() > kLongCount;
+    const bool may_take_long = found_empty_.contains(table) || Clock::now() >= next_long_count_at_ ||
+                               each.state.last_seq <= assessed.prepared_at;
+    if (!is_long || may_take_long) counts.push_back(std::move(each));
   }
-  baseline.seq = std::max(state.last_seq, assessed.state.backfilled_at);
-  baseline.written = rows_written(state);
-  baseline.had_rows = state.rows() > baseline.left_out;
-  if (state.rows() == 0) without_rows_.insert(table);
-  if (state.last_seq > 0 && baseline.save(sink_, assessed.spec)) result.has_metadata = true;
+  return counts;
 }
 
-bool RowCensus::is_emptied(const AssessedTable& assessed, const stream::TableState& state,
-                           Baseline& baseline) {
-  const std::uint64_t rows = state.rows();
-  if (rows == 0) return false;
-  const auto has_fewer = [&](const RowCount& query) {
-    return reader_->count_rows(assessed.spec, query).value_or(query.limit) < query.limit;
-  };
-  // Rows that were rejected may have been loaded since.
-  if (!assessed.holds_events && baseline.left_out >= (rows + 1) / 2) {
-    const std::uint64_t found =
-        reader_->count_rows(assessed.spec, {.limit = rows, .only_current = true}).value_or(rows);
-    baseline.left_out = std::min(baseline.left_out, rows - found);
+void RowCensus::leave_out_locked(std::vector<Count>& counts) {
+  std::vector<const TargetSpec*> specs;
+  for (const Count& each : counts) {
+    if (each.state.rows() > 0) specs.push_back(&each.assessed->spec);
   }
-  const std::uint64_t wanted = surplus(rows, baseline.left_out);
-  if (wanted == 0) return false;
-  if (!baseline.had_rows) return has_fewer({.limit = 1});
-  if (assessed.holds_events) return has_fewer({.limit = 1, .last_seq = baseline.seq});
-  const std::uint64_t written = surplus(rows_written(state), baseline.written);
-  return has_fewer({.limit = written + 1}) && has_fewer({.limit = wanted, .only_current = true});
+  if (specs.empty()) return;
+  const std::set<TableId> locked = reader_->find_locked(specs);
+  std::erase_if(counts, [&](const Count& each) { return locked.contains(each.table()); });
+}
+
+void RowCensus::ask(std::vector<Count>& counts,
+                    const std::function<std::optional<RowCount>(const Count&)>& query,
+                    const std::function<void(Count&, std::uint64_t, const RowCount&)>& use) {
+  std::vector<Count*> asked;
+  std::vector<TargetCount> queries;
+  for (Count& each : counts) {
+    const std::optional<RowCount> rows = each.is_unreadable ? std::nullopt : query(each);
+    if (!rows) continue;
+    asked.push_back(&each);
+    queries.push_back({&each.assessed->spec, *rows});
+  }
+  const std::vector<std::optional<std::uint64_t>> answers = reader_->count_each(queries);
+  for (std::size_t at = 0; at < asked.size(); ++at) {
+    const RowCount& rows = queries[at].rows;
+    try {
+      const std::optional<std::uint64_t> found =
+          answers[at] ? answers[at] : reader_->count_rows(*queries[at].spec, rows);
+      use(*asked[at], found.value_or(rows.limit), rows);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kTransient) throw;
+      asked[at]->is_unreadable = true;
+    }
+  }
+}
+
+void RowCensus::find_emptied(std::vector<Count>& counts) {
+  // Rows that were rejected may have been loaded since.
+  const auto all_rows = [](const Count& each) -> std::optional<RowCount> {
+    const std::uint64_t rows = each.state.rows();
+    if (rows == 0 || each.assessed->holds_events || each.baseline.left_out < (rows + 1) / 2)
+      return std::nullopt;
+    return RowCount{.limit = rows, .only_current = true};
+  };
+  const auto older_rows = [](const Count& each) -> std::optional<RowCount> {
+    if (each.wanted() == 0) return std::nullopt;
+    if (!each.baseline.had_rows) return RowCount{.limit = 1};
+    if (each.assessed->holds_events) return RowCount{.limit = 1, .last_seq = each.baseline.seq};
+    return RowCount{.limit = each.written() + 1};
+  };
+  const auto wanted_rows = [](const Count& each) -> std::optional<RowCount> {
+    if (!each.is_emptied || !each.baseline.had_rows || each.assessed->holds_events) return std::nullopt;
+    return RowCount{.limit = each.wanted(), .only_current = true};
+  };
+  const auto judge = [](Count& each, std::uint64_t found, const RowCount& rows) {
+    each.is_emptied = found < rows.limit;
+  };
+  ask(counts, all_rows, [](Count& each, std::uint64_t found, const RowCount& rows) {
+    each.baseline.left_out = std::min(each.baseline.left_out, rows.limit - found);
+  });
+  ask(counts, older_rows, judge);
+  ask(counts, wanted_rows, judge);
+}
+
+bool RowCensus::record(Count& count) {
+  const stream::TableState& state = count.state;
+  Baseline& baseline = count.baseline;
+  baseline.seq = std::max(state.last_seq, count.assessed->state.backfilled_at);
+  baseline.written = rows_written(state);
+  baseline.had_rows = state.rows() > baseline.left_out;
+  if (state.rows() == 0) without_rows_.insert(count.table());
+  return state.last_seq > 0 && baseline.save(sink_, count.assessed->spec);
 }
 
 // Whatever keeps rows out of the target now, such as a trigger of the user's, would do so after another

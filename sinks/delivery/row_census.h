@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -45,9 +47,16 @@ class RowCensus {
 
  private:
   struct Baseline;
+  struct Count;
 
-  bool is_emptied(const AssessedTable& assessed, const stream::TableState& state, Baseline& baseline);
-  void count_table(const AssessedTable& assessed, const stream::TableState& state, Result& result);
+  std::vector<Count> take_planned();
+  void leave_out_locked(std::vector<Count>& counts);
+  // Counts the targets for which `query` gives something, all at once.
+  void ask(std::vector<Count>& counts, const std::function<std::optional<RowCount>(const Count&)>& query,
+           const std::function<void(Count&, std::uint64_t found, const RowCount&)>& use);
+  void find_emptied(std::vector<Count>& counts);
+  // Returns whether that changes the metadata.
+  bool record(Count& count);
 
   const Route& route_;
   Sink& sink_;

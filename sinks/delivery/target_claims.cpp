@@ -29,8 +29,8 @@ bool is_same_key(const Route& route, const std::vector<std::string>& one,
 void TargetClaims::release(const Route& route, const Schema& schema) {
   const std::string holder = holder_of(route, schema);
   const std::scoped_lock lock(mutex_);
-  for (auto& [place, claim] : claims_)
-    std::erase_if(claim.holders, [&](const auto& each) { return each.second == holder; });
+  for (const auto& [place, shard] : held_[holder]) claims_.at(place).holders.erase(shard);
+  held_.erase(holder);
 }
 
 void TargetClaims::claim(const Route& route, Sink& sink, const Schema& schema, const config::Options& table,
@@ -41,7 +41,7 @@ void TargetClaims::claim(const Route& route, Sink& sink, const Schema& schema, c
   const std::scoped_lock lock(mutex_);
   const std::string column = schema.shard.empty() ? "" : schema.columns.back().name;
   Claim& claim = claims_[place];
-  std::erase_if(claim.holders, [&](const auto& each) { return each.second == holder; });
+  if (const auto earlier = held_[holder].extract(place)) claim.holders.erase(earlier.mapped());
   if (claim.holders.empty()) claim = {column, schema.key_names()};
   if (!column.empty() && claim.column == column && !is_same_key(route, claim.key, schema.key_names())) {
     throw table.error("target",
@@ -49,7 +49,10 @@ void TargetClaims::claim(const Route& route, Sink& sink, const Schema& schema, c
                                   join(claim.key), claim.holders.begin()->second, join(schema.key_names())),
                       "give them the same key, with rename or target_key");
   }
-  if (claim.column == column && claim.holders.try_emplace(schema.shard, holder).second) return;
+  if (claim.column == column && claim.holders.try_emplace(schema.shard, holder).second) {
+    held_[holder][place] = schema.shard;
+    return;
+  }
   const bool is_twin = !column.empty() && claim.column == column;
   const std::string& first = is_twin ? claim.holders[schema.shard] : claim.holders.begin()->second;
   throw table.error(

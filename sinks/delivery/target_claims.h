@@ -28,6 +28,7 @@ class TargetClaims {
 
   std::mutex mutex_;
   std::map<std::string, Claim> claims_;
+  std::map<std::string, std::map<std::string, std::string>> held_;  // By holder, its shard in each place.
 };
 
 }  // namespace tailrace::sinks

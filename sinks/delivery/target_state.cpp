@@ -199,6 +199,15 @@ bool TargetState::has_any(const Sink& sink) {
   return first != sink.all_metadata().end() && first->first.starts_with(kPrefix);
 }
 
+std::multimap<TableId, std::string> TargetState::names_by_table(const Sink& sink) {
+  std::multimap<TableId, std::string> names;
+  for (const auto& [name, value] : sink.all_metadata()) {
+    if (name.starts_with(kPrefix) && !value.empty())
+      names.emplace(decode_record<TargetState>(value).table, name);
+  }
+  return names;
+}
+
 std::string TargetState::name_for(const TargetSpec& spec) {
   return std::string(kPrefix) +
          digest((spec.target.table.empty() ? spec.schema->name : spec.target).text() + spec.shard_suffix());
@@ -249,6 +258,7 @@ AssessedTable assess(const Route& route, Sink& sink, const Schema& schema, const
   assessed.holds_events = spec.load == Load::kAppend;
   const TargetFacts facts = inspect_target(sink, assessed, stream);
   assessed.has_rows = facts.has_rows;
+  assessed.is_missing = facts.is_missing;
   assessed.prepared_at = offset;
   const bool goes_on = spec.is_ours && state.table == schema.table_id;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -78,6 +79,8 @@ class TargetState {
   // An empty one if the sink has none.
   static TargetState of(const Sink& sink, const TargetSpec& spec);
   static bool has_any(const Sink& sink);
+  // The names of all that the sink has, by their tables.
+  static std::multimap<TableId, std::string> names_by_table(const Sink& sink);
   static std::string name_for(const TargetSpec& spec);
   void save(Sink& sink, const std::string& name) const;
   // Saves what `edit` makes of each.
@@ -133,8 +136,9 @@ struct AssessedTable {
 
   bool holds_events = false;  // As against rows under a key.
   bool is_reloaded = false;
-  bool has_rows = false;  // The target, when it was looked at.
-  Seq prepared_at = 0;    // The sink's offset at that time.
+  bool has_rows = false;    // The target, when it was looked at.
+  bool is_missing = false;  // The target did not exist then.
+  Seq prepared_at = 0;      // The sink's offset at that time.
   float max_deletes = 1;
 };
 

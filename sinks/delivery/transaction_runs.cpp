@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/tagged.h"
 #include "model/report.h"
 
 namespace tailrace::sinks {
@@ -92,17 +93,25 @@ bool TransactionRuns::takes(const Schema& version, const Event& event, Pass pass
   return assessed.is_reloaded || !route_.keeps_other_rows();
 }
 
+// A target that an event goes past must not come back with a hole in it.
+void TransactionRuns::pass_other_targets(TableId table, const AssessedTable* assessed) {
+  if (state_names_.empty()) state_names_ = TargetState::names_by_table(sink_);
+  const std::string own = assessed == nullptr ? "" : TargetState::name_for(assessed->spec);
+  for (auto [each, end] = state_names_.equal_range(table); each != end; ++each) {
+    const std::string& name = each->second;
+    if (name == own) continue;
+    auto state = decode_record<TargetState>(sink_.metadata(name));
+    if (state.table != table || state.held_at()) continue;
+    state.apply(TargetTransition::kMissedEvents);
+    state.save(sink_, name);
+  }
+}
+
 Seq TransactionRuns::takes_after(const Schema& version, const EventRange& range) {
   const auto found = tables_.find(version.table_id);
   const AssessedTable* const assessed = found == tables_.end() ? nullptr : &found->second;
-  // A target that an event goes past must not come back with a hole in it.
-  if (range.only == 0 && range.pass == Pass::kFirst && met_.insert(version.table_id).second) {
-    TargetState::edit_all(sink_, [&](const std::string& name, TargetState& state) {
-      if (state.table == version.table_id && !state.held_at() &&
-          (assessed == nullptr || name != TargetState::name_for(assessed->spec)))
-        state.apply(TargetTransition::kMissedEvents);
-    });
-  }
+  if (range.only == 0 && range.pass == Pass::kFirst && met_.insert(version.table_id).second)
+    pass_other_targets(version.table_id, assessed);
   if (assessed == nullptr ||
       (range.only == 0 ? assessed->state.held_at().has_value() : range.only != version.table_id))
     return kNever;

@@ -31,7 +31,10 @@ class TransactionRuns {
   Seq write(const EventRange& range, bool sifts);
 
   // Comes after any change to the assessed tables.
-  void reread_tables() { takes_after_.clear(); }
+  void reread_tables() {
+    takes_after_.clear();
+    state_names_.clear();
+  }
   void roll_back() {
     met_.clear();
     reread_tables();
@@ -40,6 +43,7 @@ class TransactionRuns {
  private:
   [[nodiscard]] bool is_enough(Seq events, std::size_t bytes) const;
   void hand_over(const std::deque<stream::Segment>& segments, Seq after, const EventRange& range, bool sifts);
+  void pass_other_targets(TableId table, const AssessedTable* assessed);
   Seq takes_after(const Schema& version, const EventRange& range);
   bool takes(const Schema& version, const Event& event, Pass pass);
 
@@ -51,6 +55,7 @@ class TransactionRuns {
   std::set<TableId> met_;        // Those of which an event has come by.
   std::set<TableId> was_reset_;  // Likewise, of a reset.
   std::map<SchemaId, Seq> takes_after_;
+  std::multimap<TableId, std::string> state_names_;  // Empty until they are needed.
   std::vector<Delivery> deliveries_;
 };
 

@@ -90,7 +90,9 @@ ClearValues::ClearValues(SqlSink& sink, const TargetSpec& spec, const stream::St
       stream_(stream),
       state_(TargetState::of(sink, spec)),
       prepared_(prepared_version(state_, spec, stream)),
-      table_(database_.find_table(spec.target)) {
+      // Other shards may have altered their target since it was prefetched.
+      table_(spec.schema->shard.empty() ? database_.cache().find(spec.target)
+                                        : database_.find_table(spec.target)) {
   if (!table_) return;
   names_ = sink.column_names(spec, *table_);
   newest_ = names_.in_target(*spec.schema);
@@ -235,7 +237,7 @@ std::string ClearValues::last_row() const {
 void ClearValues::allow_null(const ClearColumn& column) {
   if (column.is_key || table()->column(column.name)->nullable) return;
   database_.ddl().alter_table(*table(), {.engine = spec_.schema->engine}, {.relaxed = {column.name}});
-  sink_.prefetch({});
+  database_.cache().forget(spec_.target);
   if (std::optional<db::TableInfo> altered = database_.find_table(spec_.target)) table_ = std::move(altered);
 }
 

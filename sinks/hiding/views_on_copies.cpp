@@ -31,7 +31,7 @@ std::vector<ViewsOnCopy> find_views_on_copies(db::Database& database, const db::
 std::vector<std::string> describe_views_on_copies(const Route& route, Sink& sink, const TargetSpec& spec) {
   auto* const sql = capability<SqlSink>(sink);
   const std::optional<db::TableInfo> target =
-      sql == nullptr || !spec.is_ours ? std::nullopt : sql->database().find_table(spec.target);
+      sql == nullptr || !spec.is_ours ? std::nullopt : sql->database().cache().find(spec.target);
   std::vector<std::string> messages;
   if (!target) return messages;
   const Schema newest = sql->column_names(spec, *target).in_target(*spec.schema);

@@ -12,7 +12,7 @@ namespace {
 
 std::vector<std::string> describe_column_names(const Route& route, SqlSink& sink, const TargetSpec& spec) {
   const ColumnNames names =
-      sink.column_names(spec, sink.database().find_table(spec.target).value_or(db::TableInfo()));
+      sink.column_names(spec, sink.database().cache().find(spec.target).value_or(db::TableInfo()));
   const NameStyle style = name_style(route.sink.options);
   std::vector<std::string> pairs;
   for (const Column& column : spec.schema->columns) {

@@ -83,18 +83,28 @@ bool TableNaming::has_loaded(const Schema& schema, const TableName& target) cons
   return of_topic && of_topic->schema.name == schema.name;
 }
 
-// Dropping a target of another style is how a person asks for the present one.
-std::optional<TableName> TableNaming::loaded_target(const Schema& schema, const std::string& pattern) const {
-  std::vector<TableName> loaded;
-  bool has_present_style = false;
+std::vector<TableName> TableNaming::loaded_names(const Schema& schema, const std::string& pattern) const {
+  std::vector<TableName> names;
   for (const NameStyle style : {style_, NameStyle::kKeep, NameStyle::kLower, NameStyle::kSnakeCase}) {
-    const Spellings names = spell(pattern, schema.name, style);
-    for (const TableName& name : {names.plain, names.distinct}) {
-      if (std::ranges::count(loaded, name) > 0 || !has_loaded(schema, name)) continue;
-      loaded.push_back(name);
-      has_present_style = has_present_style || style == style_;
+    const Spellings spellings = spell(pattern, schema.name, style);
+    for (const TableName& name : {spellings.plain, spellings.distinct}) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
     }
   }
+  std::erase_if(names, [&](const TableName& name) { return !has_loaded(schema, name); });
+  return names;
+}
+
+std::vector<TableName> TableNaming::loaded_targets(const Schema& schema, const config::Options& table) const {
+  return loaded_names(schema, target_pattern(schema, table));
+}
+
+// Dropping a target of another style is how a person asks for the present one.
+std::optional<TableName> TableNaming::loaded_target(const Schema& schema, const std::string& pattern) const {
+  const std::vector<TableName> loaded = loaded_names(schema, pattern);
+  if (loaded.empty()) return std::nullopt;
+  const Spellings present = spell(pattern, schema.name, style_);
+  const bool has_present_style = loaded[0] == present.plain || loaded[0] == present.distinct;
   if (has_present_style && loaded.size() == 1) return loaded[0];
   const auto found = std::ranges::find_if(loaded, [&](const TableName& name) { return has_target(name); });
   if (found != loaded.end()) return *found;

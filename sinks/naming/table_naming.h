@@ -29,6 +29,9 @@ class TableNaming {
   // Whether `target` is a name that the table could get under the present `names`.
   [[nodiscard]] bool is_in_style(const Schema& schema, const config::Options& table,
                                  const TableName& target) const;
+  // Those that the sink's metadata shows the table to have loaded, in any style.
+  [[nodiscard]] std::vector<TableName> loaded_targets(const Schema& schema,
+                                                      const config::Options& table) const;
 
  protected:
   // For Sink::target(). The sink's metadata must have been read.
@@ -61,6 +64,8 @@ class TableNaming {
   [[nodiscard]] TableName fill(const std::string& pattern, const TableName& table, NameStyle style) const;
   [[nodiscard]] Spellings spell(const std::string& pattern, const TableName& table, NameStyle style) const;
   [[nodiscard]] bool has_loaded(const Schema& schema, const TableName& target) const;
+  // Those in the present style come first.
+  [[nodiscard]] std::vector<TableName> loaded_names(const Schema& schema, const std::string& pattern) const;
   [[nodiscard]] std::optional<TableName> loaded_target(const Schema& schema,
                                                        const std::string& pattern) const;
   [[nodiscard]] TableName new_target(const Known& own, const std::string& pattern) const;

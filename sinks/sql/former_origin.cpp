@@ -55,6 +55,7 @@ bool move_from_former_origin(Sink& sink, const stream::Stream& stream, const Tar
   // Rows that have the new origin already are another's, and on_existing decides about them.
   if (former_rows.empty() || count_target_rows(database, *table, named.spec(), {.limit = 1}) > 0)
     return false;
+  database.cache().forget(spec.target);
   sql->begin();
   database.execute(fmt::format("UPDATE {} SET {} WHERE {}", database.quote_table(table->name),
                                shard_condition(database, *table, *named.spec().schema), former_rows));

@@ -57,19 +57,22 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   std::string identify(const TableName& target) override { return database_->identify(target); }
 
   std::optional<StreamOffset> peek() override {
+    const db::CatalogCache::Scope scope(database_->cache());
+    database_->cache().prefetch({db::OffsetRow::table(), db::MetadataRows::table()});
     if (is_shared_) {
       restore_metadata(metadata_rows_.read());
       return std::nullopt;
     }
     for (const TableName& own : {db::OffsetRow::table(), db::MetadataRows::table()})
-      database_->writing().check_writable(own, database_->find_table(own).has_value());
+      database_->writing().check_writable(own, database_->cache().find(own).has_value());
     std::optional<StreamOffset> offset = offset_row_.read();
     restore_metadata(offset ? metadata_rows_.read() : Metadata());
     return offset;
   }
 
-  void prefetch(const std::vector<TableName>& targets) override { tables_.prefetch(targets); }
-  bool exists(const TableName& target) override { return database_->find_table(target).has_value(); }
+  void prefetch(const std::vector<TargetSpec>& specs) override { tables_.prefetch(specs); }
+  void end_prefetch() override { tables_.end_prefetch(); }
+  bool exists(const TableName& target) override { return database_->cache().find(target).has_value(); }
 
   bool is_connected() override {
     try {
@@ -91,7 +94,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   std::optional<Contents> contents(const TargetSpec& spec) override {
     std::optional<Contents> found = tables_.contents(spec, metadata(metadata_key("shape", spec)));
     if (!found || found->is_empty) return found;
-    const db::TableInfo table = database_->find_table(spec.target).value_or(db::TableInfo());
+    const db::TableInfo table = database_->cache().find(spec.target).value_or(db::TableInfo());
     if (ValueFitter fitter = fitter_for(table, column_names(spec, table), spec); !fitter.is_idle()) {
       found->as_stored = [own = std::move(fitter)](std::string_view row) mutable {
         ReplacedValues uncounted;
@@ -102,7 +105,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   }
 
   ValueFitter value_fitter(const TargetSpec& spec) override {
-    const db::TableInfo present = database_->find_table(spec.target).value_or(db::TableInfo());
+    const db::TableInfo present = database_->cache().find(spec.target).value_or(db::TableInfo());
     return fitter_for(tables_.foresee(spec, metadata(metadata_key("shape", spec))),
                       column_names(spec, present), spec);
   }
@@ -110,6 +113,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   ReplacedValues take_replaced() override { return std::exchange(replaced_, {}); }
 
   StreamOffset open(const StreamOffset& initial) override {
+    const db::CatalogCache::Scope scope(database_->cache());
     const std::optional<StreamOffset> stored = peek();
     metadata_rows_.create();
     if (is_shared_) return initial;
@@ -124,20 +128,28 @@ class DatabaseSink final : public SqlSink, public TableNaming {
 
   void prepare(const TargetSpec& spec) override {
     const std::string name = metadata_key("shape", spec);
-    const auto [altered, shape, names] =
-        tables_.fit(spec, metadata(name), [&](const std::string& next) { save_metadata(name, next); });
-    const std::string is_past =
-        spec.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
-    targets_[spec.schema->table_id] = {
-        metadata_key("latest", spec),
-        spec.load,
-        altered,
-        shape,
-        names,
-        stored_latest(metadata_key("latest", spec)),
-        std::make_unique<Collisions>(*database_, altered, is_past, route_.stop),
-        spec.schema->id,
-        is_shared_ || spec.load >= Load::kHistory ? nullptr : std::make_unique<StaleRows>(*this, spec)};
+    open_target(
+        spec, tables_.fit(spec, metadata(name), [&](const std::string& next) { save_metadata(name, next); }));
+  }
+
+  bool prepare_unaltered(const TargetSpec& spec) override {
+    const std::string name = metadata_key("shape", spec);
+    const std::optional<SqlTables::Fitted> fitted = tables_.fit_unaltered(spec, metadata(name));
+    if (!fitted) return false;
+    set_metadata(name, encode_shape(fitted->shape));
+    open_target(spec, *fitted);
+    return true;
+  }
+
+  void create(const std::vector<TargetSpec>& specs) override {
+    std::vector<std::string> shapes;
+    shapes.reserve(specs.size());
+    for (const TargetSpec& spec : specs) shapes.push_back(metadata(metadata_key("shape", spec)));
+    tables_.create(specs, shapes, [&] {
+      for (std::size_t at = 0; at < specs.size(); ++at)
+        set_metadata(metadata_key("shape", specs[at]), shapes[at]);
+      flush(transaction_.offset());
+    });
   }
 
   std::optional<std::uint64_t> count_rows(const TargetSpec& spec, const RowCount& query) override {
@@ -145,8 +157,29 @@ class DatabaseSink final : public SqlSink, public TableNaming {
     return count_target_rows(*database_, target.table, NamedSpec(target.names, spec).spec(), query);
   }
 
-  bool is_locked(const TargetSpec& spec) override {
-    return database_->is_locked(targets_.at(spec.schema->table_id).table);
+  std::vector<std::optional<std::uint64_t>> count_each(const std::vector<TargetCount>& counts) override {
+    std::vector<std::string> selects;
+    selects.reserve(counts.size());
+    for (const auto& [spec, rows] : counts) {
+      const Target& target = targets_.at(spec->schema->table_id);
+      selects.push_back(select_count(*database_, target.table, NamedSpec(target.names, *spec).spec(), rows));
+    }
+    std::vector<std::optional<std::uint64_t>> found;
+    for (const std::optional<db::TextRows>& rows : database_->query_each(selects))
+      found.push_back(rows ? parse_number<std::uint64_t>(rows->at(0)[0]) : std::nullopt);
+    return found;
+  }
+
+  std::set<TableId> find_locked(const std::vector<const TargetSpec*>& specs) override {
+    std::vector<const db::TableInfo*> tables;
+    tables.reserve(specs.size());
+    for (const TargetSpec* spec : specs) tables.push_back(&targets_.at(spec->schema->table_id).table);
+    const std::vector<bool> are_locked = database_->are_locked(tables);
+    std::set<TableId> locked;
+    for (std::size_t at = 0; at < specs.size(); ++at) {
+      if (are_locked[at]) locked.insert(specs[at]->schema->table_id);
+    }
+    return locked;
   }
 
   void vacate(const TargetSpec& spec, const std::vector<VacatedColumn>& columns) override {
@@ -265,11 +298,27 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   }
 
   [[nodiscard]] bool has_target(const TableName& name) const override {
-    return database_->find_table(name).has_value();
+    return database_->cache().find(name).has_value();
   }
 
   [[nodiscard]] std::string owner() const {
     return fmt::format("sink/{}/{}/{}", route_.config.name, route_.source.name, route_.sink.name);
+  }
+
+  void open_target(const TargetSpec& spec, const SqlTables::Fitted& fitted) {
+    const auto& [altered, shape, names] = fitted;
+    const std::string is_past =
+        spec.load == Load::kSoftDelete ? fmt::format("t.{} IS NOT NULL", kDeletedAt) : "";
+    targets_[spec.schema->table_id] = {
+        metadata_key("latest", spec),
+        spec.load,
+        altered,
+        shape,
+        names,
+        stored_latest(metadata_key("latest", spec)),
+        std::make_unique<Collisions>(*database_, altered, is_past, route_.stop),
+        spec.schema->id,
+        is_shared_ || spec.load >= Load::kHistory ? nullptr : std::make_unique<StaleRows>(*this, spec)};
   }
 
   ValueFitter fitter_for(const db::TableInfo& table, const ColumnNames& names, const TargetSpec& spec) {
@@ -295,6 +344,12 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   }
 
   void plan(const std::vector<TableBatch>& table_batches, Pass pass, bool may_mask, WriteSteps& steps) {
+    // A new writer asks the catalog about its table.
+    const db::CatalogCache::Scope scope(database_->cache());
+    for (const TableBatch& table_batch : table_batches) {
+      Target& target = targets_.at(table_batch.schema->table_id);
+      if (!target.writers[table_batch.schema->id]) database_->cache().expect(target.table);
+    }
     for (const TableBatch& table_batch : table_batches) {
       const Schema& version = *table_batch.schema;
       Target& target = targets_.at(version.table_id);

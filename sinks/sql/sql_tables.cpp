@@ -46,6 +46,35 @@ void update_views(const Route& route, db::Database& database, const std::vector<
   }
 }
 
+std::string first_stored_shape(const TargetSpec& spec, const Schema& layout, const ColumnNames& names) {
+  Shape first = first_shape(layout, spec.lineage);
+  names.record(first);
+  return encode_shape(first);
+}
+
+// A sink that is behind passes over versions, so it may never have fitted the one that widened such a column.
+Schema dropped_to_widen(const TargetSpec& spec, const db::TableInfo& table, const Shape& shape) {
+  Schema wider{.engine = spec.schema->engine, .name = spec.schema->name};
+  if (shape.lineage != spec.lineage) return wider;
+  for (const Column& column : spec.dropped_columns) {
+    const Shape::Place* const place = shape.find(column.id);
+    if (place != nullptr && !place->is_dropped && !place->is_key && !place->is_fitted_to(column.room()) &&
+        table.column(place->name) != nullptr)
+      wider.columns.push_back({.id = column.id, .name = place->name, .type = column.room()});
+  }
+  return wider;
+}
+
+// The shards of one target are loaded by several threads, and each may create it or add columns to it.
+std::mutex& shared_targets() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+std::unique_lock<std::mutex> take_turn(const TargetSpec& spec) {
+  return spec.schema->shard.empty() ? std::unique_lock<std::mutex>() : std::unique_lock(shared_targets());
+}
+
 }  // namespace
 
 ColumnNames SqlTables::column_names(const TargetSpec& spec, const std::string& stored,
@@ -66,9 +95,9 @@ TargetFacts SqlTables::inspect(const TargetSpec& source_spec, const std::string&
                             spec.target.text(), layout.columns.size(), engine_.most_columns),
                 "exclude some of them");
   }
-  if (!table) return {.lacks_values = true};
+  if (!table) return {.lacks_values = true, .is_missing = true};
   const std::string ours = where({shard_condition(database_, *table, *spec.schema)});
-  TargetFacts facts{.has_rows = has_rows(*table, ours)};
+  TargetFacts facts{.has_rows = has_own_rows(*table, *spec.schema)};
   // Such a table is refused, and the rows are the first thing to tell.
   if (facts.has_rows && !spec.is_ours && route_.sink.options.text(on_existing_option()) == "refuse")
     return facts;
@@ -99,7 +128,7 @@ TargetFacts SqlTables::inspect(const TargetSpec& source_spec, const std::string&
 }
 
 std::vector<Mapping> SqlTables::map_types(const TargetSpec& source_spec, const std::string& stored) {
-  const db::TableInfo table = database_.find_table(source_spec.target).value_or(db::TableInfo());
+  const db::TableInfo table = find(source_spec.target).value_or(db::TableInfo());
   const NamedSpec named(column_names(source_spec, stored, table), source_spec);
   const TargetSpec& spec = named.spec();
   const std::vector<std::string> types = database_.ddl().types_for(lay_out(*spec.schema, spec.load, engine_));
@@ -148,7 +177,7 @@ db::TableInfo SqlTables::foresee(const TargetSpec& source_spec, const std::strin
 
 std::optional<Contents> SqlTables::contents(const TargetSpec& source_spec, const std::string& stored) {
   if (source_spec.load == Load::kAppend) return std::nullopt;
-  const db::TableInfo table = database_.find_table(source_spec.target).value_or(db::TableInfo());
+  const db::TableInfo table = find(source_spec.target).value_or(db::TableInfo());
   const ColumnNames names = column_names(source_spec, stored, table);
   const NamedSpec named(names, source_spec);
   const TargetSpec& spec = named.spec();
@@ -169,7 +198,7 @@ std::optional<Contents> SqlTables::contents(const TargetSpec& source_spec, const
   const std::string ours = shard_condition(database_, table, *spec.schema);
   const std::string clauses =
       where({ours, table.column(end) == nullptr ? "" : fmt::format("t.{} IS NULL", end)});
-  result.is_empty = read.columns.empty() || !has_rows(table, where({ours}));
+  result.is_empty = read.columns.empty() || !has_own_rows(table, *spec.schema);
   result.each = [=, this](const VisitRow& visit) {
     if (read.columns.empty()) return;
     database_.reader(table, read)->read_where(clauses, [&](std::string_view row) {
@@ -180,17 +209,43 @@ std::optional<Contents> SqlTables::contents(const TargetSpec& source_spec, const
   return result;
 }
 
-void SqlTables::prefetch(const std::vector<TableName>& targets) {
-  prefetched_.clear();
-  if (targets.size() < 2) return;
+void SqlTables::prefetch(const std::vector<TargetSpec>& specs) {
+  std::vector<TableName> targets;
+  targets.reserve(specs.size());
+  for (const TargetSpec& spec : specs) targets.push_back(spec.target);
   try {
-    for (const db::TableInfo& table : database_.describe(targets)) {
-      prefetched_[table.name] = table;
-      if (table.in_default_space) prefetched_[{.table = table.name.table}] = table;
-    }
+    database_.cache().prefetch(targets);
   } catch (const Error& error) {  // Any other comes again, for the table that causes it.
     if (error.fault() == Fault::kTransient) throw;
   }
+  for (const TargetSpec& spec : specs) {
+    const db::TableInfo* const table = database_.cache().described(spec.target);
+    if (table != nullptr && !spec.schema->shard.empty()) shards_[table->name].insert(spec.schema->shard);
+  }
+}
+
+void SqlTables::end_prefetch() {
+  database_.cache().clear();
+  shards_.clear();
+}
+
+bool SqlTables::has_own_rows(const db::TableInfo& table, const Schema& schema) {
+  const auto select = [&](const db::TableInfo& from, const Schema& of) {
+    return database_.dialect().limited(fmt::format("SELECT 1 FROM {} {}", database_.from(from),
+                                                   where({shard_condition(database_, from, of)})),
+                                       1);
+  };
+  const std::string origin = schema.shard.empty() ? "" : schema.columns.back().name;
+  const auto selects = [&](const db::TableInfo& each) {
+    std::vector<std::string> statements;
+    const auto shards = shards_.find(each.name);
+    if (shards == shards_.end() && origin.empty()) statements.push_back(select(each, schema));
+    if (shards == shards_.end() || origin.empty()) return statements;
+    for (const std::string& shard : shards->second)
+      statements.push_back(select(each, {.columns = {{.name = origin}}, .shard = shard}));
+    return statements;
+  };
+  return !database_.cache().ask_each(table, "rows/" + origin, select(table, schema), selects).empty();
 }
 
 bool SqlTables::has_rows(const db::TableInfo& table, std::string_view clauses) {
@@ -210,34 +265,76 @@ void SqlTables::check_own_columns(const db::TableInfo& table, const Reshaping& n
   }
 }
 
-std::optional<db::TableInfo> SqlTables::find(const TableName& name) {
-  const auto known = prefetched_.find(name);
-  return known == prefetched_.end() ? database_.find_table(name) : known->second;
-}
-
 db::TableInfo SqlTables::describe(const TableName& name) {
   if (std::optional<db::TableInfo> table = database_.find_table(name)) return std::move(*table);
   throw Error(Fault::kTransient, fmt::format("target {} was dropped just now", name.text()));
 }
 
-SqlTables::Fitted SqlTables::fit(const TargetSpec& source_spec, std::string stored, const SaveShape& save) {
-  // The shards of one target are loaded by several threads, and each may add columns to it.
-  static std::mutex sharing;
-  std::unique_lock turn(sharing, std::defer_lock);
-  if (!source_spec.schema->shard.empty()) {
-    turn.lock();
-    prefetched_.erase(source_spec.target);
+void SqlTables::create(const std::vector<TargetSpec>& source_specs, std::vector<std::string>& stored,
+                       const std::function<void()>& commit) {
+  std::unique_lock turn(shared_targets(), std::defer_lock);
+  for (const TargetSpec& spec : source_specs) {
+    if (spec.schema->shard.empty()) continue;
+    if (!turn) turn.lock();
+    database_.cache().forget(spec.target);
   }
+  prefetch(source_specs);
+  std::vector<db::NewTable> tables;
+  for (std::size_t at = 0; at < source_specs.size(); ++at) {
+    if (find(source_specs[at].target)) continue;
+    const ColumnNames names = column_names(source_specs[at], stored[at], {});
+    const NamedSpec named(names, source_specs[at]);
+    const TargetSpec& spec = named.spec();
+    tables.push_back({.name = spec.target, .schema = lay_out(*spec.schema, spec.load, engine_)});
+    stored[at] = first_stored_shape(spec, tables.back().schema, names);
+    if (spec.load != Load::kHistory) continue;
+    tables.back().null_key = spec.schema->key_names();
+    tables.back().null_column = kValidTo;
+  }
+  commit();
+  for (const db::NewTable& table : tables) database_.cache().forget(table.name);
+  database_.ddl().create_tables(tables);
+  prefetch(source_specs);
+}
+
+std::optional<SqlTables::Fitted> SqlTables::fit_unaltered(const TargetSpec& source_spec,
+                                                          const std::string& stored) {
+  const std::optional<db::TableInfo> table = find(source_spec.target);
+  if (!table || !stored_view_updates(stored, *table).empty()) return std::nullopt;
+  const ColumnNames names = column_names(source_spec, stored, *table);
+  const NamedSpec named(names, source_spec);
+  const TargetSpec& spec = named.spec();
+  const Schema layout = lay_out(*spec.schema, spec.load, engine_);
+  const Shape before = shape_of(spec, stored, *table);
+  if (!dropped_to_widen(spec, *table, before).columns.empty()) return std::nullopt;
+  Reshaping next = reshape(*table, before, layout, spec);
+  // Planning for these reads the target's rows, which fit() would do again.
+  if (!next.handovers.empty() || !next.key_twins.empty()) return std::nullopt;
+  plan_replacements(route_, database_, *table, spec, layout, next);
+  if (!next.change.empty()) return std::nullopt;
+  names.record(next.shape);
+  if (spec.load == Load::kHistory) {
+    const std::unique_lock turn = take_turn(spec);
+    index_open_versions(spec, *table);
+  }
+  return Fitted{*table, std::move(next.shape), names};
+}
+
+SqlTables::Fitted SqlTables::fit(const TargetSpec& source_spec, std::string stored, const SaveShape& save) {
+  if (std::optional<Fitted> unaltered = fit_unaltered(source_spec, stored)) {
+    save(encode_shape(unaltered->shape));
+    return std::move(*unaltered);
+  }
+  const std::unique_lock turn = take_turn(source_spec);
+  if (turn) database_.cache().forget(source_spec.target);
   const std::optional<db::TableInfo> found = find(source_spec.target);
   const ColumnNames names = column_names(source_spec, stored, found.value_or(db::TableInfo()));
   const NamedSpec named(names, source_spec);
   const TargetSpec& spec = named.spec();
   const Schema layout = lay_out(*spec.schema, spec.load, engine_);
-  prefetched_.erase(spec.target);
+  database_.cache().forget(spec.target);
   if (!found) {
-    Shape first = first_shape(layout, spec.lineage);
-    names.record(first);
-    stored = encode_shape(first);
+    stored = first_stored_shape(spec, layout, names);
     save(stored);
     database_.ddl().create_table(spec.target, layout);
   }
@@ -245,7 +342,10 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& source_spec, std::string stor
   // A kill may have come between an alteration and these.
   update_views(route_, database_, stored_view_updates(stored, table));
   const Shape before = shape_of(spec, stored, table);
-  if (widen_dropped(spec, table, before)) table = describe(spec.target);
+  if (const Schema wider = dropped_to_widen(spec, table, before); !wider.columns.empty()) {
+    alter(spec, table, wider, {.change = {.widened = wider.column_names()}});
+    table = describe(spec.target);
+  }
   Reshaping next = plan(spec, table, before, layout);
   names.record(next.shape);
   if (!next.change.empty()) {
@@ -264,21 +364,6 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& source_spec, std::string stor
   Fitted fitted{next.change.empty() ? table : describe(spec.target), next.shape, names};
   if (spec.load == Load::kHistory) index_open_versions(spec, fitted.table);
   return fitted;
-}
-
-// A sink that is behind passes over versions, so it may never have fitted the one that widened such a column.
-bool SqlTables::widen_dropped(const TargetSpec& spec, const db::TableInfo& table, const Shape& shape) {
-  if (shape.lineage != spec.lineage) return false;
-  Schema wider{.engine = spec.schema->engine, .name = spec.schema->name};
-  for (const Column& column : spec.dropped_columns) {
-    const Shape::Place* const place = shape.find(column.id);
-    if (place != nullptr && !place->is_dropped && !place->is_key && !place->is_fitted_to(column.room()) &&
-        table.column(place->name) != nullptr)
-      wider.columns.push_back({.id = column.id, .name = place->name, .type = column.room()});
-  }
-  if (wider.columns.empty()) return false;
-  alter(spec, table, wider, {.change = {.widened = wider.column_names()}});
-  return true;
 }
 
 Reshaping SqlTables::plan(const TargetSpec& spec, const db::TableInfo& table, const Shape& before,

@@ -58,20 +58,26 @@ std::optional<std::string> move_past_values(db::Database& database, const db::Ta
 
 }  // namespace
 
-std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table, const TargetSpec& spec,
-                                const RowCount& query) {
+std::string select_count(const db::Database& database, const db::TableInfo& table, const TargetSpec& spec,
+                         const RowCount& query) {
   std::string condition = own_rows(database, table, spec, query.only_current);
   if (query.last_seq) condition += fmt::format(" AND {} <= {}", kSeq, *query.last_seq);
-  const db::TextRows count = database.query(fmt::format(
+  return fmt::format(
       "SELECT count(*) FROM ({}) counted",
       database.dialect().limited(
-          fmt::format("SELECT 1 AS one FROM {} WHERE {}", database.from(table), condition), query.limit)));
-  return parse_number<std::uint64_t>(count[0][0]).value_or(0);
+          fmt::format("SELECT 1 AS one FROM {} WHERE {}", database.from(table), condition), query.limit));
+}
+
+std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table, const TargetSpec& spec,
+                                const RowCount& query) {
+  return parse_number<std::uint64_t>(database.query(select_count(database, table, spec, query))[0][0])
+      .value_or(0);
 }
 
 std::vector<std::string> prepare_vacating(db::Database& database, const std::string& engine,
                                           const TargetSpec& spec, const std::vector<VacatedColumn>& columns,
                                           Shape& shape) {
+  database.cache().forget(spec.target);
   std::vector<std::string> statements;
   for (const VacatedColumn& vacated : columns) {
     const std::optional<db::TableInfo> table = database.find_table(spec.target);

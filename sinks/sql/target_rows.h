@@ -9,6 +9,8 @@
 // Statements on the rows that one table has in a SQL target, which it may share with other shards.
 namespace tailrace::sinks {
 
+[[nodiscard]] std::string select_count(const db::Database& database, const db::TableInfo& table,
+                                       const TargetSpec& spec, const RowCount& query);
 [[nodiscard]] std::uint64_t count_target_rows(db::Database& database, const db::TableInfo& table,
                                               const TargetSpec& spec, const RowCount& query);
 

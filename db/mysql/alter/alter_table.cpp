@@ -257,9 +257,15 @@ void Mysql::index_nulls(const TableInfo& table, const std::vector<std::string>& 
   std::string columns = "(";  // As the server spells them.
   for (const std::string& name : key) columns += quote(name) + ",";
   columns += quote(column) + ")";
-  const std::string create = query("SHOW CREATE TABLE " + quote_table(table.name))[0][1];
-  if (create.find("` " + columns) == std::string::npos)
-    run_alter(*this, table.name, fmt::format("ADD INDEX {}{} {}", kNullsIndexPrefix, random_id(), columns));
+  const auto has_index = [&] {
+    const TextRows shown = cache().ask_each(table, "definition", [&](const TableInfo& each) {
+      return "SHOW CREATE TABLE " + quote_table(each.name);
+    });
+    return shown[0][1].find("` " + columns) != std::string::npos;
+  };
+  // Another shard may have made it since the cache has asked.
+  if (has_index() || (cache().forget(table.name) && has_index())) return;
+  run_alter(*this, table.name, fmt::format("ADD INDEX {}{} {}", kNullsIndexPrefix, random_id(), columns));
 }
 
 }  // namespace tailrace::db::mysql

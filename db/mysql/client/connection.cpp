@@ -347,7 +347,9 @@ std::vector<TextRows> Connection::run_together(std::string statements, bool thro
     state.result.reset();
     if (run_statements(state.client, statements, *results)) return;
     const Error error = server_error(mysql_errno(state.client), mysql_error(state.client));
-    if (throws_refusal || error.fault() == Fault::kTransient) throw Error(error);
+    constexpr unsigned kLockWaitTimeout = 1205;
+    if (throws_refusal || (error.fault() == Fault::kTransient && !has_code(error, kLockWaitTimeout)))
+      throw Error(error);
   });
   return std::move(*results);
 }

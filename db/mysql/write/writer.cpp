@@ -196,23 +196,6 @@ std::string keeping_times(Mysql& database, const TableInfo& table, const std::st
   return assignments;
 }
 
-// An ENUM without a default takes its first label.
-std::vector<std::string> Mysql::required_columns(const TableInfo& table) {
-  std::vector<std::string> names;
-  for (const auto& row : query(fmt::format(
-           "SELECT COLUMN_NAME FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = {0} AND TABLE_NAME = {1} "
-           "AND "
-           "IS_NULLABLE = 'NO' AND COLUMN_DEFAULT IS NULL AND DATA_TYPE <> 'enum' AND "
-           "EXTRA NOT LIKE '%auto_increment%' AND COALESCE(GENERATION_EXPRESSION, '') = '' AND NOT EXISTS "
-           "(SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = {0} AND "
-           "EVENT_OBJECT_TABLE = "
-           "{1} AND EVENT_MANIPULATION = 'INSERT' AND ACTION_TIMING = 'BEFORE') ORDER BY ORDINAL_POSITION",
-           literal(table.name.space), literal(table.name.table)))) {
-    names.push_back(row[0]);
-  }
-  return names;
-}
-
 std::unique_ptr<TableWriter> Mysql::writer(const TableInfo& table, const Schema& schema) {
   return std::make_unique<Writer>(*this, table, schema);
 }

@@ -255,15 +255,23 @@ void Postgres::check_alteration(const TableInfo& table, const Schema& schema, co
 // The name is random because a table that was renamed keeps its index, and names are unique in a schema.
 void Postgres::index_nulls(const TableInfo& table, const std::vector<std::string>& key,
                            const std::string& column) {
-  const Result known = connection_.run(
-      "SELECT FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = $1 AND "
-      "starts_with(relname, $2) "
-      "AND array(SELECT attname::text FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey)) "
-      "@> $3",
-      {std::to_string(table.id), std::string(kNullsIndexPrefix), array_literal(key)});
-  if (known.rows() > 0) return;
-  execute(fmt::format("{} CREATE INDEX {}{} ON {} ({}) WHERE {} IS NULL", kImpatience, kNullsIndexPrefix,
-                      random_id(), quote_table(table.name), quote_all(key), quote(column)));
+  const auto select = [&](TableSpan tables) {
+    return fmt::format(R"(
+        SELECT place, indexrelid, attname FROM {} JOIN pg_index ON indrelid = id
+        JOIN pg_attribute ON attrelid = id AND attnum = ANY (indkey)
+        WHERE starts_with((SELECT relname FROM pg_class WHERE oid = indexrelid), {}))",
+                       wanted_tables(tables), literal(kNullsIndexPrefix));
+  };
+  const auto has_index = [&] {
+    std::map<std::string, std::size_t> key_columns;  // By index.
+    for (const auto& row : cache().ask_all(table, "nulls index", select)) {
+      if (std::ranges::count(key, row[1]) > 0 && ++key_columns[row[0]] == key.size()) return true;
+    }
+    return false;
+  };
+  // Another shard may have made it since the cache has asked.
+  if (has_index() || (cache().forget(table.name) && has_index())) return;
+  execute(fmt::format("{} {}", kImpatience, nulls_index_sql(table.name, key, column)));
 }
 
 }  // namespace tailrace::db::postgres

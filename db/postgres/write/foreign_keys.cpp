@@ -13,22 +13,24 @@ constexpr const char* kBeReplica = "SELECT set_config('session_replication_role'
 constexpr const char* kBeOrigin = "SET LOCAL session_replication_role TO DEFAULT";
 
 // Those that enforce a foreign key, at either of its ends.
-std::string triggers_of(std::uint32_t table_id) {
+std::string triggers_of(std::string_view ids) {
   return fmt::format(
       "FROM pg_trigger WHERE tgrelid = ANY ({}) AND tgisinternal AND tgconstrrelid <> 0 AND tgenabled <> 'D'",
-      with_partitions(table_id));
+      ids);
 }
 
 }  // namespace
 
-ForeignKeys::ForeignKeys(Connection& connection, std::uint32_t table_id)
+std::string foreign_keys_would_act(std::string_view ids) {
+  return fmt::format("(current_setting('session_replication_role') <> 'replica' AND EXISTS (SELECT {}))",
+                     triggers_of(ids));
+}
+
+ForeignKeys::ForeignKeys(Connection& connection, std::uint32_t table_id, bool are_known)
     : connection_(connection),
       table_id_(table_id),
-      would_act_(
-          fmt::format("(current_setting('session_replication_role') <> 'replica' AND EXISTS (SELECT {}))",
-                      triggers_of(table_id))) {
-  discover();
-}
+      would_act_(foreign_keys_would_act(with_partitions(table_id))),
+      are_known_(are_known) {}
 
 bool ForeignKeys::discover() {
   if (are_known_) return false;
@@ -37,17 +39,17 @@ bool ForeignKeys::discover() {
 }
 
 // Hosted servers grant this in ways of their own, so it is tried rather than looked up.
-void ForeignKeys::check_privilege() const {
+void ForeignKeys::check_privilege(CatalogCache& cache) const {
   constexpr int kFirstWithGrant = 150000;
   if (!are_known_) return;
   try {
-    connection_.run(kBeReplica);
+    cache.ask(kBeReplica);
   } catch (const Error& error) {
     if (!has_state(error, "42501")) throw;
     const Result key = connection_.run(fmt::format(
         "SELECT quote_ident(current_user), conrelid::regclass, quote_ident(conname) FROM pg_constraint "
         "WHERE oid IN (SELECT tgconstraint {}) ORDER BY conparentid, oid LIMIT 1",
-        triggers_of(table_id_)));
+        triggers_of(with_partitions(table_id_))));
     if (key.rows() == 0) return;
     const std::string role = key.text(0, 0);
     throw Error(

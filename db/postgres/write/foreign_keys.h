@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "db/catalog_cache.h"
 #include "db/postgres/connection.h"
 
 namespace tailrace::db::postgres {
@@ -14,10 +15,11 @@ namespace tailrace::db::postgres {
 // Such a table is therefore written as a replica. That silences its other triggers too, so no other table is.
 class ForeignKeys {
  public:
-  ForeignKeys(Connection& connection, std::uint32_t table_id);
+  // `are_known` says whether foreign_keys_would_act() was true just now.
+  ForeignKeys(Connection& connection, std::uint32_t table_id, bool are_known);
 
   // Outside a transaction: throws if there are any, and the role may not write as a replica.
-  void check_privilege() const;
+  void check_privilege(CatalogCache& cache) const;
   // Inside one: runs `write` so that those which are known neither check nor cascade.
   void bypass(const std::function<void()>& write) const;
 
@@ -38,5 +40,8 @@ class ForeignKeys {
   std::string would_act_;
   bool are_known_ = false;
 };
+
+// SQL that is true if a foreign key would act on one of the tables in the array `ids`.
+[[nodiscard]] std::string foreign_keys_would_act(std::string_view ids);
 
 }  // namespace tailrace::db::postgres

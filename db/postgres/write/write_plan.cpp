@@ -42,24 +42,6 @@ std::string all_of(const std::vector<std::string>& conditions) {
   return conditions.empty() ? "true" : join(conditions, " AND ");
 }
 
-bool has_further_index(Postgres& database, const TableInfo& table) {
-  return !database
-              .query(fmt::format("SELECT 1 FROM pg_index WHERE indrelid = ANY ({}) AND (indisunique OR "
-                                 "indisexclusion) GROUP BY indrelid HAVING count(*) > 1",
-                                 with_partitions(table.id)))
-              .empty();
-}
-
-// A key WITHOUT OVERLAPS is an exclusion constraint that counts as unique.
-bool has_temporal_key(Postgres& database, const TableInfo& table) {
-  constexpr int kFirstWithTemporalKeys = 180000;
-  return database.connection().server_version() >= kFirstWithTemporalKeys &&
-         !database
-              .query(fmt::format(
-                  "SELECT 1 FROM pg_index WHERE indrelid = {} AND indisunique AND indisexclusion", table.id))
-              .empty();
-}
-
 // Those that fire before each row is updated.
 std::string find_update_triggers(const TableInfo& table) {
   constexpr int kBeforeEachUpdate = 19;
@@ -81,13 +63,13 @@ struct Matches {
 
 // The encoder leaves these types to the server, which rounds and cuts them without a word. The conditions are
 // true if it would do so to the text `x`.
-std::vector<std::string> signs_of_loss(Connection& connection, const ColumnInfo& column, const Type& origin,
+std::vector<std::string> signs_of_loss(CatalogCache& cache, const ColumnInfo& column, const Type& origin,
                                        bool is_from_postgres) {
   const std::string& type = column.type.builtin;
   if (column.type.kind != Kind::kOther || type == "text" || column.type.family == TypeFamily::kMoney)
     return {};
   if (is_from_postgres && holds_all_of(parse_type(type), parse_type(origin.builtin))) return {};
-  const std::string plain = "x::" + Comparison(connection, column).base_type();
+  const std::string plain = "x::" + Comparison(cache, column).base_type();
   std::vector<std::string> signs;
   if (column.modifier >= 0) signs.push_back(fmt::format("x::{} <> {}", type, plain));
   if (type == "name" || type == R"("char")" || (is_from_postgres && origin.kind == Kind::kOther))
@@ -97,10 +79,8 @@ std::vector<std::string> signs_of_loss(Connection& connection, const ColumnInfo&
 
 class Planner {
  public:
-  Planner(Postgres& database, const TableInfo& table)
-      : database_(database),
-        from_(database.from(table)),
-        has_temporal_key_(has_temporal_key(database, table)) {}
+  Planner(Postgres& database, const TableInfo& table, const WriteFacts& facts)
+      : database_(database), from_(database.from(table)), facts_(facts) {}
 
   WritePlan run(const TableInfo& table, const Schema& schema) {
     for (const Column& column : schema.columns)
@@ -114,8 +94,7 @@ class Planner {
 
  private:
   void add_column(const ColumnInfo& column, const Type& origin, bool is_from_postgres) {
-    const std::vector<std::string> signs =
-        signs_of_loss(database_.connection(), column, origin, is_from_postgres);
+    const std::vector<std::string> signs = signs_of_loss(database_.cache(), column, origin, is_from_postgres);
     if (!signs.empty()) {
       plan_.lossy.push_back(
           {plan_.row.size(),
@@ -130,7 +109,7 @@ class Planner {
     const std::string name = "t." + database_.quote(column.name);
     const std::string in_row = fmt::format("v.c{}", position);
     const std::string in_key = fmt::format("v.c{}", plan_.key.size());
-    const Comparison comparison(database_.connection(), column);
+    const Comparison comparison(database_.cache(), column);
     matches_.row.push_back(comparison.sql(name, "=", in_row));
     matches_.key.push_back(comparison.sql(name, "=", in_key));
     // A scan reports the new spelling of a key before it deletes the old one, which must not hit the new.
@@ -163,8 +142,6 @@ class Planner {
   }
 
   void plan_upsert(const TableInfo& table, const Schema& schema) {
-    const TextRows fixed = database_.query(
-        fmt::format("SELECT attname FROM pg_attribute WHERE attrelid = {} AND attidentity = 'a'", table.id));
     std::vector<std::string> from_array;
     std::vector<std::string> from_array_sparingly;
     std::vector<std::string> from_conflict;
@@ -172,7 +149,7 @@ class Planner {
     for (std::size_t at = 0; at < plan_.row.size(); ++at) {
       if (schema.is_key(at) && !has_loose_equality(plan_.row[at].column())) continue;
       const std::string name = database_.quote(plan_.row[at].column().name);
-      if (std::ranges::count(fixed, std::vector{plan_.row[at].column().name}) > 0) {
+      if (std::ranges::count(facts_.identity_columns, plan_.row[at].column().name) > 0) {
         // No UPDATE can set a column that is GENERATED ALWAYS AS IDENTITY, so the old row is in the way.
         matches_.same_as_row.push_back(fmt::format("t.{} = v.c{}", name, at));
         matches_.same_as_excluded.push_back(fmt::format("t.{0} = excluded.{0}", name));
@@ -190,7 +167,7 @@ class Planner {
     plan_.insert = plan_.upsert;
     // ON CONFLICT refuses such a key, and COPY may not notice that a row is there.
     plan_.lacks_arbiter =
-        has_temporal_key_ || std::ranges::any_of(table.keys, [&](const UniqueKey& key) {
+        facts_.has_temporal_key || std::ranges::any_of(table.keys, [&](const UniqueKey& key) {
           return key.deferrable && std::ranges::is_permutation(key.columns, schema.key_names());
         });
     plan_.copies_text = std::ranges::any_of(plan_.row, &Encoder::needs_cast);
@@ -223,7 +200,7 @@ class Planner {
   // A trigger that rewrites a value would be given its own result, where it expects the source's value. So
   // once there is one, the statement changes nothing. Only an upsert with an arbiter can then step in.
   void plan_masking(const TableInfo& table, const Schema& schema, std::vector<std::string> assignments) {
-    if (plan_.lacks_arbiter || !database_.query(find_update_triggers(table) + " LIMIT 1").empty()) return;
+    if (plan_.lacks_arbiter || facts_.has_update_trigger) return;
     WritePlan::Masking& masking = plan_.masking;
     for (std::size_t at = 0; at < assignments.size(); ++at) {
       if (schema.is_key(at) || assignments[at].empty()) masking.always_sent.push_back(at);
@@ -246,7 +223,7 @@ class Planner {
       std::vector<std::string> same;
       same.reserve(key.columns.size());
       for (const std::string& name : key.columns) {
-        same.push_back(Comparison(database_.connection(), *table.column(name))
+        same.push_back(Comparison(database_.cache(), *table.column(name))
                            .sql("o." + database_.quote(name), "=", "t." + database_.quote(name)));
       }
       plan_.deferred.push_back(
@@ -255,20 +232,21 @@ class Planner {
                        "(t.tableoid, t.ctid)) LIMIT 1",
                        find, from_, all_of(same))});
     }
-    plan_.may_collide = has_temporal_key_ || !plan_.deferred.empty() || has_further_index(database_, table);
+    plan_.may_collide = facts_.has_temporal_key || !plan_.deferred.empty() || facts_.has_further_index;
   }
 
   Postgres& database_;
   std::string from_;  // Without the tables that inherit from the target.
-  bool has_temporal_key_;
+  const WriteFacts& facts_;
   Matches matches_;
   WritePlan plan_;
 };
 
 }  // namespace
 
-WritePlan plan_writes(Postgres& database, const TableInfo& table, const Schema& schema) {
-  return Planner(database, table).run(table, schema);
+WritePlan plan_writes(Postgres& database, const TableInfo& table, const WriteFacts& facts,
+                      const Schema& schema) {
+  return Planner(database, table, facts).run(table, schema);
 }
 
 }  // namespace tailrace::db::postgres

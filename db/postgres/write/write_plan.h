@@ -6,6 +6,7 @@
 
 #include "db/postgres/database.h"
 #include "db/postgres/write/parameters.h"
+#include "db/postgres/write/table_facts.h"
 
 namespace tailrace::db::postgres {
 
@@ -53,6 +54,7 @@ struct WritePlan {
   std::vector<Lossy> lossy;
 };
 
-[[nodiscard]] WritePlan plan_writes(Postgres& database, const TableInfo& table, const Schema& schema);
+[[nodiscard]] WritePlan plan_writes(Postgres& database, const TableInfo& table, const WriteFacts& facts,
+                                    const Schema& schema);
 
 }  // namespace tailrace::db::postgres

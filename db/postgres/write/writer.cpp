@@ -31,11 +31,11 @@ bool can_hold(Encoders& encoders, const Change& change) {
 
 class Writer final : public TableWriter {
  public:
-  Writer(Postgres& database, const TableInfo& table, const Schema& schema)
+  Writer(Postgres& database, const TableInfo& table, const WriteFacts& facts, const Schema& schema)
       : database_(database),
         connection_(database.connection()),
-        foreign_keys_(connection_, table.id),
-        plan_(plan_writes(database, table, schema)),
+        foreign_keys_(connection_, table.id, facts.has_acting_foreign_keys),
+        plan_(plan_writes(database, table, facts, schema)),
         remove_(plan_.remove + " AND NOT " + foreign_keys_.would_act()),
         queued_(database, table.id, plan_, foreign_keys_) {}
 
@@ -235,7 +235,7 @@ class Writer final : public TableWriter {
 }  // namespace
 
 std::unique_ptr<TableWriter> Postgres::writer(const TableInfo& table, const Schema& schema) {
-  return std::make_unique<Writer>(*this, table, schema);
+  return std::make_unique<Writer>(*this, table, write_facts(*this, table), schema);
 }
 
 }  // namespace tailrace::db::postgres
