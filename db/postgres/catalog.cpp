@@ -68,19 +68,27 @@ void add_columns(Connection& connection, const std::string& ids, TablesById& tab
 }
 
 // An index that tells apart what its column's collation equates is no key: rows would tie in a scan.
+// A deferred key counts as the primary key that it will be again.
 void add_keys(Connection& connection, const std::string& ids, TablesById& tables) {
   const Result result = connection.run(R"(
-      SELECT i.indrelid, k.place = 1, i.indisprimary OR stands_in, NOT i.indimmediate OR stands_in, a.attname
+      SELECT i.indrelid, k.place = 1, i.indisprimary OR stands_in, NOT i.indimmediate OR stands_in, a.attname,
+             i.indisprimary, i.indisreplident, i.indexrelid, k.place
       FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid, starts_with(x.relname, $2) stands_in,
         unnest(i.indkey::int2[]) WITH ORDINALITY k (attnum, place), pg_attribute a
       WHERE i.indrelid = ANY ($1::oid[]) AND (i.indisunique OR stands_in) AND i.indisvalid AND i.indpred IS NULL
         AND i.indexprs IS NULL AND k.place <= i.indnkeyatts AND a.attrelid = i.indrelid AND a.attnum = k.attnum
-        AND NOT EXISTS (
+        AND NOT starts_with(x.relname, $3) AND NOT EXISTS (
           SELECT FROM unnest(i.indkey::int2[], i.indcollation::oid[]) part (attnum, collated)
           JOIN pg_attribute b ON b.attrelid = i.indrelid AND b.attnum = part.attnum AND b.attcollation <> collated
           JOIN pg_collation c ON c.oid = b.attcollation AND NOT c.collisdeterministic)
-      ORDER BY i.indrelid, i.indisprimary DESC, stands_in DESC, i.indisreplident DESC, i.indexrelid, k.place)",
-                                       {ids, std::string(kKeyIndexPrefix)});
+      UNION ALL
+      SELECT c.conrelid, k.place = 1, true, false, a.attname, false, false, c.oid, k.place
+      FROM pg_constraint c, unnest(c.conkey) WITH ORDINALITY k (attnum, place), pg_attribute a
+      WHERE c.conrelid = ANY ($1::oid[]) AND c.contype = 'c' AND starts_with(c.conname, $3)
+        AND a.attrelid = c.conrelid AND a.attnum = k.attnum
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.conrelid AND indisprimary)
+      ORDER BY indrelid, indisprimary DESC, 3 DESC, indisreplident DESC, indexrelid, place)",
+                                       {ids, std::string(kKeyIndexPrefix), std::string(kDeferredKeyPrefix)});
   for (int row = 0; row < result.rows(); ++row) {
     std::vector<UniqueKey>& keys = tables[result.oid(row, 0)].keys;
     if (result.flag(row, 1))

@@ -31,7 +31,11 @@ ReplacedValues Loader::take_replaced() {
 
 bool Loader::load_some() {
   bool has_worked = true;
-  session_.holding_on_error([&] { has_worked = step(); });
+  try {
+    session_.holding_on_error([&] { has_worked = step(); });
+  } catch (const KeyNeeded&) {
+    session_.roll_back();
+  }
   return has_worked;
 }
 
@@ -42,7 +46,7 @@ bool Loader::step() {
   // The head is read first, so that every version with events before it is in the catalog.
   const Seq whole = stream_.log().head().whole;
   preparer_.follow_catalog();
-  if (backfill_targets()) return true;
+  if (hold_all(session_.keys().before_writes(loaded())) || backfill_targets()) return true;
   const bool has_retried = !session_.is_replaying() && session_.writer().write_due(loaded());
   if (has_retried) session_.commit();
   session_.census().plan(whole);
@@ -53,7 +57,13 @@ bool Loader::step() {
   const bool has_caught_up = loaded() >= whole && catch_up_a_table();
   const bool has_lost_rows =
       session_.census().has_plan() && loaded() == whole && !session_.is_replaying() && count_rows();
-  return has_caught_up || has_retried || has_events || has_lost_rows;
+  const bool has_held = loaded() >= whole && hold_all(session_.keys().after_writes(loaded()));
+  return has_caught_up || has_retried || has_events || has_lost_rows || has_held;
+}
+
+bool Loader::hold_all(const std::vector<TableError>& errors) {
+  for (const TableError& error : errors) session_.hold(error, Clock::now());
+  return !errors.empty();
 }
 
 // Returns whether any target has to be prepared again: one that was made anew may have other columns too.
@@ -74,6 +84,7 @@ bool Loader::count_rows() {
 
 void Loader::finish() {
   is_finishing_ = true;
+  session_.keys().finish();
   if (session_.holds().wake(true)) preparer_.make_due();
   session_.census().make_due();
 }
@@ -117,6 +128,7 @@ bool Loader::backfill_targets() {
 void Loader::mend(const TableName& table) {
   const stream::Snapshot snapshot(stream_);
   is_finishing_ = true;
+  session_.keys().finish();
   while (load_some()) {
   }
   backfiller_.mend(table, snapshot);

@@ -39,6 +39,8 @@ class Loader {
 
  private:
   bool step();
+  // Returns whether there are any.
+  bool hold_all(const std::vector<TableError>& errors);
   void review();
   bool count_rows();
   bool backfill_targets();

@@ -35,10 +35,13 @@ SinkSession::SinkSession(const Route& route, stream::Stream& stream, Seq joins_a
       sink_(connect(route, Intent::kLoad)),
       offset_(open(joins_at)),
       furthest_(sinks::furthest(*sink_, offset_.seq)),
+      keys_(route_, *sink_, stream, tables_, [this] { commit(); }),
       writer_(route, *sink_, stream, tables_),
       runs_(route_, *sink_, stream, tables_, writer_),
       holds_(route, stream, *sink_),
-      census_(route_, *sink_, stream, tables_) {}
+      census_(route_, *sink_, stream, tables_) {
+  writer_.set_guard([this](const EventBatch& batch) { keys_.admit(batch); });
+}
 
 StreamOffset SinkSession::open(Seq joins_at) {
   const Seq trimmed = stream_.log().head().trimmed;

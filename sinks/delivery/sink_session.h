@@ -5,6 +5,7 @@
 #include <memory>
 #include <set>
 
+#include "sinks/bulk/deferred_keys.h"
 #include "sinks/delivery/held_tables.h"
 #include "sinks/delivery/row_census.h"
 #include "sinks/delivery/transaction_runs.h"
@@ -24,6 +25,7 @@ class SinkSession {
   [[nodiscard]] QuarantiningWriter& writer() { return writer_; }
   [[nodiscard]] TransactionRuns& runs() { return runs_; }
   [[nodiscard]] RowCensus& census() { return census_; }
+  [[nodiscard]] DeferredKeys& keys() { return keys_; }
   [[nodiscard]] HeldTables& holds() { return holds_; }
   [[nodiscard]] const HeldTables& holds() const { return holds_; }
   // Those that are prepared.
@@ -77,6 +79,7 @@ class SinkSession {
   Seq furthest_;
   std::map<TableId, AssessedTable> tables_;
   std::set<TableId> backfill_candidates_;
+  DeferredKeys keys_;
   QuarantiningWriter writer_;
   TransactionRuns runs_;
   HeldTables holds_;

@@ -99,6 +99,7 @@ void TargetBackfiller::backfill_target(TableId table, const stream::Snapshot& sn
   const DeleteLimit max_deletes = stream_.catalog().delete_guard().limit(
       schema,
       {.share = assessed.max_deletes, .has_floor = snapshot.catalog().table(table).held_deletes == 0});
+  session_.keys().before_backfill(assessed, snapshot.catalog().table(table).rows());
   LabelCounts counts;
   const auto transaction = [&](bool sifts) {
     session_.writer().before_backfill(assessed);
@@ -128,6 +129,7 @@ void TargetBackfiller::backfill_target(TableId table, const stream::Snapshot& sn
     session_.hold({error.within("table " + schema.name.text()), table}, began);
     return;
   }
+  session_.keys().after_backfill(table);
   log::info(fmt::format("{}: table {}: target brought up to date: {} new, {} changed, {} deleted",
                         route_.describe(), schema.name.text(), counts[Label::kNew], counts[Label::kChanged],
                         counts[Label::kDeleted]));

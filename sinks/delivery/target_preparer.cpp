@@ -107,6 +107,7 @@ AssessedTable TargetPreparer::look_at(const ConfiguredTable& table) {
   }
   const TableName target = sink_.target(schema, table.options);
   claims_.claim(route_, sink_, schema, table.options, target);
+  session_.keys().before_prepare({.schema = &schema, .target = target}, session_.loaded());
   if (move_from_former_origin(sink_, stream_, {.schema = &schema, .target = target})) session_.commit();
   AssessedTable assessed = assess(route_, sink_, schema, table.options, &stream_, session_.loaded());
   follow_durable_offset(sink_, stream_, assessed, session_.loaded());
@@ -227,6 +228,7 @@ void TargetPreparer::start_loading(AssessedTable assessed) {
   }
   earlier.insert(id);
   session_.census().watch(assessed);
+  session_.keys().after_prepare(assessed);
   session_.tables().insert_or_assign(id, std::move(assessed));
 }
 

@@ -56,6 +56,7 @@ QuarantiningWriter::QuarantiningWriter(const Route& route, Sink& sink, stream::S
 // Halves what is rejected until one event is left.
 void QuarantiningWriter::write(const EventBatch& batch, bool sifts) {
   require(!sifts || can_sift());
+  if (guard_) guard_(batch);
   std::span<const Delivery> deliveries = batch.deliveries;
   const Pass pass = batch.pass;
   range_ = batch.range;

@@ -43,6 +43,9 @@ class QuarantiningWriter {
   // The events that were committed since the last call.
   LabelCounts take_counts() { return std::exchange(committed_, {}); }
 
+  // It sees each batch first, and may throw.
+  void set_guard(std::function<void(const EventBatch&)> guard) { guard_ = std::move(guard); }
+
  private:
   using Ids = std::set<std::string>;
 
@@ -79,6 +82,7 @@ class QuarantiningWriter {
 
   Route route_;
   Sink& sink_;
+  std::function<void(const EventBatch&)> guard_;
   RowIsolation* isolation_;
   stream::Stream& stream_;
   const std::map<TableId, AssessedTable>& tables_;
