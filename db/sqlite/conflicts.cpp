@@ -102,8 +102,12 @@ std::vector<std::string> replace_conflicts(Sqlite& database, const TableInfo& ta
            "SELECT name, origin FROM pragma_index_list({}) WHERE \"unique\" ORDER BY name", name))) {
     key_has_index = key_has_index || index[1] == "pk";
     const auto sql = indexes.find(index[0]);
-    if (sql == indexes.end()) throw Error(Fault::kTransient, "the table has got a unique index just now");
-    conditions.push_back(index_conflict(database, row, index[0], split_index_sql(sql->second)));
+    // Only CREATE INDEX has a text, and the key of a table WITHOUT ROWID is not listed at all.
+    const bool has_sql = index[1] == "c";
+    if (has_sql && sql == indexes.end())
+      throw Error(Fault::kTransient, "the table has got a unique index just now");
+    conditions.push_back(
+        index_conflict(database, row, index[0], has_sql ? split_index_sql(sql->second) : IndexSql()));
   }
   const bool key_is_row_id = !key_has_index && !table.keys.empty() && table.keys[0].primary &&
                              table.keys[0].columns == schema.key_names();
