@@ -18,6 +18,7 @@ class SqliteActivity final : public Activity {
 
   // With a rollback journal, a read blocks every commit, and so no table can change meanwhile.
   ConnectionRoom connection_room() override {
+    database_.check_not_moved();  // Another connection would open the new file with the old one's journal.
     return {.free = database_.query("PRAGMA journal_mode").at(0).at(0) == "wal" ? INT32_MAX : 0};
   }
 

@@ -70,9 +70,9 @@ class Sqlite final : public Database, public Writing, public Ddl, public Trigger
   std::unique_ptr<Triggers> triggers(std::string_view owner) override;
   std::unique_ptr<Activity> activity() override;
 
- private:
   void check_not_moved() const;
 
+ private:
   std::filesystem::path path_;
   std::filesystem::path file_;  // Where the links in the path led when it was opened.
   std::stop_token stop_;
