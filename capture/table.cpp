@@ -136,6 +136,10 @@ void Table::lose_track(BatchBuilder& builder) {
 
 void Table::fail(const Error& error) {
   if (error.fault() == Fault::kTransient) throw Error(error);
+  note_trouble(error);
+}
+
+void Table::note_trouble(const Error& error) {
   trouble = error;
   retry_at = Clock::now() + kRetryAfter;
 }

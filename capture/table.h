@@ -124,9 +124,11 @@ struct Table {
     bool has_verified_key = false;
     std::shared_ptr<TableScan> reads;  // Those that are under way. Null if none is.
     std::uint64_t rows = 0;
-    std::uint64_t left_out = 0;                  // By its transform, of those rows.
-    std::optional<Clock::time_point> locked_at;  // When the table was last found locked, if it still is.
-    std::weak_ptr<PendingRows> pending_rows;     // Of a table without a key, while they wait for the log.
+    std::uint64_t left_out = 0;               // By its transform, of those rows.
+    bool is_locked = false;                   // As its last read found it.
+    int failed_reads = 0;                     // In a row, by a transient fault.
+    Clock::time_point read_again_at;          // After either of those.
+    std::weak_ptr<PendingRows> pending_rows;  // Of a table without a key, while they wait for the log.
   };
 
   Plan plan;
@@ -181,9 +183,7 @@ struct Table {
   [[nodiscard]] bool is_scan_ahead() const {
     return progress.is_scanning() && progress.after.empty() && !scan.reads;
   }
-  [[nodiscard]] bool waits_for_lock(Duration rest) const {
-    return scan.locked_at && Clock::now() < *scan.locked_at + rest;
-  }
+  [[nodiscard]] bool puts_off_read() const { return Clock::now() < scan.read_again_at; }
 
   // Whether this process has read the first chunk of a scan. A scan that it has only resumed says nothing of
   // the earlier rows as they are now.
@@ -220,6 +220,8 @@ struct Table {
   void lose_track(BatchBuilder& builder);
   // Records `error` as the table's trouble, or throws it on if it is a transient fault of the whole source.
   void fail(const Error& error);
+  // The same for a fault that is known to be this table's alone.
+  void note_trouble(const Error& error);
   // Says that a poll has succeeded.
   void recover();
 

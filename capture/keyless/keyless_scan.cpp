@@ -21,6 +21,7 @@ class KeylessScan final : public TableScan {
     table.scan.pending_rows = rows_;
   }
 
+  [[nodiscard]] bool is_awaited() const override { return turn_ != nullptr; }
   void count_progress() override { table().scan.rows = read_->row_count(); }
 
  private:

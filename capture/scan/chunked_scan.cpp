@@ -9,6 +9,7 @@
 #include <string>
 
 #include "capture/scan/table_scan.h"
+#include "capture/scan/verify_key.h"
 
 namespace tailrace::capture {
 namespace {
@@ -117,7 +118,7 @@ class ChunkedScan final : public TableScan {
 
   [[nodiscard]] bool wants_read() const override {
     constexpr std::size_t kMostReadsAhead = 4;
-    return last_chunk() == nullptr || (last_chunk()->end() != nullptr && pending_ < kMostReadsAhead);
+    return last_chunk() == nullptr || (last_chunk()->end() != nullptr && read_count() < kMostReadsAhead);
   }
 
  private:
@@ -132,7 +133,6 @@ class ChunkedScan final : public TableScan {
     request.after = end == nullptr ? table().progress.after : *end;
     request.verifies_key = last == nullptr && !table().scan.has_verified_key;
     request.announces_end = is_reading_slowest_ && can_split();
-    ++pending_;
     return std::make_shared<ChunkRead>(table(), std::move(terms), context().rate_limiter, std::move(request));
   }
 
@@ -151,7 +151,6 @@ class ChunkedScan final : public TableScan {
     recover();
     table().scan.has_verified_key = true;
     drop_first_read();
-    --pending_;
     if (chunk.rows() > 0) report_rows(chunk, changes);
     return chunk.is_last() ? ScanStep::kEndsGuarded : ScanStep::kGoesOn;
   }
@@ -175,7 +174,6 @@ class ChunkedScan final : public TableScan {
   [[nodiscard]] Clock::duration rest_after_failure(const Read& /*read*/) const override { return {}; }
 
   ChunkRequest next_;
-  std::size_t pending_ = 0;
   bool is_reading_slowest_ = false;
 };
 

@@ -98,7 +98,4 @@ class WholeRead final : public Read {
 // No chunk has more, and no read asks the rate limit for more at once.
 constexpr std::size_t kMostChunkRows = 50'000;
 
-// Throws if a row has NULL in its key, or the key of another.
-void verify_key(db::Database& database, const Table& table);
-
 }  // namespace tailrace::capture

@@ -16,7 +16,6 @@ namespace {
 // No further read begins while the others may hold this much.
 constexpr std::size_t kReadAheadBytes = std::size_t{14} << 20U;
 constexpr std::size_t kMostTablesAtOnce = 32;
-constexpr Duration kAskForLockEvery(500);
 
 bool can_scan(const Table& table) { return table.progress.is_scanning() && table.is_ready(); }
 
@@ -120,10 +119,10 @@ void Scanner::prepare(const std::vector<Table*>& tables) {
   for (Table* table : tables) {
     // A scan that has read nothing yet can serve a rescan that was requested since it began. It must begin
     // again for that, so that the keys which were reported meanwhile do not count as seen.
-    if (table->progress.owes_scan() && table->is_scan_ahead() && !table->waits_for_lock(kAskForLockEvery)) {
-      const std::optional<Clock::time_point> locked_at = table->scan.locked_at;
+    if (table->progress.owes_scan() && table->is_scan_ahead() && !table->puts_off_read()) {
+      const bool is_locked = table->scan.is_locked;
       table->begin_scan(context_.builder);
-      table->scan.locked_at = locked_at;
+      table->scan.is_locked = is_locked;
     }
     if (!table->scan.prepared) unprepared[table->plan.strategy()].push_back(table);
     table->scan.prepared = true;
@@ -141,8 +140,9 @@ void Scanner::begin_reads(const std::vector<Table*>& tables) {
   }
   for (Table* table : tables) {
     // Waiting for all that a reload has spent since our last read could take for as long as that lasts.
-    if (bytes >= kReadAheadBytes || Clock::now() < std::min(next_read_at_, rate_limiter_.ready_at())) return;
+    if (Clock::now() < std::min(next_read_at_, rate_limiter_.ready_at())) return;
     const bool is_new = table->scan.reads == nullptr;
+    if (bytes >= kReadAheadBytes && (is_new || !table->scan.reads->is_awaited())) continue;
     const std::size_t before = is_new ? 0 : table->scan.reads->bytes();
     if ((is_new && reading >= kMostTablesAtOnce) || !begin_read(*table)) continue;
     bytes += std::max(before, table->scan.reads->bytes()) - before;
@@ -157,8 +157,7 @@ bool Scanner::begin_read(Table& table) {
   const auto may_read = [&] {
     return can_scan(table) && table.scan.prepared && table.scan.reads == under_way;
   };
-  if (!may_read() || (under_way ? !under_way->wants_read() : table.waits_for_lock(kAskForLockEvery)))
-    return false;
+  if (!may_read() || (under_way ? !under_way->wants_read() : table.puts_off_read())) return false;
   Strategy& strategy = strategy_of(table);
   std::optional<ReadTerms> terms = strategy.begin_read(table);
   if (!terms || !may_read()) return false;  // It may have read its log.

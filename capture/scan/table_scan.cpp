@@ -7,6 +7,11 @@
 #include "base/log.h"
 
 namespace tailrace::capture {
+namespace {
+
+constexpr Duration kReadAgainAfter(500);
+
+}  // namespace
 
 TableScan::~TableScan() {
   for (const Pending& each : reads_) each.read->abandon();
@@ -46,22 +51,41 @@ ScanStep TableScan::report() {
   } catch (const Error& error) {
     // What failed under the old shape says nothing of the new one.
     if (!is_same_definition(as_read.plan.info, table_.plan.info)) return ScanStep::kDiscarded;
-    return fail(*first.read, error);
+    return error.fault() == Fault::kTransient ? read_again(*first.read, error) : fail(*first.read, error);
   }
   if (first.read->found_lock()) {
     note_lock();
     return ScanStep::kDiscarded;
   }
-  table_.scan.locked_at.reset();
+  table_.scan.is_locked = false;
+  table_.scan.failed_reads = 0;
   return report_read(*first.read, *first.changes);
 }
 
 void TableScan::note_lock() {
-  if (!table_.scan.locked_at) {
+  if (!table_.scan.is_locked) {
     log::warn(fmt::format("source \"{}\": table {}: its scan waits for a lock", context_.capture.source.name,
                           table_.plan.name.text()));
   }
-  table_.scan.locked_at = Clock::now();
+  table_.scan.is_locked = true;
+  table_.scan.read_again_at = Clock::now() + kReadAgainAfter;
+}
+
+// A server may cancel one long query again and again. Starting the source anew for that would stop its log,
+// and take back every other read.
+ScanStep TableScan::read_again(const Read& read, const Error& error) {
+  constexpr int kMostFailedReads = 5;
+  context_.capture.database.query("SELECT 1");  // It throws if the fault is that of the whole source.
+  if (++table_.scan.failed_reads >= kMostFailedReads) {
+    table_.note_trouble(error);
+    return rest(read);
+  }
+  if (table_.scan.failed_reads == 1) {
+    log::warn(fmt::format("source \"{}\": table {}: {}; trying again", context_.capture.source.name,
+                          table_.plan.name.text(), error.what()));
+  }
+  table_.scan.read_again_at = Clock::now() + kReadAgainAfter;
+  return ScanStep::kDiscarded;
 }
 
 // Each try reads the whole table again.
@@ -71,8 +95,12 @@ Clock::duration TableScan::rest_after_failure(const Read& read) const {
 }
 
 ScanStep TableScan::fail(const Read& read, const Error& error) {
-  table_.scan.prepared = table_.scan.has_verified_key = false;
   table_.fail(error);
+  return rest(read);
+}
+
+ScanStep TableScan::rest(const Read& read) {
+  table_.scan.prepared = table_.scan.has_verified_key = false;
   table_.retry_at = std::max(table_.retry_at, Clock::now() + rest_after_failure(read));
   return ScanStep::kDiscarded;
 }

@@ -42,6 +42,8 @@ class TableScan {
   [[nodiscard]] std::shared_ptr<Read> begin_read(ReadTerms terms);
   // What its reads count for against the memory of all scans. A slow one must not keep others from beginning.
   [[nodiscard]] std::size_t bytes() const;
+  // Whether other scans keep their memory until this one has ended. It must then be able to read without it.
+  [[nodiscard]] virtual bool is_awaited() const { return false; }
   virtual void count_progress() {}
 
   // Returns whether more reads can be reported than before. Strategy::pass_reads() must then come first.
@@ -56,6 +58,7 @@ class TableScan {
   // How long the table rests after a failure, at least.
   [[nodiscard]] virtual Clock::duration rest_after_failure(const Read& read) const;
 
+  [[nodiscard]] std::size_t read_count() const { return reads_.size(); }
   void drop_first_read() { reads_.pop_front(); }
   [[nodiscard]] const Read* last_read() const { return reads_.empty() ? nullptr : reads_.back().read.get(); }
   ScanStep fail(const Read& read, const Error& error);
@@ -75,6 +78,8 @@ class TableScan {
   };
 
   void note_lock();
+  ScanStep read_again(const Read& read, const Error& error);
+  ScanStep rest(const Read& read);
 
   ScanContext& context_;
   Strategy& strategy_;

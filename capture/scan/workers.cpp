@@ -115,7 +115,13 @@ void ScanWorkers::read_here() {
   const std::shared_ptr<Read> read = std::move(queue_.front());
   queue_.pop_front();
   lock.unlock();
-  if (!read->is_abandoned()) read->run({context_.database, context_.stop, [] {}});
+  if (read->is_abandoned()) return;
+  read->run({context_.database, context_.stop, [] {}});
+  try {
+    read->throw_if_failed();
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kTransient) throw;
+  }
 }
 
 bool ScanWorkers::may_overlap() const {
@@ -165,8 +171,13 @@ std::shared_ptr<Read> ScanWorkers::next_read(Worker& worker, const std::stop_tok
   std::unique_lock lock(mutex_);
   worker.state = State::kConnected;
   worker.read.reset();
+  // Waiting workers take turns, so one small read a second would keep them all from being idle for long.
+  if (queue_.empty() && waiting_ > 0 && Clock::now() >= all_needed_at_ + kIdleWorkerLasts) return nullptr;
+  ++waiting_;
   submitted_.wait_for(lock, stop, kIdleWorkerLasts, [&] { return !queue_.empty(); });
+  --waiting_;
   if (queue_.empty() || stop.stop_requested()) return nullptr;
+  if (waiting_ == 0) all_needed_at_ = Clock::now();
   worker.read = std::move(queue_.front());
   queue_.pop_front();
   return worker.read;

@@ -30,7 +30,7 @@ class ScanWorkers {
 
   // Whether reads are waiting that no worker will take.
   [[nodiscard]] bool are_lacking() const;
-  // Runs the first of them.
+  // Runs the first of them. Throws its fault if that is transient, since the connection may be lost.
   void read_here();
   // Whether two reads can run at once, for all that is known.
   [[nodiscard]] bool may_overlap() const;
@@ -62,9 +62,11 @@ class ScanWorkers {
   std::string server_;  // As the capture thread's connection names it.
   Descriptor news_;
 
-  mutable std::mutex mutex_;  // Guards the queue, and each worker's state and read.
+  mutable std::mutex mutex_;  // Guards the next four, and each worker's state and read.
   std::condition_variable_any submitted_;
   std::deque<std::shared_ptr<Read>> queue_;
+  int waiting_ = 0;                  // Workers that wait for a read.
+  Clock::time_point all_needed_at_;  // When the last of those took one.
   std::list<Worker> workers_;
 };
 

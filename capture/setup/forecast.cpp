@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
-#include "capture/scan/read.h"
+#include "capture/scan/verify_key.h"
 #include "capture/strategy.h"
 #include "capture/trigger/objects.h"
 #include "db/offset_table.h"
