@@ -16,15 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kDurabilityManifestName = "WITNESS";
-// It covers the log and the row index too, so it can be later than the format of the records.
-constexpr int kStoreFormat = 3;
 constexpr std::string_view kFormatWord = "format ";
 constexpr std::size_t kDurabilityManifestBytes = 512;  // A disk writes one sector whole or not at all.
 constexpr std::size_t kDigestDigits = 16;
 constexpr std::size_t kMostJournals = 32;
 
 std::string encode_durability_manifest(const DurabilityManifest& durability) {
-  std::string out = fmt::format("{}{}\n", kFormatWord, kStoreFormat);
+  std::string out = fmt::format("{}{}\n", kFormatWord, kFormatVersion);
   put_varint(out, durability.writes);
   put_string(out, durability.manifest);
   put_varint(out, durability.manifest_bytes);
@@ -78,7 +76,7 @@ std::optional<DurabilityManifest> DurabilityManifest::read(const fs::path& folde
   const std::string_view bytes = *stored;
   const std::string_view line = bytes.substr(0, bytes.find('\n'));
   if (line.starts_with(kFormatWord) && parse_number<int>(line.substr(kFormatWord.size())))
-    check_format("state folder " + folder.string(), line.substr(kFormatWord.size()), kStoreFormat);
+    check_format("state folder " + folder.string(), line.substr(kFormatWord.size()));
   const std::string_view body = bytes.substr(0, kDurabilityManifestBytes - kDigestDigits);
   if (bytes.substr(body.size()) != digest(body, kDigestDigits))
     throw damaged_store(folder, fmt::format("{} has a wrong checksum", kDurabilityManifestName));

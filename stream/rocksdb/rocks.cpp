@@ -114,7 +114,7 @@ void Store::Rocks::open_for_writing(bool is_new) {
   options.create_if_missing = is_new;
   options.create_missing_column_families = is_new;
   open(Access::kWrite, options, column_families());
-  // A crash under an earlier format may have left these, with rows that no purge would reach.
+  // A crash under format 1 may have left these, with rows that no purge would reach.
   for (const std::filesystem::path& file : files_ending(folder_, ".draft")) std::filesystem::remove(file);
   durability_ = {.writes = stored_writes()};
   record_durable_files();

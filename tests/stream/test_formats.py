@@ -81,7 +81,7 @@ def test_reading_migrates_nothing_and_running_migrates_all(restored):
 
     run.run("resume")
     run.sync()
-    assert (store / "WITNESS").read_bytes().startswith(b"format 3\n")
+    assert (store / "WITNESS").read_bytes().startswith(b"format 2\n")
     for target in (run.target, *run.servers):
         entries = dict(target("SELECT name, hex FROM _tailrace_notes"))
         assert entries["format"] == "32"
@@ -94,10 +94,10 @@ def test_a_state_folder_of_a_later_format_is_refused_and_left_alone(pipeline):
     run = pipeline("trigger", TABLE)
     run.sync()
     store = run.folder / "state/sources/src"
-    (store / "WITNESS").write_text("format 4\n")
+    (store / "WITNESS").write_text("format 3\n")
     before = {file: file.read_bytes() for file in store.iterdir()}
     for command in ("run", "status", "resync --all"):
-        assert "has format 4, but this version knows format 3" in run.run(*command.split(), status=1).stderr
+        assert "has format 3, but this version knows format 2" in run.run(*command.split(), status=1).stderr
     assert {file: file.read_bytes() for file in store.iterdir()} == before
 
 
