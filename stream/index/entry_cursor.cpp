@@ -27,6 +27,7 @@ void LayeredCursor::seek(std::string_view key) {
 
 void LayeredCursor::reorder(std::size_t at, bool has_entry) {
   if (!has_entry) {
+    layers_[fronts_[at].layer].reset();  // Its buffer may hold a large row.
     fronts_.erase(fronts_.begin() + static_cast<std::ptrdiff_t>(at));
     return;
   }

@@ -18,7 +18,8 @@ class EntryCursor {
   virtual bool next() = 0;
 
   [[nodiscard]] virtual std::string_view key() const = 0;
-  [[nodiscard]] virtual std::string_view value() const = 0;
+  // It may have to be read first.
+  [[nodiscard]] virtual std::string_view value() = 0;
 };
 
 // Several layers of entries as one. Each key comes once, with its value in the newest layer that has it.
@@ -31,7 +32,7 @@ class LayeredCursor {
 
   [[nodiscard]] bool valid() const { return !fronts_.empty(); }
   [[nodiscard]] std::string_view key() const { return fronts_.front().key; }
-  [[nodiscard]] std::string_view value() const { return layers_[fronts_.front().layer]->value(); }
+  [[nodiscard]] std::string_view value() { return layers_[fronts_.front().layer]->value(); }
   void next();
   void seek(std::string_view key);
 

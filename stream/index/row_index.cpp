@@ -28,7 +28,7 @@ class RecentLayer final : public EntryCursor {
     return cursor_.item() != nullptr;
   }
   [[nodiscard]] std::string_view key() const override { return cursor_.item()->key(); }
-  [[nodiscard]] std::string_view value() const override { return cursor_.item()->value(); }
+  [[nodiscard]] std::string_view value() override { return cursor_.item()->value(); }
 
  private:
   RecentEntries::Cursor cursor_;
@@ -52,7 +52,7 @@ class StoredLayer final : public EntryCursor {
     return cursor_.valid();
   }
   [[nodiscard]] std::string_view key() const override { return cursor_.key().substr(sizeof(TableId)); }
-  [[nodiscard]] std::string_view value() const override { return cursor_.value(); }
+  [[nodiscard]] std::string_view value() override { return cursor_.value(); }
 
  private:
   TableId table_;
@@ -113,7 +113,7 @@ class RowIndex::Walk {
   }
 
   void skip_tombstones() {
-    while (entries_.valid() && entries_.value().empty() && valid()) entries_.next();
+    while (valid() && entries_.value().empty()) entries_.next();
   }
 
   std::string_view last_;

@@ -226,21 +226,46 @@ void SortedFile::Cursor::enter_partition(std::size_t partition) {
   buffered_from_ = buffered_to_ = 0;
 }
 
-// The longer blocks are read one after another, the more are read at once.
+// A walk has a cursor in every file. So that they do not each hold a large row, such a row is read only when
+// its value is asked for, and is let go when the cursor moves on. The directory has its key.
 void SortedFile::Cursor::enter_block(std::size_t block) {
-  constexpr std::size_t kReadAheadStep = 512;
-  const std::size_t start = block_start(block);
-  if (block >= buffered_to_) {
-    read_ahead_ = block == buffered_to_ ? std::min(kMostReadBytes, (2 * read_ahead_) + kReadAheadStep) : 0;
-    std::size_t to = block + 1;
-    while (to < blocks() && block_start(to + 1) - start <= read_ahead_) ++to;
-    buffer_blocks(block, to);
-  }
-  const std::string_view stored =
-      std::string_view(buffer_).substr(start - block_start(buffered_from_), block_start(block + 1) - start);
-  unread_ = ByteReader(file_.verified(stored, partition_at_ + start));
+  constexpr std::size_t kMostKeptBytes = std::size_t{1} << 20U;
   block_ = block;
+  if (block >= buffered_to_) {
+    if (buffer_.size() > kMostKeptBytes) std::string().swap(buffer_);
+    if (block_start(block + 1) - block_start(block) >= 2 * kLargeEntryBytes) {
+      key_ = last_key(block);
+      unread_ = ByteReader(std::string_view());
+      return;
+    }
+    read_ahead_from(block);
+  }
+  open_block();
+}
+
+// The longer blocks are read one after another, the more are read at once.
+void SortedFile::Cursor::read_ahead_from(std::size_t block) {
+  constexpr std::size_t kReadAheadStep = 512;
+  read_ahead_ = block == buffered_to_ ? std::min(kMostReadBytes, (2 * read_ahead_) + kReadAheadStep) : 0;
+  std::size_t to = block + 1;
+  while (to < blocks() && block_start(to + 1) - block_start(block) <= read_ahead_) ++to;
+  buffer_blocks(block, to);
+}
+
+void SortedFile::Cursor::open_block() {
+  const std::size_t start = block_start(block_);
+  const std::string_view stored =
+      std::string_view(buffer_).substr(start - block_start(buffered_from_), block_start(block_ + 1) - start);
+  unread_ = ByteReader(file_.verified(stored, partition_at_ + start));
   read_entry();
+}
+
+std::string_view SortedFile::Cursor::value() {
+  if (block_ >= buffered_to_) {
+    buffer_blocks(block_, block_ + 1);
+    open_block();
+  }
+  return value_;
 }
 
 void SortedFile::Cursor::read_entry() {

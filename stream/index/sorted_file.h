@@ -100,6 +100,9 @@ class SortedFile {
   // A directory has two numbers for each block: where it ends, and where its last key ends.
   static constexpr std::size_t kListingBytes = 2 * sizeof(std::uint32_t);
 
+  // An entry of this size has a block to itself, so a block of twice the size has only one entry.
+  static constexpr std::size_t kLargeEntryBytes = std::size_t{64} << 10U;
+
   // All bits of a key are in one word of the filter.
   struct FilterBits {
     std::size_t word = 0;
@@ -129,7 +132,7 @@ class SortedFile::Cursor final : public EntryCursor {
   bool seek(std::string_view key) override;
   bool next() override;
   [[nodiscard]] std::string_view key() const override { return key_; }
-  [[nodiscard]] std::string_view value() const override { return value_; }
+  [[nodiscard]] std::string_view value() override;
 
   // For a new cursor. Marks those of the sorted keys that the file has. Returns false if `found` has.
   bool find(std::span<Sought> sought, const Found& found);
@@ -155,6 +158,8 @@ class SortedFile::Cursor final : public EntryCursor {
   bool reach_partition(std::string_view key);
   void enter_partition(std::size_t partition);
   void enter_block(std::size_t block);
+  void read_ahead_from(std::size_t block);
+  void open_block();
   void read_entry();
   [[nodiscard]] std::size_t blocks() const { return listings_.size() / kListingBytes; }
   // These two count from the partition's start. They take blocks() too, for the end.
@@ -180,7 +185,7 @@ class SortedFile::Cursor final : public EntryCursor {
   std::size_t read_ahead_ = 0;
   std::vector<Candidate> candidates_;
 
-  std::size_t block_ = kNone;
+  std::size_t block_ = kNone;  // Past the buffered ones while only the key of a large entry is known.
   ByteReader unread_{std::string_view()};
   std::string_view key_;
   std::string_view value_;
@@ -208,6 +213,7 @@ class SortedFile::Writer {
   // Appends the checksum of all since the last one.
   void seal();
   void end_block();
+  void end_partition_if_full();
   void end_partition();
   void append_directories();
   void write_out();

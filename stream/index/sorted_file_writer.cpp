@@ -41,6 +41,10 @@ void SortedFile::Writer::put(TableId table, std::string_view key, std::string_vi
     section_ = &contents_.sections[table];
     section_->first_key = key;
   }
+  if (key.size() + value.size() >= kLargeEntryBytes && filled_ > sealed_) {
+    end_block();
+    end_partition_if_full();
+  }
   append_string(key);
   last_key_at_ = filled_ - key.size();
   last_key_bytes_ = key.size();
@@ -50,6 +54,10 @@ void SortedFile::Writer::put(TableId table, std::string_view key, std::string_vi
   section_->bytes += key.size() + value.size();
   if (filled_ - sealed_ < kSortedBlockBytes) return;
   end_block();
+  end_partition_if_full();
+}
+
+void SortedFile::Writer::end_partition_if_full() {
   if (listings_.size() == kBlocksPerPartition * kListingBytes ||
       bytes() - partition_at_ >= kMostPartitionBytes)
     end_partition();
