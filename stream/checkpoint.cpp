@@ -61,8 +61,7 @@ void Checkpoint::set_metadata(std::string_view name, std::string_view value) {
 
 void Checkpoint::close_segment(bool whole) {
   if (segment_.count() == 0) return;
-  closed_.emplace_back(
-      segment_.header(head_.last - segment_.count() + 1, now_, whole).append(segment_.body()));
+  closed_.push_back(segment_.build(head_.last - segment_.count() + 1, now_, whole));
   closed_bytes_ += closed_.back().bytes();
   segment_.clear();
 }

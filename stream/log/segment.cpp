@@ -49,7 +49,7 @@ Segment Segment::edited(const std::function<std::optional<Event>(const Event&)>&
     builder.add(origins.at(turn), *kept);
   }
   while (builder.count() < count_) builder.skip();
-  return Segment(builder.header(first_seq_, stored_at_, ends_whole_).append(builder.body()));
+  return builder.build(first_seq_, stored_at_, ends_whole_);
 }
 
 Segment::Reader::Reader(const Segment& segment, std::pmr::memory_resource* befores)
@@ -108,13 +108,15 @@ void SegmentBuilder::skip() {
   ++count_;
 }
 
-std::string SegmentBuilder::header(Seq first_seq, Instant stored_at, bool ends_whole) const {
+Segment SegmentBuilder::build(Seq first_seq, Instant stored_at, bool ends_whole) const {
   std::string out;
+  out.reserve(kHeaderBytes + body_.size());
   put_fixed(out, first_seq);
   put_fixed(out, count_);
   put_fixed(out, stored_at);
   put_byte(out, ends_whole ? 1 : 0);
-  return out;
+  out += body_;
+  return Segment(std::move(out));
 }
 
 void SegmentBuilder::clear() {

@@ -67,8 +67,7 @@ class SegmentBuilder {
 
   [[nodiscard]] std::uint32_t count() const { return count_; }
   [[nodiscard]] std::string_view body() const { return body_; }
-  // What stands before the body in a stored segment.
-  [[nodiscard]] std::string header(Seq first_seq, Instant stored_at, bool ends_whole) const;
+  [[nodiscard]] Segment build(Seq first_seq, Instant stored_at, bool ends_whole) const;
   void clear();
 
  private:

@@ -142,11 +142,8 @@ Store::Batch::Batch(const Store& store) : store_(store), changes_(std::make_uniq
 
 Store::Batch::~Batch() = default;
 
-void Store::Batch::put(Family family, std::string_view key, std::string_view head, std::string_view tail) {
-  const rocksdb::Slice key_part(key);
-  const std::array<rocksdb::Slice, 2> value_parts = {head, tail};
-  store_.rocks_->check(changes_->batch.Put(store_.rocks_->handle(family), rocksdb::SliceParts(&key_part, 1),
-                                           rocksdb::SliceParts(value_parts.data(), 2)));
+void Store::Batch::put(Family family, std::string_view key, std::string_view value) {
+  store_.rocks_->check(changes_->batch.Put(store_.rocks_->handle(family), key, value));
 }
 
 void Store::Batch::erase(Family family, std::string_view key) {

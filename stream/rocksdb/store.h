@@ -34,8 +34,7 @@ class Store {
     Batch& operator=(const Batch&) = delete;
     ~Batch();
 
-    // The value is `head` followed by `tail`.
-    void put(Family family, std::string_view key, std::string_view head, std::string_view tail = {});
+    void put(Family family, std::string_view key, std::string_view value);
     void erase(Family family, std::string_view key);
     // Erases the stored keys that start with `prefix`.
     void erase_prefix(Family family, std::string_view prefix);

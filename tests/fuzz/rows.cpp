@@ -93,7 +93,7 @@ std::string segment_of(Instant time, const std::string& key, const std::string& 
   const Origin origin{.time = time, .tx = "x"};
   stream::SegmentBuilder builder;
   builder.add(origin, {.key = key, .after = row, .other_key = key});
-  return builder.header(7, 0, true).append(builder.body());
+  return std::string(builder.build(7, 0, true).encoded());
 }
 
 std::vector<Seed> seeds() {
