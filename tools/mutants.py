@@ -47,7 +47,7 @@ MUTANTS = (
     Mutant(
         "A start does not recover the index entries that were in memory",
         "stream/stream.cpp",
-        "write_back_.recover(catalog_);",
+        "write_back_.recover();",
         "",
     ),
     Mutant(

@@ -31,22 +31,33 @@ std::set<TableId> tables_in(const FileSet& files) {
   return tables;
 }
 
-// A table has one entry for each of its rows. All its other entries are replaced ones or tombstones.
-bool is_mostly_stale(const FileSet& files, const Catalog& catalog) {
-  std::map<TableId, SortedFile::Section> sums;
-  std::uint64_t all_bytes = 0;
+// What a table's rows take in the files. It has one entry for each row, and all its other entries are
+// replaced ones or tombstones. Which ones those are is not known, so this takes the lower of two guesses. The
+// average of all entries is too high if a few large rows change often, and that of the oldest is too high if
+// the rows have shrunk.
+std::uint64_t live_bytes(const FileSet& files, TableId table, std::uint64_t rows) {
+  std::uint64_t entries = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t oldest_bytes = 0;
   for (const FileSet::Member& member : files.members) {
-    for (const auto& [table, section] : member.file->sections()) {
-      all_bytes += section.bytes;
-      if (files.section(member, table) == nullptr) continue;
-      sums[table].entries += section.entries;
-      sums[table].bytes += section.bytes;
-    }
+    const SortedFile::Section* const section = files.section(member, table);
+    if (section == nullptr) continue;
+    if (entries < rows)
+      oldest_bytes += std::min(section->entries, rows - entries) * (section->bytes / section->entries);
+    entries += section->entries;
+    bytes += section->bytes;
   }
-  std::uint64_t live_bytes = 0;
-  for (const auto& [table, sum] : sums)
-    live_bytes += std::min(sum.entries, catalog.table(table).rows()) * (sum.bytes / sum.entries);
-  return all_bytes > 2 * live_bytes;
+  return entries == 0 ? 0 : std::min(oldest_bytes, std::min(rows, entries) * (bytes / entries));
+}
+
+bool is_mostly_stale(const FileSet& files, const Catalog& catalog) {
+  std::uint64_t all = 0;
+  for (const FileSet::Member& member : files.members) {
+    for (const auto& [table, section] : member.file->sections()) all += section.bytes;
+  }
+  std::uint64_t live = 0;
+  for (const TableId table : tables_in(files)) live += live_bytes(files, table, catalog.table(table).rows());
+  return all > 2 * live;
 }
 
 // Where the `count` successive files with the fewest bytes begin. Small files are merged with each other, so
@@ -118,7 +129,34 @@ void IndexFiles::publish(const std::function<void(FileSet&)>& change) {
   current_ = std::make_shared<const FileSet>(std::move(next));
 }
 
-// The file stays even if the write that records it fails, since that write may have reached the disk.
+SortedFile::Writer IndexFiles::new_file() {
+  remove_abandoned_files();
+  return {store_.folder(), next_number_++};
+}
+
+// A write that fails may still have reached the disk, so its file has to stay until a later write succeeds.
+void IndexFiles::record(Store::Batch& batch, const SortedFile* file) {
+  try {
+    store_.write(batch);
+  } catch (const Error&) {
+    const std::scoped_lock lock(abandoned_mutex_);
+    if (file != nullptr) abandoned_.push_back(file->path());
+    throw;
+  }
+}
+
+// It throws for as long as the store cannot be written. So on a full disk, retries do not fill the space that
+// is freed with more such files.
+void IndexFiles::remove_abandoned_files() {
+  const std::scoped_lock lock(abandoned_mutex_);
+  if (abandoned_.empty()) return;
+  Store::Batch nothing(store_);
+  store_.write(nothing);
+  std::error_code left_to_the_next_start;
+  for (const std::filesystem::path& file : abandoned_) std::filesystem::remove(file, left_to_the_next_start);
+  abandoned_.clear();
+}
+
 std::shared_ptr<const SortedFile> IndexFiles::finish(SortedFile::Writer& writer) const {
   if (writer.empty()) return nullptr;
   std::shared_ptr<const SortedFile> file =
@@ -130,7 +168,7 @@ std::shared_ptr<const SortedFile> IndexFiles::finish(SortedFile::Writer& writer)
 void IndexFiles::add(std::shared_ptr<const SortedFile> file, Store::Batch& batch) {
   if (file)
     batch.put(Family::kMeta, record_key(kFilePrefix, file->record().number), encode_record(file->record()));
-  store_.write(batch);
+  record(batch, file.get());
   if (!file) return;
   const FileSet::Member member{.generation = file->record().number, .file = std::move(file)};
   publish([&](FileSet& files) { files.members.push_back(member); });
@@ -147,8 +185,14 @@ void IndexFiles::erase(std::span<const TableId> tables, Store::Batch& batch) {
   });
 }
 
+void IndexFiles::compact_if_put_off(const Catalog& catalog) {
+  remove_abandoned_files();
+  if (is_put_off_) compact_if_due(catalog);
+}
+
 void IndexFiles::compact_if_due(const Catalog& catalog) {
-  if (is_compacting_) return;
+  is_put_off_ = is_compacting_;
+  if (is_put_off_) return;
   if (const std::optional<Error> failure = std::exchange(failure_, std::nullopt)) throw Error(*failure);
   const std::shared_ptr<const FileSet> files = current();
   std::size_t first = 0;
@@ -157,6 +201,7 @@ void IndexFiles::compact_if_due(const Catalog& catalog) {
     if (count <= limits_.most_files) return;
     count = count - limits_.most_files + std::max<std::size_t>(1, limits_.most_files / 3);
     first = cheapest_to_merge(*files, count);
+    if (!has_room_for(store_.folder(), files->part(first, count).bytes())) return;
   }
   FileSet inputs = files->part(first, count);
   FileSet older = files->part(0, first);
@@ -223,7 +268,7 @@ void IndexFiles::replace(const FileSet& inputs, std::shared_ptr<const SortedFile
 
   const Heartbeat::Rest rest;
   const std::scoped_lock lock(replacing_);
-  store_.write(batch);
+  record(batch, output.get());
   publish([&](FileSet& files) {
     auto place = std::ranges::find(files.members, oldest, &FileSet::Member::generation);
     place = files.members.erase(place, place + std::ssize(inputs.members));

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "base/error.h"
 #include "stream/catalog/catalog.h"
@@ -32,7 +33,7 @@ class IndexFiles {
 
   [[nodiscard]] std::shared_ptr<const FileSet> current() const;
 
-  [[nodiscard]] SortedFile::Writer new_file() { return {store_.folder(), next_number_++}; }
+  [[nodiscard]] SortedFile::Writer new_file();
   // Makes the file durable, and returns it. That is null if it has no entries.
   [[nodiscard]] std::shared_ptr<const SortedFile> finish(SortedFile::Writer& writer) const;
   // These two write `batch` along with their own change.
@@ -42,6 +43,8 @@ class IndexFiles {
   // Merges files if they are too many, or mostly hold entries that were replaced or erased. Throws if an
   // earlier compaction has met a fault that does not pass.
   void compact_if_due(const Catalog& catalog);
+  // The same, but only if that was put off: by another compaction, or by the end of the last process.
+  void compact_if_put_off(const Catalog& catalog);
   [[nodiscard]] bool is_compacting() const { return is_compacting_; }
   // Merges all files now, so that none holds an entry that was replaced or erased.
   void rewrite(const Edit& edit = nullptr);
@@ -51,6 +54,9 @@ class IndexFiles {
 
  private:
   void remove_unrecorded_files() const;
+  // Writes the batch that records `file`, which may be null.
+  void record(Store::Batch& batch, const SortedFile* file);
+  void remove_abandoned_files();
   void publish(const std::function<void(FileSet&)>& change);
   // `older` has the files before `inputs`.
   void merge(const FileSet& inputs, const FileSet& older, const Edit& edit, const std::stop_token& stop);
@@ -63,6 +69,9 @@ class IndexFiles {
   mutable std::mutex current_mutex_;
   std::shared_ptr<const FileSet> current_;
   mutable std::mutex replacing_;
+  std::mutex abandoned_mutex_;
+  std::vector<std::filesystem::path> abandoned_;  // The writes that were to record them have failed.
+  bool is_put_off_ = true;
   std::atomic<bool> is_compacting_ = false;
   std::optional<Error> failure_;  // The compacting thread has it while it runs.
   std::jthread compactor_;

@@ -169,6 +169,7 @@ void WriteBack::flush_if_calm() {
   is_calm_ = true;
   direct_bytes_ = 0;
   if (was_calm) flush();
+  files_.compact_if_put_off(catalog_);
 }
 
 void WriteBack::flush_if_needs(Seq seq) {
@@ -215,7 +216,7 @@ void WriteBack::move_all_stored_entries() {
   while (may_have_stored_) move_stored_entries();
 }
 
-// A store of an earlier format has all entries. They move in steps, each of which frees its disk space.
+// A migrated store has all its entries there. They move in steps, each of which frees its disk space.
 void WriteBack::move_stored_entries() {
   std::string limit(kRowKeysEnd);
   std::shared_ptr<const SortedFile> file;

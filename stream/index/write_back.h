@@ -58,7 +58,7 @@ class WriteBack {
   // Leaves no entry in the store either.
   void flush_to_files();
   void flush_if_full();
-  // Unless a large checkpoint has come since the last call.
+  // Unless a large checkpoint has come since the last call. It also starts a compaction that was put off.
   void flush_if_calm();
   // Before the events up to `seq` are dropped.
   void flush_if_needs(Seq seq);

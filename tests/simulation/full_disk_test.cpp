@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "stream/checkpoint.h"
 #include "stream/rocksdb/store.h"
 #include "tests/support/errors.h"
 #include "tests/support/folder.h"
@@ -44,6 +45,24 @@ TEST(FullDisk, AStoreWithNothingToFlushSurvivesIt) {
     write();
   }
   EXPECT_EQ(stream::Store(path, stream::Access::kRead).get(stream::Family::kIndex, "key"), "value");
+}
+
+TEST(FullDisk, ASortedFileThatCouldNotBeRecordedIsRemoved) {
+  const Folder folder;
+  const std::filesystem::path path = folder / "stream";
+  stream::Stream stream(path, stream::Access::kWrite, {.fewest_to_hold = 1, .fewest_for_files = 1});
+  stream::Checkpoint checkpoint(stream, 0);
+  checkpoint.put_entry(1, "key", {.form = stream::Entry::Form::kRow, .schema = 1, .bytes = "row"});
+  checkpoint.table(1).counts[Label::kNew] = 1;
+  checkpoint.commit(true);
+  const auto flush = [&] { stream.write_back().flush(); };
+  fill_disk(path);
+  ASSERT_TRUE(fails(Fault::kTransient, "free some disk space", flush));
+  while (fails(Fault::kTransient, "free some disk space", flush)) pause_for(Duration(5), {});
+  int sorted_files = 0;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(path))
+    sorted_files += file.extension() == stream::SortedFile::kEnding ? 1 : 0;
+  EXPECT_EQ(sorted_files, 1);
 }
 
 }  // namespace

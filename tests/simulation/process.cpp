@@ -13,7 +13,8 @@ Process::Process(const config::Config& config, std::stop_token stop)
       stream_(config.state_dir / "stream", stream::Access::kWrite,
               {.fewest_to_hold = dice_.below(8U),
                .fewest_for_files = dice_.below(80U),
-               .bytes = dice_.below(4'000'000U)}),
+               .bytes = dice_.below(4'000'000U),
+               .compaction = {.most_files = 1 + dice_.below(6U)}}),
       start_(stream_.log().head().whole) {}
 
 void Process::run() {

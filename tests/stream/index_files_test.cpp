@@ -1,6 +1,7 @@
 // The row index's sorted files: their compaction, their copies, and damage to them.
 
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include <fstream>
 #include <map>
@@ -143,6 +144,46 @@ TEST_F(SortedFiles, ReplacedAndErasedRowsGiveTheirSpaceBack) {
   reset(items);
   EXPECT_TRUE(files().empty());
   EXPECT_TRUE(rows_in(snapshot.index(), items) == first);
+}
+
+TEST_F(SortedFiles, AFewLargeRowsThatChangeOftenGiveTheirSpaceBack) {
+  set(items, 1, 2000, "small");
+  for (char version = 'a'; version < 'k'; ++version) {
+    set(items, 1, 5, std::string(20'000, version));
+    EXPECT_LE(files().size(), 3U);
+  }
+  EXPECT_TRUE(is_right());
+}
+
+TEST_F(SortedFiles, ACompactionThatWasPutOffIsDoneOnceAllIsCalm) {
+  for (int id = 1; id <= 5; ++id) set(items, id, id, "new");
+  limits.compaction.most_files = 2;
+  open();
+  stream->write_back().flush_if_calm();
+  EXPECT_EQ(files().size(), 2U);
+  EXPECT_TRUE(is_right());
+}
+
+TEST_F(SortedFiles, AWalkHoldsOneLargeRowAtATime) {
+  constexpr std::size_t kRowBytes = std::size_t{2} << 20U;
+  for (int first = 0; first < 8; ++first) {
+    merge([&](ReportBatch& batch) {
+      for (int id = first; id < 32; id += 8) {
+        const std::string text(id / 8 == 1 ? kRowBytes : 10, static_cast<char>('a' + first));
+        batch.row(items.id, key_of(id),
+                  model[items.id][key_of(id)] = row_of({Value::integer(id), Value::text(text)}));
+      }
+    });
+  }
+  open();  // RocksDB then has no work of its own left.
+  ASSERT_EQ(files().size(), 8U);
+  EXPECT_TRUE(is_right());
+  const auto allocated = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  const std::size_t before = allocated();
+  stream->index().each(items.table_id, {}, [&](std::string_view, const stream::Entry&) {
+    EXPECT_LT(allocated(), before + (4 * kRowBytes));
+    return true;
+  });
 }
 
 TEST_F(SortedFiles, AnErasedTableStaysErasedInFilesThatItShares) {
