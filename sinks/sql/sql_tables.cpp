@@ -65,6 +65,21 @@ Schema dropped_to_widen(const TargetSpec& spec, const db::TableInfo& table, cons
   return wider;
 }
 
+// A shard that joins a target widens each column to its own type. Mostly the column has that type already.
+Reshaping reshape_target(db::Database& database, const db::TableInfo& table, const Shape& before,
+                         const Schema& layout, const TargetSpec& spec) {
+  Reshaping next = reshape(table, before, layout, spec);
+  if (layout.shard.empty() || next.change.widened.empty() || !next.change.renamed.empty()) return next;
+  const std::vector<std::string> types = database.ddl().types_for(layout);
+  for (std::size_t at = 0; at < types.size(); ++at) {
+    const db::ColumnInfo* const present = table.column(layout.columns[at].name);
+    if (present != nullptr && lower_case(present->type.declared) == lower_case(types[at]) &&
+        !present->type.has_labels())
+      std::erase(next.change.widened, present->name);
+  }
+  return next;
+}
+
 // The shards of one target are loaded by several threads, and each may create it or add columns to it.
 std::mutex& shared_targets() {
   static std::mutex mutex;
@@ -307,7 +322,7 @@ std::optional<SqlTables::Fitted> SqlTables::fit_unaltered(const TargetSpec& sour
   const Schema layout = lay_out(*spec.schema, spec.load, engine_);
   const Shape before = shape_of(spec, stored, *table);
   if (!dropped_to_widen(spec, *table, before).columns.empty()) return std::nullopt;
-  Reshaping next = reshape(*table, before, layout, spec);
+  Reshaping next = reshape_target(database_, *table, before, layout, spec);
   // Planning for these reads the target's rows, which fit() would do again.
   if (!next.handovers.empty() || !next.key_twins.empty()) return std::nullopt;
   plan_replacements(route_, database_, *table, spec, layout, next);
@@ -368,7 +383,7 @@ SqlTables::Fitted SqlTables::fit(const TargetSpec& source_spec, std::string stor
 
 Reshaping SqlTables::plan(const TargetSpec& spec, const db::TableInfo& table, const Shape& before,
                           const Schema& layout) {
-  Reshaping next = reshape(table, before, layout, spec);
+  Reshaping next = reshape_target(database_, table, before, layout, spec);
   plan_replacements(route_, database_, table, spec, layout, next);
   return next;
 }

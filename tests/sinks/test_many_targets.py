@@ -78,9 +78,7 @@ def test_round_trips_do_not_grow_with_the_tables(database, tmp_path, engine, opt
 
     few, many = measure(3), measure(63)
     more = {step: many[step] - few[step] for step in few}
-    creation = more.pop("creation")
-    if "target" not in options:  # Each shard that joins a target alters it to fit its own types.
-        assert creation <= 2 * 60, (few, many)
+    assert more.pop("creation") <= 2 * 60, (few, many)
     # How the rows fall into commits is a matter of timing.
     assert max(more.values()) < 45, (few, many)
 
