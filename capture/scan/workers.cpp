@@ -47,9 +47,12 @@ void ScanWorkers::submit(std::shared_ptr<Read> read) {
 
 void ScanWorkers::tend() {
   remove_ended();
-  if (missing_workers() <= 0 || Clock::now() < grow_at_) return;
+  std::int64_t missing = missing_workers();
+  if (missing <= 0 || Clock::now() < grow_at_) return;
+  // A far source answers so late that the queue may be empty by then. The next reads will wait just the same.
+  const std::int64_t usual_before = usual_;
   const std::int64_t spare = spare_connections();
-  const std::int64_t missing = missing_workers();
+  if (usual_ != usual_before) missing = missing_workers();
   if (spare < missing) grow_at_ = Clock::now() + kRestAfterRefusal;
   if (spare <= 0) return;
   if (!news_.is_open()) {

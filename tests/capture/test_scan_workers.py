@@ -143,7 +143,7 @@ def test_a_poll_during_a_read_is_not_taken_back(pipeline, database):
 
 @pytest.mark.parametrize("engine", ["postgres", "mariadb"])
 def test_ranges_of_a_far_table_are_read_at_once_and_take_no_row_back(pipeline, database, engine):
-    rows, step = 24_000, 1201
+    rows, step = 32_000, 1201
     run = pipeline(LOGS[engine], "CREATE TABLE t (id int PRIMARY KEY, n int, body text)", target="sqlite")
     if run.source.is_mysql:
         run.source("SET max_recursive_iterations = 50000")
