@@ -58,13 +58,16 @@ void CatalogSurvey::survey(const std::vector<Table*>& tables, const Table* descr
   compare_definitions(tables, described);
 }
 
+// A standby's snapshot does not list the transactions that are running, so only those before the oldest count
+// as ended.
 void CatalogSurvey::compare_generated_columns(const std::vector<Table*>& tables) {
   std::vector<std::string> ids;
   for (const Table* table : tables) {
     for (const std::uint32_t id : relations_of(*table)) ids.push_back(std::to_string(id));
   }
   const db::postgres::Result found = connection_of(context_).run(R"(
-      SELECT pg_current_snapshot()::text, 0::oid AS relation
+      SELECT CASE WHEN pg_is_in_recovery() THEN format('%1$s:%1$s:', pg_snapshot_xmin(taken)) ELSE taken::text END,
+             0::oid AS relation FROM pg_current_snapshot() taken
       UNION ALL
       SELECT attname::text, attrelid FROM pg_attribute
       WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND attgenerated <> '' AND NOT attisdropped

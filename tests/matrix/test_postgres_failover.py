@@ -117,6 +117,31 @@ def test_a_scan_of_a_standby_waits_for_a_write_from_before_the_publication(datab
 
 
 @pytest.mark.since(postgres=16)
+def test_a_hidden_column_stays_hidden_if_a_standbys_catalog_was_read_within_its_migration(database, tmp_path):
+    with pair() as (primary, standby):
+        writer, migration = database(primary.url()), database(primary.url())
+        writer("CREATE TABLE u (id int PRIMARY KEY, name text, ssn text)")
+        await_replay(primary, standby)
+        run = Tailrace(tmp_path, database(standby.url()), database("sqlite"))
+        run.configure(ENTRY, ENTRY | {"name": "u", "exclude": ["ssn"]})
+        writer(run.run("check", "--sql").stdout)
+        await_replay(primary, standby)
+        with logging_snapshots(primary):
+            run.sync()
+        with run.daemon():
+            run.await_status("sources", state="running")
+            migration("BEGIN", "ALTER TABLE u DROP name", "ALTER TABLE u RENAME ssn TO name")
+            migration("ALTER TABLE u ADD ssn text", "INSERT INTO u VALUES (1, 'secret')")
+            update(primary, 1)
+            run.await_rows([(1, 1)])
+            migration("COMMIT")
+            update(primary, 2)
+            run.await_rows([(1, 2)])
+            assert "secret" not in run.run("tail", "--from", 0).stdout
+            run.await_message("may hold what was hidden")
+
+
+@pytest.mark.since(postgres=16)
 def test_a_standby_is_scanned_while_its_primary_is_written_to(database, tmp_path):
     with pair() as (primary, standby):
         writer = database(primary.url())
