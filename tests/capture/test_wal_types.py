@@ -14,6 +14,8 @@ SETUP = [
     "CREATE EXTENSION seg",
     "CREATE EXTENSION cube",
     "CREATE TYPE mood AS ENUM ('so so', 'NULL', 'ok')",
+    "CREATE DOMAIN deep0 AS int",
+    *(f"CREATE DOMAIN deep{level + 1} AS deep{level}" for level in range(32)),
     "CREATE DOMAIN tags AS text[]",
     "CREATE TYPE pair AS (a int, gone int, b text)",
     "ALTER TYPE pair DROP ATTRIBUTE gone",
@@ -174,8 +176,8 @@ def test_so_it_does_for_postgis(pipeline, database):
 
 @pytest.mark.parametrize(
     ("kind", "value"),
-    [("cube", "(1, 2)"), ("seg[]", '{"1 .. 2"}'), ("xml", '<?xml version="1.1"?><a/>')],
-    ids=["an unknown type", "parts without a binary form", "a rare value"],
+    [("cube", "(1, 2)"), ("seg[]", '{"1 .. 2"}'), ("xml", '<?xml version="1.1"?><a/>'), ("deep32[]", "{1}")],
+    ids=["an unknown type", "parts without a binary form", "a rare value", "deep nesting"],
 )
 def test_a_value_that_needs_text_arrives_in_every_version(pipeline, kind, value):
     run = pipeline("wal", *SETUP, "CREATE TABLE t (id int PRIMARY KEY)", target="sqlite")

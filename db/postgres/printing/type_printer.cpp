@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "base/text.h"
+#include "model/report.h"
 
 namespace tailrace::db::postgres {
 namespace {
+
+constexpr int kDeepestNesting = 32;
 
 // The types $1 and all that they are made of, once for each part. Only a superuser can give a type its
 // functions.
@@ -90,25 +94,43 @@ const TypePrinter::Description& TypePrinter::describe(std::uint32_t type) {
 
 bool TypePrinter::can_read(const std::vector<std::uint32_t>& types) {
   look_up(types);
-  return std::ranges::all_of(
-      types, [&](std::uint32_t type) { return describe(type).form == Form::kTextOnly || can_print(type); });
-}
-
-// NOLINTBEGIN(misc-no-recursion): types nest, but none contains itself.
-bool TypePrinter::can_print(std::uint32_t type) {
-  const Description& description = describe(type);
-  return description.form != Form::kUnknown && description.form != Form::kTextOnly &&
-         std::ranges::all_of(description.parts, [&](std::uint32_t part) { return can_print(part); });
+  std::vector<std::uint32_t> pending = types;
+  std::erase_if(pending, [&](std::uint32_t type) { return describe(type).form == Form::kTextOnly; });
+  std::set<std::uint32_t> seen;
+  while (!pending.empty()) {
+    const Description& description = describe(pending.back());
+    pending.pop_back();
+    if (description.form == Form::kUnknown || description.form == Form::kTextOnly) return false;
+    for (const std::uint32_t part : description.parts) {
+      if (seen.insert(part).second) pending.push_back(part);
+    }
+  }
+  return true;
 }
 
 bool TypePrinter::print(std::string& out, std::uint32_t type, std::string_view binary) {
+  depth_ = 0;
+  return print_part(out, type, binary);
+}
+
+// Each level doubles the quotes of those below it, so a few bytes can stand for more text than fits in
+// memory. NOLINTBEGIN(misc-no-recursion): the depth is limited.
+bool TypePrinter::print_part(std::string& out, std::uint32_t type, std::string_view binary) {
+  if (depth_ == kDeepestNesting) return false;
+  ++depth_;
+  const bool is_printed = print_by_form(out, type, binary);
+  --depth_;
+  return is_printed && out.size() <= kMostRowBytes;
+}
+
+bool TypePrinter::print_by_form(std::string& out, std::uint32_t type, std::string_view binary) {
   const Description& description = describe(type);
   const ByteReader in(binary);
   switch (description.form) {
     case Form::kScalar:
       return description.scalar(out, in);
     case Form::kDomain:
-      return print(out, description.parts.at(0), binary);
+      return print_part(out, description.parts.at(0), binary);
     case Form::kArray:
       return print_array(out, in);
     case Form::kRecord:
@@ -152,7 +174,7 @@ bool TypePrinter::print_elements(std::string& out, ByteReader& in, std::uint32_t
       if (!print_elements(out, in, type, dimensions.subspan(1))) return false;
     } else if (const std::optional<std::string_view> element = next_part(in)) {
       const std::size_t start = out.size();
-      if (!print(out, type, *element)) return false;
+      if (!print_part(out, type, *element)) return false;
       const bool reads_as_null = out.size() == start + 4 && lower_case(out.substr(start)) == "null";
       quote_part(out, start, {signs.data(), signs.size()}, false, reads_as_null);
     } else {
@@ -170,7 +192,7 @@ bool TypePrinter::print_record(std::string& out, ByteReader in) {
     const auto type = in.fixed<std::uint32_t>();
     if (const std::optional<std::string_view> field = next_part(in)) {
       const std::size_t start = out.size();
-      if (!print(out, type, *field)) return false;
+      if (!print_part(out, type, *field)) return false;
       quote_part(out, start, "(),", true, false);
     }
     if (left > 1) out += ',';
@@ -190,7 +212,7 @@ bool TypePrinter::print_range(std::string& out, ByteReader in, std::uint32_t bou
   for (const unsigned unbounded : {kNoLowerBound, kNoUpperBound}) {
     if ((flags & unbounded) == 0) {
       const std::size_t start = out.size();
-      if (!print(out, bound, in.take(in.fixed<std::uint32_t>()))) return false;
+      if (!print_part(out, bound, in.take(in.fixed<std::uint32_t>()))) return false;
       quote_part(out, start, "()[],", true, false);
     }
     if (unbounded == kNoLowerBound) out += ',';
@@ -202,7 +224,7 @@ bool TypePrinter::print_range(std::string& out, ByteReader in, std::uint32_t bou
 bool TypePrinter::print_multirange(std::string& out, ByteReader in, std::uint32_t range) {
   out += '{';
   for (auto left = in.fixed<std::uint32_t>(); left > 0; --left) {
-    if (!print(out, range, in.take(in.fixed<std::uint32_t>()))) return false;
+    if (!print_part(out, range, in.take(in.fixed<std::uint32_t>()))) return false;
     if (left > 1) out += ',';
   }
   out += '}';

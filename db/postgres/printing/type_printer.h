@@ -13,7 +13,7 @@
 namespace tailrace::db::postgres {
 
 // Turns binary values into the text that the server would have printed, for the types that we keep as their
-// text: arrays, composites, ranges and domains of any depth, over the scalars that scalar_printer() knows.
+// text: arrays, composites, ranges and domains, also nested, over the scalars that scalar_printer() knows.
 //
 // The log has one format for all values. Without this, one such column would have them all sent as text.
 class TypePrinter {
@@ -53,7 +53,8 @@ class TypePrinter {
 
   void look_up(const std::vector<std::uint32_t>& types);
   const Description& describe(std::uint32_t type);
-  bool can_print(std::uint32_t type);
+  bool print_part(std::string& out, std::uint32_t type, std::string_view binary);
+  bool print_by_form(std::string& out, std::uint32_t type, std::string_view binary);
   bool print_array(std::string& out, ByteReader in);
   bool print_elements(std::string& out, ByteReader& in, std::uint32_t type,
                       std::span<const Dimension> dimensions);
@@ -63,6 +64,7 @@ class TypePrinter {
 
   Connection& connection_;
   std::unordered_map<std::uint32_t, Description> types_;
+  int depth_ = 0;  // Of the part that is being printed.
 };
 
 }  // namespace tailrace::db::postgres
