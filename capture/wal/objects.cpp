@@ -194,6 +194,8 @@ std::optional<Names> Names::load(const stream::Stream& stream) {
 
 void Names::save(stream::Stream& stream) const { stream.save_metadata(kNamesKey, slot + " " + publication); }
 
+std::string Names::slot_copy() const { return "tailrace_backlog_" + digest(slot, 16); }
+
 std::optional<PublicationFacts> find_publication(Connection& connection, const std::string& name) {
   return publication_in(ask_about_publication(connection, name));
 }

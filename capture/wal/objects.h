@@ -35,6 +35,9 @@ struct Names {
   static std::optional<Names> load(const stream::Stream& stream);
   void save(stream::Stream& stream) const;
 
+  // The temporary slot that exists while a process reads the slot's backlog.
+  [[nodiscard]] std::string slot_copy() const;
+
   bool operator==(const Names&) const = default;
 };
 

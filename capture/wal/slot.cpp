@@ -134,6 +134,14 @@ Lsn durable_position(const stream::Stream& stream) {
   return Lsn::parse(stream.metadata(kPositionKey).value_or(""));
 }
 
+void mark_unread_log(const Context& context, std::string_view key) {
+  context.stream.save_metadata(key, log_end(connection_of(context)).text());
+}
+
+bool is_in_marked_log(const stream::Stream& stream, std::string_view key) {
+  return durable_position(stream) < Lsn::parse(stream.metadata(key).value_or(""));
+}
+
 void save_last_commit(ReportBatch& batch, Lsn end, Instant time) {
   if (end != Lsn{}) batch.set_metadata(kLastCommitKey, spell_commit(end, time));
 }
@@ -149,10 +157,11 @@ std::string secure_slot(const Context& context, db::postgres::Connection& replic
   const db::postgres::Result system = replication.run("IDENTIFY_SYSTEM");
   const std::string history = fmt::format("{} {} {} {}", system.text(0, 0), system.text(0, 1),
                                           objects.publication.value_or(PublicationFacts()).id, name);
-  const db::postgres::Result slot = sql.run(
-      "SELECT confirmed_flush_lsn, active, wal_status = 'lost', (to_jsonb(s) ->> 'failover')::bool FROM "
-      "pg_replication_slots s WHERE slot_name = $1",
-      {name});
+  const db::postgres::Result slot = sql.run(R"(
+      SELECT confirmed_flush_lsn, active OR $2 IN (SELECT slot_name FROM pg_replication_slots),
+             wal_status = 'lost', (to_jsonb(s) ->> 'failover')::bool
+      FROM pg_replication_slots s WHERE slot_name = $1)",
+                                            {name, objects.names.slot_copy()});
   if (slot.rows() > 0 && slot.flag(0, 1)) {
     throw Error(Fault::kTransient, fmt::format("the slot {} is still in use", name),
                 "if this lasts, stop the other process that reads it");

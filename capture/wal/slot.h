@@ -12,7 +12,16 @@ namespace tailrace::capture::wal {
 // The metadata entry that holds the position up to which the log is in the stream.
 constexpr std::string_view kPositionKey = "wal/position";
 
+// The entries that hold the positions up to which the log must be read as text, and not in ranges.
+constexpr std::string_view kTextUntilKey = "wal/text_until";
+constexpr std::string_view kStreamUntilKey = "wal/stream_until";
+
 [[nodiscard]] Lsn durable_position(const stream::Stream& stream);
+
+// Stores the present end of the log under one of those two keys.
+void mark_unread_log(const Context& context, std::string_view key);
+// Whether the durable position is before that.
+[[nodiscard]] bool is_in_marked_log(const stream::Stream& stream, std::string_view key);
 
 // Stores the last transaction that was decoded, in the batch that has its position. Does nothing for one that
 // ends at position 0.

@@ -181,7 +181,8 @@ class Wal final : public Strategy {
         std::move(replication),
         SlotAccess{.names = names_,
                    .is_binary = binary_,
-                   .may_copy_slot = context_.creates_objects() && !objects.is_standby,
+                   .may_copy_slot = context_.creates_objects() && !objects.is_standby &&
+                                    !is_in_marked_log(context_.stream, kStreamUntilKey),
                    .durable = [&stream = context_.stream] { return durable_position(stream); },
                    .connect = connect});
     replication_->hang_up_with(sql_);
@@ -193,7 +194,10 @@ class Wal final : public Strategy {
     try {
       return read_transactions();
     } catch (const NeedsText&) {
-      require_text(context_);
+      mark_unread_log(context_, kTextUntilKey);
+      throw;
+    } catch (const NeedsStream&) {
+      mark_unread_log(context_, kStreamUntilKey);
       throw;
     }
   }

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 
 import pytest
 
@@ -92,8 +93,9 @@ def test_a_kill_within_a_backlog_loses_nothing(run, logging_cluster):
     assert inserted(run) == list(range(2 * STEPS * ROWS))
 
 
-def test_a_range_that_the_server_refuses_is_streamed(run):
-    run.source("ALTER FUNCTION pg_logical_slot_get_binary_changes RENAME TO out_of_reach")
+@pytest.mark.parametrize("function", ["pg_logical_slot_get_binary_changes", "pg_replication_slot_advance"])
+def test_a_range_that_the_server_refuses_is_streamed(run, function):
+    run.source(f"ALTER FUNCTION {function} RENAME TO out_of_reach")
     write_backlog(run.source)
     assert run.sync() == {"new": STEPS * ROWS}
     assert "is streamed from" in run.said
@@ -118,6 +120,52 @@ def test_a_range_is_given_up_while_capture_is_held_back(run, database, logging_c
         blocker("COMMIT")
         wait_until(lambda: run.target.one("SELECT count(*) FROM t") == 100_000, "all rows")
         run.await_status("tables", new=100_000, identical=0)
+
+
+def hold_back(run, database, transactions):
+    """The first range gets transactions with these numbers of large rows, and the target is locked."""
+    run.source("ALTER TABLE t ADD pad text")
+    run.target = database("postgres")
+    run.configure({"name": "t", "capture": "wal"}, top='max_size = "1MB"').sync()
+    for step, rows in enumerate(transactions):
+        ids = f"generate_series({-1000 * step - rows}, {-1000 * step - 1}) id"
+        run.source(f"INSERT INTO t SELECT id, 0, repeat('x', 100000) FROM {ids}")
+    write_backlog(run.source)
+    blocker = Database(run.target.url)
+    blocker("BEGIN", "LOCK t")
+    return blocker
+
+
+def test_a_range_keeps_others_off_the_slot_and_is_streamed_once_it_breaks_off(
+    run, database, logging_cluster, tmp_path_factory
+):
+    blocker = hold_back(run, database, [30, 30, 900])
+    twin = Tailrace(tmp_path_factory.mktemp("twin"), run.source, run.target)
+    shutil.copytree(run.folder, twin.folder, dirs_exist_ok=True)
+    sender = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'ClientWrite'"
+    with run.daemon():
+        run.await_status("sources", state="full")
+        with twin.killed_afterwards():
+            twin.await_message("is still in use")
+        wait_until(lambda: run.source(f"SELECT pg_terminate_backend(pid) {sender}"), "the range to stall")
+        blocker("COMMIT")
+        rows = 960 + STEPS * ROWS
+        wait_until(lambda: run.target.one("SELECT count(*) FROM t") == rows, "all rows")
+        run.await_status("tables", new=rows, identical=0)
+    assert ranges_read(logging_cluster, run) == 1
+
+
+def test_a_slot_that_is_moved_before_the_stream_begins_is_a_gap(run, database):
+    blocker = hold_back(run, database, [20] * 40)
+    idle = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle'"
+    with run.daemon():
+        run.await_status("sources", state="full")
+        wait_until(lambda: not run.source(f"SELECT 1 {SLOTS} AND temporary"), "the copy to be dropped")
+        wait_until(lambda: run.source(f"{idle} AND query LIKE '%slot_advance%'"), "the last acknowledgement")
+        run.source(f"SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) {SLOTS}")
+        blocker("COMMIT")
+        run.await_message("changes may have been missed")
+        wait_until(lambda: run.target.one("SELECT count(*) FROM t") == 800 + STEPS * ROWS, "all rows")
 
 
 def test_the_last_free_slot_is_left_to_others(run, logging_cluster):

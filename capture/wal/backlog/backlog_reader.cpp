@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/bytes.h"
@@ -29,24 +30,26 @@ constexpr std::uint64_t kLargestUsualMessage = 1024;
 constexpr std::size_t kQueuedFrameBytes = std::size_t{12} << 20U;
 constexpr Duration kLongestHoldUp(5000);
 
-constexpr std::string_view kSlotCopy = "('tailrace_backlog_' || pg_backend_pid())::name";
-
-// Earlier releases of PostgreSQL end a session that starts pgoutput about ten times.
-bool decodes_repeatedly(int version) {
-  return version >= 15'00'03 || (version >= 14'00'08 && version < 15'00'00);
+// In earlier releases of PostgreSQL, advancing a slot lets a vacuum remove catalog rows that an open
+// transaction still needs for its decoding.
+bool advances_slots_safely(int version) {
+  constexpr std::array kFirstSafe = {14'00'18, 15'00'13, 16'00'09, 17'00'05};
+  return std::ranges::none_of(
+      kFirstSafe, [&](int safe) { return version / 1'00'00 == safe / 1'00'00 && version < safe; });
 }
 
 }  // namespace
 
 // The copy must not take the last free slot. Nor would it wait for the standbys that a failover slot waits
 // for. And after a crash, the next start decodes all that was not acknowledged in one call, which must not
-// fail for want of temporary files.
+// fail for want of temporary files. Our own slot is idle meanwhile, for as long as capture is held back.
 std::unique_ptr<BacklogReader> BacklogReader::start(Connection& connection, const SlotAccess& access) {
-  if (!access.may_copy_slot || !decodes_repeatedly(connection.server_version())) return nullptr;
+  if (!access.may_copy_slot || !advances_slots_safely(connection.server_version())) return nullptr;
   const Result found = connection.run(fmt::format(R"(
       SELECT pg_current_wal_flush_lsn(), pg_postmaster_start_time() FROM pg_replication_slots
       WHERE slot_name = '{}' AND '{}' - restart_lsn <= {} AND NOT pg_is_in_recovery()
         AND coalesce(current_setting('synchronized_standby_slots', true), '') = ''
+        AND coalesce(current_setting('idle_replication_slot_timeout', true), '0') = '0'
         AND pg_size_bytes(current_setting('temp_file_limit')) NOT BETWEEN 0 AND pg_size_bytes('4GB')
         AND current_setting('max_replication_slots')::int >= (SELECT count(*) + 2 FROM pg_replication_slots))",
                                                   access.names.slot, access.durable().text(),
@@ -77,8 +80,18 @@ std::optional<Frame> BacklogReader::receive() {
   return last;
 }
 
+// Nobody holds the slot at this point, maybe since long ago. If it has been moved past us, a stream would
+// begin there without a word. The next start finds the gap.
 BacklogReader::Handover BacklogReader::hand_over() {
   if (failure_) std::rethrow_exception(failure_);
+  const Result slot = connection_->run(fmt::format(
+      "SELECT FROM pg_replication_slots WHERE slot_name = '{}' AND confirmed_flush_lsn <= '{}' AND "
+      "wal_status <> 'lost'",
+      access_.names.slot, position_.text()));
+  if (slot.rows() == 0) {
+    throw Error(Fault::kTransient,
+                fmt::format("the slot {} was moved or lost while its backlog was read", access_.names.slot));
+  }
   return {std::move(*connection_), position_};
 }
 
@@ -94,8 +107,7 @@ void BacklogReader::run(const std::stop_token& stop) {
       read_ranges(stop);
     } catch (const Error& error) {
       check_stop(stop);
-      // A stream cannot begin in the middle of a transaction.
-      if (in_transaction_) throw Error(Fault::kTransient, error.what());
+      if (in_transaction_) throw NeedsStream(error.what());
       log::info(fmt::format("the backlog of the slot {} is streamed from {} on, because {}",
                             access_.names.slot, position_.text(), error.what()));
     }
@@ -115,11 +127,15 @@ void BacklogReader::run(const std::stop_token& stop) {
 // open transaction. So the ranges grow: the first rows come soon, and little is read twice.
 void BacklogReader::read_ranges(const std::stop_token& stop) {
   acknowledge();  // The copy begins where the slot is.
+  // Without the check, a server that has lost us would decode to the end of its range, and keep the copy.
   connection_->run(
-      fmt::format("SELECT pg_copy_logical_replication_slot('{}', {}, true)", access_.names.slot, kSlotCopy));
+      fmt::format("SET client_connection_check_interval = '100ms'; SELECT "
+                  "pg_copy_logical_replication_slot('{}', '{}', true)",
+                  access_.names.slot, access_.names.slot_copy()));
   for (std::uint64_t size = kFirstRange;; size = std::min(3 * size, kLargestRange)) {
     const Result copy = connection_->run(fmt::format(
-        "SELECT confirmed_flush_lsn, restart_lsn FROM pg_replication_slots WHERE slot_name = {}", kSlotCopy));
+        "SELECT confirmed_flush_lsn, restart_lsn FROM pg_replication_slots WHERE slot_name = '{}'",
+        access_.names.slot_copy()));
     const Lsn confirmed = Lsn::parse(copy.text(0, 0));
     if (size == kFirstRange && confirmed != position_)
       throw Error(Fault::kTransient, "another process has moved the slot");
@@ -138,11 +154,12 @@ void BacklogReader::read_ranges(const std::stop_token& stop) {
 
 BacklogReader::Range BacklogReader::read_range(Lsn end, const std::stop_token& stop) {
   constexpr std::size_t kCopyHeaderBytes = 19;
-  const std::string query = fmt::format(R"(
+  const std::string query =
+      fmt::format(R"(
       COPY (SELECT data FROM pg_logical_slot_get_binary_changes(
-              {}, '{}', NULL, 'proto_version', '1', 'publication_names', '"{}"', 'binary', '{}'))
+              '{}', '{}', NULL, 'proto_version', '1', 'publication_names', '"{}"', 'binary', '{}'))
       TO STDOUT (FORMAT binary))",
-                                        kSlotCopy, end.text(), access_.names.publication, access_.is_binary);
+                  access_.names.slot_copy(), end.text(), access_.names.publication, access_.is_binary);
   Range range;
   std::size_t skip = kCopyHeaderBytes;
   connection_->copy_out(query, [&](std::string_view row) {
@@ -212,7 +229,8 @@ void BacklogReader::settle_slot(const std::stop_token& stop) {
         "WHERE slot_name = '{}' AND confirmed_flush_lsn - restart_lsn > {}",
         access_.names.slot, kLeastBacklog));
   } catch (const Error& error) {
-    throw Error(Fault::kTransient, error.what());  // The next start finds out what has become of the slot.
+    // If the server refuses, the stream moves the slot. hand_over() looks at what has become of it.
+    if (error.fault() == Fault::kTransient) throw;
   }
 }
 

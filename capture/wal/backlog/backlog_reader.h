@@ -7,6 +7,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/error.h"
 #include "capture/wal/backlog/frame_queue.h"
 #include "capture/wal/objects.h"
 #include "db/postgres/connection.h"
@@ -21,6 +22,12 @@ struct SlotAccess {
   // These two are called from any thread. Only what the first returns is ever acknowledged.
   std::function<Lsn()> durable;
   std::function<db::postgres::Connection()> connect;  // For replication.
+};
+
+// A range has broken off within a transaction, where no stream can begin. The next start must stream, or it
+// might break off at the same place for ever.
+struct NeedsStream : Error {
+  explicit NeedsStream(const std::string& cause) : Error(Fault::kTransient, cause) {}
 };
 
 // Reads the log that has piled up before a start, in ranges, through the server's SQL functions.
@@ -52,7 +59,7 @@ class BacklogReader {
   [[nodiscard]] int descriptor() const { return frames_.descriptor(); }
   // Whether it has ended, and receive() has returned all frames.
   [[nodiscard]] bool is_drained() const { return is_drained_; }
-  // For one that is drained. Throws what has gone wrong.
+  // For one that is drained. Throws what has gone wrong, or if the slot no longer holds the rest.
   Handover hand_over();
   // If all that it was to read is durable, waits until the slot has been told so.
   void await_acknowledgement(const std::stop_token& stop);
