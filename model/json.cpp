@@ -69,6 +69,10 @@ class EventJson::Line {
       put("\"");
       put(value.bytes);
       put("\"");
+    } else if (value.bytes.size() > kMostCopiedBytes) {
+      finish();
+      put_json_value(out_, value);
+      grow(out_.size(), 0);
     } else {
       static thread_local std::string text;
       text.clear();
@@ -80,6 +84,9 @@ class EventJson::Line {
   void finish() { out_.resize(size()); }
 
  private:
+  // A larger value is written in place, or the thread would keep a buffer of its size for good.
+  static constexpr std::size_t kMostCopiedBytes = 4096;
+
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(at_ - out_.data()); }
 
   void need(std::size_t bytes) {

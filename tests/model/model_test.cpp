@@ -175,6 +175,14 @@ TEST(EventJson, AnEventIsOneLineWithEveryField) {
                  "\n");
 }
 
+TEST(EventJson, ALargeValueStandsBetweenItsNeighbours) {
+  const std::string text(10'000, 'x');
+  const std::string after = row_of({Value::integer(1), Value::text(text + "\n"), Value::integer(2)});
+  std::string out;
+  EventJson("shop", table_of("items", {"a", "b"})).put(out, {.key = key_of(1), .after = after});
+  EXPECT_NE(out.find(R"("after":{"id":1,"a":")" + text + R"(\n","b":2},"time":)"), std::string::npos);
+}
+
 TEST(EventJson, WhatJsonCannotHoldIsSpeltOutAndNotLost) {
   const std::string after = row_of(
       {Value::integer(1), Value::of(kDecimal, "1.50"), Value::float64(std::nan("")), Value::text("\xff")});
