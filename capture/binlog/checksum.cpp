@@ -1,5 +1,6 @@
 #include "capture/binlog/checksum.h"
 
+#define ZLIB_CONST  // As in compression.cpp, which may be compiled together with this.
 #include <zlib.h>
 
 #include <array>
