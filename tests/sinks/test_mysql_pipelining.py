@@ -120,6 +120,27 @@ def test_what_was_sent_ahead_of_a_deadlock_is_not_committed(pipeline):
         run.await_equal()
 
 
+@pytest.mark.parametrize("width", [1, 4000])
+def test_what_was_sent_ahead_does_not_wait_for_a_lock_again_and_again(pipeline, width):
+    """The wide rows are more than the sockets can hold."""
+    rows = f"INSERT INTO t SELECT n, 0 FROM {series(1, 2000)}"
+    run = pipeline("wal", NOTES, rows, target="mariadb")
+    run.sync()
+    run.target(
+        "CREATE SEQUENCE tried NOCACHE",
+        "CREATE TRIGGER hurry BEFORE INSERT ON t FOR EACH ROW "
+        "SET @tried = NEXTVAL(tried), SESSION innodb_lock_wait_timeout = 1",
+    )
+    other = Database(run.target.url)
+    other("BEGIN", "SELECT count(*) FROM t FOR UPDATE")
+    run.source(f"UPDATE t SET n = 1, note = repeat('x', {width}), seen = '2024-01-01'")
+    with run.daemon():
+        run.await_message("table public.t: Lock wait timeout")
+        assert run.target.one("SELECT NEXTVAL(tried)") <= 8
+        other("ROLLBACK")
+        run.await_equal()
+
+
 @each_flavour
 def test_new_rows_that_the_target_has_already_are_overwritten(pipeline, flavour):
     run = pipeline("wal", NOTES, target=flavour)

@@ -1,10 +1,15 @@
 #include "db/mysql/client/pipeline.h"
 
+#include <mysql.h>
+#include <poll.h>
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "base/system.h"
@@ -28,6 +33,12 @@ bool can_join(const Request& first, const Request& second, std::size_t most_byte
   return first.command == Request::Command::kText && second.command == Request::Command::kText &&
          first.statements.size() < kMostJoinedStatements &&
          first.payload.size() + kSeparator.size() + second.payload.size() <= most_bytes;
+}
+
+// Waits until the socket can be written or read. Returns whether it can only be read.
+bool has_only_replies(MYSQL* client) {
+  pollfd ready{.fd = mysql_get_socket(client), .events = POLLIN | POLLOUT, .revents = 0};
+  return poll(&ready, 1, -1) > 0 && ready.revents == POLLIN;
 }
 
 }  // namespace
@@ -73,7 +84,20 @@ struct Pipeline::Shared : std::enable_shared_from_this<Shared> {
     sent.push_back(std::move(request));
   }
 
-  // What fails after a refusal may only follow from it.
+  // A server that waits for a lock reads nothing, so a write could block long after its refusal has come.
+  void send_or_receive(Lock& lock) {
+    lock.unlock();
+    const bool is_congested = !sent.empty() && has_only_replies(client.get());
+    lock.lock();
+    if (is_congested) {
+      receive_next(lock);
+    } else if (may_send()) {
+      send_next(lock);
+    }
+  }
+
+  // What fails after a refusal may only follow from it. A transient fault does not, and may have ended the
+  // transaction.
   void receive_next(Lock& lock) {
     const Request request = std::move(sent.front());
     sent.pop_front();
@@ -81,11 +105,19 @@ struct Pipeline::Shared : std::enable_shared_from_this<Shared> {
     lock.unlock();
     const std::vector<FailedStatement> found = request.receive(client.get());
     lock.lock();
-    if (is_refused || found.empty()) return;
+    if (found.empty()) return;
+    const std::optional<Error>& refusal = found.back().statement.error;
+    const bool is_transient = refusal && refusal->fault() == Fault::kTransient;
+    if (is_refused && !is_transient) return;
     failed.insert(failed.end(), found.begin(), found.end());
-    is_refused = found.back().statement.error.has_value();
-    if (is_refused) discard_unsent();
+    if (!refusal) return;
+    is_refused = true;
+    discard_unsent();
     changed.notify_all();
+    if (!is_transient || sent.empty()) return;
+    // Each request that was sent ahead could wait for the same lock, and for as long.
+    shutdown(mysql_get_socket(client.get()), SHUT_RDWR);
+    throw Error(*refusal);
   }
 
   void run() {
@@ -93,7 +125,7 @@ struct Pipeline::Shared : std::enable_shared_from_this<Shared> {
     try {
       while (!is_closed && !(is_awaited && unsent.empty() && sent.empty())) {
         if (may_send()) {
-          send_next(lock);
+          send_or_receive(lock);
         } else if (must_receive()) {
           receive_next(lock);
         } else {
@@ -132,7 +164,7 @@ struct Pipeline::Shared : std::enable_shared_from_this<Shared> {
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Request> unsent;
-  std::deque<Request> sent;
+  std::deque<Request> sent;  // Only the thread uses it.
   std::size_t unsent_bytes = 0;
   std::size_t unread_bytes = 0;
   std::vector<FailedStatement> failed;
@@ -223,9 +255,10 @@ std::vector<FailedStatement> Pipeline::finish() {
   shared.is_awaited = true;
   shared.wake();
   shared.wait(lock, [&] { return !shared.is_running; }, while_waiting_);
-  if (shared.end) std::rethrow_exception(shared.end);
+  // A refusal comes first, as it tells its statement. After the end, every later call gets here again.
+  if (shared.end && !shared.is_refused) std::rethrow_exception(shared.end);
   shared.is_awaited = shared.is_refused = false;
-  is_empty_ = true;
+  is_empty_ = !shared.end;
   return std::exchange(shared.failed, {});
 }
 
