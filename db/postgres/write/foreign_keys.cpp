@@ -94,10 +94,8 @@ void ForeignKeys::queue_bypass() const {
 void ForeignKeys::queue_check() const {
   if (are_known_) return;
   static const std::string kWouldAct =
-      "SELECT FROM pg_trigger WHERE tgrelid = ANY (array(SELECT relid::oid FROM pg_partition_tree($1::oid)) "
-      "|| "
-      "$1::oid) AND tgisinternal AND tgconstrrelid <> 0 AND tgenabled <> 'D' AND "
-      "current_setting('session_replication_role') <> 'replica'";
+      "SELECT WHERE " +
+      foreign_keys_would_act("array(SELECT relid::oid FROM pg_partition_tree($1::oid)) || $1::oid");
   std::string table;
   put_fixed(table, table_id_);
   connection_.pipeline().queue(kWouldAct, {&table, 1}, {.rows = 0, .generation = 0});

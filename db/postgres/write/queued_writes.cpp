@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "db/postgres/write/updates.h"
 
@@ -48,7 +49,7 @@ void QueuedWrites::remove(const std::vector<std::string>& keys) {
 
 void QueuedWrites::stamp(std::span<const Change> changes, const std::string& sql) {
   foreign_keys_.queue_bypass();
-  queue(sql, arrays(plan_.row, changes, &Change::row));
+  queue_variant(sql, arrays(plan_.row, changes, &Change::row));
 }
 
 void QueuedWrites::upsert(std::span<const Change> changes, bool probably_new) {
@@ -72,7 +73,7 @@ void QueuedWrites::upsert_some(std::span<const Change> changes, bool probably_ne
     queue(each.find_loss, arrays_at(plan_.row, {&each.position, 1}, changes), {.rows = 0});
   if (only_updates) {
     for (const Update& update : updates_for(plan_, changes))
-      queue(update.sql, update.columns, {.rows = update.rows, .shortcut = row_counts_});
+      queue_variant(update.sql, update.columns, {.rows = update.rows, .shortcut = row_counts_});
   } else if (only_inserts()) {
     pipeline_.queue(plan_.insert, columns, {.generation = 0});
   } else if (probably_new && is_many && !plan_.lacks_arbiter && !pipeline_.plain_inserts()->is_active()) {
@@ -102,11 +103,32 @@ void QueuedWrites::queue_upsert(const std::vector<std::string>& columns, std::si
 // fill it, which the tables do not all do at once.
 void QueuedWrites::queue(const std::string& sql, std::span<const std::string> columns, QueueOptions options) {
   constexpr std::uint64_t kRowsPerPlan = 2000;
+  options.generation = (new_rows_ / kRowsPerPlan) + plan_period();
+  pipeline_.queue(sql, columns, options);
+}
+
+// Masks and conditions give a table any number of statements, and the plan of each has a part for every
+// partition. So only the first few of each period are prepared.
+void QueuedWrites::queue_variant(const std::string& sql, std::span<const std::string> columns,
+                                 QueueOptions options) {
+  constexpr std::size_t kMostPreparedVariants = 12;
+  if (const std::uint64_t period = plan_period(); period != variants_period_) {
+    variants_period_ = period;
+    prepared_variants_.clear();
+  }
+  if (prepared_variants_.size() < kMostPreparedVariants) prepared_variants_.insert(sql);
+  if (prepared_variants_.contains(sql)) {
+    queue(sql, columns, std::move(options));
+  } else {
+    pipeline_.queue(sql, columns, options);
+  }
+}
+
+std::uint64_t QueuedWrites::plan_period() const {
   constexpr std::uint64_t kSecondsPerPlan = 120;
   const auto seconds = static_cast<std::uint64_t>(
       std::chrono::duration_cast<std::chrono::seconds>(Clock::now().time_since_epoch()).count());
-  options.generation = (new_rows_ / kRowsPerPlan) + ((seconds + table_id_) / kSecondsPerPlan);
-  pipeline_.queue(sql, columns, options);
+  return (seconds + table_id_) / kSecondsPerPlan;
 }
 
 bool QueuedWrites::only_inserts() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,6 +36,8 @@ class QueuedWrites {
   void upsert_some(std::span<const Change> changes, bool probably_new);
   void queue_upsert(const std::vector<std::string>& columns, std::size_t rows);
   void queue(const std::string& sql, std::span<const std::string> columns, QueueOptions options = {});
+  void queue_variant(const std::string& sql, std::span<const std::string> columns, QueueOptions options = {});
+  [[nodiscard]] std::uint64_t plan_period() const;
 
   Postgres& database_;
   Pipeline& pipeline_;
@@ -44,6 +47,8 @@ class QueuedWrites {
   std::uint64_t& new_rows_;  // Of all the table's writers.
   // For counting on every row being written by the first statement, which fails if some are missing.
   std::shared_ptr<Backoff> row_counts_ = std::make_shared<Backoff>(8, 4096);
+  std::set<std::string> prepared_variants_;  // In this period.
+  std::uint64_t variants_period_ = 0;
 };
 
 }  // namespace tailrace::db::postgres
