@@ -8,6 +8,7 @@
 
 #include "model/row.h"
 #include "model/row_id.h"
+#include "sinks/sql/stale_rows.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -106,24 +107,42 @@ void send_differences(const Route& route, const Schema& schema, Sides& sides, Ba
   for (auto& [label, keys] : waiting) send_rows(backfill_source, label, keys, out);
 }
 
+// A row that the target already has with a replaced value is not written, and stays stale.
+void collect_replaced(const Schema& schema, Contents& contents, StaleRows::Keys& keys) {
+  if (!contents.as_stored) return;
+  contents.as_stored = [&schema, &keys, fit = std::move(contents.as_stored)](std::string_view row) {
+    const std::string_view stored = fit(row);
+    if (stored.data() != row.data()) {
+      std::string key;
+      project_row(row, schema.key, key);
+      keys.add(key);
+    }
+    return stored;
+  };
+}
+
 }  // namespace
 
 LabelCounts backfill(const Route& route, Sink& sink, const TargetSpec& spec, BackfillSource& backfill_source,
                      const Event& like, DeleteLimit max_deletes, const Write& write) {
   const Schema& schema = *spec.schema;
   Dispatch out(write, schema, like);
-  const std::optional<Contents> contents = schema.key.empty() ? std::nullopt : read_contents(sink, spec);
+  StaleRows::Keys replaced;
+  std::optional<Contents> contents = schema.key.empty() ? std::nullopt : read_contents(sink, spec);
   // Where each version stays, the source's present row must not come before the events that lead to it.
   const bool keeps_versions = !schema.key.empty() && (!contents || spec.load == Load::kHistory);
   if (contents && !contents->is_empty) {
     std::vector<std::size_t> all(schema.columns.size());
     std::iota(all.begin(), all.end(), 0);
+    if (spec.load < Load::kHistory) collect_replaced(schema, *contents, replaced);
     Sides sides(route, backfill_source, *contents,
                 RowNormalizer(schema, *contents, schema.fingerprints ? schema.compared : all));
     if (max_deletes.share < 1 && !route.keeps_other_rows()) check_deletes(route, schema, sides, max_deletes);
+    StaleRows(sink, spec).reset_to(replaced);
     if (keeps_versions) backfill_source.leave_out_newer_rows();
     send_differences(route, schema, sides, backfill_source, out);
   } else {
+    StaleRows(sink, spec).reset_to(replaced);
     if (!contents) out.add(Label::kReset, {});
     if (keeps_versions) backfill_source.leave_out_newer_rows();
     backfill_source.each([&](std::string_view row) { out.add_row(Label::kNew, row); });

@@ -9,7 +9,6 @@
 #include "base/tagged.h"
 #include "base/text.h"
 #include "sinks/delivery/row_census.h"
-#include "sinks/sql/stale_rows.h"
 
 namespace tailrace::sinks {
 namespace {
@@ -321,7 +320,6 @@ void QuarantiningWriter::set_aside(const Delivery& delivery, std::string_view er
 void QuarantiningWriter::before_backfill(const AssessedTable& assessed) {
   const TableId table = assessed.spec.schema->table_id;
   if (assessed.spec.load >= Load::kHistory) return;
-  StaleRows(sink_, assessed.spec).forget_rejected();
   const QuarantineIndex::Items& items = entries_.items();
   const auto limit = items.lower_bound(quarantine_id(table + 1));
   for (auto item = items.lower_bound(quarantine_id(table)); item != limit;)

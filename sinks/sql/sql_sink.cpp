@@ -340,7 +340,7 @@ class DatabaseSink final : public SqlSink, public TableNaming {
   // The caller may go on without this event.
   void mark_stale(const Delivery& rejected) {
     const Target& target = targets_.at(rejected.schema->table_id);
-    if (target.stale_rows) target.stale_rows->add_rejected(rejected.event.key);
+    if (target.stale_rows) target.stale_rows->add({&rejected.event.key, 1});
   }
 
   void plan(const std::vector<TableBatch>& table_batches, Pass pass, bool may_mask, WriteSteps& steps) {

@@ -12,25 +12,34 @@ namespace tailrace::sinks {
 // Knows which rows of a target may not be what their events have left, so that their updates assign every
 // column. That is so after the target has rejected an event, or has got a value in place of another.
 //
-// Keys are kept as bits of a small filter, which may take other keys for them. It is a metadata entry, so it
-// is committed, rolled back and restored together with the rows.
+// Their keys are a metadata entry, so they are committed, rolled back and restored together with the rows.
 class StaleRows {
  public:
+  // Any number of keys as bits of a small filter, which may take other keys for them.
+  class Keys {
+   public:
+    void add(std::string_view key);
+    [[nodiscard]] bool may_have(std::string_view key) const;
+
+    static void fields(auto& self, auto& field) { field(1, self.bits_); }
+
+   private:
+    friend class StaleRows;
+    std::string bits_;  // Empty until it has a key.
+  };
+
   // It borrows the sink.
   StaleRows(Sink& sink, const TargetSpec& spec);
 
   // As things stand now. It is null if any row may be stale.
   [[nodiscard]] ColumnMasks::IsStale test() const;
 
-  void add_rejected(std::string_view key);
-  void add_replaced(std::span<const std::string_view> keys);
-  // Before a backfill, which compares all rows. It leaves a replaced value as it is.
-  void forget_rejected();
+  void add(std::span<const std::string_view> keys);
+  // For a backfill, which writes every row that differs but for these.
+  void reset_to(const Keys& keys);
 
  private:
-  struct Filters;
-
-  [[nodiscard]] Filters read() const;
+  [[nodiscard]] Keys read() const;
 
   Sink* sink_;
   std::string state_name_;

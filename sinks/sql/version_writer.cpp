@@ -157,7 +157,7 @@ void VersionWriter::plan(const TableBatch& table_batch, Pass pass, bool may_mask
   RowChanges changes = load_ < Load::kHistory ? current_rows_for(table_batch, may_mask, rows, steps)
                                               : versions_for(table_batch, pass, latest, rows, steps);
   const std::vector<std::string_view> refitted = values_.fit(changes, steps);
-  if (stale_rows_ != nullptr) stale_rows_->add_replaced(refitted);
+  if (stale_rows_ != nullptr) stale_rows_->add(refitted);
   // In a replay, the versions that are open may be later ones.
   std::optional<Seq> below;
   if (pass == Pass::kReplay && load_ == Load::kHistory)

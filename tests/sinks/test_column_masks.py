@@ -105,10 +105,14 @@ def test_a_repair_lets_a_rejected_row_have_masks_again(pipeline):
     assert tailrace.target("SELECT a, b, c FROM t WHERE id = 1") == [(-1, 99, 1)]
 
 
-def test_a_replaced_value_arrives_with_the_next_update_once_it_fits(pipeline):
+@pytest.mark.parametrize("is_found_by_a_backfill", [False, True])
+def test_a_replaced_value_arrives_with_the_next_update_once_it_fits(pipeline, is_found_by_a_backfill):
     tailrace = loaded(pipeline, TABLE.replace("b int", "b smallint"), sink='unfit_values = "null"')
     tailrace.source("UPDATE t SET b = 100000 WHERE id = 1")
     tailrace.sync()
+    if is_found_by_a_backfill:  # An earlier release has not noted the row.
+        tailrace.target("DELETE FROM _tailrace_notes WHERE name LIKE 'stale/%'")
+        tailrace.run("resync", "--all")
     assert tailrace.target.one("SELECT b FROM t WHERE id = 1") is None
     tailrace.target("ALTER TABLE t ALTER b TYPE int")
     tailrace.source("UPDATE t SET a = 1")
@@ -170,6 +174,27 @@ def test_a_row_that_waits_for_a_unique_value_keeps_all_its_changes(pipeline):
     )
     tailrace.sync()
     assert tailrace.target("SELECT a, b, c FROM t WHERE id < 3 ORDER BY id") == [(2, 7, 8), (1, 0, 0)]
+
+
+def test_only_a_few_masks_of_a_table_keep_a_plan_in_the_server(pipeline):
+    names = [f"c{number}" for number in range(40)]
+    tailrace = pipeline(
+        "wal",
+        f"CREATE TABLE t (id int PRIMARY KEY, {' int, '.join(names)} int, body text)",
+        "INSERT INTO t (id, body) VALUES (1, repeat('x', 3000))",
+    )
+    tailrace.sync()
+    tailrace.target(
+        "CREATE TABLE plans (n int)",
+        "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS "
+        "'BEGIN INSERT INTO plans SELECT count(*) FROM pg_prepared_statements; RETURN NULL; END'",
+        "CREATE TRIGGER note AFTER UPDATE ON t EXECUTE FUNCTION note()",
+    )
+    with tailrace.daemon():
+        for name in names:
+            tailrace.source(f"UPDATE t SET {name} = 1")
+            tailrace.await_equal()
+    assert 0 < tailrace.target.one("SELECT max(n) FROM plans") <= 24
 
 
 @pytest.mark.parametrize(("chosen", "expected"), [(None, "lz4"), ("pglz", "pglz")])
