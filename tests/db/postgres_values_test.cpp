@@ -89,15 +89,15 @@ TEST_F(PostgresValues, NumericsConvertAsTheServerConvertsThem) {
     if (random() % 4 != 0) text += "." + digits();
   }
   postgres::Encoder encoder(column_of("numeric"), true);
-  database.connection().run("INSERT INTO samples SELECT unnest($1::numeric[])",
-                            {postgres::array_literal(texts)});
-  const db::TextRows expected = database.query("SELECT v FROM samples");
+  const postgres::Result inserted = database.connection().run(
+      "INSERT INTO samples SELECT unnest($1::numeric[]) RETURNING v", {postgres::array_literal(texts)});
+  const db::TextRows stored = database.query("SELECT v FROM samples");  // Not always in that order.
   const Lines fields = binary_fields();
   for (std::size_t at = 0; at < texts.size(); ++at) {
     std::string text;
     text = std::string(postgres::numeric_to_text(fields.at(at), text));
-    ASSERT_EQ(text, expected[at][0]);
-    ASSERT_EQ(printed(encoder, Value::of(Kind::kDecimal, texts[at])), expected[at][0]);
+    ASSERT_EQ(text, stored[at][0]);
+    ASSERT_EQ(printed(encoder, Value::of(Kind::kDecimal, texts[at])), inserted.text(static_cast<int>(at), 0));
   }
 }
 
