@@ -118,11 +118,16 @@ class Checker {
       // A reload must neither wait for reads of whole tables, nor fail for what the daemon already reports.
       if (purpose_ == InspectFor::kCheck) capture::foresee_refusals(context, plans, stream.get());
       if (plans.empty()) note(place, "no table is selected");
+      const db::CatalogCache::Scope cached(database->cache());
+      const std::set<TableName> readable = find_readable(*database, plans);
       for (capture::Plan& plan : plans) {
         const Subject table_place{place.endpoint, plan.name.text()};
         Schema emitted;
-        if (table_passes(table_place,
-                         [&] { emitted = check_table(*database, plan, stream.get(), table_place); }))
+        const auto check = [&] {
+          check_readable(*database, plan, readable);
+          emitted = check_table(*database, plan, stream.get(), table_place);
+        };
+        if (table_passes(table_place, check))
           tables.push_back({plan, std::move(emitted), database->identify(plan.name)});
       }
     });
@@ -175,11 +180,37 @@ class Checker {
     }
   }
 
+  // It tries all tables in one round trip.
+  static std::set<TableName> find_readable(db::Database& database, const std::vector<capture::Plan>& plans) {
+    std::vector<TableName> names;
+    std::vector<std::string> selects;
+    for (const capture::Plan& plan : plans) {
+      if (plan.problem) continue;
+      names.push_back(plan.name);
+      selects.push_back(database.dialect().limited(
+          fmt::format("SELECT {} FROM {} t", database.quote_all(plan.schema.column_names(), "t."),
+                      database.from(plan.info)),
+          0));
+    }
+    const std::vector<std::optional<db::TextRows>> results = database.query_each(selects);
+    std::set<TableName> readable;
+    for (std::size_t at = 0; at < names.size(); ++at) {
+      if (results[at]) readable.insert(names[at]);
+    }
+    return readable;
+  }
+
+  // For a table that was not found readable, a read of its own tells what is wrong.
+  static void check_readable(db::Database& database, const capture::Plan& plan,
+                             const std::set<TableName>& readable) {
+    if (plan.problem) throw Error(*plan.problem);
+    const std::unique_ptr<db::TableReader> reader = database.reader(plan.info, plan.schema);
+    if (!readable.contains(plan.name)) reader->read_first(0, {}, [](std::string_view) { return false; });
+  }
+
   // Returns what it would emit.
   Schema check_table(db::Database& database, capture::Plan& plan, const stream::Stream* stream,
                      const Subject& place) {
-    if (plan.problem) throw Error(*plan.problem);
-    database.reader(plan.info, plan.schema)->read_first(0, {}, [](std::string_view) { return false; });
     if (plan.transform) check_lookups(database, *plan.transform, place);
     Schema emitted = plan.emitted();
     if (const SchemaPtr stored = stream == nullptr ? nullptr : stream->catalog().newest(plan.name)) {

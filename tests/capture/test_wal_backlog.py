@@ -179,18 +179,20 @@ def test_the_last_free_slot_is_left_to_others(run, logging_cluster):
 
 
 @pytest.mark.parametrize("options", [{}, {"exclude": ["secret"]}], ids=["plain", "hiding"])
-def test_a_backlog_in_many_tables_costs_no_more_round_trips(database, tmp_path, options):
+def test_a_backlog_and_a_check_of_many_tables_cost_no_more_round_trips(database, tmp_path, options):
     def round_trips(tables):
         source, folder = database("postgres"), tmp_path / str(tables)
         folder.mkdir()
         names = [f"t{number}" for number in range(tables)]
         source(*(f"CREATE TABLE {name} (id int PRIMARY KEY, secret text)" for name in names))
-        run = Tailrace(folder, source, database("sqlite"))
+        # For a target of another engine, `check` reads a sample of each table's rows.
+        run = Tailrace(folder, source, database("postgres"))
         run.configure({"name": "t*", "capture": "wal", **options}).sync()
         source(*(f"INSERT INTO {name} VALUES (1, 'x')" for name in names))
         with Relay(source.url, 0.002) as relay:
             source.url = relay.url
             assert run.configure({"name": "t*", "capture": "wal", **options}).sync() == {"new": tables}
+            run.run("check")
             return relay.round_trips
 
     assert round_trips(60) < round_trips(2) + 30
