@@ -85,7 +85,9 @@ void Transforms::end_reading() {
 
 void Transforms::update_all_references() {
   for (auto& [id, member] : members_) {
-    if (!member.is_stopped && update_references(*member.table)) member.is_unsaved = true;
+    // A migration may have taken a table's transform away, which leaves it a member until the next refresh.
+    if (member.is_stopped || !member.table->evaluator) continue;
+    if (update_references(*member.table)) member.is_unsaved = true;
   }
 }
 
