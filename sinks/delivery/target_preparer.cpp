@@ -189,9 +189,11 @@ void TargetPreparer::create(std::vector<NewTarget>& targets) {
   if (!specs.empty()) target_catalog_->create(specs);
 }
 
-// Returns false if the target is missing or has to be altered. The caller commits.
+// Returns false if the target is missing, has to be altered, or may be another's. The caller commits.
 bool TargetPreparer::take_as_it_is(NewTarget& target) {
   AssessedTable& assessed = target.assessed;
+  // Somebody may have made a table of that name since the first look, which is long ago for the last of many.
+  if (assessed.is_missing && sink_.inspect(assessed.spec).has_rows) return false;
   if (target_catalog_ == nullptr) {
     sink_.prepare(assessed.spec);
   } else if (!target_catalog_->prepare_unaltered(assessed.spec)) {

@@ -65,8 +65,8 @@ class TargetPreparer {
   Sink& sink_;
   TableCatalog* target_catalog_;  // Null if the sink has none.
   HidingWaits hiding_;
-  std::map<std::string, std::set<TableId>>
-      tables_by_state_;  // Those that were prepared under each state's name.
+  // Those that were prepared under each state's name.
+  std::map<std::string, std::set<TableId>> tables_by_state_;
   std::uint64_t version_ = 0;
 };
 

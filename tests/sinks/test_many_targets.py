@@ -124,6 +124,21 @@ def test_a_kill_while_targets_are_created_loses_none(database, tmp_path, engine,
     assert_loaded(tailrace, names(20))
 
 
+def test_a_table_that_somebody_makes_after_the_first_look_stays_theirs(database, tmp_path):
+    tailrace = with_tables(tmp_path, database, "postgres", 1)
+    configure(tailrace)
+    tailrace.sync()
+    table = "CREATE TABLE t01 (id bigint PRIMARY KEY, v text)"
+    tailrace.source(table, "INSERT INTO t01 VALUES (1, 'ours')")
+    tailrace.target("SELECT pg_advisory_lock(hashtext('tailrace'))")
+    with tailrace.daemon():
+        waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+        wait_until(lambda: tailrace.target(waiting), "t01 to be about to be created")
+        tailrace.target(table, "INSERT INTO t01 VALUES (1, 'theirs')", "SELECT pg_advisory_unlock_all()")
+        tailrace.await_message("target t01 already holds rows")
+    assert tailrace.target.rows("t01") == [(1, "theirs")]
+
+
 @pytest.mark.parametrize("engine", TARGETS)
 def test_a_target_that_cannot_be_created_holds_only_its_table(database, tmp_path, engine):
     tailrace = with_tables(tmp_path, database, engine, 12)
