@@ -202,7 +202,7 @@ std::optional<Error> Pipeline::load(const sinks::Route& route, const std::vector
     context_.registry.count(name, loader.take_replaced());
     context_.registry.report(name, loader.loaded(), loader.take_counts(), loader.holds());
   };
-  for (bool is_last_round = capture_ended_;;) {
+  for (bool is_last_round = false;;) {
     context_.registry.edit([&](StatusRegistry::View& view) {
       view.sinks[name].loaded = loader.loaded();
       view.sinks[name].busy_since = wall_clock();

@@ -62,6 +62,7 @@ DeferredKeys::DeferredKeys(const Route& route, Sink& sink, const stream::Stream&
 void DeferredKeys::before_prepare(const TargetSpec& spec, Seq loaded) {
   const TableId table = spec.schema->table_id;
   candidates_.erase(table);
+  target_ids_.erase(table);
   for (auto& [id, entry] : entries_) {
     if (!is_key_of(entry.key, spec.target)) continue;
     entry.table = table;

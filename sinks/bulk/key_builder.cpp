@@ -1,6 +1,7 @@
 #include "sinks/bulk/key_builder.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/thread_name.h"
 #include "db/database.h"
@@ -78,12 +79,17 @@ void KeyBuilder::work(const std::stop_token& stop) {
   is_working_ = false;
 }
 
+// Of those that are due, a table that cannot be written to comes before any that only waits for a reader.
 KeyBuilder::Jobs::iterator KeyBuilder::next_job() {
+  const auto rank = [now = Clock::now()](const Job& job) {
+    return std::tuple(std::max(job.due_at, now), job.status.progress == db::KeyProgress::kIndexed,
+                      job.due_at);
+  };
   auto next = jobs_.end();
   for (auto each = jobs_.begin(); each != jobs_.end(); ++each) {
     const Job& job = each->second;
     if (job.status.is_over() || job.needs_fallback) continue;
-    if (next == jobs_.end() || job.due_at < next->second.due_at) next = each;
+    if (next == jobs_.end() || rank(job) < rank(next->second)) next = each;
   }
   return next;
 }

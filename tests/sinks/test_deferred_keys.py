@@ -7,11 +7,16 @@ import pytest
 
 from tests.harness import series
 from tools.process import wait_until
+from tools.relay import Relay
 
 ROWS = 26_000
 TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)"
 FILL = f"INSERT INTO t SELECT n, 'a' FROM {series(1, ROWS)}"
 KEYED = [("t_pkey", "PRIMARY KEY (id)")]
+LIMIT_SORTS = """DO $$ BEGIN
+    EXECUTE format('ALTER DATABASE %I SET temp_file_limit = 64', current_database());
+    EXECUTE format('ALTER DATABASE %I SET maintenance_work_mem = 1024', current_database());
+END $$"""
 
 # It counts the keys that are dropped and built, and stops a build while a test has the lock 1.
 WATCH = """
@@ -89,12 +94,13 @@ def test_a_single_run_ends_with_the_usual_key(pipeline, capture, columns, option
         (TABLE, 500, "", "", {}),
         (TABLE, ROWS, TABLE, "", {}),
         (TABLE, ROWS, "CREATE PUBLICATION onward FOR ALL TABLES", "", {}),
+        (TABLE, ROWS, LIMIT_SORTS, "", {}),
         (TABLE, ROWS, "", 'on_existing = "keep"', {}),
         (TABLE, ROWS, "", "", {"load": "history"}),
         (TABLE, ROWS, "", "", {"source_column": "shard"}),
         (TABLE.replace("int", "numeric"), ROWS, "", "", {}),
     ],
-    ids=["small", "a user's", "published", "kept", "history", "shard", "loose equality"],
+    ids=["small", "a user's", "published", "limited sorts", "kept", "history", "shard", "loose equality"],
 )
 def test_these_targets_keep_their_key(pipeline, table, rows, in_target, sink, options):
     run = watched(pipeline("wal", table, FILL.replace(str(ROWS), str(rows))))
@@ -114,6 +120,18 @@ def test_a_backfill_goes_in_without_the_key(pipeline):
     run.sync()
     assert (drops(run), keys(run)) == (1, KEYED)
     run.assert_equal()
+
+
+def test_a_single_run_waits_for_a_slow_build_if_capture_ends_before_the_sink_is_open(pipeline):
+    run = pipeline("trigger", TABLE, FILL, target="postgres")
+    run.sync()
+    run.target(
+        "DROP TABLE t", WATCH.format(after_drop="").replace("advisory_xact_lock_shared(1)", "sleep(3)")
+    )
+    with Relay(run.target.url, 0.02) as relay:
+        run.file.write_text(run.file.read_text().replace(run.target.url, relay.url))
+        run.sync()
+        assert (drops(run), keys(run)) == (1, KEYED)
 
 
 def test_changes_during_the_load_wait_for_the_key(pipeline):

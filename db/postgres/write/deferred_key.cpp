@@ -24,7 +24,7 @@ constexpr std::string_view kIsPublished = R"((
       WHERE p.tablename = c.relname AND p.schemaname = (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace))))";
 
 // DROP CONSTRAINT itself refuses if a foreign key or a view depends on the key. A crash that loses this
-// transaction loses the rows that follow it too.
+// transaction loses the rows that follow it too. Under temp_file_limit, the key's sort might never finish.
 constexpr std::string_view kDropKeys = R"(
     DECLARE one record;
     BEGIN
@@ -37,6 +37,7 @@ constexpr std::string_view kDropKeys = R"(
         JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
         JOIN pg_index i ON i.indexrelid = k.conindid JOIN pg_class x ON x.oid = k.conindid
         WHERE c.relkind = 'r' AND c.relreplident = 'd' AND NOT {is_published}
+          AND current_setting('temp_file_limit') = '-1'
           AND NOT (c.relispartition OR c.relhassubclass OR c.relhastriggers OR c.relhasrules)
           AND NOT (k.condeferrable OR i.indisclustered) AND i.indnatts = i.indnkeyatts
           AND x.reloptions IS NULL AND x.reltablespace = c.reltablespace
