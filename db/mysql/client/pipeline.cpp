@@ -277,9 +277,17 @@ void Pipeline::await() {
   throw PipelineFailure(std::move(statements));
 }
 
+// It follows finish(), so nothing else is queued.
 void Pipeline::undo() {
   if (undo_.empty()) return;
-  add_text(std::exchange(undo_, {}), {}, Order::kInTurn);
+  {
+    const std::scoped_lock lock(shared_->mutex);
+    if (shared_->end) return;
+    shared_->unsent_bytes = undo_.size();
+    shared_->unsent.push_back(
+        {.payload = std::exchange(undo_, {}), .statements = {{.position = position_++}}});
+  }
+  is_empty_ = false;
   if (!finish().empty()) throw Error(Fault::kTransient, "the session's settings could not be restored");
 }
 

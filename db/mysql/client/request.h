@@ -11,7 +11,7 @@
 #include "db/database.h"
 #include "db/roles/pipelining.h"
 
-struct st_mysql;
+struct st_mysql;  // NOLINT(readability-identifier-naming): the library's name.
 
 // The commands of the client protocol that a Pipeline sends, and their replies.
 namespace tailrace::db::mysql {

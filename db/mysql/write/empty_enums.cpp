@@ -21,7 +21,7 @@ std::optional<Error> error_among(const TextRows& warnings, const std::vector<std
     if (std::ranges::any_of(expected, [&](const std::string& start) { return message.starts_with(start); }))
       continue;
     // The others are about the statement, such as its deprecated syntax.
-    const Error error = server_error(parse_number<unsigned>(row[1]).value_or(0), message, false);
+    Error error = server_error(parse_number<unsigned>(row[1]).value_or(0), message, false);
     if (row[0] != "Note" && error.fault() == Fault::kRejected) return error;
   }
   if (warnings.size() < most_warnings) return std::nullopt;

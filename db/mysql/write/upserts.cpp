@@ -119,7 +119,8 @@ void Upserts::run_prepared(const std::function<void(Connection&)>& queue) {
     queue(database_.connection());
     database_.await();
   } catch (const PipelineFailure& failure) {
-    throw failure.statements()[0].error.value_or(Error(failure));
+    if (const std::optional<Error>& error = failure.statements()[0].error) throw Error(*error);
+    throw;
   }
 }
 

@@ -93,12 +93,12 @@ void ForeignKeys::queue_bypass() const {
 // The DELETE has locked the table, so none can be added in between. All tables share the statement.
 void ForeignKeys::queue_check() const {
   if (are_known_) return;
-  static const std::string kWouldAct =
+  static const std::string find_keys =
       "SELECT WHERE " +
       foreign_keys_would_act("array(SELECT relid::oid FROM pg_partition_tree($1::oid)) || $1::oid");
   std::string table;
   put_fixed(table, table_id_);
-  connection_.pipeline().queue(kWouldAct, {&table, 1}, {.rows = 0, .generation = 0});
+  connection_.pipeline().queue(find_keys, {&table, 1}, {.rows = 0, .generation = 0});
 }
 
 // A role that also loads a sink's targets may be a replica by default, and then no trigger would fire.
