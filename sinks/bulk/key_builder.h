@@ -44,7 +44,7 @@ class KeyBuilder {
   void work(const std::stop_token& stop);
   Jobs::iterator next_job();
   // Releases the lock while the server works.
-  void attempt(Jobs::iterator job, db::KeyDeferring& database, std::unique_lock<std::mutex>& lock);
+  static void attempt(Jobs::iterator job, db::KeyDeferring& database, std::unique_lock<std::mutex>& lock);
 
   const config::Endpoint& endpoint_;
   db::KeyDeferring& fallback_;
