@@ -13,6 +13,7 @@
 #include "capture/wal/catalog_survey.h"
 #include "capture/wal/decoder.h"
 #include "capture/wal/generated/generated_values.h"
+#include "capture/wal/log_flush.h"
 #include "capture/wal/log_snapshot.h"
 #include "capture/wal/objects.h"
 #include "capture/wal/publication.h"
@@ -267,19 +268,16 @@ class Wal final : public Strategy {
           "SELECT pg_current_snapshot(), pg_current_wal_insert_lsn(), pg_current_wal_insert_lsn() > "
           "pg_current_wal_flush_lsn()");
     };
-    // The server sends only what it has flushed, and flushes soon only after a commit. This one writes
-    // nothing.
-    const auto nudge = [&] { sql_.run("SELECT pg_current_xact_id()"); };
     Result now = look();
     forget_visible(Snapshot(now.text(0, 0)));
     if (now.text(0, 0) == passed_snapshot_) return;  // No transaction has ended since the last time.
     if (now.flag(0, 2)) {
-      nudge();
+      flush_log(sql_);
       now = look();
     }
     const Lsn goal = Lsn::parse(now.text(0, 1));
     read_up_to(goal, [&] {
-      if (log_end(sql_) < goal) nudge();
+      if (log_end(sql_) < goal) flush_log(sql_);
     });
     passed_snapshot_ = now.text(0, 0);
   }

@@ -1,5 +1,7 @@
 """What is particular to PostgreSQL's log."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -382,6 +384,25 @@ def test_a_renamed_enum_label_is_scanned(pipeline):
     run.source("ALTER TYPE mood RENAME VALUE 'glad' TO 'happy'")
     assert run.sync() == {"changed": 1}
     run.assert_equal()
+
+
+def test_a_run_does_not_wait_for_the_server_to_flush_its_log(database, tmp_path):
+    with Cluster(synchronous_commit="off", checkpoint_timeout="1d") as lazy:
+        run = Tailrace(tmp_path, database(lazy.create_database()), database("sqlite"))
+        run.source(TABLE, "SELECT pg_create_logical_replication_slot('other', 'test_decoding')")
+        run.configure({"name": "t", "capture": "wal"}).sync()
+        writer = run.source.one("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'")
+        os.kill(writer, signal.SIGSTOP)
+        try:
+            run.source("INSERT INTO t VALUES (1, 'not flushed')")
+            assert run.sync() == {"new": 1}
+        finally:
+            os.kill(writer, signal.SIGCONT)
+        logged = [
+            line
+            for (line,) in run.source("SELECT data FROM pg_logical_slot_get_changes('other', NULL, NULL)")
+        ]
+        assert [line.split(":")[0] for line in logged if ":" in line] == ["table public.t"]
 
 
 def test_a_server_that_would_wait_for_us_is_refused(database, tmp_path):
