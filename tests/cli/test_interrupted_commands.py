@@ -20,7 +20,8 @@ def test_a_command_ends_with_an_error(pipeline, command, interruption):
     )
     run.sync()
     run.configure({"name": "t", "capture": "trigger"}, source="scan_rows_per_second = 10")
-    reads = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query ~ '^COPY .*\"t\"'"
+    reads = """SELECT 1 FROM pg_stat_activity
+        WHERE datname = current_database() AND pid <> pg_backend_pid() AND query ~ 'COPY .*"t"'"""
     with run.daemon() as daemon:
         run.await_status("tables", state="running")
         with subprocess.Popen(
