@@ -146,6 +146,8 @@ void Source::begin_pending_scans(Duration rest) {
 bool Source::scan_some() {
   const Scanner::Turn turn = scanner_.take_turn();
   if (turn.has_ended_scan) poll_at_.clear();
+  // Publishing asks the source, so it is not done for each of many small scans.
+  if (turn.has_ended_scan && shows_scan_ && !scanner_.has_scans()) publish_at_ = {};
   return turn.has_more;
 }
 
@@ -185,6 +187,7 @@ void Source::publish_status_if_due() {
                                      .estimated_rows = table.plan.info.estimated_rows,
                                      .problem = table.problem()});
   }
+  shows_scan_ = scanner_.has_scans();
   observer_(capture_status);
   publish_at_ = Clock::now() + kPublishEvery;
 }

@@ -81,6 +81,7 @@ class Source {
   Wanted wanted_;
   Observer observer_;
   Clock::time_point publish_at_;
+  bool shows_scan_ = false;  // In the status that was last published.
   Clock::time_point measure_at_;
   std::optional<std::uint64_t> held_bytes_;
 };

@@ -218,7 +218,7 @@ def test_a_first_load_shows_progress_only_on_a_terminal(pipeline):
     with contextlib.suppress(OSError), open(terminal, "rb", buffering=0) as screen:
         while True:
             shown += screen.read(4096)
-    assert b"scanning t: 1000 rows" in shown
+    assert b"scanning t: 3000 rows" in shown
     assert "scanning" not in run.run("run", "--once").stderr
 
 

@@ -224,6 +224,7 @@ def test_the_command_line_reads_a_remote_status(site):
     (site.folder / "token").write_text(site.viewer + "\n")
     with site.running():
         site.tailrace.await_equal()
+        site.tailrace.await_status("tables", state="running")  # A scan ends after its last row is stored.
         assert (
             "trigger  running"
             in run(
