@@ -54,8 +54,11 @@ def silent_login(run, proxy, **_):
 
 
 def forgotten_log_reader(run, proxy, **_):
-    """Only the connection that came last goes silent, so queries still get their answers."""
-    proxy.links[-1][2].set()
+    """Only the connection that reads the log goes silent, so queries still get their answers."""
+    readers = run.source("SELECT HOST FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%'")
+    ports = {int(host.rsplit(":", 1)[1]) for (host,) in readers}
+    (silenced,) = (link[2] for link in proxy.live_links() if link[1].getsockname()[1] in ports)
+    silenced.set()
     run.source(WRITE)
     run.await_rows([(1,), (2,)], seconds=120)
     assert "trying again" in run.log.read_text()
