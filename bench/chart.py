@@ -13,10 +13,9 @@ CHART = Path(__file__).resolve().parents[1] / "docs/speed.svg"
 TITLES = {
     "backlog": "WAL into PostgreSQL\nbeside a binary subscription",
     "first-load": "First load into PostgreSQL\nbeside table sync",
+    "first-load-100-tables": "First load of 100 tables\nbeside table sync",
     "binlog": "Binlog into MariaDB\nbeside a replica with 4 workers",
     "wal-to-files": "WAL into JSON Lines\nbeside Debezium",
-    "binlog-to-files": "Binlog into JSON Lines\nbeside Debezium",
-    "publish": "WAL into Kafka\nbeside Debezium",
 }
 
 
